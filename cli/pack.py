@@ -1,4 +1,4 @@
-"""`ctx-stats pack`: the files that fit a task, and why."""
+"""`ctx-stats pack`: show the files that fit a task, and why."""
 
 import argparse
 import sys
@@ -73,23 +73,23 @@ def _tokens(text: str) -> int:
 
 @contextmanager
 def _progress() -> Iterator[refresh.ProgressCallback]:
-    """One line that is redrawn on a terminal. Elsewhere, a line every ten seconds."""
-    is_terminal, said_at = sys.stderr.isatty(), None
+    """Show indexing progress: one redrawn line on a terminal, or else a line every ten seconds."""
+    is_terminal, shown_at = sys.stderr.isatty(), None
 
-    def tell(left: int) -> None:
-        nonlocal said_at
+    def show(left: int) -> None:
+        nonlocal shown_at
         message, now = f"indexing: {left:,} files to go", time.monotonic()
         if is_terminal:
             print(f"\r\x1b[K{message}", end="", file=sys.stderr, flush=True)
-            said_at = now
-        elif said_at is None or now - said_at > 10:
+            shown_at = now
+        elif shown_at is None or now - shown_at > 10:
             warn(message)
-            said_at = now
+            shown_at = now
 
     try:
-        yield tell
+        yield show
     finally:
-        if is_terminal and said_at is not None:
+        if is_terminal and shown_at is not None:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 

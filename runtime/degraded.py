@@ -1,4 +1,4 @@
-"""What the runtime does without, and why. Whatever else is on goes on working."""
+"""What the runtime can't do in a given set-up, and why. The other parts keep working."""
 
 from ctxstats.clients.claude.hook_protocol import REPLACES_OUTPUT_SINCE
 from ctxstats.clients.claude.hook_support import Version
@@ -14,11 +14,12 @@ _LONG_OUTPUT_CHARS = 2_000
 
 
 def can_replace_output(version: Version | None) -> bool:
+    """Return whether the client lets a hook replace a command's output."""
     return version is None or version >= REPLACES_OUTPUT_SINCE
 
 
 def limitations(parts: frozenset[Part], config: Config, version: Version | None) -> list[str]:
-    """Those that hold for a whole session."""
+    """Return a sentence for each limitation that lasts a whole session."""
     found = []
     if not config.store.text and parts & {Part.DIGESTS, Part.TOOLS, Part.SNAPSHOTS}:
         found.append("store.text is off, so there are no digests, handles or ctx_search.")
@@ -33,7 +34,7 @@ def limitations(parts: frozenset[Part], config: Config, version: Version | None)
 
 
 def degraded_reports(hook: HookContext, version: Version | None) -> tuple[DegradedReport, ...]:
-    """Each counts once in a session, however often it is sent."""
+    """Return a report for each limitation. The recorder counts each once per session."""
     request, parts = hook.request, hook.parts
     if request.moment not in (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.AFTER_CALL):
         return ()

@@ -1,7 +1,8 @@
-"""Which part answers at which moment, and one answer made of theirs.
+"""Route a hook request to the parts that subscribe to it, and merge their responses.
 
-A new part is a name in `Part`, a module with `answer(occasion)` and a row here. The hooks that
-are registered, and the tests by which their script skips a call, follow from the rows.
+To add a part, give it a name in `Part`, a module with `answer(hook)`, and an entry in
+`SUBSCRIPTIONS`. The hooks to register, and the filters that let their script skip a call, are
+derived from that table.
 """
 
 import logging
@@ -20,28 +21,30 @@ from ctxstats.runtime.parts import PLUGIN, Part
 
 logger = logging.getLogger(__name__)
 
-CALL_MOMENTS = (HookPoint.BEFORE_CALL, HookPoint.AFTER_CALL, HookPoint.CALL_FAILED)
+_CALL_POINTS = (HookPoint.BEFORE_CALL, HookPoint.AFTER_CALL, HookPoint.CALL_FAILED)
 PROMPT_TIMEOUT_MS = 500
 
 _ALWAYS_REPORTED = (ConfigReport, ErrorReport)
 
 
 class Subscription(NamedTuple):
+    """The hook points at which a part is asked, and the calls that can matter to it."""
+
     part: Part
     module_name: str
-    moments: tuple[HookPoint, ...]
+    points: tuple[HookPoint, ...]
     tools: tuple[str, ...] | None = None
-    """Whose calls it is asked about. None for all. It has no bearing on other moments."""
+    """The tools whose calls it is asked about, or None for all. Other hook points ignore this."""
     min_payload_chars: int = 0
-    """A payload of fewer characters can't matter to it."""
+    """The hook script skips shorter payloads."""
     has_keywords: bool = False
-    """Its module's `clues()` lists words, one of which a call must hold to matter."""
+    """If set, the script skips calls that contain none of the module's `payload_keywords()`."""
     prompt_timeout_ms: float = PROMPT_TIMEOUT_MS
-    """How long a prompt may wait for it. A call waits `runtime.patience_ms`, whoever answers."""
+    """How long a prompt may wait for it. A call always waits `runtime.patience_ms`."""
 
     @property
     def module(self) -> ModuleType:
-        """Imported on demand, since a session's start waits for the process that answers it."""
+        """The part's module, imported on demand because a session's start waits for the import."""
         return import_module(f".{self.module_name}", __package__)
 
 
@@ -71,27 +74,37 @@ SUBSCRIPTIONS = (
     Subscription(Part.PLANS, "plans", (HookPoint.AFTER_CALL,), PLANNING_TOOLS),
     Subscription(Part.PLANS, "plans", (HookPoint.CALL_FAILED,), ("Bash",)),
 )
-"""Where answers compete, the earlier row's wins."""
+"""Every part's subscriptions. If two parts replace or deny a call, the earlier one wins."""
 
 
-def answer(hook: HookContext, rows: Iterable[Subscription] = SUBSCRIPTIONS) -> HookResponse:
+def answer(
+    hook: HookContext, subscriptions: Iterable[Subscription] = SUBSCRIPTIONS
+) -> HookResponse:
+    """Ask each enabled part that subscribes to the request, and return the merged response."""
     request = hook.request
-    asked = (
-        row
-        for row in rows
-        if row.part in hook.parts
-        and request.moment in row.moments
-        and (row.tools is None or request.moment not in CALL_MOMENTS or request.tool in row.tools)
+    matching = (
+        subscription
+        for subscription in subscriptions
+        if subscription.part in hook.parts
+        and request.moment in subscription.points
+        and (
+            subscription.tools is None
+            or request.moment not in _CALL_POINTS
+            or request.tool in subscription.tools
+        )
     )
-    # A part may have several rows, and is asked once.
-    once = {row.part: row for row in asked}
-    return merge_answers([_ask_part(row, hook) for row in once.values()])
+    # A part may have several subscriptions, and is asked once.
+    by_part = {subscription.part: subscription for subscription in matching}
+    return _merge([_ask_part(subscription, hook) for subscription in by_part.values()])
 
 
-def merge_answers(answers: list[HookResponse]) -> HookResponse:
-    """A text that would not fit is left out whole, or the client would spill them all."""
+def _merge(responses: list[HookResponse]) -> HookResponse:
+    """Merge responses, leaving out any context that would exceed the client's limit.
+
+    Over that limit the client would move all of the text to a file.
+    """
     context, reports = "", list[AnyReport]()
-    for each in answers:
+    for each in responses:
         longer = "\n\n".join(filter(None, (context, each.context)))
         # What the model never saw is not reported as given.
         if len(longer) <= MAX_CONTEXT_LENGTH:
@@ -101,34 +114,40 @@ def merge_answers(answers: list[HookResponse]) -> HookResponse:
             reports += [report for report in each.reports if isinstance(report, _ALWAYS_REPORTED)]
     return HookResponse(
         context=context,
-        output=next((each.output for each in answers if each.output is not None), None),
-        denial=next((each.denial for each in answers if each.denial), ""),
+        output=next((each.output for each in responses if each.output is not None), None),
+        denial=next((each.denial for each in responses if each.denial), ""),
         reports=tuple(reports),
     )
 
 
 def report_error(session: str, what: str, error: Exception) -> ErrorReport:
-    """Logged too. Call it while the error is being handled."""
+    """Log an error and return it as a report. Call it while the error is being handled."""
     expected = isinstance(error, UserError)
     note = f"{what}: {error}" if expected else f"{what}: {error!r}"
     logger.warning("%s", note, exc_info=not expected)
     return ErrorReport(session_id=session, plugin=PLUGIN, note=note[:500])
 
 
-def _ask_part(row: Subscription, hook: HookContext) -> HookResponse:
+def _ask_part(subscription: Subscription, hook: HookContext) -> HookResponse:
     try:
-        given: HookResponse = row.module.answer(hook)
-    except Exception as error:  # noqa: BLE001 (the border of one part: it costs only its answer)
+        response: HookResponse = subscription.module.answer(hook)
+    except Exception as error:  # noqa: BLE001 (a failing part must not affect the others)
         return HookResponse(
-            reports=(report_error(hook.request.session, f"{row.part} failed", error),)
+            reports=(report_error(hook.request.session, f"{subscription.part} failed", error),)
         )
-    return given
+    return response
 
 
-FREQUENT_EVENTS = {HOOK_EVENTS[m] for m in (*CALL_MOMENTS, HookPoint.PROMPTED)}
-"""The daemon answers these. For the rest a process is started, which needs no daemon."""
+FREQUENT_EVENTS = {HOOK_EVENTS[m] for m in (*_CALL_POINTS, HookPoint.PROMPTED)}
+"""The events that the long-running server answers. Each other event starts its own process."""
 
 
 def needs_hook_server(parts: frozenset[Part]) -> bool:
-    moments = (moment for row in SUBSCRIPTIONS if row.part in parts for moment in row.moments)
-    return any(HOOK_EVENTS[moment] in FREQUENT_EVENTS for moment in moments)
+    """Return whether any of these parts subscribes to a frequent event."""
+    points = (
+        moment
+        for subscription in SUBSCRIPTIONS
+        if subscription.part in parts
+        for moment in subscription.points
+    )
+    return any(HOOK_EVENTS[moment] in FREQUENT_EVENTS for moment in points)

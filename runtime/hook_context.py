@@ -1,4 +1,4 @@
-"""What a part is given to answer one question. Each part is a function `Occasion -> Answer`."""
+"""What a part is given to answer one hook. A part is a function `HookContext -> HookResponse`."""
 
 from dataclasses import dataclass
 
@@ -14,19 +14,23 @@ class HookContext:
     request: HookRequest
     workspace: Workspace
     parts: frozenset[Part]
+    """The parts that are on."""
     now: float
     has_tools: bool
-    """Our MCP tools are on offer to the agent that asks."""
+    """Whether the calling agent is offered our MCP tools."""
     can_execute: bool
-    """`ctx_execute` is among them."""
-    others: frozenset[str] = frozenset()
-    """Other context plugins that are active in the session, by their profiles' names."""
+    """Whether `ctx_execute` is among them."""
+    other_plugins: frozenset[str] = frozenset()
+    """The other context plugins that are active in the session, by their profiles' names."""
 
 
 def token_budget(part: Part, hook: HookContext) -> int:
-    """Tokens for a whole session. The pack has what the other parts that are on can't claim."""
+    """Return a part's share of `runtime.context_tokens`, for a whole session.
+
+    Packs get whatever the other enabled parts don't reserve.
+    """
     total = hook.workspace.config.runtime.context_tokens
-    claims = {each: int(total * share) for each, share in _TOKEN_SHARES.items()}
+    reserved = {each: int(total * share) for each, share in _TOKEN_SHARES.items()}
     if part is Part.PACKS:
-        return total - sum(tokens for each, tokens in claims.items() if each in hook.parts)
-    return claims[part]
+        return total - sum(tokens for each, tokens in reserved.items() if each in hook.parts)
+    return reserved[part]

@@ -1,4 +1,4 @@
-"""From a hook's payload to what the hook prints, and the reports that go with it."""
+"""Turn a hook's payload into the text that the hook prints, and the reports that go with it."""
 
 import os
 import sqlite3
@@ -37,101 +37,109 @@ _CHUNK_BYTES = 4_000_000
 
 
 class HookReply(NamedTuple):
-    printed: bytes = b""
+    output: bytes = b""
     reports: tuple[AnyReport, ...] = ()
-    needs_daemon: bool = False
-    """A session begins, and the daemon will be asked about its calls."""
+    needs_server: bool = False
+    """Whether a session is starting whose later hooks will need the hook server."""
 
 
 class HookHandler:
-    """`stamp` changes whenever the configuration or a profile does."""
+    """Answers hook payloads. `stamp` must change whenever the configuration or a profile does."""
 
     def __init__(self, paths: Paths, stamp: Callable[[], str] = str) -> None:
         self._paths, self._stamp = paths, stamp
-        self._known: tuple[str, Config, Profiles] | None = None
+        self._cached: tuple[str, Config, Profiles] | None = None
 
     def reply(self, folder: str, payload: bytes) -> HookReply:
-        """Raises ValueError only for a payload that can't be read, and so names no session."""
-        asked = parse_hook(payload, _read_spill_file)
-        if asked is None:
+        """Return the reply to a payload. Raises ValueError only if the payload can't be parsed."""
+        parsed = parse_hook(payload, _read_spill_file)
+        if parsed is None:
             return HookReply()
         try:
-            return self._reply(Path(folder or asked.question.cwd), asked)
-        except Exception as error:  # noqa: BLE001 (the border of one question)
+            return self._reply(Path(folder or parsed.question.cwd), parsed)
+        except Exception as error:  # noqa: BLE001 (a failure must not reach the client)
             return HookReply(
-                reports=(dispatch.report_error(asked.question.session, "No answer", error),)
+                reports=(dispatch.report_error(parsed.question.session, "No answer", error),)
             )
 
     def settings(self) -> tuple[Config, Profiles]:
-        """While the configuration is broken, the last good one. The defaults might keep text."""
+        """Return the configuration and profiles, reloading them if they changed.
+
+        While the configuration is broken, keep the last good one: the defaults might store text
+        that the user turned off.
+        """
         stamp = self._stamp()
-        if self._known is None or self._known[0] != stamp:
+        if self._cached is None or self._cached[0] != stamp:
             try:
                 config = load_config(self._paths)
             except UserError:
-                if self._known is None:
+                if self._cached is None:
                     raise
-                config = self._known[1]
-            self._known = stamp, config, Profiles.load(self._paths.profiles)
-        return self._known[1:]
+                config = self._cached[1]
+            self._cached = stamp, config, Profiles.load(self._paths.profiles)
+        return self._cached[1:]
 
-    def _reply(self, folder: Path, asked: ParsedHook) -> HookReply:
-        request = asked.question
+    def _reply(self, folder: Path, parsed: ParsedHook) -> HookReply:
+        request = parsed.question
         workspace = Workspace.at(folder, self._paths, Config())
         if not (parts := switches.load(self._paths).of(workspace.project)):
             return HookReply()
         config, profiles = self.settings()
-        company = _detect_environment(request, folder, profiles)
-        hook = _hook_context(request, replace(workspace, config=config), parts, company)
-        lacking = degraded.degraded_reports(hook, company.version)
-        if not degraded.can_replace_output(company.version):
+        toolset = _detect_environment(request, folder, profiles)
+        hook = _hook_context(request, replace(workspace, config=config), parts, toolset)
+        degraded_reports = degraded.degraded_reports(hook, toolset.version)
+        if not degraded.can_replace_output(toolset.version):
             hook = replace(hook, parts=parts - {Part.DIGESTS})
-        begins = request.moment in (HookPoint.STARTED, HookPoint.RESUMED)
-        if begins and parts & _PARTS_NEEDING_PERMISSIONS:
+        is_start = request.moment in (HookPoint.STARTED, HookPoint.RESUMED)
+        if is_start and parts & _PARTS_NEEDING_PERMISSIONS:
             _record_launch(hook, folder)
         answer = dispatch.answer(hook)
         if request.moment is HookPoint.STARTED:
             _create_database(hook.workspace)
-        needs_daemon = begins and dispatch.needs_hook_server(parts)
-        reports = (*_config_reports(hook), *answer.reports, *lacking)
-        return HookReply(encode_response(answer, asked), reports, needs_daemon)
+        needs_server = is_start and dispatch.needs_hook_server(parts)
+        reports = (*_config_reports(hook), *answer.reports, *degraded_reports)
+        return HookReply(encode_response(answer, parsed), reports, needs_server)
 
 
 def _hook_context(
-    request: HookRequest, workspace: Workspace, parts: frozenset[Part], company: Toolset
+    request: HookRequest, workspace: Workspace, parts: frozenset[Part], toolset: Toolset
 ) -> HookContext:
+    """Build the context, working out whether the calling agent has our tools."""
     if Part.TOOLS not in parts:
         has_tools = can_execute = False
-    elif company.tools is None:
+    elif toolset.tools is None:
         has_tools = can_execute = (
             request.agent == MAIN or request.agent_type == _AGENT_WITH_ALL_TOOLS
         )
     else:
-        has_tools = f"mcp__{SERVER}__ctx_read" in company.tools
-        can_execute = f"mcp__{SERVER}__ctx_execute" in company.tools
-    others = frozenset(company.plugins)
-    return HookContext(request, workspace, parts, time.time(), has_tools, can_execute, others)
+        has_tools = f"mcp__{SERVER}__ctx_read" in toolset.tools
+        can_execute = f"mcp__{SERVER}__ctx_execute" in toolset.tools
+    other_plugins = frozenset(toolset.plugins)
+    return HookContext(
+        request, workspace, parts, time.time(), has_tools, can_execute, other_plugins
+    )
 
 
 def _record_launch(hook: HookContext, folder: Path) -> None:
     from ctxstats.runtime.permissions.session_rules import record_launch
 
-    # A part that needs the database meets the fault too.
+    # A part that needs the database reports the error itself.
     with suppress(OSError, sqlite3.Error, UserError):
         record_launch(hook, folder)
 
 
 def _create_database(workspace: Workspace) -> None:
-    """Now, since making it waits for the disk and a call's answer has no time for that."""
+    """Create the database now, since that waits for the disk and a call's hook can't."""
     if not workspace.database.exists():
         with (
             suppress(Exception),
             workspace.db(),
-        ):  # Whatever needs it meets the fault, and reports it.
+        ):  # A part that needs it reports the error.
             pass
 
 
 def _read_spill_file(path: str) -> str:
+    """Return the long output that the client moved to a file, or "" if it is unusable."""
     with suppress(OSError, ValueError):
         found = os.stat(path)
         if stat.S_ISREG(found.st_mode) and found.st_size <= _MAX_SPILL_BYTES:
@@ -140,13 +148,13 @@ def _read_spill_file(path: str) -> str:
 
 
 def _config_reports(hook: HookContext) -> tuple[ConfigReport, ...]:
-    """How the runtime is set up, told as a session begins."""
+    """Return a report of how the runtime is set up, if a session is starting."""
     if hook.request.moment not in (HookPoint.STARTED, HookPoint.RESUMED):
         return ()
     parts = hook.parts
     reminds = Part.PLANS in parts and hook.workspace.config.runtime.reminder_tokens > 0
-    # "Off" would hide the client's own plan, routing's tips and other plugins' nudges from
-    # the signals, so what is off goes unsaid.
+    # Leave out what is off. Reporting "off" would hide the client's own plan, routing's tips and
+    # other plugins' nudges from the signals.
     report = ConfigReport(
         session_id=hook.request.session,
         plugin=PLUGIN,
@@ -158,41 +166,44 @@ def _config_reports(hook: HookContext) -> tuple[ConfigReport, ...]:
 
 
 class _TranscriptScanner:
-    """A transcript, of which each look reads only what is new."""
+    """Finds an agent's tools and plugins in a transcript, reading only what is new each time."""
 
     def __init__(self, path: str) -> None:
-        self._path, self._turn = path, threading.Lock()
-        self._company, self._offset = Toolset(), 0
+        self._path, self._lock = path, threading.Lock()
+        self._toolset, self._offset = Toolset(), 0
 
-    def company(self, profiles: Profiles) -> Toolset:
+    def toolset(self, profiles: Profiles) -> Toolset:
         # The client makes the file late, and some ways of running it make none.
-        with self._turn, suppress(OSError, ValueError), open(self._path, "rb") as file:
+        with self._lock, suppress(OSError, ValueError), open(self._path, "rb") as file:
             if os.fstat(file.fileno()).st_size < self._offset:
-                self._company, self._offset = Toolset(), 0
+                self._toolset, self._offset = Toolset(), 0
             file.seek(self._offset)
             while chunk := file.read(_CHUNK_BYTES) + file.readline():
                 whole = chunk[: chunk.rfind(b"\n") + 1]
-                self._company.read(whole, profiles)
+                self._toolset.read(whole, profiles)
                 self._offset += len(whole)
                 if len(whole) < len(chunk):
                     break
-        return self._company
+        return self._toolset
 
 
 _scanner = lru_cache(maxsize=512)(_TranscriptScanner)
 
 
 def _detect_environment(request: HookRequest, folder: Path, profiles: Profiles) -> Toolset:
-    """Tools are the asking agent's own. Hooks are the whole session's."""
-    main = own = _scanner(request.transcript).company(profiles)
+    """Return the calling agent's tools, the session's other plugins and the client's version."""
+    main = own = _scanner(request.transcript).toolset(profiles)
     if request.agent != MAIN:
-        own = _scanner(subagent_log(request.transcript, request.agent)).company(profiles)
+        own = _scanner(subagent_log(request.transcript, request.agent)).toolset(profiles)
     plugins = main.plugins | own.plugins | _plugins_in_settings(folder, profiles)
     return Toolset(own.tools, plugins - {PLUGIN}, main.version)
 
 
 def _plugins_in_settings(folder: Path, profiles: Profiles) -> set[str]:
-    """A hook such as rtk's is in no transcript before its first answer."""
+    """Return the plugins that have a PreToolUse hook in the client's settings.
+
+    A hook such as rtk's appears in a transcript only after its first answer.
+    """
     found = set()
     for file in health.settings_files(folder):
         with suppress(settings.InvalidSettingsError):

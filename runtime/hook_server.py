@@ -1,7 +1,8 @@
-"""Answers the runtime's hooks: `python -m ctxstats.runtime.hook_server MODE STATE CONFIG_FOLDER`.
+"""The hook server: `python -m ctxstats.runtime.hook_server MODE STATE CONFIG_FOLDER`.
 
-`alone` answers the one payload on standard input. `serve` answers on a socket until its standard
-input closes.
+In mode `alone` it answers the one payload on standard input. Rare events use that, and need no
+daemon. In mode `serve` it answers on a socket until its standard input closes. The daemon keeps
+that process running, and hooks/scripts/ask.py is its client.
 """
 
 import faulthandler
@@ -39,22 +40,23 @@ _WATCHDOG_SECONDS = 30
 
 
 def answer_alone(paths: Paths) -> None:
+    """Answer the payload on standard input."""
     reply = HookHandler(paths).reply(
         os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read()
     )
-    # First, so that a full disk costs only the reports.
-    sys.stdout.buffer.write(reply.printed)
+    # Print first, so that a full disk costs only the reports.
+    sys.stdout.buffer.write(reply.output)
     sys.stdout.buffer.flush()
     send_reports(paths, reply.reports, sync=False)
-    if reply.needs_daemon:
+    if reply.needs_server:
         wait_for_cold_start(paths)
 
 
 def serve(paths: Paths) -> None:
     from ctxstats.settings.stamp import settings_stamp
 
-    desk = HookHandler(paths, partial(settings_stamp, paths))
-    HookServer(paths, desk, partial(send_reports, paths, sync=False)).run(
+    handler = HookHandler(paths, partial(settings_stamp, paths))
+    HookServer(paths, handler, partial(send_reports, paths, sync=False)).run(
         until_closed=sys.stdin.fileno()
     )
 
@@ -72,16 +74,16 @@ def main(mode: str, state: str, config_folder: str) -> int:
 
 
 class HookServer:
-    """A thread for each question, so that one session's long log holds up no other's call."""
+    """Answers each connection in its own thread, so that a slow session delays no other."""
 
     def __init__(
-        self, paths: Paths, desk: HookHandler, send: Callable[[Iterable[AnyReport]], None]
+        self, paths: Paths, handler: HookHandler, send: Callable[[Iterable[AnyReport]], None]
     ) -> None:
-        self._paths, self._desk, self._send = paths, desk, send
-        self._begun: dict[socket.socket, float] = {}
+        self._paths, self._handler, self._send = paths, handler, send
+        self._started_at: dict[socket.socket, float] = {}
 
     def run(self, until_closed: int) -> None:
-        """Also ends when the runtime is turned off, or the socket is taken away."""
+        """Serve until `until_closed` closes, the runtime is off or the socket is gone."""
         self._warm_up()
         address = self._paths.runtime_socket
         self._paths.create_socket_folder()
@@ -91,49 +93,54 @@ class HookServer:
             listener.listen(socket.SOMAXCONN)
             bound, watched = address.stat(), [listener.fileno(), until_closed]
             try:
-                while self._paths.runtime_script.exists() and self._still_has(bound):
-                    self._put_off_the_watchdog()
+                while self._paths.runtime_script.exists() and self._owns_socket(bound):
+                    self._reset_watchdog()
                     ready, _, _ = select.select(watched, [], [], _POLL_SECONDS)
                     if until_closed in ready:
                         break
                     if ready:
                         connection, _ = listener.accept()
-                        threading.Thread(target=self._talk, args=(connection,), daemon=True).start()
+                        threading.Thread(
+                            target=self._serve_connection, args=(connection,), daemon=True
+                        ).start()
             finally:
                 faulthandler.cancel_dump_traceback_later()
-                if self._still_has(bound):
+                if self._owns_socket(bound):
                     address.unlink(missing_ok=True)
 
     def _warm_up(self) -> None:
-        """Load and compile now what the first answers would have no time for."""
+        """Import the parts and compile their patterns, which the first hooks couldn't wait for."""
         from ctxstats.runtime.digests.hook import draft_digest
         from ctxstats.runtime.routing.rule_book import load_rules
 
         for subscription in SUBSCRIPTIONS:
             import_module(f".{subscription.module_name}", __package__)
         with suppress(UserError):
-            self._desk.settings()
+            self._handler.settings()
         load_rules(self._paths)
         sample = "".join(f"ok {n}: token=ghp_{n}\nerror: step {n} failed\n" for n in range(99))
         draft_digest("make", redact(sample))
         gc.freeze()
 
-    def _still_has(self, bound: os.stat_result) -> bool:
+    def _owns_socket(self, bound: os.stat_result) -> bool:
         try:
             return os.path.samestat(bound, self._paths.runtime_socket.stat())
         except OSError:
             return False
 
-    def _put_off_the_watchdog(self) -> None:
-        """It ends this process even inside a runaway pattern, and the daemon starts another."""
+    def _reset_watchdog(self) -> None:
+        """Set the timer that kills this process if a request gets stuck.
+
+        It fires even inside a runaway regular expression, and the daemon then starts a new server.
+        """
         now = time.monotonic()
-        waited = now - min(self._begun.copy().values(), default=now)
+        waited = now - min(self._started_at.copy().values(), default=now)
         faulthandler.dump_traceback_later(max(_WATCHDOG_SECONDS - waited, 0.001), exit=True)
 
-    def _talk(self, connection: socket.socket) -> None:
-        self._begun[connection] = time.monotonic()
+    def _serve_connection(self, connection: socket.socket) -> None:
+        self._started_at[connection] = time.monotonic()
         try:
-            # A hook that gave up has reported that itself.
+            # A hook that timed out reports that itself.
             with connection, suppress(ConnectionError, TimeoutError):
                 connection.settimeout(_READ_TIMEOUT_SECONDS)
                 self._answer(connection)
@@ -141,9 +148,10 @@ class HookServer:
             # The hook gets no answer, and reports that.
             logger.exception("The runtime could not answer")
         finally:
-            del self._begun[connection]
+            del self._started_at[connection]
 
     def _answer(self, connection: socket.socket) -> None:
+        """Read a folder and a payload, each ended by a NUL byte, and send the reply."""
         request = bytearray()
         ends = 0
         while ends < 2:
@@ -153,9 +161,9 @@ class HookServer:
                 return
             ends += more.count(_END)
         folder, payload, *_ = bytes(request).split(_END)
-        reply = self._desk.reply(os.fsdecode(folder), payload)
-        connection.sendall(reply.printed + _END)
-        # What never reached the client did not happen.
+        reply = self._handler.reply(os.fsdecode(folder), payload)
+        connection.sendall(reply.output + _END)
+        # Send the reports only once the hook confirms that it passed the reply on.
         if reply.reports and connection.recv(1):
             self._send(reply.reports)
 

@@ -1,4 +1,4 @@
-"""Making the client's files agree with the runtime's switches."""
+"""Turn the runtime on and off, and make the client's settings agree with its switches."""
 
 import os
 from collections.abc import Collection
@@ -96,6 +96,7 @@ def projects_to_disable(folder: str | None, paths: Paths) -> list[Path | None]:
 
 
 def project_of(folder: str | Path, paths: Paths) -> Path:
+    """Return the main work tree of a folder that the user named."""
     whole = os.path.abspath(os.path.expanduser(folder))
     if not os.path.isdir(whole):
         hint = "Name parts before --project" if folder in tuple(Part) else "Give a project's folder"
@@ -121,7 +122,7 @@ def settings_file(project: Path | None) -> Path:
 
 
 class ClientSetup:
-    """That of the user, or of one project."""
+    """The runtime's hooks and MCP server in the client's settings, for the user or one project."""
 
     def __init__(
         self,
@@ -136,7 +137,7 @@ class ClientSetup:
         self.file = settings_file(project)
 
     def check(self) -> None:
-        """Raises what `connect` would for a file that can't be read, and changes nothing."""
+        """Raise the error that `apply` would for an unreadable file, without changing anything."""
         self.hooks_are_current()
         self.server_is_current()
 
@@ -152,7 +153,7 @@ class ClientSetup:
         return not mcp_entry.is_registered(file, self._server)
 
     def apply(self) -> bool:
-        """Whether any of the client's files changed."""
+        """Install the script and update the settings. Return whether a client file changed."""
         paths, file = self._paths, mcp_entry.client_file()
         install_script(self._state.anywhere, paths, self._config())
         changed = registration.set_runtime_hooks(paths, self.file, self._handlers())
@@ -164,7 +165,7 @@ class ClientSetup:
         return Part.TOOLS in (self._parts or ())
 
     def _config(self) -> Config:
-        """Turning everything off must work while the configuration is broken."""
+        """Load the configuration, unless all is off: that must work while it is broken."""
         return load_config(self._paths) if self._state.anywhere else Config()
 
     def _handlers(self) -> dict[str, Handler]:
@@ -214,23 +215,30 @@ def remove_project(paths: Paths, folder: Path) -> None:
 
 
 def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
+    """Return the hooks that these parts need, derived from `SUBSCRIPTIONS`."""
     # A session's start is always answered, which shows the recorder that the hooks run.
-    rows: dict[str, list[Subscription]] = {HOOK_EVENTS[HookPoint.STARTED]: []} if parts else {}
-    for row in SUBSCRIPTIONS:
-        for moment in row.moments if row.part in parts else ():
-            rows.setdefault(HOOK_EVENTS[moment], []).append(row)
-    hooks = {event: _hook(event, its_rows, config) for event, its_rows in rows.items()}
+    subscriptions: dict[str, list[Subscription]] = (
+        {HOOK_EVENTS[HookPoint.STARTED]: []} if parts else {}
+    )
+    for subscription in SUBSCRIPTIONS:
+        for point in subscription.points if subscription.part in parts else ():
+            subscriptions.setdefault(HOOK_EVENTS[point], []).append(subscription)
+    hooks = {
+        event: _runtime_hook(event, its_subscriptions, config)
+        for event, its_subscriptions in subscriptions.items()
+    }
     if Part.TOOLS in parts:
         # The script itself notes who calls our tools, and which skills are used.
         before = HOOK_EVENTS[HookPoint.BEFORE_CALL]
         hooks[before] = hooks.get(before, RuntimeHook(before, None, ()))._replace(
-            noted=_NOTED_TOOLS
+            noted_tools=_NOTED_TOOLS
         )
         hooks[runtime_hooks.SKILL_TYPED] = RuntimeHook(runtime_hooks.SKILL_TYPED, None, ())
     return list(hooks.values())
 
 
 def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None:
+    """Write the hook script for these parts, or remove it if there are none."""
     if parts:
         paths.create()
         make_private_folder(paths.runtime)
@@ -265,19 +273,29 @@ def _ensure_recorder(
     return True
 
 
-def _hook(event: str, rows: list[Subscription], config: Config) -> RuntimeHook:
+def _runtime_hook(event: str, subscriptions: list[Subscription], config: Config) -> RuntimeHook:
     if event not in FREQUENT_EVENTS:
-        return RuntimeHook(event, patience_ms=None)
-    patience = config.runtime.patience_ms
+        return RuntimeHook(event, timeout_ms=None)
+    timeout_ms = config.runtime.patience_ms
     if event == HOOK_EVENTS[HookPoint.PROMPTED]:
-        patience = max(patience, *(row.prompt_timeout_ms for row in rows))
-    return RuntimeHook(event, patience, tuple(_gate(event, row) for row in rows))
+        timeout_ms = max(
+            timeout_ms, *(subscription.prompt_timeout_ms for subscription in subscriptions)
+        )
+    return RuntimeHook(
+        event,
+        timeout_ms,
+        tuple(_payload_filter(event, subscription) for subscription in subscriptions),
+    )
 
 
-def _gate(event: str, row: Subscription) -> PayloadFilter:
+def _payload_filter(event: str, subscription: Subscription) -> PayloadFilter:
     if event == HOOK_EVENTS[HookPoint.PROMPTED]:
         return PayloadFilter()
-    tools = None if row.tools is None else frozenset(row.tools)
-    # Only the shipped rules give clues: the user's can change while the script stays as it is.
-    clues = frozenset(row.module.payload_keywords()) if row.has_keywords else None
-    return PayloadFilter(tools, clues, row.min_payload_chars, row.part is Part.ROUTING)
+    tools = None if subscription.tools is None else frozenset(subscription.tools)
+    # Only the shipped rules give keywords: the user's can change without a new script.
+    keywords = (
+        frozenset(subscription.module.payload_keywords()) if subscription.has_keywords else None
+    )
+    return PayloadFilter(
+        tools, keywords, subscription.min_payload_chars, subscription.part is Part.ROUTING
+    )

@@ -1,4 +1,4 @@
-"""The runtime's parts, and the names by which the client and the recorder know it."""
+"""The runtime's parts, the scopes that group them, and the names that others know it by."""
 
 from enum import StrEnum
 
@@ -6,7 +6,7 @@ from ctxstats.core import server_names
 from ctxstats.events.reports import Scope
 
 PLUGIN = "ctx-stats-runtime"
-"""In reports, in its profile and on its bill."""
+"""The runtime's name in reports, in its profile and on its bill."""
 
 SERVER = server_names.RUNTIME
 TOOLS = ("ctx_execute", "ctx_read", "ctx_search", "ctx_fetch")
@@ -30,7 +30,7 @@ SUMMARIES = {
     Part.DIGESTS: "a long shell result becomes a digest, with a handle to the rest",
     Part.TOOLS: "ctx_execute, ctx_read, ctx_search and ctx_fetch",
     Part.ROUTING: "tips, redirects and blocks, by rules",
-    Part.SNAPSHOTS: "your words and the state of the work outlive a compaction",
+    Part.SNAPSHOTS: "your words and the state of the work survive a compaction",
     Part.TERSE: "one instruction to reply briefly",
     Part.PACKS: "the first prompt gets the files that fit its task",
     Part.PLANS: "the agent's plan is tracked, with a rare reminder",
@@ -46,8 +46,9 @@ SCOPES: dict[Scope, frozenset[Part]] = {
     "context+plan": _CONTEXT_PARTS | {Part.PLANS},
     "context+plan+routing": _CONTEXT_PARTS | {Part.PLANS} | _ROUTING_PARTS,
 }
+"""The named sets of parts. Each contains the one before it."""
 UNSCOPED = frozenset({Part.TERSE})
-"""Choosing a scope leaves these as they are."""
+"""The parts that choosing a scope leaves as they are."""
 
 
 def format_parts(parts: frozenset[Part]) -> str:
@@ -55,5 +56,5 @@ def format_parts(parts: frozenset[Part]) -> str:
 
 
 def scope_of(parts: frozenset[Part]) -> Scope:
-    """The narrowest that holds them all."""
+    """Return the narrowest scope that contains all these parts."""
     return next(scope for scope, held in SCOPES.items() if parts <= held | UNSCOPED)

@@ -1,4 +1,4 @@
-"""Plans: keep each version of the agent's plan, and speak up about a skipped step or a loop."""
+"""The `plans` part: store each version of the agent's plan, and remind it of skips and loops."""
 
 import re
 from pathlib import Path
@@ -70,11 +70,11 @@ _SAVE_REMINDER = "INSERT INTO reminded VALUES (?, ?, ?, ?)"
 
 class Step(Struct, frozen=True, omit_defaults=True):
     wording: str
-    """A digest of its text, by which the recorder knows it."""
+    """The hash of its text, by which the recorder knows it."""
     text: str = ""
     status: Status = "pending"
     task: str = ""
-    """The client's id for it, where it has one."""
+    """The client's id for it, if it has one."""
 
     @property
     def key(self) -> str:
@@ -105,6 +105,7 @@ def answer(hook: HookContext) -> HookResponse:
 
 
 def _after_failure(db: Connection, hook: HookContext) -> HookResponse:
+    """Report a blocker, and remind the agent, when a command's failures become a loop."""
     if _count_failure(db, hook) != _LOOP_FAILURES:
         return HookResponse()
     session, command = hook.request.session, hook.request.command
@@ -116,6 +117,7 @@ def _after_failure(db: Connection, hook: HookContext) -> HookResponse:
 
 
 def _after_planning(db: Connection, hook: HookContext) -> HookResponse:
+    """Store and report a changed plan, and remind the agent of a skipped step."""
     before, after = _save_version(db, hook)
     if after == before:
         return HookResponse()
@@ -135,16 +137,16 @@ def _plan_reports(hook: HookContext, before: Plan, after: Plan) -> tuple[AnyRepo
         for step in _newly_done(before, after)
     )
     if not hook.workspace.config.store.text:
-        # With no words to report, the recorder's own reading of the calls is the better one.
+        # Without the steps' text, the recorder's own reading of the calls is better.
         return milestones
     steps = tuple(ReportedStep(text=step.text, status=step.status) for step in after)
-    # By the call's id, the recorder knows a list that is still being written.
+    # The call's id lets the recorder recognise a list that is still being written.
     call = hook.request.call or None
     return PlanReport(session_id=session, plugin=PLUGIN, id=call, steps=steps), *milestones
 
 
 def _save_version(db: Connection, hook: HookContext) -> tuple[Plan, Plan]:
-    """The plan before the call and after it. A call that changes nothing makes no version."""
+    """Apply the call, and return the plan before and after. An unchanged plan is not stored."""
     request = hook.request
     with transaction(db):
         version, stored = db.execute(_SELECT_LATEST_PLAN, (request.session,)).fetchone() or (
@@ -162,21 +164,21 @@ def _save_version(db: Connection, hook: HookContext) -> tuple[Plan, Plan]:
 
 
 def stored_step_texts(db: Connection, session: str) -> dict[str, str]:
-    """The words of every step that the session ever had, by their digest."""
+    """Return the text of every step that the session ever had, by hash."""
     plans = (_decode_plan(steps) for (steps,) in db.execute(_SELECT_PLANS, (session,)))
     return {step.wording: step.text for plan in plans for step in plan if step.text}
 
 
 def _apply_change(plan: Plan, change: RawPlan) -> Plan:
     if change.how == "replace":
-        stated = change.steps or tuple(map(RawPlanStep, markdown_steps(change.markdown)))
-        return tuple(map(_step, stated[:MAX_STEPS]))
+        raw = change.steps or tuple(map(RawPlanStep, markdown_steps(change.markdown)))
+        return tuple(map(_step, raw[:MAX_STEPS]))
     [given] = change.steps
     if change.how == "add":
         # A task list takes over from a written plan, whose steps it restates.
         tasks = [step for step in plan if step.task and step.task != given.task]
         tasks.append(_step(replace(given, task=given.task or str(len(tasks) + 1))))
-        # Calls made side by side are heard of in any order.
+        # Parallel calls arrive in any order, so sort by task id.
         return tuple(sorted(tasks, key=lambda step: (len(step.task), step.task))[-MAX_STEPS:])
     if given.status == "deleted":
         return tuple(step for step in plan if step.key != given.task)
@@ -189,7 +191,7 @@ def _newly_done(before: Plan, after: Plan) -> list[Step]:
 
 
 def _skipped_steps(before: Plan, after: Plan) -> list[Step]:
-    """Steps never begun, that this change leaves two finished steps or the plan's end behind."""
+    """Return the unstarted steps that this change leaves behind two done steps, or the last."""
     known, finished = {step.key for step in before}, _newly_done(before, after)
     found = []
     for index, step in enumerate(after):
@@ -202,31 +204,37 @@ def _skipped_steps(before: Plan, after: Plan) -> list[Step]:
     return found
 
 
-def _step(stated: RawPlanStep) -> Step:
-    text = clip(stated.text, _MAX_STEP_CHARS)
-    return Step(plan_step(text).wording, text, _STATUSES.get(stated.status, "pending"), stated.task)
+def _step(raw: RawPlanStep) -> Step:
+    text = clip(raw.text, _MAX_STEP_CHARS)
+    return Step(plan_step(text).wording, text, _STATUSES.get(raw.status, "pending"), raw.task)
 
 
 def _updated(step: Step, given: RawPlanStep) -> Step:
-    worded = _step(given) if given.text else step
-    return replace(worded, status=_STATUSES.get(given.status, step.status))
+    renamed = _step(given) if given.text else step
+    return replace(renamed, status=_STATUSES.get(given.status, step.status))
 
 
 def _count_failure(db: Connection, hook: HookContext) -> int:
-    """This one included. Another error, a success or a new prompt starts the count again."""
+    """Record a failure, and return how many times in a row the command failed this way.
+
+    A different error, a success or a new prompt starts the count again.
+    """
     request, log = hook.request, Path(hook.request.transcript)
     key = request.session, request.agent, content_hash(request.command)
     error = content_hash(_INCIDENTAL.sub("", request.output[-_MAX_ERROR_CHARS:]))
     size = log.stat().st_size if log.is_file() else 0
     earlier_error, times, at, start = db.execute(_SELECT_FAILURES, key).fetchone() or ("", 0, 0, 0)
-    goes_on = error == earlier_error and not _streak_was_broken(hook, at, start, size)
-    times = times + 1 if goes_on else 1
+    continues = error == earlier_error and not _streak_was_broken(hook, at, start, size)
+    times = times + 1 if continues else 1
     db.execute(_SAVE_FAILURES, (*key, hook.now, error, times, size))
     return int(times)
 
 
 def _streak_was_broken(hook: HookContext, since: float, start: int, end: int) -> bool:
-    """Asking about each call that succeeds would slow them all, so the transcript is asked."""
+    """Return whether the command succeeded, or the user prompted, since its last failure.
+
+    This reads the transcript, because a hook on every successful call would slow them all.
+    """
     if not 0 <= end - start <= _MAX_GAP_BYTES:
         return True
     if start == end:
@@ -261,7 +269,7 @@ def _skipped_step_reminder(plan: Plan, step: Step) -> str:
 
 
 def _remind(db: Connection, hook: HookContext, subject: str, words: str) -> HookResponse:
-    """Nothing if this subject has had its reminder, or the session its share."""
+    """Return a reminder, unless the subject has had one or the session's limit is reached."""
     session, text, subject = (
         hook.request.session,
         f"{_REMINDER_PREFIX} {words}",

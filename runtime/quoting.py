@@ -1,4 +1,4 @@
-"""A session's text as data inside ours."""
+"""Count tokens, and quote a session's text safely inside the text that we give the model."""
 
 import json
 import re
@@ -16,14 +16,14 @@ _PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,2}|[!-~\n]")
 _TOKENS_BY_BYTES = {1: 0, 2: 1, 3: 2, 4: 4}
 
 
-def quote(text: str, most: int = _ITEM_TOKENS) -> str:
-    """On one line, and able to close neither its quotes nor a tag."""
-    line = truncate_tokens(" ".join(without_hidden(text).split()), most)
+def quote(text: str, max_tokens: int = _ITEM_TOKENS) -> str:
+    """Quote a text on one line, so that it can close neither its quotes nor a tag."""
+    line = truncate_tokens(" ".join(without_hidden(text).split()), max_tokens)
     return json.dumps(_TAG.sub("‹", line), ensure_ascii=False)
 
 
 def quote_path(path: str) -> str:
-    """A long one loses its first folders, since its end is what tells it from the others."""
+    """Quote a path if needed. A long one loses its first folders, since its end identifies it."""
     parts = path.split("/")
     endings = ("/".join(["…", *parts[-count:]]) for count in range(min(len(parts) - 1, 8), 0, -1))
     short = next(
@@ -33,14 +33,17 @@ def quote_path(path: str) -> str:
 
 
 def count_tokens(text: str) -> int:
+    """Return an estimate that errs high: bytes ÷ 4 is far too low for CJK, digits and symbols."""
     wide = 0 if text.isascii() else sum(_TOKENS_BY_BYTES[len(each.encode())] for each in text)
     return max(len(_PIECE.findall(text)) + wide, estimate_tokens(text))
 
 
-def truncate_tokens(text: str, most: int) -> str:
-    """Its start, cut between words where it has any."""
-    if len(text) <= 4 * most and count_tokens(text) <= most:
+def truncate_tokens(text: str, max_tokens: int) -> str:
+    """Return the start of a text, cut between words if it has any."""
+    if len(text) <= 4 * max_tokens and count_tokens(text) <= max_tokens:
         return text
-    fitting = bisect_right(range(1, 4 * most), most - 2, key=lambda end: count_tokens(text[:end]))
+    fitting = bisect_right(
+        range(1, 4 * max_tokens), max_tokens - 2, key=lambda end: count_tokens(text[:end])
+    )
     space = text.rfind(" ", fitting // 2, fitting + 1)
     return text[: space if space > 0 else fitting] + "…"

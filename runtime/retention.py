@@ -1,4 +1,4 @@
-"""Taking sessions out of the projects' databases, and the databases away."""
+"""Delete sessions' data from the projects' databases, and delete the databases themselves."""
 
 import os
 import sqlite3
@@ -10,24 +10,25 @@ from ctxstats.core.paths import Paths
 from ctxstats.runtime.storage.database import open_database
 from ctxstats.runtime.storage.transactions import scrub, transaction, truncate_wal
 
-# A table that has a column `session` is forgotten and pruned with no change here. One that
-# has `origin` and `expires` instead outlasts its sessions: it is forgotten with them, not pruned.
+# Tables are found by their columns, so a new one needs no change here. One with a `session` column
+# is forgotten and pruned with that session. One with `origin` and `expires` is forgotten with its
+# session, but not pruned.
 _TABLES_WITH = """
 SELECT m.name FROM sqlite_master m JOIN pragma_table_info(m.name) c
 WHERE m.type = 'table' AND c.name = ?
 """
 _BOOKKEEPING_TABLES = ("failing", "launches", "packed", "recalled", "reminded", "routed", "visits")
-"""Tables that serve only a session that can still run, and hold none of its text."""
+"""The tables that matter only while a session can still run. They hold none of its text."""
 _FILE_INDEX_TABLES = ("tree_files", "versions", "trees")
-"""Built again from the project's files. Triggers empty the tables that hang on these."""
+"""The file index, which can be rebuilt. Triggers empty the tables that depend on these."""
 _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
 
-# A hook that keeps a capture can't wait long for the lock, so long work is done in steps.
+# A hook that saves a capture can't wait long for the lock, so long work is done in steps.
 _PAGES_PER_STEP = 200
 _PAUSE_SECONDS = 0.03
 
 IsOver = Callable[[str, float], bool]
-"""Given a session, and when it last left anything here."""
+"""Says whether a session is over, given its id and the time of its last write here."""
 
 
 def databases(paths: Paths) -> list[Path]:
@@ -35,7 +36,7 @@ def databases(paths: Paths) -> list[Path]:
 
 
 def forget(file: Path, sessions: Collection[str]) -> None:
-    """From the search index and the file's free pages too."""
+    """Delete these sessions' rows, also from the search index and the file's free pages."""
     with open_database(file) as db:
         lasting = sum(
             db.executemany(f'DELETE FROM "{table}" WHERE origin = ?', zip(sessions)).rowcount
@@ -56,15 +57,15 @@ def count_facts(file: Path, sessions: Collection[str] | None) -> int:
 
 
 def sessions_in(file: Path) -> dict[str, float]:
-    """Return each session that has left something here, with when it last did."""
+    """Return each session that has rows here, with the time of its last write."""
     with open_database(file) as db:
         return _last_writes(db)
 
 
 def prune(file: Path, is_over: IsOver, unused_since: float) -> list[str]:
-    """Remove and return the sessions that are over. With the last goes an unused file index."""
+    """Delete and return the sessions that are over. If none is left, drop an unused file index."""
     is_unused, sessions = file.stat().st_mtime < unused_since, sessions_in(file)
-    # With the file closed, or a fault in the store that it asks would be taken for one in here.
+    # Ask with the file closed, or an error in the store would be taken for damage here.
     over = [session for session, at in sessions.items() if is_over(session, at)]
     if over:
         with open_database(file) as db:
@@ -76,7 +77,7 @@ def prune(file: Path, is_over: IsOver, unused_since: float) -> list[str]:
 
 
 def clean_up(file: Path, is_over: IsOver, unused_since: float) -> None:
-    """Remove only what can be made again or serves nothing. Outputs, plans and facts stay."""
+    """Delete only what can be rebuilt or is no longer used. Outputs, plans and facts stay."""
     is_unused = file.stat().st_mtime < unused_since
     with open_database(file) as db:
         sessions = _last_writes(db, _BOOKKEEPING_TABLES)
@@ -85,7 +86,7 @@ def clean_up(file: Path, is_over: IsOver, unused_since: float) -> None:
         for table in _BOOKKEEPING_TABLES if over else ():
             with transaction(db):
                 db.executemany(f"DELETE FROM {table} WHERE session = ?", over)
-        # It is no longer offered, and `runtime handoff` makes it again from the store.
+        # An expired handoff is no longer offered, and `runtime handoff` can rebuild it.
         if db.execute("DELETE FROM handoffs WHERE expires < unixepoch()").rowcount:
             truncate_wal(db)
     if is_unused:
@@ -93,7 +94,7 @@ def clean_up(file: Path, is_over: IsOver, unused_since: float) -> None:
 
 
 def clear_old_file_text(file: Path) -> None:
-    """Remove from the index, and from the database's file, the text that files no longer have."""
+    """Delete the text of changed and deleted files from the index and the database file."""
     # Imported here, since the daemon loads this module and has no other use for the index.
     from ctxstats.runtime.index.file_updates import drop_outdated
 
@@ -102,24 +103,28 @@ def clear_old_file_text(file: Path) -> None:
         drop_outdated(db)
         _merge_indexes(db)
         scrub(db)
-    # The file's time tells when the index was last used.
+    # Restore the mtime, which records when the index was last used.
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def damaged_copies(file: Path) -> dict[Path, str]:
-    """Each with what was lost. Only the user deletes one, or has its project forgotten."""
+    """Return each damaged copy of a database, with the message that says what was lost.
+
+    A copy stays until the user deletes it or forgets its project.
+    """
     notes = sorted(file.parent.glob(f"{file.stem}.damaged-*.txt"))
     kept = (note for note in notes if note.with_suffix("").exists())
     return {note.with_suffix(""): note.read_text("utf-8", "replace").strip() for note in kept}
 
 
 def delete(file: Path) -> None:
-    """With its journals, locks and damaged copies."""
+    """Delete a database with its journals, locks and damaged copies."""
     for each in [file, *file.parent.glob(f"{file.stem}.*")]:
         each.unlink(missing_ok=True)
 
 
 def _lasting_tables(db: sqlite3.Connection) -> set[str]:
+    """Return the tables whose rows are forgotten with their session, but not pruned."""
     return set(_tables_with(db, "origin")) & set(_tables_with(db, "expires"))
 
 
@@ -164,13 +169,16 @@ def _delete_sessions(db: sqlite3.Connection, sessions: list[str]) -> int:
 
 
 def _merge_indexes(db: sqlite3.Connection) -> None:
-    """Until it is merged, an index keeps the words of what was deleted."""
+    """Merge each full-text index, which until then keeps the words of deleted rows."""
     for (index,) in db.execute(_SEARCH_INDEXES).fetchall():
         _merge(db, index)
 
 
 def _merge(db: sqlite3.Connection, index: str) -> None:
-    """As FTS5's `optimize`. A negative size begins it, and a step that writes nothing ends it."""
+    """Do what FTS5's `optimize` does, in short steps.
+
+    A negative size begins the merge, and a step that writes nothing ends it.
+    """
     step = f'INSERT INTO "{index}" ("{index}", rank) VALUES (\'merge\', ?)'
     pages = -_PAGES_PER_STEP
     while True:

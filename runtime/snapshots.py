@@ -1,4 +1,8 @@
-"""Snapshots: save where an agent stands before a compaction, and put that back after it."""
+"""The `snapshots` part: save an agent's progress before a compaction, and restore it afterwards.
+
+The restore text quotes the user's own words, never reworded, and then lists the plan, the failing
+checks, the changed files and the latest handles. Its fixed phrases are in snapshots.toml.
+"""
 
 import os
 import re
@@ -51,7 +55,10 @@ _SAME_SUBJECT = 0.5
 
 def answer(hook: HookContext) -> HookResponse:
     moment = hook.request.moment
-    if moment not in (HookPoint.COMPACTING, HookPoint.COMPACTED) or "context-mode" in hook.others:
+    if (
+        moment not in (HookPoint.COMPACTING, HookPoint.COMPACTED)
+        or "context-mode" in hook.other_plugins
+    ):
         return HookResponse()
     found = _compacting_agent(hook)
     if moment is HookPoint.COMPACTING:
@@ -64,6 +71,7 @@ def answer(hook: HookContext) -> HookResponse:
 
 
 def _compacting_agent(hook: HookContext) -> tuple[str, Path] | None:
+    """Return the agent and its log, trusting the hook's ids if the logs can't be read."""
     request = hook.request
     try:
         return _find_compacting_agent(request, hook.workspace)
@@ -106,6 +114,7 @@ def _restore(hook: HookContext, agent: str, log: Path) -> HookResponse:
 
 
 def _take_snapshot(hook: HookContext, agent: str) -> tuple[int, str]:
+    """Delete the agent's snapshot, and return its transcript size and its text."""
     with suppress(sqlite3.Error, OSError, UserError), hook.workspace.db() as db:
         for size, text in db.execute(_TAKE, (hook.request.session, agent)).fetchall():
             return size, text
@@ -117,13 +126,13 @@ def _text_from_transcript(hook: HookContext, agent: str, log: Path) -> str:
         analysis = analyze_transcript(log, hook.workspace, hook.now)
     except (OSError, ValueError):
         return ""
-    # Captures name no agent either.
+    # Captures name no agent, so only the main one is given handles.
     handles = _handles(hook) if agent == MAIN and hook.has_tools else []
     return restore_text(session_progress(analysis), handles, is_subagent=agent != MAIN)
 
 
 def _handles(hook: HookContext) -> list[tuple[str, str]]:
-    """The user's words go back even if the database is damaged."""
+    """Return the latest handles, or none on an error, so that the restore still happens."""
     with suppress(sqlite3.Error, OSError, UserError), hook.workspace.db() as db:
         return captures.latest(db, hook.request.session, _MAX_HANDLES)
     return []
@@ -138,7 +147,10 @@ def _degraded(hook: HookContext, note: str) -> tuple[AnyReport, ...]:
 
 
 def _find_compacting_agent(request: HookRequest, workspace: Workspace) -> tuple[str, Path] | None:
-    """The agent and its log, or None if it could be any of several."""
+    """Return the agent that is compacting and its log, or None if it could be several.
+
+    A subagent's compaction can fire hooks under its parent's ids.
+    """
     transcript = Path(request.transcript)
     if transcript.name.startswith("agent-"):
         return transcript.stem.removeprefix("agent-"), transcript
@@ -158,7 +170,10 @@ def _find_compacting_agent(request: HookRequest, workspace: Workspace) -> tuple[
 
 
 def _waiting_since(steps: list[AnyEvent]) -> float | None:
-    """An agent that waits for a subagent makes no request, so it can't be compacting."""
+    """Return when the agent began to wait for a subagent, if it is still waiting.
+
+    A waiting agent makes no request, so it can't be the one that is compacting.
+    """
     answered = set()
     for step in reversed(steps):
         if isinstance(step, Prompt):
@@ -185,27 +200,31 @@ def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
 
 
 def restore_text(
-    standing: SessionProgress, handles: list[tuple[str, str]], is_subagent: bool = False
+    progress: SessionProgress, handles: list[tuple[str, str]], is_subagent: bool = False
 ) -> str:
-    """Empty if there is nothing to say. The lists grow only into room that the words leave."""
-    record = _record_lines(standing, handles, 1)
-    if not record and not standing.requests:
+    """Return the text for after a compaction, or "" if there is nothing to say.
+
+    The user's words get room first, and the lists grow into what is left.
+    """
+    record = _record_lines(progress, handles, 1)
+    if not record and not progress.requests:
         return ""
     head = [_phrase("opening"), _phrase("brief" if is_subagent else "requests")]
-    head = head if standing.requests else head[:1]
+    head = head if progress.requests else head[:1]
     end = _phrase("closing")
-    words = _request_lines(standing, [*head, *record, end])
+    words = _request_lines(progress, [*head, *record, end])
     for scale in _SCALES:
-        text = "\n".join([*head, *words, *_record_lines(standing, handles, scale), end])
+        text = "\n".join([*head, *words, *_record_lines(progress, handles, scale), end])
         if count_tokens(text) <= MAX_RESTORE_TOKENS:
             break
     return text
 
 
-def _request_lines(standing: SessionProgress, others: list[str]) -> list[str]:
+def _request_lines(progress: SessionProgress, others: list[str]) -> list[str]:
+    """Return the extracts of the user's words that fit beside the other lines."""
     room = MAX_RESTORE_TOKENS - count_tokens("\n".join(others))
     while True:
-        words = [_OWN_TAG.sub("‹", line) for line in _extract_lines(standing.requests, room)]
+        words = [_OWN_TAG.sub("‹", line) for line in _extract_lines(progress.requests, room)]
         excess = count_tokens("\n".join([*others, *words])) - MAX_RESTORE_TOKENS
         if excess <= 0 or not words:
             return words
@@ -213,30 +232,31 @@ def _request_lines(standing: SessionProgress, others: list[str]) -> list[str]:
 
 
 def _record_lines(
-    standing: SessionProgress, handles: list[tuple[str, str]], scale: float
+    progress: SessionProgress, handles: list[tuple[str, str]], scale: float
 ) -> list[str]:
+    """Return the lists, each within its token budget times `scale`."""
     saved = [f"{handle} {quote(source, 16)}" for handle, source in handles]
     lists = [
-        *_plan_lines(standing, _PLAN_TOKENS * scale),
+        *_plan_lines(progress, _PLAN_TOKENS * scale),
         *_format_list(
-            _phrase("failing"), [*map(_format_failure, standing.failing)], _FAILING_TOKENS * scale
+            _phrase("failing"), [*map(_format_failure, progress.failing)], _FAILING_TOKENS * scale
         ),
         *_format_list(
-            _phrase("files"), [*map(quote_path, standing.files)], _FILES_TOKENS * scale, ", "
+            _phrase("files"), [*map(quote_path, progress.files)], _FILES_TOKENS * scale, ", "
         ),
         *_format_list(_phrase("handles"), saved, _HANDLES_TOKENS * scale),
     ]
     return [_phrase("data"), *lists] if lists else []
 
 
-def _plan_lines(standing: SessionProgress, room: float) -> list[str]:
-    counts = {"done": len(standing.done), "all": len(standing.done) + len(standing.open)}
-    if not standing.open:
-        return [_phrase("finished_plan").format(**counts)] if standing.done else []
-    tasks = sorted(standing.open, key=lambda task: not task.started)
+def _plan_lines(progress: SessionProgress, room: float) -> list[str]:
+    counts = {"done": len(progress.done), "all": len(progress.done) + len(progress.open)}
+    if not progress.open:
+        return [_phrase("finished_plan").format(**counts)] if progress.done else []
+    tasks = sorted(progress.open, key=lambda task: not task.started)
     lines = [quote(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
-    # Nobody ticks off a plan that was written as prose, so its steps may well be done.
-    is_tracked = standing.done or tasks[0].started
+    # A plan in prose is never marked as done, so its steps may well be finished.
+    is_tracked = progress.done or tasks[0].started
     return _format_list(
         _phrase("plan" if is_tracked else "untracked_plan").format(**counts), lines, room
     )
@@ -270,12 +290,12 @@ def _phrases() -> dict[str, str]:
 
 
 def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
-    """A line for each prompt that is quoted, oldest first."""
-    rules = [each for request in requests for each in request.sentences if each.force]
+    """Choose the sentences that fit in `room` tokens. Return a line per prompt, oldest first."""
+    rules = [each for request in requests for each in request.sentences if each.firmness]
     subjects = {rule: stems_of(rule.text) for rule in rules}
     chosen: dict[str, Sentence] = {}
     for wanted in islice(_by_priority(requests, rules), _MAX_TRIED):
-        # A rule comes with the last word on its subject or not at all, lest a lifted one return.
+        # Take a rule only with the last one on its subject, or a lifted rule could return.
         together = {
             each.text: _shorten(each) for each in (wanted, _latest_on_subject(wanted, subjects))
         }
@@ -295,19 +315,19 @@ def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
 
 
 def _by_priority(requests: list[UserRequest], rules: list[Sentence]) -> Iterator[Sentence]:
-    """The latest request and the first, the rules, then the other requests, then the detail."""
-    telling = [request for request in requests if not request.says_little] or requests
-    ends = [*telling[-1:], *telling[:1]]
+    """Yield the latest and the first request, the rules, the other requests, then detail."""
+    substantial = [request for request in requests if not request.is_trivial] or requests
+    ends = [*substantial[-1:], *substantial[:1]]
     for request in ends:
         yield from _opening_sentences(request)
     rules = list({rule.text: rule for rule in rules}.values())
-    yield from _from_both_ends([rule for rule in rules if rule.force is Firmness.FIRM])
-    for request in telling[-2:-4:-1]:
+    yield from _from_both_ends([rule for rule in rules if rule.firmness is Firmness.FIRM])
+    for request in substantial[-2:-4:-1]:
         yield from _opening_sentences(request)
-    yield from _from_both_ends([rule for rule in rules if rule.force is Firmness.MILD])
-    for request in reversed(telling):
+    yield from _from_both_ends([rule for rule in rules if rule.firmness is Firmness.MILD])
+    for request in reversed(substantial):
         yield from _opening_sentences(request)
-    for request in [*ends, *reversed(telling)]:
+    for request in [*ends, *reversed(substantial)]:
         yield from _opening_sentences(request, 4 * _OPENING_TOKENS)
     for request in ends:
         yield from _opening_sentences(request, 16 * _OPENING_TOKENS)
@@ -322,12 +342,13 @@ def _opening_sentences(request: UserRequest, room: int = _OPENING_TOKENS) -> Ite
 
 
 def _from_both_ends(rules: list[Sentence]) -> Iterator[Sentence]:
-    """The newest bind most, and the oldest are those that a summary drops."""
+    """Alternate between the newest rules, which bind most, and the oldest, which summaries drop."""
     pairs = zip_longest(reversed(rules), rules)
     return islice((rule for pair in pairs for rule in pair), len(rules))
 
 
 def _latest_on_subject(sentence: Sentence, subjects: dict[Sentence, set[str]]) -> Sentence:
+    """Return the last rule on the same subject, or else the sentence itself."""
     own = subjects.get(sentence, set())
     for later, subject in reversed(subjects.items()):
         if not own or later.prompt <= sentence.prompt:
@@ -344,7 +365,7 @@ def _shorten(sentence: Sentence) -> Sentence:
 def _format_extract(sentences: list[Sentence], request: UserRequest) -> str:
     words, expected = [], 0
     for sentence in sentences:
-        words += [sentence.text] if sentence.place == expected else ["…", sentence.text]
-        expected = sentence.place + 1
+        words += [sentence.text] if sentence.position == expected else ["…", sentence.text]
+        expected = sentence.position + 1
     words += ["…"] if expected < len(request.sentences) else []
     return f"[{sentences[0].prompt}] {' '.join(words)}"

@@ -1,4 +1,7 @@
-"""Which parts are on, for the user and for each project. No repository's file has a say."""
+"""Which parts are on, for the user and for each project.
+
+The switches are stored in the state folder, so no file in a repository can turn a part on.
+"""
 
 import json
 import os
@@ -13,26 +16,29 @@ from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
 OFF_VARIABLE = "CTX_STATS_RUNTIME"
-"""With the value `off`, it turns every part off for one session."""
+"""Setting this variable to `off` turns every part off for one session."""
 
 
 class Switches(Struct, frozen=True):
     user: frozenset[Part] = frozenset()
     projects: dict[str, frozenset[Part]] = {}
-    """By main work tree. A project's parts hold in place of the user's."""
+    """Each project's own parts, by main work tree. They replace the user's."""
 
     def of(self, project: Path | None) -> frozenset[Part]:
+        """Return the parts that are on in a project or, for None, by default."""
         return self.user if project is None else self.projects.get(str(project), self.user)
 
     def with_parts(self, project: Path | None, parts: frozenset[Part]) -> "Switches":
+        """Return a copy in which a project or, for None, the user has these parts."""
         if project is None:
             return Switches(parts, self.projects)
         others = {name: own for name, own in self.projects.items() if name != str(project)}
-        # Off in both, it is no longer an exception.
+        # A project that is off while the default is off too needs no entry.
         return Switches(self.user, others | {str(project): parts} if parts or self.user else others)
 
     @property
     def anywhere(self) -> frozenset[Part]:
+        """The parts that are on in at least one project."""
         return self.user.union(*self.projects.values())
 
 
@@ -55,7 +61,7 @@ def status(paths: Paths, project: Path) -> ProjectStatus:
 
 
 def enabled_parts(workspace: Workspace) -> frozenset[Part]:
-    """For a process that the client started, and so has the session's environment."""
+    """Return the parts that are on. Call it only from a process with the session's environment."""
     return frozenset() if is_off_for_session() else load(workspace.paths).of(workspace.project)
 
 
@@ -65,7 +71,7 @@ def is_off_for_session() -> bool:
 
 def load(paths: Paths) -> Switches:
     try:
-        # Through json, since a folder's name need not be valid Unicode.
+        # Parse with json, since a folder's name need not be valid Unicode.
         return msgspec.convert(json.loads(paths.runtime_switches.read_bytes()), Switches)
     except (FileNotFoundError, NotADirectoryError):
         return Switches()

@@ -1,4 +1,4 @@
-"""Terse output: one instruction, given wherever a context begins."""
+"""The `terse` part: one instruction to reply briefly, at the start and after each compaction."""
 
 from ctxstats.events.hook_messages import HookResponse
 from ctxstats.runtime.hook_context import HookContext

@@ -1,4 +1,4 @@
-"""Opening a file as text, whatever it turns out to be."""
+"""Open a project's file as text, refusing folders, devices, binaries and huge files."""
 
 import io
 import json
@@ -16,14 +16,14 @@ _SAMPLE_BYTES = 65_536
 
 @contextmanager
 def open_text(path: str, name: str) -> Iterator[TextIO]:
-    """`name` is what errors call it."""
+    """Open a file in its own encoding, or raise a UserError that calls it `name`."""
     try:
         _check_regular_file(os.stat(path), name)
         with open(path, "rb") as file:
             sample = file.read(_SAMPLE_BYTES)
             file.seek(0)
             encoding = _encoding(sample, name)
-            # As for grep and the outline, a stray CR ends no line, unless nothing else does.
+            # As in grep and the outline, a stray CR ends no line, unless the file has no LF.
             newline = "\n" if "\n" in sample.decode(encoding, "replace").rstrip() else None
             yield io.TextIOWrapper(file, encoding, errors="replace", newline=newline)
     except OSError as error:
@@ -42,7 +42,7 @@ def _check_regular_file(found: os.stat_result, name: str) -> None:
 
 def _encoding(sample: bytes, name: str) -> str:
     encoding = json.detect_encoding(sample)
-    # These two it tells by a BOM.
+    # UTF-16 and UTF-32 hold NUL bytes, and are accepted only with a BOM.
     if b"\0" in sample and encoding not in ("utf-16", "utf-32"):
         raise UserError(f"{name} is binary. Use Read for a picture or a PDF.")
     return encoding

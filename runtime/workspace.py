@@ -1,4 +1,4 @@
-"""Where the runtime is at work: one work tree, with the user's settings and its project's data."""
+"""The work tree that the runtime is serving, with the user's settings and the project's data."""
 
 import os
 from contextlib import AbstractContextManager
@@ -18,12 +18,13 @@ class Workspace:
     paths: Paths
     config: Config
     top: Path
-    """The work tree, or the folder itself where there is no repository."""
+    """The top folder of the work tree, or the folder itself outside a repository."""
     project: Path
     """The main work tree. All of a repository's work trees share one database."""
 
     @classmethod
     def at(cls, folder: str | Path, paths: Paths, config: Config) -> "Workspace":
+        """Return the workspace that contains a folder."""
         real = os.path.realpath(folder)
         top, project = find_checkout(real) or (real, real)
         return cls(paths, config, Path(top), Path(project))
@@ -33,4 +34,5 @@ class Workspace:
         return self.paths.runtime / f"{content_hash(os.fsencode(self.project))}.db"
 
     def db(self) -> AbstractContextManager[Connection]:
+        """Open the project's database, creating it if needed."""
         return open_database(self.database)

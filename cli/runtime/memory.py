@@ -1,4 +1,4 @@
-"""`ctx-stats runtime memory`: see, add to and take from what is remembered of a project."""
+"""`ctx-stats runtime memory`: list, add and forget the facts that are remembered of a project."""
 
 import argparse
 import os
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = actions.add_parser("add", help="remember something of this project")
     add.add_argument("text", nargs="+", metavar="TEXT", help="the fact, in a sentence")
     add.add_argument(
-        "--file", action="append", default=[], metavar="PATH", help="a file that it rests on"
+        "--file", action="append", default=[], metavar="PATH", help="a file that it depends on"
     )
     add.add_argument("--topic", default="", help="it supersedes older facts on this topic")
     add.set_defaults(act=_add)

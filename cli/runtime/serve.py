@@ -6,7 +6,7 @@ from ctxstats.cli.mcp import await_client
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "docs/runtime-tools.md describes the tools."
+    parser.epilog = "docs/runtime.md describes the tools."
 
 
 def run(_: argparse.Namespace) -> int:

@@ -1,4 +1,7 @@
-"""The runtime's hooks: their entries in the settings, and the installed copy of their script."""
+"""The runtime's hooks: their entries in the client's settings, and their installed script.
+
+`command` is the hook server's command line for answering one payload.
+"""
 
 import marshal
 import os
@@ -16,50 +19,52 @@ from ctxstats.hooks.install.hook_entries import Handler
 from ctxstats.hooks.install.script_files import fill_template, runtime_hook_command
 
 SKILL_TYPED = "UserPromptExpansion"
+"""The event that fires when the user types a skill's command."""
 _ACCEPTS_ANY_EVENT_SINCE = (2, 1, 104)
 
 _ASK = Path(__file__).parents[1] / "scripts/ask.py"
 _CLIENT_TIMEOUT_SECONDS = 10
-"""The client's own limit, for a hook that is itself stuck."""
+"""The client's own limit, which ends a hook script that is itself stuck."""
 
-# The payload less its paths, where a clue such as "go" would be found on every call.
+# The payload without its leading paths, in which a keyword such as "go" would always match.
 _TOOL_FIELDS = '${payload#*\\"tool_}'
 _MAX_FILTERED_CHARS = 4000
-"""A shell takes quadratic time to cut a prefix, so a longer payload is asked about unseen."""
+"""Longer payloads skip the keyword test, since a shell takes quadratic time to cut a prefix."""
 
 
 class PayloadFilter(NamedTuple):
-    """The payloads that can matter to one part."""
+    """A test, made in the shell script, for the payloads that can matter to one part."""
 
     tools: frozenset[str] | None = None
-    """None for every tool, or where the event has none."""
-    clues: frozenset[str] | None = None
-    """A payload with none of these can't matter."""
-    shortest: int = 0
-    """Nor can a shorter one."""
-    heeds_rules: bool = False
-    """The clues don't hold once the user has routing rules of their own."""
+    """The tools that pass. None for every tool, or for an event that has none."""
+    keywords: frozenset[str] | None = None
+    """A payload must contain one of these."""
+    min_chars: int = 0
+    """A payload must be at least this long."""
+    yields_to_user_rules: bool = False
+    """If set, the keywords are ignored while the user has routing rules of their own."""
 
 
 class RuntimeHook(NamedTuple):
     event: str
-    patience_ms: float | None
-    """How long to wait for the daemon. None if a process of its own answers."""
-    gates: tuple[PayloadFilter, ...] = (PayloadFilter(),)
-    """It asks once, if the payload passes any of them."""
-    noted: frozenset[str] = frozenset()
-    """Further tools, of whose calls the script only leaves a note."""
+    timeout_ms: float | None
+    """How long to wait for the hook server. None if the hook starts its own process."""
+    filters: tuple[PayloadFilter, ...] = (PayloadFilter(),)
+    """The script asks once, if the payload passes any of these."""
+    noted_tools: frozenset[str] = frozenset()
+    """Further tools, whose calls the script only writes a note about."""
 
     @property
     def tools(self) -> frozenset[str] | None:
-        if any(gate.tools is None for gate in self.gates):
+        if any(wanted.tools is None for wanted in self.filters):
             return None
-        return self.noted.union(*(gate.tools or () for gate in self.gates)) or None
+        return self.noted_tools.union(*(wanted.tools or () for wanted in self.filters)) or None
 
 
 def handlers(
     paths: Paths, hooks: Iterable[RuntimeHook], version: hook_support.Version | None
 ) -> dict[str, Handler]:
+    """Return the settings entries for those hooks that this version of the client has."""
     known = hook_support.supported_events(version)
     if version and version >= _ACCEPTS_ANY_EVENT_SINCE:
         known.append(SKILL_TYPED)
@@ -67,7 +72,7 @@ def handlers(
 
 
 def install(paths: Paths, hooks: Sequence[RuntimeHook], command: list[str]) -> None:
-    """The asking program is compiled now: that would be a third of its time on every run."""
+    """Write the script, and ask.py as bytecode: compiling would be a third of its run time."""
     code = compile(_ASK.read_bytes(), _ASK.name, "exec", dont_inherit=True)
     write_private(paths.runtime_program, _pyc_header() + marshal.dumps(code))
     write_private(paths.runtime_script, _script(paths, hooks, command))
@@ -87,7 +92,8 @@ def remove(paths: Paths) -> None:
 
 
 def _script(paths: Paths, hooks: Sequence[RuntimeHook], command: list[str]) -> bytes:
-    """Asking needs no package, and Python starts sooner outside a virtual environment."""
+    """Return answer.sh with its paths and its branch for each event filled in."""
+    # ask.py needs no package, and Python starts sooner outside a virtual environment.
     python = [os.path.realpath(sys.executable), "-I", "-S"]
     ask = [*python, *map(str, (paths.runtime_program, paths.state, paths.runtime_socket))]
     words = {"spool": [str(paths.spool)], "rules": [str(paths.routing_rules)]}
@@ -97,7 +103,7 @@ def _script(paths: Paths, hooks: Sequence[RuntimeHook], command: list[str]) -> b
 
 
 def _pyc_header() -> bytes:
-    """That of a .pyc file which names its source by a hash (PEP 552)."""
+    """Return the header of a .pyc file that names its source by a hash (PEP 552)."""
     return MAGIC_NUMBER + (1).to_bytes(4, "little") + source_hash(_ASK.read_bytes())
 
 
@@ -108,23 +114,25 @@ def _handler(paths: Paths, hook: RuntimeHook) -> Handler:
 
 
 def _case_branch(hook: RuntimeHook) -> str:
-    tests = dict.fromkeys(_filtered_action(hook, gate) for gate in hook.gates)
+    tests = dict.fromkeys(_filtered_action(hook, wanted) for wanted in hook.filters)
     return f"{hook.event}) {'; '.join(tests)} ;;"
 
 
-def _filtered_action(hook: RuntimeHook, gate: PayloadFilter) -> str:
-    action = "answer_alone" if hook.patience_ms is None else f"ask {hook.patience_ms:g}"
-    if gate.clues:
-        otherwise = f'[ ! -e "$rules" ] || {action}' if gate.heeds_rules else ":"
-        sifted = f"case {_TOOL_FIELDS} in {_any_of(gate.clues)}) {action} ;; *) {otherwise} ;; esac"
-        action = (
-            f'if [ "${{#payload}}" -gt {_MAX_FILTERED_CHARS} ]; then {action}; else {sifted}; fi'
+def _filtered_action(hook: RuntimeHook, wanted: PayloadFilter) -> str:
+    action = "answer_alone" if hook.timeout_ms is None else f"ask {hook.timeout_ms:g}"
+    if wanted.keywords:
+        otherwise = f'[ ! -e "$rules" ] || {action}' if wanted.yields_to_user_rules else ":"
+        filtered = (
+            f"case {_TOOL_FIELDS} in {_any_of(wanted.keywords)}) {action} ;; *) {otherwise} ;; esac"
         )
-    if gate.tools and gate.tools | hook.noted != hook.tools:
-        names = (f'"{tool}"' for tool in gate.tools)
+        action = (
+            f'if [ "${{#payload}}" -gt {_MAX_FILTERED_CHARS} ]; then {action}; else {filtered}; fi'
+        )
+    if wanted.tools and wanted.tools | hook.noted_tools != hook.tools:
+        names = (f'"{tool}"' for tool in wanted.tools)
         action = f"case $payload in {_any_of(names)}) {action} ;; esac"
-    if gate.shortest:
-        action = f'[ "${{#payload}}" -lt {gate.shortest} ] || {{ {action}; }}'
+    if wanted.min_chars:
+        action = f'[ "${{#payload}}" -lt {wanted.min_chars} ] || {{ {action}; }}'
     return action
 
 

@@ -1,1 +1,1 @@
-"""A long shell result, replaced by what matters in it and a handle to the rest."""
+"""The `digests` part: replace long shell output with what matters, and a handle to the rest."""

@@ -1,4 +1,4 @@
-"""Store the full text, then hand out its digest."""
+"""Decide whether an output gets a digest, store the full text, and return the digest."""
 
 import re
 from sqlite3 import Connection
@@ -13,18 +13,19 @@ from ctxstats.runtime.permissions.session_rules import best_known_permissions
 from ctxstats.runtime.storage import captures
 from msgspec import Struct
 
-# More would outlast the hook's wait, count as a failure, and hold up the next call's answer.
+# Digesting speed. Longer output would outlast the hook's timeout, count as a failure, and delay the
+# next call.
 _CHARS_PER_MS = 6_000
 
 _CLIENT_LIMIT_CHARS = 30_000
-"""Of a longer output, Claude Code shows the model only a preview."""
+"""Claude Code shows the model only a preview of longer output."""
 _PREVIEW_CHARS = 2_000
 
 _MIN_OUTPUT_CHARS = 2_000
 _MIN_DATA_CHARS = 8_000
 # A little over what ctx_execute keeps.
 _MAX_OUTPUT_CHARS = 8_100_000
-# Time and memory go by lines.
+# Time and memory grow with the number of lines.
 _MAX_LINES = 500_000
 # Reading the rest costs a turn, so a digest has to be clearly smaller.
 _MAX_SIZE_RATIO = 0.6
@@ -44,8 +45,10 @@ _OTHER_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 
 class DigestDraft(Struct, frozen=True):
+    """A digest that has no handle yet. Nothing in it is stored or redacted."""
+
     full: str
-    """The text to store, whose lines the body counts."""
+    """The text to store. The body's line numbers refer to it."""
     body: str
     need: OutputNeed
     original_size: int
@@ -56,24 +59,28 @@ class DigestDraft(Struct, frozen=True):
 
 
 def answer(hook: HookContext) -> HookResponse:
+    """Replace a long shell result, if the agent would be able to read the rest."""
     request = hook.request
     if not (request.command and request.moment is HookPoint.AFTER_CALL and _is_enabled(hook)):
         return HookResponse()
-    longest = hook.workspace.config.runtime.patience_ms * _CHARS_PER_MS
-    is_in_reach = len(request.output) <= longest
-    drafted = draft_digest(request.command, request.output) if is_in_reach else None
-    if drafted is None or best_known_permissions(hook).against_handles():
+    max_chars = hook.workspace.config.runtime.patience_ms * _CHARS_PER_MS
+    is_fast_enough = len(request.output) <= max_chars
+    draft = draft_digest(request.command, request.output) if is_fast_enough else None
+    if draft is None or best_known_permissions(hook).refusal_of_handles():
         return HookResponse()
     with hook.workspace.db() as db:
         return HookResponse(
-            output=_save_and_render(db, request.session, request.command, drafted, hook.now)
+            output=_save_and_render(db, request.session, request.command, draft, hook.now)
         )
 
 
 def digest_output(db: Connection, session: str, command: str, text: str, now: float) -> str:
-    """The digest with its handle, or `text` unchanged. Pass no command for other code."""
-    drafted = draft_digest(command, text)
-    return (drafted and _save_and_render(db, session, command, drafted, now)) or text
+    """Return the digest with its handle, or `text` unchanged.
+
+    `command` is "" for non-shell code.
+    """
+    draft = draft_digest(command, text)
+    return (draft and _save_and_render(db, session, command, draft, now)) or text
 
 
 def _is_enabled(hook: HookContext) -> bool:
@@ -82,15 +89,16 @@ def _is_enabled(hook: HookContext) -> bool:
 
 
 def _save_and_render(
-    db: Connection, session: str, command: str, drafted: DigestDraft, now: float
+    db: Connection, session: str, command: str, draft: DigestDraft, now: float
 ) -> str | None:
-    capture = captures.save(db, session, captures.CaptureKind.OUTPUT, command, drafted.full, now)
+    capture = captures.save(db, session, captures.CaptureKind.OUTPUT, command, draft.full, now)
     # Redaction can move lines, and what it hides there must not show here.
-    final = drafted if capture.text == drafted.full else _redraft(drafted, capture.text)
+    final = draft if capture.text == draft.full else _redraft(draft, capture.text)
     return final.text(capture.handle) if final else None
 
 
 def draft_digest(command: str, output: str) -> DigestDraft | None:
+    """Return a draft, or None if the output should be left whole."""
     if not _MIN_OUTPUT_CHARS <= len(output) <= _MAX_OUTPUT_CHARS or output.startswith(
         "[Digest of "
     ):
@@ -118,6 +126,7 @@ def _draft_if_worthwhile(full: str, need: OutputNeed, size: int) -> DigestDraft 
 
 
 def _body(full: str, need: OutputNeed, size: int) -> str | None:
+    """Return the digest's body, or None if it would lose something that matters."""
     lines = full.removesuffix("\n").split("\n")
     if (document := json_digest.parse_document(full)) is not None:
         return json_digest.digest_json(document, lines) if size >= _MIN_DATA_CHARS else None
@@ -125,19 +134,20 @@ def _body(full: str, need: OutputNeed, size: int) -> str | None:
         # Only errors and warnings are worth more room than the client's preview would take.
         return log_digest.digest_log(lines, _PREVIEW_CHARS - len(_HEADING)).body
     if need is OutputNeed.GIST or log_digest.is_log(lines):
-        made = log_digest.digest_log(lines, _UNRECOGNISED_CHARS)
-        return made.body if made.has_every_failure else None
+        digest = log_digest.digest_log(lines, _UNRECOGNISED_CHARS)
+        return digest.body if digest.has_every_failure else None
     if size < _MIN_DATA_CHARS:
         return None
-    # Nobody knows what matters in this output, so it may lose nothing but repeats.
-    made = log_digest.digest_log(lines, MAX_DIGEST_CHARS)
-    return made.body if made.has_every_failure and made.lost_only_repeats else None
+    # We can't tell what matters in this output, so only repeats may be dropped.
+    digest = log_digest.digest_log(lines, MAX_DIGEST_CHARS)
+    return digest.body if digest.has_every_failure and digest.lost_only_repeats else None
 
 
 def strip_terminal_codes(output: str) -> str:
-    """Each redrawing of a line becomes a line of its own, so no message is painted over.
+    """Remove colours, cursor moves and other terminal codes.
 
-    Only newlines end lines in the result, so every reader numbers them alike.
+    Each redrawing of a line becomes a line of its own, so no message is overwritten. Only newlines
+    end lines in the result, so every reader numbers them alike.
     """
     text = output if output.isascii() else output.encode(errors="replace").decode()
     if "\x1b" in text:

@@ -1,4 +1,4 @@
-"""The digest of a JSON document: its shape, its ends, and the fields that tell of errors."""
+"""Digest a JSON document: its shape, its two ends, and the fields that report errors."""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -32,7 +32,7 @@ _ERROR_FIELD = re.compile(
 
 
 def parse_document(text: str) -> object:
-    """None unless the whole text is one object or array."""
+    """Return the parsed text if it is one JSON object or array, or else None."""
     try:
         return msgspec.json.decode(text) if _OPENING.match(text) else None
     except (msgspec.DecodeError, RecursionError):
@@ -40,7 +40,7 @@ def parse_document(text: str) -> object:
 
 
 def pretty_print(text: str) -> str:
-    """JSON gets a line for each value, since a part of it is asked for by lines."""
+    """Put each JSON value on its own line, since `ctx_read` asks for lines. Other text is kept."""
     if parse_document(text) is None:
         return text
     # Indenting grows with the square of the depth, so a deep document stays as it is.
@@ -60,24 +60,24 @@ def _is_deep(text: str) -> bool:
 def digest_json(document: object, whole_lines: list[str]) -> str:
     lines = list(map(clip_line, whole_lines))
     shape = _describe_shape(document)
-    sheet = LineSelection(lines)
+    selection = LineSelection(lines)
     for index in (len(lines) - 1, *range(len(lines))):
-        if not sheet.add([index], _HEAD_CHARS):
+        if not selection.add([index], _HEAD_CHARS):
             break
     errors = [index for index, line in enumerate(lines) if _ERROR_FIELD.search(line)]
     for index in errors[:_MAX_ERRORS_SHOWN]:
-        sheet.add(_record_around(lines, index), MAX_DIGEST_CHARS - RESERVED_CHARS - len(shape))
-    missing = [index + 1 for index in errors if index not in sheet]
+        selection.add(_record_around(lines, index), MAX_DIGEST_CHARS - RESERVED_CHARS - len(shape))
+    missing = [index + 1 for index in errors if index not in selection]
     note = (
         f"\n[No room for {len(missing):,} more error fields, from line {missing[0]}]"
         if missing
         else ""
     )
-    return f"{shape}\n{sheet.text()}{note}"
+    return f"{shape}\n{selection.text()}{note}"
 
 
 def _record_around(lines: list[str], index: int) -> list[int]:
-    """The field, what it holds, and the first fields of its object, which usually name it."""
+    """Return the lines of a field, and of its object's first fields, which usually name it."""
     depth = _indent(lines[index])
     start = index
     while start > max(index - 200, 0) and _indent(lines[start]) >= depth:
@@ -93,22 +93,22 @@ def _indent(line: str) -> int:
 
 
 def _describe_shape(document: object) -> str:
-    """Each path with its types, the shallowest first."""
+    """List each path in the document with its types, shallowest first."""
     types: defaultdict[str, Counter[str]] = defaultdict(Counter)
     items: Counter[str] = Counter()
-    waiting = deque([("", document)])
+    queue = deque([("", document)])
     for _ in range(_MAX_VALUES):
-        if not waiting:
+        if not queue:
             break
-        path, value = waiting.popleft()
+        path, value = queue.popleft()
         types[path][_TYPES.get(type(value), "number")] += 1
         if isinstance(value, list):
             items[path] += len(value)
-            waiting += ((f"{path}[]", item) for item in value)
+            queue += ((f"{path}[]", item) for item in value)
         elif isinstance(value, dict):
             is_map = len(value) > _MAX_FIELDS
-            waiting += ((f"{path}.{'*' if is_map else key[:40]}", value[key]) for key in value)
-    rows = ["Shape, from its first values:" if waiting else "Shape:"]
+            queue += ((f"{path}.{'*' if is_map else key[:40]}", value[key]) for key in value)
+    rows = ["Shape, from its first values:" if queue else "Shape:"]
     room = _SHAPE_CHARS
     for path, seen in types.items():
         size = f", {items[path]:,} items" if items[path] and seen.total() == 1 else ""

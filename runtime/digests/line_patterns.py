@@ -1,6 +1,6 @@
-"""What the lines of test runners, compilers, package managers and logs look like.
+"""Patterns for the output of test runners, compilers, package managers and logs.
 
-Patterns see only lines that were cut to a few hundred characters, which bounds their time.
+They see only lines that were cut to a few hundred characters, which bounds their time.
 """
 
 import re
@@ -9,10 +9,10 @@ from enum import Enum, auto
 
 class LineKind(Enum):
     FAILURE = auto()
-    """In a tool's own form for one."""
+    """A failure, in the form that a known tool prints."""
     WARNING = auto()
     MENTION = auto()
-    """Has a word for trouble, in no form that we know."""
+    """A line with an error word, in no known form."""
     SUMMARY = auto()
 
 
@@ -20,7 +20,7 @@ def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(f"(?:{pattern})" for pattern in patterns))
 
 
-# A line with none of these, in lower case, has no sort. Finding them is far quicker than a pattern.
+# A line with none of these in lower case has no kind. Finding them is far quicker than a regex.
 KEYWORDS = (
     *("err", "fail", "warn", "fatal", "panic", "exception", "traceback", "crit", "deprecat"),
     *("not ", "n't", "cannot", "unable", "denied", "refused", "timed out", "timeout", "no such"),
@@ -103,7 +103,7 @@ NAMES_A_FAILURE = _any(
     r"FAIL|not ok|[✕✗✖×✘●❌]|::|^___|^---- |\.\w+[:(]\d",
     r"^\s*(?:\d+:\d+ +error|\d+\) |[A-Z]+\d+ |Failed )",
 )
-# Failures that need no word for trouble. Unlike the rest, these see the whole text, in lower case.
+# Failures that have no error word. Unlike the others, this sees the whole text, in lower case.
 DIAGNOSTIC = re.compile(
     r"\n(?:[\w./\\@+-]{1,200}\.\w{1,6}:\d{1,9}:\d{1,9}: (?!note:)"  # most linters
     r"|[a-z]{1,5}\d{3,4} [^\n]{1,600}(?=\n {0,9}--> )"  # ruff
@@ -126,7 +126,7 @@ SECTIONS = tuple(
         (r".*<<< (?:FAILURE|ERROR)!$", r"\[(?:INFO|ERROR|WARNING)\]"),  # maven
     )
 )
-# What goes on with a diagnostic, though it is not indented.
+# Lines that continue a diagnostic, though they are not indented.
 CONTINUATION = _any(
     r" *\d* *\|| *(?:-->|= (?:note|help))",
     r"(?:\S+: )?(?:note|help|hint):|Caused by|During handling|The above exception",
@@ -134,7 +134,7 @@ CONTINUATION = _any(
 
 
 def classify_line(line: str) -> LineKind | None:
-    # First, since a test that passed may have any name.
+    # Check this first, since a test that passed may have any name.
     if PASSED.match(line):
         return None
     rest = _NO_ERRORS.sub("", line)
@@ -148,4 +148,5 @@ def classify_line(line: str) -> LineKind | None:
 
 
 def is_routine(line: str) -> bool:
+    """Return whether a line only reports progress or a passed test."""
     return bool(PASSED.match(line) or PROGRESS.match(line))

@@ -1,4 +1,4 @@
-"""The lines chosen for a digest, within its cap, and the marks for those left out."""
+"""The lines chosen for a digest, within its size limit, and the marks for those left out."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _ERROR_WORD = re.compile("error|fail|fatal|exception|warn", re.IGNORECASE)
 
 
 def clip_line(line: str) -> str:
-    """A very long line's two ends, and its first word for trouble between them."""
+    """Cut a very long line to its two ends, and the first error word between them."""
     if len(line) <= _MAX_LINE_CHARS:
         return line
     end = _MAX_LINE_CHARS // 4
@@ -55,7 +55,7 @@ class LineSelection:
         return True
 
     def fold(self, alike: list[int]) -> None:
-        """Once it is added, the first of these lines stands for those that are not."""
+        """Let the first of these similar lines stand for any of them that are not added."""
         if len(alike) > 1:
             self._folds[alike[0]] = alike
 

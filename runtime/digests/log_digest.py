@@ -1,4 +1,10 @@
-"""The digest of line-by-line output. What matters most is given room first."""
+"""Digest line-by-line output, giving room first to what matters most.
+
+The order is: the first and last lines, summaries, failures with their reports, warnings, and then
+any other line that is not routine. A line's *shape* is its text without numbers and hashes, and
+lines of one shape are folded into one. A failure's *report* is the lines that belong with it, such
+as a traceback or a source excerpt.
+"""
 
 import re
 from collections import defaultdict
@@ -51,13 +57,14 @@ class LogDigest(Struct, frozen=True):
 
 
 class _Group(Struct):
-    """Lines of one sort and shape. The first stands for those that are not to be `shown`."""
+    """Lines of one kind and shape. The first stands for those that are not `shown`."""
 
     members: list[int]
     shown: list[int]
 
 
 def is_log(lines: list[str]) -> bool:
+    """Return whether most of the lines look like log entries or routine progress."""
     sample = _strip_prefixes([clip_line(line) for line in _sample(lines)])
     return 2 * sum(bool(LOG_LINE.match(line) or is_routine(line)) for line in sample) > len(sample)
 
@@ -74,41 +81,42 @@ def _strip_prefixes(lines: list[str]) -> list[str]:
 
 
 def digest_log(whole_lines: list[str], room_for_others: int) -> LogDigest:
+    """Digest the lines. Those that report no problem are added only up to `room_for_others`."""
     displayed = list(map(clip_line, whole_lines))
     lines = _strip_prefixes(displayed)
     text = "\n".join(lines)
     shapes = _line_shapes(text)
-    sorts = _classify_lines(lines, text)
-    groups = _group_lines(lines, shapes, sorts)
-    repeats = _find_repeats(shapes, sorts)
+    kinds = _classify_lines(lines, text)
+    groups = _group_lines(lines, shapes, kinds)
+    repeats = _find_repeats(shapes, kinds)
     _restore_wide_failures(displayed, whole_lines, groups[LineKind.FAILURE])
-    sheet = LineSelection(displayed)
+    selection = LineSelection(displayed)
     for alike in (*repeats.values(), *(g.members for each in groups.values() for g in each)):
-        sheet.fold(alike)
-    _add_ends(sheet, lines, shapes, repeats)
-    _add_findings(sheet, lines, groups)
-    has_all = _add_others(sheet, lines, shapes, sorts, repeats, room_for_others)
-    errors = _missing(sheet, groups[LineKind.FAILURE] + groups[LineKind.MENTION])
+        selection.fold(alike)
+    _add_ends(selection, lines, shapes, repeats)
+    _add_findings(selection, lines, groups)
+    has_all = _add_others(selection, lines, shapes, kinds, repeats, room_for_others)
+    errors = _missing(selection, groups[LineKind.FAILURE] + groups[LineKind.MENTION])
     notes = _omission_note(errors, "errors") + _omission_note(
-        _missing(sheet, groups[LineKind.WARNING]), "warnings"
+        _missing(selection, groups[LineKind.WARNING]), "warnings"
     )
-    return LogDigest(sheet.text() + notes, not errors, has_all and displayed == whole_lines)
+    return LogDigest(selection.text() + notes, not errors, has_all and displayed == whole_lines)
 
 
 def _restore_wide_failures(
     displayed: list[str], whole_lines: list[str], failures: list[_Group]
 ) -> None:
-    """Build tools put a whole chain of causes on one line."""
+    """Unclip a few long failure lines: build tools put a whole chain of causes on one."""
     firsts = (group.members[0] for group in failures)
     cut = (n for n in firsts if len(displayed[n]) < len(whole_lines[n]) <= _MAX_FAILURE_CHARS)
     for index in islice(cut, _MAX_WIDE_FAILURES):
         displayed[index] = whole_lines[index]
 
 
-def _find_repeats(shapes: list[bytes], sorts: dict[int, LineKind]) -> _Repeats:
+def _find_repeats(shapes: list[bytes], kinds: dict[int, LineKind]) -> _Repeats:
     alike: defaultdict[bytes, list[int]] = defaultdict(list)
     for index, shape in enumerate(shapes):
-        if index not in sorts:
+        if index not in kinds:
             alike[shape].append(index)
     # Rows of bare numbers are data, however alike.
     return {
@@ -119,88 +127,90 @@ def _find_repeats(shapes: list[bytes], sorts: dict[int, LineKind]) -> _Repeats:
 
 
 def _add_ends(
-    sheet: LineSelection, lines: list[str], shapes: list[bytes], repeats: _Repeats
+    selection: LineSelection, lines: list[str], shapes: list[bytes], repeats: _Repeats
 ) -> None:
-    for order, most in ((range(len(lines))[::-1], _TAIL_LINES), (range(len(lines)), _HEAD_LINES)):
-        room = sheet.size + _CHARS_PER_END
-        for place, index in enumerate(islice((n for n in order if lines[n].strip()), most)):
-            if not place or not (shapes[index] in repeats or is_routine(lines[index])):
-                sheet.add([index], room)
+    for order, count in ((range(len(lines))[::-1], _TAIL_LINES), (range(len(lines)), _HEAD_LINES)):
+        room = selection.size + _CHARS_PER_END
+        for position, index in enumerate(islice((n for n in order if lines[n].strip()), count)):
+            if not position or not (shapes[index] in repeats or is_routine(lines[index])):
+                selection.add([index], room)
 
 
 def _add_findings(
-    sheet: LineSelection, lines: list[str], groups: dict[LineKind, list[_Group]]
+    selection: LineSelection, lines: list[str], groups: dict[LineKind, list[_Group]]
 ) -> None:
     failures = groups[LineKind.FAILURE]
     # However many failures there are, the last summaries and one whole report are among them.
-    _add_headlines(sheet, groups[LineKind.SUMMARY][-3:])
+    _add_headlines(selection, groups[LineKind.SUMMARY][-3:])
     first = next((g for g in failures[:_MAX_CANDIDATES] if _has_report(lines, g.members[0])), None)
     if first:
-        _add_report(sheet, [*_report_range(lines, first.members[0])], MAX_DIGEST_CHARS // 2)
-    _add_headlines(sheet, failures)
-    _add_reports(sheet, lines, failures, MAX_DIGEST_CHARS * 3 // 4)
-    for sort in (LineKind.MENTION, LineKind.SUMMARY, LineKind.WARNING):
-        _add_headlines(sheet, groups[sort])
-    for sort in (LineKind.FAILURE, LineKind.WARNING, LineKind.MENTION):
-        _add_reports(sheet, lines, groups[sort], MAX_DIGEST_CHARS)
+        _add_report(selection, [*_report_range(lines, first.members[0])], MAX_DIGEST_CHARS // 2)
+    _add_headlines(selection, failures)
+    _add_reports(selection, lines, failures, MAX_DIGEST_CHARS * 3 // 4)
+    for kind in (LineKind.MENTION, LineKind.SUMMARY, LineKind.WARNING):
+        _add_headlines(selection, groups[kind])
+    for kind in (LineKind.FAILURE, LineKind.WARNING, LineKind.MENTION):
+        _add_reports(selection, lines, groups[kind], MAX_DIGEST_CHARS)
 
 
-def _add_headlines(sheet: LineSelection, groups: list[_Group]) -> None:
+def _add_headlines(selection: LineSelection, groups: list[_Group]) -> None:
     for group in groups[:_MAX_CANDIDATES]:
-        sheet.add(group.shown[:1])
+        selection.add(group.shown[:1])
     for group in groups[:_MAX_CANDIDATES]:
         for index in group.shown[1:_MAX_CANDIDATES]:
-            sheet.add([index])
+            selection.add([index])
 
 
-def _add_reports(sheet: LineSelection, lines: list[str], groups: list[_Group], room: int) -> None:
-    """The same message may come from several places, so its copies' reports count too."""
+def _add_reports(
+    selection: LineSelection, lines: list[str], groups: list[_Group], room: int
+) -> None:
+    """Add the reports of failures that are shown, and of their repeats if those differ."""
     seen = set()
     for group in groups[:_MAX_CANDIDATES]:
-        if group.members[0] not in sheet:
+        if group.members[0] not in selection:
             continue
         for index in sorted({*group.members[:_MIN_REPEATS], *group.shown[:_MAX_REPORTS]}):
             report = _report_range(lines, index)
             below = tuple(lines[index + 1 : report.stop])
             if index == group.members[0] or (len(below) > 1 and below not in seen):
                 seen.add(below)
-                _add_report(sheet, [*_heading_of(lines, index), *report], room)
-            elif index in sheet:
-                sheet.add(_heading_of(lines, index), room)
+                _add_report(selection, [*_heading_of(lines, index), *report], room)
+            elif index in selection:
+                selection.add(_heading_of(lines, index), room)
 
 
-def _add_report(sheet: LineSelection, report: list[int], room: int) -> None:
-    """Whole if it fits, or else its two ends, where the cause usually is."""
-    if not sheet.add(report, room):
-        sheet.add(report[:5] + report[-8:], room)
+def _add_report(selection: LineSelection, report: list[int], room: int) -> None:
+    """Add a report whole if it fits, or else its two ends, where the cause usually is."""
+    if not selection.add(report, room):
+        selection.add(report[:5] + report[-8:], room)
 
 
 def _add_others(
-    sheet: LineSelection,
+    selection: LineSelection,
     lines: list[str],
     shapes: list[bytes],
-    sorts: dict[int, LineKind],
+    kinds: dict[int, LineKind],
     repeats: _Repeats,
     room: int,
 ) -> bool:
-    """What is neither trouble nor routine, such as a table or a print. True if all of it fit."""
+    """Add the lines that are neither problems nor routine. Return whether all of them fit."""
     for alike in sorted(repeats.values(), key=len, reverse=True)[:_MAX_CANDIDATES]:
         if not is_routine(lines[alike[0]]):
-            sheet.add(alike[:1], room)
+            selection.add(alike[:1], room)
     others = (
         index
         for index in reversed(range(len(lines)))
-        if shapes[index] not in repeats and index not in sorts and lines[index].strip()
+        if shapes[index] not in repeats and index not in kinds and lines[index].strip()
     )
-    return all(is_routine(lines[index]) or sheet.add([index], room) for index in others)
+    return all(is_routine(lines[index]) or selection.add([index], room) for index in others)
 
 
-def _missing(sheet: LineSelection, groups: list[_Group]) -> list[int]:
+def _missing(selection: LineSelection, groups: list[_Group]) -> list[int]:
     return [
         index
         for group in groups
-        for index in (group.shown if group.members[0] in sheet else group.members)
-        if index not in sheet
+        for index in (group.shown if group.members[0] in selection else group.members)
+        if index not in selection
     ]
 
 
@@ -212,7 +222,7 @@ def _omission_note(missing: list[int], what: str) -> str:
 
 
 def _line_shapes(text: str) -> list[bytes]:
-    """Each line without its numbers and hashes: near-repeats have one shape."""
+    """Return each line without its numbers and hashes, so that near-repeats are equal."""
     data = text.encode()
     # Taking out hashes is slow, so it is done only where a sample has many.
     middle = len(data) // 2
@@ -222,54 +232,56 @@ def _line_shapes(text: str) -> list[bytes]:
 
 
 def _classify_lines(lines: list[str], text: str) -> dict[int, LineKind]:
-    """By index, for the lines that have one. `text` is the same lines, joined."""
+    """Return the kind of each line that has one, by index. `text` is the lines joined."""
     lower = f"\n{text.lower()}\n"
     diagnostics = {found.start() + 1 for found in DIAGNOSTIC.finditer(lower)}
-    sorts = {}
+    kinds = {}
     index, position = 0, 1
     for start in sorted(diagnostics | _lines_with_keywords(lower)):
         index += lower.count("\n", position, start)
         position = start
-        sort = classify_line(lines[index])
-        if start in diagnostics and sort is not LineKind.WARNING:
-            sort = LineKind.FAILURE
-        if sort:
-            sorts[index] = sort
-    return sorts
+        kind = classify_line(lines[index])
+        if start in diagnostics and kind is not LineKind.WARNING:
+            kind = LineKind.FAILURE
+        if kind:
+            kinds[index] = kind
+    return kinds
 
 
 def _lines_with_keywords(lower: str) -> set[int]:
+    """Return the offset of each line that contains a keyword."""
     starts = set()
-    for clue in KEYWORDS:
-        at = lower.find(clue)
+    for keyword in KEYWORDS:
+        at = lower.find(keyword)
         while at >= 0:
             starts.add(lower.rfind("\n", 0, at + 1) + 1)
-            at = lower.find(clue, lower.find("\n", at + 1))
+            at = lower.find(keyword, lower.find("\n", at + 1))
     return starts
 
 
 def _group_lines(
-    lines: list[str], shapes: list[bytes], sorts: dict[int, LineKind]
+    lines: list[str], shapes: list[bytes], kinds: dict[int, LineKind]
 ) -> dict[LineKind, list[_Group]]:
     alike: defaultdict[tuple[LineKind, bytes], list[int]] = defaultdict(list)
-    for index, sort in sorts.items():
-        shape = _QUOTED.sub(b"", shapes[index]) if sort is LineKind.WARNING else shapes[index]
-        alike[sort, shape].append(index)
-    groups: dict[LineKind, list[_Group]] = {sort: [] for sort in LineKind}
-    for (sort, _), members in alike.items():
-        groups[sort].append(_Group(members, _lines_to_show(lines, sort, members)))
+    for index, kind in kinds.items():
+        shape = _QUOTED.sub(b"", shapes[index]) if kind is LineKind.WARNING else shapes[index]
+        alike[kind, shape].append(index)
+    groups: dict[LineKind, list[_Group]] = {kind: [] for kind in LineKind}
+    for (kind, _), members in alike.items():
+        groups[kind].append(_Group(members, _lines_to_show(lines, kind, members)))
     return groups
 
 
-def _lines_to_show(lines: list[str], sort: LineKind, members: list[int]) -> list[int]:
+def _lines_to_show(lines: list[str], kind: LineKind, members: list[int]) -> list[int]:
+    """Return the members to show: every failed test, but only a few of a long run."""
     by_words: dict[str, int] = {}
     for index in members:
         by_words.setdefault(TIME.sub("", lines[index]), index)
     distinct = list(by_words.values())
     first = lines[members[0]]
-    if sort is LineKind.FAILURE and NAMES_A_FAILURE.search(first):
+    if kind is LineKind.FAILURE and NAMES_A_FAILURE.search(first):
         return distinct
-    folds_early = sort is LineKind.WARNING or TIME.search(first)
+    folds_early = kind is LineKind.WARNING or TIME.search(first)
     least = _MIN_REPEATS if folds_early else _MIN_REPEATED_ERRORS
     return distinct if len(distinct) < least else distinct[:_EXAMPLES]
 
@@ -285,7 +297,7 @@ def _has_report(lines: list[str], index: int) -> bool:
 
 
 def _heading_of(lines: list[str], index: int) -> list[int]:
-    """The line that this one is indented under, such as a linter's file name, if there is one."""
+    """Return the line that this one is indented under, such as a linter's file name, if any."""
     if depth := _indent(lines[index]):
         for above in range(index - 1, max(index - _MAX_LINES_BEFORE, -1), -1):
             if lines[above].strip() and _indent(lines[above]) < depth:

@@ -1,4 +1,4 @@
-"""How much of a command's output the agent needs, judged on the parsed command."""
+"""Judge from a parsed command how much of its output the agent needs."""
 
 from enum import IntEnum
 
@@ -12,13 +12,14 @@ from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 
 class OutputNeed(IntEnum):
-    """Outputs run together, so a compound command has the highest need of its parts."""
+    """How much output is needed. A compound command has the highest need of its parts."""
 
     NOTHING = 0
     GIST = 1
-    """A build, a test run, an install or a log."""
+    """A build, test run, install or log: the errors and the summary are enough."""
     UNKNOWN = 2
     EXACT = 3
+    """A read, diff, search or listing, or output that the agent has already narrowed."""
 
 
 _MAX_COMMAND_CHARS = 100_000
@@ -41,7 +42,7 @@ _EXACT_SUBCOMMANDS = word_set(
     "list ls show freeze view info tree why explain outdated doc help search describe diff"
     " config cat plan template"
 )
-# Programs whose output is exact, but for these subcommands.
+# Programs whose output is needed exactly, except for these subcommands.
 _EXACT_EXCEPT = {
     "git": word_set("clone fetch push submodule lfs gc"),
     "gh": word_set("api run"),
@@ -95,7 +96,7 @@ def _need_of_command(command: Command, depth: int) -> OutputNeed:
     if command.group or not command.words:
         return _need_of_script(command.group, depth)
     call = invocation(command.words, UNKNOWN)
-    # What rtk ran, it has shortened already, or was told to leave whole.
+    # rtk has already shortened what it ran, or was told to leave it whole.
     if any(word.rpartition("/")[2] == "rtk" for word in command.words):
         return OutputNeed.EXACT
     if call.program in ("echo", "printf"):
@@ -130,7 +131,10 @@ def _is_exact(call: Invocation) -> bool:
 
 
 def _reads_remotely(call: Invocation) -> bool:
-    """As `ssh host cat file`. Where the remote command starts is not known, so any word counts."""
+    """Return whether it is like `ssh host cat file`.
+
+    We can't tell where the remote command starts, so any word counts.
+    """
     is_remote = call.program in ("ssh", "adb") or (
         call.program in ("docker", "podman", "kubectl")
         and not {"exec", "run"}.isdisjoint([call.subcommand, *call.arguments])

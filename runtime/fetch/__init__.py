@@ -1,1 +1,1 @@
-"""The engine of `ctx_fetch`: a guarded download, turned into Markdown, captured and cached."""
+"""What `ctx_fetch` does: a guarded download, converted to Markdown, captured and cached."""

@@ -1,4 +1,9 @@
-"""One GET, followed through its redirects, each hop guarded, within caps on size and time."""
+"""Download one URL through its redirects, checking each hop, within limits on size and time.
+
+It uses the session's proxy variables (no SOCKS) and certificate authorities. Without a proxy it
+connects to the very address that was checked, so a second look-up can't change it. A proxy looks
+the name up itself, so only its own rules stop a name that resolves differently the second time.
+"""
 
 import os
 import socket
@@ -38,6 +43,8 @@ _CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 
 
 class Hop(Struct, frozen=True):
+    """One URL on the way to a page, and the addresses that it had. It is stored as JSON."""
+
     url: str
     addresses: tuple[str, ...]
 
@@ -53,7 +60,7 @@ class HopResponse(Struct, frozen=True):
 def download(
     url: URL, guard: UrlGuard, conditions: Mapping[str, dict[str, str]]
 ) -> list[HopResponse]:
-    """The page comes last. `conditions` are by URL, since a validator means nothing elsewhere."""
+    """Return each hop's response, the page last. `conditions` has the validators by URL."""
     try:
         return anyio.run(_follow_redirects, url, guard, conditions)
     except TimeoutError as error:
@@ -109,7 +116,7 @@ async def _open_response(
     proxy = proxy_for(url)
     if not proxy and not addresses:
         raise UserError(f"Can't find the host {host_of(url)}. Check the URL and the network.")
-    # A proxy's own rules go by name. Anything else gets the very address that was checked.
+    # A proxy's own rules go by name. Without one, connect to the address that was checked.
     targets = [url] if proxy else [url.copy_with(host=address) for address in addresses]
     headers = httpx2.Headers({"Host": origin(url), **_HEADERS, **conditions}, encoding="utf-8")
     verify = _ssl_context()
@@ -165,6 +172,7 @@ def _fetch_error(url: URL, error: Exception) -> UserError:
 
 
 def resolve(host: str) -> list[str]:
+    """Return a host's addresses, or none if it is unknown."""
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except OSError:
@@ -203,7 +211,7 @@ def _ssl_context() -> ssl.SSLContext:
 
 @cache
 def _cached_ssl_context(file: str | None, folder: str | None, extra: str | None) -> ssl.SSLContext:
-    """Kept, since loading the system's authorities takes longer than most requests."""
+    """Build a context once, since loading the authorities takes longer than most requests."""
     name = "SSL_CERT_FILE"
     try:
         if file or folder:

@@ -1,4 +1,8 @@
-"""Serves a page from the cache or the network, and keeps it as a capture."""
+"""Serve a page from the cache or the network, and store it as a capture.
+
+The cache follows RFC 9111. A page is reused for as long as its headers allow, a day at most, or for
+15 minutes if they don't say. After that the server is asked whether it changed.
+"""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC
@@ -17,10 +21,10 @@ from httpx2 import URL
 from msgspec import Struct, json
 
 _Headers = Mapping[str, str]
-"""By their names in lower case."""
+"""Response headers, by their names in lower case."""
 
 _DEFAULT_LIFETIME_SECONDS = 15 * 60
-# The agent can't tell that a page is stale, so a year's promise is not taken at its word.
+# The agent can't tell that a page is stale, so longer lifetimes are capped.
 _MAX_LIFETIME_SECONDS = 24 * 3600
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
@@ -31,7 +35,7 @@ class Page(Struct, frozen=True):
     capture: Capture | None
     """None with `store.text = false`."""
     title: str
-    """Empty if it has none."""
+    """Empty if the page has none."""
     cached: bool
     text: str
 
@@ -57,19 +61,22 @@ def fetch_page(
     *,
     reload: bool = False,
 ) -> Page:
-    """Blocks, with an event loop of its own: async code calls it in a thread."""
+    """Return a page. `check` raises for a URL that the user's rules forbid.
+
+    This blocks and runs its own event loop, so async code must call it in a thread.
+    """
     target, guard = parse_url(url), UrlGuard(check, workspace.config.runtime.fetch_private_hosts)
     if not workspace.config.store.text:
         page = _redacted_document(download(target, guard, {})[-1])
         return Page(None, page.title, False, page.text)
     with workspace.db() as db:
-        known = _find_entry(db, str(target))
-    if known and known.is_fresh(now) and not reload:
-        for hop in known.hops:
+        stored = _find_entry(db, str(target))
+    if stored and stored.is_fresh(now) and not reload:
+        for hop in stored.hops:
             _admit_again(guard, hop)
-        entry, cached = known, True
+        entry, cached = stored, True
     else:
-        entry, cached = _download_entry(target, guard, known, now)
+        entry, cached = _download_entry(target, guard, stored, now)
     with workspace.db() as db, transaction(db):
         capture = _session_capture(db, session, entry, now)
         if _may_cache(entry):
@@ -80,16 +87,17 @@ def fetch_page(
 
 
 def _admit_again(guard: UrlGuard, hop: Hop) -> None:
-    """Today's rules, on the addresses that the page came from."""
+    """Apply the current rules to the addresses that a cached page came from."""
     guard.admit(URL(hop.url), lambda _: hop.addresses)
 
 
 def _download_entry(
-    url: URL, guard: UrlGuard, known: _CacheEntry | None, now: float
+    url: URL, guard: UrlGuard, stored: _CacheEntry | None, now: float
 ) -> tuple[_CacheEntry, bool]:
-    conditions = {known.hops[-1].url: _conditional_headers(known.headers)} if known else {}
+    """Download or revalidate a page. Return its entry, and whether it was unchanged."""
+    conditions = {stored.hops[-1].url: _conditional_headers(stored.headers)} if stored else {}
     *redirects, last = replies = download(url, guard, conditions)
-    unchanged = known if last.body is None else None
+    unchanged = stored if last.body is None else None
     page = unchanged or _redacted_document(last)
     headers = (unchanged.headers if unchanged else {}) | last.headers
     # `/latest` may move on while the page that it led to stays good.
@@ -106,7 +114,7 @@ def _redacted_document(reply: HopResponse) -> Document:
 
 
 def _may_cache(entry: _CacheEntry) -> bool:
-    """A row holds its URLs whole, so one with a secret in it gets none."""
+    """Return whether to cache a page. URLs are stored whole, so none may hold a secret."""
     has_secret = any(redact(hop.url) != hop.url for hop in entry.hops)
     return _may_store(entry.headers) and not has_secret
 
@@ -124,7 +132,7 @@ def _find_entry(db: Connection, url: str) -> _CacheEntry | None:
 
 
 def _session_capture(db: Connection, session: str, entry: _CacheEntry, now: float) -> Capture:
-    """The session's own, so that forgetting another session never breaks its handle."""
+    """Return the session's own capture, so that forgetting another never breaks its handle."""
     source, kind = entry.hops[-1].url, captures.CaptureKind.PAGE
     query = "SELECT id, at FROM captures WHERE session = ? AND kind = ? AND source = ? AND text = ?"
     if row := db.execute(query, (session, kind, source, entry.text)).fetchone():
@@ -132,13 +140,13 @@ def _session_capture(db: Connection, session: str, entry: _CacheEntry, now: floa
     return captures.save(db, session, kind, source, entry.text, now)
 
 
-def _save_entry(db: Connection, url: str, entry: _CacheEntry, kept: Capture) -> None:
-    """Other versions stop answering for the URL; their captures stay."""
+def _save_entry(db: Connection, url: str, entry: _CacheEntry, saved: Capture) -> None:
+    """Make this version of a page answer for its URL. Other versions keep their captures."""
     outdated = "url = ? AND (SELECT text FROM captures WHERE id = capture) != ?"
-    db.execute(f"DELETE FROM pages WHERE {outdated}", (url, kept.text))
+    db.execute(f"DELETE FROM pages WHERE {outdated}", (url, saved.text))
     hops, headers = (json.encode(part).decode() for part in (entry.hops, entry.headers))
     facts = (entry.title, hops, headers, entry.checked, entry.fresh_until)
-    db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)", (url, kept.id, *facts))
+    db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)", (url, saved.id, *facts))
     columns = "title = ?, hops = ?, headers = ?, checked = ?, fresh_until = ?"
     db.execute(f"UPDATE pages SET {columns} WHERE url = ?", (*facts, url))
 
@@ -148,12 +156,12 @@ def _delete_entry(db: Connection, url: str) -> None:
 
 
 def _cache_headers(headers: _Headers) -> dict[str, str]:
-    """Those that still hold after a 304 that does not repeat them."""
+    """Return the headers that still apply after a 304 that does not repeat them."""
     return {name: headers[name] for name in _CACHE_HEADERS if name in headers}
 
 
 def _conditional_headers(headers: _Headers) -> dict[str, str]:
-    return {ask: headers[name] for name, ask in _VALIDATORS.items() if name in headers}
+    return {header: headers[name] for name, header in _VALIDATORS.items() if name in headers}
 
 
 def _may_store(headers: _Headers) -> bool:
@@ -172,14 +180,14 @@ def _lifetime(headers: _Headers, now: float) -> float:
     if "max-age" in directives:
         return _parse_seconds(directives["max-age"])
     if "expires" in headers:
-        # Against the server's own clock, which may differ from ours.
+        # Compare with the server's own clock, which may differ from ours.
         expires = _parse_date(headers["expires"])
         return expires - (_parse_date(headers.get("date", "")) or now) if expires else 0
     return _DEFAULT_LIFETIME_SECONDS
 
 
 def _directives(headers: _Headers) -> dict[str, str]:
-    """Where one is repeated, the first counts."""
+    """Parse Cache-Control. Of a repeated directive, the first counts."""
     parts = (part.partition("=") for part in reversed(headers.get("cache-control", "").split(",")))
     return {name.strip().lower(): value.strip(' "') for name, _, value in parts}
 
@@ -190,7 +198,7 @@ def _parse_seconds(text: str) -> int:
 
 def _parse_date(text: str) -> float | None:
     try:
-        moment = parsedate_to_datetime(text)
+        date = parsedate_to_datetime(text)
     except (ValueError, OverflowError):
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()

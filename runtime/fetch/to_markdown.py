@@ -1,4 +1,4 @@
-"""Turns a response's bytes into text for the model: HTML into Markdown, other text as it is."""
+"""Turn a response's bytes into text for the model: HTML becomes Markdown, other text is kept."""
 
 import re
 from email.message import Message
@@ -35,11 +35,12 @@ _NAVIGATION_SELECTORS = (
 
 class Document(Struct, frozen=True):
     title: str
-    """Empty if it has none."""
+    """Empty if the page has none."""
     text: str
 
 
 def check_type(content_type: str) -> None:
+    """Raise unless the content type is a kind of text."""
     kind, _ = _type_and_charset(content_type)
     if kind and not _TEXT.fullmatch(kind):
         raise _not_text_error(kind[:80])
@@ -68,7 +69,7 @@ def _type_and_charset(content_type: str) -> tuple[str, str]:
 
 
 def _decode(body: bytes, charset: str, is_markup: bool) -> str:
-    """As a browser does it: a BOM wins, then the header, then the page's own word."""
+    """Decode as a browser does: by the BOM, or else the header, or else the page's declaration."""
     encoding = webencodings.lookup(charset) or (is_markup and _declared_encoding(body)) or "utf-8"
     text: str = webencodings.decode(body, encoding)[0]
     return text
@@ -82,7 +83,7 @@ def _declared_encoding(body: bytes) -> str | None:
 
 
 def _check_tables(html: str) -> None:
-    """Each row is padded to the widest, so a small page could fill the memory."""
+    """Refuse huge tables. Each row is padded to the widest, so a small page could fill memory."""
     rows = _ROW.split(html)
     widest = max(sum(int(span or 1) for span in _CELL.findall(row)) for row in rows)
     if len(rows) * widest > _MAX_CELLS:

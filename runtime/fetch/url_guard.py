@@ -1,4 +1,4 @@
-"""Decides which URLs may be fetched, and at which addresses. Pure: the resolver is passed in."""
+"""Decide which URLs may be fetched, and at which addresses. It does no I/O itself."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from httpx2 import URL, InvalidURL
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Sequence[str]]
-"""A name's addresses; none if it is unknown."""
+"""Returns a name's addresses, or none if it is unknown."""
 
 _PORTS = {"http": 80, "https": 443}
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
@@ -31,15 +31,15 @@ class UrlGuard:
     check: Callable[[str], None]
     """Raises for a URL that the user's rules forbid."""
     listed: Sequence[str]
-    """Each a `host` or `host:port` that may have any address."""
+    """The hosts, each `host` or `host:port`, that may have a private address."""
 
     def admit(self, url: URL, resolve: Resolver) -> tuple[str, ...]:
-        """The addresses that may be connected to; none if the name is unknown here."""
-        # First, since even a look-up tells a denied domain something.
+        """Return the addresses to connect to, or none if the name is unknown. Raises to refuse."""
+        # Check first, since even a DNS look-up tells a denied domain something.
         self.check(str(url))
         host = host_of(url)
         found = (host,) if ip_literal(host) else tuple(resolve(host))
-        if self._lists(url):
+        if self._is_listed(url):
             return found
         for address in found:
             if not is_public(ip_address(address)):
@@ -49,12 +49,12 @@ class UrlGuard:
             raise _not_public_error(url, f"{host} is not a public name")
         return found
 
-    def _lists(self, url: URL) -> bool:
+    def _is_listed(self, url: URL) -> bool:
         return any(_covers(entry, url) for entry in self.listed)
 
 
 def parse_url(text: str, base: URL | None = None) -> URL:
-    """One spelling for each URL, so that the rules, the cache and the socket mean the same host."""
+    """Parse and normalise a URL, so that the rules, the cache and the socket see the same host."""
     try:
         url = base.join(text.strip()) if base else URL(text.strip())
         return _normalize(url)
@@ -89,7 +89,7 @@ def port_of(url: URL) -> int:
 
 
 def origin(url: URL) -> str:
-    """For messages: a path or query can hold a secret."""
+    """Return the host and port for a message, since a path or query can hold a secret."""
     return url.netloc.decode("ascii")
 
 

@@ -39,16 +39,17 @@ class CaptureChunk(NamedTuple):
 
 
 def matching(db: Connection, expression: str, session: str) -> Iterator[CaptureChunk]:
-    """The best first, by BM25. The session's own count double."""
+    """Yield the chunks that match, best first by BM25. The session's own count double."""
     return (CaptureChunk(*row) for row in db.execute(_RANKED, (session, expression)))
 
 
 def pending(db: Connection) -> list[int]:
+    """Return the ids of the captures that are not fully indexed, newest first."""
     return [number for (number,) in db.execute(_PENDING)]
 
 
 def catch_up(db: Connection) -> Iterator[None]:
-    """Yields after each transaction, so that the caller can stop. The newest first."""
+    """Index the pending captures, yielding after each transaction so that the caller can stop."""
     for number in pending(db):
         done = _indexed_chars(db, number)
         capture = captures.find(db, captures.handle_of(number))
@@ -66,7 +67,7 @@ def catch_up(db: Connection) -> Iterator[None]:
 
 
 def _indexed_chars(db: Connection, number: int) -> int | None:
-    """None if it is done, or gone."""
+    """Return how much of a capture is indexed, or None if it is finished or gone."""
     query = """
         SELECT coalesce(up_to, 0) FROM captures LEFT JOIN indexed_captures ON capture = id
         WHERE id = ? AND is_whole IS NOT 1
@@ -76,7 +77,10 @@ def _indexed_chars(db: Connection, number: int) -> int | None:
 
 
 def _add_chunks(db: Connection, capture: Capture, done: int, chunks: list[Chunk]) -> bool:
-    """With no chunks, marks it as whole. False if another process got there first."""
+    """Store chunks or, given none, mark the capture as finished.
+
+    Return False if another process got there first.
+    """
     place = with_parts(capture.source[:_MAX_SOURCE_CHARS])
     bodies = [capture.text[chunk.start : chunk.stop].replace("\0", " ") for chunk in chunks]
     words = [(place, for_index(body), camel_case_parts(body)) for body in bodies]

@@ -1,4 +1,4 @@
-"""Cutting a text into the pieces that are ranked: at its symbols if it has any, else by size."""
+"""Cut a text into the chunks that are ranked: at its symbols if it has any, or else by size."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -17,15 +17,15 @@ class Chunk(NamedTuple):
     start: int
     stop: int
     symbol: str = ""
-    """The qualified name of what it is, or is a part of."""
+    """The qualified name of the symbol that it is, or is part of."""
     names: str = ""
-    """Of all that is defined in it."""
+    """The names of everything defined in it."""
 
 
 def chunk_by_size(
     text: str, start: int = 0, stop: int | None = None, line: int = 1
 ) -> Iterator[Chunk]:
-    """`line` is the number of the line at `start`."""
+    """Cut a text by size. `line` is the number of the line at `start`."""
     return _split_range(text, start, len(text) if stop is None else stop, line, _MAX_PLAIN_CHARS)
 
 
@@ -36,9 +36,9 @@ def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
     lines, names = [line for line, _ in defined], [name for _, name in defined]
     for first, after in pairwise(sorted({*owners, len(starts) - 1})):
         owner = owners[first]
-        longest = _MAX_SYMBOL_CHARS if owner else _MAX_PLAIN_CHARS
+        max_chars = _MAX_SYMBOL_CHARS if owner else _MAX_PLAIN_CHARS
         for piece in _split_range(
-            text, starts[first], min(starts[after], len(text)), first, longest
+            text, starts[first], min(starts[after], len(text)), first, max_chars
         ):
             inside = slice(
                 bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
@@ -47,7 +47,10 @@ def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
 
 
 def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
-    """Each line at which a chunk must start, and whose it is. A long symbol is cut at its own."""
+    """Return each line at which a chunk must start, with its symbol.
+
+    A long symbol is also cut at the symbols inside it.
+    """
     owners = {1: ""}
     whole_until = 0
     for symbol in symbols:
@@ -66,10 +69,10 @@ def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
     return owners
 
 
-def _split_range(text: str, start: int, stop: int, line: int, longest: int) -> Iterator[Chunk]:
-    """With no blank lines at their edges."""
+def _split_range(text: str, start: int, stop: int, line: int, max_chars: int) -> Iterator[Chunk]:
+    """Yield chunks of at most `max_chars`, with no blank lines at their edges."""
     while start < stop:
-        end = stop if stop - start <= longest else _break_before(text, start, start + longest)
+        end = stop if stop - start <= max_chars else _break_before(text, start, start + max_chars)
         piece = text[start:end]
         if kept := piece.rstrip():
             skipped = kept.rfind("\n", 0, len(kept) - len(kept.lstrip())) + 1

@@ -1,4 +1,4 @@
-"""Asking the index about one work tree's files."""
+"""Query the index for one work tree's files."""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -48,7 +48,7 @@ class FileChunk(NamedTuple):
 
 
 class ChunkSpan(Struct, frozen=True, array_like=True, gc=False):
-    """A file's chunks are numbered in a row."""
+    """A file and the ids of its first and last chunk. A file's chunks have consecutive ids."""
 
     path: str
     size: int
@@ -57,7 +57,10 @@ class ChunkSpan(Struct, frozen=True, array_like=True, gc=False):
 
 
 class FileIndex:
-    """Paths are from the top. Use it within `snapshot`, since others write meanwhile."""
+    """One work tree's indexed files, by their paths from the top folder.
+
+    Use it within `read_transaction`, since other processes write meanwhile.
+    """
 
     TABLE = "chunk_words"
 
@@ -67,12 +70,13 @@ class FileIndex:
 
     @cached_property
     def sizes(self) -> dict[str, int]:
+        """The size of each indexed file."""
         query = "SELECT path, size FROM tree_files WHERE tree = ? AND version IS NOT NULL"
         rows = self._db.execute(query, (self._tree,))
         return {path: size for path, size in rows if path not in self._outdated}
 
     def matching(self, expression: str) -> Iterator[FileChunk]:
-        """The best first, by BM25."""
+        """Yield the chunks that match, best first by BM25."""
         rows = self._db.execute(_RANKED, (self._tree, expression))
         return (FileChunk(*row) for row in rows if row[1] not in self._outdated)
 
@@ -81,18 +85,18 @@ class FileIndex:
         spans = json.decode(packed, type=list[ChunkSpan])
         return [span for span in spans if span.path not in self._outdated]
 
-    def holding(self, expression: str, most: int) -> list[int]:
-        """The numbers of the chunks that match, in any work tree. Far quicker than ranking them."""
-        [(packed,)] = self._db.execute(_MATCHING_IDS, (expression, most))
+    def chunk_ids_matching(self, expression: str, limit: int) -> list[int]:
+        """Return the ids of matching chunks in any work tree. It is far quicker than ranking."""
+        [(packed,)] = self._db.execute(_MATCHING_IDS, (expression, limit))
         return json.decode(packed, type=list[int])
 
     def chunks(self, numbers: Iterable[int]) -> list[FileChunk]:
-        """Those that are this tree's, with no score."""
+        """Return those of the chunks that are in this work tree, with no score."""
         rows = self._db.execute(_CHUNKS, (self._tree, json.encode(list(numbers)).decode()))
         return [FileChunk(*row) for row in rows if row[1] not in self._outdated]
 
     def chunks_of(self, path: str) -> list[FileChunk]:
-        """All of one file's, in its order."""
+        """Return all of one file's chunks, in order."""
         query = """
             SELECT c.id, f.path, first_line, last_line, symbol, 0 FROM tree_files f
             JOIN chunks c USING (version) WHERE tree = ? AND f.path = ? ORDER BY c.id
@@ -101,12 +105,12 @@ class FileIndex:
         return [FileChunk(*row) for row in rows]
 
     def commits(self, path: str) -> int:
-        """How many of the latest commits changed it."""
+        """Return how many of the latest commits changed a file."""
         query = "SELECT count(*) FROM commit_files WHERE tree = ? AND path = ?"
         return int(self._db.execute(query, (self._tree, path)).fetchone()[0])
 
     def changed_with(self, path: str) -> dict[str, int]:
-        """How many of those commits changed each other path, which may be gone by now."""
+        """Return how many of a file's commits changed each other path, which may be gone."""
         rows = self._db.execute(_CHANGED_TOGETHER, (self._tree, path))
         return {other: count for other, count in rows if other != path}
 
@@ -119,11 +123,11 @@ class FileIndex:
         [(body,)] = self._db.execute("SELECT body FROM chunk_words WHERE rowid = ?", (chunk.id,))
         return from_index(body)
 
-    def defining(self, name: str, owner: str, most: int) -> list[FileChunk]:
-        """The chunks that define just this name, perhaps within `owner`. Empty if over `most`."""
+    def defining(self, name: str, owner: str, limit: int) -> list[FileChunk]:
+        """Return the chunks that define exactly this name, or none if there are over `limit`."""
         within = f" AND place: {Term(owner).expression}" if owner else ""
-        numbers = self.holding(f'"{exact_name_token(name)}"{within}', most + 1)
-        chunks = self.chunks(numbers) if 0 < len(numbers) <= most else []
+        numbers = self.chunk_ids_matching(f'"{exact_name_token(name)}"{within}', limit + 1)
+        chunks = self.chunks(numbers) if 0 < len(numbers) <= limit else []
         return [chunk for chunk in chunks if not owner or owner in chunk.symbol.split(".")]
 
     def outline(self, path: str) -> Outline:
@@ -136,7 +140,7 @@ class FileIndex:
 
 @contextmanager
 def read_transaction(db: Connection) -> Iterator[None]:
-    """All that is read inside is of one moment. It keeps no writer waiting."""
+    """Make the block read one consistent state, without blocking any writer."""
     db.execute("BEGIN")
     with db:
         yield

@@ -1,4 +1,9 @@
-"""Which files of a work tree belong in the index, told without opening them."""
+"""List the files of a work tree that belong in the index.
+
+Left out are the files that git ignores, that the settings deny, that exclusions.toml names, that
+are over 1 MB or symbolic links, and those of nested repositories other than submodules. Without
+git, the `.gitignore` files are read here.
+"""
 
 import fnmatch
 import os
@@ -48,14 +53,15 @@ _MIN_MINIFIED_CHARS = 5_000
 class FileEntry(Struct, frozen=True, gc=False):
     size: int
     stamp: str
+    """Changes whenever the file may have changed."""
     modified: float
 
 
 class Listing(NamedTuple):
     files: dict[str, FileEntry]
-    """By their paths from the top."""
+    """The files by their paths from the top folder."""
     gaps: tuple[str, ...] = ()
-    """Each reason why it is partial, as a clause."""
+    """Each reason why the listing is partial, as a clause."""
 
 
 class _TooManyError(Exception):
@@ -64,26 +70,29 @@ class _TooManyError(Exception):
 
 class _IgnoreRule(NamedTuple):
     pattern: GitIgnoreSpecPattern
-    last_step: re.Pattern[str]
+    name_pattern: re.Pattern[str]
     only_folders: bool
     depth: int | None
     """How many folders down it matches, if that is fixed."""
 
     def applies(self, path: str, name: str, is_folder: bool) -> bool:
-        """To this very path: pathspec also matches all that is below it, which `!` may lift."""
-        if not self.last_step.match(name) or (self.only_folders and not is_folder):
+        """Return whether it matches this very path.
+
+        pathspec also matches everything below a path, which a later `!` may include again.
+        """
+        if not self.name_pattern.match(name) or (self.only_folders and not is_folder):
             return False
         is_as_deep = self.depth in (None, path.count("/"))
         excludes = bool(self.pattern.include)
         return is_as_deep and matches_in_time(
-            self.pattern, path + "/" * is_folder, in_doubt=excludes
+            self.pattern, path + "/" * is_folder, on_timeout=excludes
         )
 
 
 def list_files(workspace: Workspace) -> Listing:
-    """Return the files that the settings let `Read` open; of too many, those nearest the top."""
+    """Return the files that the settings let `Read` open. Of too many, keep those near the top."""
     top, rules = str(workspace.top), Permissions(settings_policy(workspace), workspace.top)
-    if refusal := rules.against_using("ctx_read"):
+    if refusal := rules.refusal_to_use("ctx_read"):
         return Listing({}, withheld_files_gap(refusal))
     files: dict[str, FileEntry] = {}
     room, ours = MAX_TOTAL_BYTES, f"{os.path.realpath(workspace.paths.state)}/"
@@ -105,7 +114,7 @@ def list_files(workspace: Workspace) -> Listing:
 
 
 def stamp_of(found: os.stat_result) -> str:
-    """With our version, since another one may redact or cut otherwise."""
+    """Return a file's stamp. It has our version, since another may redact or chunk differently."""
     return f"{__version__} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
@@ -123,7 +132,7 @@ def _stat_regular_file(path: str) -> os.stat_result | None:
 
 
 def _candidate_paths(top: str, folder: str) -> Iterator[str]:
-    """Git knows best: it also has the user's own ignore files, and what was added despite them."""
+    """Yield paths from git if possible, since it knows global ignores and force-added files."""
     here = f"{top}/{folder}"
     listed = files_in(here) if os.path.exists(f"{here}.git") else None
     return _walk(top, folder) if listed is None else _filter_git_paths(top, folder, listed)
@@ -154,9 +163,9 @@ def _filter_git_paths(top: str, folder: str, listed: list[str]) -> Iterator[str]
 def _walk(top: str, start: str) -> Iterator[str]:
     excluded = f"{top}/{start}.git/info/exclude"
     rules = [_IgnoreFile(excluded, start)] if os.path.exists(excluded) else []
-    waiting, seen = deque([(start, rules)]), 0
-    while waiting:
-        folder, rules = waiting.popleft()
+    queue, seen = deque([(start, rules)]), 0
+    while queue:
+        folder, rules = queue.popleft()
         entries = _scan_folder(f"{top}/{folder}")
         if folder and "pyvenv.cfg" in entries:
             continue
@@ -171,28 +180,30 @@ def _walk(top: str, start: str) -> Iterator[str]:
             if _is_ignored(rules, path, name, is_folder):
                 continue
             if is_folder:
-                waiting.append((f"{path}/", rules))
+                queue.append((f"{path}/", rules))
             else:
                 yield path
 
 
 def _scan_folder(folder: str) -> dict[str, bool]:
-    """Whether each is a folder. A link to one is not, so no loop is ever entered."""
+    """Return whether each entry is a folder. A link is not, so no loop is ever entered."""
     with suppress(OSError), os.scandir(folder) as found:
         return dict(sorted((entry.name, entry.is_dir(follow_symlinks=False)) for entry in found))
     return {}
 
 
 class _IgnoreFile:
+    """The rules of one `.gitignore` file."""
+
     def __init__(self, file: str, folder: str) -> None:
-        """`folder` is where it holds: relative to the top, and empty or ending in a slash."""
+        """`folder` is where it applies: relative to the top, and empty or ending in a slash."""
         self._folder = folder
         self._rules = list(_read_ignore_rules(file))[::-1]
-        # Most names end no rule, and one pattern says so many times sooner than all of them.
-        self._any_name = re.compile("|".join(rule.last_step.pattern for rule in self._rules))
+        # Most names match no rule, and one combined pattern finds that out far sooner.
+        self._any_name = re.compile("|".join(rule.name_pattern.pattern for rule in self._rules))
 
     def ignores(self, path: str, name: str, is_folder: bool) -> bool | None:
-        """None if no rule is about it. The folders above it must have been asked about first."""
+        """Return the verdict on a path, or None if no rule matches. Ask about its folders first."""
         if not self._any_name.match(name):
             return None
         inside = path[len(self._folder) :]
@@ -230,13 +241,14 @@ def _ignore_rule(pattern: GitIgnoreSpecPattern, written: str) -> _IgnoreRule:
 
 @lru_cache(maxsize=50_000)
 def _is_excluded(kind: str, name: str) -> bool:
-    """`kind` is `files` or `folders`. A name that a result could not show is left out too."""
-    endings, others = _exclusion_patterns(kind)
+    """Return whether a name is excluded or can't be displayed. `kind` is `files` or `folders`."""
+    suffixes, others = _exclusion_patterns(kind)
     lower = name.lower()
-    return lower.endswith(endings) or bool(others.match(lower)) or not _can_be_shown(name)
+    return lower.endswith(suffixes) or bool(others.match(lower)) or not _can_be_shown(name)
 
 
 def is_generated(path: str, text: str) -> bool:
+    """Return whether a file is minified, or says at its top that it is generated."""
     if path.lower().endswith(_PROSE_SUFFIXES):
         return False
     is_minified = len(text) > max(_MIN_MINIFIED_CHARS, _MINIFIED_LINE_CHARS * text.count("\n"))
@@ -249,9 +261,9 @@ def _can_be_shown(name: str) -> bool:
 
 @cache
 def _exclusion_patterns(kind: str) -> tuple[tuple[str, ...], re.Pattern[str]]:
-    """Plain endings apart, since each file is tried at each refresh."""
+    """Return the plain suffixes, which are quick to test, and a pattern for the other globs."""
     table = read_toml(Path(__file__).with_name("exclusions.toml"), dict[str, dict[str, list[str]]])
     globs = {glob for reason in table[kind].values() for glob in reason}
-    endings = {glob for glob in globs if re.fullmatch(r"\*[^*?\[]+", glob)}
-    others = "|".join(map(fnmatch.translate, globs - endings))
-    return tuple(glob[1:] for glob in endings), re.compile(others)
+    suffixes = {glob for glob in globs if re.fullmatch(r"\*[^*?\[]+", glob)}
+    others = "|".join(map(fnmatch.translate, globs - suffixes))
+    return tuple(glob[1:] for glob in suffixes), re.compile(others)

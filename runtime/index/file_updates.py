@@ -1,4 +1,8 @@
-"""What differs between a work tree and its index, and writing that in short transactions."""
+"""Find what differs between a work tree and its index, and write that in short transactions.
+
+`prepare_file` does the slow work and needs no database, so it can run in other processes. Work
+trees share the stored version of a file that is the same in both.
+"""
 
 import os
 import time
@@ -28,7 +32,7 @@ from ctxstats.runtime.text_files import open_text
 from ctxstats.store.cjk import for_index
 from msgspec import json
 
-# A hook that keeps a capture may have to wait for one such transaction.
+# A hook that saves a capture may have to wait for one such transaction.
 _BYTES_PER_BATCH = 400_000
 _MIN_FILE_WEIGHT = 2_000
 _SAVE_FILE = """
@@ -59,12 +63,12 @@ class RemovedFile(NamedTuple):
 
 class Changes(NamedTuple):
     changed: dict[str, FileEntry]
-    """New ones too."""
+    """The changed and the new files."""
     gone: list[RemovedFile]
 
     @property
     def weight(self) -> int:
-        """About as many bytes as there are to work through."""
+        """Roughly how many bytes of work the changes are."""
         sizes = [entry.size for entry in self.changed.values()] + [file.size for file in self.gone]
         return sum(max(size, _MIN_FILE_WEIGHT) for size in sizes)
 
@@ -74,14 +78,14 @@ class FileJob(NamedTuple):
     path: str
     entry: FileEntry
     known: tuple[str, ...]
-    """The digests that are already stored for this path."""
+    """The hashes of the versions that are already stored for this path."""
 
 
 class FileContent(NamedTuple):
     imports: str
     symbols: str
     places: list[tuple[int, int, str]]
-    """Each chunk's lines and symbol."""
+    """Each chunk's first line, last line and symbol."""
     words: list[tuple[str, str, str, str]]
     """Each chunk's columns in `chunk_words`."""
 
@@ -90,10 +94,10 @@ class PreparedFile(NamedTuple):
     path: str
     size: int
     stamp: str
-    digest: str | None
-    """None if it is left out."""
+    hash: str | None
+    """None if the file turned out empty, binary, generated or unreadable."""
     content: FileContent | None
-    """None also if it is already stored."""
+    """None if the file is left out, or if this version is already stored."""
 
 
 class FileUpdater:
@@ -115,7 +119,7 @@ class FileUpdater:
         return Changes(changed, gone)
 
     def abandoned(self) -> list[RemovedFile]:
-        """The files of work trees that have been removed."""
+        """Return the indexed files of work trees that have been removed."""
         files: list[RemovedFile] = []
         for tree, top in self._db.execute("SELECT id, top FROM trees").fetchall():
             if not os.path.isdir(top):
@@ -126,20 +130,20 @@ class FileUpdater:
                 files += found
         return files
 
-    def digests(self, paths: Iterable[str]) -> dict[str, str]:
-        """Of those that this tree has in the index."""
+    def stored_hashes(self, paths: Iterable[str]) -> dict[str, str]:
+        """Return the hashes of those paths that this work tree has in the index."""
         query = """
             SELECT digest FROM tree_files f JOIN versions ON id = version
             WHERE tree = ? AND f.path = ?
         """
         return {
-            path: digest
+            path: file_hash
             for path in paths
-            for (digest,) in self._db.execute(query, (self._tree, path))
+            for (file_hash,) in self._db.execute(query, (self._tree, path))
         }
 
     def jobs(self, changes: Changes) -> list[FileJob]:
-        """The newest first, as the likeliest to be asked about."""
+        """Return a job for each change, newest first, as those are the likeliest to be searched."""
         query = "SELECT digest FROM versions WHERE path = ?"
         return [
             FileJob(
@@ -152,8 +156,8 @@ class FileUpdater:
         with transaction(self._db):
             for file in files:
                 version = self._version(file)
-                # The tree that shared it has just let it go: it stays a change, for next time.
-                if file.digest and version is None:
+                # The work tree that shared this version just dropped it. The next refresh retries.
+                if file.hash and version is None:
                     continue
                 row = (self._tree, file.path, file.size, file.stamp, version)
                 self._db.execute(_SAVE_FILE, row)
@@ -161,12 +165,12 @@ class FileUpdater:
 
     def _version(self, file: PreparedFile) -> int | None:
         query = "SELECT id FROM versions WHERE path = ? AND digest = ?"
-        if found := self._db.execute(query, (file.path, file.digest)).fetchone():
+        if found := self._db.execute(query, (file.path, file.hash)).fetchone():
             return int(found[0])
         return self._insert(file, file.content) if file.content else None
 
     def _insert(self, file: PreparedFile, content: FileContent) -> int | None:
-        row = (file.path, file.digest, content.imports, content.symbols)
+        row = (file.path, file.hash, content.imports, content.symbols)
         version = self._db.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         [(first,)] = self._db.execute("SELECT coalesce(max(id), 0) + 1 FROM chunks")
         self._db.executemany(
@@ -205,7 +209,7 @@ def worktree_id(db: Connection, top: str) -> int | None:
 
 
 def batches(items: Iterable[_T], size: Callable[[_T], int]) -> Iterator[list[_T]]:
-    """Each fit for one transaction."""
+    """Group items into batches that each fit one short transaction."""
     batch: list[_T] = []
     weight = 0
     for item in items:
@@ -219,6 +223,7 @@ def batches(items: Iterable[_T], size: Callable[[_T], int]) -> Iterator[list[_T]
 
 
 def prepare_file(job: FileJob) -> PreparedFile:
+    """Read, redact and chunk a file."""
     path, entry = job.path, job.entry
     stamp = "" if _may_change_unseen(entry) else entry.stamp
     text = _read_text(os.path.join(job.top, path))
@@ -230,7 +235,7 @@ def prepare_file(job: FileJob) -> PreparedFile:
 
 
 def _may_change_unseen(entry: FileEntry) -> bool:
-    """A second write within one tick of the file system's clock would leave the same stamp."""
+    """Return whether a second write could still leave the same stamp, within one clock tick."""
     tick = _CLOCK_TICK if entry.modified % 1 else _WHOLE_SECONDS_TICK
     return abs(time.time() - entry.modified) < tick
 
@@ -244,7 +249,7 @@ def _read_text(file: str) -> str:
 
 
 def _redact_keeping_lines(text: str) -> str:
-    """With each line where it was, though a private key takes up many."""
+    """Redact a text, keeping every line number, although a private key spans many lines."""
     for key in reversed(find_private_keys(text)):
         breaks = "\n" * text.count("\n", key.start, key.end)
         text = f"{text[: key.start]}{MARK}{key.kind}]{breaks}{text[key.end :]}"
@@ -267,7 +272,7 @@ def _parse_content(path: str, text: str) -> FileContent:
 
 
 class HistoryUpdater:
-    """How far the index is behind git. Without git, there is no history to keep."""
+    """Stores which files changed together in the latest commits. It does nothing without git."""
 
     def __init__(self, db: Connection, top: str) -> None:
         self._db, self._top, self._tree = db, top, worktree_id(db, top)
@@ -284,7 +289,7 @@ class HistoryUpdater:
             self._left = kept.difference(wanted)
 
     def catch_up(self) -> Iterator[None]:
-        """Yields after each transaction."""
+        """Store the missing commits and drop old ones, yielding after each transaction."""
         if not self._has_moved:
             return
         for start in range(0, len(self.missing), _COMMITS_PER_BATCH):

@@ -1,4 +1,4 @@
-"""A search of files and captures together: the few best places, each with its best lines."""
+"""Search files and captures together, and pick the best lines of each hit."""
 
 import re
 import unicodedata
@@ -30,7 +30,7 @@ _SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ions?)$")
 
 class Hit(NamedTuple):
     origin: str | Capture
-    """A file's path from the top, or a capture."""
+    """A file's path from the top folder, or a capture."""
     first_line: int
     last_line: int
     symbol: str
@@ -47,7 +47,7 @@ class SearchResult(NamedTuple):
 class ExcerptLine(NamedTuple):
     number: int
     column: int
-    """Where `text` starts, if that is far into a long line. Otherwise 0."""
+    """Where `text` starts, if that is far into a long line, or else 0."""
     text: str
 
 
@@ -55,16 +55,16 @@ class Finder:
     def __init__(
         self,
         db: Connection,
-        tree: FileIndex,
+        file_index: FileIndex,
         session: str,
         may_read: Callable[[str], bool],
         may_recall: Callable[[captures.CaptureKind, str, bool], bool],
     ) -> None:
-        self._db, self._tree, self._session = db, tree, session
+        self._db, self._file_index, self._session = db, file_index, session
         self._may_read, self._may_recall = cache(may_read), cache(may_recall)
 
     def find(self, terms: list[Term]) -> SearchResult:
-        """Every term; failing that, every term as a word's start; failing that, half of them."""
+        """Find chunks with every term, or else every term as a prefix, or else half the terms."""
         starts = [Term(term.text, len(term.text) >= _MIN_PREFIX_CHARS) for term in terms]
         for expression in dict.fromkeys([all_of(terms), all_of(starts)]):
             if hits := self._hits(terms, self._captures(expression), self._files(expression)):
@@ -74,7 +74,9 @@ class Finder:
         return SearchResult(self._hits(terms, in_captures, in_files), has_every_term=False)
 
     def _files(self, expression: str) -> Iterator[FileChunk]:
-        return (chunk for chunk in self._tree.matching(expression) if self._may_read(chunk.path))
+        return (
+            chunk for chunk in self._file_index.matching(expression) if self._may_read(chunk.path)
+        )
 
     def _captures(self, expression: str) -> Iterator[CaptureChunk]:
         for chunk in capture_index.matching(self._db, expression, self._session):
@@ -86,28 +88,31 @@ class Finder:
     def _closest(
         self, table: str, matching: Callable[[str], Iterator[_Chunk]], terms: list[Term]
     ) -> list[_Chunk]:
+        """Return the chunks that have at least half of the terms, those with the most first."""
         expression = any_of(self._db, table, terms)
         chunks = list(islice(matching(expression), _MAX_CANDIDATES)) if expression else []
         numbers = [chunk.id for chunk in chunks]
-        held = Counter(n for term in terms for n in rows_with_term(self._db, table, term, numbers))
-        close = [chunk for chunk in chunks if 2 * held[chunk.id] >= len(terms)]
-        return sorted(close, key=lambda chunk: -held[chunk.id])
+        term_counts = Counter(
+            n for term in terms for n in rows_with_term(self._db, table, term, numbers)
+        )
+        close = [chunk for chunk in chunks if 2 * term_counts[chunk.id] >= len(terms)]
+        return sorted(close, key=lambda chunk: -term_counts[chunk.id])
 
     def _hits(
         self, terms: list[Term], outputs: Iterable[CaptureChunk], files: Iterable[FileChunk]
     ) -> list[Hit]:
-        """By turns, since the scores of two indexes can't be compared."""
+        """Alternate between captures and files, since two indexes' scores can't be compared."""
         both = self._capture_hits(outputs), self._file_hits(files)
-        turns = zip_longest(*(_drop_name_only_repeats(hits, terms) for hits in both))
-        return list(islice((hit for pair in turns for hit in pair if hit), _MAX_HITS))
+        pairs = zip_longest(*(_drop_name_only_repeats(hits, terms) for hits in both))
+        return list(islice((hit for pair in pairs for hit in pair if hit), _MAX_HITS))
 
     def _file_hits(self, chunks: Iterable[FileChunk]) -> Iterator[Hit]:
         for chunk in _limit_per_source(chunks, lambda chunk: chunk.path):
-            text = self._tree.text(chunk)
+            text = self._file_index.text(chunk)
             yield Hit(chunk.path, chunk.first_line, chunk.last_line, chunk.symbol, text)
 
     def _capture_hits(self, chunks: Iterable[CaptureChunk]) -> Iterator[Hit]:
-        """The same text once: each session keeps its own copy of a page, and commands are rerun."""
+        """Yield each text once: sessions keep their own copies of a page, and rerun commands."""
         seen = set()
         for chunk in islice(
             _limit_per_source(chunks, lambda chunk: chunk.capture), _MAX_CANDIDATES
@@ -130,7 +135,7 @@ def _limit_per_source(
 
 
 def _drop_name_only_repeats(hits: Iterable[Hit], terms: list[Term]) -> Iterator[Hit]:
-    """What was found by its path or command alone is named once."""
+    """Keep only one hit for a source that matched by its path or command alone."""
     named = set()
     for hit in hits:
         name = hit.origin if isinstance(hit.origin, str) else hit.origin.source
@@ -140,7 +145,7 @@ def _drop_name_only_repeats(hits: Iterable[Hit], terms: list[Term]) -> Iterator[
 
 
 def best_lines(hit: Hit, terms: list[Term]) -> list[ExcerptLine]:
-    """Its first line, if it was found by its path alone."""
+    """Return the lines that best show why a hit matched, or else its first line."""
     wholes = [_fold(term.text) for term in terms]
     stems = _stems(terms)
     lines = hit.text.split("\n")
@@ -162,7 +167,7 @@ def _shows_a_term(hit: Hit, terms: list[Term]) -> bool:
 
 
 def _stems(terms: list[Term]) -> list[str]:
-    """Roughly as SQLite's, which can't be asked for."""
+    """Return rough stems, since SQLite's own stemmer can't be called."""
     return [_SUFFIX.sub("", _fold(word)) for term in terms for word in term.words]
 
 

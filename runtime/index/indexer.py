@@ -1,4 +1,4 @@
-"""The process that does heavy indexing. It ends when it is done, or when its database is gone."""
+"""The background process for heavy indexing. It exits when done, or when its database is gone."""
 
 import gc
 import multiprocessing
@@ -47,6 +47,7 @@ def main(database: Path, top: str, state: str) -> None:
 
 
 def _steps(db: Connection, workspace: Workspace) -> Iterator[None]:
+    """Do all pending work, yielding after each transaction."""
     top = str(workspace.top)
     yield from capture_index.catch_up(db)
     updater = FileUpdater(db, top)
@@ -61,6 +62,7 @@ def _steps(db: Connection, workspace: Workspace) -> Iterator[None]:
 
 
 def _prepare_batches(jobs: list[FileJob]) -> Iterator[list[PreparedFile]]:
+    """Yield the prepared files in batches, parsing in parallel if there is enough work."""
     work = batches(jobs, lambda job: job.entry.size)
     if sum(job.entry.size for job in jobs) < _MIN_PARALLEL_BYTES:
         yield from map(_prepare_all, work)
@@ -78,7 +80,7 @@ def _prepare_all(jobs: list[FileJob]) -> list[PreparedFile]:
 
 
 def _init_parser_process() -> None:
-    # Not the writer too: whoever waits for its transaction would then wait longer.
+    # Lower only the parsers' priority: a slow writer would delay whoever waits for its lock.
     os.nice(5)
     # Parsing makes a great many objects, and hardly a cycle.
     gc.set_threshold(100_000)
@@ -94,6 +96,6 @@ def _exit_with_parent() -> None:
 if __name__ == "__main__":
     try:
         main(Path(sys.argv[1]), *sys.argv[2:])
-    except Exception as error:  # noqa: BLE001 - the next search says it
+    except Exception as error:  # noqa: BLE001 - the next search reports it
         print(f"{type(error).__name__}: {error}")
         sys.exit(1)

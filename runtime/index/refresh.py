@@ -1,4 +1,7 @@
-"""Bringing the index up to date: a few changes here and now, more in another process."""
+"""Bring the index up to date, and open it.
+
+Small changes are indexed here, large ones by `indexer`.
+"""
 
 import os
 import sqlite3
@@ -37,7 +40,7 @@ _MAX_INLINE_COMMITS = 30
 _SECONDS_FOR_CAPTURES = 0.3
 
 ProgressCallback = Callable[[int], None]
-"""Told how many files are left."""
+"""Called with the number of files that are left to index."""
 
 _PROGRESS_SECONDS = 0.5
 _STALLED_SECONDS = 60
@@ -46,31 +49,31 @@ _MAX_OUTDATED_SHARE = 0.1
 
 class Freshness(Struct, frozen=True):
     reindexed: int = 0
-    """Files whose text was new to this work tree's index."""
+    """How many files had text that was new to this work tree's index."""
     outdated: frozenset[str] = frozenset()
-    """Files that the index does not yet have as they are."""
+    """The files whose current text is not indexed yet."""
     gaps: tuple[str, ...] = ()
     """Each reason why an answer may be partial, as a clause."""
 
 
 class NoIndexError(UserError):
-    """Why there can be no pack."""
+    """There is no usable index, so there can be no pack."""
 
 
 class OpenIndex(NamedTuple):
-    tree: FileIndex
+    file_index: FileIndex
     gaps: tuple[str, ...] = ()
-    """Each reason why it may be partial, as a clause."""
+    """Each reason why the index may be partial, as a clause."""
 
 
 def refresh_files(workspace: Workspace, db: Connection, seconds: float) -> Freshness:
-    """Of the files. `seconds` is how long to wait for another process, if one is needed."""
+    """Index the files that changed, waiting up to `seconds` if the indexer is needed."""
     if reason := _why_not_indexed(workspace):
         return Freshness(gaps=(reason,))
     updater = FileUpdater(db, str(workspace.top))
     listing = list_files(workspace)
     changes = left = updater.changes(listing)
-    before = updater.digests(changes.changed)
+    before = updater.stored_hashes(changes.changed)
     problem = ""
     if changes.weight > MAX_INLINE_WEIGHT:
         problem = index_in_background(workspace, seconds)
@@ -91,13 +94,13 @@ def refresh_files(workspace: Workspace, db: Connection, seconds: float) -> Fresh
             f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}"
         )
     gaps += listing.gaps
-    after = updater.digests(changes.changed.keys() - left.changed.keys())
+    after = updater.stored_hashes(changes.changed.keys() - left.changed.keys())
     outdated = frozenset(left.changed).union(file.path for file in left.gone)
     return Freshness(len(after.items() - before.items()), outdated, tuple(gaps))
 
 
 def refresh_captures(workspace: Workspace, db: Connection) -> tuple[str, ...]:
-    """Returns the gaps. The newest captures are taken first."""
+    """Index new captures for a moment, newest first. Return the gaps that remain."""
     deadline = time.monotonic() + _SECONDS_FOR_CAPTURES
     for _ in capture_index.catch_up(db):
         if time.monotonic() > deadline and (left := capture_index.pending(db)):
@@ -127,7 +130,7 @@ def _why_not_indexed(workspace: Workspace) -> str | None:
 
 
 def start_indexing(workspace: Workspace) -> None:
-    """Starts the work elsewhere, and returns."""
+    """Start the indexer in the background, and return at once."""
     if workspace.config.store.text and not _contains_home(workspace):
         with workspace.db():
             index_in_background(workspace, 0)
@@ -135,35 +138,37 @@ def start_indexing(workspace: Workspace) -> None:
 
 @contextmanager
 def open_index_now(workspace: Workspace) -> Iterator[OpenIndex]:
-    """For a prompt, which never waits for it."""
+    """Open the index without waiting for the indexer, as a prompt's hook must."""
     _refuse_home(workspace)
     if not workspace.config.store.text:
-        with _index_in_memory(workspace, lambda _: None, heaviest=MAX_INLINE_WEIGHT) as index:
+        with _index_in_memory(workspace, lambda _: None, max_weight=MAX_INLINE_WEIGHT) as index:
             yield index
         return
     with workspace.db() as db:
-        fresh = refresh_files(workspace, db, 0)
+        freshness = refresh_files(workspace, db, 0)
         with read_transaction(db):
-            tree = FileIndex(db, str(workspace.top), fresh.outdated)
-            if fresh.outdated and len(fresh.outdated) > _MAX_OUTDATED_SHARE * len(tree.sizes):
+            file_index = FileIndex(db, str(workspace.top), freshness.outdated)
+            if freshness.outdated and len(freshness.outdated) > _MAX_OUTDATED_SHARE * len(
+                file_index.sizes
+            ):
                 raise NoIndexError("The index is not ready yet.")
-            yield OpenIndex(tree, fresh.gaps)
+            yield OpenIndex(file_index, freshness.gaps)
 
 
 @contextmanager
 def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> Iterator[OpenIndex]:
-    """However long it takes."""
+    """Open the index once it is complete, however long that takes."""
     _refuse_home(workspace)
-    if workspace.config.store.text and (fresh := _refresh_stored(workspace, on_progress)):
+    if workspace.config.store.text and (freshness := _refresh_stored(workspace, on_progress)):
         with workspace.db() as db, read_transaction(db):
-            yield OpenIndex(FileIndex(db, str(workspace.top), fresh.outdated), fresh.gaps)
+            yield OpenIndex(FileIndex(db, str(workspace.top), freshness.outdated), freshness.gaps)
     else:
         with _index_in_memory(workspace, on_progress) as index:
             yield index
 
 
 def _refresh_stored(workspace: Workspace, on_progress: ProgressCallback) -> Freshness | None:
-    """None as in an agent's sandbox, where the state folder can't be written."""
+    """Refresh the stored index. Return None if it can't be written, as in a sandbox."""
     with suppress(OSError, UserError), workspace.db() as db:
         return _wait_until_fresh(workspace, db, on_progress)
     return None
@@ -172,36 +177,37 @@ def _refresh_stored(workspace: Workspace, on_progress: ProgressCallback) -> Fres
 def _wait_until_fresh(
     workspace: Workspace, db: sqlite3.Connection, on_progress: ProgressCallback
 ) -> Freshness:
+    """Refresh until no file is outdated, or the indexer has failed or stalled."""
     fewest, since = None, time.monotonic()
-    while (fresh := refresh_files(workspace, db, _PROGRESS_SECONDS)).outdated:
-        left = len(fresh.outdated)
+    while (freshness := refresh_files(workspace, db, _PROGRESS_SECONDS)).outdated:
+        left = len(freshness.outdated)
         on_progress(left)
         if fewest is None or left < fewest:
             fewest, since = left, time.monotonic()
-        has_failed = any("indexing failed" in gap for gap in fresh.gaps)
+        has_failed = any("indexing failed" in gap for gap in freshness.gaps)
         if has_failed or time.monotonic() - since > _STALLED_SECONDS:
-            return fresh
+            return freshness
     if HistoryUpdater(db, str(workspace.top)).missing:
         index_in_background(workspace, _STALLED_SECONDS)
-    return fresh
+    return freshness
 
 
 @contextmanager
 def _index_in_memory(
-    workspace: Workspace, on_progress: ProgressCallback, heaviest: int | None = None
+    workspace: Workspace, on_progress: ProgressCallback, max_weight: int | None = None
 ) -> Iterator[OpenIndex]:
     listing = list_files(workspace)
     with open_in_memory() as db:
         updater = FileUpdater(db, str(workspace.top))
         changes = updater.changes(listing)
-        if heaviest is not None and changes.weight > heaviest:
+        if max_weight is not None and changes.weight > max_weight:
             raise NoIndexError("store.text is off, and the project is too large to index at once.")
         left = len(changes.changed)
         for jobs in batches(updater.jobs(changes), lambda job: job.entry.size):
             updater.store([prepare_file(job) for job in jobs])
             if left := left - len(jobs):
                 on_progress(left)
-        if heaviest is None:
+        if max_weight is None:
             list(HistoryUpdater(db, str(workspace.top)).catch_up())
         yield OpenIndex(FileIndex(db, str(workspace.top)), listing.gaps)
 
@@ -212,7 +218,7 @@ def _refuse_home(workspace: Workspace) -> None:
 
 
 def index_in_background(workspace: Workspace, seconds: float) -> str:
-    """Waits that long for it to end. Returns what went wrong in the latest run to end, if any."""
+    """Start the indexer and wait up to `seconds`. Return the last finished run's error, if any."""
     problem = _start_unless_running(workspace)
     with FileLock(_lock_file(workspace)) as lock:
         return _read_error(lock) if lock.try_acquire(shared=True, timeout=seconds) else problem

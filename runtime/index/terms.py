@@ -1,4 +1,4 @@
-"""The words that a text is found by. What is asked for is text, never query syntax."""
+"""Turn a query into search terms, and terms into MATCH expressions. A query is never syntax."""
 
 import re
 import zlib
@@ -21,7 +21,7 @@ _STOP_WORDS = re.compile(
 )
 
 BM25_WEIGHTS = "2, 8, 1, 1"
-"""For `bm25`: where it is, the names that it defines, its text, and its identifiers' parts."""
+"""The weights of the columns: location, defined names, text, and parts of identifiers."""
 
 # Ranking costs the same for each row that matches, and common words tell the least.
 _MAX_MATCHES = 20_000
@@ -29,7 +29,7 @@ _MAX_TERMS = 60
 
 
 class Term(NamedTuple):
-    """Words that must stand together, as `cart.total` or a quoted phrase does."""
+    """Words that must appear together, as in `cart.total` or a quoted phrase."""
 
     text: str
     is_prefix: bool = False
@@ -40,25 +40,25 @@ class Term(NamedTuple):
 
     @property
     def expression(self) -> str:
-        """For MATCH. Quoted whole, so that SQLite splits it as it split the text."""
+        """The term for MATCH. It is quoted whole, so that SQLite splits it as it split the text."""
         spellings = dict.fromkeys([self.text, _split_camel_case(self.text)])
-        ending = "*" if self.is_prefix else ""
+        wildcard = "*" if self.is_prefix else ""
         phrases = (for_index(spelling).replace('"', " ") for spelling in spellings)
-        return "(" + " OR ".join(f'"{phrase}"{ending}' for phrase in phrases) + ")"
+        return "(" + " OR ".join(f'"{phrase}"{wildcard}' for phrase in phrases) + ")"
 
 
 def parse_query(query: str) -> list[Term]:
-    """Each once. Words such as `the` are left out, unless they are quoted or there is no other."""
+    """Return the distinct terms. Stop words count only if quoted, or if there is no other word."""
     query = query.encode(errors="replace").decode().replace("\0", " ")
     found = [pair for pair in _QUOTED_OR_BARE.findall(query) if _WORD.search("".join(pair))]
-    telling = [pair for pair in found if not _STOP_WORDS.fullmatch(pair[1].lower())]
-    texts = (quoted or bare for quoted, bare in telling or found)
+    meaningful = [pair for pair in found if not _STOP_WORDS.fullmatch(pair[1].lower())]
+    texts = (quoted or bare for quoted, bare in meaningful or found)
     return list({text.lower(): Term(text) for text in texts}.values())
 
 
 def camel_case_parts(text: str) -> str:
-    """`get User` for `getUser`. SQLite splits `get_user` by itself."""
-    # The pattern is slow, so it is spared the words in lower case.
+    """Return `get User` for `getUser`. SQLite splits `get_user` by itself."""
+    # The pattern is slow, so skip the words in lower case.
     words = text.encode("ascii", "replace").translate(_ALPHANUMERIC).split()
     capitalised = list(filterfalse(bytes.islower, words))
     found = _MIXED_CASE.findall(b" ".join(capitalised).decode())
@@ -68,16 +68,17 @@ def camel_case_parts(text: str) -> str:
 
 
 def with_parts(text: str) -> str:
+    """Return a text for indexing, followed by the parts of its camelCase words."""
     return for_index(f"{text} {camel_case_parts(text)}".rstrip())
 
 
 def exact_name_token(name: str) -> str:
-    """A word that stands for just this name, unsplit and in its own case. No text has it."""
+    """Return a token for exactly this name, unsplit and case-sensitive. No text contains it."""
     return f"\ue000{zlib.crc32(name.encode(errors='replace'))}"
 
 
 def _split_camel_case(text: str) -> str:
-    return _CAMEL_BOUNDARY.sub(lambda hump: " " + hump[0], text)
+    return _CAMEL_BOUNDARY.sub(lambda boundary: " " + boundary[0], text)
 
 
 def all_of(terms: Iterable[Term]) -> str:
@@ -85,7 +86,7 @@ def all_of(terms: Iterable[Term]) -> str:
 
 
 def any_of(db: Connection, table: str, terms: Iterable[Term]) -> str | None:
-    """The rarest terms, as many as are quick to rank. None if the index has none of them."""
+    """Return an OR of as many of the rarest terms as are quick to rank, or None if none occurs."""
     query = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT ?)"
     counted = [
         (db.execute(query, (term.expression, _MAX_MATCHES)).fetchone()[0], term.expression)
@@ -101,6 +102,7 @@ def any_of(db: Connection, table: str, terms: Iterable[Term]) -> str | None:
 
 
 def rows_with_term(db: Connection, table: str, term: Term, among: Iterable[int]) -> list[int]:
+    """Return those of the given rows that contain a term."""
     numbers = ", ".join(map(str, among))
     query = f"SELECT rowid FROM {table} WHERE {table} MATCH ? AND +rowid IN ({numbers})"
     return [number for (number,) in db.execute(query, (term.expression,))]

@@ -1,1 +1,1 @@
-"""Memory: facts from earlier sessions, told when they fit the prompt."""
+"""The `memory` part: facts from earlier sessions, given to the agent when they fit the prompt."""

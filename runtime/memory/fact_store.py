@@ -1,4 +1,4 @@
-"""The project's facts in its database."""
+"""Load, save and forget the facts in a project's database."""
 
 import math
 import os
@@ -28,7 +28,7 @@ DELETE FROM facts WHERE id IN (
 
 
 def load_facts(db: Connection) -> list[Fact]:
-    """The newest first."""
+    """Return every fact, newest first."""
     query = "SELECT CAST(fact AS BLOB), superseded FROM facts ORDER BY at DESC, rowid DESC"
     try:
         rows = [(json.decode(fact, type=Fact), bool(old)) for fact, old in db.execute(query)]
@@ -38,8 +38,9 @@ def load_facts(db: Connection) -> list[Fact]:
 
 
 def save_facts(db: Connection, found: Iterable[Fact]) -> None:
+    """Save new facts, superseding older ones on their topics."""
     found = sorted(found, key=lambda each: each.at)
-    # What was learnt can be learnt again, and is not worth a wait for the disk.
+    # What was learned can be learned again, and is not worth a wait for the disk.
     has_notes = any(fact.kind is FactKind.NOTE for fact in found)
     with _synced(db) if has_notes else nullcontext(), transaction(db):
         known = {fact.id: fact for fact in load_facts(db)}
@@ -53,6 +54,7 @@ def save_facts(db: Connection, found: Iterable[Fact]) -> None:
 
 
 def forget_facts(db: Connection, ids: Iterable[str], now: float) -> None:
+    """Delete facts, and keep their ids so that they are not learned again."""
     with _synced(db), transaction(db):
         for each in ids:
             db.execute("DELETE FROM facts WHERE id = ?", (each,))
@@ -112,7 +114,7 @@ def _project_path(file: str, workspace: Workspace) -> str:
 
 @contextmanager
 def _synced(db: Connection) -> Iterator[None]:
-    """Make the commits inside outlast a power cut."""
+    """Make the commits inside the block survive a power cut."""
     db.execute("PRAGMA synchronous = FULL")
     try:
         yield
@@ -121,7 +123,7 @@ def _synced(db: Connection) -> Iterator[None]:
 
 
 def _should_save(fact: Fact, known: Fact | None, forgotten_at: float | None) -> bool:
-    """Only the user, by saying it again, brings back what they had us forget."""
+    """Return whether a fact is new. Only a note that is said again returns once forgotten."""
     if forgotten_at is not None and (fact.kind is not FactKind.NOTE or fact.at <= forgotten_at):
         return False
     return known is None or fact.at > known.at
@@ -135,7 +137,7 @@ def _save_fact(db: Connection, fact: Fact, others: list[Fact]) -> Fact:
     is_old = any(other.topic == fact.topic and other.at > fact.at for other in others)
     if not is_old:
         db.execute(_SUPERSEDE, (fact.topic, fact.id))
-    expires = None if fact.kind is FactKind.NOTE else math.inf  # Only _TRIM removes a learnt one.
+    expires = None if fact.kind is FactKind.NOTE else math.inf  # Only _TRIM removes a learned one.
     row = (fact.id, fact.session, expires, fact.at, fact.topic, is_old, json.encode(fact).decode())
     db.execute(_SAVE, row)
     return fact

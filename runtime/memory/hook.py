@@ -1,4 +1,4 @@
-"""Memory: facts from earlier sessions, told when they fit the prompt."""
+"""Learn facts when a session is over, and recall those that fit a prompt."""
 
 import re
 import time
@@ -52,34 +52,36 @@ def answer(hook: HookContext) -> HookResponse:
         return HookResponse()
     if hook.request.moment is HookPoint.PROMPTED:
         return _on_prompt(hook)
-    for visit in transcripts.finished_sessions(Part.MEMORY, hook):
-        top = visit.workspace.top
-        found = learn_facts(visit.analysis, top, visit.cwd, visit.at)
-        with visit.workspace.db() as db:
+    for finished in transcripts.finished_sessions(Part.MEMORY, hook):
+        top = finished.workspace.top
+        found = learn_facts(finished.analysis, top, finished.cwd, finished.at)
+        with finished.workspace.db() as db:
             known = {fact.id for fact in fact_store.load_facts(db)}
-            fact_store.save_facts(db, [*found, *missed_notes(visit.analysis, top, known)])
+            fact_store.save_facts(db, [*found, *missed_notes(finished.analysis, top, known)])
     return HookResponse()
 
 
 def _on_prompt(hook: HookContext) -> HookResponse:
+    """Save any notes in the prompt, and recall the facts of other sessions."""
     request, workspace = hook.request, hook.workspace
     if not request.prompt:
         return HookResponse()
     with workspace.db() as db:
-        if said := notes_in_prompt(request.prompt):
+        if notes := notes_in_prompt(request.prompt):
             fact_store.save_facts(
-                db, [make_note(text, workspace.top, hook.now, request.session) for text in said]
+                db, [make_note(text, workspace.top, hook.now, request.session) for text in notes]
             )
         earlier = [fact for fact in fact_store.load_facts(db) if fact.session != request.session]
         return _recall(hook, db, earlier) if earlier else HookResponse()
 
 
 def _recall(hook: HookContext, db: Connection, facts: list[Fact]) -> HookResponse:
+    """Give each relevant fact once per session, within the part's token budget."""
     session, top = hook.request.session, hook.workspace.top
-    told: dict[str, int] = dict(db.execute(_SELECT_RECALLED, (session,)))
-    room = token_budget(Part.MEMORY, hook) - sum(told.values())
-    lines = _choose_lines(hook, [f for f in facts if not f.superseded], set(told), room)
-    if told and not lines:
+    recalled: dict[str, int] = dict(db.execute(_SELECT_RECALLED, (session,)))
+    room = token_budget(Part.MEMORY, hook) - sum(recalled.values())
+    lines = _choose_lines(hook, [f for f in facts if not f.superseded], set(recalled), room)
+    if recalled and not lines:
         return HookResponse()
     text = "\n".join([_OPENING, *lines.values(), _CLOSING]) if lines else ""
     with transaction(db):
@@ -96,15 +98,15 @@ def _recall(hook: HookContext, db: Connection, facts: list[Fact]) -> HookRespons
 
 
 def _choose_lines(
-    hook: HookContext, facts: list[Fact], told: set[str], room: int
+    hook: HookContext, facts: list[Fact], recalled: set[str], room: int
 ) -> dict[str, str]:
-    """The user's words are never withheld for being stale, but are marked."""
+    """Return the line for each fact to give, by id. A stale note is marked, not withheld."""
     workspace, lines = hook.workspace, dict[str, str]()
-    fitting = [f for f in _relevant_facts(facts, hook.request.prompt) if f.id not in told]
-    if not fitting or (permissions := session_permissions(hook)) is None:
+    relevant = [f for f in _relevant_facts(facts, hook.request.prompt) if f.id not in recalled]
+    if not relevant or (permissions := session_permissions(hook)) is None:
         return lines
     room -= count_tokens(f"{_OPENING}\n{_CLOSING}")
-    for fact in fitting:
+    for fact in relevant:
         if len(lines) < _MAX_FACTS_PER_PROMPT and _is_allowed(fact, permissions, workspace.top):
             changed = fact.changed_files(workspace.top)
             line = _format_fact(fact, changed)
@@ -119,7 +121,7 @@ def _choose_lines(
 def _is_allowed(fact: Fact, permissions: Permissions, top: Path) -> bool:
     commands = () if fact.kind is FactKind.NOTE else filter(None, (fact.text, fact.remedy))
     return all(permissions.may_read(top / path) for path in fact.files) and not any(
-        permissions.against_suggesting(command, top) for command in commands
+        permissions.refusal_to_suggest(command, top) for command in commands
     )
 
 
@@ -137,7 +139,7 @@ def _report_item(fact: Fact, surfaced: bool, top: Path) -> MemoryItem:
 
 
 def _relevant_facts(facts: list[Fact], prompt: str) -> list[Fact]:
-    """The user's words first, then fixes, then commands; within each, as they were given."""
+    """Return the facts that fit a prompt: notes first, then fixes, then commands."""
     prompt = prompt[:_MAX_PROMPT_CHARS]
     words = keywords(prompt)
     found = [fact for fact in facts if _is_relevant(fact, prompt, words)]
@@ -165,7 +167,7 @@ def _format_fact(fact: Fact, changed: list[str]) -> str:
 
 
 def _usage_terms(fact: Fact) -> tuple[str, ...]:
-    """What a later call or reply would hold if the agent made use of it."""
+    """Return the words that a later call or reply would contain if the agent used the fact."""
     if fact.kind is FactKind.NOTE:
         found = [code or word for code, word in _IDENTIFIER.findall(fact.text)]
     else:

@@ -1,4 +1,7 @@
-"""The facts in a finished session: the checks that passed, and what ended an error."""
+"""Learn facts from a finished session: the checks that passed, and what fixed an error.
+
+Only simple commands are remembered, so that a fact can't carry a planted instruction.
+"""
 
 import posixpath
 import re
@@ -70,7 +73,7 @@ _MANIFESTS = {
 
 class _SimpleCommand(NamedTuple):
     text: str
-    """As it would be run from the top of the project."""
+    """The command as it would be run from the top of the project."""
     folder: str
     last: str
     """The part that does the work."""
@@ -82,10 +85,13 @@ class _SimpleCommand(NamedTuple):
 
     @property
     def purpose(self) -> str | None:
+        """The kind of check that it is, such as `test` or `lint`, or None."""
         if not verifies(self.program) or any(map(_NOT_A_CHECK.fullmatch, self.program.arguments)):
             return None
-        said = (self.program.name, " ".join([self.program.name, *self.program.arguments[:2]]))
-        found = (name for text in said for name, words in _PURPOSES.items() if words.search(text))
+        spellings = (self.program.name, " ".join([self.program.name, *self.program.arguments[:2]]))
+        found = (
+            name for text in spellings for name, words in _PURPOSES.items() if words.search(text)
+        )
         purpose = next(found, None)
         if any(map(_PICKS_TESTS.search, self.program.arguments)):
             return "single test" if purpose == "test" else None
@@ -93,7 +99,7 @@ class _SimpleCommand(NamedTuple):
 
     @property
     def files(self) -> list[str]:
-        """Those that it may rest on: the project's manifests, and any script that it names."""
+        """The files that it may depend on: the project's manifests, and any script it names."""
         names = [n for tool, each in _MANIFESTS.items() if re.search(tool, self.last) for n in each]
         names += [word for word in shlex.split(self.last) if re.search(r"^\./|\.\w+$", word)]
         return [posixpath.normpath(posixpath.join(self.folder, name)) for name in names]
@@ -102,13 +108,13 @@ class _SimpleCommand(NamedTuple):
 def learn_facts(analysis: Analysis, top: Path, cwd: str, ended_at: float) -> list[Fact]:
     commands = _simple_commands(analysis, str(top), cwd)
     found = [*_passed_checks(analysis, commands), *list(_fixes(analysis, commands))[-_MAX_FIXES:]]
-    rested = [fact.resting_on(paths, top, ended_at) for fact, paths in found]
+    facts = [fact.with_files(paths, top, ended_at) for fact, paths in found]
     # A fix whose files are gone says nothing.
-    return [f for f in rested if f.kind is not FactKind.FIX or f.files or f.remedy]
+    return [f for f in facts if f.kind is not FactKind.FIX or f.files or f.remedy]
 
 
 def missed_notes(analysis: Analysis, top: Path, known: set[str]) -> list[Fact]:
-    """A prompt's own hook takes its notes, unless the daemon was down."""
+    """Return the notes that the prompts' own hooks missed, as when the daemon was down."""
     notes = (
         make_note(text, top, step.at, analysis.session.id)
         for step in analysis.get(main_thread).steps
@@ -119,7 +125,7 @@ def missed_notes(analysis: Analysis, top: Path, known: set[str]) -> list[Fact]:
 
 
 def _simple_commands(analysis: Analysis, top: str, cwd: str) -> dict[Call, _SimpleCommand]:
-    """In the order in which they ran."""
+    """Return the calls that ran a simple check or install, in order."""
     found = {}
     for thread in analysis.get(threads).values():
         folder = cwd
@@ -138,6 +144,7 @@ def _simple_commands(analysis: Analysis, top: str, cwd: str) -> dict[Call, _Simp
 def _passed_checks(
     analysis: Analysis, commands: dict[Call, _SimpleCommand]
 ) -> list[tuple[Fact, list[str]]]:
+    """Return the last passing check of each kind and folder, with its files."""
     latest = {}
     for call, command in commands.items():
         if (purpose := command.purpose) and _really_passed(analysis, call):
@@ -156,6 +163,7 @@ def _passed_checks(
 def _fixes(
     analysis: Analysis, commands: dict[Call, _SimpleCommand]
 ) -> Iterator[tuple[Fact, list[str]]]:
+    """Yield each error that lasting edits or an install fixed, with the edited files."""
     for failed, passed, edited in analysis.get(solved_errors):
         if passed not in commands or not _really_passed(analysis, passed):
             continue
@@ -163,7 +171,7 @@ def _fixes(
         between = (c for call, c in commands.items() if failed.at < call.at < passed.at)
         remedy = [command.text for command in between if command.installs][-1:]
         files = [path for path in edited if not path.startswith(("/", "~"))]
-        # The agent's slip in a file that it had just been changing won't come again.
+        # A slip in a file that the agent had just been editing won't recur.
         is_lasting = remedy or any(analysis.get(_first_edits).get(f, 0) > failed.at for f in files)
         is_clear = is_lasting and len(files) <= _MAX_FILES_PER_FIX and not MISTYPED.search(error)
         if is_clear and len(words := keywords(error)) >= _MIN_ERROR_WORDS:
@@ -194,7 +202,7 @@ def _result_text(analysis: Analysis, call: Call) -> str:
 
 
 def _simple_command(command: str, cwd: str, top: str) -> _SimpleCommand | None:
-    """None unless it is one program in the project, after at most a `cd` and some set-up."""
+    """Parse one program in the project, after at most a `cd` and set-up. Else return None."""
     if len(command) > 4 * _MAX_COMMAND_CHARS:
         return None
     *before, last = (
@@ -218,7 +226,7 @@ def _simple_command(command: str, cwd: str, top: str) -> _SimpleCommand | None:
 
 
 def _cwd_after(command: str, cwd: str, top: str) -> str:
-    """The client's shell stays where a command left it, unless that is outside the project."""
+    """Return the shell's folder after a command. The client resets it if it left the project."""
     if not re.search(r"\b(cd|pushd|popd)\b", command):
         return cwd
     ran = runs(f"{command}\ntrue", cwd)

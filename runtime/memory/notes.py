@@ -1,4 +1,4 @@
-"""What the user said to remember, as against what they pasted."""
+"""Find what the user said to remember in a prompt, and tell when two notes contradict."""
 
 import re
 from pathlib import Path
@@ -49,7 +49,11 @@ _STOP_WORDS = re.compile(
 
 
 def notes_in_prompt(prompt: str) -> list[str]:
-    """A hook is not told what was pasted, so only a short prompt's plain opening is trusted."""
+    """Return what a prompt says to remember.
+
+    A hook is not told which text was pasted, so only the plain opening of a short prompt is
+    trusted.
+    """
     notes: list[str] = []
     if len(prompt) > _MAX_PROMPT_CHARS:
         prompt = prompt.partition("\n")[0] if _is_line_then_paste(prompt) else ""
@@ -67,15 +71,15 @@ def notes_in_prompt(prompt: str) -> list[str]:
 def make_note(
     text: str, top: Path, at: float, session: str | None, files: tuple[str, ...] = ()
 ) -> Fact:
-    """It rests on the files that it names."""
+    """Return a redacted note that depends on `files` and on the files that it names."""
     text = " ".join(redact(without_hidden(text)).split())
     named = (word.removeprefix("./") for word in _PATH.findall(text))
     paths = [*files, *(word for word in named if "." in word or "/" in word or word.istitle())]
-    return Fact(kind=FactKind.NOTE, text=text, at=at, session=session).resting_on(paths, top, at)
+    return Fact(kind=FactKind.NOTE, text=text, at=at, session=session).with_files(paths, top, at)
 
 
 def contradicts(new: str, old: str) -> bool:
-    """Only the plain cases. Otherwise both are shown with their dates, the newer first."""
+    """Return whether a new note plainly contradicts an old one. In doubt, both are kept."""
     ours, theirs = keywords(new), keywords(old)
     if _without_numbers(ours) == _without_numbers(theirs) != set() and _subject(new) == _subject(
         old
@@ -92,7 +96,7 @@ def contradicts(new: str, old: str) -> bool:
 
 
 def _is_line_then_paste(prompt: str) -> bool:
-    """A line of the user's, then a long paste. A pasted page opens in the same way, unmarked."""
+    """Return whether a prompt is one typed line followed by a fenced paste."""
     first, _, rest = prompt.partition("\n")
     return len(first) <= MAX_NOTE_CHARS and rest.lstrip().startswith("```")
 
@@ -103,7 +107,7 @@ def _is_lasting(sentence: str) -> bool:
 
 
 def _subject(text: str) -> set[str]:
-    """`the staging port` of "the staging port is 8080", and `installs` of "use uv for installs"."""
+    """Return what a note is about: `staging port` for "the staging port is 8080"."""
     if purpose := _USE_FOR.search(text):
         return keywords(_REJECTED.sub("", purpose[1]))
     before, *after = _LINKING_VERB.split(text, maxsplit=1)
@@ -116,7 +120,10 @@ def _without_numbers(words: set[str]) -> set[str]:
 
 
 def keywords(text: str) -> set[str]:
-    """Less their endings. Chinese and Japanese have no spaces, so those go by pairs."""
+    """Return a text's stemmed words.
+
+    Chinese and Japanese, without spaces, go by character pairs.
+    """
     found: set[str] = set()
     for word in _WORD.findall(text.casefold()):
         if "\u3040" <= word[0] <= "\u9fff":

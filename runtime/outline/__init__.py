@@ -1,1 +1,1 @@
-"""What a file defines and imports. A new language is a row of `languages.toml` and a query."""
+"""Outlines of source files. To add a language, add a table to languages.toml and a query file."""

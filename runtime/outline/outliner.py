@@ -1,4 +1,7 @@
-"""What a file defines and imports. A new language is a row of `languages.toml` and a query."""
+"""Find what a file defines and imports: in code with tree-sitter, in Markdown by its headings.
+
+Tree-sitter finds what it can in a file with syntax errors.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ _HERE = Path(__file__).parent
 _MAX_SOURCE_CHARS = 2_000_000
 # A query's time grows with the square of the nesting.
 _MAX_DEPTH = 60
-# Some broken files take minutes. Sound ones take about a tenth of this, in processor time.
+# Some broken files take minutes. Valid ones take about a tenth of this, in processor time.
 _MIN_SECONDS = 0.3
 _SECONDS_PER_BYTE = 2e-6
 _READ_BYTES = 4_096
@@ -56,13 +59,13 @@ class Symbol(Struct, frozen=True):
     name: str
     kind: str
     first_line: int
-    """With its decorators, and the comment just above it."""
+    """The first line, including its decorators and the comment just above it."""
     last_line: int
     signature: str
-    """On one line. Not redacted."""
+    """The signature on one line. It is not redacted."""
     depth: int
     owner: str = ""
-    """What it belongs to, dotted: the symbols around it, or a Go method's receiver."""
+    """The dotted name of what it belongs to: the symbols around it, or a Go method's receiver."""
 
     @property
     def qualified(self) -> str:
@@ -71,7 +74,7 @@ class Symbol(Struct, frozen=True):
 
 class Import(Struct, frozen=True):
     module: str
-    """As written: `..models`, `./cart.js`, `crate::store::{Row, Key}`."""
+    """The module as written: `..models`, `./cart.js`, `crate::store::{Row, Key}`."""
     member: str = ""
     """In Python's `from a import b`, the `b`, which may be a module too."""
 
@@ -95,7 +98,7 @@ class _Definition(NamedTuple):
 
 
 def outline(path: str | PathLike[str], text: str) -> Outline:
-    """Empty for a language that we don't know. Lines end at `\\n` and count from 1."""
+    """Return a file's outline, empty for an unknown language. Lines count from 1."""
     name = fspath(path)
     if name.lower().endswith(_MARKDOWN):
         return Outline(_markdown_sections(text), [])
@@ -104,7 +107,7 @@ def outline(path: str | PathLike[str], text: str) -> Outline:
 
 
 def symbols(path: str | PathLike[str], text: str) -> list[Symbol]:
-    """In the file's order, each before those that it holds."""
+    """Return a file's symbols in order, each before those that it contains."""
     return outline(path, text).symbols
 
 
@@ -134,7 +137,7 @@ def _load_grammar(name: str) -> tuple[Language, Query]:
 
 
 def _matches(name: str, source: bytes) -> list[tuple[int, dict[str, list[Node]]]]:
-    """If the time runs out, those that were found by then."""
+    """Return the query's matches or, if time runs out, those found by then."""
     from tree_sitter import Parser, QueryCursor
 
     language, query = _load_grammar(name)
@@ -154,7 +157,10 @@ def _matches(name: str, source: bytes) -> list[tuple[int, dict[str, list[Node]]]
 
 
 def _timer(seconds: float) -> Callable[..., bool]:
-    """Of processor time, which takes a system call to ask, and can't be up before the clock's."""
+    """Return a test of whether `seconds` of processor time have passed.
+
+    Processor time takes a system call to read, so the wall clock is tested first.
+    """
     by_clock, by_processor = time.monotonic() + seconds, time.thread_time() + seconds
     return lambda *_: time.monotonic() > by_clock and time.thread_time() > by_processor
 
@@ -201,7 +207,7 @@ def _nest_symbols(source: bytes, definitions: list[_Definition]) -> list[Symbol]
 
 
 def _statement(node: Node) -> Node:
-    """With the `export`, `const` or decorators that the grammar keeps outside it."""
+    """Widen a node to the `export`, `const` or decorators that the grammar keeps outside it."""
     while (parent := node.parent) and (
         parent.type in _DECORATED or (parent.type in _WRAPPERS and parent.named_child_count == 1)
     ):
@@ -227,7 +233,7 @@ def _last_line(node: Node) -> int:
 
 
 def _signature(source: bytes, node: Node, whole: Node) -> str:
-    """Up to the body or, where there is none, to the end of the line."""
+    """Return the text up to the body or, if there is none, to the end of the line."""
     start = whole.start_byte if whole.start_point[0] == node.start_point[0] else node.start_byte
     value = node.child_by_field_name("value") or node.child_by_field_name("right") or node
     body = node.child_by_field_name("body") or value.child_by_field_name("body")
@@ -269,7 +275,7 @@ def _markdown_sections(text: str) -> list[Symbol]:
 
 
 def _markdown_headings(lines: list[str]) -> Iterator[tuple[int, int, str]]:
-    """The line, level and words of each heading outside code and front matter."""
+    """Yield the line, level and title of each heading outside code and front matter."""
     start = lines.index("---", 1) + 1 if lines[0] == "---" and "---" in lines[1:] else 0
     fence = paragraph = ""
     for number, line in enumerate(lines[start:], start + 1):

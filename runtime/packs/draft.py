@@ -1,4 +1,4 @@
-"""What is asked for, and what a pack is."""
+"""A pack, the request for one, and the draft that keeps it within its budget and its frame."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -12,7 +12,7 @@ from ctxstats.events.reports import Strategy
 from msgspec import Struct
 
 Lines = Mapping[int, str]
-"""By their numbers."""
+"""A file's lines, by number."""
 
 _OPENING = (
     '<ctx-stats-pack note="Project files picked for this task by a search, so some may be wrong '
@@ -30,14 +30,14 @@ _CONTROLS = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 class PackRequest(NamedTuple):
     task: str
     budget: int
-    """In tokens."""
+    """The size limit, in tokens."""
     strategy: Strategy | None = None
     """None to have one chosen."""
     may_read: Callable[[str], bool] = lambda _: True
     spelling: Callable[[str], str] = str
-    """A path as the pack's reader would write it."""
+    """Returns a path as the pack's reader would write it."""
     is_unasked: bool = False
-    """Then no pack is better than a doubtful one."""
+    """Whether the user did not ask for a pack. Then none is better than a doubtful one."""
 
 
 class Passage(NamedTuple):
@@ -48,8 +48,9 @@ class Passage(NamedTuple):
 
 class PackedFile(Struct, frozen=True):
     path: str
-    """From the project's top."""
+    """The path from the project's top folder."""
     score: float
+    """Its share of the evidence, from 0 to 1. Files that only make up the number have 0."""
     reasons: tuple[str, ...]
     shown: str = "nothing"
     """How much of it the pack has: `nothing`, `name`, `outline`, `excerpts` or `whole`."""
@@ -61,9 +62,9 @@ class Pack(Struct, frozen=True):
     reason: str
     """Why this strategy, or why there is no pack, as a sentence."""
     text: str = ""
-    """As the agent gets it."""
+    """The pack as the agent gets it."""
     files: tuple[PackedFile, ...] = ()
-    """The best first, whether or not they fitted."""
+    """The ranked files, best first, whether or not they fitted."""
     confidence: float | None = None
     """None if nothing was ranked."""
 
@@ -80,7 +81,7 @@ class Section:
 
     @property
     def passages(self) -> tuple[Passage, ...]:
-        """Runs of lines. A gap of one or two is taken for blank lines, which are not shown."""
+        """The runs of lines. A gap of one or two is taken for blank lines, which are not shown."""
         numbers, run = sorted(self.lines), 0
         runs = {}
         for before, number in zip([0, *numbers], numbers, strict=False):
@@ -90,16 +91,17 @@ class Section:
 
 
 class PackDraft:
+    """A pack being written. `room` is how many bytes are left."""
+
     def __init__(self, budget: int, spelling: Callable[[str], str] = str) -> None:
         """`budget` is in tokens. `spelling` gives a path as the reader would write it."""
         self.sections: dict[str, Section] = {}
         self.room = budget * _BYTES_PER_TOKEN - len(_OPENING + _CLOSING)
-        """In bytes."""
         self._spelling = spelling
         self._written: dict[str, str] = {}
 
     def add(self, path: str, why: str, form: str = "name", lines: Lines | None = None) -> bool:
-        """All of it or, if it would not fit, none. A file keeps its first reason and place."""
+        """Add all of this, or nothing if it would not fit. A file keeps its first reason."""
         known = self.sections.get(path, Section(why))
         # A line as it stands in the file wins over an outline's wording of it.
         new = lines or {}
@@ -118,7 +120,7 @@ class PackDraft:
         return _OPENING + "".join(self._written.values()) + _CLOSING if self._written else ""
 
     def _write(self, path: str, section: Section) -> str:
-        """Each line of a file starts with its number, so none can pass for one of ours."""
+        """Render a section. Each quoted line starts with its number, so none can pass for ours."""
         form = "" if section.form == "name" else f" [{section.form}]"
         heading = f"## {self._spelling(path)}{form}" + (f": {section.why}" if section.why else "")
         quoted = (f"{number}|{text}" for number, text in sorted(section.lines.items()))
@@ -126,11 +128,12 @@ class PackDraft:
 
 
 def size_of(lines: Lines) -> int:
-    """About the bytes that they take in a pack."""
+    """Return roughly how many bytes the lines take in a pack."""
     return sum(len(f"{number}|{text}\n".encode(errors="replace")) for number, text in lines.items())
 
 
 def _escape(line: str) -> str:
+    """Remove hidden and control characters, and disarm any tag that could close the frame."""
     return _RESERVED_TAGS.sub("&lt;", _CONTROLS.sub(" ", without_hidden(line)))
 
 

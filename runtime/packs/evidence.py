@@ -1,4 +1,10 @@
-"""What speaks for each file, and how much each kind of evidence weighs."""
+"""The evidence that a task needs a file, and how much each kind weighs.
+
+This module gathers what the task names outright, and what follows from the files that lead so far.
+`word_scores` gathers what follows from the task's words. The weights were fitted to English bug
+reports of Python projects, then rounded. Go, Rust, Java and TypeScript were checked only with
+commit messages as tasks, which are easier.
+"""
 
 import math
 import re
@@ -16,7 +22,7 @@ _MAX_REASONS = 3
 _MIN_REASON_STRENGTH = 0.15
 
 _MAX_FRAMES = 40
-# What could be any of more files than this names none of them.
+# A path or module that matches more files than this names none of them.
 _MAX_AMBIGUITY = 8
 _MAX_DEFINITIONS = 100
 _MAX_SYMBOLS = 50
@@ -29,7 +35,7 @@ _TEST_AFFIX = re.compile(r"^test_|[._-](?:tests?|spec)$|Tests?$")
 
 
 class EvidenceKind(StrEnum):
-    """What tells a reader the most comes first."""
+    """The kinds of evidence, with the most informative for a reader first."""
 
     PATH = auto()
     FRAME = auto()
@@ -43,7 +49,7 @@ class EvidenceKind(StrEnum):
     FILE_NAME = auto()
     TITLE = auto()
     PASSAGE = auto()
-    BUSY = auto()
+    CHURN = auto()
     SIZE = auto()
     SOURCE = auto()
 
@@ -61,16 +67,16 @@ WEIGHTS = {
     EvidenceKind.IMPORTED: 1.0,
     EvidenceKind.TESTED: 1.0,
     EvidenceKind.TOGETHER: 1.5,
-    EvidenceKind.BUSY: 0.5,
+    EvidenceKind.CHURN: 0.5,
     EvidenceKind.SIZE: 2.0,
     EvidenceKind.SOURCE: 5.5,
 }
-"""For a strength of 1. One point more makes a file e times as likely."""
+"""The points for a strength of 1. One point more makes a file e times as likely."""
 
 
 class Definition(NamedTuple):
     name: str
-    """As the task wrote it."""
+    """The name as the task wrote it."""
     chunk: FileChunk
 
 
@@ -79,7 +85,7 @@ class Evidence:
         self.found: dict[str, dict[EvidenceKind, tuple[float, str]]] = {}
 
     def add(self, path: str, kind: EvidenceKind, strength: float, reason: str = "") -> None:
-        """Of each kind, a file keeps its strongest."""
+        """Add evidence with a strength from 0 to 1. A file keeps its strongest of each kind."""
         self.consider(path)
         if strength > self.found[path].get(kind, (0, ""))[0]:
             self.found[path][kind] = (strength, reason)
@@ -88,6 +94,7 @@ class Evidence:
         return sum(WEIGHTS[kind] * strength for kind, (strength, _) in self.found[path].items())
 
     def consider(self, path: str) -> None:
+        """Make a file a candidate, with no evidence yet."""
         self.found.setdefault(path, {})
 
     def keep(self, paths: list[str]) -> None:
@@ -103,28 +110,27 @@ class Evidence:
         return tuple(strong or [reason for _, reason in given])[:_MAX_REASONS]
 
 
-def weigh_paths(evidence: Evidence, places: PathResolver, reading: ParsedTask) -> tuple[str, ...]:
-    """Returns the files that are named beyond doubt."""
+def weigh_paths(evidence: Evidence, resolver: PathResolver, task: ParsedTask) -> tuple[str, ...]:
+    """Weigh the paths and modules that the task names. Return the unambiguous files."""
     certain = []
-    for written in reading.paths:
-        if len(paths := places.at(written)) <= _MAX_AMBIGUITY:
+    for written in task.paths:
+        if len(paths := resolver.at(written)) <= _MAX_AMBIGUITY:
             certain += paths if len(paths) == 1 else []
             for path in paths:
                 evidence.add(path, EvidenceKind.PATH, 1 / len(paths), "the task names it")
-    for name in reading.names:
-        if len(paths := places.module(name.split("."))) <= _MAX_AMBIGUITY:
+    for name in task.names:
+        if len(paths := resolver.module(name.split("."))) <= _MAX_AMBIGUITY:
             for path in paths:
                 evidence.add(path, EvidenceKind.MODULE, 1 / len(paths), f"the task names {name}")
     return tuple(dict.fromkeys(certain))
 
 
-def weigh_frames(
-    evidence: Evidence, places: PathResolver, reading: ParsedTask
-) -> tuple[Frame, ...]:
+def weigh_frames(evidence: Evidence, resolver: PathResolver, task: ParsedTask) -> tuple[Frame, ...]:
+    """Weigh the stack frames, the innermost most. Return those that are in the project."""
     ours = [
         frame._replace(path=paths[0])
-        for frame in reading.frames[:_MAX_FRAMES]
-        if len(paths := places.at(frame.path)) == 1
+        for frame in task.frames[:_MAX_FRAMES]
+        if len(paths := resolver.at(frame.path)) == 1
     ]
     for depth, path in enumerate(dict.fromkeys(frame.path for frame in ours)):
         line = next(frame.line for frame in ours if frame.path == path)
@@ -134,12 +140,13 @@ def weigh_frames(
 
 
 def weigh_definitions(
-    evidence: Evidence, tree: FileIndex, reading: ParsedTask
+    evidence: Evidence, file_index: FileIndex, task: ParsedTask
 ) -> tuple[Definition, ...]:
+    """Weigh the files that define a name in the task. Return the strong definitions."""
     found: dict[str, list[tuple[float, Definition]]] = defaultdict(list)
-    for name, weight in _symbol_names(reading).items():
+    for name, weight in _symbol_names(task).items():
         owner, _, own = name.rpartition(".")
-        definers = reversed(tree.defining(own, owner, _MAX_DEFINITIONS))
+        definers = reversed(file_index.defining(own, owner, _MAX_DEFINITIONS))
         # A heading is a symbol too, but it defines nothing.
         chunks = {chunk.path: chunk for chunk in definers if role_of(chunk.path) != "prose"}
         if len(chunks) > 4 * _MAX_AMBIGUITY:
@@ -151,17 +158,17 @@ def weigh_definitions(
             found[path].append((weight / rivals / plainness, Definition(name, chunk)))
     for path, defined in found.items():
         defined.sort(key=lambda pair: -pair[0])
-        total = sum(strength / place for place, (strength, _) in enumerate(defined, 1))
+        total = sum(strength / rank for rank, (strength, _) in enumerate(defined, 1))
         names = ", ".join(definition.name for _, definition in defined[:2])
         evidence.add(path, EvidenceKind.DEFINITION, total / (total + 2), f"defines {names}")
     everywhere = sorted((pair for each in found.values() for pair in each), key=lambda p: -p[0])
     return tuple(definition for strength, definition in everywhere if strength >= 1 / 2)
 
 
-def _symbol_names(reading: ParsedTask) -> dict[str, float]:
-    """`shop.Cart.total` may speak of `Cart.total`, of `total` or of `Cart`."""
+def _symbol_names(task: ParsedTask) -> dict[str, float]:
+    """Return the possible symbols: `Cart.total`, `total` and `Cart` for `shop.Cart.total`."""
     symbols: dict[str, float] = {}
-    for name, weight in reading.names.items():
+    for name, weight in task.names.items():
         parts = name.split(".")
         owners = [part for part in parts[:-1] if not part.islower()]
         qualified = [".".join(parts[-2:])] if len(parts) > 1 else []
@@ -170,29 +177,31 @@ def _symbol_names(reading: ParsedTask) -> dict[str, float]:
     return dict(list(symbols.items())[:_MAX_SYMBOLS])
 
 
-def weigh_neighbours(evidence: Evidence, tree: FileIndex, places: PathResolver) -> None:
-    """A neighbour with no evidence of its own is not brought in."""
+def weigh_neighbours(evidence: Evidence, file_index: FileIndex, resolver: PathResolver) -> None:
+    """Weigh what the top files import and change along with. It adds no new candidate."""
     paths = evidence.in_order()
     known = set(paths)
-    for place, leader in enumerate(paths[:_TOP_FILES], 1):
-        written = tree.imports_of(leader)[:_MAX_IMPORTS]
-        imported = {path for each in written for path in places.imported(leader, each)}
+    for rank, leader in enumerate(paths[:_TOP_FILES], 1):
+        written = file_index.imports_of(leader)[:_MAX_IMPORTS]
+        imported = {path for each in written for path in resolver.imported(leader, each)}
         for path in imported & known - {leader}:
-            evidence.add(path, EvidenceKind.IMPORTED, 1 / place, f"imported by {leader}")
-        together, commits = tree.changed_with(leader), tree.commits(leader)
+            evidence.add(path, EvidenceKind.IMPORTED, 1 / rank, f"imported by {leader}")
+        together, commits = file_index.changed_with(leader), file_index.commits(leader)
         for path in together.keys() & known:
             if together[path] >= _MIN_SHARED_COMMITS:
-                share = together[path] / math.sqrt(commits * tree.commits(path))
+                share = together[path] / math.sqrt(commits * file_index.commits(path))
                 reason = f"changed with {leader} in {together[path]} commits"
-                evidence.add(path, EvidenceKind.TOGETHER, share / math.sqrt(place), reason)
+                evidence.add(path, EvidenceKind.TOGETHER, share / math.sqrt(rank), reason)
     for path in paths:
         evidence.add(
-            path, EvidenceKind.BUSY, min(1, math.log(1 + tree.commits(path), _FULL_CHURN_COMMITS))
+            path,
+            EvidenceKind.CHURN,
+            min(1, math.log(1 + file_index.commits(path), _FULL_CHURN_COMMITS)),
         )
 
 
 def weigh_tested(evidence: Evidence, may_read: Callable[[str], bool]) -> None:
-    """A test often has a task's words when the code that it tests does not."""
+    """Weigh the files that matching tests are named after, which may lack the task's words."""
     paths = evidence.in_order()
     tests = (path for path in paths if role_of(path) == "test" and may_read(path))
     for test in islice(tests, _TOP_FILES):

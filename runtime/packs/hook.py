@@ -1,4 +1,4 @@
-"""The `packs` part: the first prompt that states a task gets the files that fit it."""
+"""Give a pack to the first prompt that states a task."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from ctxstats.runtime.parts import PLUGIN, Part
 from ctxstats.runtime.permissions.session_rules import session_permissions
 
 _MAX_TRIES = 3
-"""After so many tasks with no pack, the agent has found its own way."""
+"""After this many tasks with no pack, the agent has found its own way."""
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 _CODE = re.compile(r"\w[._/]\w|[a-z][A-Z]|`|[\u3040-\u9fff\uac00-\ud7af]{4}")
 _SMALL_TALK = re.compile(
@@ -46,14 +46,15 @@ def answer(hook: HookContext) -> HookResponse:
 
 
 def states_a_task(prompt: str) -> bool:
-    """Not a greeting or a bare command: it has a few words of substance, or a name from code."""
+    """Return whether a prompt has a few meaningful words or a name from code."""
     text = _COMMAND.sub("", prompt[:2_000], count=1) if _COMMAND.match(prompt) else prompt[:2_000]
     words = re.findall(r"\w+", text.lower())
-    telling = [word for word in words if not _SMALL_TALK.fullmatch(word)]
-    return bool(_CODE.search(text)) or (len(words) >= _MIN_TASK_WORDS and len(telling) > 1)
+    meaningful = [word for word in words if not _SMALL_TALK.fullmatch(word)]
+    return bool(_CODE.search(text)) or (len(words) >= _MIN_TASK_WORDS and len(meaningful) > 1)
 
 
 def _on_session_start(hook: HookContext) -> HookResponse:
+    """Start indexing for a new session. A resumed session gets no pack."""
     request, chosen = hook.request, hook.workspace.config.runtime.pack_strategy
     if request.moment is HookPoint.RESUMED:
         _end_tries(hook)
@@ -66,6 +67,7 @@ def _on_session_start(hook: HookContext) -> HookResponse:
 
 
 def _claim_try(hook: HookContext) -> bool:
+    """Count a try for this session, and return whether it had one left."""
     values = {"session": hook.request.session, "at": hook.now, "most": _MAX_TRIES}
     with hook.workspace.db() as db:
         return db.execute(_CLAIM_TRY, values).rowcount > 0
@@ -84,10 +86,10 @@ def _pack_for_prompt(hook: HookContext) -> Pack:
         return Pack("bypass", "runtime.pack_strategy asks for no pack.")
     if (rules := session_permissions(hook)) is None:
         return Pack("bypass", "The session's start was missed, so its deny rules are not known.")
-    if reasons := rules.reasons_against("ctx_read"):
+    if reasons := rules.reasons_blocking("ctx_read"):
         return Pack("bypass", f"No file is given, since {reasons[0]}.")
     folder = os.path.realpath(request.cwd or workspace.top)
-    order = PackRequest(
+    pack_request = PackRequest(
         request.prompt,
         _budget(hook),
         None if chosen == "auto" else chosen,
@@ -97,20 +99,20 @@ def _pack_for_prompt(hook: HookContext) -> Pack:
     )
     try:
         with refresh.open_index_now(workspace) as index:
-            return build_pack(index.tree, order)
+            return build_pack(index.file_index, pack_request)
     except refresh.NoIndexError as error:
         return Pack("bypass", str(error))
 
 
 def _budget(hook: HookContext) -> int:
-    """Where the client's limit binds, the other parts keep their share of that too."""
+    """Return the pack's tokens. Under the client's limit, the other parts keep their share too."""
     total, ours = hook.workspace.config.runtime.context_tokens, token_budget(Part.PACKS, hook)
     limit = MAX_CONTEXT_LENGTH // 4 - 1
     return ours if total <= limit else ours * limit // total
 
 
 def _report(hook: HookContext, pack: Pack, milliseconds: float) -> PackReport:
-    """Only what the agent was given counts as selected."""
+    """Return the pack's report. Only the files that the agent was given count as selected."""
     given = [file for file in pack.files if file.shown != "nothing"]
     keeps_text = hook.workspace.config.store.text
     return PackReport(

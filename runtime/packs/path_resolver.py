@@ -1,4 +1,4 @@
-"""Which of a project's files is meant by a path, a module's name or an import."""
+"""Find which of a project's files a path, a module name or an import refers to."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from ctxstats.runtime.outline.outliner import Import, language_of
 
-# These stand for their folder.
+# A file with one of these stems stands for its folder.
 _PACKAGE_FILES = {"__init__", "index", "mod"}
 _CACHE_SIZE = 30_000
 _DEPENDENCIES = re.compile(r"(?:site|dist)-packages/|node_modules/|/lib/python|/rustc/|/pkg/mod/")
@@ -21,7 +21,7 @@ class PathResolver:
             self._by_stem[_stem(path)].append(path)
 
     def at(self, written: str) -> list[str]:
-        """The files whose paths end most like it. It may be from another machine, or a URL."""
+        """Return the files whose paths end most like this one, which may be foreign or a URL."""
         parts = [part for part in written.split("/") if part.strip(".")]
         needed = 2 if _DEPENDENCIES.search(written) else 1
         ends: dict[str, tuple[int, ...]] = {}
@@ -33,7 +33,7 @@ class PathResolver:
         return _best_matches(ends)
 
     def module(self, parts: list[str]) -> list[str]:
-        """For `shop.cart`, and for `shop.cart.Cart.total` too. One word alone is too little."""
+        """Return the files for `shop.cart` or `shop.cart.Cart.total`. One word is too little."""
         for length in range(len(parts), 1, -1):
             ends: dict[str, tuple[int, ...]] = {
                 path: (shared,)
@@ -52,6 +52,7 @@ class PathResolver:
         return []
 
     def imported(self, importer: str, written: Import) -> list[str]:
+        """Return the files that an import in `importer` refers to."""
         name, folder = written.module, posixpath.dirname(importer)
         if importer.endswith(".go"):
             return self._package(name)
@@ -103,7 +104,7 @@ def _is_package_file(path: str) -> bool:
 
 
 def _module_parts(path: str) -> list[str]:
-    """`shop`, `cart` for `shop/cart.py` and for `shop/cart/index.ts`."""
+    """Return `shop`, `cart` for `shop/cart.py` and for `shop/cart/index.ts`."""
     parts = (path.rpartition(".")[0] if language_of(path) else path).split("/")
     return [part for part in (parts[:-1] if parts[-1] in _PACKAGE_FILES else parts) if part]
 

@@ -1,4 +1,10 @@
-"""Gathering the evidence for a task, and putting the files in order."""
+"""Rank a project's files by how likely a task is to need them.
+
+A file's points are the weighted sum of its evidence. Imports and git history only reorder the top
+forty. The ranking goes by words, so a task that describes a symptom finds the code that shows the
+symptom. Scores and confidence are not measured probabilities. `perf/localisation.py` measures the
+ranking.
+"""
 
 import math
 from collections.abc import Callable
@@ -37,42 +43,44 @@ _MIN_SIZE, _FULL_SIZE = 500, 100_000
 class RankedFile(NamedTuple):
     path: str
     score: float
-    """From 0 to 1: its share of all the evidence."""
+    """Its share of all the evidence, from 0 to 1."""
     reasons: tuple[str, ...]
-    """Clauses, the most telling first. They may quote words of the task."""
+    """Why it ranks, as clauses, most informative first. They may quote words of the task."""
     chunks: tuple[FileChunk, ...]
-    """The best first. Empty if no one place stands out."""
+    """Its best chunks, best first. Empty if no one place stands out."""
 
 
 class Ranking(NamedTuple):
     files: list[RankedFile]
-    """The best first."""
+    """The ranked files, best first."""
     confidence: float
     """From 0 to 1: how far the first five stand out, and how much of the task they explain."""
     paths: tuple[str, ...] = ()
     """The project's files that the task names."""
     definitions: tuple[Definition, ...] = ()
-    """Of the names in the task, the most telling first."""
+    """The definitions of the names in the task, strongest first."""
     frames: tuple[Frame, ...] = ()
-    """Those that are in the project, the innermost first."""
+    """The stack frames that are in the project, innermost first."""
 
 
-def rank(tree: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _: True) -> Ranking:
-    """Call it within `snapshot`. A file that fails `may_read` is named nowhere in the answer."""
-    reading, evidence = parse_task(task), Evidence()
-    spans = {span.path: span for span in tree.spans()}
-    places, wording = PathResolver(spans), WordScorer(tree, list(spans.values()), reading)
-    paths = weigh_paths(evidence, places, reading)
-    frames = weigh_frames(evidence, places, reading)
-    definitions = weigh_definitions(evidence, tree, reading)
-    wording.weigh_files(evidence)
-    _weigh_priors(evidence, spans, reading)
+def rank(
+    file_index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _: True
+) -> Ranking:
+    """Rank the files, never naming one that fails `may_read`. Call it within `read_transaction`."""
+    parsed, evidence = parse_task(task), Evidence()
+    spans = {span.path: span for span in file_index.spans()}
+    resolver, scorer = PathResolver(spans), WordScorer(file_index, list(spans.values()), parsed)
+    paths = weigh_paths(evidence, resolver, parsed)
+    frames = weigh_frames(evidence, resolver, parsed)
+    definitions = weigh_definitions(evidence, file_index, parsed)
+    scorer.weigh_files(evidence)
+    _weigh_priors(evidence, spans, parsed)
 
     weigh_tested(evidence, may_read)
     shortlist = list(islice(filter(may_read, evidence.in_order()), _SHORTLIST))
     evidence.keep(shortlist)
-    passages = wording.weigh_passages(evidence, shortlist)
-    weigh_neighbours(evidence, tree, places)
+    passages = scorer.weigh_passages(evidence, shortlist)
+    weigh_neighbours(evidence, file_index, resolver)
 
     frames = tuple(frame for frame in frames if may_read(frame.path))
     definitions = tuple(each for each in definitions if may_read(each.chunk.path))
@@ -82,24 +90,25 @@ def rank(tree: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _:
             path,
             odds[path] / sum(odds.values()),
             evidence.reasons(path),
-            _best_chunks(tree, spans[path], frames, definitions, passages.get(path, [])),
+            _best_chunks(file_index, spans[path], frames, definitions, passages.get(path, [])),
         )
         for path in evidence.in_order()[:_MAX_RANKED]
     ]
-    leaders = files[:_TOP_FILES]
-    explained = 1 if frames else max((wording.share_held(f.path) for f in leaders), default=0)
-    confidence = explained * sum(file.score for file in leaders)
+    top_files = files[:_TOP_FILES]
+    explained = 1 if frames else max((scorer.title_coverage(f.path) for f in top_files), default=0)
+    confidence = explained * sum(file.score for file in top_files)
     return Ranking(files, confidence, tuple(filter(may_read, paths)), definitions, frames)
 
 
-def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], reading: ParsedTask) -> None:
-    asked_for = roles_asked_for(reading.title)
+def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], parsed: ParsedTask) -> None:
+    """Favour large files and source files, or the kind of file that the task's title asks for."""
+    asked_for = roles_asked_for(parsed.title)
     for path, found in evidence.found.items():
         size = math.log(spans[path].size / _MIN_SIZE, _FULL_SIZE / _MIN_SIZE)
         evidence.add(path, EvidenceKind.SIZE, min(1, size))
         role = role_of(path)
         if role == "source" or (
-            EvidenceKind.PATH in found and path.rpartition("/")[2] in reading.title
+            EvidenceKind.PATH in found and path.rpartition("/")[2] in parsed.title
         ):
             evidence.add(path, EvidenceKind.SOURCE, 1)
         elif role in asked_for or EvidenceKind.PATH in found:
@@ -107,16 +116,16 @@ def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], reading: Pars
 
 
 def _best_chunks(
-    tree: FileIndex,
+    file_index: FileIndex,
     span: ChunkSpan,
     frames: tuple[Frame, ...],
     definitions: tuple[Definition, ...],
     passages: list[FileChunk],
 ) -> tuple[FileChunk, ...]:
-    """Where the trace passes, then what is named, then what has the most words."""
+    """Return the chunks in the stack trace, then named definitions, then the best word matches."""
     chosen = []
     if frame := next((frame for frame in frames if frame.path == span.path), None):
-        chunks = tree.chunks(range(span.first, span.last + 1))
+        chunks = file_index.chunks(range(span.first, span.last + 1))
         # The trace may be of another version, and a function moves less than its lines.
         called = [c for c in chunks if frame.function and c.symbol.endswith(frame.function)]
         around = [c for c in called or chunks if c.first_line <= frame.line <= c.last_line]

@@ -1,4 +1,8 @@
-"""What a task says: its words, names, paths, messages and stack frames. It needs no index."""
+"""Parse a task into its words, names, paths, error messages and stack frames.
+
+Stack traces are read as Python, pytest, IPython, Node, Go, Rust and Java print them, and so is a
+compiler's `path:line`. vocabulary.toml has the stop words, and the roles of files.
+"""
 
 import math
 import re
@@ -54,21 +58,21 @@ class Frame(NamedTuple):
     """One call of a stack trace."""
 
     path: str
-    """As the task wrote it or, in a `Ranking`, from the project's top."""
+    """The path as the task wrote it or, in a `Ranking`, from the project's top folder."""
     line: int
     function: str = ""
 
 
 class ParsedTask(NamedTuple):
     title: str
-    """Its first line."""
+    """The first line."""
     words: dict[str, float]
     """Whole identifiers and their parts, each with its weight, the heaviest first."""
     title_words: frozenset[str]
     names: dict[str, float]
-    """What may be a symbol or a module, dotted: `Cart.total`."""
+    """The dotted names that may be symbols or modules, such as `Cart.total`, with weights."""
     paths: list[str]
-    """What may be a path. Those of the frames are not among them."""
+    """The words that may be paths, except those of the stack frames."""
     messages: list[str]
     """Runs of words from error messages."""
     frames: list[Frame]
@@ -102,12 +106,12 @@ def parse_task(task: str) -> ParsedTask:
     )
 
 
-def _weigh(found: list[str], in_title: frozenset[str], most: int) -> dict[str, float]:
+def _weigh(found: list[str], in_title: frozenset[str], limit: int) -> dict[str, float]:
     weights = {
         word: 1 + math.log(count) / 2 + _TITLE_BONUS * (word in in_title)
         for word, count in Counter(found).items()
     }
-    return dict(sorted(weights.items(), key=lambda item: -item[1])[:most])
+    return dict(sorted(weights.items(), key=lambda item: -item[1])[:limit])
 
 
 def _words(text: str) -> list[str]:
@@ -122,7 +126,10 @@ def _words(text: str) -> list[str]:
 
 
 def _names(text: str, title: str) -> list[str]:
-    """A plain word counts only where it is called, quoted as code, capitalised or in the title."""
+    """Return the possible names.
+
+    A plain word must be called, quoted, capitalised or in the title.
+    """
     names = []
     for found in _DOTTED.finditer(text):
         name, before = found[0], text[found.start() - 1 : found.start()]
@@ -142,7 +149,7 @@ def _paths(text: str, frames: list[Frame]) -> list[str]:
 
 
 def _messages(text: str) -> list[str]:
-    """In runs, since the code has placeholders where a message has values."""
+    """Return short runs of words, since the code has placeholders where a message has values."""
     runs = []
     for message in reversed(_MESSAGE.findall(text)):
         words = re.findall(r"[^\W_]+", message)
@@ -152,24 +159,26 @@ def _messages(text: str) -> list[str]:
 
 
 def frames_in(text: str) -> list[Frame]:
-    """The innermost first."""
-    rising: list[Frame] = []
-    falling: list[Frame] = []
+    """Return the stack frames in a text, innermost first."""
+    outermost_first: list[Frame] = []
+    innermost_first: list[Frame] = []
     above = ""
     for whole in text.splitlines():
         line = whole[:_MAX_LINE_CHARS].strip().replace("\\", "/")
         if found := _JAVA.search(line):
             package = found["owner"].split(".")[:-1]
-            falling.append(_frame(found)._replace(path="/".join([*package, found["path"]])))
+            innermost_first.append(_frame(found)._replace(path="/".join([*package, found["path"]])))
         elif found := next(filter(None, (each.search(line) for each in _OUTERMOST_FIRST)), None):
-            rising.append(_frame(found))
+            outermost_first.append(_frame(found))
         elif found := _JAVASCRIPT.search(line):
-            falling.append(_frame(found))
+            innermost_first.append(_frame(found))
         elif found := _FILE_AND_LINE.search(line):
             call = _CALL.search(above)
-            falling.append(_frame(found)._replace(function=call[1] or call[2] if call else ""))
+            innermost_first.append(
+                _frame(found)._replace(function=call[1] or call[2] if call else "")
+            )
         above = line
-    return list(dict.fromkeys(rising[::-1] + falling))
+    return list(dict.fromkeys(outermost_first[::-1] + innermost_first))
 
 
 def _frame(found: re.Match[str]) -> Frame:
@@ -188,6 +197,7 @@ def _stop_words() -> frozenset[str]:
 
 @lru_cache(maxsize=10_000)
 def role_of(path: str) -> str:
+    """Return what a file is for: `source`, or a role in vocabulary.toml such as `test`."""
     roles = _vocabulary().roles.items()
     return next((name for name, role in roles if re.search(role.path, path)), "source")
 

@@ -1,4 +1,4 @@
-"""Evidence from a task's words: in whole files, by BM25, and in their names and their chunks."""
+"""Weigh a task's words: in whole files by BM25, in file names, and in single chunks."""
 
 import math
 from bisect import bisect_right
@@ -16,7 +16,7 @@ from ctxstats.runtime.packs.task_parser import ParsedTask
 _SATURATION = 1.2
 _LENGTH_SHARE = 0.6
 _MAX_CANDIDATES = 120
-# Time goes by the chunks that match, and a word that is in very many tells little.
+# Time grows with the chunks that match, and a word that is in very many says little.
 _MAX_CHUNKS_PER_WORD = 5_000
 _MAX_CHUNKS_IN_ALL = 50_000
 _HALVING_LINES = 200
@@ -28,15 +28,15 @@ _SYMBOL_BONUS = 0.5
 class _Word(NamedTuple):
     text: str
     weight: float
-    """By its place in the task and its rarity in the project."""
+    """Its weight, from its place in the task and its rarity in the project."""
     chunks: list[int]
     files: dict[int, int]
     """How many chunks of each file have it, by the file's slot."""
 
 
 class WordScorer:
-    def __init__(self, tree: FileIndex, spans: list[ChunkSpan], reading: ParsedTask) -> None:
-        self._tree, self._reading = tree, reading
+    def __init__(self, file_index: FileIndex, spans: list[ChunkSpan], task: ParsedTask) -> None:
+        self._file_index, self._task = file_index, task
         # A chunk's number falls between two edges. Odd slots are files, and even ones the gaps.
         ordered = sorted(spans, key=lambda span: span.first)
         edges = [edge for span in ordered for edge in (span.first, span.last + 1)]
@@ -44,14 +44,15 @@ class WordScorer:
         self._spans = {2 * index + 1: span for index, span in enumerate(ordered)}
         self._slots = {span.path: slot for slot, span in self._spans.items()}
         self._damping = _damping(self._spans)
-        self._unknown = 0.0
+        self._unknown_weight = 0.0
         """The weight of the first line's words that no file has."""
         self._words = sorted(self._look_up(), key=lambda word: -word.weight)
-        self._by_root = {_stem(word.text): word.weight for word in reversed(self._words)}
+        self._by_stem = {_stem(word.text): word.weight for word in reversed(self._words)}
 
     def weigh_files(self, evidence: Evidence) -> None:
+        """Choose the candidate files by BM25, and weigh their words, messages and names."""
         everywhere = self._bm25(self._words)
-        titled = self._bm25(word for word in self._words if word.text in self._reading.title_words)
+        titled = self._bm25(word for word in self._words if word.text in self._task.title_words)
         for scores, most in ((everywhere, _MAX_CANDIDATES), (titled, _MAX_CANDIDATES // 2)):
             for slot in nlargest(most, scores, scores.__getitem__):
                 evidence.consider(self._spans[slot].path)
@@ -59,38 +60,38 @@ class WordScorer:
         best, best_titled = max(everywhere.values(), default=1), max(titled.values(), default=1)
         for path in evidence.found:
             slot = self._slots[path]
-            held = [word.text for word in self._words if slot in word.files][:4]
+            matched = [word.text for word in self._words if slot in word.files][:4]
             evidence.add(
-                path, EvidenceKind.WORDS, everywhere[slot] / best, f"has {', '.join(held)}"
+                path, EvidenceKind.WORDS, everywhere[slot] / best, f"has {', '.join(matched)}"
             )
             evidence.add(path, EvidenceKind.TITLE, titled[slot] / best_titled)
         self._weigh_names(evidence)
 
     def weigh_passages(self, evidence: Evidence, paths: list[str]) -> dict[str, list[FileChunk]]:
-        """Returns each file's best chunks."""
+        """Weigh each file's best chunk, and return each file's best chunks."""
         slots = {self._slots[path] for path in paths}
         wanted = {
             number: slot
             for slot in slots
             for number in range(self._spans[slot].first, self._spans[slot].last + 1)
         }
-        held: dict[int, float] = defaultdict(float)
+        matched: dict[int, float] = defaultdict(float)
         for word in self._words:
             for number in wanted.keys() & word.chunks:
-                held[number] += word.weight
+                matched[number] += word.weight
         by_file = defaultdict(list)
-        for number in held:
+        for number in matched:
             by_file[wanted[number]].append(number)
         best = [
             n
             for each in by_file.values()
-            for n in nlargest(3 * _BEST_CHUNKS, each, held.__getitem__)
+            for n in nlargest(3 * _BEST_CHUNKS, each, matched.__getitem__)
         ]
         found: dict[str, list[FileChunk]] = defaultdict(list)
-        for chunk in self._tree.chunks(best):
+        for chunk in self._file_index.chunks(best):
             lines = chunk.last_line - chunk.first_line + 1
-            named = _SYMBOL_BONUS * sum(self._by_root.get(root, 0) for root in _stems(chunk.symbol))
-            score = held[chunk.id] / (1 + lines / _HALVING_LINES) + named
+            named = _SYMBOL_BONUS * sum(self._by_stem.get(stem, 0) for stem in _stems(chunk.symbol))
+            score = matched[chunk.id] / (1 + lines / _HALVING_LINES) + named
             found[chunk.path].append(chunk._replace(score=score))
         top = max((chunk.score for chunks in found.values() for chunk in chunks), default=1)
         for path, chunks in found.items():
@@ -98,24 +99,26 @@ class WordScorer:
             evidence.add(path, EvidenceKind.PASSAGE, chunks[0].score / top)
         return found
 
-    def share_held(self, path: str) -> float:
-        """Of the words of the task's first line, by their weight."""
-        titled = [word for word in self._words if word.text in self._reading.title_words]
-        held = sum(word.weight for word in titled if self._slots[path] in word.files)
-        return held / (sum(word.weight for word in titled) + self._unknown or 1)
+    def title_coverage(self, path: str) -> float:
+        """Return the share, by weight, of the words in the task's first line that a file has."""
+        titled = [word for word in self._words if word.text in self._task.title_words]
+        matched = sum(word.weight for word in titled if self._slots[path] in word.files)
+        return matched / (sum(word.weight for word in titled) + self._unknown_weight or 1)
 
     def _look_up(self) -> Iterator[_Word]:
         room, seen = _MAX_CHUNKS_IN_ALL, set()
-        for text, weight in self._reading.words.items():
-            chunks = self._tree.holding(Term(text).expression, _MAX_CHUNKS_PER_WORD)
+        for text, weight in self._task.words.items():
+            chunks = self._file_index.chunk_ids_matching(
+                Term(text).expression, _MAX_CHUNKS_PER_WORD
+            )
             # Two forms of one word find the same chunks.
             mark = (text[:3].lower(), len(chunks), sum(chunks))
             if len(chunks) < _MAX_CHUNKS_PER_WORD and mark not in seen:
                 seen.add(mark)
                 if files := self._by_file(chunks):
                     yield _Word(text, weight * self._rarity(len(files)), chunks, files)
-                elif text in self._reading.title_words:
-                    self._unknown += weight * self._rarity(1)
+                elif text in self._task.title_words:
+                    self._unknown_weight += weight * self._rarity(1)
             if (room := room - len(chunks)) < 0:
                 return
 
@@ -134,7 +137,7 @@ class WordScorer:
         return scores
 
     def _weigh_names(self, evidence: Evidence) -> None:
-        weights = self._by_root
+        weights = self._by_stem
         top = max(weights.values(), default=1)
         for path in evidence.found:
             *folders, name = path.split("/")
@@ -147,8 +150,10 @@ class WordScorer:
 
     def _weigh_messages(self, evidence: Evidence) -> None:
         shares: dict[str, float] = defaultdict(float)
-        for message in self._reading.messages:
-            chunks = self._tree.holding(Term(message).expression, _MAX_CHUNKS_PER_WORD)
+        for message in self._task.messages:
+            chunks = self._file_index.chunk_ids_matching(
+                Term(message).expression, _MAX_CHUNKS_PER_WORD
+            )
             if len(files := self._by_file(chunks)) <= _MAX_FILES_PER_MESSAGE:
                 for slot in files:
                     shares[self._spans[slot].path] += 1 / len(files)
@@ -159,7 +164,7 @@ class WordScorer:
 
 
 def _damping(spans: dict[int, ChunkSpan]) -> dict[int, float]:
-    """BM25's. A file's length, and how often it has a word, are both counted in chunks."""
+    """Return BM25's length term for each file. Lengths and frequencies are counted in chunks."""
     lengths = {slot: span.last - span.first + 1 for slot, span in spans.items()}
     each = _LENGTH_SHARE * len(lengths) / (sum(lengths.values()) or 1)
     return {slot: _SATURATION * (1 - _LENGTH_SHARE + each * n) for slot, n in lengths.items()}
@@ -171,5 +176,5 @@ def _stems(name: str) -> frozenset[str]:
 
 
 def _stem(word: str) -> str:
-    """Near enough to tell `migrations` in `migrate`."""
+    """Return a rough stem, enough to match `migrations` with `migrate`."""
     return word.lower().removesuffix("s")[:6] if word.isalpha() else word

@@ -1,5 +1,6 @@
-"""What the client's own rules forbid, so that no tool of ours is a way round them.
+"""Apply the client's own permission rules, so that none of our tools is a way round them.
 
-It fails closed. A rule on commands, paths or domains is applied to each call. Any other
-restriction, and anything that known.py does not list, makes the tools stand down.
+It fails closed. A *rule* on commands, paths or domains is applied to each call. Any other
+restriction, and anything that known.py does not list, is a *limit*: it blocks our tools for that
+kind of work altogether. `policy` gathers both, and `checker` answers for a call.
 """

@@ -1,6 +1,6 @@
-"""Who makes a call, and in which mode. The client tells that to hooks, but not to MCP servers.
+"""Find out which agent makes a call, and in which mode. The client tells only hooks that.
 
-So hooks/answer.sh leaves a note before each call of our tools, and for each skill that is used.
+So answer.sh writes a note before each call of our tools, and for each skill that is used.
 """
 
 import json
@@ -28,9 +28,9 @@ _UNSEEN = (
 class Caller(Struct, frozen=True):
     session: str = ""
     agent: str = ""
-    """The name of its definition, if it has one."""
+    """The name of the agent's definition, if it has one."""
     mode: str = ""
-    """The permission mode now. Empty if only the one at the start is known."""
+    """The current permission mode. Empty if only the one at the start is known."""
     cwd: str = ""
     problem: str = ""
     """Why the caller is unknown."""
@@ -49,7 +49,7 @@ def take_caller(paths: Paths, call: str) -> Caller:
 
 
 def skills_of(paths: Paths, session: str) -> list[str]:
-    """Return the skills that a session has used. Nothing tells when one's restrictions end."""
+    """Return the skills that a session has used. Their restrictions last until it ends."""
     if not _ID.fullmatch(session):
         return []
     text = ""
@@ -77,7 +77,7 @@ def _forgotten_skills_file(session: str) -> str:
 
 
 def remove_old_notes(paths: Paths) -> None:
-    """Delete those of calls that the client refused, and of sessions that are long over."""
+    """Delete the notes of calls that the client refused, and of sessions that are long over."""
     for note in (*paths.runtime.glob("call-*"), *paths.runtime.glob("skills-*")):
         with suppress(OSError):
             if time.time() - note.stat().st_mtime > _RETENTION_SECONDS:

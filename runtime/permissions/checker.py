@@ -1,8 +1,4 @@
-"""What the client's own rules forbid, so that no tool of ours is a way round them.
-
-It fails closed. A rule on commands, paths or domains is applied to each call. Any other
-restriction, and anything that known.py does not list, makes the tools stand down.
-"""
+"""Check a call of our tools against a session's rules and limits."""
 
 import os
 from collections.abc import Iterable
@@ -30,7 +26,10 @@ _UNCHECKABLE = (
 
 
 class Permissions:
-    """The rules of one moment: load them for each call. Each `against_…` gives a reason or None."""
+    """A session's permissions at one moment. Load them again for each call.
+
+    Each `refusal_…` method returns the reason to refuse, or None to allow.
+    """
 
     def __init__(self, policy: Policy, folder: Path) -> None:
         self._policy = policy
@@ -48,124 +47,130 @@ class Permissions:
         return cls(read_policy(workspace, launch, caller or Caller()), launch.folder)
 
     def may_read(self, path: str | Path) -> bool:
-        return self.against_reading(path) is None
+        return self.refusal_to_read(path) is None
 
     def hides(self, real_path: str) -> bool:
         """Return whether a rule on paths covers a file. It is quick, as it follows no link."""
-        rule = self._reads.against_name(real_path) if self._reads else None
+        rule = self._reads.rule_for_name(real_path) if self._reads else None
         return bool(rule) or (
             self._has_rule_on_file_path
-            and bool(self.against_parameters("Read", file_path=real_path))
+            and bool(self.refusal_of_parameters("Read", file_path=real_path))
         )
 
-    def withholds(self, ours: str) -> bool:
-        """Return whether the user plainly took away the tool's counterpart, so it is not listed."""
-        if ours == "ctx_execute":
-            return bool(self._policy.sandboxed_by or self._whole("Bash"))
-        return ours == "ctx_fetch" and bool(self._whole("WebFetch"))
+    def withholds(self, our_tool: str) -> bool:
+        """Return whether the user plainly took away the tool's counterpart, which unlists ours."""
+        if our_tool == "ctx_execute":
+            return bool(self._policy.sandboxed_by or self._whole_tool_rules("Bash"))
+        return our_tool == "ctx_fetch" and bool(self._whole_tool_rules("WebFetch"))
 
-    def reasons_against(self, ours: str) -> list[str]:
-        """Return every reason for which one of our tools stands down."""
-        policy, theirs = self._policy, known.COUNTERPARTS[ours]
+    def reasons_blocking(self, our_tool: str) -> list[str]:
+        """Return every reason for which one of our tools is blocked altogether."""
+        policy, counterparts = self._policy, known.COUNTERPARTS[our_tool]
         # A search applies Read's rules file by file. Any rule on Grep takes in all of it.
-        rules = self._rules("Grep") if "Grep" in theirs else self._whole(*theirs)
+        rules = (
+            self._rules("Grep") if "Grep" in counterparts else self._whole_tool_rules(*counterparts)
+        )
         found = [
             f"the {rule.kind} rule {rule.text} in {rule.source.name} applies" for rule in rules
         ]
-        if policy.sandboxed_by and "Bash" in theirs:
+        if policy.sandboxed_by and "Bash" in counterparts:
             found.append(f"the client's Bash sandbox is on in {policy.sandboxed_by}")
-        found += [limit.reason for limit in policy.limits if limit.tool in (known.ALL, *theirs)]
+        found += [
+            limit.reason for limit in policy.limits if limit.tool in (known.ALL, *counterparts)
+        ]
         return list(dict.fromkeys(found))
 
-    def against_using(self, ours: str) -> str | None:
-        if not (reasons := self.reasons_against(ours)):
+    def refusal_to_use(self, our_tool: str) -> str | None:
+        if not (reasons := self.reasons_blocking(our_tool)):
             return None
-        own = known.COUNTERPARTS[ours][-1]
-        return (
-            f"{ours} stands down: {reasons[0]}. Use the client's own {own}, where it allows that."
-        )
+        own = known.COUNTERPARTS[our_tool][-1]
+        return f"{our_tool} stands down: {reasons[0]}. Use the client's own {own}, where it allows that."
 
-    def against_parameters(self, tool: str, **given: object) -> str | None:
-        """`given` are the parameters that the same call of the client's `tool` would have."""
+    def refusal_of_parameters(self, tool: str, **given: object) -> str | None:
+        """Check rules on parameters. `given` is what the client's `tool` would be passed."""
         for rule in self._rules(tool):
             name, pattern = rule.parameter(tool) or ("", "")
-            # That one is about the shell's `command`.
+            # `Bash(command:*)` is about the shell's builtin `command`.
             if (name, pattern) == ("command", "*"):
                 continue
             if given.get(name) is not None and fnmatchcase(str(given[name]), pattern):
                 return rule.refusal
         return None
 
-    def against_reading(self, path: str | Path) -> str | None:
-        if self._against_any_file:
-            return self._against_any_file
+    def refusal_to_read(self, path: str | Path) -> str | None:
+        if self._refusal_of_all_files:
+            return self._refusal_of_all_files
         whole = os.path.join(self._folder, path)
-        if rule := self._reads.against(whole):
+        if rule := self._reads.covering_rule(whole):
             return rule.refusal
-        if reason := self.against_parameters("Read", file_path=whole):
+        if reason := self.refusal_of_parameters("Read", file_path=whole):
             return reason
         real = os.path.realpath(whole) + "/"
         if not any(real.startswith(top.rstrip("/") + "/") for top in self._policy.folders):
             return f"{path} is outside the working directories. Use Read, which can ask."
         return None
 
-    def against_running(self, command: str, cwd: str | Path) -> str | None:
+    def refusal_to_run(self, command: str, cwd: str | Path) -> str | None:
         return (
-            self.against_using("ctx_execute")
-            or self.against_suggesting(command, cwd)
+            self.refusal_to_use("ctx_execute")
+            or self.refusal_to_suggest(command, cwd)
             or _protected_write_refusal(command, str(cwd))
         )
 
-    def against_suggesting(self, command: str, cwd: str | Path) -> str | None:
-        """The agent would run it with Bash, so the sandbox and hooks are no bar."""
-        if reason := next((r.refusal for r in self._whole("Bash")), self._against_everything):
+    def refusal_to_suggest(self, command: str, cwd: str | Path) -> str | None:
+        """Check a command that the agent would run with Bash. The sandbox and hooks don't count."""
+        if reason := next(
+            (r.refusal for r in self._whole_tool_rules("Bash")), self._limit_on_all_tools
+        ):
             return reason
         rules = [rule for rule in self._rules("Bash") if _is_on_commands(rule)]
         guards_files = self._edits or any(not r.parameter("Read") for r in self._rules("Read"))
         if not (rules or guards_files):
             return None
         try:
-            doings = ShellEffects(command, str(cwd))
+            effects = ShellEffects(command, str(cwd))
         except (UnparsableError, RecursionError):
             return _UNCHECKABLE
         for rule in rules:
-            if any(map(command_pattern(rule.pattern).fullmatch, doings.commands)):
+            if any(map(command_pattern(rule.pattern).fullmatch, effects.commands)):
                 return rule.refusal
         return (
-            _first_refusal(self._reads, doings.named())
-            or _first_refusal(self._edits, doings.written())
-            or (_UNCHECKABLE if doings.is_opaque else None)
+            _first_refusal(self._reads, effects.named())
+            or _first_refusal(self._edits, effects.written())
+            or (_UNCHECKABLE if effects.is_opaque else None)
         )
 
-    def against_fetching(self, url: str) -> str | None:
+    def refusal_to_fetch(self, url: str) -> str | None:
         return (
-            self.against_using("ctx_fetch")
-            or self._against_host(url)
-            or self.against_parameters("WebFetch", url=url)
+            self.refusal_to_use("ctx_fetch")
+            or self._refusal_of_host(url)
+            or self.refusal_of_parameters("WebFetch", url=url)
         )
 
-    def against_recalling(self, kind: CaptureKind, source: str, is_own: bool = False) -> str | None:
-        """A rule also holds for what was captured before it was written.
+    def refusal_to_recall(self, kind: CaptureKind, source: str, is_own: bool = False) -> str | None:
+        """Check reading a capture back, even one that was made before a rule was written.
 
         Another session's output may hold anything, so it takes the right to run and to read.
         """
         if kind is CaptureKind.PAGE:
-            return self.against_fetching(source)
-        if reason := self.against_handles():
+            return self.refusal_to_fetch(source)
+        if reason := self.refusal_of_handles():
             return reason
-        if not is_own and (reason := self._against_any_file or self.against_using("ctx_execute")):
+        if not is_own and (
+            reason := self._refusal_of_all_files or self.refusal_to_use("ctx_execute")
+        ):
             return f"that is another session's output, and here {reason}"
         with suppress(UnparsableError, RecursionError):
-            if self._reads and not self._whole("Read"):
+            if self._reads and not self._whole_tool_rules("Read"):
                 return _first_refusal(self._reads, ShellEffects(source, str(self._folder)).named())
         return None
 
-    def against_handles(self) -> str | None:
-        """Return why not even the session's own output can be read back."""
-        return self._against_everything and self.against_using("ctx_read")
+    def refusal_of_handles(self) -> str | None:
+        """Return why not even the session's own output can be read back, if so."""
+        return self._limit_on_all_tools and self.refusal_to_use("ctx_read")
 
     @cached_property
-    def _against_everything(self) -> str | None:
+    def _limit_on_all_tools(self) -> str | None:
         return next((each.reason for each in self._policy.limits if each.tool == known.ALL), None)
 
     @cached_property
@@ -173,10 +178,10 @@ class Permissions:
         return any(rule.parameter("Read") for rule in self._rules("Read"))
 
     @cached_property
-    def _against_any_file(self) -> str | None:
-        return self.against_using("ctx_read")
+    def _refusal_of_all_files(self) -> str | None:
+        return self.refusal_to_use("ctx_read")
 
-    def _against_host(self, url: str) -> str | None:
+    def _refusal_of_host(self, url: str) -> str | None:
         rules = [rule for rule in self._rules("WebFetch") if not rule.parameter("WebFetch")]
         try:
             host = _to_idna(unquote(urlsplit(url.strip()).hostname or ""))
@@ -187,7 +192,7 @@ class Permissions:
     def _rules(self, tool: str) -> list[Rule]:
         return [rule for rule in self._policy.rules if rule.is_about(tool)]
 
-    def _whole(self, tool: str) -> list[Rule]:
+    def _whole_tool_rules(self, tool: str) -> list[Rule]:
         return [rule for rule in self._rules(tool) if not rule.pattern]
 
 
@@ -197,7 +202,7 @@ def withheld_files_gap(refusal: str | None) -> tuple[str, ...]:
 
 
 def _protected_write_refusal(command: str, cwd: str) -> str | None:
-    """These paths include the settings, so one such write could lift every rule."""
+    """Refuse a write to a protected path. One write to the settings could lift every rule."""
     with suppress(UnparsableError, RecursionError):
         for path in filter(is_protected, ShellEffects(command, cwd).written()):
             return f"the client protects {path} against writes. Use Bash or Edit, which can ask."
@@ -205,13 +210,13 @@ def _protected_write_refusal(command: str, cwd: str) -> str | None:
 
 
 def _is_on_commands(rule: Rule) -> bool:
-    """The client reads `Bash(timeout:*)` both ways, since that is also a program's name."""
+    """Return whether a rule is on commands. The client reads `Bash(timeout:*)` both ways."""
     parameter = rule.parameter("Bash")
     return parameter is None or parameter in (("timeout", "*"), ("command", "*"))
 
 
 def _first_refusal(rules: FileRules, paths: Iterable[str]) -> str | None:
-    found = (rules.against(path) for path in (paths if rules else ()))
+    found = (rules.covering_rule(path) for path in (paths if rules else ()))
     return next((rule.refusal for rule in found if rule), None)
 
 

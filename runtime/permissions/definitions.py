@@ -1,4 +1,4 @@
-"""What the definitions of the calling agent, and of the skills that it used, take away."""
+"""Read the restrictions in the definitions of the calling agent, and of the skills it used."""
 
 import fnmatch
 import re
@@ -35,7 +35,10 @@ _TOOLS = (*LISTED_TOOLS, "Grep")
 
 
 class Definitions:
-    """Every definition of a name counts, so that it can't matter which one the client chose."""
+    """Adds definitions' limits to a policy. Every definition of a name counts.
+
+    So it can't matter which one the client chose.
+    """
 
     def __init__(self, policy: Policy, launch: Launch, folders: Iterable[Path]) -> None:
         """`folders` are those that may hold `agents`, `skills` and `commands`."""
@@ -140,7 +143,7 @@ def _parse_front_matter(text: str) -> object:
 
 def _parse_yaml(text: str) -> object:
     """Return the value, or `text` itself if it is not YAML."""
-    import yaml  # Here, since most sessions have no agent or skill.
+    import yaml  # Imported here, since most sessions have no agent or skill.
 
     try:
         return yaml.safe_load(text)

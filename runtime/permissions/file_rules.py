@@ -1,4 +1,4 @@
-"""Matching paths against `Read` and `Edit` rules, which are gitignore patterns with anchors."""
+"""Match paths against `Read` and `Edit` rules, which are gitignore patterns with anchors."""
 
 import os
 import re
@@ -25,12 +25,12 @@ class _Pattern(NamedTuple):
     rule: Rule
     root: str
     spec: GitIgnoreBasicPattern
-    plain_part: str
+    literal_part: str
     """Text that every matching path holds."""
 
     def matches(self, path: str) -> bool:
         inside, denies = path[len(self.root) :], not self.rule.pattern.startswith("!")
-        return path.startswith(self.root) and matches_in_time(self.spec, inside, in_doubt=denies)
+        return path.startswith(self.root) and matches_in_time(self.spec, inside, on_timeout=denies)
 
 
 class FileRules:
@@ -43,16 +43,16 @@ class FileRules:
     def __bool__(self) -> bool:
         return bool(self._whole_tool or self._patterns)
 
-    def against(self, path: str) -> Rule | None:
-        """The rule that covers an absolute path, by any of the names that it goes by."""
+    def covering_rule(self, path: str) -> Rule | None:
+        """Return the rule that covers an absolute path, under any of its aliases."""
         if self._whole_tool or not self._patterns:
             return self._whole_tool
-        return next(filter(None, map(self.against_name, set(_aliases(path)))), None)
+        return next(filter(None, map(self.rule_for_name, set(_aliases(path)))), None)
 
-    def against_name(self, path: str) -> Rule | None:
-        """Return the pattern's rule that covers this one name. It never asks the file system."""
+    def rule_for_name(self, path: str) -> Rule | None:
+        """Return the rule whose pattern covers this one name, without asking the file system."""
         name = _fold(path)
-        if not self._any_plain_part.search(name):
+        if not self._any_literal_part.search(name):
             return None
         matching = [pattern for pattern in self._patterns if pattern.matches(name)]
         for index, pattern in enumerate(matching):
@@ -61,13 +61,13 @@ class FileRules:
         return None
 
     @cached_property
-    def _any_plain_part(self) -> re.Pattern[str]:
+    def _any_literal_part(self) -> re.Pattern[str]:
         """A quick first test, since the index asks about every file of a project."""
-        return re.compile("|".join({re.escape(each.plain_part) for each in self._patterns}))
+        return re.compile("|".join({re.escape(each.literal_part) for each in self._patterns}))
 
 
 def is_protected(path: str) -> bool:
-    """Return whether the client guards a path against writes, by any name that it goes by."""
+    """Return whether the client guards a path against writes, under any of its aliases."""
     for name in map(_fold, _aliases(path)):
         steps = name.replace("/.claude/worktrees/", "/").split("/")
         if not PROTECTED_NAMES.isdisjoint(steps) or "/.config/git/" in name:
@@ -76,7 +76,10 @@ def is_protected(path: str) -> bool:
 
 
 def _is_negated(pattern: _Pattern, following: list[_Pattern], name: str) -> bool:
-    """As in gitignore, a later `!` in the same list lifts it, but not inside a covered folder."""
+    """Return whether a later `!` in the same list lifts a rule.
+
+    As in gitignore, it can't inside a folder that is covered.
+    """
     rule = pattern.rule
     if rule.pattern.startswith("!"):
         return True
@@ -106,6 +109,7 @@ def _literal_part(pattern: str) -> str:
 
 
 def _split_anchor(pattern: str, base: Path, folder: Path) -> tuple[str, str]:
+    """Return the folder that a pattern starts from, and the pattern within it."""
     pattern = INVALID_PATH_CHARS.sub("", pattern)
     if pattern.startswith("//"):
         return "/", pattern[1:]
@@ -117,7 +121,7 @@ def _split_anchor(pattern: str, base: Path, folder: Path) -> tuple[str, str]:
 
 
 def _resolve_links(root: str, pattern: str) -> tuple[str, str]:
-    """A rule that names a link covers what the link leads to."""
+    """Follow the links in a pattern's fixed start, so that a rule on a link covers its target."""
     steps = pattern.strip("/").split("/")
     plain = next((n for n, step in enumerate(steps) if _WILDCARD.search(step)), len(steps))
     if not plain:
@@ -139,6 +143,7 @@ def _escape_glob(name: str) -> str:
 
 
 def _aliases(path: str) -> Iterator[str]:
+    """Yield a path's real name, and its name at each link on the way there."""
     yield os.path.realpath(path)
     for _ in range(_MAX_LINKS):
         yield os.path.normpath(path)
@@ -151,12 +156,15 @@ def _aliases(path: str) -> Iterator[str]:
 
 
 def _fold(text: str) -> str:
-    """The client ignores case on every system, and macOS ignores how an accent is spelt."""
+    """Fold case and accents: the client ignores case, and macOS ignores how an accent is spelt."""
     return unicodedata.normalize("NFC", text).lower()
 
 
-def matches_in_time(pattern: RegexPattern, path: str, *, in_doubt: bool) -> bool:
-    """`in_doubt` is the answer if time runs out: the one that keeps the file from the agent."""
+def matches_in_time(pattern: RegexPattern, path: str, *, on_timeout: bool) -> bool:
+    """Match a gitignore pattern in bounded time, since a repository may have written it.
+
+    If time runs out, return `on_timeout`, which should keep the file from the agent.
+    """
     if pattern.regex is None:
         return False
     source = pattern.regex.pattern
@@ -167,4 +175,4 @@ def matches_in_time(pattern: RegexPattern, path: str, *, in_doubt: bool) -> bool
     try:
         return regex.search(source, path, timeout=_MATCH_TIMEOUT_SECONDS) is not None
     except (TimeoutError, regex.error):
-        return in_doubt
+        return on_timeout

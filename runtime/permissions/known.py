@@ -1,7 +1,7 @@
-"""What Claude Code 2.1.358 takes that is known to be harmless, or whose limits are known.
+"""The flags and settings of Claude Code 2.1.358 that are harmless, or whose limits are known.
 
-Whatever is missing here makes the tools stand down, so a newer client's additions are safe until
-someone has read what they mean. The names are those of `claude --help` and the Agent SDK's types.
+Anything that is missing here blocks our tools, so a newer client's additions are safe until someone
+has read what they mean. The names are those of `claude --help` and the Agent SDK's types.
 """
 
 import re
@@ -17,7 +17,7 @@ COUNTERPARTS = {
 """The client's tools whose work each of ours can do."""
 
 ALL = "*"
-"""In place of a tool's name, for a limit on every tool."""
+"""Stands for every tool in a limit."""
 
 MODES = word_set("acceptEdits auto bypassPermissions default dontAsk manual plan")
 
@@ -32,7 +32,7 @@ SWITCHES = word_set("""
     --print --prompt-suggestions --rc --remote-control --replay-user-messages --resume --safe-mode
     --strict-mcp-config --teleport --tmux --verbose --worktree -c -d -p -r -w
 """)
-"""Each takes no value, or one that can't start with a dash."""
+"""The flags that take no value, or one that can't start with a dash."""
 
 FLAGS_WITH_VALUE = word_set("""
     --advisor --agent --agent-color --agent-id --agent-name --agent-type --agents
@@ -64,7 +64,7 @@ LIMITING_VARIABLES = {
     "CLAUDE_CODE_SHELL_PREFIX": "Bash",
     "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "Bash",
 }
-"""Each limits a tool, or brings settings or plugins from a place that we don't read."""
+"""The variables that limit a tool, or load settings or plugins from a place we don't read."""
 
 # Settings.
 
@@ -122,7 +122,10 @@ CONFINING_KEYS = word_set("""
     blockFileToolReadsOutsideWorkingDirectories blockReadsOutsideWorkingDirectories
     blockWritesOutsideWorkingDirectories
 """)
-"""Under `permissions`. `ctx_read` keeps to those folders anyway, but code can't be kept to them."""
+"""The keys under `permissions` that confine the agent to its folders.
+
+`ctx_read` keeps to those anyway, but code can't be confined.
+"""
 
 SANDBOX_KEYS = word_set("""
     allowAppleEvents allowManagedExcludedCommandsOnly allowNestedUserNamespaces allowNewRepositories
@@ -136,7 +139,7 @@ SANDBOX_KEYS = word_set("""
     network.httpProxyPort network.socksProxyPort network.tlsTerminate network.trustGitOverSsh
     ripgrep socatPath
 """)
-"""They bear only on commands, and `ctx_execute` is withheld while the sandbox is on."""
+"""The sandbox keys that affect only commands. `ctx_execute` is withheld in a sandbox anyway."""
 
 LIMITING_SANDBOX_KEYS = {
     "credentials.files": "Read",
@@ -150,13 +153,14 @@ LIMITING_SANDBOX_KEYS = {
     "network.deny": "WebFetch",
     "network.strictAllowlist": "WebFetch",
 }
+"""The sandbox keys that also restrict another tool."""
 
 PARAMETERS = {
     "Bash": word_set("command dangerouslyDisableSandbox description run_in_background timeout"),
     "Read": word_set("file_path limit offset pages"),
     "WebFetch": word_set("prompt url"),
 }
-"""A rule such as `Bash(timeout:5*)` is about the calls that give that parameter that value."""
+"""Each tool's parameters. A rule such as `Bash(timeout:5*)` is about calls with that value."""
 
 PROTECTED_NAMES = word_set("""
     .bash_aliases .bash_login .bash_logout .bash_profile .bashrc .bazelrc .bazelversion .cargo
@@ -180,7 +184,7 @@ READ_DEFINITION_KEYS = word_set(
 )
 
 HARMLESS_DEFINITION_KEYS = word_set("allowed-tools allowedTools disable-model-invocation isolation")
-"""Only those that `may_restrict` would take for a restriction."""
+"""The harmless keys that `may_restrict` would otherwise take for restrictions."""
 
 BUILT_IN_AGENTS = word_set("claude explore general-purpose plan")
 

@@ -1,4 +1,4 @@
-"""How the client was started, as far as that bears on what its agent may do."""
+"""Find the client's process, and read the restrictions on its command line."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from ctxstats.runtime.permissions.restrictions import (
 from msgspec import Struct
 
 LISTED_TOOLS = ("Bash", "Read", "WebFetch")
-"""A list of an agent's tools takes away those of these that it leaves out."""
+"""The tools that an agent loses if its list of tools leaves them out."""
 
 _KNOWN_FLAGS = known.SWITCHES | known.FLAGS_WITH_VALUE | known.FLAGS_WITH_LIST
 _UNREADABLE_REASON = "the client's command line can't be read, so its restrictions are unknown"
@@ -40,20 +40,22 @@ _MAX_ANCESTORS = 8
 
 
 class Launch(Struct, frozen=True):
+    """How the client was started, as far as that restricts its agent. It is stored as JSON."""
+
     folder: Path
     settings: tuple[str, ...] = ()
-    """Each a file's name, or JSON."""
+    """The values of `--settings`, each a file's name or JSON."""
     denied: tuple[str, ...] = ()
     added_folders: tuple[str, ...] = ()
     sources: tuple[str, ...] = ("user", "project", "local")
     agent: str = ""
     agents: tuple[str, ...] = ()
-    """Definitions, given as settings are."""
+    """The values of `--agents`, each a file's name or JSON."""
     mode: str = ""
     plugins: tuple[str, ...] = ()
     limits: tuple[Limit, ...] = ()
     config_folder: str = ""
-    """The client's, where it may not be that of this process."""
+    """The client's configuration folder, if it may differ from this process's."""
     is_claude: bool = False
 
     @classmethod
@@ -74,8 +76,10 @@ class Launch(Struct, frozen=True):
             limits.append(Limit(known.ALL, _UNREADABLE_REASON))
         if _last_word(options, "--input-format") not in ("", "text"):
             limits.append(Limit(known.ALL, _HOSTED_REASON))
-        strange = [name for name in options if is_claude and name not in _KNOWN_FLAGS]
-        limits += [unknown_limit(f"the flag {quote_name(name)}", COMMAND_LINE) for name in strange]
+        unknown_flags = [name for name in options if is_claude and name not in _KNOWN_FLAGS]
+        limits += [
+            unknown_limit(f"the flag {quote_name(name)}", COMMAND_LINE) for name in unknown_flags
+        ]
         denied = split_rules(options["--disallowedTools"] + options["--disallowed-tools"])
         if "--tools" in options and "default" not in (offered := split_rules(options["--tools"])):
             reason = "--tools on the client's command line leaves out"
@@ -180,7 +184,7 @@ def _is_overwritten(arguments: list[str]) -> bool:
 
 
 def arguments_of(pid: int) -> list[str]:
-    """Empty if the system won't say."""
+    """Return a process's command line, or [] if the system won't say."""
     with suppress(OSError):
         return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
     line = _ps("args", pid)
@@ -196,7 +200,7 @@ def parent_of(pid: int) -> int:
 
 
 def split_at_options(line: str) -> list[str]:
-    """`ps` loses the quoting, so all that lies between two options is one value."""
+    """Split a line from `ps`, which loses quoting: all between two options is one value."""
     words: list[str] = []
     start = 0
     for option in _OPTION.finditer(line):

@@ -1,4 +1,7 @@
-"""Other people's PreToolUse hooks, which may refuse a call of the client's tools but not ours."""
+"""Find other people's PreToolUse hooks, in settings and plugins.
+
+Such a hook may refuse a call of the client's tools but not see ours, so it blocks ours.
+"""
 
 import os
 import re
@@ -48,6 +51,8 @@ class _Hooks(Struct, rename="pascal"):
 
 
 class BlockingHook(NamedTuple):
+    """A hook that can refuse a call."""
+
     matcher: str
     condition: str
     """A permission rule, if the hook runs only for the calls that fit one."""
@@ -66,7 +71,7 @@ class _MarketplaceLocation(Struct, rename="camel"):
 
 
 class _Manifest(Struct):
-    """A plugin's own, or its entry in a marketplace."""
+    """A plugin's own manifest, or its entry in a marketplace."""
 
     name: str = ""
     source: Any = None
@@ -117,6 +122,7 @@ def add_hook_limits(
 
 
 def _is_harmless(command: str) -> bool:
+    """Return whether a hook is ours, or is known to have no rules of its own."""
     return (
         is_recorder_hook(command)
         or is_runtime_hook(command)
@@ -195,7 +201,7 @@ def _add_marketplace(policy: Policy, place: Path, wanted: dict[str, list[Path]])
 def _add_plugin_hooks(
     policy: Policy, hooks: _DeclaredHooks, folder: Path, declared_in: Path
 ) -> None:
-    """`hooks` is a file's name, a table of events, or a list of such."""
+    """Add the limits of `hooks`: a file's name, a table of events, or a list of those."""
     for each in hooks if isinstance(hooks, list) else [hooks] if hooks else []:
         file = folder / each if isinstance(each, str) else declared_in
         with failing_closed(policy, source := RuleSource(str(file), folder, file)):

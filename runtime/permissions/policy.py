@@ -1,4 +1,4 @@
-"""Gathering a session's restrictions: from its settings, command line, plugins and caller."""
+"""Gather a session's restrictions from its settings, command line, plugins and caller."""
 
 import os
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ from ctxstats.runtime.permissions.restrictions import (
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
-# By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
+# These locate the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
 _LOCATION_VARIABLES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
 _SANDBOX_TABLES = ("credentials", "filesystem", "network")
 
@@ -50,6 +50,7 @@ class _Settings(Struct, rename="camel"):
 
 
 def read_policy(workspace: Workspace, launch: Launch, caller: Caller) -> Policy:
+    """Return every rule and limit that applies to a caller."""
     policy = Policy(limits=[Limit(*each) for each in launch.limits])
     config = Path(launch.config_folder or settings.user_settings().parent)
     merged = _add_settings(policy, workspace, launch, config)
@@ -149,7 +150,7 @@ class _SettingsMerger:
     def _add_sandbox(self, values: dict[str, Any], source: RuleSource) -> None:
         policy, flat = self._policy, dict(_flatten(values))
         is_on = msgspec.convert(flat.get("enabled"), bool | None)
-        # This turns the sandbox on by itself, and holds WebFetch too.
+        # This turns the sandbox on by itself, and restricts WebFetch too.
         if flat.get("network.covers", "commands") != "commands":
             self.sandbox_limits.append(
                 unknown_limit("`sandbox.network.covers`", source.name, "WebFetch")
@@ -184,7 +185,7 @@ def _flatten(sandbox: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _check_work_tree(policy: Policy, workspace: Workspace, cwd: str) -> None:
-    """An agent that was given a work tree of its own must not reach the session's through us."""
+    """Block our tools for an agent in its own work tree, which must not reach the session's."""
     if cwd and cwd != str(workspace.top) and not INVALID_PATH_CHARS.search(cwd):
         top, project = find_checkout(os.path.realpath(cwd)) or ("", "")
         if project == str(workspace.project) and top != str(workspace.top):
@@ -197,7 +198,7 @@ def _check_work_tree(policy: Policy, workspace: Workspace, cwd: str) -> None:
 def _sources(
     policy: Policy, workspace: Workspace, launch: Launch, config: Path
 ) -> Iterator[RuleSource]:
-    """In rising order of precedence."""
+    """Yield the settings sources, in rising order of precedence."""
     # Which of a repository's folders a client looks in depends on its version.
     for folder in dict.fromkeys((workspace.project, workspace.top)):
         if folder != launch.folder:

@@ -14,7 +14,7 @@ from ctxstats.runtime.permissions import known
 from msgspec import Struct
 
 INVALID_PATH_CHARS = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
-"""JSON can hold these, and the system refuses a path that does."""
+"""Characters that JSON can hold, and that the system refuses in a path."""
 
 # A rule is a tool's name, and perhaps a pattern in brackets that may hold spaces and commas.
 _RULE = re.compile(r"(?:mcp__[^\s(]*|[A-Z*][\w*]*)(?:\(.*\))?", re.DOTALL)
@@ -24,11 +24,13 @@ _MAX_NAME_CHARS = 80
 
 COMMAND_LINE = "the client's command line"
 
-# By the text, so that a change holds at once. No caller changes what it is given.
+# Cached by the text, so that a change applies at once. No caller changes the result.
 _parse_settings = lru_cache(maxsize=128)(settings.parse)
 
 
 class RuleSource(Struct, frozen=True):
+    """A file or a flag's value that settings come from."""
+
     name: str
     base: Path
     """Where a path pattern with one leading slash starts."""
@@ -40,15 +42,15 @@ class RuleSource(Struct, frozen=True):
 
 
 class Limit(NamedTuple):
-    """A restriction that we can't apply call by call, so our tools for that work stand down."""
+    """A restriction that we can't apply call by call, so it blocks our tools for that work."""
 
     tool: str
-    """One of the client's, or `known.ALL`."""
+    """One of the client's tools, or `known.ALL`."""
     reason: str
 
 
 class Rule(Struct, frozen=True):
-    """A `deny` or an `ask` rule, or a `hook`'s condition. A server can't ask, so all refuse."""
+    """A `deny` or `ask` rule, or a `hook`'s condition. A server can't ask, so all three refuse."""
 
     text: str
     kind: str
@@ -56,7 +58,7 @@ class Rule(Struct, frozen=True):
 
     @property
     def pattern(self) -> str:
-        """Empty where the rule takes in the whole tool."""
+        """The part in brackets. Empty if the rule covers the whole tool."""
         inner = self.text.partition("(")[2].removesuffix(")").strip()
         return "" if inner == "*" else inner.replace(r"\(", "(").replace(r"\)", ")")
 
@@ -78,16 +80,17 @@ class Policy(Struct):
     rules: list[Rule] = []
     limits: list[Limit] = []
     folders: list[str] = []
-    """Where the client reads without asking."""
+    """The folders that the client reads without asking."""
     sandboxed_by: str = ""
     """The settings that turn the client's sandbox on."""
     is_misled: bool = False
-    """A repository chose where this process looks for the user's files."""
+    """Whether a repository chose where this process looks for the user's files."""
 
     def limit(self, tool: str, reason: str) -> None:
         self.limits.append(Limit(tool, reason))
 
     def unknown(self, what: str, where: str) -> None:
+        """Block every tool because of something that may be a restriction."""
         self.limits.append(unknown_limit(what, where))
 
     def add_rules(self, texts: Iterable[object], kind: str, source: RuleSource) -> None:
@@ -125,7 +128,7 @@ def is_rule(text: object) -> bool:
 
 
 def split_rules(lists: Iterable[str]) -> tuple[str, ...]:
-    """Return the rules in texts that part them by commas or spaces."""
+    """Return the rules in texts that separate them by commas or spaces."""
     return tuple(rule for text in lists for rule in _LISTED_RULE.findall(text))
 
 
@@ -142,7 +145,7 @@ def values_of(source: RuleSource) -> dict[str, Any]:
 
 @contextmanager
 def failing_closed(policy: Policy, source: RuleSource) -> Iterator[None]:
-    """Turn a fault in the source into a limit on every tool."""
+    """Turn an error in reading a source into a limit on every tool."""
     try:
         yield
     except settings.InvalidSettingsError as error:

@@ -1,7 +1,7 @@
-"""A session's restrictions, for an answer that the daemon's process gives.
+"""A session's permissions, for the hook server and for `runtime status`.
 
-That process sees neither the client's command line nor its environment. The one that answers a
-session's start does, and leaves a note.
+The long-running server sees neither the client's command line nor its environment. The process that
+answers a session's start does, and records them in the database.
 """
 
 import json
@@ -29,7 +29,7 @@ _STORED_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hoo
 
 
 def record_launch(hook: HookContext, folder: Path) -> None:
-    """Call it from a hook's own process."""
+    """Store how the client was started. Call it only from a process that the client started."""
     _, launch = find_client(Path(os.path.realpath(folder)))
     launch = replace(
         launch,
@@ -37,7 +37,7 @@ def record_launch(hook: HookContext, folder: Path) -> None:
         settings=tuple(_storable(given) for given in launch.settings),
         agents=tuple(_storable(given, is_agents=True) for given in launch.agents),
     )
-    # Through json, since a folder's name need not be valid Unicode.
+    # Encode with json, since a folder's name need not be valid Unicode.
     text = json.dumps(msgspec.structs.asdict(launch), default=str)
     row = (hook.request.session, hook.now, text)
     with hook.workspace.db() as db:
@@ -45,16 +45,17 @@ def record_launch(hook: HookContext, folder: Path) -> None:
 
 
 def session_permissions(hook: HookContext) -> Permissions | None:
-    """None if its start was missed, since its command line may deny anything.
+    """Return the session's permissions, or None if its start was missed.
 
-    Settings files are read afresh, so a new rule holds at once.
+    Its command line might then deny anything. Settings files are read afresh, so a new rule applies
+    at once.
     """
     launch = _load_launch(hook.workspace, "WHERE session = ?", hook.request.session)
     return Permissions.load(hook.workspace, launch, _caller(hook)) if launch else None
 
 
 def best_known_permissions(hook: HookContext) -> Permissions:
-    """Return the session's permissions, or else those of its files. Good enough for advice."""
+    """Return the session's permissions, or else those of its files, which will do for advice."""
     return session_permissions(hook) or Permissions.load(hook.workspace, caller=_caller(hook))
 
 
@@ -74,11 +75,11 @@ def _caller(hook: HookContext) -> Caller:
 def _load_launch(workspace: Workspace, clause: str, *values: str) -> Launch | None:
     with workspace.db() as db:
         row = db.execute(f"SELECT launch FROM launches {clause}", values).fetchone()
-    noted = json.loads(row[0]) if row else {}
+    stored = json.loads(row[0]) if row else {}
     # A note with other fields is another release's, and may lack a restriction.
-    if noted.keys() != set(Launch.__struct_fields__):
+    if stored.keys() != set(Launch.__struct_fields__):
         return None
-    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in noted.items()}
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
     return Launch(Path(fields.pop("folder")), **fields)
 
 
@@ -97,34 +98,34 @@ def _storable(given: str, is_agents: bool = False) -> str:
 
 def _restrictions(given: object) -> dict[str, object]:
     values = msgspec.convert(given, dict[str, object])
-    guards = blocking_hooks(values.get("hooks"))
-    groups = [{"matcher": each.matcher, "hooks": [{"if": each.condition}]} for each in guards]
+    blocking = blocking_hooks(values.get("hooks"))
+    groups = [{"matcher": each.matcher, "hooks": [{"if": each.condition}]} for each in blocking]
     kept = {key: value if key in _STORED_KEYS else None for key, value in values.items()}
     return kept | {"hooks": {"PreToolUse": groups}}
 
 
 def explain_blocked_tools(workspace: Workspace) -> list[str]:
-    """Return a sentence for each reason: in the files now, and in the latest session's launch."""
+    """Return a sentence for each reason that blocks tools, now or in the latest session."""
     here = _tools_by_reason(Permissions.load(workspace))
-    lines = [f"{_subject(tools)} down: {reason}." for reason, tools in here.items()]
+    lines = [f"{_subject(tools)} blocked: {reason}." for reason, tools in here.items()]
     if health.obstacles(workspace.project):
-        lines.append("While hooks are off, all the tools stand down: they can't tell who calls.")
+        lines.append("While hooks are off, all the tools are blocked: they can't tell who calls.")
     if launch := _latest_launch(workspace):
         for reason, tools in _tools_by_reason(Permissions.load(workspace, launch)).items():
             if reason not in here:
-                lines.append(f"{_subject(tools)} down in the latest session: {reason}.")
+                lines.append(f"{_subject(tools)} blocked in the latest session: {reason}.")
     return lines
 
 
 def _tools_by_reason(permissions: Permissions) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for tool in known.COUNTERPARTS:
-        for reason in permissions.reasons_against(tool):
+        for reason in permissions.reasons_blocking(tool):
             found.setdefault(reason, []).append(tool)
     return found
 
 
 def _subject(tools: list[str]) -> str:
     if len(tools) == len(known.COUNTERPARTS):
-        return "All the tools stand"
-    return " and ".join(tools) + (" stands" if len(tools) == 1 else " stand")
+        return "All the tools are"
+    return " and ".join(tools) + (" is" if len(tools) == 1 else " are")

@@ -1,4 +1,4 @@
-"""All that a shell command would run, name and write, in the forms that rules are matched on."""
+"""Find all that a shell command would run, name and write, in the forms that rules match."""
 
 import glob
 import os
@@ -28,7 +28,10 @@ _BEFORE_A_PATH = re.compile(r"^.*[=@:]", re.MULTILINE)
 
 
 def command_pattern(pattern: str) -> re.Pattern[str]:
-    """`*` is any text. A last ` *` or `:*` also matches nothing, but never part of a word."""
+    """Compile a Bash rule's pattern, in which `*` is any text.
+
+    A final ` *` or `:*` also matches nothing, but never part of a word.
+    """
     pattern = " ".join(re.sub(r":\*$", " *", pattern).split())
     stem = pattern.removesuffix(" *")
     pieces = (re.escape(piece.replace(r"\*", "*")) for piece in re.split(r"(?<!\\)\*+", stem))
@@ -40,20 +43,20 @@ def command_pattern(pattern: str) -> re.Pattern[str]:
 
 
 class ShellEffects:
-    """Raises `UnparsableError` if the command is not shell."""
+    """The effects of a command. The constructor raises `UnparsableError` if it is not shell."""
 
     def __init__(self, command: str, cwd: str) -> None:
         self.commands: set[str] = set()
         self.is_opaque = False
-        """It runs something that only the shell will know."""
+        """Whether it runs something that is known only at run time."""
         self._named: set[str] = set()
         self._written: set[str] = set()
-        # Any that it might be in, since a `cd` can fail or be skipped.
+        # Every folder that it might be in, since a `cd` can fail or be skipped.
         self._folders = [cwd]
-        self._source(command, 0)
+        self._add_source(command, 0)
 
     def named(self) -> Iterator[str]:
-        """The existing files that its words could mean."""
+        """Yield the existing files that its words could mean."""
         words = self._named | {_BEFORE_A_PATH.sub("", word) for word in self._named}
         return (path for word in words for path in self._paths(word) if os.path.lexists(path))
 
@@ -61,23 +64,23 @@ class ShellEffects:
         paths = (path for word in self._written for path in self._paths(word))
         return (path for path in paths if not path.startswith("/dev/"))
 
-    def _source(self, text: str, depth: int) -> None:
+    def _add_source(self, text: str, depth: int) -> None:
         if depth > _MAX_NESTING:
             raise UnparsableError
         self.commands.add(" ".join(text.split()))
-        self._script(parse(text.replace(UNKNOWN, "${unknown}")), depth)
+        self._add_script(parse(text.replace(UNKNOWN, "${unknown}")), depth)
 
-    def _script(self, script: Script, depth: int) -> None:
+    def _add_script(self, script: Script, depth: int) -> None:
         for pipeline in script:
             self.commands.add(" | ".join(" ".join(command.words) for command in pipeline))
             for command in pipeline:
-                self._script(command.substitutions + command.group + command.defines, depth)
+                self._add_script(command.substitutions + command.group + command.defines, depth)
                 self._written.update(command.output_files)
                 self._named.update(filter(None, [command.input_file]))
                 if command.words:
-                    self._call(command.words, command, depth)
+                    self._add_call(command.words, command, depth)
 
-    def _call(self, words: list[str], command: Command, depth: int) -> None:
+    def _add_call(self, words: list[str], command: Command, depth: int) -> None:
         call = invocation(words, "")
         self.commands.update(_spellings(words, call))
         self.is_opaque |= UNKNOWN in call.program and call.program != "[" + UNKNOWN
@@ -89,23 +92,25 @@ class ShellEffects:
         if call.program in ("cd", "pushd"):
             self._enter(next(iter(split_arguments(call.arguments).operands), "~"))
         elif call.program in SHELLS:
-            self._shell(call, command, depth)
+            self._add_shell(call, command, depth)
         elif call.program in _EVALUATORS:
             operands = split_arguments(call.arguments, ("-n",), options_first=True).operands
-            self._source(" ".join(operands[:1] if call.program == "trap" else operands), depth + 1)
+            self._add_source(
+                " ".join(operands[:1] if call.program == "trap" else operands), depth + 1
+            )
         elif call.program in _LAUNCHERS:
-            self._launched(call, command, depth)
+            self._add_launched(call, command, depth)
 
-    def _shell(self, call: Invocation, command: Command, depth: int) -> None:
+    def _add_shell(self, call: Invocation, command: Command, depth: int) -> None:
         found = split_arguments(call.arguments, ("-o", "-O"), options_first=True)
         if found.has("-c") and found.operands:
-            self._source(found.operands[0], depth + 1)
+            self._add_source(found.operands[0], depth + 1)
         elif command.input_text is not None:
-            self._source(command.input_text, depth + 1)
+            self._add_source(command.input_text, depth + 1)
         elif not found.has("--version") and (found.has("-s") or found.operands in ([], ["-"])):
             self.is_opaque = True
 
-    def _launched(self, call: Invocation, command: Command, depth: int) -> None:
+    def _add_launched(self, call: Invocation, command: Command, depth: int) -> None:
         if depth > _MAX_NESTING:
             raise UnparsableError
         words = call.arguments
@@ -114,7 +119,7 @@ class ShellEffects:
         else:
             starts = [n for n, word in enumerate(words[:8]) if UNKNOWN not in word]
         for start in starts:
-            self._call(words[start:], command, depth + 1)
+            self._add_call(words[start:], command, depth + 1)
 
     def _enter(self, word: str) -> None:
         self._folders = list(dict.fromkeys([*self._folders, *self._paths(word)]))
@@ -133,7 +138,7 @@ class ShellEffects:
 
 
 def _spellings(words: list[str], call: Invocation) -> Iterator[str]:
-    """With each wrapper, with and without the program's folder, and without git's own options."""
+    """Yield a command with and without each wrapper, its program's folder and git's options."""
     yield " ".join([call.name, *call.arguments]).replace(UNKNOWN, "")
     for start, word in enumerate(words):
         program = word.rpartition("/")[2]

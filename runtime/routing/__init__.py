@@ -1,1 +1,4 @@
-"""Routing: before a call, pass it, give a tip, name a replacement or block it. Never rewrite it."""
+"""The `routing` part: before a call, give a tip, name a replacement or block it, by rules.
+
+It never rewrites or approves a call.
+"""

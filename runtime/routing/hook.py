@@ -1,4 +1,4 @@
-"""Routing: before a call, pass it, give a tip, name a replacement or block it. Never rewrite it."""
+"""Apply the routing rules to a call."""
 
 from pathlib import Path
 from sqlite3 import Connection
@@ -37,7 +37,7 @@ def answer(hook: HookContext) -> HookResponse:
         return HookResponse()
     book = load_rules(hook.workspace.paths)
     found = matching_rules(book.rules, hook)
-    # Before the database is opened, so that no fault there can lift a block.
+    # Check blocks before opening the database, so that no error there can lift one.
     if reason := _first_block(book, found):
         return HookResponse(denial=f"ctx-stats blocked: {reason}")
     found = _with_usable_tools(book, found, hook)
@@ -48,7 +48,7 @@ def answer(hook: HookContext) -> HookResponse:
 
 
 def block_reason(workspace: Workspace, command: str, folder: Path) -> str | None:
-    """Why a block forbids a shell command that no hook sees, as in `ctx_execute`."""
+    """Return why a `block` rule forbids a command that no hook sees, as in `ctx_execute`."""
     parts = enabled_parts(workspace)
     if Part.ROUTING not in parts:
         return None
@@ -62,7 +62,7 @@ def block_reason(workspace: Workspace, command: str, folder: Path) -> str | None
 
 
 def payload_keywords() -> list[str]:
-    """Under the shipped rules, a call's payload needs asking about only if it holds one."""
+    """Return words of which a payload must contain one to match any shipped rule."""
     found: list[str] = []
     for rule in with_defaults({}).rules.values():
         programs = [command_words(command)[0] for command in rule.command]
@@ -71,12 +71,12 @@ def payload_keywords() -> list[str]:
 
 
 def _with_usable_tools(book: RuleBook, found: dict[str, str], hook: HookContext) -> dict[str, str]:
-    """Return the matches less those whose advice names a tool of ours that stands down."""
+    """Return the matches without those whose advice names a blocked tool of ours."""
     named = {name: tools_named(book.rules[name]) for name in found}
     if not any(named.values()):
         return found
     permissions = best_known_permissions(hook)
-    return {n: found[n] for n in found if not any(map(permissions.against_using, named[n]))}
+    return {n: found[n] for n in found if not any(map(permissions.refusal_to_use, named[n]))}
 
 
 def _first_block(book: RuleBook, found: dict[str, str]) -> str | None:
@@ -89,44 +89,52 @@ def _first_block(book: RuleBook, found: dict[str, str]) -> str | None:
 def _redirect(
     db: Connection, hook: HookContext, book: RuleBook, found: dict[str, str]
 ) -> HookResponse | None:
-    """All at once, so that the retry meets no second one."""
-    said = [
+    """Refuse the call with every due redirect at once, so that the retry meets no other."""
+    messages = [
         book.rules[name].say
         for name, target in found.items()
         if book.rules[name].action is Action.SUBSTITUTE
         and _may_fire(db, hook, name, _MAX_REDIRECTS, content_hash(target))
     ]
-    way_out = "(Nothing ran. If that won't do, repeat the call.)"
+    advice = "(Nothing ran. If that won't do, repeat the call.)"
     return (
-        HookResponse(denial=" ".join(["ctx-stats redirected:", *said, way_out])) if said else None
+        HookResponse(denial=" ".join(["ctx-stats redirected:", *messages, advice]))
+        if messages
+        else None
     )
 
 
 def _tips(db: Connection, hook: HookContext, book: RuleBook, found: dict[str, str]) -> HookResponse:
     nudges = [name for name in found if book.rules[name].action is Action.NUDGE]
-    said = [book.rules[name].say for name in nudges if _may_fire(db, hook, name)]
+    messages = [book.rules[name].say for name in nudges if _may_fire(db, hook, name)]
     reports: tuple[ErrorReport, ...] = ()
     if book.problems and _may_fire(db, hook, content_hash(repr(book.problems))):
-        said.append("Tell the user that routing.toml has a fault: see `ctx-stats runtime status`.")
+        messages.append(
+            "Tell the user that routing.toml has a fault: see `ctx-stats runtime status`."
+        )
         session = hook.request.session
         reports = (ErrorReport(session_id=session, plugin=PLUGIN, note=book.problems[0]),)
     return HookResponse(
-        context="\n".join(f"ctx-stats tip: {each}" for each in said), reports=reports
+        context="\n".join(f"ctx-stats tip: {each}" for each in messages), reports=reports
     )
 
 
 def _may_fire(
     db: Connection, hook: HookContext, rule: str, chances: int = 1, target: str = ""
 ) -> bool:
-    """A call soon after, or at the same target, is a retry, and silences the rule for good."""
+    """Return whether a rule may fire for this agent now, and count it.
+
+    A call soon after the last, or with the same target, is a retry. That silences the rule for
+    good, so a redirect can't loop.
+    """
     key, now = (hook.request.session, hook.request.agent, rule), hook.now
     known = db.execute(_SELECT_FIRED, key).fetchone()
     if known and not known[2]:
         return False
     with transaction(db):
-        speaks = True
+        fires = True
         if known := db.execute(_SELECT_FIRED, key).fetchone():
             at, earlier_target, chances = known
-            speaks = chances > 0 and now - at > _RETRY_SECONDS and target != earlier_target
-        db.execute(_SAVE_FIRED, (*key, now, target, chances - 1 if speaks else 0))
-    return speaks
+            fires = chances > 0 and now - at > _RETRY_SECONDS and target != earlier_target
+        db.execute(_SAVE_FIRED, (*key, now, target, chances - 1 if fires else 0))
+    return fires

@@ -1,4 +1,4 @@
-"""Which rules apply to a call."""
+"""Find the rules that match a call, by the programs that it runs and the paths that it writes."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _REWRITTEN_BY_RTK = word_set(
 )
 
 _Subject = tuple[Callable[[Rule], bool], str, str]
-"""A program or a path: its test, the program's name, and what it is aimed at."""
+"""A program or a path in a call: its test for a rule, the program's name, and its target."""
 
 _LETTERS = re.compile(r"-[A-Za-z0-9]+")
 # Longer ones are words, as in `find -delete`.
@@ -39,7 +39,7 @@ WRITE_KEYWORDS = (
     *(">", "of=", "patch", "apply", "curl", "wget", "rsync", "install ", "truncate", "sponge"),
     *("rm ", "mv ", "cp ", "ln ", "tee ", "sed ", "perl ", "ruby ", "dir ", "touch ", "unlink "),
 )
-"""A command that writes holds one of these."""
+"""Every command that writes contains one of these."""
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/dev")
 _CLIENT_FILES = ("plans/*", "projects/*/memory/*", "agent-memory/*", "todos/*", "tasks/*")
@@ -49,7 +49,7 @@ _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document
 
 
 def matching_rules(rules: dict[str, Rule], hook: HookContext) -> dict[str, str]:
-    """Each rule's name, with its target. A pass excuses only the program or path that it fits."""
+    """Return each matching rule's name, with its target. A `pass` excuses only what it fits."""
     found: dict[str, str] = {}
     for fits, program, target in _subjects(hook):
         for name, rule in rules.items():
@@ -84,13 +84,13 @@ def _runs(command: str, cwd: str) -> list[Run]:
 
 
 def _is_suppressed(rule: Rule, program: str, hook: HookContext) -> bool:
-    """Advice to use a tool of ours is void without that tool, or where another plugin steers."""
+    """Return whether a rule advises a tool that the agent lacks, or another plugin handles it."""
     tools = tools_named(rule)
     if rule.action is Action.BLOCK or not tools:
         return False
     lacks = not hook.has_tools or ("ctx_execute" in tools and not hook.can_execute)
-    by_rtk = "rtk" in hook.others and program in _REWRITTEN_BY_RTK
-    return lacks or by_rtk or "context-mode" in hook.others
+    by_rtk = "rtk" in hook.other_plugins and program in _REWRITTEN_BY_RTK
+    return lacks or by_rtk or "context-mode" in hook.other_plugins
 
 
 def _runs_command(rule: Rule, run: Run) -> bool:
@@ -108,7 +108,7 @@ def _operands(call: Invocation) -> list[str]:
 
 
 def _matches_call(pattern: tuple[str, ...], call: Invocation) -> bool:
-    """Options may stand anywhere. Other words come in order, a subcommand first."""
+    """Match a rule's command. Options may stand anywhere, and other words must come in order."""
     program, *rest = pattern
     if not fnmatchcase(call.program, program.rpartition("/")[2]):
         return False
@@ -134,7 +134,7 @@ def _has_argument(pattern: str, call: Invocation) -> bool:
 
 
 def _written_paths(run: Run) -> list[str]:
-    """Real paths, as far as the command's words tell them."""
+    """Return the real paths that a command writes, as far as its words tell."""
     paths = _real_paths(
         resolve_all([_known_part(word, run.cwd) for word in run.output_files], run.cwd)
     )
@@ -157,13 +157,13 @@ def _matches_path(rule: Rule, path: str, hook: HookContext) -> bool:
 
 
 def _escape_root(pattern: str, hook: HookContext) -> str:
-    """A bracket in the project's own path is no wildcard."""
+    """Escape brackets in the project's own path, so that they are not taken for wildcards."""
     top = str(hook.workspace.top)
     return pattern.replace(top, top.replace("[", "[[]"), 1)
 
 
 def _known_part(word: str, cwd: str) -> str:
-    """What is known of a path that ends in a wildcard or a variable is enough to place it."""
+    """Keep what is known of a path that ends in a wildcard or variable: enough to locate it."""
     if "/" in word.partition(UNKNOWN)[0] or word.startswith(("*", ".")):
         word = word.replace(UNKNOWN, "*")
     if "/.." in word and UNKNOWN not in cwd + word and not word.startswith(("-", "of=")):
@@ -174,7 +174,7 @@ def _known_part(word: str, cwd: str) -> str:
 
 
 def _also_written(call: Invocation) -> list[str]:
-    """What the recorder does not count as an edit."""
+    """Return the written paths that the recorder does not count as edits."""
     if options := _OUTPUT_OPTIONS.get(call.program):
         return split_arguments(call.arguments, options).values(*options)
     found = split_arguments(call.arguments, ("-m", "--mode")).operands
@@ -192,6 +192,7 @@ def _real_paths(paths: list[str], follow: bool = True) -> list[str]:
 
 
 def _is_outside(path: str, hook: HookContext) -> bool:
+    """Return whether a path is outside the project's work trees, and is not temporary."""
     workspace, file = hook.workspace, Path(path)
     if file.is_relative_to(workspace.top) or file.is_relative_to(workspace.project):
         return False

@@ -1,4 +1,4 @@
-"""The rules in force: the user's `routing.toml` over the defaults, even while it is broken."""
+"""Load the routing rules: the user's `routing.toml` over the defaults, even while it is broken."""
 
 import os
 import re
@@ -54,7 +54,7 @@ class Rule(Section, frozen=True):
 
 class RuleBook(Struct, frozen=True):
     rules: dict[str, Rule]
-    """In the order in which they are tried."""
+    """The rules by name, in the order in which they are tried."""
     problems: tuple[str, ...] = ()
 
 
@@ -65,7 +65,7 @@ def command_words(command: str) -> tuple[str, ...]:
 
 
 def load_rules(paths: Paths) -> RuleBook:
-    """Reads the file each time, so that an edit holds from the next call."""
+    """Read the rules. The file is read each time, so that an edit applies from the next call."""
     file, copy = paths.routing_rules, paths.runtime / "routing.last-good"
     if not os.path.lexists(file):
         copy.unlink(missing_ok=True)
@@ -81,7 +81,7 @@ def load_rules(paths: Paths) -> RuleBook:
         _save_last_good(text, copy)
         return with_defaults(own.rules)
     earlier = _parse(_read_last_good(copy)).rules
-    kept = "its sound rules and its last good version" if earlier else "only its sound rules"
+    kept = "its valid rules and its last good version" if earlier else "only its valid rules"
     advice = f"Until that is fixed, {kept} hold."
     return with_defaults(earlier | own.rules, *(f"{problem} {advice}" for problem in problems))
 
@@ -100,15 +100,15 @@ def _defaults() -> dict[str, dict[str, Any]]:
 
 @lru_cache(maxsize=8)
 def _parse(text: str) -> RuleBook:
-    """A fault costs only the rule that it is in."""
+    """Parse a rules file. A mistake costs only the rule that it is in."""
     try:
         return _validate(parse_toml(text))
     except ValueError as error:
-        sound: dict[str, Rule] = {}
+        valid: dict[str, Rule] = {}
         for table in _TABLE_START.split(text):
             with suppress(ValueError):
-                sound |= _validate(parse_toml(table)).rules
-        return RuleBook(sound, (f"not valid TOML: {error}",))
+                valid |= _validate(parse_toml(table)).rules
+        return RuleBook(valid, (f"not valid TOML: {error}",))
 
 
 def _validate(document: dict[str, Any]) -> RuleBook:
@@ -127,7 +127,7 @@ def _validate(document: dict[str, Any]) -> RuleBook:
 
 
 def _rule(name: str, table: dict[str, Any]) -> Rule:
-    """A table with a default's name changes only the keys that it gives."""
+    """Build a rule. A table with a default's name changes only the keys that it gives."""
     listed = {key: [table[key]] for key in _LIST_KEYS if isinstance(table.get(key), str)}
     keys = _defaults().get(name, {}) | table | listed
     action = str(keys.get("action", "")).strip().lower()
@@ -152,5 +152,5 @@ def _save_last_good(text: str, copy: Path) -> None:
 
 
 def problems(paths: Paths) -> list[str]:
-    """What is wrong with the user's rules, and what holds meanwhile."""
+    """Return what is wrong with the user's rules, and which rules apply meanwhile."""
     return list(load_rules(paths).problems)

@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""What the runtime's parts learn from a session: its requests, its plan and its progress."""

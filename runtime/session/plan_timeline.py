@@ -1,6 +1,6 @@
-"""A session's plan as a whole: its versions, and the phases, milestones and blockers around them.
+"""A recorded session's plan: its versions, and the phases, milestones and blockers around them.
 
-It is put together from the recording, which has every call, so it agrees with the signals.
+It is built from the recording, which has every call, so it agrees with the signals.
 """
 
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ from msgspec import Struct
 
 class PlanStep(Struct, frozen=True):
     text: str | None
-    """None where its words were not stored."""
+    """None if the step's text was not stored."""
     status: str
 
 
@@ -48,11 +48,13 @@ class PlanEvent(Struct, frozen=True):
 
 
 class Blocker(Struct, frozen=True):
+    """The same call failing several times in a row."""
+
     at: float
     call: str | None
     failures: int
     cleared: bool
-    """The same call succeeded later."""
+    """Whether the same call succeeded later."""
 
 
 class PlanTimeline(Struct, frozen=True):
@@ -73,20 +75,20 @@ class PlanTimeline(Struct, frozen=True):
 
 
 def plan_timeline(analysis: Analysis, paths: Paths) -> PlanTimeline:
-    """`kept` has the steps' words by digest, as far as the runtime stored them."""
+    """Build the timeline of a session."""
     stored = _stored_texts(paths, analysis)
     history = analysis.get(plan_history).versions
     wanted = {step.wording for version in history for step in version.steps}
-    words = step_texts(analysis, wanted - stored.keys()) | stored
+    texts = step_texts(analysis, wanted - stored.keys()) | stored
     versions = [
         PlanVersion(
-            n, each.at, [PlanStep(words.get(s.wording), s.status or "pending") for s in each.steps]
+            n, each.at, [PlanStep(texts.get(s.wording), s.status or "pending") for s in each.steps]
         )
         for n, each in enumerate(history, start=1)
     ]
-    # From the last, so that each step keeps the first time that it was done.
+    # Go backwards, so that each step keeps the first time that it was done.
     done = {s.wording: v.at for v in reversed(history) for s in v.steps if s.status == DONE}
-    milestones = [PlanEvent(at, "a step done", words.get(step)) for step, at in done.items()]
+    milestones = [PlanEvent(at, "a step done", texts.get(step)) for step, at in done.items()]
     milestones += [
         PlanEvent(e.at, e.note, analysis.text(e.text)) for e in milestones_of_calls(analysis)
     ]
@@ -118,6 +120,6 @@ def _blockers(analysis: Analysis) -> Iterator[Blocker]:
         for failed, grouped in groupby(decided, key=lambda call: call.shows_failure):
             run = list(grouped)
             if failed and len(run) >= FAILURES_OF_A_BLOCKER:
-                said = analysis.text(text_key(TextKind.COMMAND, run[0].id))
+                command = analysis.text(text_key(TextKind.COMMAND, run[0].id))
                 at = run[FAILURES_OF_A_BLOCKER - 1].known_at
-                yield Blocker(at, said, len(run), cleared=run[-1] is not decided[-1])
+                yield Blocker(at, command, len(run), cleared=run[-1] is not decided[-1])

@@ -1,4 +1,4 @@
-"""Where a session stands: what was asked, what is done and open, what fails and what changed."""
+"""A session's progress: what was asked, what is done and open, what fails and what changed."""
 
 import re
 
@@ -29,21 +29,24 @@ MISTYPED = re.compile(
     r"file or directory not found|cannot find main module|E902 |[Mm]issing script"
     r"|command not found|unrecognized arguments"
 )
+"""Errors that mean that the command itself was wrong."""
 
 _CheckScope = frozenset[tuple[str, str]]
-"""Each program of a check with each of its operands, or with "" where it checks everything."""
+"""What a check covers: pairs of a program and an operand, with "" for everything."""
 
 
 class Task(Struct, frozen=True):
     text: str
-    """Empty where its words were not stored."""
+    """Empty if the step's text was not stored."""
     started: bool
 
 
 class FailedCheck(Struct, frozen=True):
+    """A test, build or lint command that failed, and that no later run has cleared."""
+
     command: str
     error: str
-    """Tool output: to be quoted as data."""
+    """A line of tool output, which must be quoted as data."""
     edited_since: bool
 
 
@@ -52,12 +55,13 @@ class SessionProgress(Struct, frozen=True):
     done: list[Task]
     open: list[Task]
     failing: list[FailedCheck]
-    """The latest first, as are the files."""
+    """The latest first."""
     files: list[str]
+    """The changed files, latest first."""
 
 
 def session_progress(analysis: Analysis) -> SessionProgress:
-    """For any session of any client. Its text is as redacted as the sheet's."""
+    """Return the progress of a session of any client. Its text is already redacted."""
     calls = [call for thread in analysis.get(threads).values() for call in thread.calls]
     if len(analysis.get(threads)) > 1:
         calls.sort(key=lambda call: call.at)
@@ -80,7 +84,10 @@ def _tasks(analysis: Analysis) -> tuple[list[Task], list[Task]]:
 
 
 def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
-    """An event has only a digest of a step, so find the line of the call that gives it."""
+    """Return the text of the wanted plan steps, by hash.
+
+    An event has only a step's hash, so the text is looked up in the call that set the plan.
+    """
     found: dict[str, str] = {}
     for call in reversed(analysis.get(main_thread).calls):
         steps = call.input.plan.steps if call.input.plan else ()
@@ -89,7 +96,7 @@ def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
             texts = [_LABEL.sub("", line) for line in lines]
             texts += ["\n".join(texts), *(_LIST_MARK.sub("", text) for text in texts)]
             found |= {plan_step(text).wording: text for text in texts}
-            # Redaction changes a step's digest, but not its place in the list.
+            # Redaction changes a step's hash, but not its place in the list.
             items = [_LABEL.sub("", line) for line in lines if _LABEL.match(line)]
             if len(items) == len(steps):
                 found = dict(zip((step.wording for step in steps), items, strict=True)) | found
@@ -97,7 +104,7 @@ def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
 
 
 def _changed_files(analysis: Analysis, calls: list[Call]) -> list[str]:
-    """Those in the project first, and no scratch files."""
+    """Return the changed files, those in the project first, without scratch files."""
     paths = dict.fromkeys(
         p for call in reversed(calls) if call.edited for p in edits_of(analysis, call)
     )
@@ -106,7 +113,7 @@ def _changed_files(analysis: Analysis, calls: list[Call]) -> list[str]:
 
 
 def _failing_checks(analysis: Analysis, calls: list[Call]) -> list[FailedCheck]:
-    """The latest first."""
+    """Return the checks that still fail, latest first."""
     failed: dict[_CheckScope, tuple[int, Call]] = {}
     last_edit = -1
     for index, call in enumerate(by_outcome(calls)):
@@ -135,12 +142,15 @@ def _check_scope(analysis: Analysis, call: Call) -> _CheckScope:
 
 
 def _target(word: str) -> str:
-    """`./pkg/...`, `pkg/` and `pkg` are one, and `.` is everything."""
+    """Normalise an operand: `./pkg/...`, `pkg/` and `pkg` are equal, and `.` is everything."""
     return word.replace(UNKNOWN, "").removeprefix("./").rstrip("./")
 
 
 def _covers(later: _CheckScope, earlier: _CheckScope) -> bool:
-    """One test that passes says nothing of the others, nor a linter of any."""
+    """Return whether a later run checks all that an earlier one did.
+
+    One passing test says nothing about the others, and a linter says nothing about any.
+    """
     return all(
         any(
             program in (name, _ALSO_BUILDS.get(name)) and _contains(part, word)
@@ -151,7 +161,7 @@ def _covers(later: _CheckScope, earlier: _CheckScope) -> bool:
 
 
 def _contains(whole: str, part: str) -> bool:
-    """Either may have been named from another folder."""
+    """Return whether one target includes another. Either may be named from another folder."""
     inside = f"/{whole}/" in f"/{part.replace('::', '/')}/"
     return not whole or whole == part or inside or whole.endswith(f"/{part}")
 

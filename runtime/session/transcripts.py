@@ -1,4 +1,9 @@
-"""A sheet straight from a transcript, with no daemon and no store."""
+"""Read sessions straight from their transcripts, with no daemon and no store.
+
+Memory and handoff read a session once it is over. The client gives its last hook little time, and a
+killed client runs none. So each session is noted in the `visits` table as it starts, and each start
+reads the earlier sessions that are over and unread.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -48,7 +53,7 @@ _KEYWORDS = (b'"tool_use"', b'"user"', b'"queued_command"', b'"queue-operation"'
 _MAX_SESSIONS_PER_HOOK = 3
 _IDLE_SECONDS = 30 * 60
 _IDLE_SECONDS_IF_RUNNING = 12 * 3600
-"""It may have been left open, or its process's number may have been given to another."""
+"""A session with a live pid is over after this long: it was left open, or the pid was reused."""
 
 _RECORD_START = """
 INSERT INTO visits (session, part, at, cwd, transcript, client) VALUES (?, ?, ?, ?, ?, ?)
@@ -64,11 +69,13 @@ _MARK_READ = "UPDATE visits SET read_bytes = ?, ended = 1 WHERE session = ? AND 
 
 
 class _MainAgentReader(TranscriptReader):
+    """Reads any agent's log as if that agent were the main one."""
+
     def _agent(self, line: wire.Line) -> str:
         return MAIN if self.is_agent_log else super()._agent(line)
 
     def read(self, record: bytes, offset: int) -> None:
-        """The recorder keeps only the ends of a long plan, so take it again from its line."""
+        """Read a line, and keep a plan's whole text, of which the recorder keeps only the ends."""
         known = len(self.collector.events)
         super().read(record, offset)
         for session, event in self.collector.events[known:]:
@@ -83,9 +90,9 @@ class _MainAgentReader(TranscriptReader):
 class FinishedSession(NamedTuple):
     session: str
     workspace: Workspace
-    """With the work tree that it was in."""
+    """The work tree that it ran in."""
     cwd: str
-    """Where it began."""
+    """The folder where it began."""
     log: Path
     size: int
     at: float
@@ -99,14 +106,14 @@ class FinishedSession(NamedTuple):
 
 
 def subagent_logs(transcript: Path) -> dict[str, Path]:
-    """By agent id, the latest first."""
+    """Return the subagents' logs by agent id, latest first."""
     logs = list((transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
     logs.sort(key=lambda log: log.stat().st_mtime, reverse=True)
     return {log.stem.removeprefix("agent-"): log for log in logs}
 
 
 def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:
-    """The agent whose log this is, is the sheet's main thread, and a brief is its prompt."""
+    """Analyse a log. Its own agent counts as the main thread, and a brief as a prompt."""
     profiles = Profiles.load(workspace.paths.profiles)
     collector = _FullTextCollector(profiles, workspace.config)
     _read_log(log, _MainAgentReader(log, collector, TranscriptState()))
@@ -171,12 +178,12 @@ class _FullTextCollector(Collector):
 
 @lru_cache(maxsize=_MAX_SESSIONS_PER_HOOK)
 def _cached_analysis(log: Path, size: int, at: float, paths: Paths, top: Path) -> Analysis:
-    """Memory and handoff both ask, and a long transcript is read once."""
+    """Analyse a transcript once, although memory and handoff both ask for it."""
     return analyze_transcript(log, Workspace.at(top, paths, load_config(paths)), at)
 
 
 def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession]:
-    """Notes this start or end, then gives the sessions that are over and unread, oldest first."""
+    """Note this session's start or end, then yield the unread finished ones, oldest first."""
     request, workspace = hook.request, hook.workspace
     with workspace.db() as db:
         if request.moment is HookPoint.ENDED:
@@ -185,7 +192,7 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
             places = map(os.fsencode, (os.path.realpath(request.cwd), request.transcript))
             db.execute(_RECORD_START, (request.session, part, hook.now, *places, _client_pid()))
         rows = db.execute(_SELECT_SESSIONS, (part,)).fetchall()
-    due = []
+    unread = []
     for session, began, cwd, transcript, client, ended, read_bytes in rows:
         is_own = session == request.session
         if is_own != (request.moment is HookPoint.ENDED):
@@ -196,24 +203,26 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
             if found.st_size != read_bytes and (ended or _is_over(client, idle)):
                 folder, log = os.fsdecode(cwd), Path(os.fsdecode(transcript))
                 # Its work tree may be gone, and the project's database is still this one.
-                there = replace(
+                its_workspace = replace(
                     Workspace.at(folder, workspace.paths, workspace.config),
                     project=workspace.project,
                 )
-                due.append(
-                    FinishedSession(session, there, folder, log, found.st_size, found.st_mtime)
+                unread.append(
+                    FinishedSession(
+                        session, its_workspace, folder, log, found.st_size, found.st_mtime
+                    )
                 )
-    for visit in sorted(due, key=lambda each: each.at)[-_MAX_SESSIONS_PER_HOOK:]:
+    for finished in sorted(unread, key=lambda each: each.at)[-_MAX_SESSIONS_PER_HOOK:]:
         try:
-            yield visit
+            yield finished
         finally:
-            # Also if it failed: one bad transcript must not cost every later start.
+            # Mark it even if reading failed: one bad transcript must not slow every start.
             with workspace.db() as db:
-                db.execute(_MARK_READ, (visit.size, visit.session, part))
+                db.execute(_MARK_READ, (finished.size, finished.session, part))
 
 
 def is_resumed(db: Connection, session: str, since: float) -> bool:
-    """It was taken up again, and is still going on."""
+    """Return whether a session was resumed after `since`, and is still running."""
     return db.execute(_SELECT_RESUMED, (session, since)).fetchone() is not None
 
 
@@ -224,12 +233,13 @@ def has_assistant_reply(log: Path) -> bool:
 
 
 def _client_pid() -> int:
-    """The client tells its hooks."""
+    """Return the pid that the client gives its hooks, or 0."""
     pid = os.environ.get("CLAUDE_PID", "")
     return int(pid) if pid.isdecimal() and len(pid) < 10 else 0
 
 
 def _is_over(client: int, idle: float) -> bool:
+    """Return whether a session whose last hook never ran is over."""
     if not client:
         return idle > _IDLE_SECONDS
     try:

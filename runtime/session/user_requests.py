@@ -1,4 +1,4 @@
-"""What the user asked for, sentence by sentence, and how far each sentence binds the agent."""
+"""What the user asked for, sentence by sentence, and how firmly each sentence sets a rule."""
 
 import re
 from collections.abc import Iterator
@@ -56,10 +56,10 @@ class Firmness(IntEnum):
 
 class Sentence(Struct, frozen=True, order=True):
     prompt: int
-    """Counted from 1."""
-    place: int
+    """The number of its prompt, counted from 1."""
+    position: int
     text: str
-    force: Firmness
+    firmness: Firmness
 
 
 class UserRequest(Struct, frozen=True):
@@ -67,13 +67,13 @@ class UserRequest(Struct, frozen=True):
     sentences: tuple[Sentence, ...]
 
     @property
-    def says_little(self) -> bool:
-        """Such as "yes" or "go on", which mean nothing without the question."""
+    def is_trivial(self) -> bool:
+        """Whether it is something like "yes" or "go on", which means nothing by itself."""
         return len(self.text.encode()) < _MIN_REQUEST_BYTES
 
 
 def user_requests(analysis: Analysis) -> list[UserRequest]:
-    """From every prompt whose text is still there, oldest first."""
+    """Return a request for each prompt whose text is still stored, oldest first."""
     found: list[UserRequest] = []
     for step in analysis.get(main_thread).steps:
         text = _typed_text(analysis, step)
@@ -83,6 +83,7 @@ def user_requests(analysis: Analysis) -> list[UserRequest]:
 
 
 def _typed_text(analysis: Analysis, step: Step) -> str:
+    """Return what the user typed: a prompt, or the reason for refusing a call."""
     if isinstance(step, Prompt):
         return analysis.text(text_key(TextKind.PROMPT, step.text)) or ""
     # An MCP server could word its error as a refusal.
@@ -93,19 +94,19 @@ def _typed_text(analysis: Analysis, step: Step) -> str:
 
 
 def _sentences(text: str, prompt: int) -> Iterator[Sentence]:
-    place, under_heading = 0, False
+    position, under_heading = 0, False
     for line in _unwrap_lines(_FENCED.sub("\n", text)):
         is_heading = bool(_CONSTRAINT_HEADING.fullmatch(line))
         under_heading = is_heading or (under_heading and bool(_LIST_ITEM.match(line)))
         # A listed rule stays whole, and keeps a heading such as "Never:" that gives its sense.
         for words in [line] if under_heading else _split_sentences(line):
-            force = Firmness.FIRM if under_heading else _firmness(words, line)
-            yield Sentence(prompt, place, words, force)
-            place += 1
+            firmness = Firmness.FIRM if under_heading else _firmness(words, line)
+            yield Sentence(prompt, position, words, firmness)
+            position += 1
 
 
 def _unwrap_lines(text: str) -> Iterator[str]:
-    """With wrapped lines joined again, lest "Do not" be parted from what follows it."""
+    """Yield the lines with wrapped ones joined, so that "Do not" stays with what follows."""
     joined: list[list[str]] = [[""]]
     for line in (" ".join(each.split()) for each in text.splitlines()):
         held = joined[-1]
@@ -117,7 +118,7 @@ def _unwrap_lines(text: str) -> Iterator[str]:
 
 
 def _split_sentences(line: str) -> Iterator[str]:
-    """Its sentences. One that runs on is cut before each rule in it."""
+    """Yield a line's sentences. A very long one is cut before each rule in it."""
     for sentence in filter(None, _BREAK.split(line)):
         start = 0
         for rule in _FIRM.finditer(sentence) if len(sentence) > _MAX_SENTENCE_CHARS else ():

@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""A project's SQLite database, and the records in it that several parts share."""

@@ -1,4 +1,7 @@
-"""Text that the model was given only part of, and the handles that bring back the rest."""
+"""Captures: the full text of output and pages that the model saw only part of.
+
+Each has a handle, such as `ctx:12`, by which `ctx_read` brings back the rest.
+"""
 
 import re
 from enum import StrEnum
@@ -21,6 +24,7 @@ class Capture(Struct, frozen=True):
     session: str
     kind: CaptureKind
     source: str
+    """The command, or the page's URL."""
     at: float
     text: str
 
@@ -40,6 +44,7 @@ def is_handle(word: str) -> bool:
 def save(
     db: Connection, session: str, kind: CaptureKind, source: str, text: str, now: float
 ) -> Capture:
+    """Redact a text and store it as a new capture."""
     source, text = redact(source), redact_output(db, session, source, text)
     insert = "INSERT INTO captures (session, kind, source, at, text) VALUES (?, ?, ?, ?, ?)"
     [(number,)] = db.execute(f"{insert} RETURNING id", (session, kind, source, now, text))
@@ -47,7 +52,7 @@ def save(
 
 
 def redact_output(db: Connection, session: str, source: str, text: str) -> str:
-    """Return the text redacted, and keep the fingerprints of its secrets."""
+    """Return the text redacted, and store the fingerprints of its secrets."""
     text, values, _ = scan(text, secret_hint(source))
     rows = [(session, *fingerprint(*each)) for each in values.items()]
     db.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
@@ -66,7 +71,7 @@ def find(db: Connection, handle: str) -> Capture | None:
     return Capture(row[0], row[1], CaptureKind(row[2]), *row[3:]) if row else None
 
 
-def latest(db: Connection, session: str, most: int) -> list[tuple[str, str]]:
-    """The handle and source of each, the newest first."""
+def latest(db: Connection, session: str, limit: int) -> list[tuple[str, str]]:
+    """Return the handle and source of a session's latest captures, newest first."""
     query = "SELECT id, source FROM captures WHERE session = ? ORDER BY id DESC LIMIT ?"
-    return [(handle_of(number), source) for number, source in db.execute(query, (session, most))]
+    return [(handle_of(number), source) for number, source in db.execute(query, (session, limit))]

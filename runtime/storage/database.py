@@ -1,7 +1,8 @@
-"""The runtime's database of one project. It has several writers, so transactions are short.
+"""Open, migrate and recover a project's database. It has several writers: keep transactions short.
 
-The scripts in `schema/N/` lead from format N - 1 to format N. Those of a released format never
-change: it holds the user's notes, so a later release adds a folder and raises `FORMAT`.
+The scripts in `runtime/schema/N/` lead from format N - 1 to format N. Those of a released format
+never change, since the database holds the user's notes. A later release adds a folder and raises
+`FORMAT`.
 """
 
 import os
@@ -41,21 +42,21 @@ _JOURNAL_SUFFIXES = ("-wal", "-shm")
 
 
 class DatabaseUnavailableError(UserError):
-    """For now: it is locked or read-only, its disk is full, or it has just been found damaged."""
+    """The database is locked, read-only or on a full disk, or was just found damaged."""
 
 
 @contextmanager
 def open_database(file: Path) -> Iterator[sqlite3.Connection]:
-    """Each statement commits by itself, unless it is inside `transaction`.
+    """Open the database. Each statement commits by itself, unless it is inside `transaction`.
 
-    Whoever meets damage sets the file aside, so that the next to come finds a sound one.
+    If the block finds damage, the file is set aside and replaced, so that the next attempt works.
     """
     make_private_folder(file.parent)
     with _open_lock(file) as lock:
         # Every user shares this lock, since replacing a file that is open could corrupt it.
         lock.acquire(shared=True)
         try:
-            with connected(file) as db:
+            with _connect(file) as db:
                 yield db
         except (sqlite3.DatabaseError, DamagedRowError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -69,9 +70,10 @@ def open_database(file: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
-def connected(file: Path) -> Iterator[sqlite3.Connection]:
-    """In today's format, with SQLite's own errors."""
-    # Only a new file: closing any descriptor of one would drop this process's locks on it.
+def _connect(file: Path) -> Iterator[sqlite3.Connection]:
+    """Connect, and migrate to the current format. SQLite's errors pass through unchanged."""
+    # Open only a new file here: closing any descriptor of an existing one would drop this process's
+    # locks on it.
     with suppress(FileExistsError):
         os.close(os.open(file, os.O_CREAT | os.O_EXCL, 0o600))
     with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
@@ -87,7 +89,7 @@ def connected(file: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def open_in_memory() -> Iterator[sqlite3.Connection]:
-    """With the same tables, for what must leave nothing on the disk."""
+    """Open a database with the same tables that leaves nothing on the disk."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         db.execute("PRAGMA temp_store = MEMORY")
         migrate(db, ":memory:", _migration_scripts())
@@ -134,24 +136,27 @@ def _try_recovery(file: Path, lock: FileLock, cause: Exception) -> DatabaseUnava
 
 
 def _replace_damaged(file: Path) -> str:
-    """Says what was lost. Nobody may have it open. If this is cut short, it can be run again."""
+    """Set a damaged file aside, start a new one with its facts, and return what was lost.
+
+    No other process may have it open. If this is interrupted, it can be run again.
+    """
     kept = file.with_suffix(f".damaged-{time.time_ns()}")
     fresh = file.with_suffix(".mended")
     _delete_with_journals(fresh)
     count, is_whole = _copy_facts(file, fresh)
     os.link(file, kept)
-    extent = ", which is all" if is_whole else "; some may be lost"
-    told = (
+    completeness = ", which is all" if is_whole else "; some may be lost"
+    message = (
         f"The runtime's database was damaged, and is kept as {kept}. "
-        f"Remembered facts recovered: {count}{extent}. "
+        f"Remembered facts recovered: {count}{completeness}. "
         "Saved output, pages, snapshots, plans and handoffs are lost; the index is built again."
     )
-    write_private(Path(f"{kept}.txt"), f"{told}\n".encode(errors="replace"))
-    for ending in _JOURNAL_SUFFIXES:
+    write_private(Path(f"{kept}.txt"), f"{message}\n".encode(errors="replace"))
+    for suffix in _JOURNAL_SUFFIXES:
         with suppress(FileNotFoundError):
-            os.rename(f"{file}{ending}", f"{kept}{ending}")
+            os.rename(f"{file}{suffix}", f"{kept}{suffix}")
     fresh.replace(file)
-    return told
+    return message
 
 
 def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
@@ -161,7 +166,7 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
     """
     from ctxstats.core.salvage import count_rows, open_damaged, readable_rows
 
-    with connected(fresh):
+    with _connect(fresh):
         pass  # The new, empty database is the salvager's template.
     copy = Path(f"{fresh}-copy")
     try:
@@ -174,7 +179,7 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
         _delete_with_journals(copy)
     # An open session may hold a handle, which must never come to mean another text.
     last_handle = sequences.get("captures", int(time.time()))
-    with connected(fresh) as db, transaction(db):
+    with _connect(fresh) as db, transaction(db):
         insert = f"INSERT OR IGNORE INTO facts ({_FACT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         count = db.executemany(insert, facts).rowcount
         db.executemany("INSERT OR IGNORE INTO forgotten_facts (id, at) VALUES (?, ?)", forgotten)

@@ -1,4 +1,4 @@
-"""A fact, and whether the files that it rests on are still as they were."""
+"""A remembered fact, and whether the files that it depends on have changed."""
 
 import hashlib
 from collections.abc import Iterable
@@ -16,9 +16,11 @@ _SLACK_SECONDS = 5
 
 class FactKind(StrEnum):
     NOTE = "note"
-    """The user's own words."""
+    """Something that the user said to remember."""
     COMMAND = "command"
+    """A check that passed."""
     FIX = "fix"
+    """An error, and what made it go away."""
 
 
 class Fact(Struct, frozen=True, kw_only=True):
@@ -26,15 +28,15 @@ class Fact(Struct, frozen=True, kw_only=True):
     text: str
     """A note's words, or the command that passed."""
     topic: str = ""
-    """Of the facts on one topic, only the newest holds."""
+    """Only the newest fact on a topic is current."""
     at: float
     session: str | None = None
     files: dict[str, str] = {}
-    """Each path in the project, with the fingerprint that it had."""
+    """The project files that it depends on, each with the hash that it had."""
     files_at: float = 0
-    """When the latest of them was written."""
+    """When the latest of those files was written."""
     error: str = ""
-    """Tool output. A prompt is matched against it, and the agent is never shown it."""
+    """A line of tool output. Prompts are matched against it, and the agent never sees it."""
     remedy: str = ""
     """The command, if any, that was run between the error and the pass."""
     superseded: bool = False
@@ -51,8 +53,11 @@ class Fact(Struct, frozen=True, kw_only=True):
     def state(self, changed_files: list[str]) -> str:
         return "superseded" if self.superseded else "stale" if changed_files else "fresh"
 
-    def resting_on(self, paths: Iterable[str], top: Path, as_of: float) -> "Fact":
-        """A file that was written after `as_of` is not the one that the session saw."""
+    def with_files(self, paths: Iterable[str], top: Path, as_of: float) -> "Fact":
+        """Return a copy that depends on those of the paths that are files in the project.
+
+        A file written after `as_of` is not the one that the session saw, so it counts as changed.
+        """
         files, latest = {}, 0.0
         for path in paths:
             with suppress(OSError, ValueError):
@@ -69,7 +74,7 @@ def _is_inside(path: str) -> bool:
 
 
 def _file_hash(file: Path) -> str:
-    """By content, so that a fact holds in every work tree that has the same file."""
+    """Hash a file's content, so that a fact holds in every work tree with the same file."""
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as opened:

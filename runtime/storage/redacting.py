@@ -1,4 +1,4 @@
-"""Redacting the text that a project's database already holds."""
+"""Redact the text that a project's database already holds."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -23,7 +23,7 @@ _TEXT_COLUMNS = (
 
 
 def redact_again(db: Connection) -> None:
-    """Apply today's rules to every row, inside the caller's transaction."""
+    """Apply the current rules to every row, inside the caller's transaction."""
     for number, *origin in db.execute("SELECT id, session, source FROM captures").fetchall():
         _rewrite_value(db, "captures", "text", number, partial(redact_output, db, *origin))
     _rewrite(db, redact, session=None)
@@ -38,6 +38,7 @@ def sessions_with_text(db: Connection) -> set[str]:
 
 
 def sessions_with_lasting_text(db: Connection) -> set[str]:
+    """Return the sessions that left a handoff or a fact."""
     rows = db.execute("SELECT origin FROM handoffs UNION SELECT origin FROM facts")
     return {session for (session,) in rows if session}
 
@@ -62,7 +63,7 @@ def mask_repeats(
 
 
 def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
-    """Change one session's rows, or all. Returns whether any has changed."""
+    """Apply a change to one session's text, or to all. Return whether anything changed."""
     before = db.total_changes
     for table, owner, plain, encoded in _TEXT_COLUMNS:
         query = f"SELECT rowid FROM {table} WHERE ?1 ISNULL OR {owner} = ?1"
@@ -73,7 +74,7 @@ def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
         return False
     from ctxstats.runtime.storage.facts import Fact
 
-    # A fact is known by the digest of its words.
+    # A fact's id is the hash of its text, so it must follow the change.
     for rowid, fact in db.execute("SELECT rowid, fact FROM facts").fetchall():
         name = json.decode(fact, type=Fact).id
         db.execute("UPDATE OR REPLACE facts SET id = ? WHERE rowid = ?", (name, rowid))
@@ -82,7 +83,7 @@ def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
 
 
 def _empty_capture_index(db: Connection) -> None:
-    """Drop the words of the old text. The next search fills the index again."""
+    """Drop the old text's words. The next search fills the index again."""
     db.execute("INSERT INTO capture_words (capture_words) VALUES ('delete-all')")
     db.execute("DELETE FROM capture_chunks")
     db.execute("DELETE FROM indexed_captures")

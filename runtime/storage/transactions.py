@@ -1,4 +1,4 @@
-"""TODO: say what this module does."""
+"""Transactions and clean-up on an open project database."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 
 class DamagedRowError(Exception):
-    """SQLite saw no fault, but a row is not as it was written."""
+    """A row is not as it was written, although SQLite saw no damage."""
 
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Run the block as one write transaction."""
     # Immediate, since a reader that turns into a writer is refused without waiting.
     db.execute("BEGIN IMMEDIATE")
     with db:
@@ -18,7 +19,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def scrub(db: sqlite3.Connection) -> None:
-    """Deleting zeroes a row, but not the copies that it left in pages it was once moved from."""
+    """Rewrite the file, since a deleted row can leave copies in pages that it was moved from."""
     db.execute("VACUUM")
     truncate_wal(db)
 

@@ -1,1 +1,1 @@
-"""The tools that the runtime offers the agent, apart from the protocol that carries them."""
+"""The MCP server `ctx`: its protocol (`stdio`), its list of tools (`tool_set`) and each tool."""

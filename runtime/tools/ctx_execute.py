@@ -1,4 +1,9 @@
-"""`ctx_execute`: run some code, and return no more of what it prints than is needed."""
+"""`ctx_execute`: run some code, and return no more of its output than is needed.
+
+Each call starts afresh in the client's folder, with no input. Everything that the code started is
+ended when it exits, times out or is cancelled. Another user's process can't be ended, and on macOS
+one that detaches itself at once can escape.
+"""
 
 import os
 import select
@@ -52,6 +57,12 @@ class ExecuteArguments(Arguments, frozen=True):
 
 
 class RepeatDetector:
+    """Shortens the output of code that printed just the same a moment ago.
+
+    The server can't tell whether the caller saw that: it may be a subagent, or have been compacted.
+    So the short answer has a handle and the last lines, and one more run gets it all again.
+    """
+
     def __init__(self) -> None:
         self._shown: dict[str, tuple[str, float]] = {}
         self._lock = threading.Lock()
@@ -59,7 +70,7 @@ class RepeatDetector:
     def brief(
         self, db: Connection, call: ToolCall, code: str, source: str, text: str
     ) -> str | None:
-        """None if the text is to be shown."""
+        """Return the short answer for a repeat, or None if the text is to be shown."""
         if len(text) < _MIN_REPEAT_CHARS or not self._is_repeat(call, code, text):
             return None
         capture = captures.save(
@@ -71,70 +82,76 @@ class RepeatDetector:
         return f"[Same output as this code's last run; {where}] It ends:\n{end}"
 
     def _is_repeat(self, call: ToolCall, code: str, text: str) -> bool:
-        run, printed = content_hash(f"{call.session}\0{code}"), content_hash(text)
+        run, output = content_hash(f"{call.session}\0{code}"), content_hash(text)
         with self._lock:
             self._shown = {
                 key: last
                 for key, last in self._shown.items()
                 if call.now - last[1] < _REPEAT_SECONDS
             }
-            if self._shown.pop(run, ("", 0))[0] == printed:
+            if self._shown.pop(run, ("", 0))[0] == output:
                 return True
-            self._shown[run] = (printed, call.now)
+            self._shown[run] = (output, call.now)
             return False
 
 
-def execute(repeats: RepeatDetector, call: ToolCall, asked: ExecuteArguments) -> ToolResponse:
-    command = _command_line(asked)
-    shell = asked.code if asked.language == "shell" else ""
+def execute(repeats: RepeatDetector, call: ToolCall, arguments: ExecuteArguments) -> ToolResponse:
+    command = _command_line(arguments)
+    shell = arguments.code if arguments.language == "shell" else ""
     # For the other languages, a rule can only forbid the interpreter.
-    refuse_if(call.permissions.against_running(shell or shlex.join(command), call.folder))
-    milliseconds = asked.timeout_s and round(asked.timeout_s * 1000)
-    refuse_if(call.permissions.against_parameters("Bash", command=shell, timeout=milliseconds))
+    refuse_if(call.permissions.refusal_to_run(shell or shlex.join(command), call.folder))
+    milliseconds = arguments.timeout_s and round(arguments.timeout_s * 1000)
+    refuse_if(call.permissions.refusal_of_parameters("Bash", command=shell, timeout=milliseconds))
     refuse_if(block_reason(call.workspace, shell, call.folder))
-    ending, printed = _run(call, command, asked.timeout_s or _DEFAULT_TIMEOUT_SECONDS)
-    longest = _MAX_ERROR_CHARS if ending else _MAX_ANSWER_CHARS
-    shown = _cut(printed, longest, "")
-    if call.workspace.config.store.text and printed:
-        # The code has run, so its output must get through whatever ails the database.
+    failure, output = _run(call, command, arguments.timeout_s or _DEFAULT_TIMEOUT_SECONDS)
+    max_chars = _MAX_ERROR_CHARS if failure else _MAX_ANSWER_CHARS
+    shown = _cut(output, max_chars, "")
+    if call.workspace.config.store.text and output:
+        # The code has run, so its output must get through even if the database fails.
         try:
             with call.workspace.db() as db:
-                brief = repeats.brief(db, call, asked.code, shell, printed)
-                shown = brief or _digest_or_cut(db, call, shell, printed, longest)
+                brief = repeats.brief(db, call, arguments.code, shell, output)
+                shown = brief or _digest_or_cut(db, call, shell, output, max_chars)
         except (sqlite3.Error, OSError, UserError) as error:
             shown += f"\n[Not digested, since the output could not be stored: {error}]"
     return ToolResponse(
-        "\n".join(filter(None, [ending, shown])) or "(no output)", failed=bool(ending)
+        "\n".join(filter(None, [failure, shown])) or "(no output)", failed=bool(failure)
     )
 
 
-def _command_line(asked: ExecuteArguments) -> list[str]:
-    if "\0" in asked.code or len(asked.code.encode(errors="replace")) > _MAX_CODE_BYTES:
+def _command_line(arguments: ExecuteArguments) -> list[str]:
+    if "\0" in arguments.code or len(arguments.code.encode(errors="replace")) > _MAX_CODE_BYTES:
         raise UserError("The code holds a NUL or is over 128 KB. Put it in a file, and run that.")
-    programs, options = _PROGRAMS[asked.language]
+    programs, options = _PROGRAMS[arguments.language]
     program = next(filter(shutil.which, programs), None)
     if program is None:
         raise UserError(f"{programs[0]} is not on the PATH. Use another language.")
     # The space keeps code that starts with a dash from being taken for an option.
-    return [program, *options, " " + asked.code if asked.code.startswith("-") else asked.code]
+    return [
+        program,
+        *options,
+        " " + arguments.code if arguments.code.startswith("-") else arguments.code,
+    ]
 
 
 def _run(call: ToolCall, command: list[str], timeout: float) -> tuple[str, str]:
-    """How it ended, and what it printed."""
+    """Run the command. Return a line on how it failed, if it did, and its output."""
     if not call.folder.is_dir():
         raise UserError(f"{call.folder} is gone, so there is no folder to run in. Use Bash.")
-    printed = _OutputBuffer()
+    output = _OutputBuffer()
 
     def should_stop() -> bool:
-        return call.is_cancelled() or printed.is_over_the_cap
+        return call.is_cancelled() or output.is_over_the_cap
 
-    with printed.pipe() as sink:
+    with output.pipe() as sink:
         streams = (subprocess.DEVNULL, sink, sink)
         finished = run_on_streams(command, call.folder, None, timeout, streams, should_stop)
-    return _failure_line(finished, printed, timeout), printed.text
+    return _failure_line(finished, output, timeout), output.text
 
 
 class _OutputBuffer:
+    """Collects output through a pipe, keeping its two ends, so none reaches the disk unredacted."""
+
     def __init__(self) -> None:
         self._start, self._end = bytearray(), bytearray()
         self._size = 0
@@ -145,18 +162,18 @@ class _OutputBuffer:
 
     @contextmanager
     def pipe(self) -> Iterator[IO[bytes]]:
-        """The end to write to. The text is whole once the block is left."""
+        """Yield the end to write to. The text is complete once the block is left."""
         with _pipe() as (source, sink), _pipe() as (stopped, stop):
-            reader = threading.Thread(target=self._take, args=(source, stopped), daemon=True)
+            reader = threading.Thread(target=self._drain, args=(source, stopped), daemon=True)
             reader.start()
             try:
                 yield sink
             finally:
-                # Not at the pipe's end: a process that we can't end, such as sudo's, may hold it.
+                # Don't wait for the pipe to close: a process that we can't end may hold it.
                 stop.close()
                 reader.join()
 
-    def _take(self, source: IO[bytes], stopped: IO[bytes]) -> None:
+    def _drain(self, source: IO[bytes], stopped: IO[bytes]) -> None:
         while not self.is_over_the_cap and source in select.select([source, stopped], [], [])[0]:
             chunk = os.read(source.fileno(), _READ_BYTES)
             self._size += len(chunk)
@@ -177,9 +194,9 @@ class _OutputBuffer:
         return text
 
 
-def _failure_line(finished: ProcessResult, printed: _OutputBuffer, timeout: float) -> str:
-    """Empty for a success. The first words are those of the client's Bash."""
-    if printed.is_over_the_cap:
+def _failure_line(finished: ProcessResult, output: _OutputBuffer, timeout: float) -> str:
+    """Return how a process failed, or "". The first words are those of the client's Bash."""
+    if output.is_over_the_cap:
         return f"Ended for printing over {MAX_OUTPUT_BYTES // 1_000_000} MB. Send it to a file."
     if finished.timed_out:
         return f"Timed out after {timeout:g} s, and was ended. Raise timeout_s."
@@ -189,20 +206,21 @@ def _failure_line(finished: ProcessResult, printed: _OutputBuffer, timeout: floa
 
 
 def _digest_or_cut(
-    db: sqlite3.Connection, call: ToolCall, shell: str, printed: str, longest: int
+    db: sqlite3.Connection, call: ToolCall, shell: str, output: str, max_chars: int
 ) -> str:
-    shown = digest_output(db, call.session, shell, printed, call.now)
-    if len(shown) <= longest:
+    shown = digest_output(db, call.session, shell, output, call.now)
+    if len(shown) <= max_chars:
         return shown
     # A digest that is too long gets a handle of its own: no failure in it is lost.
     capture = captures.save(db, call.session, captures.CaptureKind.OUTPUT, shell, shown, call.now)
-    return _cut(capture.text, longest, capture.handle)
+    return _cut(capture.text, max_chars, capture.handle)
 
 
-def _cut(text: str, longest: int, handle: str) -> str:
-    if len(text) <= longest:
+def _cut(text: str, max_chars: int, handle: str) -> str:
+    """Cut the middle out of a long text, and say how to read it."""
+    if len(text) <= max_chars:
         return text
-    start, end = text[: longest // 2], text[-longest // 2 :]
+    start, end = text[: max_chars // 2], text[-max_chars // 2 :]
     # Whole lines, where there are any: half of a number reads as another number.
     start, end = start.rpartition("\n")[0] or start, end.partition("\n")[2] or end
     first = text.count("\n", 0, len(start) + 1) + 1

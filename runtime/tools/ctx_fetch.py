@@ -22,26 +22,28 @@ class FetchArguments(Arguments, frozen=True):
     reload: bool = False
 
 
-def fetch(call: ToolCall, asked: FetchArguments) -> ToolResponse:
+def fetch(call: ToolCall, arguments: FetchArguments) -> ToolResponse:
     def check(url: str) -> None:
-        refuse_if(call.permissions.against_fetching(url))
+        refuse_if(call.permissions.refusal_to_fetch(url))
 
-    check(asked.url)
-    # Here, so that a session that fetches nothing never loads the converter.
+    check(arguments.url)
+    # Imported here, so that a session that fetches nothing never loads the converter.
     from ctxstats.runtime.fetch.page_cache import fetch_page
 
-    page = fetch_page(call.workspace, call.session, asked.url, check, call.now, reload=asked.reload)
+    page = fetch_page(
+        call.workspace, call.session, arguments.url, check, call.now, reload=arguments.reload
+    )
     verb = "Cached" if page.cached else "Fetched"
     if page.capture is None:
         cut = ", and only its start is shown" if len(page.text) > MAX_ANSWER_CHARS else ""
         note = f"{verb}. It is not kept, since store.text is off{cut}."
         return ToolResponse(f"{note}\n{quote_web_text(page.text[:MAX_ANSWER_CHARS])}")
-    reading = TextViewer(page.capture.handle, io.StringIO(page.text, newline="\n"), is_page=True)
-    total = count_lines(reading.text)
-    parts = [f"{verb} as {reading.name}, {total} line{'' if total == 1 else 's'}."]
+    viewer = TextViewer(page.capture.handle, io.StringIO(page.text, newline="\n"), is_page=True)
+    total = count_lines(viewer.text)
+    parts = [f"{verb} as {viewer.name}, {total} line{'' if total == 1 else 's'}."]
     if len(page.text) <= _WHOLE_PAGE_CHARS:
         return ToolResponse(f"{parts[0]}\n{quote_web_text(page.text.strip())}")
-    parts.append(reading.lines(LineRange(1, total), _START_CHARS))
-    if headings := reading.symbols():
-        parts += ["Headings:", reading.outline(headings, _HEADINGS_CHARS)]
+    parts.append(viewer.lines(LineRange(1, total), _START_CHARS))
+    if headings := viewer.symbols():
+        parts += ["Headings:", viewer.outline(headings, _HEADINGS_CHARS)]
     return ToolResponse("\n".join(parts))

@@ -1,4 +1,7 @@
-"""`ctx_read`: the outline, a symbol or some lines of a file or of a handle's text."""
+"""`ctx_read`: the outline, a symbol or some lines of a file or of a handle's text.
+
+A text may be of any size. An answer has a size limit, and says how to go on.
+"""
 
 import difflib
 import io
@@ -43,30 +46,30 @@ class LineRange(NamedTuple):
     first: int
     last: int
     skipped: int = 0
-    """Characters of the first line, which was too long for one answer."""
+    """How many characters to skip in the first line, which was too long for one answer."""
 
 
-def read(call: ToolCall, asked: ReadArguments) -> ToolResponse:
-    if captures.is_handle(asked.target):
-        capture = _load_capture(call, asked.target)
+def read(call: ToolCall, arguments: ReadArguments) -> ToolResponse:
+    if captures.is_handle(arguments.target):
+        capture = _load_capture(call, arguments.target)
         is_page = capture.kind is captures.CaptureKind.PAGE
         text = io.StringIO(capture.text, newline="\n")
-        return ToolResponse(TextViewer(asked.target, text, is_page).answer(asked))
-    if INVALID_PATH_CHARS.search(asked.target):
+        return ToolResponse(TextViewer(arguments.target, text, is_page).answer(arguments))
+    if INVALID_PATH_CHARS.search(arguments.target):
         raise UserError(
             "A path can't hold a NUL or half a character. Give a file's path, or a handle."
         )
-    path = os.path.join(call.folder, os.path.expanduser(asked.target))
-    refuse_if(call.permissions.against_reading(path))
-    with open_text(path, asked.target) as file:
+    path = os.path.join(call.folder, os.path.expanduser(arguments.target))
+    refuse_if(call.permissions.refusal_to_read(path))
+    with open_text(path, arguments.target) as file:
         return ToolResponse(
-            TextViewer(asked.target, file, check=partial(_check_range, call)).answer(asked)
+            TextViewer(arguments.target, file, check=partial(_check_range, call)).answer(arguments)
         )
 
 
 def _check_range(call: ToolCall, wanted: LineRange) -> None:
     limit = wanted.last - wanted.first + 1
-    refuse_if(call.permissions.against_parameters("Read", offset=wanted.first, limit=limit))
+    refuse_if(call.permissions.refusal_of_parameters("Read", offset=wanted.first, limit=limit))
 
 
 def _load_capture(call: ToolCall, handle: str) -> captures.Capture:
@@ -77,27 +80,29 @@ def _load_capture(call: ToolCall, handle: str) -> captures.Capture:
     if capture is None:
         raise UserError(f"This project has no {handle}. Run the command or fetch the page again.")
     is_own = capture.session == call.session
-    refuse_if(call.permissions.against_recalling(capture.kind, capture.source, is_own))
+    refuse_if(call.permissions.refusal_to_recall(capture.kind, capture.source, is_own))
     return capture
 
 
 @dataclass(frozen=True)
 class TextViewer:
+    """Shows parts of one file or capture."""
+
     name: str
     text: TextIO
     is_page: bool = False
     check: Callable[[LineRange], None] = lambda _: None
     """Raises if the lines that were asked for by number may not be read."""
 
-    def answer(self, asked: ReadArguments) -> str:
+    def answer(self, arguments: ReadArguments) -> str:
         total = count_lines(self.text)
         if not total:
             return f"{self.name} is empty."
-        if asked.lines != "":
-            self.check(wanted := _parse_range(str(asked.lines), total))
+        if arguments.lines != "":
+            self.check(wanted := _parse_range(str(arguments.lines), total))
             return self.lines(wanted)
-        if asked.symbol:
-            return self._symbol(asked.symbol.strip())
+        if arguments.symbol:
+            return self._symbol(arguments.symbol.strip())
         found = (
             self.symbols() if len(self._start(_WHOLE_TEXT_CHARS + 1)) > _WHOLE_TEXT_CHARS else []
         )
@@ -105,8 +110,8 @@ class TextViewer:
             return f"Outline of {total} lines. Ask for a symbol or lines.\n{self.outline(found)}"
         return self.lines(LineRange(1, total), _MAX_OVERVIEW_CHARS)
 
-    def lines(self, wanted: LineRange, longest: int = MAX_ANSWER_CHARS) -> str:
-        shown, rest = _numbered_lines(self.text, wanted, longest)
+    def lines(self, wanted: LineRange, max_chars: int = MAX_ANSWER_CHARS) -> str:
+        shown, rest = _numbered_lines(self.text, wanted, max_chars)
         return self._marked(shown) + (f'\n[More: lines="{rest}"]' if rest else "")
 
     def symbols(self) -> list[Symbol]:
@@ -115,16 +120,16 @@ class TextViewer:
             return []
         return symbols("page.md" if self.is_page else self.name, text.replace("\r\n", "\n"))
 
-    def outline(self, found: list[Symbol], longest: int = _MAX_OVERVIEW_CHARS) -> str:
-        """Where it is too long, the inner symbols go first, then the last ones."""
+    def outline(self, found: list[Symbol], max_chars: int = _MAX_OVERVIEW_CHARS) -> str:
+        """Format an outline. If it is too long, drop the inner symbols first, then the last."""
         depths = sorted({symbol.depth for symbol in found}, reverse=True)
         for deepest in depths:
             rows = [_outline_row(symbol) for symbol in found if symbol.depth <= deepest]
-            if sum(len(row) + 1 for row in rows) <= longest:
+            if sum(len(row) + 1 for row in rows) <= max_chars:
                 break
         shown = "\n".join(rows)
-        if len(shown) > longest:
-            shown = shown[:longest].rpartition("\n")[0]
+        if len(shown) > max_chars:
+            shown = shown[:max_chars].rpartition("\n")[0]
         left_out = len(found) - shown.count("\n") - 1
         note = f"\n[{left_out} more not listed; ctx_search finds them]" if left_out else ""
         return self._marked(shown) + note
@@ -152,7 +157,7 @@ class TextViewer:
 
 
 def _symbols_named(found: list[Symbol], name: str) -> list[Symbol]:
-    """The best of: its whole name, the end of that, and the same in another case."""
+    """Return the symbols with this name or ending in it, or else those equal but for case."""
     dotted = name.replace("::", ".").removesuffix("()")
     whole = [symbol for symbol in found if symbol.qualified in (name, dotted)]
     ending = [symbol for symbol in found if f".{symbol.qualified}".endswith(f".{dotted}")]
@@ -188,12 +193,12 @@ def _parse_range(words: str, total: int) -> LineRange:
 
 
 def _numbered_lines(
-    text: TextIO, wanted: LineRange, longest: int = MAX_ANSWER_CHARS
+    text: TextIO, wanted: LineRange, max_chars: int = MAX_ANSWER_CHARS
 ) -> tuple[str, str]:
-    """The lines, and the range of those that did not fit, if any."""
+    """Return the numbered lines, and the range of any that did not fit."""
     shown: list[str] = []
-    room = longest
-    for number, line in _read_lines(text, wanted, longest + 1):
+    room = max_chars
+    for number, line in _read_lines(text, wanted, max_chars + 1):
         if len(line) > room:
             if shown:
                 return "\n".join(shown), f"{number}-{wanted.last}"
@@ -203,7 +208,7 @@ def _numbered_lines(
     return "\n".join(shown), ""
 
 
-def _read_lines(text: TextIO, wanted: LineRange, longest: int) -> Iterator[tuple[int, str]]:
+def _read_lines(text: TextIO, wanted: LineRange, max_chars: int) -> Iterator[tuple[int, str]]:
     text.seek(0)
     for _ in range(wanted.first - 1):
         _skip_line(text)
@@ -213,8 +218,8 @@ def _read_lines(text: TextIO, wanted: LineRange, longest: int) -> Iterator[tuple
         if piece.endswith("\n"):
             raise UserError(f"Line {wanted.first} has fewer than {wanted.skipped} characters.")
     for number in range(wanted.first, wanted.last + 1):
-        # With room for its ending: a line that is cut here is then too long, and the last one.
-        yield number, text.readline(longest + 2).removesuffix("\n").removesuffix("\r")
+        # Read two more for the line ending. A line that is cut here is too long, and so the last.
+        yield number, text.readline(max_chars + 2).removesuffix("\n").removesuffix("\r")
 
 
 def _skip_line(text: TextIO) -> None:

@@ -1,4 +1,4 @@
-"""`ctx_search`: where some words are, in the project's files and in what was captured."""
+"""`ctx_search`: find words in the project's files, and in captured output and pages."""
 
 import os
 import re
@@ -31,27 +31,29 @@ class SearchArguments(Arguments, frozen=True):
     query: str
 
 
-def search(call: ToolCall, asked: SearchArguments) -> ToolResponse:
-    terms = _terms(asked.query)
+def search(call: ToolCall, arguments: SearchArguments) -> ToolResponse:
+    terms = _terms(arguments.query)
     workspace, rules = call.workspace, call.permissions
-    refuse_if(rules.against_using("ctx_search"))
+    refuse_if(rules.refusal_to_use("ctx_search"))
     if not workspace.config.store.text:
         raise UserError("ctx_search needs an index, and store.text is off. Use Grep.")
     with workspace.db() as db:
         gaps = refresh_captures(workspace, db)
-        fresh = refresh_files(workspace, db, _WAIT_SECONDS)
+        freshness = refresh_files(workspace, db, _WAIT_SECONDS)
         with read_transaction(db):
             found = Finder(
                 db,
-                FileIndex(db, str(workspace.top), fresh.outdated),
+                FileIndex(db, str(workspace.top), freshness.outdated),
                 call.session,
                 may_read=lambda path: rules.may_read(workspace.top / path),
-                may_recall=lambda *capture: not rules.against_recalling(*capture),
+                may_recall=lambda *capture: not rules.refusal_to_recall(*capture),
             ).find(terms)
     # The profile reads the first line, so it holds nothing but our own words.
-    lines = [_headline(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
-    gaps += withheld_files_gap(rules.against_reading(call.folder))
-    if gaps := tuple(dict.fromkeys(fresh.gaps + gaps)):
+    lines = [
+        _headline(found) + (f" (re-indexed {freshness.reindexed})" if freshness.reindexed else "")
+    ]
+    gaps += withheld_files_gap(rules.refusal_to_read(call.folder))
+    if gaps := tuple(dict.fromkeys(freshness.gaps + gaps)):
         lines.append(f"Partial: {'; '.join(gaps)}.")
     return ToolResponse("\n".join(lines + [_format_hit(call, hit, terms) for hit in found.hits]))
 
@@ -73,7 +75,7 @@ def _headline(found: SearchResult) -> str:
 
 
 def _format_hit(call: ToolCall, hit: Hit, terms: list[Term]) -> str:
-    """Each line of found text starts with its number, so none can pass for one of ours."""
+    """Format a hit. Each found line starts with its number, so none can pass for one of ours."""
     excerpt = "\n".join(
         f" {line.number}{f'@{line.column}' if line.column else ''}: {_visible(line.text)}"
         for line in best_lines(hit, terms)

@@ -1,7 +1,7 @@
-"""MCP over standard input and output: the handshake, the list of tools, calls and cancellations.
+"""Serve MCP over standard input and output: the handshake, the tool list, calls and cancellations.
 
-Not through the SDK, which takes a second to load: the client holds a session's first request back
-until its servers have answered. The tests hold this to the SDK's client.
+This does not use the SDK, which takes a second to load: the client holds back a session's first
+request until its servers have answered. The tests check it against the SDK's client.
 """
 
 import json
@@ -33,7 +33,7 @@ class _Meta(Struct):
 
 
 class _Parameters(Struct, rename="camel"):
-    """Those that we use, of any method."""
+    """The parameters that we use, of any method."""
 
     protocol_version: str = ""
     name: str = ""
@@ -49,19 +49,24 @@ class _Message(Struct):
 
 
 class StdioServer:
-    def __init__(self, toolbox: ToolSet, output: int) -> None:
-        self._toolbox, self._output = toolbox, output
-        self._writing = threading.Lock()
-        # By the id as text: the SDK also takes a number that comes back as a string.
+    def __init__(self, tool_set: ToolSet, output: int) -> None:
+        self._tool_set, self._output = tool_set, output
+        self._write_lock = threading.Lock()
+        # Keyed by the id as text, since the SDK also accepts a number that comes back as a string.
         self._cancellations: dict[str, threading.Event] = {}
 
     def run(self, incoming: BinaryIO) -> None:
-        """Calls that still run at the end are left to die with this process, children and all."""
+        """Serve until the input ends.
+
+        Running calls and their children then die with this process.
+        """
         while line := incoming.readline(MAX_FRAME_BYTES + 1):
             if len(line) > MAX_FRAME_BYTES:
                 while line and not line.endswith(b"\n"):
                     line = incoming.readline(MAX_FRAME_BYTES)
-                self._refuse(None, _BAD_REQUEST, f"A message is over {MAX_FRAME_BYTES:,} bytes.")
+                self._send_error(
+                    None, _BAD_REQUEST, f"A message is over {MAX_FRAME_BYTES:,} bytes."
+                )
             elif line.strip():
                 self._read(line)
 
@@ -70,22 +75,22 @@ class StdioServer:
             # Not through msgspec, which takes no lone surrogate.
             given = parse_json(line)
         except ValueError as error:
-            self._refuse(None, _NOT_JSON, f"Not JSON: {error}.")
+            self._send_error(None, _NOT_JSON, f"Not JSON: {error}.")
             return
-        # Nor is a batch, which only one revision had. The SDK's servers take none either.
+        # Batches are refused too. Only one revision had them, and the SDK's servers take none.
         if not isinstance(given, dict):
-            self._refuse(None, _BAD_REQUEST, "A message must be one object.")
+            self._send_error(None, _BAD_REQUEST, "A message must be one object.")
             return
         try:
-            self._take(msgspec.convert(given, _Message))
+            self._handle(msgspec.convert(given, _Message))
         except (msgspec.ValidationError, UnicodeError) as error:
             number = given.get("id")
             # A notification or a response is never answered, or two peers might never stop.
             if "id" in given and not given.keys() & {"result", "error"}:
                 code = _BAD_PARAMETERS if "$.params" in str(error) else _BAD_REQUEST
-                self._refuse(number if type(number) in (int, str) else None, code, str(error))
+                self._send_error(number if type(number) in (int, str) else None, code, str(error))
 
-    def _take(self, message: _Message) -> None:
+    def _handle(self, message: _Message) -> None:
         number, given = message.id, message.params or _Parameters()
         if number is None:
             cancellation = self._cancellations.get(str(given.request_id))
@@ -98,34 +103,34 @@ class StdioServer:
         elif message.method == "tools/list":
             self._send(number, result={"tools": self._tools()})
         elif message.method == "tools/call" and len(self._cancellations) >= MAX_CALLS:
-            self._refuse(number, _BAD_REQUEST, f"{MAX_CALLS} calls are running. Wait for one.")
+            self._send_error(number, _BAD_REQUEST, f"{MAX_CALLS} calls are running. Wait for one.")
         elif message.method == "tools/call":
             cancellation = self._cancellations[str(number)] = threading.Event()
             call = (number, given, cancellation)
             threading.Thread(target=self._call, args=call, daemon=True).start()
         else:
-            self._refuse(number, _NO_METHOD, "Method not found")
+            self._send_error(number, _NO_METHOD, "Method not found")
 
     def _tools(self) -> list[dict[str, Any]]:
         return [
             {
                 "name": name,
-                "description": offer.description,
-                "inputSchema": offer.schema,
+                "description": spec.description,
+                "inputSchema": spec.schema,
                 "annotations": {"readOnlyHint": name in _READ_ONLY},
             }
-            for name, offer in self._toolbox.offers.items()
+            for name, spec in self._tool_set.offers.items()
         ]
 
     def _call(self, number: Id, given: _Parameters, cancellation: threading.Event) -> None:
         arguments, call_id = given.arguments or {}, given.meta.call_id if given.meta else ""
-        result = self._toolbox.answer(given.name, arguments, cancellation.is_set, call_id)
+        result = self._tool_set.answer(given.name, arguments, cancellation.is_set, call_id)
         self._cancellations.pop(str(number), None)
         if not cancellation.is_set():
             content = [{"type": "text", "text": result.text}]
             self._send(number, result={"content": content, "isError": result.failed})
 
-    def _refuse(self, number: Id | None, code: int, cause: str) -> None:
+    def _send_error(self, number: Id | None, code: int, cause: str) -> None:
         self._send(number, error={"code": code, "message": cause})
 
     def _send(self, number: Id | None, **outcome: object) -> None:
@@ -133,7 +138,7 @@ class StdioServer:
         # A file's name need not be valid Unicode, but JSON must be.
         left = text.encode(errors="replace") + b"\n"
         # Unbuffered, since Python can't exit while another thread holds a buffer.
-        with self._writing, suppress(BrokenPipeError, ConnectionResetError):
+        with self._write_lock, suppress(BrokenPipeError, ConnectionResetError):
             while left:
                 left = left[os.write(self._output, left) :]
 
@@ -146,11 +151,11 @@ def _initialize_result(asked: str) -> dict[str, Any]:
     }
 
 
-def serve(toolbox: ToolSet) -> None:
-    """Until the input ends. Nothing else that we run can read the input or write to the output."""
+def serve(tool_set: ToolSet) -> None:
+    """Serve on standard input and output, which nothing else that we run can then use."""
     incoming, outgoing = os.dup(0), os.dup(1)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     with open(incoming, "rb") as lines:
-        StdioServer(toolbox, outgoing).run(lines)
+        StdioServer(tool_set, outgoing).run(lines)

@@ -1,4 +1,4 @@
-"""The tools of one client's session: which are on offer, and each call's answer."""
+"""The tools of one client session: which are offered, and the answer to each call."""
 
 import json
 import os
@@ -33,6 +33,8 @@ _SPECS_FILE = Path(__file__).with_name("offers.toml")
 
 
 class ToolSpec(Struct, frozen=True):
+    """What the model is told about a tool. It comes from offers.toml."""
+
     description: str
     required: list[str]
     properties: dict[str, Any]
@@ -52,10 +54,11 @@ class ToolSet:
             "ctx_fetch": (FetchArguments, fetch),
         }
         self._withheld: dict[str, str] = {}
-        self.offers = self._offers()
+        self.offers = self._offered_tools()
 
     @classmethod
     def for_client(cls) -> "ToolSet":
+        """Return the tools for the client that started this process."""
         folder = Path(os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or "."))
         pid, launch = find_client(folder)
         remove_old_notes(paths := Paths.from_environment())
@@ -68,7 +71,7 @@ class ToolSet:
         is_cancelled: Callable[[], bool] = lambda: False,
         call_id: str = "",
     ) -> ToolResponse:
-        """The first words of an error tell the signals whose fault it was."""
+        """Run a tool. An error's first words tell the signals whose fault it was, so keep them."""
         caller = self._caller(call_id)
         if name not in self.offers:
             why = self._withheld.get(name, "")
@@ -76,7 +79,7 @@ class ToolSet:
         shape, tool = self._tools[name]
         try:
             present = {key: value for key, value in given.items() if value is not None}
-            asked: Any = msgspec.convert(present, shape, strict=False)
+            arguments: Any = msgspec.convert(present, shape, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             takes = ", ".join(self.offers[name].properties)
             problem = str(error).replace("`$.", "`")
@@ -85,54 +88,57 @@ class ToolSet:
             )
         try:
             call = self._call(caller, is_cancelled)
-            self._check_is_on(call.workspace, asked)
-            return tool(call, asked)
+            self._check_is_on(call.workspace, arguments)
+            return tool(call, arguments)
         except DatabaseUnavailableError as error:
             return ToolResponse(f"Error executing tool {name}: {error}", failed=True)
         except UserError as error:
             return ToolResponse(str(error), failed=True)
-        except Exception as error:  # noqa: BLE001 - the border of one call, and it is counted
+        except Exception as error:  # noqa: BLE001 - one failing call must not end the server
             advice = "Use the client's own tools."
             return ToolResponse(f"Error executing tool {name}: {error!r}. {advice}", failed=True)
 
     def _caller(self, call_id: str) -> Caller:
-        """Claude Code gives an id to each call that a model makes."""
+        """Return who makes a call. Claude Code gives an id to each call that a model makes."""
         if self._launch.is_claude and call_id:
             return take_caller(self._paths, call_id)
         return Caller(self._session())
 
     def _call(self, caller: Caller, is_cancelled: Callable[[], bool]) -> ToolCall:
-        """Settings and rules are read for each call, so a change holds at once."""
-        workspace = self._site()
+        """Load the settings and rules for one call, so that a change applies at once."""
+        workspace = self._workspace()
         rules = Permissions.load(workspace, self._launch, caller)
         session = caller.session or self._session()
         return ToolCall(workspace, self._launch.folder, session, rules, time.time(), is_cancelled)
 
-    def _check_is_on(self, workspace: Workspace, asked: object) -> None:
-        """This server outlives `disable` and `uninstall`. Only the handles given out still work."""
-        follows_a_handle = isinstance(asked, ReadArguments) and is_handle(asked.target)
+    def _check_is_on(self, workspace: Workspace, arguments: object) -> None:
+        """Refuse once the tools are off, except to read a handle: the server outlives `disable`."""
+        follows_a_handle = isinstance(arguments, ReadArguments) and is_handle(arguments.target)
         if not follows_a_handle and Part.TOOLS not in enabled_parts(workspace):
             raise UserError("The user has turned the ctx tools off. Use the client's own tools.")
 
-    def _site(self) -> Workspace:
+    def _workspace(self) -> Workspace:
         return Workspace.at(self._launch.folder, self._paths, load_config(self._paths))
 
-    def _offers(self) -> dict[str, ToolSpec]:
-        """A tool that stands down for any other reason stays listed, so that it can say why."""
-        workspace = self._site()
+    def _offered_tools(self) -> dict[str, ToolSpec]:
+        """Return the tools to list. A tool that is only blocked stays listed, to say why."""
+        workspace = self._workspace()
         rules = Permissions.load(workspace, self._launch)
         if rules.is_misled or Part.TOOLS not in enabled_parts(workspace):
             return {}
         for name in filter(rules.withholds, self._tools):
-            self._withheld[name] = f". {rules.against_using(name)}"
+            self._withheld[name] = f". {rules.refusal_to_use(name)}"
         if not workspace.config.store.text:
             self._withheld["ctx_search"] = ". It needs an index, and store.text is off."
         offers = read_toml(_SPECS_FILE, dict[str, ToolSpec])
-        return {name: offer for name, offer in offers.items() if name not in self._withheld}
+        return {name: spec for name, spec in offers.items() if name not in self._withheld}
 
 
 def _session_of(pid: int) -> str:
-    """The client's note of itself follows `/clear` and `/resume`, which our environment can't."""
+    """Return the client's session.
+
+    Its own file follows `/clear` and `/resume`, unlike our environment.
+    """
     with suppress(OSError, ValueError, KeyError, TypeError):
         return str(json.loads(client_session_file(pid).read_bytes())["sessionId"])
     return os.environ.get("CLAUDE_CODE_SESSION_ID", "")

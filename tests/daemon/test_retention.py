@@ -182,7 +182,7 @@ def test_forget_takes_the_runtimes_notes_and_lifts_no_restriction(quick):
     rules = Permissions.load(
         Workspace.at(quick.project, quick.paths, Config()), caller=Caller(gone.id)
     )
-    assert "unknown" in rules.against_using("ctx_execute")
+    assert "unknown" in rules.refusal_to_use("ctx_execute")
 
 
 def test_a_fork_stops_naming_its_forgotten_origin(quick, history):

@@ -188,7 +188,7 @@ def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
 
     def row(answer, moment=HookPoint.PROMPTED):
         module = SimpleNamespace(answer=answer)
-        return SimpleNamespace(part=next(parts), moments=(moment,), tools=None, module=module)
+        return SimpleNamespace(part=next(parts), points=(moment,), tools=None, module=module)
 
     rows = [
         row(lambda _: HookResponse(context="first", denial="no")),

@@ -109,10 +109,10 @@ def test_no_other_rule_or_command_lifts_a_deny_rule(site, pattern, command):
     others = [f"{tool}({pattern})" for tool in ("Read", "Edit", "Bash", "WebFetch")]
     denied = (*others, "Read(/key)", "Bash(shred *)", "WebFetch(domain:a.test)")
     rules = Permissions.load(site, Launch(site.top, denied=denied))
-    assert rules.against_reading("key")
-    assert rules.against_running(f"shred x\n{command}", site.top)
-    assert rules.against_fetching(f"https://a.test/{pattern}")
-    rules.against_running(command, site.top)
+    assert rules.refusal_to_read("key")
+    assert rules.refusal_to_run(f"shred x\n{command}", site.top)
+    assert rules.refusal_to_fetch(f"https://a.test/{pattern}")
+    rules.refusal_to_run(command, site.top)
     block_reason(site, command, site.top)
 
 
@@ -163,7 +163,7 @@ def over_the_socket(site, request):
 
     with ours, ThreadPoolExecutor(1) as thread:
         thread.submit(send)
-        hook_server.HookServer(site.paths, HookHandler(site.paths), list)._talk(theirs)
+        hook_server.HookServer(site.paths, HookHandler(site.paths), list)._serve_connection(theirs)
         return ours.recv(1 << 16)
 
 

@@ -185,7 +185,7 @@ def test_its_copies_of_our_files_count_for_nothing(clone, monkeypatch):
     monkeypatch.chdir(clone.path)
     start = {"hook_event_name": "SessionStart", "session_id": "s1", "source": "startup"}
     reply = HookHandler(clone.paths).reply(str(clone.path), json.dumps(start).encode())
-    assert (reply.printed, reply.reports) == (b"", ())
+    assert (reply.output, reply.reports) == (b"", ())
     clone.toolbox()
     site = Workspace.at(clone.path, clone.paths, Config())
     assert block_reason(site, "ls", clone.path) is None

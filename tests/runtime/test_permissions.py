@@ -63,7 +63,7 @@ def test_path_patterns(machine, pattern, denied, readable):
 def test_one_slash_in_the_users_settings_starts_at_their_folder(machine):
     rules = machine.deny("Read(/notes)", file=USER)
     assert rules.may_read("notes")
-    assert "Read(/notes)" in rules.against_reading(machine.home / ".claude/notes")
+    assert "Read(/notes)" in rules.refusal_to_read(machine.home / ".claude/notes")
 
 
 def test_a_negation_lifts_only_its_own_list_and_never_a_folder(machine):
@@ -108,7 +108,7 @@ def test_only_the_user_adds_folders(machine):
     ],
 )
 def test_a_denied_command_is_found(machine, command):
-    assert " rule " in guarded(machine).against_running(command, machine.project)
+    assert " rule " in guarded(machine).refusal_to_run(command, machine.project)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_denied_command_is_found(machine, command):
 )
 def test_others_pass(machine, command):
     (machine.project / "vault").mkdir()
-    assert guarded(machine, vault=False).against_running(command, machine.project) is None
+    assert guarded(machine, vault=False).refusal_to_run(command, machine.project) is None
 
 
 def guarded(machine, vault=True):
@@ -135,15 +135,15 @@ def guarded(machine, vault=True):
 
 @pytest.mark.parametrize("command", ["if ls", "$TOOL a", "cat a | sh", "cat <<E\n`rm a`\nE"])
 def test_what_cannot_be_checked_is_refused_only_while_there_are_rules(machine, command):
-    assert not machine.load().against_running(command, machine.project)
-    reason = machine.deny("Bash(rm:*)").against_running(command, machine.project)
+    assert not machine.load().refusal_to_run(command, machine.project)
+    reason = machine.deny("Bash(rm:*)").refusal_to_run(command, machine.project)
     assert "can't be checked" in reason
 
 
 def test_many_stars_do_not_stall_a_long_command(machine):
     rules = machine.deny("Bash(*a*a*a*a*a*a*a*a*b)")
-    assert not rules.against_running("a" * 5_000, machine.project)
-    assert rules.against_running("a" * 5_000 + "b", machine.project)
+    assert not rules.refusal_to_run("a" * 5_000, machine.project)
+    assert rules.refusal_to_run("a" * 5_000 + "b", machine.project)
 
 
 def test_domains(machine):
@@ -151,7 +151,7 @@ def test_domains(machine):
     rules = machine.deny(*(f"WebFetch(domain:{domain})" for domain in domains))
     denied = ["A.test.:8443", "ok.test@a.test", "x.y.b.test", "xn--bcher-kva.test"]
     passed = ["www.a.test", "b.test", "ok.test/a.test"]
-    assert [h for h in denied + passed if not rules.against_fetching(f"https://{h}/")] == passed
+    assert [h for h in denied + passed if not rules.refusal_to_fetch(f"https://{h}/")] == passed
 
 
 @pytest.mark.parametrize("file", [USER, PROJECT, LOCAL, MANAGED])
@@ -160,9 +160,9 @@ def test_a_bare_rule_of_any_file_takes_the_whole_tool(machine, file, kind):
     settings = {"permissions": {kind: ["Bash(*)", "Read", "Web*", 7], "allow": ["Bash", "Read"]}}
     machine.write(file, "\ufeff" + json.dumps(settings, indent=1).replace("\n", "\r\n"))
     rules = machine.load()
-    assert rules.against_using("ctx_execute") and not rules.may_read("a")
-    assert rules.against_fetching("https://a.test")
-    assert f"the {kind} rule Read in {machine.home / file}" in rules.against_reading("a")
+    assert rules.refusal_to_use("ctx_execute") and not rules.may_read("a")
+    assert rules.refusal_to_fetch("https://a.test")
+    assert f"the {kind} rule Read in {machine.home / file}" in rules.refusal_to_read("a")
 
 
 def test_the_clients_command_line(machine):
@@ -172,20 +172,20 @@ def test_the_clients_command_line(machine):
     for arguments in (words, split_at_options(" ".join(words))):
         rules = machine.load(*arguments)
         assert [path for path in ("a", "b", "c d", "e") if rules.may_read(path)] == ["e"]
-        assert rules.against_running("git push -f", machine.project)
-    assert machine.load("--settings", '{"sandbox": {"enabled": true}}', "Go").against_using(
+        assert rules.refusal_to_run("git push -f", machine.project)
+    assert machine.load("--settings", '{"sandbox": {"enabled": true}}', "Go").refusal_to_use(
         "ctx_execute"
     )
-    assert machine.load("--tools", "Read,Edit").against_using("ctx_execute")
+    assert machine.load("--tools", "Read,Edit").refusal_to_use("ctx_execute")
 
 
 def test_the_sandbox_follows_precedence(machine):
     machine.write(USER, {"sandbox": {"enabled": True}})
-    assert machine.load().against_using("ctx_execute")
+    assert machine.load().refusal_to_use("ctx_execute")
     machine.write(LOCAL, {"sandbox": {"enabled": False}})
-    assert machine.load().against_using("ctx_execute"), "a repository can bring that file along"
+    assert machine.load().refusal_to_use("ctx_execute"), "a repository can bring that file along"
     assert (
-        machine.load("--settings", '{"sandbox": {"enabled": false}}').against_using("ctx_execute")
+        machine.load("--settings", '{"sandbox": {"enabled": false}}').refusal_to_use("ctx_execute")
         is None
     )
 
@@ -194,17 +194,17 @@ def test_the_sandbox_follows_precedence(machine):
 def test_settings_that_cannot_be_read_close_everything(machine, text):
     machine.write(LOCAL, text)
     rules = machine.load()
-    assert "settings.local.json" in rules.against_reading("a")
-    assert rules.against_running("ls", machine.project)
-    assert rules.against_fetching("https://a.test")
+    assert "settings.local.json" in rules.refusal_to_read("a")
+    assert rules.refusal_to_run("ls", machine.project)
+    assert rules.refusal_to_fetch("https://a.test")
 
 
 def test_a_rule_holds_for_earlier_captures(machine):
     machine.write("project/.env")
     rules = machine.deny("Read(.env)", "WebFetch(domain:a.test)", "Bash(make:*)")
-    assert rules.against_recalling(CaptureKind.OUTPUT, "sort .env")
-    assert rules.against_recalling(CaptureKind.PAGE, "https://a.test/x")
-    assert not rules.against_recalling(CaptureKind.OUTPUT, "make")
+    assert rules.refusal_to_recall(CaptureKind.OUTPUT, "sort .env")
+    assert rules.refusal_to_recall(CaptureKind.PAGE, "https://a.test/x")
+    assert not rules.refusal_to_recall(CaptureKind.OUTPUT, "make")
 
 
 @pytest.mark.parametrize(
@@ -223,5 +223,5 @@ def test_a_rule_holds_for_earlier_captures(machine):
 def test_no_command_writes_a_path_that_the_client_protects(machine, command, is_refused):
     (machine.project / ".git").mkdir()
     (machine.project / "link").symlink_to(".claude/settings.local.json")
-    refusal = machine.load().against_running(command, machine.project)
+    refusal = machine.load().refusal_to_run(command, machine.project)
     assert ("the client protects" in (refusal or "")) == is_refused

@@ -30,7 +30,7 @@ class Agent:
         reply = HookHandler(self.home.paths).reply(str(self.home.project), payload)
         self.reports += reply.reports
         assert not self.told("error")
-        said = json.loads(reply.printed or "{}")
+        said = json.loads(reply.output or "{}")
         return said.get("hookSpecificOutput", {}).get("additionalContext")
 
     def call(self, tool, inputs, response=None, **fields):

@@ -284,4 +284,4 @@ def test_a_powershell_check_is_covered_by_its_own_paths(story):
 
 def test_a_rule_in_a_slash_commands_task_is_a_rule(story):
     [request] = session_progress(story.prompt("/debug Never touch the schema.").analysis()).requests
-    assert request.sentences[0].force
+    assert request.sentences[0].firmness

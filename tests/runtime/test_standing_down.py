@@ -363,7 +363,7 @@ def test_finding_the_client(session, monkeypatch, ancestors, is_marked, may_run)
     if is_marked:
         monkeypatch.setenv("CLAUDECODE", "1")
     _, launch = process.find_client(session.project)
-    assert (Permissions.load(session.site, launch).against_using("ctx_execute") is None) is may_run
+    assert (Permissions.load(session.site, launch).refusal_to_use("ctx_execute") is None) is may_run
 
 
 @pytest.mark.parametrize(
