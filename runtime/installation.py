@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.cli.options import check_folder
 from ctxstats.clients.claude import hook_support, settings
 from ctxstats.clients.claude.hook_protocol import HOOK_EVENTS
 from ctxstats.core import server_names
@@ -87,34 +86,25 @@ def disable(paths: Paths, project: Path | None, unwanted: Collection[Part]) -> S
     return SwitchChange(project, parts, before - parts, state, version)
 
 
-def projects_to_disable(folder: str | None, paths: Paths) -> list[Path | None]:
+def projects_to_disable(named: Path | None, paths: Paths) -> list[Path | None]:
     """Return the target projects, and None too if the user's own switches may be on."""
-    projects = target_projects(folder, paths)
-    if folder is None and None not in projects and (switches.load(paths).user or not projects):
+    projects = target_projects(named, paths)
+    if named is None and None not in projects and (switches.load(paths).user or not projects):
         projects.append(None)
     return projects
 
 
-def project_of(folder: str | Path, paths: Paths) -> Path:
-    """Return the main work tree of a folder that the user named."""
-    whole = os.path.abspath(os.path.expanduser(folder))
-    if not os.path.isdir(whole):
-        hint = "Name parts before --project" if folder in tuple(Part) else "Give a project's folder"
-        raise UserError(f"{whole} is not a folder. {hint}.")
-    check_folder(os.fspath(folder), paths)
-    return Workspace.at(whole, paths, Config()).project
-
-
-def target_projects(folder: str | None, paths: Paths) -> list[Path | None]:
-    """Return the project that --project names, or else those that are recorded. None is all."""
-    if folder is not None:
-        return [project_of(folder, paths)]
+def target_projects(named: Path | None, paths: Paths) -> list[Path | None]:
+    """Return the project that the user named, or else those that are recorded. None is all."""
+    if named is not None:
+        return [named]
     chosen = chosen_scope(paths)
     if chosen.everywhere or is_first_install(paths, chosen):
         return [None]
     # The runtime serves a whole repository, which is more than a chosen folder inside it.
     folders = map(os.path.realpath, filter(os.path.isdir, chosen.projects))
-    return [project for each in folders if str(project := project_of(each, paths)) == each]
+    projects = {each: Workspace.at(each, paths, Config()).project for each in folders}
+    return [project for folder, project in projects.items() if str(project) == folder]
 
 
 def settings_file(project: Path | None) -> Path:

@@ -3,7 +3,6 @@
 import argparse
 
 from ctxstats.cli.parser import add_actions
-from ctxstats.runtime.parts import Part
 
 ACTIONS = {
     "enable": "turn the runtime on, or some of its parts",
@@ -18,19 +17,3 @@ ACTIONS = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_actions(parser, __name__, ACTIONS)
-
-
-def add_part_arguments(parser: argparse.ArgumentParser, default: str) -> None:
-    parser.add_argument(
-        "parts", nargs="*", type=_parse_part, metavar="PART", help=f"{', '.join(Part)} ({default})"
-    )
-    parser.add_argument(
-        "--project", nargs="?", const=".", metavar="FOLDER", help="for this project alone"
-    )
-
-
-def _parse_part(name: str) -> Part:
-    try:
-        return Part(name.strip().lower())
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(Part)}") from None

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ctxstats.cli.runtime import add_part_arguments
+from ctxstats.cli.runtime.arguments import add_part_arguments, project_of
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.runtime.degraded import limitations
@@ -16,7 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    for project in projects_to_disable(args.project, paths):
+    named = None if args.project is None else project_of(args.project, paths)
+    for project in projects_to_disable(named, paths):
         change = disable(paths, project, args.parts)
         parts, version = change.parts, change.client_version
         show_disabled(change, limitations(parts, load_config(paths), version) if parts else [])

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.runtime import add_part_arguments
+from ctxstats.cli.runtime.arguments import add_part_arguments, project_of
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -29,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    projects = target_projects(args.project, paths)
+    named = None if args.project is None else project_of(args.project, paths)
+    projects = target_projects(named, paths)
     if not projects:
         raise UserError(
             "Only chosen projects are recorded, and none is a whole repository that still exists.",

@@ -4,13 +4,13 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
+from ctxstats.cli.runtime.arguments import project_of
 from ctxstats.clients.claude import hook_support
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.doctor.runtime import faults, limits
 from ctxstats.runtime import switches
-from ctxstats.runtime.installation import project_of
 from ctxstats.runtime.parts import Part, scope_of
 from ctxstats.runtime.screens import show_status
 from ctxstats.runtime.server_control import is_listening

@@ -195,7 +195,7 @@ def _name_top_files(draft: PackDraft, source: PackSource, limit: int) -> list[Ra
 def _quote_file(
     draft: PackDraft, source: PackSource, file: RankedFile, room: int, limit: int
 ) -> None:
-    """Add a file's best chunks in `room` bytes, or all of it if it is small or the task names it."""
+    """Add a file's best chunks in `room` bytes, or all of it if it is small or named."""
     path, room = file.path, room - _LABEL_BYTES
     whole = source.lines(path)
     if size_of(whole) <= (room if path in source.ranking.paths else min(room, _SMALL_FILE_BYTES)):

@@ -83,8 +83,8 @@ class Permissions:
     def refusal_to_use(self, our_tool: str) -> str | None:
         if not (reasons := self.reasons_blocking(our_tool)):
             return None
-        own = known.COUNTERPARTS[our_tool][-1]
-        return f"{our_tool} stands down: {reasons[0]}. Use the client's own {own}, where it allows that."
+        advice = f"Use the client's own {known.COUNTERPARTS[our_tool][-1]}, where it allows that."
+        return f"{our_tool} stands down: {reasons[0]}. {advice}"
 
     def refusal_of_parameters(self, tool: str, **given: object) -> str | None:
         """Check rules on parameters. `given` is what the client's `tool` would be passed."""

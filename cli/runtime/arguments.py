@@ -1,0 +1,38 @@
+"""The arguments that the `runtime` actions share: parts and a project."""
+
+import argparse
+import os
+from pathlib import Path
+
+from ctxstats.cli.options import check_folder
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.workspace import Workspace
+
+
+def add_part_arguments(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "parts", nargs="*", type=_parse_part, metavar="PART", help=f"{', '.join(Part)} ({default})"
+    )
+    parser.add_argument(
+        "--project", nargs="?", const=".", metavar="FOLDER", help="for this project alone"
+    )
+
+
+def _parse_part(name: str) -> Part:
+    try:
+        return Part(name.strip().lower())
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(Part)}") from None
+
+
+def project_of(folder: str, paths: Paths) -> Path:
+    """Return the main work tree of a folder that the user named."""
+    whole = os.path.abspath(os.path.expanduser(folder))
+    if not os.path.isdir(whole):
+        hint = "Name parts before --project" if folder in tuple(Part) else "Give a project's folder"
+        raise UserError(f"{whole} is not a folder. {hint}.")
+    check_folder(folder, paths)
+    return Workspace.at(whole, paths, Config()).project
