@@ -1,6 +1,6 @@
 """Running a client on one prompt, in isolation and with a recorder of its own.
 
-This is the same for every client. What differs is in each client's driver: see `clients/driver.py`.
+This is the same for every client. What differs is in a driver: see `clients.driver_interface`.
 A run has no daemon, so its spool and logs are read once it is over.
 """
 
@@ -16,7 +16,7 @@ from ctxstats.bench import own_hooks
 from ctxstats.bench.suite import Arm
 from ctxstats.clients import registry
 from ctxstats.clients.claude.config_files import read_servers
-from ctxstats.clients.driver import (
+from ctxstats.clients.driver_interface import (
     Additions,
     ClientJob,
     ExternalFailure,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ctxstats.bench.suite import Arm
-from ctxstats.clients.driver import Additions
+from ctxstats.clients.driver_interface import Additions
 from ctxstats.core import server_names
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError

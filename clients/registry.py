@@ -14,7 +14,7 @@ from ctxstats.clients.codex import locations as codex_files
 from ctxstats.events.traits import ClientTraits, Sandbox
 
 if TYPE_CHECKING:
-    from ctxstats.clients.driver import Driver
+    from ctxstats.clients.driver_interface import Driver
 
 
 class HostApp(NamedTuple):

@@ -10,11 +10,12 @@ from ctxstats.events.collector import MAX_TEXT_LENGTH, Rules, TextKind
 from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.profile import Tool
 from ctxstats.events.redaction import redact, secret_hint
-from ctxstats.events.shell import FileRead, analyse
+from ctxstats.events.shell.analysis import analyse
+from ctxstats.events.shell.command_model import FileRead
 from ctxstats.events.types import CallInput, CallOutput, Outcome, Role, Searched
 from msgspec.structs import replace
 
-_LAST_CHARACTERS = 4_000
+_TAIL_LENGTH = 4_000
 _COUNT = r"(?<![\d.])[1-9]\d{0,6} (?:failed|failing|errors?)\b"
 
 # A passing test's name can hold any words, and a linter counts the errors that it fixed.
@@ -35,7 +36,7 @@ _PASSING_SUMMARY = re.compile(r"\b[1-9]\d{0,6} pass(?:ed|ing)\b|^(?:OK\b|PASS$|o
 
 def reports_failure(output: str) -> bool:
     """Return whether it has a failing summary, or an error that no passing summary follows."""
-    end = output[-_LAST_CHARACTERS:]
+    end = output[-_TAIL_LENGTH:]
     if not (_ERROR_OUTPUT.search(end) or _FAILING_SUMMARY.search(end)):
         return False
     after_passing = _PASSING_SUMMARY.split(end)[-1]
@@ -50,8 +51,8 @@ Inputs = Mapping[str, Any]
 POWERSHELL = "PowerShell"
 """The one shell tool whose commands are not in Bash's syntax."""
 
-_NOT_PART_OF_THE_CALL = frozenset({"description", "timeout"})
-_NAME_A_SOURCE = ("command", "commands", "cmd", "code", "input", "file_path", "path", "glob")
+_IGNORED_INPUTS = frozenset({"description", "timeout"})
+_SOURCE_INPUTS = ("command", "commands", "cmd", "code", "input", "file_path", "path", "glob")
 _SHELL_LANGUAGES = (None, "shell", "bash", "sh", "zsh")
 _FOUND_NOTHING = (
     "No matches found",
@@ -59,7 +60,7 @@ _FOUND_NOTHING = (
     "(Bash completed with no output)",
     "(PowerShell completed with no output)",
 )
-_PLUMBING = frozenset(
+_HELPER_PROGRAMS = frozenset(
     [
         "echo",
         "printf",
@@ -85,7 +86,7 @@ _PLUMBING = frozenset(
         "Write-Output",
     ]
 )
-_LONGEST_INPUT = 2_000
+_MAX_INPUT_LENGTH = 2_000
 _URL = re.compile(rb"https?://[^\s\"'\\)|;]+")
 _SERVER_FAULT = re.compile(
     r"(Error: )?(MCP error|Connection closed|Not connected|MCP server|tool call (error|failed)"
@@ -105,21 +106,21 @@ class CallText(NamedTuple):
 def plain_call(tool: str, inputs: Inputs) -> CallInput:
     """What is known of any call, whatever its tool."""
     whole = _encode(inputs)
-    essence = whole
-    if not _NOT_PART_OF_THE_CALL.isdisjoint(inputs):
-        essence = _encode({k: v for k, v in inputs.items() if k not in _NOT_PART_OF_THE_CALL})
-    url = _URL.search(whole) if len(whole) < _LONGEST_INPUT else None
+    significant = whole
+    if not _IGNORED_INPUTS.isdisjoint(inputs):
+        significant = _encode({k: v for k, v in inputs.items() if k not in _IGNORED_INPUTS})
+    url = _URL.search(whole) if len(whole) < _MAX_INPUT_LENGTH else None
     return CallInput(
         tool,
-        content_hash(tool.encode() + essence),
+        content_hash(tool.encode() + significant),
         estimate_tokens(whole),
         url=content_hash(url[0]) if url else "",
-        holds=secret_hint(" ".join(str(inputs[key]) for key in _NAME_A_SOURCE if key in inputs)),
+        holds=secret_hint(" ".join(str(inputs[key]) for key in _SOURCE_INPUTS if key in inputs)),
     )
 
 
 def shell_call(call: CallInput, command: str, cwd: str, rules: Rules) -> CallInput:
-    return replace(_running(call, [command], cwd, rules), command=content_hash(command))
+    return replace(_with_shell_effects(call, [command], cwd, rules), command=content_hash(command))
 
 
 def mcp_call(
@@ -129,7 +130,7 @@ def mcp_call(
     if described is None:
         return replace(call, server=server)
     plugin, tool = described
-    call = _running(call, _shell_inputs(tool, inputs), cwd, rules)
+    call = _with_shell_effects(call, _shell_inputs(tool, inputs), cwd, rules)
     if path := absolute_path(tool.file_read(inputs), cwd):
         call = replace(call, reads=(*call.reads, FileRead(path, partial=True)))
     if tool.role is Role.SEARCH:
@@ -182,7 +183,7 @@ def call_text(tool: str, inputs: Inputs) -> CallText:
     command = inputs.get("command")
     if isinstance(command, str):
         return CallText(command)
-    return CallText(_tool_and_values(tool, inputs), _LONGEST_INPUT)
+    return CallText(_tool_and_values(tool, inputs), _MAX_INPUT_LENGTH)
 
 
 def _tool_and_values(tool: str, inputs: Inputs) -> str:
@@ -215,7 +216,9 @@ def _shell_inputs(tool: Tool, inputs: Inputs) -> list[str]:
     return [command for command in commands if isinstance(command, str)]
 
 
-def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -> CallInput:
+def _with_shell_effects(
+    call: CallInput, commands: Iterable[str], cwd: str, rules: Rules
+) -> CallInput:
     for command in commands:
         effects = analyse(command, cwd, powershell=call.tool == POWERSHELL)
         keeps_exit_code = call.tool == POWERSHELL or "pipefail" in command
@@ -239,7 +242,7 @@ def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -
 
 def _main_program(programs: tuple[str, ...]) -> str:
     main = next(
-        (name for name in programs if name not in _PLUMBING), programs[0] if programs else ""
+        (name for name in programs if name not in _HELPER_PROGRAMS), programs[0] if programs else ""
     )
     return redact(main[:60])
 

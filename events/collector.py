@@ -19,7 +19,7 @@ READER_VERSION = 3
 """Raise it when a reader takes different facts: logs that still exist are then read again."""
 
 MAX_TEXT_LENGTH = 8_000
-_LONGEST_TITLE = 120
+_MAX_TITLE_LENGTH = 120
 _PLUGIN_OF_A_COMMAND = re.compile(r"\A/[\w.:-]{1,200}:")
 # A choice from a menu, a greeting or a go-ahead: no word of three letters, or only such as these.
 _VAGUE = re.compile(
@@ -40,7 +40,11 @@ class TextKind(StrEnum):
     REPORT = "report"
 
 
-_LONGEST_WHOLE = {TextKind.PROMPT: 1_000_000, TextKind.REPLY: 1_000_000, TextKind.SUMMARY: 100_000}
+_MAX_LENGTH_BY_KIND = {
+    TextKind.PROMPT: 1_000_000,
+    TextKind.REPLY: 1_000_000,
+    TextKind.SUMMARY: 100_000,
+}
 
 
 class Text(Struct, array_like=True, gc=False):
@@ -116,7 +120,7 @@ class Collector:
             if kind in (TextKind.RESULT, TextKind.ERROR):
                 body = shorten_result(body, failed=kind is TextKind.ERROR)
             else:
-                body = shorten(body, _LONGEST_WHOLE.get(kind, longest))
+                body = shorten(body, _MAX_LENGTH_BY_KIND.get(kind, longest))
             self.texts.append(Text(session, text_key(kind, name), kind, at, body))
         return keys
 
@@ -139,14 +143,14 @@ class Collector:
 
 def shorten_title(text: str) -> str:
     words = " ".join(text.split())
-    if len(words) <= _LONGEST_TITLE:
+    if len(words) <= _MAX_TITLE_LENGTH:
         return words
-    return whole_words(words, 0, _LONGEST_TITLE - 1).rstrip() + "…"
+    return whole_words(words, 0, _MAX_TITLE_LENGTH - 1).rstrip() + "…"
 
 
 def is_vague(prompt: str) -> bool:
     """Return whether a prompt says nothing of the work, as "2", "q" and "yes please" don't."""
-    return len(prompt) < _LONGEST_TITLE and _VAGUE.fullmatch(prompt) is not None
+    return len(prompt) < _MAX_TITLE_LENGTH and _VAGUE.fullmatch(prompt) is not None
 
 
 def text_key(kind: TextKind, name: str) -> str:

@@ -17,9 +17,9 @@ _LINES_PER_HINT = 60
 
 _Part = tuple[int, int]
 
-_LONGEST_WORD = 128
+_MAX_WORD_LENGTH = 128
 _IN_WORD = re.compile(r"""[^\s"'`]""")
-_FIRST_WORD = re.compile(rf"""[^\s"'`]{{1,{_LONGEST_WORD}}}+(?=[\s"'`])""")
+_FIRST_WORD = re.compile(rf"""[^\s"'`]{{1,{_MAX_WORD_LENGTH}}}+(?=[\s"'`])""")
 
 # Plain searches find the few lines that the patterns below are then tried on. A hint lacks its
 # first letter where that may be a capital.
@@ -103,7 +103,9 @@ def whole_words(text: str, start: int, end: int) -> str:
     part = text[start:end]
     if start and _IN_WORD.match(text, start - 1) and (word := _FIRST_WORD.match(part)):
         part = part[word.end() :]
-    if _IN_WORD.match(text, end) and (word := _FIRST_WORD.match(part[-_LONGEST_WORD - 1 :][::-1])):
+    if _IN_WORD.match(text, end) and (
+        word := _FIRST_WORD.match(part[-_MAX_WORD_LENGTH - 1 :][::-1])
+    ):
         part = part[: len(part) - word.end()]
     return part
 
@@ -114,7 +116,7 @@ def error_line(text: str) -> str | None:
     part = _best_error(text) or _likeliest_line(text)
     if part is None:
         return None
-    line = _plain(text[part[0] : part[1]])
+    line = _strip_markup(text[part[0] : part[1]])
     return line if len(line) <= _LINE_LIMIT else line[: _LINE_LIMIT - 1] + GAP
 
 
@@ -163,7 +165,7 @@ def _best_error(text: str) -> _Part | None:
     lines = _hinted_lines(text, _HINTS, 0, len(text))
     return (
         next(_errors(lines, (_COMPILER_ERROR, _FAILED_TEST)), None)
-        or _raised(text)
+        or _last_exception(text)
         or next(_errors(lines, (_EXCEPTION, _ERROR, _VAGUE_FAILURE)), None)
     )
 
@@ -180,7 +182,7 @@ def _hinted_lines(text: str, hints: tuple[str, ...], start: int, end: int) -> di
     parts = {part for hint in hints for part in _lines_with(hint, text, start, end)}
     lines: dict[str, _Part] = {}
     for first, last in sorted(parts):
-        line = _plain(text[first:last])
+        line = _strip_markup(text[first:last])
         if not _BOILERPLATE.match(line):
             lines.setdefault(line, (first, last))
     return lines
@@ -202,7 +204,7 @@ def _line_from(text: str, start: int) -> _Part:
     return start, end if end >= 0 else min(start + _LINE_SAMPLE, len(text))
 
 
-def _raised(text: str) -> _Part | None:
+def _last_exception(text: str) -> _Part | None:
     """Find the exception of the last Python traceback: it is the one that ended the program."""
     start = text.rfind(_TRACEBACK)
     found = _UNINDENTED_LINE.search(text, start) if start >= 0 else None
@@ -214,10 +216,10 @@ def _likeliest_line(text: str) -> _Part | None:
     start = max(len(text) - _FAILED_BUDGET, 0)
     lines = [match.span() for match in _LINE.finditer(text, start)]
     for first, last in lines if len(text) <= _SHORT_MESSAGE else reversed(lines):
-        if not _BOILERPLATE.match(_plain(text[first:last])):
+        if not _BOILERPLATE.match(_strip_markup(text[first:last])):
             return first, min(last, first + _LINE_SAMPLE)
     return None
 
 
-def _plain(line: str) -> str:
+def _strip_markup(line: str) -> str:
     return _WRAPPER.sub("", _COLOUR.sub("", line)).strip()

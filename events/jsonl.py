@@ -13,7 +13,7 @@ BOM = b"\xef\xbb\xbf"
 
 # Read backwards, so a quote's backslashes follow it.
 _STRUCTURE = re.compile(rb'"\\*|[{}]')
-_MOST_RECORDS_ON_A_LINE = 8
+_MAX_RECORDS_PER_LINE = 8
 # A clock that was reset says 1970, 1980 or 2001, and one that overflowed 2106 or 2286.
 _YEAR_2020, _YEAR_2070 = 1_577_836_800, 3_155_760_000
 
@@ -106,7 +106,7 @@ def _salvage(line: bytes) -> tuple[list[bytes], bool]:
     for piece in filter(None, line.split(b"\0")):
         found: list[bytes] = []
         rest = piece.strip().removeprefix(BOM)
-        while rest and len(found) < _MOST_RECORDS_ON_A_LINE:
+        while rest and len(found) < _MAX_RECORDS_PER_LINE:
             start = _start_of_last_object(rest)
             record = None if start is None else repair_json(rest[start:])
             if record is None:
@@ -135,8 +135,8 @@ def _start_of_last_object(data: bytes) -> int | None:
 
 
 # Far above any real count, and low enough that sums fit SQLite's integers.
-GivenCount = Annotated[int, Meta(ge=0, le=10**12)]
-Count = GivenCount | None
+RequiredCount = Annotated[int, Meta(ge=0, le=10**12)]
+Count = RequiredCount | None
 ABSENT = Raw(b"null")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

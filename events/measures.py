@@ -8,8 +8,8 @@ import re
 from hashlib import blake2b
 
 # Anthropic's published rule: an image is scaled to fit these, then costs a token per 750 pixels.
-_LONGEST_EDGE = 1568
-_MOST_PIXELS = 1_200_000
+_MAX_EDGE = 1568
+_MAX_PIXELS = 1_200_000
 _PIXELS_PER_TOKEN = 750
 _HEADER_CHARACTERS = 400_000
 
@@ -30,8 +30,8 @@ def image_tokens(encoded: str) -> int:
         return 0
     if width <= 0 or height <= 0:
         return 0
-    scale = min(1.0, _LONGEST_EDGE / max(width, height))
-    return math.ceil(min(width * height * scale**2, _MOST_PIXELS) / _PIXELS_PER_TOKEN)
+    scale = min(1.0, _MAX_EDGE / max(width, height))
+    return math.ceil(min(width * height * scale**2, _MAX_PIXELS) / _PIXELS_PER_TOKEN)
 
 
 def content_hash(text: str | bytes) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Protocol, cast
 
 from ctxstats.core.config import compile_pattern
 
-MOST_SECONDS = 2.0
+MAX_SECONDS = 2.0
 
 
 class Pattern(Protocol):
@@ -20,23 +20,23 @@ class Pattern(Protocol):
     def findall(self, text: str, /) -> list[Any]: ...
 
 
-_known: dict[str, Pattern] = {}
+_compiled_patterns: dict[str, Pattern] = {}
 
 
 def pattern(source: str) -> Pattern:
     """Raises ValueError if it is no regular expression."""
-    if source not in _known:
+    if source not in _compiled_patterns:
         compile_pattern(source)
-        _known[source] = _Timed(source)
-    return _known[source]
+        _compiled_patterns[source] = _TimeLimitedPattern(source)
+    return _compiled_patterns[source]
 
 
 def trust(sources: Iterable[str]) -> None:
     """These are ours, which spares most commands the import of `regex`."""
-    _known.update((source, compile_pattern(source)) for source in sources)
+    _compiled_patterns.update((source, compile_pattern(source)) for source in sources)
 
 
-class _Timed:
+class _TimeLimitedPattern:
     def __init__(self, source: str) -> None:
         self._source = source
         self._gave_up = False
@@ -61,10 +61,10 @@ class _Timed:
         if self._gave_up:
             return None
         try:
-            return getattr(self._compiled, method)(text, timeout=MOST_SECONDS, concurrent=True)
+            return getattr(self._compiled, method)(text, timeout=MAX_SECONDS, concurrent=True)
         except TimeoutError:
             self._gave_up = True
             raise TimeoutError(
-                f"your pattern `{self._source}` took over {MOST_SECONDS:g} s and is now ignored. "
+                f"your pattern `{self._source}` took over {MAX_SECONDS:g} s and is now ignored. "
                 "Simplify it"
             ) from None

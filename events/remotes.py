@@ -4,7 +4,7 @@ import re
 
 from ctxstats.events.redaction import redact
 
-_LONGEST = 1_000
+_MAX_LENGTH = 1_000
 _WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?+([^/:]+)(?::\d*)?/(.+)", re.I)
 _LIKE_SCP = re.compile(r"(?:[^/]*@(?=[^/:@]+:))?+([^/:]+):(?!//)(.+)")
 
@@ -18,7 +18,7 @@ def normalize_remote(remote: str) -> str | None:
 def stored_remote(remote: str) -> str:
     """Return what the store keeps of a remote, or "" where a password could be left in it."""
     remote = re.split(r"[?#]", remote.strip(), maxsplit=1)[0]
-    if len(remote) > _LONGEST:
+    if len(remote) > _MAX_LENGTH:
         return ""
     local = remote.removeprefix("file://")
     plain = local.rstrip("/").removesuffix(".git") if local[:1] == "/" else normalize_remote(remote)

@@ -7,15 +7,13 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import check_json_size, parse_json
+from ctxstats.core.userfiles import json_values
 from ctxstats.events.reports import AnyReport, Part, Report, Scope, Status, Strategy
 
-TYPES = tuple(str(kind.__struct_config__.tag) for kind in get_args(AnyReport))
+REPORT_TYPES = tuple(str(kind.__struct_config__.tag) for kind in get_args(AnyReport))
 
-# A BOM can be anywhere in files that were joined.
-_BETWEEN = re.compile(r"[\s\ufeff\x1a]*")
-_ADVICE = {
-    "type": f"The types are {', '.join(TYPES)}.",
+_HINTS = {
+    "type": f"The types are {', '.join(REPORT_TYPES)}.",
     "scope": f"It is one of {', '.join(get_args(Scope))}.",
     "strategy": f"It is one of {', '.join(get_args(Strategy))}.",
     "steps[].status": f"It is one of {', '.join(get_args(Status))}.",
@@ -25,60 +23,51 @@ _ADVICE = {
 }
 
 
-class Checked(NamedTuple):
+class CheckedReports(NamedTuple):
     reports: list[AnyReport]
     warnings: list[str]
 
 
-def check_reports(text: str, source: str, session: str | None) -> Checked:
+def check_reports(text: str, source: str, session: str | None) -> CheckedReports:
     """All the reports in `text`, or an error. `session` is for those that name none."""
-    check_json_size(text, source)
-    try:
-        found = list(_written(text, source))
-    except json.JSONDecodeError as error:
-        where = f"{source}, line {error.lineno}, column {error.colno}"
-        raise UserError(f"{where}: not JSON: {error.msg.removesuffix(' at')}.") from error
-    except (RecursionError, ValueError) as error:
-        raise UserError(f"{source}: nested too deeply, or a number is too long.") from error
-    checked = Checked([], [])
+    found = list(_parse_reports(text, source))
+    checked = CheckedReports([], [])
     for where, fields in found:
         if isinstance(fields, dict) and session and not fields.get("session_id"):
             fields["session_id"] = session
         report = check_report(fields, where)
         checked.reports.append(report)
         checked.warnings.extend(_unknown_fields(report, fields, ""))
-    return Checked(checked.reports, list(dict.fromkeys(checked.warnings)))
+    return CheckedReports(checked.reports, list(dict.fromkeys(checked.warnings)))
 
 
 def check_report(fields: object, where: str) -> AnyReport:
     try:
         report: AnyReport = msgspec.convert(fields, AnyReport)
     except msgspec.ValidationError as error:
-        raise UserError(f"{where}: {_explained(str(error))}") from error
+        raise UserError(f"{where}: {_explain(str(error))}") from error
     return report
 
 
-def _written(text: str, source: str) -> Iterator[tuple[str, Any]]:
-    """Each report with its place: one value, several in a row, or arrays of them."""
-    decoder = json.JSONDecoder(parse_float=_number, object_pairs_hook=_fields)
-    line, counted, start = 1, 0, _skip(text, 0)
-    if start == len(text):
+def report_schema() -> str:
+    """Return the published JSON Schema of a report."""
+    about = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "ctx-stats report"}
+    encoded = msgspec.json.encode(about | msgspec.json.schema(AnyReport))
+    return msgspec.json.format(encoded).decode()
+
+
+def _parse_reports(text: str, source: str) -> Iterator[tuple[str, Any]]:
+    """Yield where each report is, and its fields. Reports may follow each other or be in arrays."""
+    values = list(json_values(text, source, parse_float=_number, object_pairs_hook=_fields))
+    if not values:
         raise UserError(f"{source} holds no report. `ctx-stats emit --help` shows one.")
-    while start < len(text):
-        value, end = decoder.raw_decode(text, start)
+    for line, value in values:
         # Half a surrogate pair, as a cut JavaScript string ends in, can't be stored.
-        value = parse_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        line, counted = line + text.count("\n", counted, start), start
+        value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         if isinstance(value, list):
             yield from ((f"{source}, report {n}", each) for n, each in enumerate(value, start=1))
         else:
             yield f"{source}, line {line}", value
-        start = _skip(text, end)
-
-
-def _skip(text: str, start: int) -> int:
-    gap = _BETWEEN.match(text, start)
-    return gap.end() if gap else start
 
 
 def _number(written: str) -> float:
@@ -92,14 +81,14 @@ def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return {name: value for name, value in pairs if value is not None}
 
 
-def _explained(problem: str) -> str:
+def _explain(problem: str) -> str:
     reason, _, path = problem.partition(" - at `")
     field = path.rpartition("$")[2].strip(".`")
     if missing := re.fullmatch(r"Object missing required field `(\w+)`", reason):
         field, reason = f"{field}.{missing[1]}".lstrip("."), "it is required"
     if not field:
         return f"{reason}. A report is a JSON object."
-    advice = _ADVICE.get(re.sub(r"\[\d+\]", "[]", field), "")
+    advice = _HINTS.get(re.sub(r"\[\d+\]", "[]", field), "")
     return f"`{field}`: {reason[0].lower()}{reason[1:200]}. {advice}".rstrip()
 
 
@@ -112,10 +101,11 @@ def _unknown_fields(read: object, written: object, path: str) -> Iterator[str]:
             if name in read.__struct_fields__:
                 yield from _unknown_fields(getattr(read, name), value, f"{path}{name}.")
             elif not (name == "type" and isinstance(read, Report)):
-                yield f"`{path}{name}` is not a known field, and is ignored.{_guess(name, read)}"
+                guess = _suggestion(name, read)
+                yield f"`{path}{name}` is not a known field, and is ignored.{guess}"
 
 
-def _guess(name: str, part: Part) -> str:
+def _suggestion(name: str, part: Part) -> str:
     from difflib import get_close_matches
 
     return "".join(

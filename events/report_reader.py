@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 from ctxstats.events.collector import Collector, TextKind
 from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.plans import plan_from_steps
+from ctxstats.events.plan_steps import plan_from_steps
 from ctxstats.events.redaction import redact
 from ctxstats.events.reports import (
     AnyReport,
@@ -23,7 +23,7 @@ from msgspec.structs import replace
 Kind = TypeVar("Kind", bound=Report)
 Change = Callable[[str], str]
 
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 _decode = msgspec.json.Decoder(AnyReport).decode
 
@@ -72,7 +72,7 @@ def redact_report(report: Kind) -> Kind:
 
 def map_report_strings(fields: object, change: Change) -> object:
     """Apply `change` to a report's strings. A mark may be long, so each is kept to its limit."""
-    return map_strings(fields, lambda text: change(text)[: max(len(text), _LONGEST_NAME)])
+    return map_strings(fields, lambda text: change(text)[: max(len(text), _MAX_NAME_LENGTH)])
 
 
 def map_strings(value: object, change: Change) -> object:
@@ -81,7 +81,7 @@ def map_strings(value: object, change: Change) -> object:
         return change(value)
     if isinstance(value, dict):
         return {
-            key: _changed_tags(inner, change) if key == "tags" else map_strings(inner, change)
+            key: _map_tags(inner, change) if key == "tags" else map_strings(inner, change)
             for key, inner in value.items()
         }
     if isinstance(value, list | tuple):
@@ -97,7 +97,7 @@ def _without_text(chunk: Chunk) -> Chunk:
     return replace(chunk, text="", tokens=chunk.tokens or estimate_tokens(chunk.text) or None)
 
 
-def _changed_tags(tags: dict[str, str], change: Change) -> dict[str, str]:
+def _map_tags(tags: dict[str, str], change: Change) -> dict[str, str]:
     """Change each value together with its key, since redaction knows a password by its name."""
     pairs = ((change(key), value) for key, value in tags.items())
     return {key: change(f"{key}={value}").removeprefix(f"{key}=") for key, value in pairs}

@@ -6,7 +6,7 @@ from ctxstats.events.redaction import redact
 from ctxstats.events.types import POSSIBLE_WINDOW_SIZES, FolderNoted, LimitSeen, WindowSized
 
 
-def note_folder(
+def add_folder(
     collector: Collector,
     session: str,
     folder: str,
@@ -34,18 +34,18 @@ def add_window(collector: Collector, session: str, at: float, tokens: object) ->
         collector.add(session, WindowSized(id=f"{tokens}@{at // 60:.0f}", at=at, tokens=tokens))
 
 
-_LONGEST_WINDOW_MINUTES = 366 * 24 * 60
+_MAX_WINDOW_MINUTES = 366 * 24 * 60
 _CLOCK_SLACK_SECONDS = 3600
 _IMPOSSIBLE_PERCENT = 150
 """A reply that is under way when a limit is reached can take it a little over 100%."""
 
 
-def limit_seen(
+def limit_events(
     client: str, pool: str, minutes: int, percent: float, resets_at: float, at: float
 ) -> list[LimitSeen]:
     """Return the event, or none if a number can't be true. One share of one window is one event."""
     is_possible = (
-        0 < minutes <= _LONGEST_WINDOW_MINUTES
+        0 < minutes <= _MAX_WINDOW_MINUTES
         and 0 < resets_at - at <= 60 * minutes + _CLOCK_SLACK_SECONDS
         and 0 <= percent < _IMPOSSIBLE_PERCENT
     )

@@ -9,7 +9,7 @@ from enum import IntEnum, StrEnum
 from typing import Literal, get_args
 
 from ctxstats.events.reports import AnyReport, CalibrationReport, JudgementReport
-from ctxstats.events.shell import FileRead
+from ctxstats.events.shell.command_model import FileRead
 from msgspec import Struct, field
 
 MAIN = ""

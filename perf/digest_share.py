@@ -9,7 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ctxstats.clients.formats import recognise
+from ctxstats.clients.format_detection import recognise
 from ctxstats.clients.log_format import LogSource
 from ctxstats.core.config import Config
 from ctxstats.events.collector import Collector, Rules, TextKind, text_key

@@ -11,7 +11,7 @@ from ctxstats.events.excerpt import clip
 from ctxstats.events.hook_messages import HookPoint, HookResponse, RawPlan, RawPlanStep
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.plans import MAX_STEPS, markdown_steps, plan_step
+from ctxstats.events.plan_steps import MAX_STEPS, markdown_steps, plan_step
 from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction import redact
 from ctxstats.events.reports import (

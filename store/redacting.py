@@ -13,9 +13,9 @@ from sqlite3 import Connection
 from anyio import to_thread
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.redaction import MAX_VALUES, redact, scan, secret_hint
-from ctxstats.events.redaction.repeats import (
-    AtHand,
+from ctxstats.events.redaction.fingerprints import (
     Fingerprint,
+    Plaintexts,
     Values,
     fingerprint,
     mask,
@@ -57,7 +57,7 @@ async def add_secrets(
     session: str,
     found: Iterable[Fingerprint],
     cwd: str = "",
-    plain_values: AtHand | None = None,
+    plain_values: Plaintexts | None = None,
 ) -> set[str]:
     """Store these secrets' fingerprints for a session and its forks, and mask them there.
 
@@ -97,7 +97,7 @@ async def _spread(
     sessions: set[str],
     secrets: set[Fingerprint],
     cwd: str = "",
-    plain_values: AtHand | None = None,
+    plain_values: Plaintexts | None = None,
 ) -> set[str]:
     """Add the secrets to these sessions, then to the forks of each that lacked any, and so on."""
     changed, seen = set(), set(sessions)
@@ -186,7 +186,7 @@ def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -
 
 
 async def _mask_stored(
-    db: Db, session: str, new: list[Fingerprint], cwd: str, plain_values: AtHand | None
+    db: Db, session: str, new: list[Fingerprint], cwd: str, plain_values: Plaintexts | None
 ) -> bool:
     """Store a session's new fingerprints, and mask their secrets in its stored text."""
     [(number,)] = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from ctxstats.events.collector import Collector, Problem
-from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
+from ctxstats.events.redaction.fingerprints import Fingerprint, fingerprint
 from ctxstats.events.types import AnyEvent, LogEvent, Reply, SessionMetadata, ToolResult, ToolUse
 from ctxstats.store.cjk import for_index
 from msgspec.structs import force_setattr, replace

@@ -25,10 +25,10 @@ from msgspec import Raw
 from msgspec.json import decode
 
 _SPILLED = "<persisted-output>"
-_LONGEST_HOOK_COMMAND = 300
+_MAX_COMMAND_LENGTH = 300
 # For these events, whatever a hook prints that is not JSON goes to the model.
 _PRINTS_TO_THE_MODEL = ("SessionStart", "UserPromptSubmit")
-_SHOW_A_FILE = ("file", "edited_text_file", "selected_lines_in_ide", "nested_memory")
+_FILE_ATTACHMENTS = ("file", "edited_text_file", "selected_lines_in_ide", "nested_memory")
 
 
 def read_attachment(kind: str, line: wire.Line, entry: LogEntry) -> None:
@@ -38,11 +38,11 @@ def read_attachment(kind: str, line: wire.Line, entry: LogEntry) -> None:
         path = decode(line.attachment).get("filename") if kind == "edited_text_file" else None
         tokens = _rendered_tokens(line.rendered)
         entry.add_context(ContextKind.NOTICE, tokens, changed_file=absolute_path(path, entry.cwd))
-    if kind in _SHOW_A_FILE:
-        _look_into_file(decode(line.attachment), entry)
+    if kind in _FILE_ATTACHMENTS:
+        _scan_file(decode(line.attachment), entry)
 
 
-def _look_into_file(attachment: dict[str, Any], entry: LogEntry) -> None:
+def _scan_file(attachment: dict[str, Any], entry: LogEntry) -> None:
     """Note the secrets in a file that was mentioned with @, edited by hand or selected."""
     content = attachment.get("content") or attachment.get("snippet")
     while isinstance(content, dict):
@@ -55,7 +55,7 @@ def _look_into_file(attachment: dict[str, Any], entry: LogEntry) -> None:
 def add_stop_hooks(line: wire.Line, entry: LogEntry) -> None:
     """The summary after a turn times every Stop hook, the silent ones too."""
     for info in line.hook_infos or ():
-        identity = _stop_run(line.tool_use_id or entry.id, info.command)
+        identity = _stop_run_id(line.tool_use_id or entry.id, info.command)
         add_hook_run(identity, "Stop", info.command, info.duration_ms, entry)
 
 
@@ -67,7 +67,7 @@ def add_hook_run(
         run = HookRun(
             id=identity,
             hook=hook,
-            command=_shown(command),
+            command=_stored_command(command),
             duration_ms=duration_ms,
             plugin=entry.rules.profiles.find_hook_owner(command),
             **entry.envelope,
@@ -75,13 +75,13 @@ def add_hook_run(
         entry.add(run)
 
 
-def _stop_run(turn: str, command: str | None) -> str:
+def _stop_run_id(turn: str, command: str | None) -> str:
     """One id for a Stop hook's own line and for its entry in the summary."""
     return f"{turn}:{content_hash(command or '')}"
 
 
-def _shown(command: str | None) -> str:
-    return clip(command or "", _LONGEST_HOOK_COMMAND)
+def _stored_command(command: str | None) -> str:
+    return clip(command or "", _MAX_COMMAND_LENGTH)
 
 
 def add_injection(text: str, hook: str, entry: LogEntry, part: int = 0) -> None:
@@ -105,7 +105,7 @@ def add_injection(text: str, hook: str, entry: LogEntry, part: int = 0) -> None:
 def _hook_run(raw: Raw, entry: LogEntry) -> None:
     hook = decode(raw, type=wire.HookAttachment)
     profiles = entry.rules.profiles
-    answer = _answer(hook.stdout or "")
+    answer = _hook_output(hook.stdout or "")
     printed = str(answer.get("additionalContext") or hook.stdout or "")
     plugin, mark, _ = profiles.find_injection(printed) or ("", None, 0)
     if not plugin and (plugin := profiles.find_decision(hook.stdout or "")):
@@ -113,9 +113,9 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
     rewritten = answer.get("updatedInput")
     command = rewritten.get("command") if isinstance(rewritten, dict) else None
     run = HookRun(
-        id=_stop_run(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
+        id=_stop_run_id(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
         hook=hook.hook_event,
-        command=_shown(hook.command),
+        command=_stored_command(hook.command),
         call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
         duration_ms=hook.duration_ms,
         failed=hook.type != "hook_success",
@@ -130,7 +130,7 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
         add_injection(str(hook.content), hook.hook_event, entry)
 
 
-def _answer(stdout: str) -> dict[str, Any]:
+def _hook_output(stdout: str) -> dict[str, Any]:
     try:
         answer = decode(stdout)["hookSpecificOutput"]
     except (msgspec.DecodeError, KeyError, TypeError):
@@ -192,19 +192,19 @@ def _deferred_tools(raw: Raw, entry: LogEntry) -> None:
 
 
 def _add_tool_text(tools: Iterable[tuple[str, int]], entry: LogEntry) -> None:
-    for server, tokens in _offer(tools, entry).items():
+    for server, tokens in _add_offered_tools(tools, entry).items():
         entry.add_context(ContextKind.MCP_SERVER if server else ContextKind.NOTICE, tokens, server)
 
 
 def _prompt_snapshot(raw: Raw, entry: LogEntry) -> None:
     snapshot = decode(raw, type=wire.PromptSnapshot)
     sized = ((tool.name, estimate_tokens(bytes(tool.schema))) for tool in snapshot.tools)
-    for server, tokens in _offer(sized, entry).items():
+    for server, tokens in _add_offered_tools(sized, entry).items():
         if server:
             entry.add_context(ContextKind.TOOL_SCHEMAS, tokens, server)
 
 
-def _offer(tools: Iterable[tuple[str, int]], entry: LogEntry) -> dict[str, int]:
+def _add_offered_tools(tools: Iterable[tuple[str, int]], entry: LogEntry) -> dict[str, int]:
     """Record the servers among these tools. Returns tokens by server, "" being the client."""
     tokens: dict[str, int] = defaultdict(int)
     offered: dict[str, set[str]] = defaultdict(set)

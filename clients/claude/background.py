@@ -51,7 +51,7 @@ _START_OF_BODY = re.compile(r"<(?:summary|result|event)>")
 _MONITOR_EXPIRED = re.compile(r"<event>\[Monitor (?:expired|timed out|stopped)")
 
 
-class News(NamedTuple):
+class TaskStatus(NamedTuple):
     """What one result or notification says of a task."""
 
     task: str
@@ -105,19 +105,21 @@ def started_task(call: CallInput, text: str, details: ResultDetails) -> str:
     return found[1] if found else ""
 
 
-def polled(call: CallInput, text: str, details: ResultDetails, *, failed: bool) -> News | None:
+def polled_status(
+    call: CallInput, text: str, details: ResultDetails, *, failed: bool
+) -> TaskStatus | None:
     """Return what a call learnt by polling or stopping a task, or by reading its output file."""
     if not call.polls:
         return None if failed else _from_output_file(call, text)
     status = _STATUS.search(text, 0, _EDGE)
-    told = (details.task or details).status or (status[1] if status else "")
+    status_name = (details.task or details).status or (status[1] if status else "")
     if call.tool in STOP_TOOLS and not failed:
-        told = "killed"
+        status_name = "killed"
     is_output = call.tool in POLL_TOOLS and not failed
-    return News(call.polls, _OUTCOMES.get(told, Outcome.RUNNING), text, is_output)
+    return TaskStatus(call.polls, _OUTCOMES.get(status_name, Outcome.RUNNING), text, is_output)
 
 
-def _from_output_file(call: CallInput, text: str) -> News | None:
+def _from_output_file(call: CallInput, text: str) -> TaskStatus | None:
     paths = {read.path for read in call.reads}
     file = _OUTPUT_FILE.search(paths.pop()) if len(paths) == 1 and not call.verifies else None
     if not file or not text:
@@ -126,7 +128,7 @@ def _from_output_file(call: CallInput, text: str) -> News | None:
     outcome = Outcome.RUNNING
     if exited := _EXITED.search(text[-_EDGE:]):
         outcome = Outcome.FAILED if int(exited[1]) else Outcome.OK
-    return News(file[1], outcome, text, is_output=True)
+    return TaskStatus(file[1], outcome, text, is_output=True)
 
 
 def add_notifications(
@@ -139,7 +141,7 @@ def add_notifications(
         collector.add_text(session, news.text_kind, name, at, news.text)
 
 
-def _notifications(text: str) -> Iterator[News]:
+def _notifications(text: str) -> Iterator[TaskStatus]:
     for notification in _NOTIFICATION.split(text)[1:]:
         # The body quotes a command or an agent's answer, which may hold any tags.
         head = _START_OF_BODY.split(notification, maxsplit=1)[0]
@@ -147,13 +149,13 @@ def _notifications(text: str) -> Iterator[News]:
             outcome = _OUTCOMES.get(status[1])
         else:
             outcome = Outcome.INTERRUPTED if _MONITOR_EXPIRED.search(notification) else None
-        summary = _within("summary", notification)
+        summary = _tag_content("summary", notification)
         if outcome is Outcome.OK and _FAILING_EXIT.search(summary.rstrip(". \n")):
             outcome = Outcome.FAILED
         if outcome:
-            words = "\n".join(filter(None, (summary, _within("result", notification))))
-            yield from (News(task, outcome, words) for task in _NOTIFIED_TASK.findall(head))
+            words = "\n".join(filter(None, (summary, _tag_content("result", notification))))
+            yield from (TaskStatus(task, outcome, words) for task in _NOTIFIED_TASK.findall(head))
 
 
-def _within(tag: str, text: str) -> str:
+def _tag_content(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0]

@@ -103,7 +103,7 @@ class AuditReader:
     def _read_line(self, line: _Line, offset: int) -> None:
         events, first = self._collector.events, len(self._collector.events)
         self._transcript.read(encode(self._as_transcript(line)), APP_POSITION + offset)
-        events[first:] = [(session, _marked(event, line)) for session, event in events[first:]]
+        events[first:] = [(session, _adjusted(event, line)) for session, event in events[first:]]
 
     def _as_transcript(self, line: _Line) -> dict[str, object]:
         times = (line.audit_timestamp, line.timestamp)
@@ -131,7 +131,7 @@ class AuditReader:
         }
 
 
-def _marked(event: AnyEvent, line: _Line) -> AnyEvent:
+def _adjusted(event: AnyEvent, line: _Line) -> AnyEvent:
     """Mark a reply whose count of output is a placeholder, and keep each place that is told."""
     if isinstance(event, Reply):
         is_final = _decode_ending(line.message).stop_reason and event.usage.output > 1

@@ -1,4 +1,4 @@
-"""Running `claude -p` for a benchmark, and reading what it prints. See `clients/driver.py`."""
+"""Running `claude -p` for a benchmark, and reading what it prints."""
 
 import functools
 import glob
@@ -13,7 +13,7 @@ import msgspec
 from ctxstats.clients.claude import hook_support, login
 from ctxstats.clients.claude.config_files import check_hooks, read_plugin, read_strict_json
 from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.clients.driver import (
+from ctxstats.clients.driver_interface import (
     Additions,
     ClientJob,
     ExternalFailure,

@@ -28,11 +28,11 @@ MAX_CONTEXT_LENGTH = 9_500
 PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
 REPLACES_OUTPUT_SINCE = (2, 1, 121)
 
-_MOMENTS = {event: moment for moment, event in reversed(HOOK_EVENTS.items())}
+_HOOK_POINTS = {event: moment for moment, event in reversed(HOOK_EVENTS.items())}
 _STARTS = {"resume": HookPoint.RESUMED, "fork": HookPoint.RESUMED, "compact": HookPoint.COMPACTED}
-_TAKE_NO_ANSWER = (HookPoint.COMPACTING, HookPoint.ENDED)
+_IGNORE_OUTPUT = (HookPoint.COMPACTING, HookPoint.ENDED)
 # The client logs a hook only if it prints, and passes none of this on to the model.
-_SIGN_OF_LIFE = b'{"ctx-stats-runtime":true}'
+_RUNTIME_MARKER = b'{"ctx-stats-runtime":true}'
 
 _decode = msgspec.json.Decoder(HookPayload).decode
 
@@ -52,7 +52,7 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
         payload = _decode(data)
     except ValueError:
         payload = _decode(repair_json(data) or data)
-    moment = _MOMENTS.get(payload.hook_event_name)
+    moment = _HOOK_POINTS.get(payload.hook_event_name)
     # Cursor runs Claude Code's hooks too, and takes other answers.
     if moment is None or payload.cursor_version is not None or not payload.session_id:
         return None
@@ -88,7 +88,7 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
 def encode_response(answer: HookResponse, asked: ParsedHook) -> bytes:
     """What the hook prints: nothing, to let things be."""
     moment, said = asked.question.moment, dict[str, object]()
-    if answer.context and moment not in _TAKE_NO_ANSWER:
+    if answer.context and moment not in _IGNORE_OUTPUT:
         said["additionalContext"] = answer.context
     if answer.denial and moment is HookPoint.BEFORE_CALL:
         said |= {"permissionDecision": "deny", "permissionDecisionReason": answer.denial}
@@ -99,7 +99,7 @@ def encode_response(answer: HookResponse, asked: ParsedHook) -> bytes:
         return msgspec.json.encode(
             {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[moment]} | said}
         )
-    return _SIGN_OF_LIFE if moment in (HookPoint.STARTED, HookPoint.RESUMED) else b""
+    return _RUNTIME_MARKER if moment in (HookPoint.STARTED, HookPoint.RESUMED) else b""
 
 
 def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> RawPlan | None:

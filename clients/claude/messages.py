@@ -2,17 +2,19 @@
 
 from ctxstats.clients.claude import wire
 from ctxstats.clients.claude.attachments import add_injection
-from ctxstats.clients.claude.background import may_go_to_background, polled
-from ctxstats.clients.claude.costs import add_extra_iterations, answering_model, searches_made
+from ctxstats.clients.claude.background import may_go_to_background, polled_status
+from ctxstats.clients.claude.billing import (
+    OpenRequest,
+    add_extra_iterations,
+    answering_model,
+    drop_old_requests,
+    is_lower_bound,
+    request_of,
+    searches_made,
+    to_usage,
+)
 from ctxstats.clients.claude.prompts import INTERRUPT, typed_text
 from ctxstats.clients.claude.queue import Queue, read_notifications
-from ctxstats.clients.claude.requests import (
-    OpenRequest,
-    billed,
-    forget_finished,
-    is_floor,
-    request_of,
-)
 from ctxstats.clients.claude.tools import ECHOING_TOOLS, call_input, call_output
 from ctxstats.events.calls import call_text, result_kind
 from ctxstats.events.collector import TextKind
@@ -58,11 +60,11 @@ def read_assistant(
     if line.is_api_error_message or message.model == "<synthetic>":
         return
 
-    usage = billed(message.usage) if message.usage else Usage()
+    usage = to_usage(message.usage) if message.usage else Usage()
     recent, name = conversation.recent_requests, message.id or entry.id
     in_agent_log = LogRank.of(entry.envelope["position"]) == LogRank.AGENT_LOG
     if name not in recent and (in_agent_log or entry.envelope["agent"] == MAIN):
-        forget_finished(recent)
+        drop_old_requests(recent)
     request = request_of(recent, name, entry.id, bool(line.request_id), usage)
     blocks = message.content if isinstance(message.content, list) else []
     text = wire.text_of(message.content)
@@ -79,7 +81,7 @@ def read_assistant(
         words=words,
         hedges=hedges,
         purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
-        output_is_floor=message.stop_reason is None or is_floor(message.usage, line.version),
+        output_is_floor=message.stop_reason is None or is_lower_bound(message.usage, line.version),
         **entry.envelope,
     )
     entry.add(reply)
@@ -90,12 +92,14 @@ def read_assistant(
             _add_tool_use(block, request.id, entry, conversation)
 
 
-def _add_tool_use(block: wire.Block, request: str, entry: LogEntry, talk: Conversation) -> None:
+def _add_tool_use(
+    block: wire.Block, request: str, entry: LogEntry, conversation: Conversation
+) -> None:
     inputs = block.input if isinstance(block.input, dict) else {}
     call = call_input(block.name, inputs, entry.cwd, entry.rules)
     entry.add(ToolUse(id=block.id, request=request, input=call, **entry.envelope))
     entry.add_call_text(block.id, call_text(block.name, inputs))
-    talk.open_calls[block.id] = call
+    conversation.open_calls[block.id] = call
 
 
 def read_user(
@@ -119,7 +123,7 @@ def read_user(
         is_typed = not line.is_meta and line.prompt_source != "system"
         is_typed = is_typed and wire.is_from_a_person(line.origin)
         if prompt := typed_text(text):
-            conversation.queue.see_message(prompt, is_typed=is_typed)
+            conversation.queue.note_message(prompt, is_typed=is_typed)
         _add_message(text, tokens, entry, is_typed=is_typed)
     elif line.is_meta or text.startswith("<task-notification>"):
         _add_notice(text, tokens, entry)
@@ -130,7 +134,7 @@ def read_user(
 def read_queued(line: wire.Line, entry: LogEntry, conversation: Conversation) -> None:
     """Take a `queued_command` attachment: a message that came while the agent was working."""
     queued = decode(line.attachment, type=wire.QueuedCommand)
-    conversation.queue.see_delivery()
+    conversation.queue.note_delivery()
     is_typed = (
         entry.envelope["agent"] == MAIN
         and queued.command_mode in (None, "prompt")
@@ -168,9 +172,9 @@ def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
 
 
 def _add_tool_result(
-    block: wire.Block, line: wire.Line, entry: LogEntry, talk: Conversation
+    block: wire.Block, line: wire.Line, entry: LogEntry, conversation: Conversation
 ) -> None:
-    call = talk.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
+    call = conversation.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
     text = wire.text_of(block.content)
     decision, failed = line.permission_decision, bool(block.is_error)
     details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)
@@ -192,10 +196,10 @@ def _add_tool_result(
         **entry.envelope,
     )
     entry.add(result)
-    if news := polled(call, text, details, failed=failed):
-        entry.add(news.update(block.tool_use_id, *entry.moment))
-        kind = result_kind(output) if failed else news.text_kind
-        entry.add_text(kind, block.tool_use_id, news.text, call.holds)
+    if status := polled_status(call, text, details, failed=failed):
+        entry.add(status.update(block.tool_use_id, *entry.moment))
+        kind = result_kind(output) if failed else status.text_kind
+        entry.add_text(kind, block.tool_use_id, status.text, call.holds)
     elif output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
         entry.add_text(result_kind(output), block.tool_use_id, text, call.holds)
     else:

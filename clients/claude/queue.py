@@ -45,11 +45,11 @@ class Queue(Struct, omit_defaults=True):
             self.waiting[prompt_name(prompt)] = estimate_tokens(text)
             entry.collector.pending_prompts[prompt_name(prompt)] = prompt
 
-    def see_delivery(self) -> None:
+    def note_delivery(self) -> None:
         """Note that this client logs what it hands over in mid-turn, so the queue need not tell."""
         self.logs_deliveries, self.waiting, self.taken = True, {}, []
 
-    def see_message(self, prompt: str, *, is_typed: bool) -> None:
+    def note_message(self, prompt: str, *, is_typed: bool) -> None:
         """Drop a message that has a line of its own. A prompt skips only an empty queue."""
         name = prompt_name(prompt)
         self.taken = [each for each in self.taken if each.text != name]

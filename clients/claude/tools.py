@@ -16,9 +16,9 @@ from ctxstats.events.calls import (
 )
 from ctxstats.events.collector import Rules
 from ctxstats.events.measures import content_hash
-from ctxstats.events.plans import plan_from_list, plan_from_markdown, plan_step
+from ctxstats.events.plan_steps import plan_from_list, plan_from_markdown, plan_step
 from ctxstats.events.redaction import redact
-from ctxstats.events.shell import FileRead
+from ctxstats.events.shell.command_model import FileRead
 from ctxstats.events.types import CallInput, CallOutput, Outcome, PlanChange
 from msgspec.structs import replace
 

@@ -9,14 +9,14 @@ from ctxstats.events.profile import Profiles
 from msgspec import Struct
 from msgspec.json import Decoder
 
-_TELLING = (
+_MARKERS = (
     b'"deferred_tools_delta"',
     b'"prompt_snapshot"',
     b'"hook_success"',
     b'"api-request-shape"',
 )
 _VERSION = re.compile(rb'"version":"(\d{1,9})\.(\d{1,9})\.(\d{1,9})')
-_END_OF_A_LINE = 600
+_VERSION_SEARCH_BYTES = 600
 
 
 class _Tool(Struct):
@@ -50,26 +50,26 @@ class Toolset:
 
     def read(self, lines: bytes, profiles: Profiles) -> None:
         """Take in further whole lines. Few tell anything, so the rest are not even split."""
-        for start in sorted({start for word in _TELLING for start in _lines_with(word, lines)}):
+        for start in sorted({start for word in _MARKERS for start in _lines_with(word, lines)}):
             with suppress(ValueError, RecursionError):
                 line = _decode(lines[start : lines.index(b"\n", start)])
-                if told := line.attachment or line.shape:
-                    self._take(told, profiles)
+                if attachment := line.attachment or line.shape:
+                    self._apply(attachment, profiles)
         # A line's own version comes last, after any that a tool's result holds.
         at = lines.rfind(b'"userType":')
-        if at >= 0 and (found := _VERSION.search(lines, at, at + _END_OF_A_LINE)):
+        if at >= 0 and (found := _VERSION.search(lines, at, at + _VERSION_SEARCH_BYTES)):
             self.version = tuple(map(int, found.groups()))
 
-    def _take(self, told: _Attachment, profiles: Profiles) -> None:
-        if told.type == "hook_success":
-            printed = told.stdout or ""
+    def _apply(self, attachment: _Attachment, profiles: Profiles) -> None:
+        if attachment.type == "hook_success":
+            printed = attachment.stdout or ""
             injected = profiles.find_injection(printed)
             self.plugins |= {injected[0] if injected else profiles.find_decision(printed)} - {""}
-        elif told.added_names or told.removed_names or told.tools:
-            added = {*told.added_names, *(tool.name for tool in told.tools)}
-            self.tools = ((self.tools or set()) | added) - set(told.removed_names)
+        elif attachment.added_names or attachment.removed_names or attachment.tools:
+            added = {*attachment.added_names, *(tool.name for tool in attachment.tools)}
+            self.tools = ((self.tools or set()) | added) - set(attachment.removed_names)
             # The session was resumed without that plugin.
-            for server, _ in filter(None, map(split_mcp_name, told.removed_names)):
+            for server, _ in filter(None, map(split_mcp_name, attachment.removed_names)):
                 if gone := profiles.for_server(server, ()):
                     self.plugins.discard(gone.name)
 

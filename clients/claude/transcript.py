@@ -7,15 +7,14 @@ from pathlib import PurePath
 import msgspec
 from ctxstats.clients.claude import CLIENT_ID, wire
 from ctxstats.clients.claude.attachments import add_hook_run, add_stop_hooks, read_attachment
-from ctxstats.clients.claude.costs import add_client_cost
+from ctxstats.clients.claude.billing import add_client_cost, is_lower_bound, to_usage
 from ctxstats.clients.claude.messages import Conversation, read_assistant, read_queued, read_user
-from ctxstats.clients.claude.requests import billed, is_floor
 from ctxstats.events.collector import READER_VERSION, Collector
 from ctxstats.events.jsonl import UUID, Typed, parse_time
 from ctxstats.events.log_entry import Envelope, LogEntry
 from ctxstats.events.measures import content_hash, short_id
 from ctxstats.events.redaction import redact
-from ctxstats.events.session_facts import note_folder
+from ctxstats.events.session_facts import add_folder
 from ctxstats.events.types import (
     MAIN,
     AgentNamed,
@@ -78,7 +77,7 @@ class TranscriptReader:
             entry = self._entry(line, record, tier.position(offset))
             self._read_line(line, record, entry)
             if before and entry.cwd != before:
-                note_folder(self.collector, entry.session, entry.cwd)
+                add_folder(self.collector, entry.session, entry.cwd)
         elif line.type == "worktree-state":
             self._read_worktree(line)
         elif self.path.name.endswith(".meta.json"):
@@ -101,7 +100,7 @@ class TranscriptReader:
             self.state.conversation.queue.read(line, entry)
         elif line.type in _TITLES:
             _read_title(line, entry)
-        self._announce(line, entry)
+        self._add_metadata(line, entry)
 
     def _read_message(self, line: wire.Line, entry: LogEntry) -> None:
         message = _decode_message(line.message)
@@ -119,11 +118,11 @@ class TranscriptReader:
         else:
             read_attachment(kind, line, entry)
         if kind == "environment" and _IS_WORKTREE.search(memoryview(line.attachment)):
-            note_folder(self.collector, entry.session, entry.cwd, is_worktree=True)
+            add_folder(self.collector, entry.session, entry.cwd, is_worktree=True)
         elif kind == "prompt_snapshot" and (
             memory := _MEMORY_FOLDER.search(memoryview(line.attachment))
         ):
-            note_folder(self.collector, entry.session, entry.cwd, memory_slug=memory[1].decode())
+            add_folder(self.collector, entry.session, entry.cwd, memory_slug=memory[1].decode())
 
     def _read_worktree(self, line: wire.Line) -> None:
         """It is null once the session has left the worktree."""
@@ -132,7 +131,7 @@ class TranscriptReader:
             entered = decode(line.worktree_session, type=wire.WorktreeSession)
             if session and entered.worktree_path:
                 folder, main = entered.worktree_path, entered.original_cwd
-                note_folder(self.collector, session, folder, is_worktree=True, made_from=main)
+                add_folder(self.collector, session, folder, is_worktree=True, made_from=main)
 
     def _read_model_call(self, call: wire.ModelCall, entry: LogEntry) -> None:
         """A request outside the conversation: one line names its model, a later one its usage."""
@@ -143,9 +142,9 @@ class TranscriptReader:
                 id=entry.id,
                 request=call.came.request_id or entry.id,
                 model=call.came.model or self.state.side_model,
-                usage=billed(call.came.usage),
+                usage=to_usage(call.came.usage),
                 purpose=Purpose.COMPACTION if call.source == "compact" else Purpose.SIDE,
-                output_is_floor=is_floor(call.came.usage, None),
+                output_is_floor=is_lower_bound(call.came.usage, None),
                 **entry.envelope,
             )
             entry.add(reply)
@@ -220,7 +219,7 @@ class TranscriptReader:
         parts = self.path.parts
         return parts[parts.index("subagents", 1) - 1] if "subagents" in parts[1:] else ""
 
-    def _announce(self, line: wire.Line, entry: LogEntry) -> None:
+    def _add_metadata(self, line: wire.Line, entry: LogEntry) -> None:
         """Say where the session runs: once, and again if the client's version changes."""
         version = line.version or ""
         identity = f"{'agent' if self.is_agent_log else 'main'}:{version}"
@@ -228,7 +227,7 @@ class TranscriptReader:
             return
         if self.state.announced != entry.session + identity:
             self.state.announced = entry.session + identity
-            whereabouts = SessionMetadata(
+            metadata = SessionMetadata(
                 id=identity,
                 at=entry.envelope["at"],
                 position=entry.envelope["position"],
@@ -240,7 +239,7 @@ class TranscriptReader:
                 # Outside a repository, some clients write HEAD.
                 in_repository=line.git_branch not in (None, "", "HEAD"),
             )
-            entry.add(whereabouts)
+            entry.add(metadata)
 
 
 def _read_system(line: wire.Line, entry: LogEntry) -> None:

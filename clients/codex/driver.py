@@ -1,6 +1,6 @@
 """Running `codex exec --json` for a benchmark, in a home of its own that shares only the login.
 
-See `clients/driver.py` for the interface.
+See `clients/driver_interface.py` for the interface.
 """
 
 import functools
@@ -12,7 +12,7 @@ from typing import Any
 
 import tomli_w
 from ctxstats.clients.codex.locations import codex_home
-from ctxstats.clients.driver import (
+from ctxstats.clients.driver_interface import (
     Additions,
     ClientJob,
     ExternalFailure,

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import msgspec
 from ctxstats.clients.codex import wire
-from ctxstats.clients.codex.outcomes import STATUSES, Answer
+from ctxstats.clients.codex.outcomes import STATUSES, CallResult
 from ctxstats.clients.codex.tools import PATCH, SHELL, tool_name
 from ctxstats.events.calls import Inputs
 from ctxstats.events.jsonl import plausible_ms
@@ -32,7 +32,7 @@ NO_CALLS = ("user_shell", "unified_exec_interaction")
 _KILLED = -1
 
 
-def asked(ending: wire.Ending) -> tuple[str, Inputs] | None:
+def tool_and_inputs(ending: wire.Ending) -> tuple[str, Inputs] | None:
     """Return the tool and its inputs as a direct call would have them."""
     called = ending.invocation or ending
     arguments = called.arguments if isinstance(called.arguments, dict) else {}
@@ -49,10 +49,10 @@ def asked(ending: wire.Ending) -> tuple[str, Inputs] | None:
     return None
 
 
-def answered(ending: wire.Ending) -> Answer:
+def result_of(ending: wire.Ending) -> CallResult:
     text, failed = _mcp_result(ending)
     failed = failed or ending.success is False
-    return Answer(
+    return CallResult(
         text or ending.aggregated_output or ending.stderr or ending.stdout or "",
         ending.exit_code,
         duration_ms=_milliseconds(ending.duration),
@@ -60,12 +60,12 @@ def answered(ending: wire.Ending) -> Answer:
     )
 
 
-def answered_late(ending: wire.Ending) -> Answer:
+def late_result_of(ending: wire.Ending) -> CallResult:
     """The same for a command that was left running, which the client kills when it closes."""
-    answer = answered(ending)
-    if answer.exit_code == _KILLED:
-        answer.verdict = Outcome.INTERRUPTED
-    return answer
+    result = result_of(ending)
+    if result.exit_code == _KILLED:
+        result.verdict = Outcome.INTERRUPTED
+    return result
 
 
 def _mcp_result(ending: wire.Ending) -> tuple[str, bool]:

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
 
 # The grammar takes quadratic time over some nonsense: about a second at this length.
-_LONGEST_SCRIPT = 64_000
-_DEEPEST_VALUE = 6
+_MAX_SCRIPT_LENGTH = 64_000
+_MAX_VALUE_DEPTH = 6
 
 _QUERY = """
 (call_expression
@@ -26,9 +26,9 @@ _QUERY = """
 """
 
 
-def written_calls(script: str, tools: tuple[str, ...]) -> Iterator[tuple[str, Inputs]]:
+def literal_calls(script: str, tools: tuple[str, ...]) -> Iterator[tuple[str, Inputs]]:
     """Yield each call to one of `tools` with its arguments, less those that are computed."""
-    if len(script) > _LONGEST_SCRIPT or not any(tool in script for tool in tools):
+    if len(script) > _MAX_SCRIPT_LENGTH or not any(tool in script for tool in tools):
         return
     from tree_sitter import Parser, QueryCursor
 
@@ -59,7 +59,7 @@ def _value(node: Node, variables: dict[str, object], depth: int = 0) -> object:
     """Return a string, list or object that is written out, or None for anything else."""
     if node.type in ("identifier", "shorthand_property_identifier"):
         return variables.get(_text(node)) if depth <= 1 else None
-    if depth > _DEEPEST_VALUE:
+    if depth > _MAX_VALUE_DEPTH:
         return None
     parts = node.named_children
     if node.type in ("string", "template_string"):

@@ -6,9 +6,10 @@ from itertools import chain, repeat
 
 from ctxstats.clients.codex import wire
 from ctxstats.events.calls import absolute_path
+from ctxstats.events.collector import TextKind
 from ctxstats.events.log_entry import LogEntry
 from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.types import MAIN, ContextKind, Injection, Title
+from ctxstats.events.types import MAIN, ApiError, ContextKind, Injection, Title
 
 _MEMORY_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.*))?|<user_instructions>")
 _TAG = re.compile(r"<([a-z]+(?:[_ ][a-z]+)+|skill|tools)[ >]")
@@ -25,10 +26,10 @@ _REQUEST_HEADING = re.compile(r"## My request(?: for Codex)?:")
 
 def add_message(message: wire.Message, entry: LogEntry) -> str | None:
     """A message in any role but the model's. Returns its prompt, if it holds one."""
-    typed, injected = _sorted_out(message)
+    typed, injected = _split_typed(message)
     sizes: Counter[tuple[ContextKind, str]] = Counter()
     for index, text in enumerate(injected):
-        material = _material(text)
+        material = _context_kind(text)
         if material[0] not in (ContextKind.SYSTEM_PROMPT, ContextKind.SKILLS):
             entry.scan_text(material[0], text, material[1])
         if not (message.role == "developer" and _add_injection(text, index, entry)):
@@ -36,7 +37,7 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
     for (kind, name), tokens in sizes.items():
         entry.add_context(kind, tokens, name)
 
-    tokens = estimate_tokens(typed) + wire.pictured_tokens(message.content)
+    tokens = estimate_tokens(typed) + wire.tokens_of_images(message.content)
     if message.role != "user" or not tokens:
         return None
     if entry.envelope["agent"] != MAIN:
@@ -44,7 +45,7 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
         entry.add_context(ContextKind.BRIEF, tokens)
         offer_title(typed, entry.envelope["position"], entry)
         return None
-    prompt = _less_editor_note(typed)
+    prompt = _strip_editor_note(typed)
     entry.add_prompt(prompt, tokens)
     return prompt
 
@@ -57,10 +58,10 @@ def offer_title(text: str, position: int, entry: LogEntry) -> None:
 
 
 def prompt_of(message: wire.Message) -> str:
-    return _less_editor_note(_sorted_out(message)[0])
+    return _strip_editor_note(_split_typed(message)[0])
 
 
-def _sorted_out(message: wire.Message) -> tuple[str, list[str]]:
+def _split_typed(message: wire.Message) -> tuple[str, list[str]]:
     """What was typed, and the blocks that were not. New clients say which is which."""
     content = message.content or []
     texts = [content] if isinstance(content, str) else [block.text for block in content]
@@ -83,14 +84,14 @@ def _is_typed(text: str, kind: str | None) -> bool:
     return not (_MEMORY_FILE.match(text) or (tag and text.endswith(f"</{tag[1]}>")))
 
 
-def _less_editor_note(text: str) -> str:
+def _strip_editor_note(text: str) -> str:
     text = text.strip()
     if text.startswith(_EDITOR_NOTE):
         return _REQUEST_HEADING.split(text, maxsplit=1)[-1].strip()
     return text
 
 
-def _material(text: str) -> tuple[ContextKind, str]:
+def _context_kind(text: str) -> tuple[ContextKind, str]:
     text = text.lstrip()
     if memory := _MEMORY_FILE.match(text):
         folder = (memory[1] or "").strip()
@@ -117,3 +118,12 @@ def _add_injection(text: str, index: int, entry: LogEntry) -> bool:
         )
         entry.add(injection)
     return bool(found)
+
+
+_STATUS = re.compile(r"\bstatus\W{1,3}([45]\d\d)\b")
+
+
+def add_api_error(message: str, entry: LogEntry) -> None:
+    status = _STATUS.search(message)
+    entry.add(ApiError(id=entry.id, status=int(status[1]) if status else None, **entry.envelope))
+    entry.add_text(TextKind.ERROR, entry.id, message)

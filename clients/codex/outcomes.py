@@ -39,7 +39,7 @@ _REFUSALS = [
 ]
 
 
-class Answer(Struct):
+class CallResult(Struct):
     """A result, less the header that the client put on it."""
 
     body: str
@@ -56,24 +56,24 @@ class _Metadata(Struct):
     duration_seconds: float | None = None
 
 
-class _JsonAnswer(Struct):
+class _JsonResult(Struct):
     output: str
     metadata: _Metadata
 
 
-def parse_answer(text: str) -> Answer:
+def parse_result(text: str) -> CallResult:
     if text.startswith('{"output":'):
         with suppress(ValueError):
-            old = msgspec.json.decode(text, type=_JsonAnswer)
+            old = msgspec.json.decode(text, type=_JsonResult)
             seconds = old.metadata.duration_seconds
-            return Answer(old.output, old.metadata.exit_code, "", _milliseconds(seconds))
+            return CallResult(old.output, old.metadata.exit_code, "", _milliseconds(seconds))
     end = _END_OF_HEADER.search(text) if text.startswith(_HEADER_STARTS) else None
     if end is None:
-        return Answer(text, verdict=_refusal(text))
+        return CallResult(text, verdict=_refusal(text))
     header, body = text[: end.start()], text[end.end() :].lstrip("\n")
     code, running, wall = (p.search(header) for p in (_EXIT_CODE, _RUNNING, _WALL_TIME))
     script_failed = header.startswith("Script failed")
-    return Answer(
+    return CallResult(
         body,
         exit_code=int(code[1]) if code else None,
         process=running[1] if running else "",
@@ -82,19 +82,19 @@ def parse_answer(text: str) -> Answer:
     )
 
 
-def call_output(call: CallInput, answer: Answer, tokens: int, rules: Rules) -> CallOutput:
-    if answer.exit_code is None and _HOOK_DENIAL.match(answer.body):
-        return _denied(answer.body, tokens, rules)
-    return with_result_facts(CallOutput(_outcome(call, answer), tokens), call, answer.body, rules)
+def call_output(call: CallInput, result: CallResult, tokens: int, rules: Rules) -> CallOutput:
+    if result.exit_code is None and _HOOK_DENIAL.match(result.body):
+        return _denied(result.body, tokens, rules)
+    return with_result_facts(CallOutput(_outcome(call, result), tokens), call, result.body, rules)
 
 
-def _outcome(call: CallInput, answer: Answer) -> Outcome:
+def _outcome(call: CallInput, result: CallResult) -> Outcome:
     # `grep` finding nothing is an answer, as Claude Code has it too.
-    if answer.exit_code == 1 and call.searches and not answer.body.strip():
+    if result.exit_code == 1 and call.searches and not result.body.strip():
         return Outcome.OK
-    if answer.process and answer.exit_code is None:
-        return answer.verdict or Outcome.RUNNING
-    return answer.verdict or (Outcome.FAILED if answer.exit_code else Outcome.OK)
+    if result.process and result.exit_code is None:
+        return result.verdict or Outcome.RUNNING
+    return result.verdict or (Outcome.FAILED if result.exit_code else Outcome.OK)
 
 
 def _milliseconds(seconds: float | None) -> float | None:

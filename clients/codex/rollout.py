@@ -5,14 +5,10 @@ from pathlib import PurePath
 from typing import Any
 
 from ctxstats.clients.codex import CLIENT_ID, endings, wire
-from ctxstats.clients.codex.calls import HOSTED, Calls
-from ctxstats.clients.codex.failures import add_api_error
-from ctxstats.clients.codex.limits import read_limits
-from ctxstats.clients.codex.messages import add_message, offer_title, prompt_of
-from ctxstats.clients.codex.meter import Charge, Meter
-from ctxstats.clients.codex.requests import Prose, Requests
+from ctxstats.clients.codex.billing import Charge, Meter, Prose, Requests, ServiceTier, read_limits
+from ctxstats.clients.codex.call_tracking import HOSTED, Calls
+from ctxstats.clients.codex.messages import add_api_error, add_message, offer_title, prompt_of
 from ctxstats.clients.codex.thread import Thread, agent_title, agent_type, rename_title
-from ctxstats.clients.codex.tiers import ServiceTier
 from ctxstats.clients.codex.tools import PROPOSED_PLAN
 from ctxstats.events.collector import READER_VERSION, Collector, TextKind, prompt_name
 from ctxstats.events.jsonl import ABSENT, UUID, Typed, parse_time
@@ -21,7 +17,7 @@ from ctxstats.events.measures import content_hash, count_hedges, estimate_tokens
 from ctxstats.events.precedence import FULL_LOG_ID, corrected
 from ctxstats.events.redaction import redact
 from ctxstats.events.remotes import stored_remote
-from ctxstats.events.session_facts import add_window, note_folder
+from ctxstats.events.session_facts import add_folder, add_window
 from ctxstats.events.types import (
     AgentNamed,
     Compacted,
@@ -114,7 +110,7 @@ class RolloutReader:
         if not meta.id:
             named = UUID.search(self.path.name)
             meta.id = named[0] if named else content_hash(str(self.path))
-        self.thread.descend_from(meta)
+        self.thread.set_ancestor(meta)
         self.state.tier.choose(meta.service_tier)
         if not self.thread.id:
             self.thread.begin(meta, self.state.last_time)
@@ -122,13 +118,13 @@ class RolloutReader:
             self.state.calls.scripts.records_commands = meta.history_mode == "paginated"
             self.requests.may_bill_ahead = not meta.forked_from_id
             self.state.meter.inherits = meta.history_base is not None
-            self._announce(meta, self._entry(content_hash(meta.id)))
+            self._add_metadata(meta, self._entry(content_hash(meta.id)))
 
-    def _announce(self, meta: wire.SessionMeta, entry: LogEntry) -> None:
+    def _add_metadata(self, meta: wire.SessionMeta, entry: LogEntry) -> None:
         agent = self.thread.agent
         git = meta.git if isinstance(meta.git, dict) else {}
         remote = git.get("repository_url")
-        whereabouts = SessionMetadata(
+        metadata = SessionMetadata(
             id="agent" if agent else FULL_LOG_ID,
             at=entry.envelope["at"],
             position=entry.envelope["position"],
@@ -140,7 +136,7 @@ class RolloutReader:
             remote=stored_remote(remote) if isinstance(remote, str) else "",
             in_repository=any(git.values()),
         )
-        entry.add(whereabouts)
+        entry.add(metadata)
         if agent:
             entry.add(AgentNamed(id=agent, agent=agent, agent_type=agent_type(meta)))
             offer_title(agent_title(meta), LogRank.RELAYED.position(0), entry)
@@ -161,7 +157,7 @@ class RolloutReader:
     def _read_turn_context(self, turn: wire.Turn) -> None:
         self.thread.enter_turn(turn.turn_id)
         if turn.cwd and self.state.cwd and turn.cwd != self.state.cwd and self.thread.session:
-            note_folder(self.collector, self.thread.session, turn.cwd)
+            add_folder(self.collector, self.thread.session, turn.cwd)
         self.state.cwd = turn.cwd or self.state.cwd
         self.requests.model = turn.model or self.requests.model
         self.state.tier.between_turns()
@@ -227,7 +223,7 @@ class RolloutReader:
     def _read_goal(self, updated: wire.GoalUpdated) -> None:
         """Each change of a goal's status repeats it. One that the model sets names its turn."""
         goal = updated.goal
-        name = self.thread.lasting_name(f"goal {goal.created_at} {goal.objective}")
+        name = self.thread.thread_wide_name(f"goal {goal.created_at} {goal.objective}")
         if name != self.state.goal and not updated.turn_id:
             self._add_command(name, f"/goal {goal.objective}")
         self.state.goal = name
@@ -299,7 +295,7 @@ class RolloutReader:
         if charge and not self.thread.in_partial_replay:
             entry = self._entry(self.thread.request_name(charge.totals))
             usage = self.state.tier.apply(charge.usage, tier)
-            self.requests.bill(entry, usage, is_floor=charge.follows_gap)
+            self.requests.bill(entry, usage, is_lower_bound=charge.follows_gap)
 
     def _read_compaction(self, compaction: wire.Compaction) -> None:
         summary = compaction.message or ""

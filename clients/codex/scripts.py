@@ -12,8 +12,8 @@ import re
 from itertools import accumulate, pairwise
 
 from ctxstats.clients.codex import endings, wire
-from ctxstats.clients.codex.javascript import written_calls
-from ctxstats.clients.codex.outcomes import Answer, call_output
+from ctxstats.clients.codex.javascript import literal_calls
+from ctxstats.clients.codex.outcomes import CallResult, call_output
 from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, call_input
 from ctxstats.events.calls import Inputs, result_kind
 from ctxstats.events.collector import TextKind
@@ -50,7 +50,7 @@ class Scripts(Struct):
         script = self.open[use.id] = Script(use, text.count("tools."))
         self.request = use.request
         tools = (PLAN,) if self.records_commands else (PLAN, SHELL, "shell_command", PATCH)
-        for number, (tool, inputs) in enumerate(written_calls(text, tools)):
+        for number, (tool, inputs) in enumerate(literal_calls(text, tools)):
             call, words = call_input(tool, inputs, entry.cwd, entry.rules)
             if call.plan or call.edits or (call.command and _names_a_command(inputs)):
                 inner = replace(use, id=f"{use.id}.{number}", position=use.position + number)
@@ -61,13 +61,13 @@ class Scripts(Struct):
     def record(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
         """Take the record of a call that the model did not make directly."""
         is_inner = self.open or call_id.startswith(_INNER_ID)
-        asked = endings.asked(ending) if is_inner else None
+        asked = endings.tool_and_inputs(ending) if is_inner else None
         if asked is None:
             return
         call, words = call_input(*asked, entry.cwd, entry.rules)
         self.records_commands |= bool(call.command)
         script = self._running_script()
-        answer = endings.answered(ending) if script else endings.answered_late(ending)
+        answer = endings.result_of(ending) if script else endings.late_result_of(ending)
         if written := script and _take_written(script, call):
             call_id = written
         else:
@@ -88,7 +88,7 @@ class Scripts(Struct):
             # The script may print that output again, which then needs the same care.
             script.use = replace(script.use, input=replace(script.use.input, holds=call.holds))
 
-    def answer(self, call_id: str, answer: Answer, tokens: int, entry: LogEntry) -> None:
+    def answer(self, call_id: str, answer: CallResult, tokens: int, entry: LogEntry) -> None:
         script = self.open.pop(call_id)
         acting = [name for name, call in script.written.items() if not call.plan]
         # A failure belongs to the last call that can have caused it.
@@ -106,7 +106,7 @@ class Scripts(Struct):
             results.append(
                 ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
             )
-        entry.collector.extend(entry.session, _sharing(results, tokens))
+        entry.collector.extend(entry.session, _share_tokens(results, tokens))
         if content_hash(answer.body.strip()) != script.last_output:
             kind = TextKind.ERROR if answer.verdict else TextKind.RESULT
             entry.add_text(kind, last, answer.body, script.use.input.holds)
@@ -114,7 +114,7 @@ class Scripts(Struct):
     def abandon(self, entry: LogEntry) -> None:
         """Add what is known of the scripts that their turn left unanswered."""
         for script in self.open.values():
-            entry.collector.extend(entry.session, _sharing(script.results, 0))
+            entry.collector.extend(entry.session, _share_tokens(script.results, 0))
             if not (script.results or script.written):
                 entry.add(script.use)
         self.open.clear()
@@ -142,7 +142,7 @@ def _take_written(script: Script, recorded: CallInput) -> str:
 
 
 def _inferred_output(
-    call: CallInput, answer: Answer, tokens: int, entry: LogEntry, *, is_alone: bool
+    call: CallInput, answer: CallResult, tokens: int, entry: LogEntry, *, is_alone: bool
 ) -> CallOutput:
     """Return the output of a call that has no record, from that of its script."""
     if call.plan:
@@ -155,7 +155,7 @@ def _inferred_output(
     return replace(output, outcome=Outcome.RUNNING) if seems_to_pass and not printed else output
 
 
-def _sharing(results: list[ToolResult], tokens: int) -> list[ToolResult]:
+def _share_tokens(results: list[ToolResult], tokens: int) -> list[ToolResult]:
     """Return the results with `tokens` divided among them, by the sizes that they have."""
     ends = list(accumulate((result.output.tokens + 1 for result in results), initial=0))
     shares = (tokens * b // ends[-1] - tokens * a // ends[-1] for a, b in pairwise(ends))

@@ -7,10 +7,10 @@ So the whole thread is billed as one request, which is not a turn: its size is n
 from pathlib import PurePath
 
 from ctxstats.clients.codex import CLIENT_ID, wire
-from ctxstats.clients.codex.failures import add_api_error
-from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output
-from ctxstats.clients.codex.thread import created
-from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
+from ctxstats.clients.codex.messages import add_api_error
+from ctxstats.clients.codex.outcomes import STATUSES, CallResult, call_output
+from ctxstats.clients.codex.thread import uuid_time
+from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrap_shell
 from ctxstats.events.calls import Inputs, result_kind
 from ctxstats.events.collector import READER_VERSION, Collector, TextKind
 from ctxstats.events.log_entry import Envelope, LogEntry
@@ -89,15 +89,15 @@ class StreamReader:
             state.run += 1
             return
         state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
-        state.at = created(thread) or self.modified
-        whereabouts = SessionMetadata(
+        state.at = uuid_time(thread) or self.modified
+        metadata = SessionMetadata(
             id=PROVISIONAL_PREFIX,
             at=state.at,
             client=CLIENT_ID,
             log=str(self.path),
             reader=READER_VERSION,
         )
-        self.collector.add(thread, whereabouts)
+        self.collector.add(thread, metadata)
 
     def _bill(self, total: Usage) -> None:
         """The lines of a request merge to their largest counts, which are the latest totals."""
@@ -153,7 +153,7 @@ class StreamReader:
         content = item.result.content if item.result else None
         said = item.error.message if item.error else content
         text = item.aggregated_output or wire.text_of(said)
-        answer = Answer(text, item.exit_code, verdict=STATUSES.get(item.status or ""))
+        answer = CallResult(text, item.exit_code, verdict=STATUSES.get(item.status or ""))
         entry = self._entry("")
         output = CallOutput(answer.verdict or Outcome.OK)
         if call.tool != WEB_SEARCH:
@@ -167,7 +167,7 @@ def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:
     """The call as a rollout would have it, so far as the stream tells."""
     match item.type:
         case "command_execution":
-            return SHELL, {"cmd": unwrapped(item.command)}
+            return SHELL, {"cmd": unwrap_shell(item.command)}
         case "file_change":
             return PATCH, {"input": "".join(f"*** Update File: {c.path}\n" for c in item.changes)}
         case "mcp_tool_call":

@@ -76,14 +76,16 @@ class Thread(Struct):
             seconds = max(at - _YEAR_2025, 0)
             self.start = min(int(seconds * _BYTES_A_SECOND), _LAST_START)
 
-    def descend_from(self, meta: wire.SessionMeta) -> None:
+    def set_ancestor(self, meta: wire.SessionMeta) -> None:
         """A replay begins with each ancestor's description, the oldest last."""
         self.family = meta.forked_from_id or meta.id
         self.in_partial_replay = False
 
     def enter_turn(self, turn: str | None) -> None:
         if self.in_partial_replay:
-            self.in_partial_replay = bool(self.agent) and 0 < created(turn or "") < created(self.id)
+            self.in_partial_replay = bool(self.agent) and 0 < uuid_time(turn or "") < uuid_time(
+                self.id
+            )
         if turn and turn != self.turn:
             self.turn = turn
             self.counts.clear()
@@ -101,7 +103,7 @@ class Thread(Struct):
         self.last_request = self._name(self.turn, totals)
         return self.last_request
 
-    def lasting_name(self, content: str) -> str:
+    def thread_wide_name(self, content: str) -> str:
         """Return the same name for the same content in any turn."""
         return self._name("", content)
 
@@ -112,7 +114,7 @@ class Thread(Struct):
         )
 
 
-def created(uuid: str) -> float:
+def uuid_time(uuid: str) -> float:
     """Return the Unix time that a thread's or turn's id holds, or 0 if it holds none."""
     found = _UUID_7.match(uuid)
     return int(found[1] + found[2], 16) / 1000 if found else 0

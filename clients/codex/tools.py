@@ -16,9 +16,10 @@ from ctxstats.events.calls import (
     split_mcp_name,
 )
 from ctxstats.events.collector import Rules
-from ctxstats.events.plans import plan_from_list, plan_from_markdown
+from ctxstats.events.plan_steps import plan_from_list, plan_from_markdown
 from ctxstats.events.redaction import redact
-from ctxstats.events.shell import FileRead, patched_files
+from ctxstats.events.shell.command_model import FileRead
+from ctxstats.events.shell.patches import patched_files
 from ctxstats.events.types import CallInput
 from msgspec.structs import replace
 
@@ -35,7 +36,7 @@ WEB_SEARCH = "web_search"
 _SHELLS = (SHELL, "shell", "shell_command", "local_shell", "container.exec")
 _POWERSHELLS = ("pwsh", "powershell")
 _SHELL_PROGRAMS = ("sh", "bash", "zsh", "dash", *_POWERSHELLS)
-_NOT_PART_OF_THE_CALL = ("yield_time_ms", "timeout_ms", "max_output_tokens", "justification")
+_IGNORED_INPUTS = ("yield_time_ms", "timeout_ms", "max_output_tokens", "justification")
 
 
 def tool_name(name: str, namespace: str | None) -> str:
@@ -50,9 +51,9 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallI
     call = plain_call(tool, inputs)
     if mcp := split_mcp_name(tool):
         return mcp_call(call, *mcp, inputs, cwd, rules), call_text(tool, inputs)
-    essence = {key: value for key, value in inputs.items() if key not in _NOT_PART_OF_THE_CALL}
-    if len(essence) < len(inputs):
-        call = replace(call, hash=plain_call(tool, essence).hash)
+    significant = {key: value for key, value in inputs.items() if key not in _IGNORED_INPUTS}
+    if len(significant) < len(inputs):
+        call = replace(call, hash=plain_call(tool, significant).hash)
     if tool in _SHELLS:
         return _shell(call, inputs, cwd, rules)
     if tool == PATCH:
@@ -62,7 +63,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallI
     return _other(call, inputs, cwd), call_text(tool, inputs)
 
 
-def unwrapped(command: str) -> str:
+def unwrap_shell(command: str) -> str:
     """The script of `bash -lc '…'`, which is how the stream spells every command."""
     with suppress(ValueError):
         return _script_of(shlex.split(command)) or command

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctxstats.events.jsonl import ABSENT, Count, GivenCount, Wire
+from ctxstats.events.jsonl import ABSENT, Count, RequiredCount, Wire
 from ctxstats.events.measures import image_tokens
 from ctxstats.events.types import Usage
 from msgspec import UNSET, Raw, field
@@ -23,15 +23,15 @@ def text_of(content: Content) -> str:
     return content or ""
 
 
-def pictured_tokens(content: Content) -> int:
+def tokens_of_images(content: Content) -> int:
     """An image counts by its pixels, not its bytes."""
     blocks = content if isinstance(content, list) else ()
     return sum(image_tokens(b.image_url.partition(",")[2]) for b in blocks if b.image_url)
 
 
 class Tokens(Wire):
-    input_tokens: GivenCount
-    output_tokens: GivenCount
+    input_tokens: RequiredCount
+    output_tokens: RequiredCount
     cached_input_tokens: Count = None
     cache_write_input_tokens: Count = None
     reasoning_output_tokens: Count = None

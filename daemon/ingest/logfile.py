@@ -10,7 +10,12 @@ from sqlite3 import Connection
 from typing import BinaryIO, NamedTuple
 
 import msgspec
-from ctxstats.clients.formats import ReaderState, recognise, restore_state, unknown_format_message
+from ctxstats.clients.format_detection import (
+    ReaderState,
+    recognise,
+    restore_state,
+    unknown_format_message,
+)
 from ctxstats.clients.log_format import LogSource
 from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
@@ -26,7 +31,7 @@ from msgspec import Raw, Struct
 MAX_LINE_BYTES = 64_000_000
 
 _FINGERPRINT_BYTES = 2048
-_PIECE_BYTES = 65_536
+_BLOCK_BYTES = 65_536
 _OPENING_LINES = 500
 _OPENING_BYTES = 8_000_000
 _MAX_PACKED_CHUNK = 8_000_000
@@ -78,7 +83,7 @@ def read_chunk(
                 cursor, state, start, lines_before = Cursor(), None, 0, 0
             offset = cursor.offset
             source = LogSource(_printable(log.path), found.st_mtime, collector)
-            data = _read_on(file, found, source, cursor, state, budget)
+            data = _read_from_cursor(file, found, source, cursor, state, budget)
         if not offset:
             cursor.replaces = outdated(collector.events[0][0] if collector.events else "")
         if cursor.replaces:
@@ -131,7 +136,7 @@ def _continues(file: BinaryIO, found: os.stat_result, cursor: Cursor) -> bool:
     return _fingerprint(file, cursor.consumed) == cursor.fingerprint
 
 
-def _read_on(
+def _read_from_cursor(
     file: BinaryIO,
     found: os.stat_result,
     source: LogSource,
@@ -183,7 +188,7 @@ def _opening_lines(text: BinaryIO) -> Iterator[bytes]:
     """Those that aren't blank. A long one comes whole only if it begins like a record."""
     lines = size = 0
     while lines < _OPENING_LINES and size < _OPENING_BYTES:
-        line = text.readline(_PIECE_BYTES)
+        line = text.readline(_BLOCK_BYTES)
         if not line:
             return
         if _opens_a_record(line) and not line.endswith(b"\n"):
@@ -236,7 +241,7 @@ def _whole_lines(text: BinaryIO, budget: int) -> tuple[bytes, int, bool]:
     whole = data.rfind(b"\n") + 1
     overlong = len(data) - whole + len(rest)
     while rest and not rest.endswith(b"\n"):
-        rest = text.readline(_PIECE_BYTES)
+        rest = text.readline(_BLOCK_BYTES)
         overlong += len(rest)
     return data[:whole], overlong, not rest
 

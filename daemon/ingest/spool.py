@@ -4,8 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.clients.claude.hook import read_payload
-from ctxstats.clients.claude.status import STATUS_PREFIX, read_status
+from ctxstats.clients.claude.hook_payloads import STATUS_PREFIX, read_payload, read_status
 from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.jsonl import BOM, is_complete_json, repair_json

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 
 from ctxstats.core.config import Config
-from ctxstats.events.redaction.repeats import Fingerprint
+from ctxstats.events.redaction.fingerprints import Fingerprint
 from ctxstats.signals.report import Overview, Report
 
 

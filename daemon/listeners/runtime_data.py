@@ -13,7 +13,7 @@ from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.listeners import Listener
-from ctxstats.events.redaction.repeats import Fingerprint
+from ctxstats.events.redaction.fingerprints import Fingerprint
 from ctxstats.runtime import retention
 from ctxstats.runtime.storage import captures, redacting
 from ctxstats.runtime.storage.database import open_database

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from sqlite3 import Connection
 
-from ctxstats.clients.claude.status import WINDOW_MINUTES
+from ctxstats.clients.claude.hook_payloads import WINDOW_MINUTES
 from ctxstats.clients.registry import CLAUDE_CODE
 from ctxstats.core.config import Config
 from ctxstats.core.files import remove_with_drafts, write_private

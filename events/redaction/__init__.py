@@ -17,13 +17,12 @@ import string
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxstats.events.redaction.clues import find_clued_secrets
-from ctxstats.events.redaction.files import find_kept_secrets, secret_hint
-from ctxstats.events.redaction.pairs import find_named_secrets
-from ctxstats.events.redaction.private_keys import find_private_keys
-from ctxstats.events.redaction.repeats import mask, worth_knowing
+from ctxstats.events.redaction.clues import find_secrets_by_clue
+from ctxstats.events.redaction.fingerprints import distinctive_forms, mask
+from ctxstats.events.redaction.named_values import find_named_secrets
+from ctxstats.events.redaction.secret_files import find_secrets_in_files, secret_hint
 from ctxstats.events.redaction.span import MARK, Span
-from ctxstats.events.redaction.tokens import find_tokens
+from ctxstats.events.redaction.tokens import find_private_keys, find_tokens
 from ctxstats.events.types import SecretHint
 
 __all__ = ["MOST_VALUES", "Scanned", "redact", "scan", "secret_hint"]
@@ -73,7 +72,7 @@ def scan(text: str, source: SecretHint | None = None) -> Scanned:
         for span in spans:
             if span.key_name and not _EXAMPLE.search(key := text[span.start : span.end]):
                 keys.setdefault(key, span.key_name)
-            for value in worth_knowing(text, span) if len(values) < MAX_VALUES else ():
+            for value in distinctive_forms(text, span) if len(values) < MAX_VALUES else ():
                 values.setdefault(value, span.kind)
         text = mask(_replace(text, spans), values)
     return Scanned(text, values, keys)
@@ -86,9 +85,9 @@ def _find(text: str, source: SecretHint | None) -> list[Span]:
     return [
         *find_tokens(text, data),
         *find_private_keys(text),
-        *find_clued_secrets(text, words),
+        *find_secrets_by_clue(text, words),
         *find_named_secrets(text, words),
-        *find_kept_secrets(text, source),
+        *find_secrets_in_files(text, source),
     ]
 
 

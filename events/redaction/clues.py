@@ -238,7 +238,7 @@ for _clue in CLUES:
 _KEYWORDS = frozenset(_BY_KEYWORD)
 
 # Splitting a text into words takes many times its size, so it is done in pieces that overlap.
-_PIECE, _OVERLAP = 1_000_000, 100
+_CHUNK_SIZE, _OVERLAP = 1_000_000, 100
 
 # These have no keyword: the address of a database in Go, and a line of .pgpass.
 _SOCKET = re.compile(r"@(?:tcp|unix)\(")
@@ -246,11 +246,11 @@ _BEFORE_SOCKET = re.compile(r"""(?<![^\s"'`=(])[\w.-]{1,60}+:([^\s"'`]{1,200})$"
 _PGPASS = re.compile(r":(?:[56]\d{3}|\*):(?:(?:[A-Za-z_][\w.-]{0,60}+|\*):){2}")
 
 
-def find_clued_secrets(text: str, words: bytes) -> Iterator[Span]:
+def find_secrets_by_clue(text: str, words: bytes) -> Iterator[Span]:
     """`words` is the text in lower case, with a space for all that can't be part of a name."""
     for keyword, places in _keywords_in(text, words):
         for clue in _BY_KEYWORD[keyword]:
-            yield from _follow(clue, text, places)
+            yield from _values_after(clue, text, places)
     for socket in _SOCKET.finditer(text):
         login = _BEFORE_SOCKET.search(text, max(socket.start() - 260, 0), socket.start())
         if login and not is_placeholder(login[1]) and MARK not in login[0]:
@@ -267,13 +267,13 @@ def _keywords_in(text: str, words: bytes) -> Iterator[tuple[bytes, list[int]]]:
         yield b"://", [match.end() for match in re.finditer("://", text)]
     words = b" " + words.replace(b".", b" ")
     present: set[bytes] = set()
-    for start in range(0, len(words), _PIECE):
-        present |= _KEYWORDS.intersection(words[start : start + _PIECE + _OVERLAP].split())
+    for start in range(0, len(words), _CHUNK_SIZE):
+        present |= _KEYWORDS.intersection(words[start : start + _CHUNK_SIZE + _OVERLAP].split())
     for keyword in sorted(present):
         yield keyword, [match.end() - 1 for match in re.finditer(b" %s(?= )" % keyword, words)]
 
 
-def _follow(clue: Clue, text: str, places: list[int]) -> Iterator[Span]:
+def _values_after(clue: Clue, text: str, places: list[int]) -> Iterator[Span]:
     # Compiled only now, since most are never needed and hooks import this module.
     pattern, end = re.compile(clue.pattern), 0
     for at in places:

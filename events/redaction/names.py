@@ -23,7 +23,7 @@ class Strength(IntEnum):
         return Strength(max(self - 1, Strength.POSSIBLE))
 
 
-class Meaning(NamedTuple):
+class SecretName(NamedTuple):
     kind: str
     strength: Strength
     is_variable: bool
@@ -85,7 +85,7 @@ def words_of(name: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def meaning_of(name: str) -> Meaning | None:
+def classify_name(name: str) -> SecretName | None:
     """Return what kind of secret a name announces, and how surely. None if it announces none."""
     words = words_of(name.replace("SecureString", "securestring"))
     for index in reversed(range(len(words))):
@@ -93,11 +93,11 @@ def meaning_of(name: str) -> Meaning | None:
             before = match[1] or match[3] or (words[index - 1] if index else "")
             after = [word for word in words[index + 1 :] if word not in _NEUTRAL]
             is_variable = name.rpartition(".")[2].isupper()
-            return _meaning(before, match[2] or match[4], after, is_variable)
+            return _classify(before, match[2] or match[4], after, is_variable)
     return None
 
 
-def _meaning(before: str, stem: str, after: list[str], is_variable: bool) -> Meaning | None:
+def _classify(before: str, stem: str, after: list[str], is_variable: bool) -> SecretName | None:
     kind, strength = STEMS[stem]
     if not _DESCRIBING.isdisjoint(after) or (before in _DENYING and strength is not _SURE):
         return None
@@ -109,4 +109,4 @@ def _meaning(before: str, stem: str, after: list[str], is_variable: bool) -> Mea
         strength = _SURE if is_plain else max(strength, _LIKELY)
     if after and not is_variable:
         strength = strength.lower
-    return Meaning(kind, strength, is_variable)
+    return SecretName(kind, strength, is_variable)

@@ -21,7 +21,7 @@ SHELL_WORD = re.compile(r"""(?:[^\s"'`\\,;&)}]++|(?:[,;&)}"'`]++|\\(?![nrt]))(?=
 """An unquoted value that only a space or closing punctuation ends."""
 
 # For each letter, those that commonly follow it in English words and in identifiers.
-_FOLLOWERS = (
+_NEXT_LETTERS = (
     "abcdgiklmnprstuvy baeilou cacehiklortu dadeilosu eacdefgilmnpqrstvwxy faefiloru gehilnorsu"
     " haeiot iabcdefglmnoprstvz keis ladeilostuy mabeimopsu nacdefgilnostuv obcdiklmnoprstuvw"
     " paeiloprstuy qu racdegikmnorstuy sacehiklopstuy tacehiloprstuy uabcegilmnprst vaei waehior"
@@ -29,7 +29,7 @@ _FOLLOWERS = (
 )
 _COMMON_PAIRS = frozenset(
     pair
-    for first, second in ((row[0], each) for row in _FOLLOWERS.split() for each in row[1:])
+    for first, second in ((row[0], each) for row in _NEXT_LETTERS.split() for each in row[1:])
     for pair in ((first, second), (first.upper(), second), (first.upper(), second.upper()))
 )
 _RUN = re.compile(r"[A-Za-z0-9]+")
@@ -80,7 +80,7 @@ _EXPRESSION = re.compile(
 _NUMBER = re.compile(r"[\d_,]+(?:\.\d+)?(?:e-?\d+)?[a-zA-Z%]{0,2}\W*$")
 _PROSE = re.compile(r"(?i)(?=.* ).*(?:pass|secret|token|key)")
 _STRUCTURED = re.compile(r"[ /:…]|=\w|\.[a-z]{1,4}$")
-_MOST_WORDS = 3
+_MAX_WORDS = 3
 """In a value with a digit. With more, it is the name of a test or the like."""
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{1,13}\W*")
 
@@ -166,7 +166,7 @@ def is_secret(value: Value, strength: Strength) -> bool:
         return not _PROSE.match(sample) and (len(sample) > 3 or not _NUMBER.match(sample))
     if _NUMBER.match(sample) or _STRUCTURED.search(sample):
         return False
-    is_wordy = sum(len(word) > 2 for word in words_of(sample)) > _MOST_WORDS
+    is_wordy = sum(len(word) > 2 for word in words_of(sample)) > _MAX_WORDS
     return (any(map(str.isdigit, sample)) and not is_wordy) or is_random(sample)
 
 

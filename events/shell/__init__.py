@@ -1,7 +1,5 @@
-"""What a shell command does: the files it reads and edits, and whether it searches or verifies."""
+"""Working out what a shell command does: the files it reads and edits, its searches and checks.
 
-from ctxstats.events.shell.analysis import analyse
-from ctxstats.events.shell.effects import EVERYTHING, Effects, FileRead
-from ctxstats.events.shell.patches import patched_files
-
-__all__ = ["EVERYTHING", "Effects", "FileRead", "analyse", "patched_files"]
+`parser` and `powershell` reduce a command to a `Script`. `analysis` walks that and adds up the
+effects of each program, which `reads`, `edits`, `searches`, `git` and `verification` know.
+"""

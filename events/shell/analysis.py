@@ -4,17 +4,23 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell import git
-from ctxstats.events.shell.edits import edited
-from ctxstats.events.shell.effects import EVERYTHING, Effects, FileRead
-from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell import git_commands
+from ctxstats.events.shell.arguments import UNKNOWN, enter, resolve_all, split_arguments
+from ctxstats.events.shell.bash import UnparsableError, parse
+from ctxstats.events.shell.command_model import (
+    EVERYTHING,
+    Command,
+    Effects,
+    FileRead,
+    Pipeline,
+    Script,
+)
+from ctxstats.events.shell.edits import edited_files
 from ctxstats.events.shell.powershell import parse as parse_powershell
 from ctxstats.events.shell.programs import Invocation, invocation
-from ctxstats.events.shell.reads import printed, some_of
-from ctxstats.events.shell.script import Command, Pipeline, Script
+from ctxstats.events.shell.reads import as_partial, printed_lines
 from ctxstats.events.shell.searches import search_targets
 from ctxstats.events.shell.verification import verifies
-from ctxstats.events.shell.words import UNKNOWN, enter, resolve_all, split_arguments
 
 _MAX_LENGTH = 100_000
 # Short commands recur; a long one would only hold memory.
@@ -23,7 +29,7 @@ _MAX_NESTED_SHELLS = 4
 
 SHELLS = word_set("sh bash zsh dash ksh")
 _POWERSHELLS = word_set("pwsh powershell pwsh.exe powershell.exe")
-MOVES = word_set("cd pushd popd")
+CD_COMMANDS = word_set("cd pushd popd")
 
 
 def analyse(command: str, cwd: str, *, powershell: bool = False) -> Effects:
@@ -34,10 +40,10 @@ def analyse(command: str, cwd: str, *, powershell: bool = False) -> Effects:
 
 
 def _analyse(command: str, cwd: str, powershell: bool) -> Effects:
-    walk = _Walk()
+    walk = _EffectsWalker()
     try:
         script = parse_powershell(command) if powershell else parse(command)
-        walk.reads = walk.script(script, Folders(cwd), is_fed=False)
+        walk.reads = walk.script(script, FolderStack(cwd), has_stdin=False)
     except (UnparsableError, RecursionError):
         return Effects()
     return walk.effects()
@@ -46,7 +52,7 @@ def _analyse(command: str, cwd: str, powershell: bool) -> Effects:
 _analyse_cached = lru_cache(maxsize=2048)(_analyse)
 
 
-class Folders:
+class FolderStack:
     """One shell's working folder, and those it can go back to."""
 
     def __init__(self, cwd: str) -> None:
@@ -67,7 +73,7 @@ class Folders:
         self._previous, self.cwd = self.cwd, target
 
 
-class _Walk:
+class _EffectsWalker:
     """Collects effects. Each step returns the lines of files that reach its output."""
 
     def __init__(self) -> None:
@@ -94,10 +100,14 @@ class _Walk:
             programs=tuple(dict.fromkeys(self._programs)),
         )
 
-    def script(self, script: Script, folders: Folders, *, is_fed: bool) -> list[FileRead]:
-        return [read for pipeline in script for read in self._pipeline(pipeline, folders, is_fed)]
+    def script(self, script: Script, folders: FolderStack, *, has_stdin: bool) -> list[FileRead]:
+        return [
+            read for pipeline in script for read in self._pipeline(pipeline, folders, has_stdin)
+        ]
 
-    def _pipeline(self, pipeline: Pipeline, folders: Folders, is_fed: bool) -> list[FileRead]:
+    def _pipeline(
+        self, pipeline: Pipeline, folders: FolderStack, has_stdin: bool
+    ) -> list[FileRead]:
         lines: list[FileRead] = []
         text, checks_before, detached_before = None, self._checks, self._detached_checks
         if checks_before > detached_before and not pipeline[0].needs_success:
@@ -105,11 +115,11 @@ class _Walk:
         for command in pipeline:
             self._pipes_check = self._pipes_check or self._checks > checks_before
             # Each stage of a pipe is a subshell, whose moves don't last.
-            own = folders if len(pipeline) == 1 else Folders(folders.cwd)
+            own = folders if len(pipeline) == 1 else FolderStack(folders.cwd)
             text = command.input_text or text
-            lines = self._command(command, own, lines, text, is_fed)
+            lines = self._command(command, own, lines, text, has_stdin)
             text = text if command.words == ["cat"] else None
-            is_fed = True
+            has_stdin = True
         if pipeline[-1].is_detached:
             self._detached_checks = detached_before + self._checks - checks_before
         return lines
@@ -117,25 +127,25 @@ class _Walk:
     def _command(
         self,
         command: Command,
-        folders: Folders,
-        fed: list[FileRead],
+        folders: FolderStack,
+        piped: list[FileRead],
         text: str | None,
-        is_fed: bool,
+        has_stdin: bool,
     ) -> list[FileRead]:
         if command.substitutions:
-            self.script(command.substitutions, Folders(folders.cwd), is_fed=False)
+            self.script(command.substitutions, FolderStack(folders.cwd), has_stdin=False)
         if command.output_files:
             self._edits += resolve_all(command.output_files, folders.cwd)
         if command.input_file is not None:
-            fed = [FileRead(path) for path in resolve_all([command.input_file], folders.cwd)]
-        is_fed = is_fed or command.input_file is not None or text is not None
+            piped = [FileRead(path) for path in resolve_all([command.input_file], folders.cwd)]
+        has_stdin = has_stdin or command.input_file is not None or text is not None
         if command.group:
-            inner = Folders(folders.cwd) if command.is_subshell else folders
-            lines = self.script(command.group, inner, is_fed=is_fed) + some_of(fed)
+            inner = FolderStack(folders.cwd) if command.is_subshell else folders
+            lines = self.script(command.group, inner, has_stdin=has_stdin) + as_partial(piped)
         elif command.words:
             call = invocation(command.words, folders.cwd)
             call.cmdlet = command.cmdlet
-            lines = self._call(call, folders, fed, text, is_fed)
+            lines = self._call(call, folders, piped, text, has_stdin)
         else:
             lines = []
         return [] if command.is_diverted else lines
@@ -143,45 +153,45 @@ class _Walk:
     def _call(
         self,
         call: Invocation,
-        folders: Folders,
-        fed: list[FileRead],
+        folders: FolderStack,
+        piped: list[FileRead],
         text: str | None,
-        is_fed: bool,
+        has_stdin: bool,
     ) -> list[FileRead]:
-        if call.program in MOVES:
+        if call.program in CD_COMMANDS:
             folders.move(call)
             return []
         if call.program in SHELLS and (source := inline_script(call)):
-            return self._nested_shell(parse, source, call.cwd, is_fed)
+            return self._nested_shell(parse, source, call.cwd, has_stdin)
         if call.program in _POWERSHELLS and (source := _inline_powershell(call)):
-            return self._nested_shell(parse_powershell, source, call.cwd, is_fed)
-        self._record(call, text, is_fed)
-        return printed(call, fed)
+            return self._nested_shell(parse_powershell, source, call.cwd, has_stdin)
+        self._record(call, text, has_stdin)
+        return printed_lines(call, piped)
 
     def _nested_shell(
-        self, parser: Callable[[str], Script], source: str, cwd: str, is_fed: bool
+        self, parser: Callable[[str], Script], source: str, cwd: str, has_stdin: bool
     ) -> list[FileRead]:
         if self._nested_shells == _MAX_NESTED_SHELLS:
             raise UnparsableError
         self._nested_shells += 1
         # What the outer shell expanded is just as unknown to the inner one.
         script = parser(source.replace(UNKNOWN, "${unknown}"))
-        lines = self.script(script, Folders(cwd), is_fed=is_fed)
+        lines = self.script(script, FolderStack(cwd), has_stdin=has_stdin)
         self._nested_shells -= 1
         return lines
 
-    def _record(self, call: Invocation, text: str | None, is_fed: bool) -> None:
+    def _record(self, call: Invocation, text: str | None, has_stdin: bool) -> None:
         if call.program and UNKNOWN not in call.program:
             self._programs.append(call.cmdlet or call.name)
-        self._edits += edited(call, text)
+        self._edits += edited_files(call, text)
         self._checks += verifies(call)
-        targets = search_targets(call, is_fed=is_fed)
+        targets = search_targets(call, has_stdin=has_stdin)
         if targets is not None:
             self._searches = True
             self._searched += targets
         if call.program == "git":
-            self._undoes += git.undone(call)
-            self._commits = self._commits or git.commits(call)
+            self._undoes += git_commands.discarded_paths(call)
+            self._commits = self._commits or git_commands.commits(call)
 
 
 def _inline_powershell(call: Invocation) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.words import UNKNOWN
+from ctxstats.events.shell.arguments import UNKNOWN
 
 _Bound = dict[str, list[str]]
 """Values by parameter, in lower case. A switch has none."""
@@ -33,7 +33,7 @@ class _Cmdlet(NamedTuple):
     spell: Callable[[_Bound], list[str]] | None = None
 
 
-def translated(program: str, arguments: list[list[str]]) -> tuple[list[str], str]:
+def to_posix(program: str, arguments: list[list[str]]) -> tuple[list[str], str]:
     """Return the POSIX words for a command, and the name of its cmdlet if it is a known one."""
     cmdlet = _BY_NAME.get(program.lower())
     if cmdlet is None:

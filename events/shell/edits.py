@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 
 from ctxstats.events.plain_text import word_set
+from ctxstats.events.shell.arguments import resolve_all, split_arguments
 from ctxstats.events.shell.patches import patched_files
 from ctxstats.events.shell.programs import Invocation
 from ctxstats.events.shell.reads import SED_OPTIONS, sed_scripts_and_files
-from ctxstats.events.shell.words import resolve_all, split_arguments
 
 # Programs that change each of their operands, and their options that take a value.
 _CHANGE_OPERANDS = {
@@ -26,7 +26,7 @@ _BACKUP_SUFFIX = re.compile(r"(?:\.\w+)?")
 _IN_PLACE = re.compile(r"-[0-9alnpsw]*i")
 
 
-def edited(call: Invocation, input_text: str | None) -> list[str]:
+def edited_files(call: Invocation, input_text: str | None) -> list[str]:
     """Return the paths that the program writes, creates or removes."""
     name = call.name
     editor = _EDITORS.get(name)

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.cmdlets import translated
-from ctxstats.events.shell.parser import UnparsableError
-from ctxstats.events.shell.script import Command, Pipeline, Script
-from ctxstats.events.shell.words import UNKNOWN
+from ctxstats.events.shell.arguments import UNKNOWN
+from ctxstats.events.shell.bash import UnparsableError
+from ctxstats.events.shell.cmdlets import to_posix
+from ctxstats.events.shell.command_model import Command, Pipeline, Script
 
 _MAX_DEPTH = 20
 _STRING = r"""@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+\""""
@@ -113,7 +113,7 @@ def _command(tokens: list[_Token]) -> Command:
         and first.text.lower() not in _NOT_PROGRAMS
     ):
         program = _EXTENSION.sub("", words[0][0])
-        command.words, command.cmdlet = translated(program, words[1:])
+        command.words, command.cmdlet = to_posix(program, words[1:])
     return command
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.words import UNKNOWN, enter, split_arguments
+from ctxstats.events.shell.arguments import UNKNOWN, enter, split_arguments
 
 
 class Invocation(msgspec.Struct):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.effects import FileRead
+from ctxstats.events.shell.arguments import Arguments, resolve_all, split_arguments
+from ctxstats.events.shell.command_model import FileRead
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.words import Arguments, resolve_all, split_arguments
 
 SED_OPTIONS = word_set("-e --expression -f --file -l")
 
@@ -48,27 +48,27 @@ _NR_RANGE = re.compile(rf"NR>={_NUMBER}&&NR<={_NUMBER}|NR=={_NUMBER},NR=={_NUMBE
 _MAX_RANGES = 20
 
 
-def printed(call: Invocation, fed: _Lines) -> _Lines:
+def printed_lines(call: Invocation, piped: _Lines) -> _Lines:
     """Return the lines of files that reach the program's output."""
     if reader := _READERS.get(call.program):
-        return reader(call, fed)
-    return [] if call.program in _SINKS else some_of(fed)
+        return reader(call, piped)
+    return [] if call.program in _SINKS else as_partial(piped)
 
 
-def _sources(files: list[str], call: Invocation, fed: _Lines) -> _Lines:
+def _sources(files: list[str], call: Invocation, piped: _Lines) -> _Lines:
     if not files or files == ["-"]:
-        return fed
+        return piped
     return [FileRead(path) for path in resolve_all(files, call.cwd)]
 
 
-def some_of(lines: _Lines) -> _Lines:
+def as_partial(lines: _Lines) -> _Lines:
     return [FileRead(read.path, partial=True) for read in lines]
 
 
 def _select(lines: _Lines, ranges: list[_Range]) -> _Lines:
     """Keep the ranges, which count from the start of the stream."""
     if len(lines) != 1 or lines[0].partial:
-        return some_of(lines)
+        return as_partial(lines)
     read = lines[0]
     selected = []
     for first, last in ranges:
@@ -79,36 +79,36 @@ def _select(lines: _Lines, ranges: list[_Range]) -> _Lines:
     return selected
 
 
-def _pager(call: Invocation, fed: _Lines) -> _Lines:
+def _pager(call: Invocation, piped: _Lines) -> _Lines:
     files = split_arguments(call.arguments, _PAGERS[call.program]).operands
-    return _sources([file for file in files if not file.startswith("+")], call, fed)
+    return _sources([file for file in files if not file.startswith("+")], call, piped)
 
 
-def _filter(call: Invocation, fed: _Lines) -> _Lines:
+def _filter(call: Invocation, piped: _Lines) -> _Lines:
     found = split_arguments(call.arguments, _FILTERS[call.program])
-    return some_of(_sources(found.operands, call, fed))
+    return as_partial(_sources(found.operands, call, piped))
 
 
-def _bat(call: Invocation, fed: _Lines) -> _Lines:
+def _bat(call: Invocation, piped: _Lines) -> _Lines:
     found = split_arguments(call.arguments, _BAT_OPTIONS)
-    lines = _sources(found.operands, call, fed)
+    lines = _sources(found.operands, call, piped)
     ranges: list[_Range] = []
     for value in found.values("-r", "--line-range"):
         if not (match := _BAT_RANGE.fullmatch(value)):
-            return some_of(lines)
+            return as_partial(lines)
         ranges.append((int(match[1] or 1), int(match[2]) if match[2] else None))
     return _select(lines, ranges) if ranges else lines
 
 
-def _head_or_tail(call: Invocation, fed: _Lines) -> _Lines:
+def _head_or_tail(call: Invocation, piped: _Lines) -> _Lines:
     found = split_arguments(_with_explicit_count(call.arguments), _COUNT_OPTIONS)
-    lines = _sources(found.operands, call, fed)
+    lines = _sources(found.operands, call, piped)
     count = _COUNT.fullmatch(["10", *found.values("-n", "--lines")][-1])
     if count is None or found.has("-c", "--bytes"):
-        return some_of(lines)
+        return as_partial(lines)
     cut = _head if call.program == "head" else _tail
     # Each file is cut by itself, but a pipe is one stream however many files went into it.
-    streams = [lines] if lines is fed else [[read] for read in lines]
+    streams = [lines] if lines is piped else [[read] for read in lines]
     return [read for stream in streams for read in cut(stream, count[1], int(count[2]))]
 
 
@@ -122,7 +122,7 @@ def _with_explicit_count(words: list[str]) -> list[str]:
 
 
 def _head(lines: _Lines, sign: str, count: int) -> _Lines:
-    return some_of(lines) if sign == "-" else _select(lines, [(1, count)])
+    return as_partial(lines) if sign == "-" else _select(lines, [(1, count)])
 
 
 def _tail(lines: _Lines, sign: str, count: int) -> _Lines:
@@ -131,7 +131,7 @@ def _tail(lines: _Lines, sign: str, count: int) -> _Lines:
     if len(lines) == 1 and lines[0].last is not None:
         length = lines[0].last - lines[0].first + 1
         return _select(lines, [(length - count + 1, None)])
-    return some_of(lines)
+    return as_partial(lines)
 
 
 def sed_scripts_and_files(found: Arguments) -> tuple[list[str], list[str]]:
@@ -140,15 +140,15 @@ def sed_scripts_and_files(found: Arguments) -> tuple[list[str], list[str]]:
     return found.operands[:1], found.operands[1:]
 
 
-def _sed(call: Invocation, fed: _Lines) -> _Lines:
+def _sed(call: Invocation, piped: _Lines) -> _Lines:
     found = split_arguments(call.arguments, SED_OPTIONS)
     if found.has("-i", "-I", "--in-place"):
         return []
     scripts, files = sed_scripts_and_files(found)
-    lines = _sources(files, call, fed)
+    lines = _sources(files, call, piped)
     steps = [step.strip() for step in ";".join(scripts).split(";") if step.strip()]
     ranges = _sed_ranges(steps, quiet=found.has("-n", "--quiet", "--silent"))
-    return _select(lines, ranges) if ranges else some_of(lines)
+    return _select(lines, ranges) if ranges else as_partial(lines)
 
 
 def _sed_ranges(steps: list[str], *, quiet: bool) -> list[_Range]:
@@ -170,19 +170,19 @@ def _sed_range(match: re.Match[str]) -> _Range:
     return first, first + last if is_relative else max(first, last)
 
 
-def _awk(call: Invocation, fed: _Lines) -> _Lines:
+def _awk(call: Invocation, piped: _Lines) -> _Lines:
     found = split_arguments(call.arguments, ("-F", "-v", "-f", "-i"))
     if found.has("-i"):
         return []
     has_script = found.operands and not found.has("-f")
     script, *files = found.operands if has_script else ["", *found.operands]
-    lines = _sources([file for file in files if "=" not in file], call, fed)
+    lines = _sources([file for file in files if "=" not in file], call, piped)
     if match := _NR_RANGE.fullmatch(script.replace(" ", "").removesuffix("{print}")):
         return _select(lines, [(int(match[1] or match[3]), int(match[2] or match[4]))])
-    return some_of(lines)
+    return as_partial(lines)
 
 
-def _jq(call: Invocation, fed: _Lines) -> _Lines:
+def _jq(call: Invocation, piped: _Lines) -> _Lines:
     words = []
     rest = iter(call.arguments)
     for word in rest:
@@ -195,11 +195,11 @@ def _jq(call: Invocation, fed: _Lines) -> _Lines:
     if found.has("-i", "-n", "--args"):
         return []
     operands = found.operands[1:] if found.operands[:1] in (["e"], ["eval"]) else found.operands
-    return some_of(_sources(operands[1:], call, fed))
+    return as_partial(_sources(operands[1:], call, piped))
 
 
-def _tee(call: Invocation, fed: _Lines) -> _Lines:
-    return fed
+def _tee(call: Invocation, piped: _Lines) -> _Lines:
+    return piped
 
 
 _READERS: dict[str, Callable[[Invocation, _Lines], _Lines]] = {

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from ctxstats.events.plain_text import word_set
+from ctxstats.events.shell.arguments import resolve_all, split_arguments
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.words import resolve_all, split_arguments
 
 _SHARED_OPTIONS = (
     "-e --regexp -f --file -A -B -C -m --after-context --before-context --context --max-count"
@@ -25,16 +25,16 @@ _NAME_TESTS = word_set("-name -iname -path -ipath -regex -iregex -wholename")
 _FD_OPTIONS = word_set("-e --extension -t --type -d --max-depth -E --exclude -S --size -c --color")
 
 
-def search_targets(call: Invocation, *, is_fed: bool) -> list[str] | None:
+def search_targets(call: Invocation, *, has_stdin: bool) -> list[str] | None:
     """Return the paths that a search is aimed at, or None if the call searches no files."""
     search = _SEARCHES.get(call.name)
     if search is None or call.arguments in (["--version"], ["--help"]):
         return None
-    words = search(call, is_fed)
+    words = search(call, has_stdin)
     return None if words is None else resolve_all(words, call.cwd)
 
 
-def _grep(call: Invocation, is_fed: bool) -> list[str] | None:
+def _grep(call: Invocation, has_stdin: bool) -> list[str] | None:
     found = split_arguments(call.arguments, _GREPS[call.name])
     if found.has("--files"):
         return (found.operands or ["."]) if found.has("-g", "--glob", "--iglob") else None
@@ -50,17 +50,17 @@ def _grep(call: Invocation, is_fed: bool) -> list[str] | None:
         return None if paths == ["-"] else paths
     if call.program.endswith("grep"):
         return ["."] if found.has("-r", "-R", "--recursive") else None
-    return None if is_fed else ["."]
+    return None if has_stdin else ["."]
 
 
-def _find(call: Invocation, is_fed: bool) -> list[str] | None:
+def _find(call: Invocation, has_stdin: bool) -> list[str] | None:
     if _NAME_TESTS.isdisjoint(call.arguments) and _GREPS.keys().isdisjoint(call.arguments):
         return None
     words = [word for word in call.arguments if word not in ("-H", "-L", "-P", "-E")]
     return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
 
 
-def _fd(call: Invocation, is_fed: bool) -> list[str] | None:
+def _fd(call: Invocation, has_stdin: bool) -> list[str] | None:
     own = takewhile(lambda word: word not in ("-x", "-X", "--exec", "--exec-batch"), call.arguments)
     found = split_arguments(own, _FD_OPTIONS)
     if not (found.operands or found.has("-e", "--extension")):

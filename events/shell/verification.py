@@ -3,8 +3,8 @@
 import re
 
 from ctxstats.events.plain_text import word_set
+from ctxstats.events.shell.arguments import split_arguments
 from ctxstats.events.shell.programs import Invocation, is_python
-from ctxstats.events.shell.words import split_arguments
 
 # Programs that verify whatever their arguments.
 _VERIFIERS = word_set(
@@ -69,7 +69,7 @@ _TASK_RUNNERS = {
 _BUILD_BY_DEFAULT = word_set("make gmake ninja")
 _PACKAGE_MANAGERS = word_set("npm pnpm yarn bun composer deno mise")
 _SCRIPT_RUNNERS = word_set("sh bash zsh dash node tsx ts-node ruby php perl")
-_ONLY_ASKS = word_set(
+_INFO_OPTIONS = word_set(
     "--version -version --help -h --collect-only --co --listTests --list --dry-run --init"
 )
 
@@ -84,7 +84,7 @@ _SCRIPT = re.compile(
 
 
 def verifies(call: Invocation) -> bool:
-    return _is_verification(call) and _ONLY_ASKS.isdisjoint(call.arguments)
+    return _is_verification(call) and _INFO_OPTIONS.isdisjoint(call.arguments)
 
 
 def _is_verification(call: Invocation) -> bool:

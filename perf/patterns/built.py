@@ -3,7 +3,7 @@
 import fnmatch
 import re
 
-from ctxstats.clients import driver
+from ctxstats.clients import driver_interface
 from ctxstats.evals.responses import rubric
 from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction.clues import CLUES
@@ -20,7 +20,9 @@ _ESCAPED = _compiled(["aab|ab"], re.IGNORECASE)
 _GLOB = _compiled([r"\A" + fnmatch.translate("*a*a*a*.b")])
 
 BUILT = {
-    "bench.agents.progress.failure_of": _compiled(driver._FAILURE_PATTERNS.values(), re.IGNORECASE),
+    "bench.agents.progress.failure_of": _compiled(
+        driver_interface._FAILURE_PATTERNS.values(), re.IGNORECASE
+    ),
     "bench.suite_checks._line_of": _compiled([r"""\A\s*(?:\[\s*\w+\.)?["']?key["']?\s*[=.\]]"""]),
     "evals.responses.rubric._pattern_problem": [],
     "evals.responses.rubric.phrase_pattern": [rubric.phrase_pattern("does not halt")],

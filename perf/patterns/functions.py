@@ -10,7 +10,7 @@ from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.excerpt import clip, error_line, excerpt
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.measures import count_hedges
-from ctxstats.events.plans import plan_from_markdown
+from ctxstats.events.plan_steps import plan_from_markdown
 from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction import redact
 from ctxstats.events.redaction.clues import CLUES

@@ -4,11 +4,11 @@ from enum import IntEnum
 
 from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.analysis import SHELLS, inline_script
-from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
+from ctxstats.events.shell.bash import UnparsableError, parse
+from ctxstats.events.shell.command_model import Command, Pipeline, Script
 from ctxstats.events.shell.programs import Invocation, invocation
-from ctxstats.events.shell.script import Command, Pipeline, Script
 from ctxstats.events.shell.verification import verifies
-from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 
 class OutputNeed(IntEnum):

@@ -15,7 +15,7 @@ from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.excerpt import error_line
 from ctxstats.events.measures import content_hash
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.runs import runs
+from ctxstats.events.shell.simple_commands import simple_commands
 from ctxstats.events.shell.verification import verifies
 from ctxstats.events.types import Prompt
 from ctxstats.runtime.memory.notes import keywords, make_note, notes_in_prompt
@@ -209,7 +209,7 @@ def _simple_command(command: str, cwd: str, top: str) -> _SimpleCommand | None:
         part.strip() for part in _OUTPUT_TRIMMING.sub("", command, count=1).split("&&")
     )
     steps = [step for step in before if not step.startswith("cd ")]
-    ran = runs(" && ".join([*before, last]), cwd)
+    ran = simple_commands(" && ".join([*before, last]), cwd)
     if not ran or not ran[-1].layers or not all(map(_SETUP_STEP.fullmatch, steps)):
         return None
     where = ran[-1].cwd
@@ -229,5 +229,5 @@ def _cwd_after(command: str, cwd: str, top: str) -> str:
     """Return the shell's folder after a command. The client resets it if it left the project."""
     if not re.search(r"\b(cd|pushd|popd)\b", command):
         return cwd
-    ran = runs(f"{command}\ntrue", cwd)
+    ran = simple_commands(f"{command}\ntrue", cwd)
     return ran[-1].cwd if ran and f"{ran[-1].cwd}/".startswith(f"{top}/") else top

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.events.shell.parser import UnparsableError
+from ctxstats.events.shell.bash import UnparsableError
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.callers import Caller
 from ctxstats.runtime.permissions.file_rules import FileRules, is_protected

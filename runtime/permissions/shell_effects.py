@@ -8,11 +8,11 @@ from itertools import islice
 
 from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.analysis import SHELLS
-from ctxstats.events.shell.edits import edited
-from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
+from ctxstats.events.shell.bash import UnparsableError, parse
+from ctxstats.events.shell.command_model import Command, Script
+from ctxstats.events.shell.edits import edited_files
 from ctxstats.events.shell.programs import Invocation, invocation
-from ctxstats.events.shell.script import Command, Script
-from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 _MAX_NESTING = 8
 _MAX_FOLDERS = 16
@@ -84,7 +84,7 @@ class ShellEffects:
         call = invocation(words, "")
         self.commands.update(_spellings(words, call))
         self.is_opaque |= UNKNOWN in call.program and call.program != "[" + UNKNOWN
-        self._written.update(edited(call, command.input_text))
+        self._written.update(edited_files(call, command.input_text))
         if call.program not in _ONLY_PRINT:
             self._named.update(words[1:])
         if call.cwd:

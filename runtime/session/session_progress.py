@@ -6,10 +6,10 @@ from ctxstats.events.calls import POWERSHELL
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.excerpt import error_line
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.plans import plan_step
-from ctxstats.events.shell.runs import runs
+from ctxstats.events.plan_steps import plan_step
+from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
+from ctxstats.events.shell.simple_commands import simple_commands
 from ctxstats.events.shell.verification import verifies
-from ctxstats.events.shell.words import UNKNOWN, split_arguments
 from ctxstats.runtime.session.user_requests import UserRequest, user_requests
 from ctxstats.signals.analysis.plan_history import DONE, plan_history
 from ctxstats.signals.analysis.task_files import edits_of
@@ -131,7 +131,9 @@ def _failing_checks(analysis: Analysis, calls: list[Call]) -> list[FailedCheck]:
 
 
 def _check_scope(analysis: Analysis, call: Call) -> _CheckScope:
-    found = runs(_command_text(analysis, call), "/", powershell=call.input.tool == POWERSHELL)
+    found = simple_commands(
+        _command_text(analysis, call), "/", powershell=call.input.tool == POWERSHELL
+    )
     checks = [c for run in found for c in run.layers[-1:] if verifies(c)]
     scope = {
         (check.name, _target(word))

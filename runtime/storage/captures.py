@@ -8,7 +8,7 @@ from enum import StrEnum
 from sqlite3 import Connection
 
 from ctxstats.events.redaction import redact, scan, secret_hint
-from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
+from ctxstats.events.redaction.fingerprints import Fingerprint, fingerprint
 from msgspec import Struct
 
 _HANDLE = re.compile(r"ctx:(\d{1,18})")

@@ -5,7 +5,7 @@ from functools import partial
 from sqlite3 import Connection
 
 from ctxstats.events.redaction import redact
-from ctxstats.events.redaction.repeats import Values, mask
+from ctxstats.events.redaction.fingerprints import Values, mask
 from ctxstats.events.report_reader import Change, map_strings
 from ctxstats.runtime.storage.captures import redact_output
 from ctxstats.runtime.storage.transactions import scrub, transaction

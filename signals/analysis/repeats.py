@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ctxstats.events.shell import EVERYTHING, FileRead
+from ctxstats.events.shell.command_model import EVERYTHING, FileRead
 from ctxstats.events.types import Context, Prompt
 from ctxstats.signals.analysis.timeline import Thread, by_outcome, main_thread, only, threads
 from ctxstats.signals.declare import Analysis

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ctxstats.events.shell import EVERYTHING
+from ctxstats.events.shell.command_model import EVERYTHING
 from ctxstats.events.types import Prompt
 from ctxstats.signals.analysis.repeats import retries, same_calls
 from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, edits_of, ground_truth, reads_of

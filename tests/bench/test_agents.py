@@ -9,7 +9,7 @@ from ctxstats.bench.suite import Arm
 from ctxstats.clients.claude import driver as claude
 from ctxstats.clients.claude.config_files import read_plugin, read_servers
 from ctxstats.clients.codex import driver as codex
-from ctxstats.clients.driver import ExternalFailure, RunProgress, classify_failure
+from ctxstats.clients.driver_interface import ExternalFailure, RunProgress, classify_failure
 from ctxstats.core.errors import UserError
 
 SERVERS = {"mcpServers": {"café": {"command": "serve"}}}

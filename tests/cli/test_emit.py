@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from ctxstats.events.report_checks import TYPES
+from ctxstats.events.report_checks import REPORT_TYPES
 from real_sessions import bash
 from rig import Model
 from stored import stored_reports
@@ -87,10 +87,10 @@ def test_the_published_schema_is_current_and_takes_an_example_of_every_type(quic
     validator = jsonschema.Draft202012Validator(json.loads(published))
     lines = (EXAMPLES / "every-type.jsonl").read_text().splitlines()
     examples = [json.loads(line) | {"session_id": "s"} for line in lines]
-    assert tuple(each["type"] for each in examples if validator.is_valid(each)) == TYPES
+    assert tuple(each["type"] for each in examples if validator.is_valid(each)) == REPORT_TYPES
     assert not validator.is_valid(examples[0] | {"strategy": "all"})
     assert quick.run("emit", "--session", "s", EXAMPLES / "every-type.jsonl").stderr == ""
-    assert len(stored_reports(quick, "s")) == len(set(TYPES) - {"judgement", "calibration"})
+    assert len(stored_reports(quick, "s")) == len(set(REPORT_TYPES) - {"judgement", "calibration"})
     assert quick.json("show", "s")["signals"]["llm-judge.plan_optimality"]["value"] == 0.75
 
 
@@ -98,7 +98,7 @@ def test_the_page_shows_the_examples_as_they_are_and_every_type():
     page = (ROOT / "docs/reports.md").read_text()
     assert (EXAMPLES / "pack.sh").read_text() in page
     assert (EXAMPLES / "pack.py").read_text() in page
-    assert [name for name in TYPES if f"| `{name}` |" not in page] == []
+    assert [name for name in REPORT_TYPES if f"| `{name}` |" not in page] == []
 
 
 def test_the_python_example_reports_the_files_that_it_adds(home):

@@ -8,7 +8,7 @@ import pytest
 from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.core.errors import UserError
 from ctxstats.events.report_checks import check_reports
-from ctxstats.events.shell import analyse
+from ctxstats.events.shell.analysis import analyse
 from ctxstats.events.types import CallFinished, Compacted, HookRun, Title
 from oddities import MADE_UP, faults_in_using, write_odd_sessions
 from recording import totals

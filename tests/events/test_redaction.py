@@ -7,7 +7,7 @@ import string
 import pytest
 from ctxstats.events.redaction import redact, scan, secret_hint
 from ctxstats.events.redaction.clues import CLUES
-from ctxstats.events.redaction.repeats import fingerprint, recognise
+from ctxstats.events.redaction.fingerprints import fingerprint, recognise
 from ctxstats.events.redaction.tokens import TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -250,10 +250,10 @@ def test_a_value_is_masked_where_the_text_repeats_it_but_an_ordinary_word_is_not
 @pytest.mark.parametrize("value", [SECRET, "Tr0ub4dor&3", "p@ss w0rd!", "пароль-2024", "a/Xk9+Q=="])
 @pytest.mark.parametrize("context", ["{}", "a ({}).", "x -p{} y", r"one\n{}\n", "u:{}@h"])
 @pytest.mark.parametrize("at_hand", [0, 1, 100])
-def test_a_fingerprint_finds_its_value_and_no_other(value, context, at_hand):
+def test_a_fingerprint_finds_its_value_and_no_other(value, context, plaintexts):
     values = [value, *(f"other-{n}x" for n in range(100))]
     known = {fingerprint(each, "password"): each for each in values}
-    clear = dict(list(known.items())[:at_hand])
+    clear = dict(list(known.items())[:plaintexts])
     assert recognise(known, ["other", context.format(value)], clear) == {value: "password"}
     assert recognise(known, [context.format(value[:-1] + "~")], clear) == {}
 

@@ -5,7 +5,7 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import PurePath
 
-from ctxstats.clients.formats import recognise
+from ctxstats.clients.format_detection import recognise
 from ctxstats.clients.log_format import LogSource
 from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
-from ctxstats.clients.claude.hook import read_payload
+from ctxstats.clients.claude.hook_payloads import read_payload
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config
 from ctxstats.daemon.probes import probe

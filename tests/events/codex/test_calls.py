@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ctxstats.events.shell import FileRead
+from ctxstats.events.shell.command_model import FileRead
 from ctxstats.signals.records import Call
 from rollout import RUNNING, Rollout, collect, session_of
 

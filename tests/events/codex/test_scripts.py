@@ -1,7 +1,7 @@
 """Code mode: a script counts as the calls that it made."""
 
 import pytest
-from ctxstats.events.shell import FileRead
+from ctxstats.events.shell.command_model import FileRead
 from ctxstats.signals.records import Call
 from rollout import Rollout, collect, session_of
 

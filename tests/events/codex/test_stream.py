@@ -3,7 +3,7 @@
 import json
 
 from ctxstats.events.precedence import is_full_log, is_provisional
-from ctxstats.events.shell import FileRead
+from ctxstats.events.shell.command_model import FileRead
 from ctxstats.events.types import ApiError, Usage
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Request

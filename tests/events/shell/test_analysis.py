@@ -1,7 +1,8 @@
 """Following a command through folders, quoting and nested shells, whatever it holds."""
 
 import pytest
-from ctxstats.events.shell import Effects, analyse
+from ctxstats.events.shell.analysis import analyse
+from ctxstats.events.shell.command_model import Effects
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -1,7 +1,7 @@
 """Which files a command changes, and which changes it throws away."""
 
 import pytest
-from ctxstats.events.shell import analyse
+from ctxstats.events.shell.analysis import analyse
 
 PATCH = "*** Begin Patch\n*** Update File: a\n@@\n-x\n+y\n*** End Patch"
 DIFF = "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y"

@@ -1,7 +1,7 @@
 """The files that a patch names."""
 
 import pytest
-from ctxstats.events.shell import patched_files
+from ctxstats.events.shell.patches import patched_files
 
 CODEX = """*** Begin Patch
 *** Add File: new file

@@ -1,7 +1,8 @@
 """PowerShell is read in its own syntax, and what is not understood gives no fact."""
 
 import pytest
-from ctxstats.events.shell import Effects, FileRead, analyse
+from ctxstats.events.shell.analysis import analyse
+from ctxstats.events.shell.command_model import Effects, FileRead
 from ctxstats.signals.records import Call
 from hypothesis import given
 from hypothesis import strategies as st

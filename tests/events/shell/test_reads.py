@@ -1,7 +1,8 @@
 """Which lines of which files a command shows to the agent."""
 
 import pytest
-from ctxstats.events.shell import FileRead, analyse
+from ctxstats.events.shell.analysis import analyse
+from ctxstats.events.shell.command_model import FileRead
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Which commands search files, and where."""
 
 import pytest
-from ctxstats.events.shell import analyse
+from ctxstats.events.shell.analysis import analyse
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Which commands test, build, lint or type-check."""
 
 import pytest
-from ctxstats.events.shell import analyse
+from ctxstats.events.shell.analysis import analyse
 
 VERIFYING = """
 pytest -x

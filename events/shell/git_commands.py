@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from ctxstats.events.shell.effects import EVERYTHING
+from ctxstats.events.shell.arguments import resolve_all, split_arguments
+from ctxstats.events.shell.command_model import EVERYTHING
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.words import resolve_all, split_arguments
 
 _WHOLE_TREE = frozenset({".", "./", ":/"})
 # Without `--`, git looks at the disk to tell a file from a branch. We go by the spelling, and
@@ -17,7 +17,7 @@ def commits(call: Invocation) -> bool:
     return call.subcommand == "commit" and {"--dry-run", "--help", "-h"}.isdisjoint(call.arguments)
 
 
-def undone(call: Invocation) -> list[str]:
+def discarded_paths(call: Invocation) -> list[str]:
     """Return the paths whose changes the command discards, or `EVERYTHING`."""
     undo = _UNDOERS.get(call.subcommand)
     if undo is None or "--help" in call.arguments or "-h" in call.arguments:

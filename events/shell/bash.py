@@ -6,8 +6,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ctxstats.events.shell.script import Command, Script
-from ctxstats.events.shell.words import UNKNOWN
+from ctxstats.events.shell.arguments import UNKNOWN
+from ctxstats.events.shell.command_model import Command, Script
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -40,13 +40,13 @@ def parse(command: str) -> Script:
 
     if command.count("|") > _MAX_PIPES:
         raise UnparsableError
-    source = _RationedSource(command.encode(errors="replace"))
+    source = _LimitedSource(command.encode(errors="replace"))
     # A parser keeps state, so sharing one would not be safe across threads.
     parser = Parser(_bash())
     if len(source.data) > _CHUNK:
         # A trial run: nodes are slow to give their text when they were parsed in chunks.
         parser.parse(source.read)
-        if source.is_spent:
+        if source.is_exhausted:
             raise UnparsableError
     root = parser.parse(source.data).root_node
     if root.has_error or root.descendant_count > _MAX_NODES:
@@ -54,7 +54,7 @@ def parse(command: str) -> Script:
     return _script(root, 0)
 
 
-class _RationedSource:
+class _LimitedSource:
     """Hands the parser its text in chunks, and ends it early if it is read too often."""
 
     def __init__(self, data: bytes) -> None:
@@ -62,12 +62,12 @@ class _RationedSource:
         self._reads_left = (len(data) // _CHUNK + 10) * _MAX_REREADS
 
     @property
-    def is_spent(self) -> bool:
+    def is_exhausted(self) -> bool:
         return self._reads_left < 0
 
     def read(self, offset: int, _point: object) -> bytes:
         self._reads_left -= 1
-        return b"" if self.is_spent else self.data[offset : offset + _CHUNK]
+        return b"" if self.is_exhausted else self.data[offset : offset + _CHUNK]
 
 
 @cache

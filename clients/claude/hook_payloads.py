@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 from ctxstats.clients.claude import CLIENT_ID
-from ctxstats.clients.claude.background import add_notifications, polled
+from ctxstats.clients.claude.background import add_notifications, polled_status
 from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.clients.claude.tools import call_input, call_output
 from ctxstats.clients.claude.wire import HookPayload, details_of
@@ -13,7 +13,7 @@ from ctxstats.events.collector import Collector, TextKind, prompt_name
 from ctxstats.events.jsonl import plausible_ms
 from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.redaction import redact
-from ctxstats.events.session_facts import add_window
+from ctxstats.events.session_facts import add_window, limit_events
 from ctxstats.events.types import (
     MAIN,
     AgentNamed,
@@ -25,6 +25,7 @@ from ctxstats.events.types import (
     Step,
     Title,
 )
+from msgspec import Struct
 from msgspec.structs import replace
 
 _decode = msgspec.json.Decoder(HookPayload).decode
@@ -121,9 +122,9 @@ def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
     )
     collector.add(session, finished)
     kind = result_kind(output)
-    if news := polled(call, text, details, failed=failed):
-        collector.add(session, news.update(call_id, at, agent, None))
-        kind = kind if failed else news.text_kind
+    if status := polled_status(call, text, details, failed=failed):
+        collector.add(session, status.update(call_id, at, agent, None))
+        kind = kind if failed else status.text_kind
     collector.add_text(session, kind, call_id, at, text, call.holds)
 
 
@@ -142,3 +143,35 @@ def _response_text(response: object) -> str:
     else:
         parts = []
     return "\n".join(part for part in parts if part and isinstance(part, str))
+
+
+STATUS_PREFIX = b'{"ctx_stats_status":'
+
+WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
+
+
+class _Window(Struct):
+    used_percentage: float
+    resets_at: float
+
+
+class _Status(Struct):
+    session_id: str
+    folder: str = ""
+    context_window_size: int | None = None
+    rate_limits: dict[str, _Window] = {}
+
+
+class _Spooled(Struct):
+    ctx_stats_status: _Status
+
+
+def read_status(data: bytes, at: float, collector: Collector) -> str:
+    """Return the folder in which the session runs, or "" if that was not told."""
+    status = msgspec.json.decode(data, type=_Spooled).ctx_stats_status
+    add_window(collector, status.session_id, at, status.context_window_size)
+    for name, window in status.rate_limits.items():
+        minutes, percent = WINDOW_MINUTES.get(name, 0), window.used_percentage
+        seen = limit_events(CLIENT_ID, "", minutes, percent, window.resets_at, at)
+        collector.extend(status.session_id, seen)
+    return status.folder

@@ -7,7 +7,7 @@ a duration, and for a command that was left running it comes long after.
 import re
 
 from ctxstats.clients.codex import endings, wire
-from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output, parse_answer
+from ctxstats.clients.codex.outcomes import STATUSES, CallResult, call_output, parse_result
 from ctxstats.clients.codex.scripts import Scripts
 from ctxstats.clients.codex.tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 from ctxstats.events.calls import Inputs, result_kind
@@ -31,7 +31,7 @@ class OpenCall(Struct, omit_defaults=True):
     input: CallInput
     polls: str = ""
     """The process whose output it asks for."""
-    ending: Answer | None = None
+    ending: CallResult | None = None
     """What the client noted of its end, less the output."""
 
 
@@ -69,9 +69,9 @@ class Calls(Struct):
 
     def end(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
         if call := self.open.get(call_id):
-            call.ending = replace(endings.answered(ending), body="")
+            call.ending = replace(endings.result_of(ending), body="")
         elif call_id in self.running:
-            self._end_running(call_id, endings.answered_late(ending), "", entry)
+            self._end_running(call_id, endings.late_result_of(ending), "", entry)
         else:
             self.scripts.record(call_id, ending, entry)
 
@@ -79,14 +79,14 @@ class Calls(Struct):
         call_id = item.call_id or entry.id
         content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
         text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
-        answer, tokens = parse_answer(text), estimate_tokens(text) + wire.pictured_tokens(content)
+        answer, tokens = parse_result(text), estimate_tokens(text) + wire.tokens_of_images(content)
         if call_id in self.scripts.open:
             self.scripts.answer(call_id, answer, tokens, entry)
             return
         call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
         if call.ending:
             _add_ending(answer, call.ending)
-        failed = bool(call.polls) and self._hand_on_exit(call_id, call.polls, answer, entry)
+        failed = bool(call.polls) and self._move_exit_to_command(call_id, call.polls, answer, entry)
         spawned = _AGENT_ID.search(text) if call.input.spawns else None
         output = call_output(call.input, answer, tokens, entry.rules)
         if output.outcome is Outcome.RUNNING and answer.process:
@@ -109,14 +109,16 @@ class Calls(Struct):
         self.open.clear()
         self.scripts.abandon(entry)
 
-    def _hand_on_exit(self, poll: str, process: str, answer: Answer, entry: LogEntry) -> bool:
+    def _move_exit_to_command(
+        self, poll: str, process: str, answer: CallResult, entry: LogEntry
+    ) -> bool:
         """Move the state of a polled command from the poll to it. Returns whether it failed."""
         code, answer.exit_code, answer.process = answer.exit_code, None, ""
         if code is not None and process in self.processes:
-            self._end_running(self.processes[process], Answer(answer.body, code), poll, entry)
+            self._end_running(self.processes[process], CallResult(answer.body, code), poll, entry)
         return bool(code)
 
-    def _end_running(self, call_id: str, answer: Answer, poll: str, entry: LogEntry) -> None:
+    def _end_running(self, call_id: str, answer: CallResult, poll: str, entry: LogEntry) -> None:
         """Add the end of a command that was left running. `poll` is the call that told of it."""
         left = self.running.pop(call_id)
         self.processes.pop(left.process, None)
@@ -140,7 +142,7 @@ class Calls(Struct):
         entry.add(update)
 
 
-def _add_ending(answer: Answer, ending: Answer) -> None:
+def _add_ending(answer: CallResult, ending: CallResult) -> None:
     answer.verdict = answer.verdict or ending.verdict
     if answer.exit_code is None:
         answer.exit_code = ending.exit_code

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
-from ctxstats.events.shell import analyse
+from ctxstats.events.shell.analysis import analyse
 from ctxstats.events.types import PlanChange, PlanStep
 
 MAX_STEPS = 200
 
-_LONGEST_STEP = 1_000
+_MAX_STEP_LENGTH = 1_000
 _CODE = re.compile(r"`([^`\n]{1,200})`")
 _FILE = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w\w\.[a-z][a-z0-9]{0,4}(?![\w(])")
 _COMMAND = re.compile(
@@ -24,7 +24,7 @@ _BULLET = re.compile(r"^[-*] +(?:\[[ x]\] )?(.+)", re.MULTILINE)
 
 
 def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
-    text = text[:_LONGEST_STEP]
+    text = text[:_MAX_STEP_LENGTH]
     files = [name for name in _FILE.findall(text) if name.lower() not in _NO_FILES]
     # Named as a call's program is, so that `python -m unittest` finds its call.
     quoted = (code for code in _CODE.findall(text) if " " in code.strip())

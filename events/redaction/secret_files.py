@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ctxstats.events.redaction.names import Strength, meaning_of
+from ctxstats.events.redaction.names import Strength, classify_name
 from ctxstats.events.redaction.span import MARK, Span
 from ctxstats.events.redaction.values import Value, is_key_like, is_placeholder, is_random, value_at
 from ctxstats.events.types import SecretHint
@@ -35,7 +35,7 @@ _LINE = re.compile(r"[^\n]*\n?")
 _REST_OF_LINE = re.compile(r"(?:[^\s]++|[ \t]++(?![#\r\n]|$))*")
 _ECHOED_VALUE = re.compile(r"""[^\s"'\\]*""")
 _SWITCH = re.compile(r"\d{1,5}|development|production|staging|test|local|localhost|debug|info")
-_MOST_LINES_BEFORE = 3
+_MAX_LINES_BEFORE = 3
 
 _KIND_SECRET = re.compile(r"""kind\\?["']?: ?\\?["']?Secret\b""")
 _DOCUMENT = re.compile(r"^[ \t]{0,12}+(?:\d{1,7}[\t→])?[-+]?---", re.MULTILINE)
@@ -49,7 +49,7 @@ _JSON_VALUE = re.compile(r'":\s?\\?"((?:[^"\\]++|\\[^"])++)')
 _FLAT_OBJECT = re.compile(r"\s*\{[^{}]*\}\s*")
 _VALUE_FIELD = re.compile(r'"[vV]alue": ?"([^"\s]{1,2000}+)"')
 _ONE_WORD = re.compile(r"""^ {0,8}+["']?([\w+/=.~!@#$%^&*-]{12,}+)["']?[ \r]?$""", re.MULTILINE)
-_MOST_PRINTED = 5
+_MAX_PRINTED_WORDS = 5
 
 
 def secret_hint(call: str) -> SecretHint | None:
@@ -57,13 +57,13 @@ def secret_hint(call: str) -> SecretHint | None:
     if next(_env_files(call), None) is not None:
         return SecretHint.ENV_FILE
     first_line = call[:300].partition("\n")[0]
-    meanings = filter(None, map(meaning_of, _NAME.findall(first_line)))
+    meanings = filter(None, map(classify_name, _NAME.findall(first_line)))
     if any(each.strength > Strength.POSSIBLE for each in meanings):
         return SecretHint.SECRET
     return SecretHint.SECRET if _PRINTS_A_SECRET.search(first_line) else None
 
 
-def find_kept_secrets(text: str, source: SecretHint | None) -> Iterator[Span]:
+def find_secrets_in_files(text: str, source: SecretHint | None) -> Iterator[Span]:
     if source is SecretHint.ENV_FILE:
         for line in _LINE.finditer(text):
             yield from _setting(text, line.start())
@@ -89,7 +89,7 @@ def _named_env_files(text: str) -> Iterator[Span]:
     for at in _env_files(text):
         if at < done:
             continue
-        start, patience = text.rfind("\n", done, at) + 1 or done, _MOST_LINES_BEFORE
+        start, lines_left = text.rfind("\n", done, at) + 1 or done, _MAX_LINES_BEFORE
         for echoed in _ECHOED.finditer(text, start, at):
             yield from _span(text, value_at(text, echoed.end(), _ECHOED_VALUE))
         for changed in _SUBSTITUTED.finditer(text, start, at):
@@ -98,11 +98,11 @@ def _named_env_files(text: str) -> Iterator[Span]:
             yield from _setting(text, hit.end())
         for line in _LINE.finditer(text, start):
             if _SETTING.match(text, line.start()):
-                patience = 1
+                lines_left = 1
                 yield from _setting(text, line.start())
             elif line.start() == start or not _BETWEEN_SETTINGS.match(text, line.start()):
-                patience -= 1
-                if not patience:
+                lines_left -= 1
+                if not lines_left:
                     break
             done = line.end()
 
@@ -154,7 +154,7 @@ def _json_values(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _printed_secrets(text: str) -> Iterator[Span]:
     """Find what `gh auth token` or `kubectl get secret -o jsonpath=…` prints with no name."""
-    is_few = len(text.split(maxsplit=_MOST_PRINTED)) <= _MOST_PRINTED
+    is_few = len(text.split(maxsplit=_MAX_PRINTED_WORDS)) <= _MAX_PRINTED_WORDS
     for word in _ONE_WORD.finditer(text) if is_few else ():
         is_commit = len(word[1]) in (12, 40) and word[1].islower() and not is_key_like(word[1])
         if is_random(word[1]) and not is_commit:

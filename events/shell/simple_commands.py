@@ -7,12 +7,12 @@ from itertools import groupby, takewhile
 
 import msgspec
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.analysis import MOVES, SHELLS, Folders, inline_script
-from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.analysis import CD_COMMANDS, SHELLS, FolderStack, inline_script
+from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
+from ctxstats.events.shell.bash import UnparsableError, parse
+from ctxstats.events.shell.command_model import Command, Script
 from ctxstats.events.shell.powershell import parse as parse_powershell
 from ctxstats.events.shell.programs import Invocation, layers
-from ctxstats.events.shell.script import Command, Script
-from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 _MAX_NESTED_SHELLS = 8
 _MAX_ROUGH_LENGTH = 20_000
@@ -20,7 +20,7 @@ _OPERATORS = ";&|()\n"
 _KEYWORDS = word_set("if then elif else while until do ! {")
 
 
-class Run(msgspec.Struct):
+class SimpleCommand(msgspec.Struct):
     """One simple command."""
 
     layers: list[Invocation]
@@ -32,22 +32,22 @@ class Run(msgspec.Struct):
     """Its output goes straight to the agent: into no pipe, file or substitution."""
 
 
-def runs(command: str, cwd: str, *, powershell: bool = False) -> list[Run]:
+def simple_commands(command: str, cwd: str, *, powershell: bool = False) -> list[SimpleCommand]:
     try:
-        script = parse_powershell(command) if powershell else _parsed(command)
+        script = parse_powershell(command) if powershell else _parse_or_split(command)
     except (UnparsableError, RecursionError):
         return []
-    return list(_script(script, Folders(cwd), True, 0))
+    return list(_script(script, FolderStack(cwd), True, 0))
 
 
-def _parsed(source: str) -> Script:
+def _parse_or_split(source: str) -> Script:
     try:
         return parse(source)
     except (UnparsableError, RecursionError):
-        return _roughly(source)
+        return _split_roughly(source)
 
 
-def _roughly(source: str) -> Script:
+def _split_roughly(source: str) -> Script:
     """A shell runs some text that the grammar refuses, so take its words up to any heredoc."""
     lexer = shlex.shlex(source[:_MAX_ROUGH_LENGTH], posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split = " \t", True
@@ -58,27 +58,31 @@ def _roughly(source: str) -> Script:
     return [[Command(words=list(piece))] for is_operator, piece in pieces if not is_operator]
 
 
-def _script(script: Script, folders: Folders, is_shown: bool, depth: int) -> Iterator[Run]:
+def _script(
+    script: Script, folders: FolderStack, is_shown: bool, depth: int
+) -> Iterator[SimpleCommand]:
     for pipeline in script:
         for command in pipeline:
-            own = folders if len(pipeline) == 1 else Folders(folders.cwd)
+            own = folders if len(pipeline) == 1 else FolderStack(folders.cwd)
             shown = is_shown and command is pipeline[-1] and not command.is_diverted
             yield from _command(command, own, shown, depth)
 
 
-def _command(command: Command, folders: Folders, is_shown: bool, depth: int) -> Iterator[Run]:
+def _command(
+    command: Command, folders: FolderStack, is_shown: bool, depth: int
+) -> Iterator[SimpleCommand]:
     cwd = folders.cwd
-    yield from _script(command.substitutions, Folders(cwd), False, depth)
+    yield from _script(command.substitutions, FolderStack(cwd), False, depth)
     calls = layers(command.words, cwd) if command.words and not command.group else []
-    yield Run(calls, cwd, command.output_files, command.input_text, is_shown)
+    yield SimpleCommand(calls, cwd, command.output_files, command.input_text, is_shown)
     if command.group:
-        inner = Folders(cwd) if command.is_subshell else folders
+        inner = FolderStack(cwd) if command.is_subshell else folders
         yield from _script(command.group, inner, is_shown, depth)
-    elif calls and calls[-1].program in MOVES:
+    elif calls and calls[-1].program in CD_COMMANDS:
         folders.move(calls[-1])
     elif calls and depth < _MAX_NESTED_SHELLS:
         nested = _nested(calls[-1], command.input_text)
-        yield from _script(nested, Folders(calls[-1].cwd), is_shown, depth + 1)
+        yield from _script(nested, FolderStack(calls[-1].cwd), is_shown, depth + 1)
 
 
 def _nested(call: Invocation, input_text: str | None) -> Script:
@@ -94,4 +98,4 @@ def _nested(call: Invocation, input_text: str | None) -> Script:
     elif call.program in SHELLS:
         has_operands = split_arguments(call.arguments, ("-o", "-O")).operands
         source = inline_script(call) if has_operands else input_text
-    return _parsed(source.replace(UNKNOWN, "${unknown}")) if source else []
+    return _parse_or_split(source.replace(UNKNOWN, "${unknown}")) if source else []

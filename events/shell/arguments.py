@@ -8,7 +8,7 @@ import msgspec
 # Marks a word whose value only the shell knows: it holds a variable, a glob or a substitution.
 UNKNOWN = "\0"
 
-_LONGEST_PATH = 4096
+_MAX_PATH_LENGTH = 4096
 
 
 def resolve(word: str, cwd: str) -> str | None:
@@ -17,7 +17,7 @@ def resolve(word: str, cwd: str) -> str | None:
     if "\\" in cwd and not is_rooted and ".." in word.split("/"):
         return None  # `normpath` would take all of a Windows folder for one name.
     path = word if is_rooted else posixpath.join(cwd, word)
-    if word in ("", "-") or UNKNOWN in path or "\n" in path or len(path) > _LONGEST_PATH:
+    if word in ("", "-") or UNKNOWN in path or "\n" in path or len(path) > _MAX_PATH_LENGTH:
         return None
     if path.startswith("~"):
         # `..` must not cancel the `~`.

@@ -12,12 +12,12 @@ from ctxstats.events.redaction.values import has_random_run, is_key_like
 
 _RUN = re.compile(r"[A-Za-z0-9]{2}")
 _TO_RUNS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
-_MOST_STUCK = 4
+_MAX_AFFIX = 4
 """How many characters may be stuck to one end of a repeat, as in `-pSECRET` or `%3DSECRET`."""
-_MOST_SOUGHT_ONE_BY_ONE = 30
+_MAX_PLAIN_SEARCHES = 30
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
-_SHORTEST, _LONGEST = 6, 2_000
-_SHORTEST_PHRASE, _SHORTEST_NUMBER = 16, 8
+_MIN_LENGTH, _MAX_LENGTH = 6, 2_000
+_MIN_PHRASE, _MIN_NUMBER = 16, 8
 _PLAIN = re.compile(r"[A-Za-z ._/-]+|[\d.]+")
 
 Values = Mapping[str, str]
@@ -35,21 +35,21 @@ class Fingerprint(NamedTuple):
     anchor_check: int
 
 
-AtHand = Mapping[Fingerprint, str]
+Plaintexts = Mapping[Fingerprint, str]
 """Secrets that were just read, of which a few are found far sooner as they are than by hash."""
 
 
-def worth_knowing(text: str, span: Span) -> list[str]:
+def distinctive_forms(text: str, span: Span) -> list[str]:
     """Return the forms of a secret that can't be an ordinary word, as `postgres` can."""
     value = text[span.start : span.end]
-    if not _SHORTEST <= len(value) <= _LONGEST or "\n" in value:
+    if not _MIN_LENGTH <= len(value) <= _MAX_LENGTH or "\n" in value:
         return []
     # A cookie header or a phrase may be repeated in part.
     parts = [part for part in _BETWEEN_PARTS.split(value) if is_key_like(part)]
     if span.guessed or span.kind == "cookie":
         is_distinct = is_key_like(value)
     else:
-        enough = _SHORTEST_NUMBER if value.isdigit() else _SHORTEST_PHRASE
+        enough = _MIN_NUMBER if value.isdigit() else _MIN_PHRASE
         is_phrase = span.kind == "password" and len(value) >= enough
         is_distinct = is_phrase or has_random_run(value) or not _PLAIN.fullmatch(value)
     return [value, *parts] if is_distinct and MARK not in value and _RUN.search(value) else parts
@@ -65,26 +65,26 @@ def fingerprint(value: str, kind: str) -> Fingerprint:
     data = _encoded(value)
     anchor = max(data.translate(_TO_RUNS).split(), key=len)
     return Fingerprint(
-        _digest(data), kind, len(data), data.find(anchor), len(anchor), _check(anchor)
+        _hash(data), kind, len(data), data.find(anchor), len(anchor), _checksum(anchor)
     )
 
 
 def recognise(
-    known: Iterable[Fingerprint], texts: Sequence[str], at_hand: AtHand | None = None
+    known: Iterable[Fingerprint], texts: Sequence[str], plaintexts: Plaintexts | None = None
 ) -> Values:
     """Return the secrets among `known` that these texts hold."""
     text, found = "\n".join(texts), {}
     wanted: dict[tuple[int, int], list[Fingerprint]] = defaultdict(list)
     # For each length of a run, the lengths of the anchors that it may hold.
     fitting: dict[int, set[int]] = defaultdict(set)
-    plain = at_hand if at_hand and len(at_hand) <= _MOST_SOUGHT_ONE_BY_ONE else {}
+    plain = plaintexts if plaintexts and len(plaintexts) <= _MAX_PLAIN_SEARCHES else {}
     for each in known:
         if each in plain:
             if plain[each] in text:
                 found[plain[each]] = each.kind
             continue
         wanted[each.anchor_length, each.anchor_check].append(each)
-        for stuck in range(_MOST_STUCK + 1):
+        for stuck in range(_MAX_AFFIX + 1):
             fitting[each.anchor_length + stuck].add(each.anchor_length)
     if not wanted:
         return found
@@ -92,7 +92,7 @@ def recognise(
     runs = {run for run in data.translate(_TO_RUNS).split() if len(run) in fitting}
     anchors = {part for run in runs for n in fitting[len(run)] for part in (run[:n], run[-n:])}
     for anchor in anchors:
-        for each in wanted.get((len(anchor), _check(anchor)), ()):
+        for each in wanted.get((len(anchor), _checksum(anchor)), ()):
             found.update(_value_around(anchor, each, data))
     return found
 
@@ -101,7 +101,7 @@ def _value_around(anchor: bytes, wanted: Fingerprint, data: bytes) -> Values:
     at = data.find(anchor, wanted.anchor_start)
     while at >= 0:
         value = data[at - wanted.anchor_start : at - wanted.anchor_start + wanted.length]
-        if _digest(value) == wanted.digest:
+        if _hash(value) == wanted.digest:
             return {value.decode(errors="replace"): wanted.kind}
         at = data.find(anchor, at + len(anchor))
     return {}
@@ -111,9 +111,9 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _check(anchor: bytes) -> int:
+def _checksum(anchor: bytes) -> int:
     return zlib.crc32(anchor) & 0xFFFF
 
 
-def _digest(value: bytes) -> bytes:
+def _hash(value: bytes) -> bytes:
     return blake2b(value, digest_size=5).digest()

@@ -1,0 +1,83 @@
+"""Importing the logs of past sessions, from the clients' own folders or from named paths."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from ctxstats.clients import registry
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Done, Import, Operation
+from ctxstats.daemon.ingest.discovery import find_logs
+from ctxstats.hooks.install import scope
+from ctxstats.queries import spending
+from ctxstats.queries.sessions import count_sessions
+from ctxstats.signals.totals import Totals
+from ctxstats.store import bookkeeping
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from msgspec import Struct
+
+
+class ImportResult(Struct, kw_only=True):
+    files: int
+    files_read: int
+    new_sessions: int
+    sessions: int
+    totals: Totals
+    skipped: list[bookkeeping.SkippedLine]
+    nothing_found: str | None
+    """A message that says where it looked, if no file was a log."""
+    followed: bool
+    """Whether new logs in the same folders are read from now on."""
+    hooks_installed: bool
+
+
+def import_logs(
+    paths: Paths, named: Sequence[str], perform: Callable[[Paths, Operation], Done]
+) -> ImportResult:
+    """Import the named files and folders, or with none named, all the usual and known folders."""
+    with closing(open_for_reading(paths.database)) as db:
+        known_before = count_sessions(db, Filters())
+        usual = [*map(str, registry.log_folders()), *bookkeeping.roots(db)]
+    places = [_check_path(path) for path in named] or list(dict.fromkeys(usual))
+    files = {log.path for place in places for log in find_logs(place)}
+
+    recorded = scope.load(paths)
+    follow = not named and recorded.follows_folders
+    done = perform(paths, Import([os.fsencode(place) for place in places], follow=follow))
+    with closing(open_for_reading(paths.database)) as db:
+        skipped = bookkeeping.skipped_lines_in(db, files)
+        sessions, totals = count_sessions(db, Filters()), spending.totals(db, Filters())
+    has_logs = files - {each.source for each in skipped if not each.line}
+    return ImportResult(
+        files=len(files),
+        files_read=done.count,
+        new_sessions=sessions - known_before,
+        sessions=sessions,
+        totals=totals,
+        skipped=skipped,
+        nothing_found=None
+        if has_logs
+        else f"No logs in {', '.join(named or places)}. {_looked_for()}",
+        followed=follow,
+        hooks_installed=recorded.installed,
+    )
+
+
+def _check_path(path: str) -> str:
+    """Return the real path, or raise UserError if there is nothing to import there."""
+    place = os.path.realpath(os.path.expanduser(path))
+    if not os.path.exists(place):
+        raise UserError(f"{path} does not exist. {_looked_for()}")
+    if not os.access(place, os.R_OK):
+        raise UserError(f"Can't read {path}: permission denied.")
+    if next(find_logs(place), None) is None:
+        raise UserError(f"No logs in {path}. {_looked_for()}")
+    return place
+
+
+def _looked_for() -> str:
+    kinds = ", ".join(client.log_description for client in registry.CLIENTS.values())
+    suffixes = ", ".join(registry.log_suffixes()[:2])
+    return f"Looked for {kinds}, in files at any depth that end in {suffixes}."
