@@ -13,7 +13,7 @@ def input_name(source: str) -> str:
 
 
 def read_input(source: str, what: str, errors: str = "strict") -> str:
-    """`what` names the content, for someone who forgot to give any."""
+    """Return the text of a file or of standard input. `what` names it if there is none."""
     if source != STDIN:
         with open(source, "rb") as file:
             return read_user_stream(file, source, errors=errors)

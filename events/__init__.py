@@ -1,1 +1,4 @@
-"""Typed events, and the pure readers that make them from hook payloads and logs."""
+"""The events of the log, and the client-neutral parts that readers make them with.
+
+Nothing here does I/O on logs or the store. The readers themselves are in `clients/`.
+"""

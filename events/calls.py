@@ -1,4 +1,4 @@
-"""The facts of a call that do not depend on which client made it."""
+"""The facts of a tool call and its result that do not depend on which client made it."""
 
 import posixpath
 import re
@@ -14,37 +14,6 @@ from ctxstats.events.shell.analysis import analyse
 from ctxstats.events.shell.command_model import FileRead
 from ctxstats.events.types import CallInput, CallOutput, Outcome, Role, Searched
 from msgspec.structs import replace
-
-_TAIL_LENGTH = 4_000
-_COUNT = r"(?<![\d.])[1-9]\d{0,6} (?:failed|failing|errors?)\b"
-
-# A passing test's name can hold any words, and a linter counts the errors that it fixed.
-_HARMLESS_LINE = re.compile(
-    r"^[ \t]*(?:[✓✔√]|ok |--- PASS|=== RUN).*|^.*(?: PASSED\b| \.\.\. ok$|, 0 remaining\)).*",
-    re.MULTILINE,
-)
-# In a summary, a count stands apart: `1 failed, 2 passed`, but not `got 3 failed logins`.
-_FAILING_SUMMARY = re.compile(
-    rf"(?:(?<!\w )|(?<=Found )){_COUNT}(?! (?!in |and |generated)\w)"
-    r"|^(?:FAIL(?:ED|URES?)?\b|--- FAIL|BUILD FAILED|npm ERR!|error\[E\d+\]:)|: error TS\d",
-    re.MULTILINE,
-)
-# Code under test prints these too.
-_ERROR_OUTPUT = re.compile(rf"{_COUNT}|^Traceback \(most|^error:", re.MULTILINE)
-_PASSING_SUMMARY = re.compile(r"\b[1-9]\d{0,6} pass(?:ed|ing)\b|^(?:OK\b|PASS$|ok\s)", re.MULTILINE)
-
-
-def reports_failure(output: str) -> bool:
-    """Return whether it has a failing summary, or an error that no passing summary follows."""
-    end = output[-_TAIL_LENGTH:]
-    if not (_ERROR_OUTPUT.search(end) or _FAILING_SUMMARY.search(end)):
-        return False
-    after_passing = _PASSING_SUMMARY.split(end)[-1]
-    return bool(
-        _FAILING_SUMMARY.search(_HARMLESS_LINE.sub("", end))
-        or _ERROR_OUTPUT.search(_HARMLESS_LINE.sub("", after_passing))
-    )
-
 
 Inputs = Mapping[str, Any]
 
@@ -96,15 +65,34 @@ _LEADING_FILE = re.compile(r"(?:Found \d+ \w.*\n)?([^\s:]{1,300}\.\w{1,8})(?::|$
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
+_TAIL_LENGTH = 4_000
+_COUNT = r"(?<![\d.])[1-9]\d{0,6} (?:failed|failing|errors?)\b"
+
+# A passing test's name can hold any words, and a linter counts the errors that it fixed.
+_HARMLESS_LINE = re.compile(
+    r"^[ \t]*(?:[✓✔√]|ok |--- PASS|=== RUN).*|^.*(?: PASSED\b| \.\.\. ok$|, 0 remaining\)).*",
+    re.MULTILINE,
+)
+# In a summary, a count stands apart: `1 failed, 2 passed`, but not `got 3 failed logins`.
+_FAILING_SUMMARY = re.compile(
+    rf"(?:(?<!\w )|(?<=Found )){_COUNT}(?! (?!in |and |generated)\w)"
+    r"|^(?:FAIL(?:ED|URES?)?\b|--- FAIL|BUILD FAILED|npm ERR!|error\[E\d+\]:)|: error TS\d",
+    re.MULTILINE,
+)
+# Code under test prints these too.
+_ERROR_OUTPUT = re.compile(rf"{_COUNT}|^Traceback \(most|^error:", re.MULTILINE)
+_PASSING_SUMMARY = re.compile(r"\b[1-9]\d{0,6} pass(?:ed|ing)\b|^(?:OK\b|PASS$|ok\s)", re.MULTILINE)
+
+
 class CallText(NamedTuple):
-    """A call as a person would search for it, not yet redacted, and how much of that is stored."""
+    """A call's searchable text, not yet redacted, and how many characters of it to store."""
 
     text: str
     longest: int = MAX_TEXT_LENGTH
 
 
 def plain_call(tool: str, inputs: Inputs) -> CallInput:
-    """What is known of any call, whatever its tool."""
+    """Return the facts that every call has, whatever its tool."""
     whole = _encode(inputs)
     significant = whole
     if not _IGNORED_INPUTS.isdisjoint(inputs):
@@ -120,12 +108,14 @@ def plain_call(tool: str, inputs: Inputs) -> CallInput:
 
 
 def shell_call(call: CallInput, command: str, cwd: str, rules: Rules) -> CallInput:
+    """Add what a shell command reads, edits, searches and checks."""
     return replace(_with_shell_effects(call, [command], cwd, rules), command=content_hash(command))
 
 
 def mcp_call(
     call: CallInput, server: str, name: str, inputs: Inputs, cwd: str, rules: Rules
 ) -> CallInput:
+    """Add the MCP server, and what a plugin's profile says of this tool."""
     described = rules.profiles.tool(server, name, inputs)
     if described is None:
         return replace(call, server=server)
@@ -140,13 +130,13 @@ def mcp_call(
 
 
 def split_mcp_name(tool: str) -> tuple[str, str] | None:
-    """The server and the tool's own name."""
+    """Return an MCP tool's server and its own name, or None for any other tool."""
     server, separator, name = tool.removeprefix("mcp__").rpartition("__")
     return (server, name) if separator and tool.startswith("mcp__") else None
 
 
 def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rules) -> CallOutput:
-    """Add what a search found or a fetch served."""
+    """Add what the result's text shows: a failed check, a broken server, hits or fetches."""
     if output.outcome not in (Outcome.OK, Outcome.FAILED):
         return output
     failed = output.outcome is Outcome.FAILED
@@ -165,13 +155,28 @@ def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rul
     return output
 
 
+def reports_failure(output: str) -> bool:
+    """Return whether a check's output shows that it failed, since a pipe can hide its exit code.
+
+    That is a failing summary, or an error that no passing summary follows.
+    """
+    end = output[-_TAIL_LENGTH:]
+    if not (_ERROR_OUTPUT.search(end) or _FAILING_SUMMARY.search(end)):
+        return False
+    after_passing = _PASSING_SUMMARY.split(end)[-1]
+    return bool(
+        _FAILING_SUMMARY.search(_HARMLESS_LINE.sub("", end))
+        or _ERROR_OUTPUT.search(_HARMLESS_LINE.sub("", after_passing))
+    )
+
+
 def result_kind(output: CallOutput) -> TextKind:
     failed = output.outcome in (Outcome.FAILED, Outcome.INVALID) or output.reports_failure
     return TextKind.ERROR if failed else TextKind.RESULT
 
 
 def absolute_path(path: object, cwd: str) -> str:
-    """A path from a tool's input, or "" if that holds none."""
+    """Return a tool's input as an absolute, redacted path, or "" if it is not a path."""
     if not isinstance(path, str) or not path:
         return ""
     rooted = path.startswith("~") or path[1:2] == ":"
@@ -194,7 +199,7 @@ def _tool_and_values(tool: str, inputs: Inputs) -> str:
 
 
 def _labelled(value: object, label: str = "", depth: int = 0) -> Iterator[str]:
-    """Each string with its key before it, since redaction knows a password by its name."""
+    """Yield each string with its key before it, since redaction knows a password by its name."""
     if isinstance(value, str):
         yield f"{label}: {value}"
     elif isinstance(value, dict) and depth < 6:

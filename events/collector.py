@@ -1,4 +1,4 @@
-"""What a reader is given and what it hands back."""
+"""What a reader is given (`Rules`), and where it puts what it finds (`Collector`)."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 READER_VERSION = 3
-"""Raise it when a reader takes different facts: logs that still exist are then read again."""
+"""The readers' version. Raise it when they take different facts: logs are then read again."""
 
 MAX_TEXT_LENGTH = 8_000
 _MAX_TITLE_LENGTH = 120
@@ -36,7 +36,7 @@ class TextKind(StrEnum):
     RESULT = "result"
     ERROR = "error"
     SUMMARY = "summary"
-    """Of a compaction, or a plugin's restore after one."""
+    """The summary of a compaction, or a plugin's restore after one."""
     REPORT = "report"
 
 
@@ -48,7 +48,7 @@ _MAX_LENGTH_BY_KIND = {
 
 
 class Text(Struct, array_like=True, gc=False):
-    """Redacted text for search and for evidence. Both witnesses give it the same key."""
+    """Redacted text for search and for evidence. The hook and the log give it the same key."""
 
     session: str
     key: str
@@ -85,9 +85,9 @@ class Collector:
         self.texts: list[Text] = []
         self.problems: list[Problem] = []
         self.secrets: dict[str, dict[str, str]] = defaultdict(dict)
-        """By session: the secrets to mask wherever it repeats them, each with its kind."""
+        """For each session, the secrets to mask wherever it repeats them, each with its kind."""
         self.pending_prompts: dict[str, str] = {}
-        """By name: prompts that are not stored unless a later line shows that they were sent."""
+        """Prompts, by name, that are stored only if a later line shows that they were sent."""
 
     def add(self, session: str, event: AnyEvent) -> None:
         self.events.append((session, event))
@@ -112,7 +112,7 @@ class Collector:
         source: SecretHint | None = None,
         longest: int = MAX_TEXT_LENGTH,
     ) -> Mapping[str, str]:
-        """Store a text, redacted and shortened. Returns the providers' keys that it held."""
+        """Store a text, redacted and shortened. Return the providers' keys that it held."""
         if not text or text.isspace():
             return {}
         body, _, keys = self.scan(session, text, source)
@@ -136,6 +136,7 @@ class Collector:
         )
 
     def add_problem(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
+        """Note a line that could not be read, with a redacted sample. Line 0 is the whole file."""
         sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
         # A decoder's message can quote the value that it choked on.
         self.problems.append(Problem(line, clip(reason, 200), sample))
@@ -154,11 +155,12 @@ def is_vague(prompt: str) -> bool:
 
 
 def text_key(kind: TextKind, name: str) -> str:
-    # A call has one result, whether or not its witnesses agree that it failed.
+    """Return the key under which a text is stored."""
+    # A call has one result, whether or not the hook and the log agree that it failed.
     return f"{TextKind.RESULT if kind is TextKind.ERROR else kind}:{name}"
 
 
 def prompt_name(text: str) -> str:
-    """A prompt's text is named by its words, since the hook does not know the log's id for it."""
+    """Return a hash of a prompt's words. It names the text, since a hook lacks the log's id."""
     # The log spells a plugin's command in full, and the hook as it was typed.
     return content_hash(_PLUGIN_OF_A_COMMAND.sub("/", text.strip()))

@@ -53,7 +53,7 @@ _ERROR = re.compile(
     r"|.*(?:command not found|: not found|No such file or directory|[Pp]ermission denied)"
 )
 _VAGUE_FAILURE = re.compile(r"(?i).*\b(?:error|failed|not found|denied)\b")
-# From the most telling to the least.
+# From the most specific to the least.
 _ERROR_KINDS = (_COMPILER_ERROR, _FAILED_TEST, _EXCEPTION, _ERROR)
 
 _TRACEBACK = "Traceback (most recent call last):"
@@ -151,7 +151,7 @@ def _joined(parts: list[_Part]) -> list[_Part]:
 
 
 def _error_parts(lines: dict[str, _Part], room: int) -> list[_Part]:
-    """Choose as many error lines as there is room for, the most telling first."""
+    """Choose as many error lines as there is room for, the most specific first."""
     parts = []
     for part in _errors(lines, _ERROR_KINDS):
         room -= part[1] - part[0] + len(GAP) + 2
@@ -212,7 +212,7 @@ def _last_exception(text: str) -> _Part | None:
 
 
 def _likeliest_line(text: str) -> _Part | None:
-    """With no sign of an error: a short message opens with its point, and a log ends with it."""
+    """Pick a line when none looks like an error: a short message's first, or a long log's last."""
     start = max(len(text) - _FAILED_BUDGET, 0)
     lines = [match.span() for match in _LINE.finditer(text, start)]
     for first, last in lines if len(text) <= _SHORT_MESSAGE else reversed(lines):

@@ -1,4 +1,4 @@
-"""What a hook asks the runtime, and what it may answer, in no client's words."""
+"""A hook's request to the runtime, and the runtime's response, in no client's own terms."""
 
 from enum import StrEnum
 from typing import Literal
@@ -9,8 +9,10 @@ from msgspec import Struct
 
 
 class HookPoint(StrEnum):
+    """The point in a session at which a hook runs."""
+
     STARTED = "started"
-    """Afresh, or after a clear."""
+    """A new session, or one that was cleared."""
     RESUMED = "resumed"
     PROMPTED = "prompted"
     BEFORE_CALL = "before_call"
@@ -39,6 +41,8 @@ class RawPlan(Struct, frozen=True):
 
 
 class HookRequest(Struct, frozen=True, kw_only=True):
+    """What a hook tells the runtime. The fields that don't apply at its point are empty."""
+
     moment: HookPoint
     session: str
     cwd: str
@@ -51,7 +55,7 @@ class HookRequest(Struct, frozen=True, kw_only=True):
     tool: str = ""
     call: str = ""
     command: str = ""
-    """Of a shell call."""
+    """The command of a shell call."""
     writes: str = ""
     """The absolute path that a file tool would write."""
     reads: str = ""
@@ -59,20 +63,20 @@ class HookRequest(Struct, frozen=True, kw_only=True):
     output: str = ""
     """A shell call's whole output, or its error."""
     interrupted: bool = False
-    """A person stopped the call, so it did not fail by itself."""
+    """Whether a person stopped the call, so that it did not fail by itself."""
     in_background: bool = False
-    """The command was only started."""
+    """Whether the command was left running in the background."""
     plan: RawPlan | None = None
 
 
 class HookResponse(Struct, frozen=True, kw_only=True):
-    """There is no way to allow a call: the runtime never widens what the agent may do."""
+    """What the runtime wants done. It can't allow a call: it never widens what the agent may do."""
 
     context: str = ""
-    """Added to what the model sees."""
+    """Text to add to what the model sees."""
     output: str | None = None
-    """In place of a shell call's own."""
+    """Text to show in place of a shell call's own output."""
     denial: str = ""
-    """Stops the call, with this as the reason."""
+    """If set, the call is stopped with this as the reason."""
     reports: tuple[AnyReport, ...] = ()
-    """For the recorder."""
+    """Reports to send to the recorder."""

@@ -1,4 +1,4 @@
-"""Splitting a JSON Lines log into records, and saving what can be saved of damaged ones."""
+"""Splitting a JSON Lines log into records, repairing damaged ones, and decoding their values."""
 
 import json
 import re
@@ -17,10 +17,30 @@ _MAX_RECORDS_PER_LINE = 8
 # A clock that was reset says 1970, 1980 or 2001, and one that overflowed 2106 or 2286.
 _YEAR_2020, _YEAR_2070 = 1_577_836_800, 3_155_760_000
 
+# Far above any real count, and low enough that sums fit SQLite's integers.
+RequiredCount = Annotated[int, Meta(ge=0, le=10**12)]
+Count = RequiredCount | None
+ABSENT = Raw(b"null")
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+_YEAR_MS = 365 * 86_400_000
+
+
+class Wire(Struct, gc=False):
+    """The base of the shapes that clients write. Unknown fields are ignored."""
+
+
+class Typed(Wire):
+    """Just enough of a record to know whether the rest matters."""
+
+    type: Any = None
+
 
 class RecordReader(Protocol):
+    """The reader of one log format."""
+
     def read(self, record: bytes, offset: int) -> None:
-        """Take one JSON object. Raises before it changes anything if that does not decode."""
+        """Read one JSON object. If it does not decode, raise before changing any state."""
 
 
 def read_lines(
@@ -54,7 +74,7 @@ def is_complete_json(data: bytes) -> bool:
 
 
 def repair_json(record: bytes) -> bytes | None:
-    """The record less what strict JSON forbids: lone surrogates, NaN, bytes that aren't UTF-8."""
+    """Return the record without lone surrogates, NaN or invalid UTF-8, or None if it is no JSON."""
     try:
         text = record.decode(errors="replace")
         value = json.loads(text, parse_constant=lambda _: None, strict=False)
@@ -64,7 +84,7 @@ def repair_json(record: bytes) -> bytes | None:
 
 
 def parse_time(stamp: str | None) -> float:
-    """Unix seconds, or 0 for a time that is missing or can't be true."""
+    """Return an ISO time as Unix seconds, or 0 if it is missing or can't be true."""
     try:
         moment = datetime.fromisoformat(stamp or "")
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
@@ -78,8 +98,13 @@ def possible_time(seconds: float) -> float:
     return seconds if _YEAR_2020 <= seconds < _YEAR_2070 else 0.0
 
 
+def plausible_ms(duration: float | None) -> float | None:
+    """Return the duration, or None if a clock that jumped has made it impossible."""
+    return duration if duration is not None and 0 <= duration <= _YEAR_MS else None
+
+
 def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:
-    """Returns what was wrong, if any part of the line was lost."""
+    """Read a line, or what can be recovered of it. Return what was wrong, if any part was lost."""
     error = _try(reader, line, offset)
     # A pattern that ran out of time is ignored from then on, so a second try would hide it.
     if error and not isinstance(error, TimeoutError):
@@ -94,13 +119,13 @@ def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:
 def _try(reader: RecordReader, record: bytes, offset: int) -> Exception | None:
     try:
         reader.read(record, offset)
-    except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
+    except Exception as error:  # noqa: BLE001 (one bad record must not stop the rest)
         return error
     return None
 
 
 def _salvage(line: bytes) -> tuple[list[bytes], bool]:
-    """The whole records in a damaged line, and whether anything else was there."""
+    """Return the whole records in a damaged line, and whether anything else was there."""
     records: list[bytes] = []
     lost = False
     for piece in filter(None, line.split(b"\0")):
@@ -119,7 +144,7 @@ def _salvage(line: bytes) -> tuple[list[bytes], bool]:
 
 
 def _start_of_last_object(data: bytes) -> int | None:
-    """Match the final brace backwards, as the cut before it may be anywhere, even in a string."""
+    """Find the last object by matching braces backwards: the cut before it may be in a string."""
     if not data.endswith(b"}"):
         return None
     depth, in_string = 0, False
@@ -132,27 +157,3 @@ def _start_of_last_object(data: bytes) -> int | None:
             if depth == 0:
                 return len(data) - token.end()
     return None
-
-
-# Far above any real count, and low enough that sums fit SQLite's integers.
-RequiredCount = Annotated[int, Meta(ge=0, le=10**12)]
-Count = RequiredCount | None
-ABSENT = Raw(b"null")
-UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-_YEAR_MS = 365 * 86_400_000
-
-
-class Wire(Struct, gc=False):
-    """Unknown fields are ignored, and large ones stay undecoded."""
-
-
-class Typed(Wire):
-    """Just enough of a record to know whether the rest matters."""
-
-    type: Any = None
-
-
-def plausible_ms(duration: float | None) -> float | None:
-    """A clock that was set back or forward makes a duration that can't be true."""
-    return duration if duration is not None and 0 <= duration <= _YEAR_MS else None

@@ -1,4 +1,4 @@
-"""Where a log line stands: the envelope that all its events share."""
+"""One line of a log as its reader sees it, with shortcuts for adding that line's events."""
 
 from collections.abc import Mapping
 from typing import TypedDict
@@ -11,6 +11,8 @@ from ctxstats.events.types import AnyEvent, Context, ContextKind, KeySeen, Promp
 
 
 class Envelope(TypedDict):
+    """The fields that all events of one line share. See `LogEvent`."""
+
     at: float
     position: int
     agent: str
@@ -19,7 +21,7 @@ class Envelope(TypedDict):
 
 
 class LogEntry:
-    """One line's session and envelope, and the harvest that its findings go to."""
+    """One line's session, id, folder and envelope, and the collector that its events go to."""
 
     __slots__ = ("collector", "cwd", "envelope", "id", "rules", "session")
 
@@ -44,6 +46,7 @@ class LogEntry:
     def add_text(
         self, kind: TextKind, name: str, text: str, source: SecretHint | None = None
     ) -> None:
+        """Store a text, and add an event for each provider's key in it."""
         keys = self.collector.add_text(self.session, kind, name, self.envelope["at"], text, source)
         self._add_keys(keys, kind, name)
 
@@ -79,6 +82,7 @@ class LogEntry:
     def add_context(
         self, material: ContextKind, tokens: int, name: str = "", changed_file: str = ""
     ) -> None:
+        """Add a `Context` event, unless it would say nothing."""
         if tokens or changed_file:
             identity = f"{self.id}:{material}:{name}" if name else f"{self.id}:{material}"
             self.add(
@@ -93,6 +97,7 @@ class LogEntry:
             )
 
     def add_prompt(self, text: str, tokens: int) -> None:
+        """Add a prompt's event and text, and offer it as the session's title."""
         at, position = self.envelope["at"], self.envelope["position"]
         name, helper_of = prompt_name(text), self.rules.profiles.find_helper_owner(text, self.cwd)
         self.add(Prompt(id=self.id, tokens=tokens, text=name, helper_of=helper_of, **self.envelope))

@@ -1,4 +1,4 @@
-"""Estimated tokens, and the digests that stand for text."""
+"""The measures that stand for a text once it is gone: its tokens, its hash, and its hedging."""
 
 import base64
 import binascii
@@ -13,15 +13,22 @@ _MAX_PIXELS = 1_200_000
 _PIXELS_PER_TOKEN = 750
 _HEADER_CHARACTERS = 400_000
 
+# It starts at a space or a mark, which the engine skips to. A leading \b it would try everywhere.
+_HEDGE = re.compile(
+    r"\W(?:i think|i believe|i guess|i suspect|not sure|not certain|might|maybe|perhaps|possibly"
+    r"|probably|likely|presumably|seems?|appears? to|could be|may be|should work|unclear)\b"
+)
+_INLINE_CODE = re.compile(r"`[^`\n]*`")
+
 
 def estimate_tokens(text: str | bytes) -> int:
-    """UTF-8 bytes ÷ 4, rounded up."""
+    """Estimate a text's tokens as its UTF-8 bytes ÷ 4, rounded up."""
     size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode())
     return (size + 3) // 4
 
 
 def image_tokens(encoded: str) -> int:
-    """For a base64 image. One whose header gives no size counts nothing."""
+    """Estimate the tokens of a base64 image, or return 0 if its header gives no size."""
     import imagesize
 
     try:
@@ -35,24 +42,17 @@ def image_tokens(encoded: str) -> int:
 
 
 def content_hash(text: str | bytes) -> str:
+    """Return a short hash, of 12 hexadecimal digits."""
     data = text if isinstance(text, bytes) else text.encode(errors="replace")
     return blake2b(data, digest_size=6).hexdigest()
 
 
 def short_id(uuid: str) -> str:
-    """As unique in practice, at under half the size: each line's id is stored several times."""
+    """Shorten a UUID to a hash of under half its size: a line's id is stored several times."""
     return blake2b(uuid.encode(), digest_size=8).hexdigest()
 
 
-# It starts at a space or a mark, which the engine skips to. A leading \b it would try everywhere.
-_HEDGE = re.compile(
-    r"\W(?:i think|i believe|i guess|i suspect|not sure|not certain|might|maybe|perhaps|possibly"
-    r"|probably|likely|presumably|seems?|appears? to|could be|may be|should work|unclear)\b"
-)
-_INLINE_CODE = re.compile(r"`[^`\n]*`")
-
-
 def count_hedges(reply: str) -> tuple[int, int]:
-    """Hedging phrases, and words, in English. Code is left out."""
+    """Count a reply's English hedging phrases, and its words. Code is left out."""
     prose = _INLINE_CODE.sub(" ", " ".join(reply.split("```")[::2])) if "`" in reply else reply
     return len(_HEDGE.findall(f" {prose.lower()}")), len(prose.split())

@@ -24,7 +24,7 @@ _compiled_patterns: dict[str, Pattern] = {}
 
 
 def pattern(source: str) -> Pattern:
-    """Raises ValueError if it is no regular expression."""
+    """Return the compiled pattern. Raise ValueError if it is not a regular expression."""
     if source not in _compiled_patterns:
         compile_pattern(source)
         _compiled_patterns[source] = _TimeLimitedPattern(source)
@@ -32,7 +32,7 @@ def pattern(source: str) -> Pattern:
 
 
 def trust(sources: Iterable[str]) -> None:
-    """These are ours, which spares most commands the import of `regex`."""
+    """Register our own patterns to run with no time limit, so that `regex` need not be imported."""
     _compiled_patterns.update((source, compile_pattern(source)) for source in sources)
 
 
@@ -57,7 +57,7 @@ class _TimeLimitedPattern:
         return regex.compile(self._source, regex.MULTILINE)
 
     def _run(self, method: str, text: str) -> object:
-        """The record on which it ran out of time is set aside, with the pattern as the reason."""
+        """Run a method of the pattern. The first time-out raises, and later calls match nothing."""
         if self._gave_up:
             return None
         try:

@@ -1,9 +1,9 @@
-"""Characters that a model reads otherwise than a person does."""
+"""Text helpers that import nothing: tables of words, and characters that a person can't see."""
 
 import re
 
 OPENING_BRACKETS = "<\ufe64\uff1c"
-"""With those that a model could take for one."""
+"""`<`, and the characters that a model could take for it."""
 
 # A person sees none of these, but a model reads them.
 _HIDDEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
@@ -14,5 +14,5 @@ def without_hidden(text: str) -> str:
 
 
 def word_set(text: str) -> frozenset[str]:
-    """Spell a table's entry as words in one string."""
+    """Return the set of the words in a string, which is a compact way to write a table."""
     return frozenset(text.split())

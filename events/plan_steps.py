@@ -24,6 +24,7 @@ _BULLET = re.compile(r"^[-*] +(?:\[[ x]\] )?(.+)", re.MULTILINE)
 
 
 def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
+    """Return the facts of one step: a hash of its wording, and the files and commands it names."""
     text = text[:_MAX_STEP_LENGTH]
     files = [name for name in _FILE.findall(text) if name.lower() not in _NO_FILES]
     # Named as a call's program is, so that `python -m unittest` finds its call.
@@ -35,12 +36,12 @@ def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
 
 
 def plan_from_steps(steps: Iterable[tuple[str, str]]) -> PlanChange:
-    """From each step's text and status."""
+    """Return a whole plan from each step's text and status."""
     return PlanChange("replace", tuple(plan_step(*step) for step in list(steps)[:MAX_STEPS]))
 
 
 def plan_from_list(items: object, text_key: str) -> PlanChange | None:
-    """From a tool's list of objects, each with a text and a `status`."""
+    """Return a whole plan from a tool's list of objects, each with a text and a `status`."""
     if not isinstance(items, list):
         return None
     steps = [item for item in items if isinstance(item, dict)]
@@ -48,7 +49,7 @@ def plan_from_list(items: object, text_key: str) -> PlanChange | None:
 
 
 def markdown_steps(markdown: str) -> list[str]:
-    """Its numbered items, or else its bullets, or else all of it as one step."""
+    """Return a text's numbered items, or else its bullets, or else all of it as one step."""
     texts = _NUMBERED.findall(markdown) or _BULLET.findall(markdown) or [markdown]
     return texts if markdown.strip() else []
 

@@ -15,13 +15,13 @@ from ctxstats.events.types import Fetched, HookOutputKind, Role, Searched
 from msgspec import Meta
 
 EXPERIMENT = "experiments"
-"""The profile that knows the sessions of our own benchmarks and judges. It is no plugin."""
+"""The name of the profile that recognises our own benchmarks' and judges' sessions."""
 
 _SHIPPED = Path(__file__).with_name("profiles")
 
 
 def _find(source: str, text: str) -> re.Match[str] | None:
-    """A pattern that the profile leaves out matches nothing."""
+    """Search for a pattern. One that the profile leaves out matches nothing."""
     return pattern(source).search(text) if source else None
 
 
@@ -36,7 +36,7 @@ class Patterns(Section, frozen=True):
 class Tool(Section, frozen=True):
     role: Role
     takes: tuple[str, ...] = ()
-    """Any of these inputs tells the tool from its namesakes on a server of unknown name."""
+    """Inputs, any of which identifies the tool on a server of unknown name."""
     shell: tuple[str, ...] = ()
     """Inputs that hold shell commands."""
     reads: str = ""
@@ -114,11 +114,11 @@ class Profile(Section, frozen=True):
                 yield from msgspec.structs.astuple(section)
 
     def covers(self, tool: str) -> bool:
-        """Whether the plugin's own hook matchers take this tool."""
+        """Return whether the plugin's own hook matchers take this tool."""
         return bool(self.routing and pattern(self.routing.matchers).fullmatch(tool))
 
     def searched(self, answer: str, queries: int, failed: bool) -> Searched | None:
-        """None for a search that was refused or broke."""
+        """Read a search's result. Return None if the search was refused or failed."""
         if _find(self.search.empty, answer):
             return Searched(queries, hits=0)
         if failed or _find(self.search.refused, answer):
@@ -128,7 +128,7 @@ class Profile(Section, frozen=True):
         return Searched(queries, max(queries - misses, 0), reindexed)
 
     def fetched(self, answer: str) -> Fetched | None:
-        """The first mark decides, since the rest of the answer quotes the page."""
+        """Read a fetch's result. The earliest match decides, since the rest quotes the page."""
         found: list[tuple[int, Fetched]] = []
         if match := _find(self.fetch.counts, answer):
             counts = match.groupdict()
@@ -152,7 +152,7 @@ class Profiles:
 
     @classmethod
     def load(cls, user_folder: Path | None = None) -> "Profiles":
-        """The shipped profiles, then the user's, which replace those of the same name."""
+        """Load the shipped profiles, then the user's, which replace those of the same name."""
         profiles = [read_toml(file, Profile) for file in sorted(_SHIPPED.glob("*.toml"))]
         trust(source for profile in profiles for source in profile.patterns())
         problems = []
@@ -167,7 +167,7 @@ class Profiles:
         return plugin in self._routing
 
     def tool(self, server: str, name: str, inputs: Collection[str]) -> tuple[str, Tool] | None:
-        """The plugin and description of an MCP tool."""
+        """Return the plugin and description of an MCP tool."""
         if named := self._by_server(server):
             return (named.name, named.tools[name]) if name in named.tools else None
         for profile in self.by_name.values():
@@ -177,7 +177,7 @@ class Profiles:
         return None
 
     def for_server(self, server: str, tools: Collection[str]) -> Profile | None:
-        """The plugin behind a server: by its name, or because it offers every one of its tools."""
+        """Return the plugin behind a server, by the server's name or by the tools it offers."""
         named = self._by_server(server)
         # A short name, such as our runtime's, may be a stranger's too.
         if named and not (tools and named.tools and named.tools.keys().isdisjoint(tools)):
@@ -186,6 +186,7 @@ class Profiles:
         return next((p for p in described if all(name in tools for name in p.tools)), None)
 
     def find_redirect(self, text: str, *, at_start: bool = False) -> str:
+        """Return the plugin whose redirect is in this text, or ""."""
         for name, routing in self._routing.items():
             match = _find(routing.redirect, text)
             if match and not (at_start and match.start()):
@@ -193,10 +194,11 @@ class Profiles:
         return ""
 
     def find_block(self, text: str) -> str:
+        """Return the plugin whose block is in this text, or ""."""
         return next((n for n, routing in self._routing.items() if _find(routing.block, text)), "")
 
     def find_injection(self, text: str) -> tuple[str, HookOutputKind, int] | None:
-        """Whose text this is, which of its texts, and where that begins."""
+        """Return the plugin that injected this text, the kind of text, and where it begins."""
         for profile in self.by_name.values():
             for mark in (HookOutputKind.RESTORE, HookOutputKind.STARTUP, HookOutputKind.NUDGE):
                 if match := _find(getattr(profile.injections, mark), text):
@@ -204,18 +206,19 @@ class Profiles:
         return None
 
     def find_decision(self, answer: str) -> str:
-        """The plugin whose redirect, rewrite or block is in a hook's answer."""
+        """Return the plugin whose redirect, rewrite or block is in a hook's answer."""
         rewriting = (n for n, routing in self._routing.items() if _find(routing.rewrite, answer))
         return self.find_redirect(answer) or self.find_block(answer) or next(rewriting, "")
 
     def find_helper_owner(self, prompt: str, cwd: str) -> str:
-        """The plugin whose helper session this is."""
+        """Return the plugin that started this session as a helper, or ""."""
         for name, profile in self.by_name.items():
             if _find(profile.helpers.prompt, prompt) or _find(profile.helpers.folder, cwd):
                 return name
         return ""
 
     def find_hook_owner(self, command: str) -> str:
+        """Return the plugin whose hook runs this command, or ""."""
         return next((p.name for p in self.by_name.values() if _find(p.hook_commands, command)), "")
 
     def _by_server(self, server: str) -> Profile | None:

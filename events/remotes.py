@@ -10,7 +10,7 @@ _LIKE_SCP = re.compile(r"(?:[^/]*@(?=[^/:@]+:))?+([^/:]+):(?!//)(.+)")
 
 
 def normalize_remote(remote: str) -> str | None:
-    """Return `host/path`, the same over SSH and HTTPS. None for a folder on this machine."""
+    """Return `host/path`, the same over SSH and HTTPS, or None for a folder on this machine."""
     found = _WITH_SCHEME.fullmatch(remote) or _LIKE_SCP.fullmatch(remote)
     return found and f"{found[1]}/{found[2].strip('/')}".lower().removesuffix(".git")
 

@@ -29,7 +29,7 @@ class CheckedReports(NamedTuple):
 
 
 def check_reports(text: str, source: str, session: str | None) -> CheckedReports:
-    """All the reports in `text`, or an error. `session` is for those that name none."""
+    """Return all reports in `text`, or raise UserError. `session` is for those that name none."""
     found = list(_parse_reports(text, source))
     checked = CheckedReports([], [])
     for where, fields in found:
@@ -71,17 +71,18 @@ def _parse_reports(text: str, source: str) -> Iterator[tuple[str, Any]]:
 
 
 def _number(written: str) -> float:
-    """To JSON Schema, 3.0 is an integer."""
+    """Parse a number, as an int if it is whole: to JSON Schema, 3.0 is an integer."""
     number = float(written)
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """Many encoders write null for what is absent."""
+    """Drop the null fields, since many encoders write null for what is absent."""
     return {name: value for name, value in pairs if value is not None}
 
 
 def _explain(problem: str) -> str:
+    """Reword msgspec's message, and add a hint about the field."""
     reason, _, path = problem.partition(" - at `")
     field = path.rpartition("$")[2].strip(".`")
     if missing := re.fullmatch(r"Object missing required field `(\w+)`", reason):

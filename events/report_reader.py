@@ -71,7 +71,7 @@ def redact_report(report: Kind) -> Kind:
 
 
 def map_report_strings(fields: object, change: Change) -> object:
-    """Apply `change` to a report's strings. A mark may be long, so each is kept to its limit."""
+    """Apply `change` to a report's strings. Each is cut so as to stay within its limit."""
     return map_strings(fields, lambda text: change(text)[: max(len(text), _MAX_NAME_LENGTH)])
 
 
@@ -90,6 +90,7 @@ def map_strings(value: object, change: Change) -> object:
 
 
 def chunk_name(report: str, number: int) -> str:
+    """Return the name under which one of a report's texts is stored."""
     return f"{report}#{number}"
 
 

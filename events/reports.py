@@ -22,7 +22,7 @@ Void = Literal["malformed", "no_quote", "short_quote", "false_quote", "declined"
 
 
 class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pass
+    """The base of reports and of the objects inside them."""
 
 
 class Report(Part, frozen=True, kw_only=True, tag_field="type"):

@@ -1,9 +1,14 @@
-"""Noting the folders that a session worked in, which help to tell its project."""
+"""Events about a whole session that every client gives: its folders, window and usage limits."""
 
 from ctxstats.events.collector import Collector
 from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
 from ctxstats.events.types import POSSIBLE_WINDOW_SIZES, FolderNoted, LimitSeen, WindowSized
+
+_MAX_WINDOW_MINUTES = 366 * 24 * 60
+_CLOCK_SLACK_SECONDS = 3600
+_IMPOSSIBLE_PERCENT = 150
+"""The lowest share that can't be true. A reply under way can take a limit a little over 100%."""
 
 
 def add_folder(
@@ -15,7 +20,7 @@ def add_folder(
     made_from: str = "",
     memory_slug: str = "",
 ) -> None:
-    """Add one event, however often the log says the same."""
+    """Note a folder that the session worked in. Repeating the same facts gives the same event."""
     folder, made_from = redact(folder), redact(made_from)
     noted = FolderNoted(
         id=content_hash(repr((folder, is_worktree, made_from, memory_slug))),
@@ -28,22 +33,16 @@ def add_folder(
 
 
 def add_window(collector: Collector, session: str, at: float, tokens: object) -> None:
-    """`tokens` is whatever the client wrote there: a wrong size must not cost the rest."""
+    """Note the size of the context window. An impossible value is ignored."""
     if type(tokens) is int and tokens in POSSIBLE_WINDOW_SIZES:
         # Clients repeat it with every call. Once a minute is enough to follow a change of model.
         collector.add(session, WindowSized(id=f"{tokens}@{at // 60:.0f}", at=at, tokens=tokens))
 
 
-_MAX_WINDOW_MINUTES = 366 * 24 * 60
-_CLOCK_SLACK_SECONDS = 3600
-_IMPOSSIBLE_PERCENT = 150
-"""A reply that is under way when a limit is reached can take it a little over 100%."""
-
-
 def limit_events(
     client: str, pool: str, minutes: int, percent: float, resets_at: float, at: float
 ) -> list[LimitSeen]:
-    """Return the event, or none if a number can't be true. One share of one window is one event."""
+    """Return the event for a usage limit, or none if a number can't be true."""
     is_possible = (
         0 < minutes <= _MAX_WINDOW_MINUTES
         and 0 < resets_at - at <= 60 * minutes + _CLOCK_SLACK_SECONDS
@@ -54,7 +53,7 @@ def limit_events(
     used = round(percent / 100, 4)
     return [
         LimitSeen(
-            # Codex works the reset out anew for each reply, a few seconds either way.
+            # To the minute, since a client may move the reset by a few seconds with each reply.
             id=f"{pool}/{minutes}/{resets_at // 60:.0f}/{used}",
             at=at,
             client=client,

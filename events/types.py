@@ -1,8 +1,8 @@
 """The events of the log, and the facts that they carry.
 
-Readers take facts (sizes, digests, files, hit or miss) from the full text, so signals need no
+Readers take facts (sizes, hashes, files, hit or miss) from the full text, so signals need no
 text and survive its pruning. These structs are the stored format: a field may be added, with a
-default, and none may be renamed.
+default, and no stored name or tag may change.
 """
 
 from enum import IntEnum, StrEnum
@@ -16,13 +16,8 @@ MAIN = ""
 """The agent id of a session's main thread."""
 
 
-class Client(StrEnum):
-    CLAUDE = "claude-code"
-    CODEX = "codex"
-
-
 class LogRank(IntEnum):
-    """How close a log is to what it tells of. The closest witness of a line wins."""
+    """The rank of a log, which is the top bits of a position. Of two copies, the lower wins."""
 
     MAIN_LOG = 0
     AGENT_LOG = 1
@@ -77,7 +72,7 @@ class Role(StrEnum):
 
 
 class SecretHint(StrEnum):
-    """What a call's result may hold, going by what the call names."""
+    """The kind of secret that a call's result may hold, going by what the call names."""
 
     ENV_FILE = "env_file"
     SECRET = "secret"
@@ -85,9 +80,9 @@ class SecretHint(StrEnum):
 
 class PlanStep(Facts, frozen=True):
     wording: str
-    """A digest of its text; empty in an update that leaves the text alone."""
+    """A hash of its text; empty in an update that leaves the text alone."""
     status: str = ""
-    """Empty while it is pending."""
+    """Its status, which is empty while it is pending."""
     names: tuple[str, ...] = ()
     """The files and commands that it mentions."""
     task: str = ""
@@ -104,17 +99,17 @@ class CallInput(Facts, frozen=True):
 
     tool: str
     hash: str = field(name="digest")
-    """Equal for the same call: the tool and its input, less description and time-out."""
+    """A hash of the tool and its input, without description and time-out."""
     tokens: int = 0
     server: str = ""
     plugin: str = ""
     role: Role | None = None
     command: str = ""
-    """A digest of the command, if this is one of the client's own shell tools."""
+    """A hash of the command, if this is one of the client's own shell tools."""
     reads: tuple[FileRead, ...] = ()
     edits: tuple[str, ...] = ()
     swap: tuple[str, ...] = ()
-    """Digests of the text that an edit takes out and puts in."""
+    """Hashes of the text that an edit takes out and puts in."""
     undoes: tuple[str, ...] = ()
     """The files that it restores, or `EVERYTHING`."""
     commits: bool = False
@@ -124,11 +119,11 @@ class CallInput(Facts, frozen=True):
     """How many queries it makes."""
     verifies: bool = False
     hides_exit_code: bool = False
-    """Its check is piped or is not its last command, so that the exit code is another program's."""
+    """Whether the exit code is another program's, because the check is piped or is not last."""
     program: str = ""
     """What a command mainly runs, such as `pytest` or `git status`."""
     url: str = ""
-    """A digest of the first one that it names."""
+    """A hash of the first URL that it names."""
     plan: PlanChange | None = None
     looks_up_tools: bool = False
     spawns: str = ""
@@ -136,7 +131,7 @@ class CallInput(Facts, frozen=True):
     polls: str = ""
     """The background task that it asks about, or stops."""
     holds: SecretHint | None = None
-    """Set if it names a secret or a file of them, so that its result is redacted with more care."""
+    """Set if it names a secret or a file of them. Its result is then redacted more strictly."""
 
 
 class Outcome(StrEnum):
@@ -161,7 +156,7 @@ class Searched(Facts, frozen=True):
     hits: int
     reindexed: bool = False
     first_file: str = ""
-    """As the result spells it."""
+    """The first file that it found, as the result spells it."""
 
 
 class Fetched(Facts, frozen=True):
@@ -180,13 +175,13 @@ class CallOutput(Facts, frozen=True):
     """The plugin that redirected or blocked the call."""
     by_hook: bool = False
     reports_failure: bool = False
-    """A verification that exited 0, as through a pipe, but whose output says that it failed."""
+    """Whether a check exited 0, as through a pipe, though its output says that it failed."""
     searched: Searched | None = None
     fetched: Fetched | None = None
     server_broke: bool = False
-    """An MCP server failed, as against the command or query that it was given."""
+    """Whether an MCP server itself failed, and not the command or query that it was given."""
     last_line: int | None = None
-    """Of the file, where a read stopped."""
+    """The line of the file at which a read stopped."""
     task: str = ""
     """The id that the client gave a new step of its plan."""
     background: str = ""
@@ -200,7 +195,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
     at: float = 0.0
     """Unix seconds; 0 where the source gives no time."""
     position: int = 0
-    """Order within its log, which timestamps do not give. See `Tier.position`."""
+    """Order within its log, which timestamps do not give. See `LogRank.position`."""
     agent: str = MAIN
 
     @property
@@ -208,7 +203,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
         return str(self.__struct_config__.tag)
 
     def supersedes(self, known: "Event") -> bool:
-        """Of two tellings of one event the first wins, unless it is the same place read anew."""
+        """Return whether this copy replaces `known`: it is earlier, or the same line read anew."""
         return (self.position, self.at) <= (known.position, known.at) and self != known
 
 
@@ -216,10 +211,12 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
 
 
 class HookEvent(Event, frozen=True, kw_only=True):
-    """Seen live by our hook."""
+    """An event that our hook saw live."""
 
 
 class Step(StrEnum):
+    """A step in a session's life, as a hook reports it."""
+
     STARTED = "started"
     ENDED = "ended"
     PROMPTED = "prompted"
@@ -235,7 +232,7 @@ class Step(StrEnum):
 class Lifecycle(HookEvent, frozen=True, kw_only=True, tag="lifecycle"):
     step: Step
     detail: str = ""
-    """The source, reason, trigger, file or call digest that goes with the step."""
+    """The source, reason, trigger, file or call hash that goes with the step."""
 
 
 class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
@@ -244,7 +241,7 @@ class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
 
 class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
     input: CallInput
-    """As executed, after any rewrite."""
+    """The input as it was executed, after any rewrite."""
     output: CallOutput
     duration_ms: float | None = None
 
@@ -266,16 +263,18 @@ class Prompt(LogEvent, frozen=True, kw_only=True, tag="prompt"):
     text: str = ""
     """The name under which its words are stored."""
     helper_of: str = ""
-    """The plugin that wrote it, to a helper session of its own."""
+    """The plugin that wrote it, if this is a helper session of that plugin's."""
 
 
 class Purpose(StrEnum):
+    """What a request to the model was for."""
+
     TURN = "turn"
     COMPACTION = "compaction"
     SIDE = "side"
     """Billed to the session, but not part of its conversation: an advisor, a title."""
     UNLOGGED = "unlogged"
-    """No one request, but what was billed for those that the log does not hold."""
+    """Not one request, but the total billed for those that the log does not hold."""
 
 
 class Reply(LogEvent, frozen=True, kw_only=True, tag="reply"):
@@ -285,14 +284,14 @@ class Reply(LogEvent, frozen=True, kw_only=True, tag="reply"):
     model: str = ""
     usage: Usage = Usage()
     prose_tokens: int = field(default=0, name="prose")
-    """Text and visible thinking."""
+    """The tokens of its text and visible thinking."""
     words: int = 0
     hedges: int = 0
     purpose: Purpose = Purpose.TURN
     request_is_unique: bool = field(default=False, name="unique")
-    """The provider made the id, so the same id in another session is a copy."""
+    """Whether the provider made the id, so that the same id in another session is a copy."""
     output_is_floor: bool = False
-    """The line gives a placeholder for its output, or lacks its input or output count."""
+    """Whether its usage is a lower bound: the output is a placeholder, or a count is missing."""
 
 
 class ToolUse(LogEvent, frozen=True, kw_only=True, tag="tool_use"):
@@ -305,7 +304,7 @@ class ToolResult(LogEvent, frozen=True, kw_only=True, tag="tool_result"):
     spawned: str = ""
     """The id of the subagent that the call ran."""
     web_searches: int = 0
-    """Those that the call's own request was billed for. That request is in no log."""
+    """The web searches billed for the call's own request, which is in no log."""
     duration_ms: float | None = None
 
 
@@ -327,24 +326,28 @@ class HookRun(LogEvent, frozen=True, kw_only=True, tag="hook_run"):
     duration_ms: float | None = None
     failed: bool = False
     plugin: str = ""
-    """Certain if there is a `mark`; otherwise told from the command alone."""
+    """The hook's plugin. It is certain if there is a `mark`, and else guessed from the command."""
     mark: HookOutputKind | None = None
     added_tokens: int = 0
-    """Of the text that it answered with for the model."""
+    """The tokens of the text that it added for the model."""
     rewrote_to: str = ""
-    """The digest of the shell command that it answered with."""
+    """The hash of the shell command that it answered with."""
 
 
 class Injection(LogEvent, frozen=True, kw_only=True, tag="injection"):
+    """Text that a hook put before the model."""
+
     hook: str
     tokens: int
     plugin: str = ""
     mark: HookOutputKind | None = None
     spilled: bool = False
-    """Too long: the client put it in a file, and the model saw only its start."""
+    """Whether it was so long that the client put it in a file, and the model saw only its start."""
 
 
 class ContextKind(StrEnum):
+    """The kinds of text that a client itself puts before the model."""
+
     SYSTEM_PROMPT = "system_prompt"
     TOOL_SCHEMAS = "tool_schemas"
     MEMORY_FILE = "memory_file"
@@ -369,7 +372,7 @@ class Context(LogEvent, frozen=True, kw_only=True, tag="context"):
 
 
 class ToolsOffered(LogEvent, frozen=True, kw_only=True, tag="offer"):
-    """An MCP server's tools came on offer."""
+    """An MCP server's tools became available to the model."""
 
     server: str
     plugin: str = ""
@@ -393,22 +396,25 @@ INJECTION = "injection"
 
 
 class KeySeen(LogEvent, frozen=True, kw_only=True, tag="key_seen"):
-    """A provider's key first stood in an agent's conversation. Only its hash is kept."""
+    """A provider's key first appeared in an agent's conversation. Only its hash is kept."""
 
     hash: str = field(name="digest")
     key_name: str
     """Its kind, or the variable that held it."""
     within: str
-    """The kind of text that held it: a `TextKind`, a `Material` or `INJECTION`."""
+    """The kind of text that held it: a `TextKind`, a `ContextKind` or `INJECTION`."""
     source: str = ""
     """The name of that text, which for a command or result is its call's id; or a file's path."""
 
 
-# About the session as a whole, from either witness or from a probe.
+# About the session as a whole, from the hook, the log or a probe.
 
 
 class SessionMetadata(Event, frozen=True, kw_only=True, tag="whereabouts"):
+    """Which client ran the session, in which folder, and where its log is."""
+
     client: str
+    """The id of its row in the registry of clients."""
     version: str = ""
     cwd: str = ""
     log: str = ""
@@ -426,7 +432,7 @@ class FolderNoted(Event, frozen=True, kw_only=True, tag="folder_noted"):
     made_from: str = ""
     """The folder from which the client made this worktree."""
     memory_slug: str = ""
-    """The name under which the client keeps its memory, which is after the main work tree."""
+    """The name of the client's memory folder, which is derived from the main work tree."""
 
 
 class Title(Event, frozen=True, kw_only=True, tag="title"):
@@ -435,14 +441,14 @@ class Title(Event, frozen=True, kw_only=True, tag="title"):
 
 
 class TaskUpdate(Event, frozen=True, kw_only=True, tag="task_update"):
-    """News of a background task, from a notification or a poll. Its id begins with its task's."""
+    """A background task's status, from a notification or a poll. Its id begins with the task's."""
 
     task: str
     outcome: Outcome
     result: str
     """The name under which its words are stored, as a result."""
     is_output: bool = False
-    """Those words are what the task printed."""
+    """Whether that text is what the task printed."""
     reports_failure: bool = False
 
 
@@ -464,7 +470,10 @@ class ClientCost(Event, frozen=True, kw_only=True, tag="client_cost"):
     started_at: float = 0.0
     """When the client began this count; 0 if it does not say."""
     is_guess: bool = False
-    """The client had no price for one of the models."""
+    """Whether the client had no price for one of the models."""
+
+
+POSSIBLE_WINDOW_SIZES = range(1_000, 100_000_001)
 
 
 class WindowSized(Event, frozen=True, kw_only=True, tag="window_sized"):
@@ -477,6 +486,7 @@ class LimitSeen(Event, frozen=True, kw_only=True, tag="limit_seen"):
     """The client said how much of a subscription's limit is used, from 0 to 1."""
 
     client: str
+    """The id of its row in the registry of clients."""
     pool: str
     window_minutes: int
     used: float
@@ -492,7 +502,7 @@ class ProjectFound(Event, frozen=True, kw_only=True, tag="project_found"):
 
 
 class RepositoryFound(Event, frozen=True, kw_only=True, tag="repository_found"):
-    """What tells the repository of the folder `id` from others, once it has moved or gone."""
+    """What identifies the repository of the folder `id`, even after it has moved or gone."""
 
     folder: str
     top: str = ""
@@ -500,7 +510,7 @@ class RepositoryFound(Event, frozen=True, kw_only=True, tag="repository_found"):
     remote: str = ""
     first_commit: str = ""
     is_above: bool = False
-    """The folder `id` was gone, and this is the nearest repository above it."""
+    """Whether the folder `id` was gone, and this is the nearest repository above it."""
 
 
 class SnapshotFound(Event, frozen=True, kw_only=True, tag="snapshot_found"):
@@ -508,14 +518,14 @@ class SnapshotFound(Event, frozen=True, kw_only=True, tag="snapshot_found"):
 
 
 class Reported(Event, frozen=True, kw_only=True, tag="reported"):
-    """A plugin's report, less its free text."""
+    """A plugin's report, without its free text."""
 
     report: AnyReport
     plan: PlanChange | None = None
 
 
 class Judged(Event, frozen=True, kw_only=True, tag="judged"):
-    """A model's score, less its rationale and the words of its quotes. It is no plugin's doing."""
+    """A judge model's score, without its rationale and the words of its quotes."""
 
     report: JudgementReport
 
@@ -533,7 +543,7 @@ class Loss(Facts, frozen=True):
 
 
 class LossesFound(Event, frozen=True, kw_only=True, tag="losses_found"):
-    """What did not survive the compaction `id`, worked out while its text was still there."""
+    """What did not survive the compaction `id`, computed while its text was still there."""
 
     losses: tuple[Loss, ...] = ()
 
@@ -549,15 +559,15 @@ class StaleMemoryFound(Event, frozen=True, kw_only=True, tag="stale_memory_found
 
 
 class CommitsChecked(Event, frozen=True, kw_only=True, tag="commits_checked"):
-    """What git said of the files that the agent edited. A later look replaces an earlier one."""
+    """What git said of the files that the agent edited. A later check replaces an earlier one."""
 
     commit: str = ""
-    """The first that changes one of them."""
+    """The first commit that changes one of them."""
     committed_at: float = 0.0
     through: float = 0.0
-    """With no commit: the end of the day after the session, if the look came after it."""
+    """With no commit: the end of the day after the session, if the check came after it."""
     seen: str = ""
-    """A digest of all that the answer hung on. Git is not asked again until that changes."""
+    """A hash of all that the answer depended on. Git is not asked again until that changes."""
     failed: bool = False
 
 
@@ -603,7 +613,4 @@ def _kinds(*bases: type[Event]) -> tuple[str, ...]:
 
 HOOK_KINDS = _kinds(HookEvent)
 LOG_KINDS = _kinds(LogEvent, Title, ClientCost)
-"""Those that stand for one line of a log."""
-
-
-POSSIBLE_WINDOW_SIZES = range(1_000, 100_000_001)
+"""The kinds of event that stand for one line of a log."""

@@ -53,7 +53,7 @@ def _scan_file(attachment: dict[str, Any], entry: LogEntry) -> None:
 
 
 def add_stop_hooks(line: wire.Line, entry: LogEntry) -> None:
-    """The summary after a turn times every Stop hook, the silent ones too."""
+    """Add the Stop hooks from the summary after a turn, which times the silent ones too."""
     for info in line.hook_infos or ():
         identity = _stop_run_id(line.tool_use_id or entry.id, info.command)
         add_hook_run(identity, "Stop", info.command, info.duration_ms, entry)
@@ -62,7 +62,7 @@ def add_stop_hooks(line: wire.Line, entry: LogEntry) -> None:
 def add_hook_run(
     identity: str, hook: str, command: str, duration_ms: float | None, entry: LogEntry
 ) -> None:
-    """A run of which only the command is known. The client's built-in hooks have none."""
+    """Add a hook's run of which only the command is known. Built-in hooks have none: skip them."""
     if command and command != "callback":
         run = HookRun(
             id=identity,
@@ -76,7 +76,7 @@ def add_hook_run(
 
 
 def _stop_run_id(turn: str, command: str | None) -> str:
-    """One id for a Stop hook's own line and for its entry in the summary."""
+    """Return one id for a Stop hook's own line and for its entry in the summary."""
     return f"{turn}:{content_hash(command or '')}"
 
 
@@ -158,7 +158,7 @@ def _skills(raw: Raw, entry: LogEntry) -> None:
 
 @lru_cache(maxsize=4)
 def _skill_tokens(listing: str) -> tuple[tuple[str, int], ...]:
-    """A plugin's are listed as `- plugin:skill: description`. Sessions repeat one listing."""
+    """Return the tokens of each plugin's skills, listed as `- plugin:skill: description`."""
     tokens: dict[str, int] = defaultdict(int)
     for entry in ("\n" + listing).split("\n- "):
         plugin, colon, _ = entry.partition(": ")[0].partition(":")
@@ -167,7 +167,7 @@ def _skill_tokens(listing: str) -> tuple[tuple[str, int], ...]:
 
 
 def _loaded_tools(raw: Raw, entry: LogEntry) -> None:
-    """The schemas that a look-up brought into the context."""
+    """Add the schemas that a look-up brought into the context."""
     entries = decode(raw, type=wire.LoadedTools).entries
     sized = ((decode(e, type=wire.ToolSchema).name, estimate_tokens(bytes(e))) for e in entries)
     _add_tool_text(sized, entry)
@@ -205,7 +205,7 @@ def _prompt_snapshot(raw: Raw, entry: LogEntry) -> None:
 
 
 def _add_offered_tools(tools: Iterable[tuple[str, int]], entry: LogEntry) -> dict[str, int]:
-    """Record the servers among these tools. Returns tokens by server, "" being the client."""
+    """Add an event for each server among these tools. Return tokens by server; "" is the client."""
     tokens: dict[str, int] = defaultdict(int)
     offered: dict[str, set[str]] = defaultdict(set)
     for tool, size in tools:

@@ -1,6 +1,6 @@
 """Reads how a background task starts, and the notifications and polls that tell how it ended.
 
-The client answers a backgrounded call at once, with a task's id. All later news names that id, so
+The client answers a backgrounded call at once, with a task's id. Each later line names that id, so
 a reader keeps no state: the session joins each `TaskUpdate` to its call.
 """
 
@@ -24,7 +24,7 @@ _OUTCOMES = {
     "stopped": Outcome.INTERRUPTED,
 }
 _EDGE = 3_000
-"""How much of a result's start or end can hold the client's own words."""
+"""How many characters at a result's start or end can hold the client's own words."""
 
 _COMMAND_STARTED = re.compile(
     r"^Command (?:running in background with|was manually backgrounded by user with"
@@ -135,10 +135,10 @@ def add_notifications(
     text: str, collector: Collector, session: str, at: float, agent: str, position: int | None
 ) -> None:
     """Record each task that a message of the client's says has ended."""
-    for news in _notifications(text) if _HOLDS_NOTIFICATIONS.match(text) else ():
-        name = f"task-{news.task}"
-        collector.add(session, news.update(name, at, agent, position))
-        collector.add_text(session, news.text_kind, name, at, news.text)
+    for status in _notifications(text) if _HOLDS_NOTIFICATIONS.match(text) else ():
+        name = f"task-{status.task}"
+        collector.add(session, status.update(name, at, agent, position))
+        collector.add_text(session, status.text_kind, name, at, status.text)
 
 
 def _notifications(text: str) -> Iterator[TaskStatus]:

@@ -1,4 +1,4 @@
-"""Which request a transcript line belongs to, and what it was billed."""
+"""Which request a transcript line belongs to, what it was billed, and the client's own total."""
 
 import re
 from functools import lru_cache
@@ -15,8 +15,13 @@ from msgspec.json import decode
 _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT = (2, 1, 42)
 _REMEMBERED_MESSAGES = 16
 
+_EXTRA = {"advisor_message": "advisor", "compaction": "compaction"}
+_ATTEMPTS = ("message", "fallback_message")
+
 
 class OpenRequest(Struct, array_like=True):
+    """A recent request, to which further lines may belong."""
+
     id: str
     unique: bool
     prompt_counts: tuple[int, int, int]
@@ -25,8 +30,10 @@ class OpenRequest(Struct, array_like=True):
 def request_of(
     recent: dict[str, OpenRequest], message: str, line: str, has_request_id: bool, usage: Usage
 ) -> OpenRequest:
-    """A provider's message id names one request. A gateway may give many replies one id, and
-    never a request id; there a new request begins wherever the prompt's counts change.
+    """Return the request that a line belongs to, and note it in `recent`.
+
+    A provider's message id names one request. A gateway may give many replies one id, and never a
+    request id; there a new request begins wherever the prompt's counts change.
     """
     counts = (usage.input, usage.cache_read, usage.cache_write)
     request = recent.pop(message, None)
@@ -40,7 +47,7 @@ def request_of(
 
 
 def drop_old_requests(recent: dict[str, OpenRequest]) -> None:
-    """Drop all but the latest. Call it when the log's own agent begins a request.
+    """Drop all but the latest requests. Call this when the log's own agent begins a request.
 
     That agent's replies follow one another. Only the subagents' that are nested in its log
     interleave, any number of them, and it waits for those.
@@ -77,7 +84,7 @@ def to_usage(usage: WireUsage, whole: WireUsage | None = None) -> Usage:
 
 
 def is_lower_bound(usage: WireUsage | None, version: str | None) -> bool:
-    """Whether the line may tell of less than was billed. Only for the cache does null mean none."""
+    """Return whether more may have been billed than this. Null means zero only for the cache."""
     if usage is None or usage.input_tokens is None or usage.output_tokens is None:
         return True
     return _logs_placeholder_output(version)
@@ -85,13 +92,9 @@ def is_lower_bound(usage: WireUsage | None, version: str | None) -> bool:
 
 @lru_cache(maxsize=64)
 def _logs_placeholder_output(version: str | None) -> bool:
-    """Old clients often log the output count from the start of the stream, not from its end."""
+    """Return whether this version often logs the output count from the start of the stream."""
     numbers = tuple(int(number) for number in re.findall(r"\d{1,9}", version or "")[:3])
     return bool(numbers) and numbers <= _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT
-
-
-_EXTRA = {"advisor_message": "advisor", "compaction": "compaction"}
-_ATTEMPTS = ("message", "fallback_message")
 
 
 def answering_model(message: wire.Message) -> str:

@@ -8,6 +8,9 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, parse_json, read_user_text
 from msgspec import Struct
 
+_MANIFEST = ".claude-plugin/plugin.json"
+_CALLED_BY_NAME = ("skills", "commands", "agents")
+
 
 def read_strict_json(file: Path) -> dict[str, Any]:
     return parse_strict_json(read_user_text(file, MAX_SETTINGS_BYTES), str(file))
@@ -30,10 +33,6 @@ def check_hooks(settings: dict[str, Any], name: str) -> None:
     hooks = settings.get("hooks", {})
     if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in hooks.values())):
         raise UserError(f"In {name}, `hooks` must be an object with a list for each event.")
-
-
-_MANIFEST = ".claude-plugin/plugin.json"
-_CALLED_BY_NAME = ("skills", "commands", "agents")
 
 
 class Plugin(Struct, kw_only=True):

@@ -90,7 +90,7 @@ class AuditReader:
         is_typed = line.type == "user" and not line.is_replay
         if is_typed and line.session_id not in (None, state.session):
             # The app logs a prompt under an id of its own, and the client's next line names the
-            # session. If this reading ends first, the client's replay of the prompt stands in.
+            # session. If this read ends first, the client's replay of the prompt is used.
             self._waiting.append((line, offset))
             return
         state.session = line.session_id or state.session
@@ -132,7 +132,7 @@ class AuditReader:
 
 
 def _adjusted(event: AnyEvent, line: _Line) -> AnyEvent:
-    """Mark a reply whose count of output is a placeholder, and keep each place that is told."""
+    """Mark a reply's placeholder output count, and give metadata an id of the audit log's own."""
     if isinstance(event, Reply):
         is_final = _decode_ending(line.message).stop_reason and event.usage.output > 1
         return event if is_final else replace(event, output_is_floor=True)

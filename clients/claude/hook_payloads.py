@@ -1,4 +1,4 @@
-"""Reads one payload of our own hook."""
+"""Reads what our hook and our status line leave in the spool."""
 
 from typing import Any
 
@@ -45,9 +45,13 @@ _STEPS = {
     "InstructionsLoaded": Step.INSTRUCTIONS_LOADED,
 }
 
+STATUS_PREFIX = b'{"ctx_stats_status":'
+
+WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
+
 
 def read_payload(data: bytes, at: float, collector: Collector) -> None:
-    """`at` is when the hook ran: a payload has no time of its own."""
+    """Read one hook payload. `at` is when the hook ran, since a payload has no time of its own."""
     payload = _decode(data)
     name, session = payload.hook_event_name, payload.session_id
     known = name in _STEPS or name in _CALL_EVENTS or name == "SubagentStart"
@@ -133,7 +137,7 @@ def _inputs(payload: HookPayload) -> dict[str, Any]:
 
 
 def _response_text(response: object) -> str:
-    """The text of a shell or MCP result. Other tools' wording is known only to the transcript."""
+    """Return the text of a shell or MCP result. Only the transcript has other tools' wording."""
     if isinstance(response, str):
         return response
     if isinstance(response, list):
@@ -143,11 +147,6 @@ def _response_text(response: object) -> str:
     else:
         parts = []
     return "\n".join(part for part in parts if part and isinstance(part, str))
-
-
-STATUS_PREFIX = b'{"ctx_stats_status":'
-
-WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
 
 
 class _Window(Struct):
@@ -167,7 +166,7 @@ class _Spooled(Struct):
 
 
 def read_status(data: bytes, at: float, collector: Collector) -> str:
-    """Return the folder in which the session runs, or "" if that was not told."""
+    """Read the status line's input. Return the session's folder, or "" if it names none."""
     status = msgspec.json.decode(data, type=_Spooled).ctx_stats_status
     add_window(collector, status.session_id, at, status.context_window_size)
     for name, window in status.rate_limits.items():

@@ -1,4 +1,4 @@
-"""A hook's payload as a question, and the answer as the JSON that Claude Code takes."""
+"""Converts a hook's payload to a `HookRequest`, and a `HookResponse` to Claude Code's JSON."""
 
 import posixpath
 from collections.abc import Callable
@@ -23,7 +23,7 @@ HOOK_EVENTS = {
     HookPoint.ENDED: "SessionEnd",
 }
 MAX_CONTEXT_LENGTH = 9_500
-"""Characters. The client spills a longer text to a file, and shows the model only its start."""
+"""The most characters to add. The client shows the model only the start of a longer text."""
 
 PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
 REPLACES_OUTPUT_SINCE = (2, 1, 121)
@@ -37,17 +37,17 @@ _RUNTIME_MARKER = b'{"ctx-stats-runtime":true}'
 _decode = msgspec.json.Decoder(HookPayload).decode
 
 ReadSpilled = Callable[[str], str]
-"""The text of a file in which the client put a long output, or "" if it can't be had whole."""
+"""Returns the text of a file in which the client put a long output, or "" if it is not whole."""
 
 
 class ParsedHook(NamedTuple):
     question: HookRequest
     result: dict[str, Any]
-    """The shell call's own, whose shape a replacement must keep."""
+    """The shell call's own result, whose shape a replacement must keep."""
 
 
 def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
-    """None for what is not ours to answer. Raises ValueError for what can't be read."""
+    """Parse a payload, or return None if it is not ours to answer. Raises ValueError."""
     try:
         payload = _decode(data)
     except ValueError:
@@ -86,7 +86,7 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
 
 
 def encode_response(answer: HookResponse, asked: ParsedHook) -> bytes:
-    """What the hook prints: nothing, to let things be."""
+    """Return what the hook prints, which is nothing if there is nothing to change."""
     moment, said = asked.question.moment, dict[str, object]()
     if answer.context and moment not in _IGNORE_OUTPUT:
         said["additionalContext"] = answer.context
@@ -117,7 +117,7 @@ def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> RawPla
 
 
 def _whole_output(result: dict[str, Any], read_spilled: ReadSpilled) -> str:
-    """The command's two streams are both in `stdout`. `stderr` holds the client's own notes."""
+    """Return a command's output. `stdout` has both streams, and `stderr` the client's notes."""
     if any(map(result.get, ("isImage", "interrupted", "backgroundTaskId"))):
         return ""
     spilled = _text(result.get("persistedOutputPath"))

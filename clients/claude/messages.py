@@ -44,7 +44,7 @@ class Conversation(Struct):
     """What later lines need to know of earlier ones."""
 
     open_calls: dict[str, CallInput] = {}
-    """Each stays until its result comes, however many there are."""
+    """The calls that have no result yet. Each stays until it does, however many there are."""
     queue: Queue = field(default_factory=Queue)
     recent_requests: dict[str, OpenRequest] = {}
 
@@ -162,7 +162,7 @@ def _add_notice(text: str, tokens: int, entry: LogEntry) -> None:
 
 
 def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
-    """A plugin can extend a subagent's prompt with its start-up text, which is an injection."""
+    """Add a subagent's prompt. Start-up text that a plugin appended to it is an injection."""
     entry.scan_text(ContextKind.BRIEF, text)
     if found := entry.rules.profiles.find_injection(text):
         added = text[found[2] :]

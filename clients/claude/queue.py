@@ -16,12 +16,12 @@ from msgspec.json import decode
 
 
 class Queue(Struct, omit_defaults=True):
-    """The prompts that only the queue has told of. Their words stay out of this stored state."""
+    """The prompts that only the queue has logged. Their words stay out of this stored state."""
 
     waiting: dict[str, int] = {}
-    """Their tokens, by the name of their text."""
+    """The tokens of each waiting prompt, by the name of its text."""
     taken: list[Prompt] = []
-    """Those that have left the queue since the last reply."""
+    """The prompts that have left the queue since the last reply."""
     logs_deliveries: bool = False
 
     def read(self, line: wire.Line, entry: LogEntry) -> None:
@@ -46,7 +46,7 @@ class Queue(Struct, omit_defaults=True):
             entry.collector.pending_prompts[prompt_name(prompt)] = prompt
 
     def note_delivery(self) -> None:
-        """Note that this client logs what it hands over in mid-turn, so the queue need not tell."""
+        """Note that this client logs each delivery itself, so the queue's lines are not needed."""
         self.logs_deliveries, self.waiting, self.taken = True, {}, []
 
     def note_message(self, prompt: str, *, is_typed: bool) -> None:
@@ -57,7 +57,7 @@ class Queue(Struct, omit_defaults=True):
             self.waiting.clear()
 
     def add_taken(self, entry: LogEntry) -> None:
-        """Record the prompts that the model is now answering, and that no other line has told."""
+        """Record the prompts that the model is now answering, and that no other line has logged."""
         for prompt in self.taken:
             entry.add(prompt)
             text = entry.collector.pending_prompts.get(prompt.text, "")

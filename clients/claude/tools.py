@@ -1,4 +1,4 @@
-"""What Claude Code's tools are asked, and how their outcomes show."""
+"""The facts of calls to Claude Code's tools, and how their outcomes show in a result."""
 
 import re
 
@@ -27,7 +27,7 @@ _TASK_KEYS = ("task_id", "bash_id", "shell_id", "agentId")
 _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
 
 ECHOING_TOOLS = (*EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
-"""When they succeed, their result only repeats their input."""
+"""The tools whose result only repeats their input when they succeed."""
 
 _END_OF_A_READ = 3_000
 _LAST_LINE_NUMBER = re.compile(r"(?s:.*\n)? {0,8}(\d{1,9})[\t→]")
@@ -94,7 +94,7 @@ def call_output(
     failed: bool,
     rejected_by: str = "",
 ) -> CallOutput:
-    """`rejected_by` is the source of the permission decision, where the client names it."""
+    """Return a result's facts. `rejected_by` is the permission decision's source, if named."""
     if failed:
         output = _error(call, text, rejected_by, rules)
     elif task := started_task(call, text, details):

@@ -1,4 +1,4 @@
-"""What a transcript tells of an agent's company: its tools, other plugins' hooks, the client."""
+"""What a transcript shows of an agent's set-up: its tools, other plugins' hooks, the version."""
 
 import re
 from contextlib import suppress
@@ -34,7 +34,7 @@ class _Attachment(Struct, rename="camel"):
 class _Line(Struct):
     attachment: _Attachment | None = None
     shape: _Attachment | None = None
-    """Of a request. Where every tool is loaded, it lists them a turn before any attachment."""
+    """A request's shape. Where every tool is loaded, it lists them a turn before any attachment."""
 
 
 _decode = Decoder(_Line).decode
@@ -43,13 +43,13 @@ _decode = Decoder(_Line).decode
 @dataclass
 class Toolset:
     tools: set[str] | None = None
-    """None while the log has listed none, as that of an old client never does."""
+    """The tools on offer, or None while the log has listed none, as an old client's never does."""
     plugins: set[str] = field(default_factory=set)
-    """Those whose hooks were seen to answer."""
+    """The plugins whose hooks were seen to answer."""
     version: tuple[int, ...] | None = None
 
     def read(self, lines: bytes, profiles: Profiles) -> None:
-        """Take in further whole lines. Few tell anything, so the rest are not even split."""
+        """Update from further whole lines. Only the few with a marker are decoded."""
         for start in sorted({start for word in _MARKERS for start in _lines_with(word, lines)}):
             with suppress(ValueError, RecursionError):
                 line = _decode(lines[start : lines.index(b"\n", start)])
@@ -75,7 +75,7 @@ class Toolset:
 
 
 def subagent_log(transcript: str, agent: str) -> str:
-    """A subagent's own log."""
+    """Return the path of a subagent's own log."""
     return f"{transcript.removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl"
 
 

@@ -125,7 +125,7 @@ class TranscriptReader:
             add_folder(self.collector, entry.session, entry.cwd, memory_slug=memory[1].decode())
 
     def _read_worktree(self, line: wire.Line) -> None:
-        """It is null once the session has left the worktree."""
+        """Note the worktree that the session entered. The field is null once it has left."""
         session = self.named_session or line.session_id or self.state.session
         with suppress(msgspec.DecodeError):
             entered = decode(line.worktree_session, type=wire.WorktreeSession)
@@ -134,7 +134,7 @@ class TranscriptReader:
                 add_folder(self.collector, session, folder, is_worktree=True, made_from=main)
 
     def _read_model_call(self, call: wire.ModelCall, entry: LogEntry) -> None:
-        """A request outside the conversation: one line names its model, a later one its usage."""
+        """Read a request outside the conversation. One line has its model, a later one its usage."""
         if call.sent and call.sent.model:
             self.state.side_model = call.sent.model
         if call.came and call.came.usage:
@@ -161,7 +161,7 @@ class TranscriptReader:
     def _read_relayed(
         self, inner: wire.Line, progress: wire.Progress, outer: wire.Line, entry: LogEntry
     ) -> None:
-        """A subagent's message nested in its parent's log. Its own file wins, if that exists."""
+        """Read a subagent's message nested in its parent's log. Its own file wins, if it exists."""
         if inner.type not in ("user", "assistant"):
             return
         inner.version = outer.version
@@ -220,7 +220,7 @@ class TranscriptReader:
         return parts[parts.index("subagents", 1) - 1] if "subagents" in parts[1:] else ""
 
     def _add_metadata(self, line: wire.Line, entry: LogEntry) -> None:
-        """Say where the session runs: once, and again if the client's version changes."""
+        """Add the session's metadata: once, and again if the client's version changes."""
         version = line.version or ""
         identity = f"{'agent' if self.is_agent_log else 'main'}:{version}"
         if not (line.cwd or line.type in ("user", "assistant")):

@@ -46,7 +46,7 @@ def text_of(content: str | list[Block] | dict[str, Any] | None) -> str:
 
 
 def tokens_of(content: str | list[Block] | dict[str, Any] | None, text: str) -> int:
-    """The size of content whose text is `text`. An image counts by its pixels, not its bytes."""
+    """Return the tokens of content whose text is `text`. An image counts by its pixels."""
     tokens = estimate_tokens(text)
     for block in content if isinstance(content, list) else ():
         if block.type == "image" and isinstance(block.source, Source):
@@ -88,7 +88,7 @@ class Message(Wire):
     content: str | list[Block] | None = None
     usage: WireUsage | None = None
     stop_reason: Any = UNSET
-    """Null until the reply has ended."""
+    """Why the reply ended. It is null until it has."""
 
 
 class PermissionDecision(Wire):
@@ -136,12 +136,12 @@ class ResultDetails(CamelWire):
     task_id: str | None = None
     status: str | None = None
     interrupted: bool | None = None
-    """Only a shell's details have it."""
+    """Whether the command was interrupted. Only a shell's details have it."""
     task: PolledTask | None = None
 
 
 def details_of(result: object) -> ResultDetails:
-    """Return empty details for a result of any other shape."""
+    """Decode a result's details. A result of any other shape gives empty ones."""
     try:
         if isinstance(result, Raw):
             return decode(result, type=ResultDetails)

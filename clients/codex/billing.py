@@ -1,4 +1,9 @@
-"""What each request was billed, from two kinds of line that both tell it, and repeat themselves."""
+"""What each of a rollout's requests was billed, at which service tier, and the usage limits.
+
+Two kinds of line give a request's usage, and both repeat themselves: `Meter` counts each once.
+The usage comes after the request's text and calls, often after their results too. `Requests` adds
+the reply then, but at the position of its first line. Old clients give the usage first.
+"""
 
 from ctxstats.clients.codex import CLIENT_ID, wire
 from ctxstats.events.excerpt import clip
@@ -11,19 +16,29 @@ from msgspec import UNSET, Raw, Struct, ValidationError
 from msgspec.json import Decoder
 from msgspec.structs import astuple, replace
 
+_FAST = ("priority", "fast")
+_STANDARD = ("", "default", "auto", "standard")
+_MAX_TIER_LENGTH = 40
+
+_MAIN_POOL = "codex"
+
 
 class Charge(Struct):
+    """One request's usage."""
+
     usage: Usage
     totals: str
-    """The thread's running totals after it, which tell it from every other request."""
+    """The thread's running totals after it, which identify the request."""
     follows_gap: bool = False
-    """The totals grew by more than this request, so the count of an earlier one is missing."""
+    """Whether the totals grew by more than this request, so that an earlier count is missing."""
 
 
 class Meter(Struct):
+    """Turns `token_count` and `token_usage_record` lines into one charge for each request."""
+
     total: Usage | None = None
     inherits: bool = False
-    """The totals go on from a parent's, whose lines are not replayed here."""
+    """Whether the totals go on from a parent's, whose lines are not replayed here."""
     last_record: str = ""
     recorded: Usage | None = None
     """The latest `token_usage_record`, until a `token_count` repeats it."""
@@ -33,7 +48,7 @@ class Meter(Struct):
     """The latest `token_count`, until a record repeats it."""
 
     def count(self, info: wire.TokenInfo | None, *, answered: bool) -> Charge | None:
-        """`answered` says whether the model has written anything that is not yet billed."""
+        """Return a `token_count`'s charge, if new. `answered`: the model has unbilled output."""
         if info is None:
             return None
         last = info.last_token_usage.billed() if info.last_token_usage else None
@@ -54,6 +69,7 @@ class Meter(Struct):
         return _charge(usage, _totals_key(total), follows_gap=follows_gap)
 
     def record(self, record: wire.UsageRecord) -> Charge | None:
+        """Return a `token_usage_record`'s charge, if it is new."""
         usage, total = record.usage.billed(), record.thread_token_usage
         totals = _totals_key(total.billed()) if total else record.response_id or _totals_key(usage)
         if totals == self.last_record:
@@ -93,15 +109,12 @@ def _growth(before: Usage | None, total: Usage) -> Usage:
     )
 
 
-_FAST = ("priority", "fast")
-_STANDARD = ("", "default", "auto", "standard")
-_MAX_TIER_LENGTH = 40
-
-
 class ServiceTier(Struct):
+    """The service tier that a thread's requests are sent with."""
+
     current: str = ""
     chosen: str = ""
-    """For the next turn: a change in mid-turn leaves the rest of that turn as it was."""
+    """The tier for the next turn: a change in mid-turn leaves the rest of that turn as it was."""
     in_use: bool = False
     """Whether the turn has made a request."""
 
@@ -141,6 +154,8 @@ NO_PROSE = Prose()
 
 
 class Unbilled(Struct):
+    """What the model has written in a request whose usage has not come yet."""
+
     id: str
     at: float
     position: int
@@ -149,17 +164,19 @@ class Unbilled(Struct):
 
 
 class Requests(Struct):
+    """Gathers the model's lines into requests."""
+
     model: str = ""
     unbilled: Unbilled | None = None
     billed_ahead: str = ""
     """A request whose usage came before anything that it wrote."""
     may_bill_ahead: bool = True
-    """False once the log shows that its client is too new for that."""
+    """Whether usage can come first. It is False once the log shows that its client is too new."""
     searches: int = 0
     """How many web searches the latest request has made, each of which has a fee."""
     last_without_calls: Reply | None = None
     context: int | None = None
-    """Its size after the latest request, and after the one before."""
+    """The context's size after the latest request. `earlier_context` is after the one before."""
     earlier_context: int | None = None
 
     def wrote(
@@ -197,7 +214,7 @@ class Requests(Struct):
         self.earlier_context, self.context = self.context, usage.context + usage.output
 
     def end_turn(self) -> None:
-        """What an interrupted request wrote is never billed, and is no part of the next one."""
+        """Drop what an interrupted request wrote: it is never billed, nor part of the next one."""
         self.unbilled, self.billed_ahead, self.last_without_calls = None, "", None
         self.searches = 0
 
@@ -224,9 +241,6 @@ class Requests(Struct):
         )
 
 
-_MAIN_POOL = "codex"
-
-
 class _Window(Wire):
     used_percent: float | None = None
     window_minutes: int | None = None
@@ -245,6 +259,7 @@ _decode = Decoder(_Limits | None).decode
 
 
 def read_limits(raw: Raw, at: float, *, may_be_replayed: bool) -> list[LimitSeen]:
+    """Return the usage limits in a `token_count` line."""
     try:
         limits: _Limits | None = _decode(raw)
     except ValidationError:

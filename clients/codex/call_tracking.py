@@ -32,7 +32,7 @@ class OpenCall(Struct, omit_defaults=True):
     polls: str = ""
     """The process whose output it asks for."""
     ending: CallResult | None = None
-    """What the client noted of its end, less the output."""
+    """What the client recorded of the call's end, without the output."""
 
 
 class LeftRunning(Struct):
@@ -46,7 +46,7 @@ class Calls(Struct):
     running: dict[str, LeftRunning] = {}
     """The commands whose exit has not been logged, by call."""
     processes: dict[str, str] = {}
-    """The call of each of those, by process."""
+    """The id of each running command's call, by its process."""
     scripts: Scripts = field(default_factory=Scripts)
 
     def use(self, item: wire.Call, request: str, entry: LogEntry) -> None:
@@ -112,14 +112,14 @@ class Calls(Struct):
     def _move_exit_to_command(
         self, poll: str, process: str, answer: CallResult, entry: LogEntry
     ) -> bool:
-        """Move the state of a polled command from the poll to it. Returns whether it failed."""
+        """Move the state of a polled command from the poll to it. Return whether it failed."""
         code, answer.exit_code, answer.process = answer.exit_code, None, ""
         if code is not None and process in self.processes:
             self._end_running(self.processes[process], CallResult(answer.body, code), poll, entry)
         return bool(code)
 
     def _end_running(self, call_id: str, answer: CallResult, poll: str, entry: LogEntry) -> None:
-        """Add the end of a command that was left running. `poll` is the call that told of it."""
+        """Add the end of a command that was left running. `poll` is the call that reported it."""
         left = self.running.pop(call_id)
         self.processes.pop(left.process, None)
         output = call_output(left.input, answer, 0, entry.rules)

@@ -24,7 +24,7 @@ ITEMS = (
 """The kinds of `item_completed` that end a call."""
 
 EVENTS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
-"""What a rollout without those items has in their place."""
+"""The kinds of event that an older rollout has in place of those items."""
 
 NO_CALLS = ("user_shell", "unified_exec_interaction")
 """The sources of records that end no call: a user's own command, and a poll of a running one."""
@@ -61,7 +61,7 @@ def result_of(ending: wire.Ending) -> CallResult:
 
 
 def late_result_of(ending: wire.Ending) -> CallResult:
-    """The same for a command that was left running, which the client kills when it closes."""
+    """Return the result of a command that was left running, which the client kills as it closes."""
     result = result_of(ending)
     if result.exit_code == _KILLED:
         result.verdict = Outcome.INTERRUPTED

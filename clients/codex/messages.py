@@ -23,9 +23,11 @@ _NOT_TYPED = re.compile(
 _EDITOR_NOTE = ("# Context from my IDE setup", "# Files mentioned by the user")
 _REQUEST_HEADING = re.compile(r"## My request(?: for Codex)?:")
 
+_STATUS = re.compile(r"\bstatus\W{1,3}([45]\d\d)\b")
+
 
 def add_message(message: wire.Message, entry: LogEntry) -> str | None:
-    """A message in any role but the model's. Returns its prompt, if it holds one."""
+    """Add a message in any role but the model's. Return its prompt, if it holds one."""
     typed, injected = _split_typed(message)
     sizes: Counter[tuple[ContextKind, str]] = Counter()
     for index, text in enumerate(injected):
@@ -62,7 +64,7 @@ def prompt_of(message: wire.Message) -> str:
 
 
 def _split_typed(message: wire.Message) -> tuple[str, list[str]]:
-    """What was typed, and the blocks that were not. New clients say which is which."""
+    """Return what was typed, and the blocks that were not. New clients say which is which."""
     content = message.content or []
     texts = [content] if isinstance(content, str) else [block.text for block in content]
     kinds = chain((message.about and message.about.content_item_kinds) or (), repeat(None))
@@ -105,7 +107,7 @@ def _context_kind(text: str) -> tuple[ContextKind, str]:
 
 
 def _add_injection(text: str, index: int, entry: LogEntry) -> bool:
-    """A hook's text comes in the developer's role, and only a plugin's marks give it away."""
+    """Add a developer's message as an injection if a profile knows it. Return whether one did."""
     found = entry.rules.profiles.find_injection(text)
     if found:
         injection = Injection(
@@ -118,9 +120,6 @@ def _add_injection(text: str, index: int, entry: LogEntry) -> bool:
         )
         entry.add(injection)
     return bool(found)
-
-
-_STATUS = re.compile(r"\bstatus\W{1,3}([45]\d\d)\b")
 
 
 def add_api_error(message: str, entry: LogEntry) -> None:

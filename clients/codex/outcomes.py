@@ -40,12 +40,12 @@ _REFUSALS = [
 
 
 class CallResult(Struct):
-    """A result, less the header that the client put on it."""
+    """A call's result, without the header that the client put on it."""
 
     body: str
     exit_code: int | None = None
     process: str = ""
-    """Set while the command is still running."""
+    """The id of the command's process, while it is still running."""
     duration_ms: float | None = None
     verdict: Outcome | None = None
     """What the client says went wrong, beside the exit code."""

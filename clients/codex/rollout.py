@@ -47,9 +47,9 @@ class RolloutState(Struct):
     opening: dict[ContextKind, int] = {}
     """The tokens that the thread starts with, held back until it has a turn of its own."""
     goal: str = ""
-    """The name of the latest one."""
+    """The name of the latest goal."""
     renamed: int = 0
-    """The position of the latest name."""
+    """The position of the thread's latest rename."""
     unmeasured: Compacted | None = None
     """A compaction, until the next count says how much it left."""
     cwd: str = ""
@@ -81,7 +81,7 @@ class RolloutReader:
         read(self, content)
 
     def _is_copied(self, kind: str, line: wire.Line) -> bool:
-        """Whether the line tells of what happened elsewhere: in another client, or in a parent."""
+        """Return whether the line is a copy from another client's session, or from a parent."""
         if kind in _SETUP:
             return False
         if self.thread.is_importing:
@@ -221,7 +221,7 @@ class RolloutReader:
         self._add_command(self.thread.next_name("review", text), text)
 
     def _read_goal(self, updated: wire.GoalUpdated) -> None:
-        """Each change of a goal's status repeats it. One that the model sets names its turn."""
+        """Add a new goal as a prompt, unless the model set it: then the line names a turn."""
         goal = updated.goal
         name = self.thread.thread_wide_name(f"goal {goal.created_at} {goal.objective}")
         if name != self.state.goal and not updated.turn_id:
@@ -234,7 +234,7 @@ class RolloutReader:
             self._entry(name).add_prompt(text, estimate_tokens(text))
 
     def _read_agent_message(self, message: wire.Message) -> None:
-        """What another agent sent. An encrypted part has no size that we can know."""
+        """Add what another agent sent. An encrypted part has no size that we can know."""
         text = wire.text_of(message.content)
         entry = self._entry(self.thread.next_name("agent", text))
         entry.add_context(ContextKind.NOTICE, estimate_tokens(text))

@@ -29,21 +29,21 @@ _PRINTED_EXIT = re.compile(r'"exit_code":\s*(-?\d{1,10})\b')
 
 class Script(Struct):
     use: ToolUse
-    """Held back until it is known whether the script is a call of its own."""
+    """The script's own call, held back until it is known whether it counts as one."""
     mentions: int
     """How many calls its text names. It decides which of two open scripts made a call."""
     written: dict[str, CallInput] = {}
     """The calls from its text that no record has matched, by id."""
     results: list[ToolResult] = []
-    """Of the recorded calls, each still with the size of its own output."""
+    """The results of its recorded calls, each still with the size of its own output."""
     last_output: str = ""
-    """A digest of the latest of those outputs."""
+    """A hash of the latest of those outputs."""
 
 
 class Scripts(Struct):
     open: dict[str, Script] = {}
     request: str = ""
-    """The one that made the latest script."""
+    """The request that made the latest script."""
     records_commands: bool = False
 
     def begin(self, use: ToolUse, text: str, entry: LogEntry) -> None:
@@ -132,7 +132,7 @@ def _names_a_command(inputs: Inputs) -> bool:
 
 
 def _take_written(script: Script, recorded: CallInput) -> str:
-    """Remove the call from the script's text that this record tells of, and return its id."""
+    """Remove the call from the script's text that this record is of, and return its id."""
     for name, call in script.written.items():
         is_same = (call.command, set(call.edits)) == (recorded.command, set(recorded.edits))
         if is_same and not call.plan:

@@ -46,7 +46,7 @@ class StreamState(Struct):
     started: int = 0
     """Where the thread's lines begin."""
     run: int = 0
-    """Each run that is appended to a file numbers its items from zero again."""
+    """The number of the run: each one appended to a file numbers its items from zero again."""
     prose_tokens: int = 0
     open_calls: dict[str, tuple[str, CallInput]] = {}
 
@@ -100,7 +100,7 @@ class StreamReader:
         self.collector.add(thread, metadata)
 
     def _bill(self, total: Usage) -> None:
-        """The lines of a request merge to their largest counts, which are the latest totals."""
+        """Add the running totals. A request's lines merge to their largest counts: the latest."""
         entry = self._entry(f"usage {total.context} {total.output}")
         entry.envelope["position"] = LogRank.RELAYED.position(self.state.started)
         reply = Reply(
@@ -164,7 +164,7 @@ class StreamReader:
 
 
 def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:
-    """The call as a rollout would have it, so far as the stream tells."""
+    """Return the tool and inputs as a rollout would have them, so far as the stream shows."""
     match item.type:
         case "command_execution":
             return SHELL, {"cmd": unwrap_shell(item.command)}

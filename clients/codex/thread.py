@@ -1,4 +1,4 @@
-"""Whose rollout this is, and the names and positions of its lines.
+"""Whose rollout this is, the names and positions of its lines, and the thread's title.
 
 Lines have no ids, and a fork replays its parent's under new timestamps. So a line is named by
 what a replay keeps: the thread that the family descends from, the turn, the line's content and its
@@ -25,16 +25,20 @@ _YEAR_2025 = 1_735_689_600
 _BYTES_A_SECOND = 2**19
 _LAST_START = 2**48 - 2**40
 
+_decode_entry = Decoder(wire.Named).decode
+
 
 class Thread(Struct):
+    """The thread that a rollout belongs to, and the state that its lines' names come from."""
+
     id: str = ""
     session: str = ""
-    """For a subagent, its parent's."""
+    """The session's id, which for a subagent is its parent's."""
     forked_from: str = ""
     family: str = ""
     turn: str = ""
     last_request: str = ""
-    """Stands in for the turn where a client names none."""
+    """The latest request's name, which is used in place of the turn where a client names none."""
     counts: dict[str, int] = {}
     """How many lines of each kind the turn has had."""
     start: int = 0
@@ -77,7 +81,7 @@ class Thread(Struct):
             self.start = min(int(seconds * _BYTES_A_SECOND), _LAST_START)
 
     def set_ancestor(self, meta: wire.SessionMeta) -> None:
-        """A replay begins with each ancestor's description, the oldest last."""
+        """Note an ancestor. A replay begins with each ancestor's description, the oldest last."""
         self.family = meta.forked_from_id or meta.id
         self.in_partial_replay = False
 
@@ -91,7 +95,7 @@ class Thread(Struct):
             self.counts.clear()
 
     def name(self, content: str) -> str:
-        """The same for the same content within a turn."""
+        """Return the same name for the same content within a turn."""
         return self._name(self.turn or self.last_request, content)
 
     def next_name(self, kind: str, content: str = "") -> str:
@@ -108,7 +112,7 @@ class Thread(Struct):
         return self._name("", content)
 
     def _name(self, within: str, content: str) -> str:
-        # Two digests, since one is too short to be unique across a whole history.
+        # Two hashes, since one is too short to be unique across a whole history.
         return content_hash(f"{self.family} {within}")[:6] + content_hash(
             f"{self.family} {within} {content}"
         )
@@ -139,9 +143,6 @@ def _spawn(meta: wire.SessionMeta) -> dict[str, Any]:
     kind = _subagent(meta)
     spawn = kind.get("thread_spawn") if isinstance(kind, dict) else None
     return spawn if isinstance(spawn, dict) else {}
-
-
-_decode_entry = Decoder(wire.Named).decode
 
 
 def rename_title(name: str, at: float, before: int) -> Title:

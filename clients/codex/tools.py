@@ -1,4 +1,4 @@
-"""What Codex's tools are asked."""
+"""The facts of calls to Codex's tools."""
 
 import posixpath
 import shlex
@@ -26,10 +26,10 @@ from msgspec.structs import replace
 PATCH = "apply_patch"
 PLAN = "update_plan"
 PROPOSED_PLAN = "proposed_plan"
-"""Stands for the plan that plan mode ends with, which Codex logs as an item and not as a call."""
+"""Our name for the plan that ends plan mode, which Codex logs as an item and not as a call."""
 SHELL = "exec_command"
 SCRIPT = "exec"
-"""Runs JavaScript, which calls the other tools."""
+"""The tool that runs JavaScript, which calls the other tools."""
 POLL = "write_stdin"
 WEB_SEARCH = "web_search"
 
@@ -40,14 +40,14 @@ _IGNORED_INPUTS = ("yield_time_ms", "timeout_ms", "max_output_tokens", "justific
 
 
 def tool_name(name: str, namespace: str | None) -> str:
-    """An MCP tool is spelled `mcp__server__tool`, however this client spells it."""
+    """Return a tool's name. An MCP tool's is `mcp__server__tool`, however the client spells it."""
     if namespace and namespace.startswith("mcp__"):
         return f"{namespace.removesuffix('__')}__{name}"
     return f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name
 
 
 def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, CallText]:
-    """The facts of a call, and its words for search. A tool that takes bare text has an `input`."""
+    """Return a call's facts and searchable text. A tool that takes bare text has an `input`."""
     call = plain_call(tool, inputs)
     if mcp := split_mcp_name(tool):
         return mcp_call(call, *mcp, inputs, cwd, rules), call_text(tool, inputs)
@@ -64,7 +64,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallI
 
 
 def unwrap_shell(command: str) -> str:
-    """The script of `bash -lc '…'`, which is how the stream spells every command."""
+    """Return the script of `bash -lc '…'`, which is how the stream spells every command."""
     with suppress(ValueError):
         return _script_of(shlex.split(command)) or command
     return command

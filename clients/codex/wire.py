@@ -24,7 +24,7 @@ def text_of(content: Content) -> str:
 
 
 def tokens_of_images(content: Content) -> int:
-    """An image counts by its pixels, not its bytes."""
+    """Return the tokens of the content's images, which count by their pixels."""
     blocks = content if isinstance(content, list) else ()
     return sum(image_tokens(b.image_url.partition(",")[2]) for b in blocks if b.image_url)
 
@@ -38,7 +38,7 @@ class Tokens(Wire):
     total_tokens: Count = None
 
     def billed(self) -> Usage:
-        """Codex counts what was read from the cache, and written to it, inside the input."""
+        """Convert to our usage. Codex counts cache reads and writes inside the input."""
         read, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
         return Usage(
             input=max(self.input_tokens - read - written, 0),
@@ -88,7 +88,7 @@ class SessionMeta(Wire):
 
 
 class Turn(Wire):
-    """Of `turn_context`, and of the events that begin and end a turn."""
+    """The payload of `turn_context`, and of the events that begin and end a turn."""
 
     turn_id: str | None = None
     cwd: str | None = None
@@ -211,7 +211,7 @@ class Completed(Wire):
 
 
 class McpResult(Wire):
-    """An item has the result itself. An event wraps it in `Ok`, or has `Err`."""
+    """An MCP call's result. An item has it bare, and an event wraps it in `Ok` or has `Err`."""
 
     content: Content = None
     is_error: bool | None = field(name="isError", default=None)

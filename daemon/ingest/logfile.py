@@ -51,13 +51,37 @@ class Cursor(Struct):
     offset: int = 0
     lines: int = 0
     consumed: int = 0
-    """Bytes of the file, which for a packed one are not those of its text."""
+    """How many bytes of the file were read. In a packed file, `offset` counts unpacked bytes."""
     fingerprint: str = ""
-    """Of the start and the end of what was consumed, to notice a file that was replaced."""
+    """A hash of the start and the end of what was consumed, to notice a file that was replaced."""
     at_end: tuple[int, int] | None = None
     """The file's size and inode, when its end was last reached."""
     replaces: str = ""
     """The session whose events an earlier reader took from this log, until its end is reached."""
+
+
+class ChunkResult(NamedTuple):
+    finished: bool
+    size: int
+
+
+def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: int) -> ChunkResult:
+    """Read a log's next chunk into the batch, from where the store says that reading stopped."""
+    reader, cursor = source_cursor(db, log.path)
+    if reader == FORGOTTEN:
+        return ChunkResult(finished=True, size=0)
+    saved = cursor if reader == rules.version else None
+    outdated = partial(outdated_session, db, log.path, rules.version)
+    try:
+        row, size = read_chunk(log, saved, rules, batch, budget, outdated)
+    except Exception as error:  # noqa: BLE001 (one bad file must not stop the rest)
+        # Marked as read, so that it is left alone until it changes.
+        row, size = SourceRow(os.fsencode(log.path), log.size, log.mtime_ns, rules.version, b""), 0
+        collector = Collector(rules)
+        collector.add_problem(0, f"can't be read: {type(error).__name__}: {error}", b"")
+        batch.add(collector, log.path)
+        batch.rows.sources.append((row, 0))
+    return ChunkResult(is_finished(row), size)
 
 
 def read_chunk(
@@ -68,7 +92,7 @@ def read_chunk(
     budget: int,
     outdated: Callable[[str], str],
 ) -> tuple[SourceRow, int]:
-    """Add about `budget` bytes of the log to the batch. Returns its new row, and the bytes read.
+    """Add about `budget` bytes of the log to the batch. Return its new row, and the bytes read.
 
     `outdated` is `bookkeeping.outdated_session`. The log may have been read under another path.
     """
@@ -128,6 +152,7 @@ def _printable(path: str) -> PurePath:
 
 
 def _continues(file: BinaryIO, found: os.stat_result, cursor: Cursor) -> bool:
+    """Return whether the file is still the one that the cursor was in."""
     if cursor.at_end:
         size, inode = cursor.at_end
         # A file that changed without growing was rewritten.
@@ -144,7 +169,7 @@ def _read_from_cursor(
     state: ReaderState | None,
     budget: int,
 ) -> bytes:
-    """Returns the lines that it read."""
+    """Read about `budget` bytes from the cursor on, and move it. Return the lines read."""
     head = os.pread(file.fileno(), _FINGERPRINT_BYTES, 0)
     state = state or _detect_format(LogContent(file, 0), source.collector)
     finished, data = True, b""
@@ -164,7 +189,7 @@ def _read_from_cursor(
 
 
 def _detect_format(content: LogContent, collector: Collector) -> ReaderState | None:
-    """A file that shows none is looked at afresh whenever it changes."""
+    """Recognise a file's format, or note why not. Such a file is tried again when it changes."""
     last, count = b"", 0
 
     def opening() -> Iterator[bytes]:
@@ -185,7 +210,7 @@ def _detect_format(content: LogContent, collector: Collector) -> ReaderState | N
 
 
 def _opening_lines(text: BinaryIO) -> Iterator[bytes]:
-    """Those that aren't blank. A long one comes whole only if it begins like a record."""
+    """Yield the first lines that aren't blank. A long one is cut unless it begins like a record."""
     lines = size = 0
     while lines < _OPENING_LINES and size < _OPENING_BYTES:
         line = text.readline(_BLOCK_BYTES)
@@ -210,7 +235,7 @@ def _is_half_a_record(line: bytes) -> bool:
 def _advance(
     content: LogContent, reader: RecordReader, cursor: Cursor, collector: Collector, budget: int
 ) -> tuple[bool, bytes]:
-    """Returns whether the end of the file was reached, and the lines that it read."""
+    """Feed whole lines to the reader. Return whether the file ended, and the lines read."""
     data, overlong, at_end = _whole_lines(content.text, budget)
     taken = read_lines(reader, collector, data, cursor.offset, cursor.lines)
     cursor.offset += taken
@@ -231,7 +256,7 @@ def _advance(
 
 
 def _whole_lines(text: BinaryIO, budget: int) -> tuple[bytes, int, bool]:
-    """About `budget` bytes, the size of a line after them that is too long, and if that was all."""
+    """Return about `budget` bytes, the size of any overlong line next, and if the file ended."""
     data = text.read(budget)
     if len(data) < budget or data.endswith(b"\n"):
         return data, 0, len(data) < budget
@@ -252,26 +277,3 @@ def _fingerprint(file: BinaryIO, offset: int) -> str:
     # Past the file object's buffer, which may hold what is no longer there.
     length, number = min(offset, _FINGERPRINT_BYTES), file.fileno()
     return content_hash(os.pread(number, length, 0) + os.pread(number, length, offset - length))
-
-
-class ChunkResult(NamedTuple):
-    finished: bool
-    size: int
-
-
-def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: int) -> ChunkResult:
-    reader, cursor = source_cursor(db, log.path)
-    if reader == FORGOTTEN:
-        return ChunkResult(finished=True, size=0)
-    saved = cursor if reader == rules.version else None
-    outdated = partial(outdated_session, db, log.path, rules.version)
-    try:
-        row, size = read_chunk(log, saved, rules, batch, budget, outdated)
-    except Exception as error:  # noqa: BLE001 (the border of one file: it costs only itself)
-        # Marked as read, so that it is left alone until it changes.
-        row, size = SourceRow(os.fsencode(log.path), log.size, log.mtime_ns, rules.version, b""), 0
-        collector = Collector(rules)
-        collector.add_problem(0, f"can't be read: {type(error).__name__}: {error}", b"")
-        batch.add(collector, log.path)
-        batch.rows.sources.append((row, 0))
-    return ChunkResult(is_finished(row), size)

@@ -2,11 +2,11 @@
 
 A secret gives itself away in one of these ways, and each has its own finder:
 
-- by its shape: a provider's token (`tokens`) or a private key (`private_keys`);
-- by the name that goes with it (`pairs`), which `names` splits into words;
+- by its shape: a provider's token or a private key (`tokens`);
+- by the name that goes with it (`named_values`), which `names` splits into words;
 - by its place in an address, a header or a program's arguments (`clues`);
-- by the file that holds it (`files`);
-- by being the same as one found before (`repeats`).
+- by the file that holds it (`secret_files`);
+- by being the same as one found before (`fingerprints`).
 
 This runs on all imported text, so no pattern is tried at every position. To stay linear, a repeat
 either has an upper bound or is followed by nothing that can fail.
@@ -39,7 +39,7 @@ _TO_WORDS = bytes(byte if byte in _IN_NAMES else ord(" ") for byte in range(256)
 
 class Scanned(NamedTuple):
     text: str
-    """Redacted, and without colour codes."""
+    """The text, redacted and without colour codes."""
     values: dict[str, str]
     """The secrets to mask wherever they come again, each with its kind."""
     keys: dict[str, str]
@@ -79,6 +79,7 @@ def scan(text: str, source: SecretHint | None = None) -> Scanned:
 
 
 def _find(text: str, source: SecretHint | None) -> list[Span]:
+    """Run every finder. `words` is the text in lower case, with spaces for all but names."""
     # One byte for each character keeps the offsets, and bytes are far quicker to fold and search.
     data = text.encode("ascii", "replace")
     words = data.translate(_TO_WORDS) + b" "

@@ -109,7 +109,7 @@ _IN_TEXT = (
         "new PDO($dsn, 'me', '{}')",
         strength=Strength.LIKELY,
     ),
-    # What a browser's tool types into a field, as `calls.describe` spells it.
+    # What a browser's tool types into a field, as `calls.call_text` spells it.
     Clue(
         "element",
         r": [^\n]{0,80}?(?i:password|secret|token|api key)[^\n]{0,80}+\n"
@@ -247,7 +247,7 @@ _PGPASS = re.compile(r":(?:[56]\d{3}|\*):(?:(?:[A-Za-z_][\w.-]{0,60}+|\*):){2}")
 
 
 def find_secrets_by_clue(text: str, words: bytes) -> Iterator[Span]:
-    """`words` is the text in lower case, with a space for all that can't be part of a name."""
+    """Yield the secrets that a clue announces. See `_find` in this package for `words`."""
     for keyword, places in _keywords_in(text, words):
         for clue in _BY_KEYWORD[keyword]:
             yield from _values_after(clue, text, places)

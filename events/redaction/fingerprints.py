@@ -1,4 +1,4 @@
-"""Know a secret again where its session repeats it with no name, without keeping the secret."""
+"""Recognise a secret where its session repeats it with no name, without storing the secret."""
 
 import re
 import zlib
@@ -36,7 +36,7 @@ class Fingerprint(NamedTuple):
 
 
 Plaintexts = Mapping[Fingerprint, str]
-"""Secrets that were just read, of which a few are found far sooner as they are than by hash."""
+"""Secrets still in memory. A few are found far faster by plain search than by their hashes."""
 
 
 def distinctive_forms(text: str, span: Span) -> list[str]:

@@ -93,7 +93,7 @@ _ALONE_BELOW = re.compile(
     r"([\w+/=-]{12,2000}+)[\"'`;,]{0,2}[ \r]?(?![^\n])"
 )
 _ENDING = re.compile(r"\.[a-z]{2,12}\b")
-"""Of a host's or a file's name."""
+"""The ending of a host's or a file's name."""
 _SAID_TO_BE = re.compile(r" (?:as|is) (?:\w{1,12}+ ){0,2}$")
 _LAST_WORD = re.compile(r"""(?<![\w+/=-])([\w+/=-]{12,}+)["'`]?$""")
 _ENDS_A_CELL = re.compile(r'"? {0,80}+[,;|\t\r\n]')
@@ -107,7 +107,7 @@ _ROW = re.compile(r"\n([^\n]{1,2000})(?=\n|$)")
 
 
 def find_named_secrets(text: str, words: bytes) -> Iterator[Span]:
-    """`words` is the text in lower case, with a space for all that can't be part of a name."""
+    """Yield the secrets that go with a name. See `_find` in this package for `words`."""
     done = 0
     for hit in sorted(match.start() for part in _STEM_PARTS for match in part.finditer(words)):
         if hit < done:
@@ -165,7 +165,7 @@ def _is_called_with(text: str, start: int, name_info: SecretName) -> bool:
 def _strength_when_spaced(
     text: str, start: int, join: re.Match[str], name_info: SecretName, value: Value
 ) -> Strength:
-    """A space joins an option or a Dockerfile's variable to its value, but also any two words."""
+    """Rate a name that only a space parts from its value: it may be an option, or just a word."""
     is_option = text.startswith("-", start) and not _NO_OPTION_VALUE.fullmatch(value.sample)
     is_variable = name_info.is_variable and _SETS_A_VARIABLE.search(text, max(start - 24, 0), start)
     is_sql = name_info.is_variable and name_info.kind == "password" and value.quoted
@@ -251,7 +251,7 @@ def _with_more_words(
 
 
 def _span(text: str, value: Value, name_info: SecretName, name: str) -> Span:
-    """A long random value under a name such as `MISTRAL_API_KEY` is a provider's key."""
+    """Return a value's span. A long random one under a name like `X_API_KEY` counts as a key."""
     is_named = name_info.strength is Strength.SURE or (name_info.is_variable and "_" in name)
     is_key = is_named and name_info.kind in ("key", "token", "secret") and len(value.sample) >= 20
     is_key = is_key and _is_key(value.sample, is_stated=True)

@@ -24,10 +24,12 @@ class Strength(IntEnum):
 
 
 class SecretName(NamedTuple):
+    """What a name says about its value."""
+
     kind: str
     strength: Strength
     is_variable: bool
-    """Spelled in capitals, as in the environment."""
+    """Whether it is spelled in capitals, like an environment variable."""
 
 
 _POSSIBLE, _LIKELY, _SURE = Strength

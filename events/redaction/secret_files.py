@@ -28,7 +28,7 @@ _SETTING = re.compile(
 _GREP_HIT = re.compile(r"[\w.-]{1,40}+:")
 _ECHOED = re.compile(r"""(?:echo|printf) (?:-e )?["']?(?:export )?[A-Z_][A-Z0-9_]{0,80}+=""")
 _SUBSTITUTED = re.compile(r"=\.\*\$?[/|#][A-Z_][A-Z0-9_]{0,80}+=")
-"""As in `sed s/^NAME=.*/NAME=value/`."""
+"""The start of the new value in `sed s/^NAME=.*/NAME=value/`."""
 _UP_TO_DELIMITER = re.compile(r"""[^\s"']{0,2000}(?=[/|#])""")
 _BETWEEN_SETTINGS = re.compile(rf"{_MARGIN}(?:#|```|@@|\r?$|(?<=#))", re.MULTILINE)
 _LINE = re.compile(r"[^\n]*\n?")
@@ -53,7 +53,7 @@ _MAX_PRINTED_WORDS = 5
 
 
 def secret_hint(call: str) -> SecretHint | None:
-    """Tell from a call's command or path what its result may hold."""
+    """Return the kind of secret that a call's result may hold, going by its command or path."""
     if next(_env_files(call), None) is not None:
         return SecretHint.ENV_FILE
     first_line = call[:300].partition("\n")[0]

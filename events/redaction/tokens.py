@@ -1,4 +1,4 @@
-"""Secrets known by their shape."""
+"""Find secrets by their shape: providers' tokens, and private keys, which span lines."""
 
 import re
 import string
@@ -81,6 +81,15 @@ _WORD_SHAPE = bytes(ord("w") if byte in _WORD_BYTES else ord(" ") for byte in ra
 _LONG_WORD = b"w" * 20
 
 
+_ARMOUR = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{0,5}")
+# Between two lines of a key may stand a line break in any spelling, quotes, a line number, a
+# file name from grep, or the key's own headers. This reads the same backwards.
+_KEY_LINES = re.compile(r"(?s)(?:.{0,300}?(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{40,}+)*")
+_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}(?:\d{1,7}[\t→:|] ?)?"
+_CUT_LINE = re.compile(rf"{_LINE_BREAK}[A-Za-z0-9+/=]++(?! \w)")
+_SHORT_BODY = re.compile(r"[\w\s+/=\\]{4,}")
+
+
 def find_tokens(text: str, data: bytes) -> list[Span]:
     spans = []
     shape = data.translate(_WORD_SHAPE)
@@ -95,15 +104,6 @@ def find_tokens(text: str, data: bytes) -> list[Span]:
             break
         start = shape.find(_LONG_WORD, end)
     return spans
-
-
-_ARMOUR = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{0,5}")
-# Between two lines of a key may stand a line break in any spelling, quotes, a line number, a
-# file name from grep, or the key's own headers. This reads the same backwards.
-_KEY_LINES = re.compile(r"(?s)(?:.{0,300}?(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{40,}+)*")
-_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}(?:\d{1,7}[\t→:|] ?)?"
-_CUT_LINE = re.compile(rf"{_LINE_BREAK}[A-Za-z0-9+/=]++(?! \w)")
-_SHORT_BODY = re.compile(r"[\w\s+/=\\]{4,}")
 
 
 def find_private_keys(text: str) -> list[Span]:

@@ -38,7 +38,7 @@ _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 # Cut there, an identifier falls into words and numbers.
 _JOINT = re.compile(r"[^A-Za-z0-9]+|(?<=[a-z]{2})(?=[A-Z][a-z]{2})|\d{3,}")
 HASH_OR_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{40}|[0-9a-f]{64}")
-"""Mostly public, but some providers' keys have these shapes too."""
+"""A hash or a UUID. Most are public, but some providers' keys have these shapes too."""
 _PUBLIC_ID = re.compile(
     rf"(?:[\w.:-]*[_:-])?(?:{HASH_OR_UUID.pattern})"
     r"|(?:toolu|srvtoolu|msg|req|call|resp)_\w+|sha\d{1,3}-\S+|AAAA\S+|[A-Z]+(?:_[A-Z]+)+"
@@ -81,14 +81,14 @@ _NUMBER = re.compile(r"[\d_,]+(?:\.\d+)?(?:e-?\d+)?[a-zA-Z%]{0,2}\W*$")
 _PROSE = re.compile(r"(?i)(?=.* ).*(?:pass|secret|token|key)")
 _STRUCTURED = re.compile(r"[ /:…]|=\w|\.[a-z]{1,4}$")
 _MAX_WORDS = 3
-"""In a value with a digit. With more, it is the name of a test or the like."""
+"""The most words in a secret with a digit. With more, it is the name of a test or the like."""
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{1,13}\W*")
 
 
 class Value(NamedTuple):
     start: int
     sample: str
-    """Its start, less what is already redacted."""
+    """The value's first characters, without what is already redacted."""
     quoted: bool
     extent: re.Pattern[str]
 
@@ -150,7 +150,7 @@ def is_placeholder(sample: str) -> bool:
 
 
 def is_secret(value: Value, strength: Strength) -> bool:
-    """Judge a value by how much its name says."""
+    """Return whether a value is a secret, given how strongly its name suggests one."""
     sample = value.sample
     if strength is not Strength.SURE and (len(sample) < 7 or _ORDINARY_WORD.fullmatch(sample)):
         return False

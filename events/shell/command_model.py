@@ -1,4 +1,4 @@
-"""The facts taken from a shell command."""
+"""A parsed shell script (`Script`), and the facts that are taken from it (`Effects`)."""
 
 import msgspec
 
@@ -31,9 +31,9 @@ class Effects(msgspec.Struct, frozen=True):
     searched: tuple[str, ...] = ()
     verifies: bool = False
     pipes_check: bool = False
-    """A check's output goes into a pipe."""
+    """Whether a check's output goes into a pipe."""
     outlasts_check: bool = False
-    """Another command runs after a check, even if that failed."""
+    """Whether another command runs after a check, even if that failed."""
     commits: bool = False
     programs: tuple[str, ...] = ()
 

@@ -38,7 +38,7 @@ class _Token(NamedTuple):
     kind: str
     text: str
     is_attached: bool
-    """No space parts it from the token before."""
+    """Whether it follows the token before with no space."""
     inner: "tuple[_Token, ...]" = ()
 
 
@@ -83,7 +83,7 @@ def _script(tokens: tuple[_Token, ...]) -> Script:
         elif stage:
             pipeline.append(_command(stage))
             if [each.cmdlet for each in pipeline[-2:]] == ["Get-ChildItem", "Select-String"]:
-                # It is fed files, and not lines. Which ones is not followed.
+                # Its input is files, not lines, and which files is not known.
                 pipeline[-1].words.append(UNKNOWN)
             stage = []
             if token.kind == "end":

@@ -1,4 +1,4 @@
-"""Follow files' lines through a program: given what it is fed, which lines does it print?"""
+"""Follow the lines of files through a program: given its input, which of them does it print?"""
 
 import re
 from collections.abc import Callable

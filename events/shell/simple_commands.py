@@ -29,7 +29,7 @@ class SimpleCommand(msgspec.Struct):
     output_files: list[str]
     input_text: str | None
     is_shown: bool
-    """Its output goes straight to the agent: into no pipe, file or substitution."""
+    """Whether its output goes straight to the agent: into no pipe, file or substitution."""
 
 
 def simple_commands(command: str, cwd: str, *, powershell: bool = False) -> list[SimpleCommand]:
@@ -48,7 +48,7 @@ def _parse_or_split(source: str) -> Script:
 
 
 def _split_roughly(source: str) -> Script:
-    """A shell runs some text that the grammar refuses, so take its words up to any heredoc."""
+    """Split text that the grammar refuses into commands, up to any heredoc: a shell may run it."""
     lexer = shlex.shlex(source[:_MAX_ROUGH_LENGTH], posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split = " \t", True
     words: list[str] = []
@@ -86,7 +86,7 @@ def _command(
 
 
 def _nested(call: Invocation, input_text: str | None) -> Script:
-    """The commands that a program is given to run."""
+    """Return the commands that a program is given to run."""
     source = None
     if call.program == "find":
         words = iter(call.arguments)

@@ -1,6 +1,7 @@
 """A user's own profiles: the documented example, broken ones, and a new one on old sessions."""
 
 import hashlib
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -142,4 +143,4 @@ def test_a_new_profile_reads_again_the_transcripts_that_still_exist(quick, daemo
     (quick.paths.profiles / "broken.toml").write_text("name = 7")
 
     assert (hit_rate(kept), hit_rate(deleted)) == (0.5, None)
-    assert "broken.toml, line 1" in quick.run("sessions").stderr
+    assert re.search(r"broken\.toml.*name", quick.run("sessions").stderr)

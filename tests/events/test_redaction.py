@@ -249,7 +249,7 @@ def test_a_value_is_masked_where_the_text_repeats_it_but_an_ordinary_word_is_not
 
 @pytest.mark.parametrize("value", [SECRET, "Tr0ub4dor&3", "p@ss w0rd!", "пароль-2024", "a/Xk9+Q=="])
 @pytest.mark.parametrize("context", ["{}", "a ({}).", "x -p{} y", r"one\n{}\n", "u:{}@h"])
-@pytest.mark.parametrize("at_hand", [0, 1, 100])
+@pytest.mark.parametrize("plaintexts", [0, 1, 100])
 def test_a_fingerprint_finds_its_value_and_no_other(value, context, plaintexts):
     values = [value, *(f"other-{n}x" for n in range(100))]
     known = {fingerprint(each, "password"): each for each in values}

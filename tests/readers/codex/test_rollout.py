@@ -324,8 +324,8 @@ def test_the_files_of_a_reverted_thread_are_billed_in_full_and_read_in_order(ord
     c = b.revert().prompt("Right").say("Yes").bill(input=4)
     logs = [{"a": a, "b": b, "c": c}[name] for name in order]
     assert inputs(*logs) == [100, 2, 3, 4]
-    outline = session_of(*logs).info
-    assert (outline.title, outline.latest_turn.usage.input) == ("First", 4)
+    info = session_of(*logs).info
+    assert (info.title, info.latest_turn.usage.input) == ("First", 4)
 
 
 def test_a_turn_that_was_rolled_back_in_place_stays_billed():
