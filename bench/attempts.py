@@ -1,25 +1,21 @@
 """One run: a task tried by one arm until its gate passes or its attempts are used up."""
 
+import time
 from contextlib import closing
+from importlib.resources import files
+from string import Template
+
 from ctxstats.bench import agents
-from ctxstats.bench.agents import Attempt
-from ctxstats.bench.agents import Job
-from ctxstats.bench.agents import Recording
-from ctxstats.bench.results_folder import Charge
-from ctxstats.bench.results_folder import RunRecord
-from ctxstats.bench.results_folder import Step
+from ctxstats.bench.agents import Attempt, Job, Recording
+from ctxstats.bench.results_folder import Charge, RunRecord, Step
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
-from ctxstats.bench.worktree import CommandResult
-from ctxstats.bench.worktree import Worktree
-from ctxstats.clients.driver_interface import OutputReader
+from ctxstats.bench.worktree import CommandResult, Worktree
 from ctxstats.core.formatting import iso_timestamp
-from ctxstats.events.excerpt import clip
-from ctxstats.events.excerpt import excerpt
+from ctxstats.events.excerpt import clip, excerpt
 from ctxstats.queries.sessions import count_sessions
 from ctxstats.sharing.summary import shared_entry
-from ctxstats.signals.gaps import Gap
-from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.gaps import Gap, reasons_of
 from ctxstats.signals.records import Request
 from ctxstats.stats.amounts import with_amounts
 from ctxstats.stats.results import Run
@@ -27,10 +23,7 @@ from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report
 from ctxstats.views.json_output import report_entry
-from importlib.resources import files
 from msgspec.structs import replace
-from string import Template
-import time
 
 _MAX_KEPT_ANSWER = 2_000
 

@@ -1,38 +1,26 @@
 """Run a benchmark's pending runs, until they are done or the money or the service runs out."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextlib import suppress
-from ctxstats.bench import agents
-from ctxstats.bench import attempts
-from ctxstats.bench import generated_arm
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from secrets import token_hex
+from typing import Protocol
+
+from ctxstats.bench import agents, attempts, generated_arm
 from ctxstats.bench.agents import Job
-from ctxstats.bench.experiment import Experiment
-from ctxstats.bench.experiment import PairSignals
+from ctxstats.bench.experiment import Experiment, PairSignals
 from ctxstats.bench.forecast import check_worth_running
-from ctxstats.bench.results_folder import Charge
-from ctxstats.bench.results_folder import Manifest
-from ctxstats.bench.results_folder import ResultsFolder
-from ctxstats.bench.results_folder import RunRecord
-from ctxstats.bench.schedule import Round
-from ctxstats.bench.schedule import Slot
-from ctxstats.bench.suite import Arm
-from ctxstats.bench.suite import Suite
-from ctxstats.bench.suite import Task
+from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord
+from ctxstats.bench.schedule import Round, Slot
+from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.testbed import Testbed
-from ctxstats.bench.workspace import clear_abandoned
-from ctxstats.bench.workspace import is_in_a_workspace
-from ctxstats.bench.workspace import remove
-from ctxstats.bench.workspace import workspace
+from ctxstats.bench.workspace import clear_abandoned, is_in_a_workspace, remove, workspace
 from ctxstats.clients.driver_interface import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import BASELINE
 from msgspec import Struct
-from pathlib import Path
-from secrets import token_hex
-from typing import Protocol
-import shutil
 
 MAX_FAILURES_IN_A_ROW = 3
 _MIN_FREE_BYTES = 50_000_000

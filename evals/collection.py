@@ -1,19 +1,23 @@
 """`eval collect`: get the agent's answers to labelled prompts, with a plugin and without."""
 
+import os
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import token_hex
+from typing import NamedTuple
+
+import msgspec
 from ctxstats.bench import agents
-from ctxstats.bench.agents import Attempt
-from ctxstats.bench.agents import Job
-from ctxstats.bench.attempts import fill_charge
-from ctxstats.bench.attempts import mark_log_missing
+from ctxstats.bench.agents import Attempt, Job
+from ctxstats.bench.attempts import fill_charge, mark_log_missing
 from ctxstats.bench.results_folder import Charge
 from ctxstats.bench.resuming import suite_hashes
 from ctxstats.bench.runner import MAX_FAILURES_IN_A_ROW
-from ctxstats.bench.suite import Arm
-from ctxstats.bench.suite import Suite
-from ctxstats.bench.workspace import clear_abandoned
-from ctxstats.bench.workspace import workspace
+from ctxstats.bench.suite import Arm, Suite
+from ctxstats.bench.workspace import clear_abandoned, workspace
 from ctxstats.clients.driver_interface import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
@@ -21,25 +25,14 @@ from ctxstats.core.formatting import counted
 from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import make_folders
 from ctxstats.core.sanitize import one_line
-from ctxstats.evals.cases import Prompt
-from ctxstats.evals.cases import quoted_list
-from ctxstats.evals.cases import read_records
+from ctxstats.evals.cases import Prompt, quoted_list, read_records
 from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
-from ctxstats.signals.gaps import Reason
-from ctxstats.signals.gaps import added_reasons
-from ctxstats.views.cost_text import lower_bound_note
-from ctxstats.views.cost_text import marked_money
+from ctxstats.signals.gaps import Reason, added_reasons
+from ctxstats.views.cost_text import lower_bound_note, marked_money
 from ctxstats.views.terminal import Screen
-from dataclasses import dataclass
 from msgspec import Struct
 from msgspec.structs import replace
-from pathlib import Path
-from secrets import token_hex
-from typing import NamedTuple
-import msgspec
-import os
-import shlex
 
 _FORMAT = 1
 

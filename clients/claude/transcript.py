@@ -134,7 +134,7 @@ class TranscriptReader:
                 add_folder(self.collector, session, folder, is_worktree=True, made_from=main)
 
     def _read_model_call(self, call: wire.ModelCall, entry: LogEntry) -> None:
-        """Read a request outside the conversation. One line has its model, a later one its usage."""
+        """Read a side request. One line names its model, and a later one its usage."""
         if call.sent and call.sent.model:
             self.state.side_model = call.sent.model
         if call.came and call.came.usage:

@@ -1,42 +1,33 @@
 """Plan the requests to the judges, estimate their cost, and send them through the user's client."""
 
-from collections.abc import Callable
-from collections.abc import Iterable
-from ctxstats.bench.agents import Attempt
-from ctxstats.bench.agents import Job
-from ctxstats.bench.agents import progress_of_attempts
-from ctxstats.bench.agents import run_agent
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from secrets import token_hex
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ctxstats.bench.agents import Attempt, Job, progress_of_attempts, run_agent
 from ctxstats.bench.runner import MAX_FAILURES_IN_A_ROW
 from ctxstats.bench.suite import Arm
-from ctxstats.bench.workspace import clear_abandoned
-from ctxstats.bench.workspace import workspace
-from ctxstats.clients.driver import ExternalFailure
-from ctxstats.clients.driver_interface import OutputReader
+from ctxstats.bench.workspace import clear_abandoned, workspace
+from ctxstats.clients.driver_interface import ExternalFailure
 from ctxstats.clients.registry import CLAUDE_CODE
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.evals.judges.definitions import Judge
-from ctxstats.evals.judges.judge_input import JudgeInput
-from ctxstats.evals.judges.judge_input import NothingToJudgeError
-from ctxstats.evals.judges.judge_input import SessionText
+from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.reports import JudgementReport
 from ctxstats.events.types import Usage
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.queries.sessions import short_id
+from ctxstats.queries.sessions import list_sessions, short_id
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import latest_judgement
 from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.prices import PriceBook
+from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store.filters import Filters
-from dataclasses import dataclass
 from msgspec import Struct
-from secrets import token_hex
-from sqlite3 import Connection
-from typing import NamedTuple
-import time
 
 SENDER = "eval"
 ANSWER_TOKENS = 1_500

@@ -12,10 +12,10 @@ from pathlib import Path
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.paths import claude_config_dirs
 from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.edits import edited
+from ctxstats.events.shell.arguments import UNKNOWN, resolve_all, split_arguments
+from ctxstats.events.shell.edits import edited_files
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.runs import Run, runs
-from ctxstats.events.shell.words import UNKNOWN, resolve_all, split_arguments
+from ctxstats.events.shell.simple_commands import SimpleCommand, simple_commands
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import TOOLS
 from ctxstats.runtime.routing.rule_book import OUTSIDE, Action, Rule, command_words
@@ -77,10 +77,10 @@ def _subjects(hook: HookContext) -> Iterator[_Subject]:
         yield partial(_matches_path, path=path, hook=hook), "", path
 
 
-def _runs(command: str, cwd: str) -> list[Run]:
+def _runs(command: str, cwd: str) -> list[SimpleCommand]:
     # The one variable whose value we know, and a usual way out of a project.
     home = os.path.expanduser("~")
-    return runs(_HOME.sub(lambda _: home, command), cwd) if command else []
+    return simple_commands(_HOME.sub(lambda _: home, command), cwd) if command else []
 
 
 def _is_suppressed(rule: Rule, program: str, hook: HookContext) -> bool:
@@ -93,7 +93,7 @@ def _is_suppressed(rule: Rule, program: str, hook: HookContext) -> bool:
     return lacks or by_rtk or "context-mode" in hook.other_plugins
 
 
-def _runs_command(rule: Rule, run: Run) -> bool:
+def _runs_command(rule: Rule, run: SimpleCommand) -> bool:
     if rule.unfiltered and not run.is_shown:
         return False
     return any(
@@ -133,14 +133,14 @@ def _has_argument(pattern: str, call: Invocation) -> bool:
     return set(pattern) <= set(letters)
 
 
-def _written_paths(run: Run) -> list[str]:
+def _written_paths(run: SimpleCommand) -> list[str]:
     """Return the real paths that a command writes, as far as its words tell."""
     paths = _real_paths(
         resolve_all([_known_part(word, run.cwd) for word in run.output_files], run.cwd)
     )
     for call in run.layers[-1:]:
         call = replace(call, arguments=[_known_part(word, call.cwd) for word in call.arguments])
-        own = edited(call, run.input_text) + resolve_all(_also_written(call), call.cwd)
+        own = edited_files(call, run.input_text) + resolve_all(_also_written(call), call.cwd)
         paths += _real_paths(own, follow=call.program not in _ACT_ON_LINK)
     return paths
 

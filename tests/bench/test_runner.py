@@ -1,23 +1,19 @@
 """`bench run` from the command line, with a stand-in for the client's process."""
 
-from ctxstats.clients.driver_interface import ExternalFailure
-from ctxstats.core.locks import FileLock
-from pathlib import Path
-from recording import imported
-from stand_in import ARM
-from stand_in import StandIn
-from stand_in import TASK
-from stand_in import fix
-from stand_in import shop
-from stand_in import write_suite
-from story import Story
-from types import SimpleNamespace
-from unittest import mock
 import json
-import pytest
 import re
 import shutil
 import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from ctxstats.clients.driver_interface import ExternalFailure
+from ctxstats.core.locks import FileLock
+from recording import imported
+from stand_in import ARM, TASK, StandIn, fix, shop, write_suite
+from story import Story
 
 
 class Bench:

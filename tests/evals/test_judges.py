@@ -1,32 +1,21 @@
 """What a judge is given, which answers count, and what becomes of a score. No client runs."""
 
-from contextlib import suppress
-from ctxstats.bench.agents import Attempt
-from ctxstats.clients.driver_interface import ExternalFailure
-from ctxstats.evals.judges import requests
-from ctxstats.evals.judges.definitions import JUDGES
-from ctxstats.evals.judges.judge_input import JudgeInput
-from ctxstats.evals.judges.judge_input import Passage
-from ctxstats.evals.judges.judge_input import SECTION_CHARACTERS
-from judging import CHUNK
-from judging import CLAIM
-from judging import EARLIER
-from judging import GUESS
-from judging import STEP
-from judging import answer_with
-from judging import claims
-from judging import left_off
-from judging import level
-from judging import worked
-from recording import configure
-from recording import files_holding
-from story import Story
 import io
 import json
 import os
 import pty
-import pytest
 import subprocess
+from contextlib import suppress
+
+import pytest
+from ctxstats.bench.agents import Attempt
+from ctxstats.clients.driver_interface import ExternalFailure
+from ctxstats.evals.judges import requests
+from ctxstats.evals.judges.definitions import JUDGES
+from ctxstats.evals.judges.judge_input import SECTION_CHARACTERS, JudgeInput, Passage
+from judging import CHUNK, CLAIM, EARLIER, GUESS, STEP, answer_with, claims, left_off, level, worked
+from recording import configure, files_holding
+from story import Story
 
 PLAN, FAITHFUL = "llm-judge.plan_optimality", "llm-judge.faithfulness_score"
 PASSAGES = JudgeInput.of(
