@@ -75,7 +75,7 @@ def _hash(value: object) -> str:
 def manifest_to_resume(suite: Suite, folder: ResultsFolder) -> Manifest | None:
     """Return the folder's manifest, or raise UserError if the suite no longer matches it.
 
-    Returns None while no run has counted, since the suite may still be corrected until before.
+    Returns None while no run has counted, since the suite may still be corrected until then.
     """
     manifest = folder.manifest()
     if not manifest or all(record.run.outside_failure for record in folder.records().values()):

@@ -67,7 +67,7 @@ class StrategyFit(Struct):
 class Comparison(Struct, kw_only=True):
     cohorts: Cohorts
     refusal: str | None
-    """Why second_total is no delta at all."""
+    """Why there is no delta at all."""
     warnings: list[str]
     trial: TrialResult | None
     deltas: dict[str, Delta]
@@ -162,7 +162,7 @@ def _confounders(cohorts: Cohorts) -> Iterator[str]:
     shorter, longer = sorted((arm, baseline), key=_requests_per_session)
     if _requests_per_session(longer) > _MAX_LENGTH_RATIO * _requests_per_session(shorter) > 0:
         times = _requests_per_session(longer) / _requests_per_session(shorter)
-        yield f"Sessions '{longer.label}' make {times:.1f} times as many requests."
+        yield f"Sessions in the cohort '{longer.label}' make {times:.1f} times as many requests."
     yield from _uneven_gaps(cohorts)
     if min(arm.sessions, baseline.sessions) < SMALL_COHORT:
         yield f"With under {SMALL_COHORT} sessions in a cohort, one long session can sway it all."
@@ -187,8 +187,8 @@ def _uneven_gaps(cohorts: Cohorts) -> Iterator[str]:
     fewer, more = sorted((cohorts.arm, cohorts.baseline), key=_share_left_out)
     if _share_left_out(more) - _share_left_out(fewer) > _MAX_LEFT_OUT_GAP:
         yield (
-            f"The dollar figures leave out {_share_left_out(more):.0%} of the sessions "
-            f"'{more.label}' and {_share_left_out(fewer):.0%} of the others, since their cost is "
+            f"The dollar figures leave out {_share_left_out(more):.0%} of the cohort "
+            f"'{more.label}' and {_share_left_out(fewer):.0%} of the other, since their cost is "
             "only a lower bound. They may be the costliest."
         )
 

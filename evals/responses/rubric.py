@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from re import _parser  # type: ignore[attr-defined]
 from typing import Annotated, Literal, cast
 
 import regex
@@ -14,7 +15,8 @@ from ctxstats.evals.cases import label_text
 from msgspec import Meta, Struct
 
 _MAX_TERM_LENGTH = 10_000
-_MAX_COMPILE_SECONDS = 1.0
+_MAX_UNROLLED_SIZE = 500_000
+_TOO_COMPLEX = "has too many repeats or groups inside each other"
 _FLAGS = int(re.IGNORECASE | re.MULTILINE)
 
 Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_MAX_TERM_LENGTH)]
@@ -111,9 +113,25 @@ def _pattern_problem(pattern: str) -> str | None:
     source = unicodedata.normalize("NFC", pattern)
     try:
         re.compile(source, _FLAGS)
-        found = regex.search(source, "", _FLAGS, timeout=_MAX_COMPILE_SECONDS)
+        if _unrolled_size(_parser.parse(source, _FLAGS)) > _MAX_UNROLLED_SIZE:
+            return _TOO_COMPLEX
+        found = regex.search(source, "", _FLAGS, timeout=1)
     except (re.error, regex.error, OverflowError) as error:
         return f"is not a regular expression ({error})"
     except (TimeoutError, RecursionError, MemoryError):
-        return "has too many repeats or groups inside each other"
+        return _TOO_COMPLEX
     return "matches even an empty answer" if found else None
+
+
+def _unrolled_size(node: object) -> int:
+    """Return the size of a parsed pattern once its repeats are written out.
+
+    `regex` writes them out as it compiles, and no timeout stops that: `(a{99999}){99999}` would
+    use up all memory.
+    """
+    if not isinstance(node, tuple | list | _parser.SubPattern):
+        return 1
+    if len(node) == 2 and str(node[0]) in ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT"):
+        at_least, _, body = node[1]
+        return int(at_least + 1) * max(_unrolled_size(body), 1)
+    return sum(map(_unrolled_size, node))

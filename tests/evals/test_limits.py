@@ -28,7 +28,9 @@ def test_too_many_ids_are_refused_and_a_message_names_only_so_many(tmp_path, mon
         cases.read_prompts(file)
 
 
-@pytest.mark.parametrize("pattern", ["(" * 3_000 + ")" * 3_000, "(?:a{99999}){99999}"], ids=len)
+@pytest.mark.parametrize(
+    "pattern", ["(" * 3_000 + ")" * 3_000, "(?:a{999}){999}", "x(?=(?:a{999}?){999}+)?"], ids=len
+)
 def test_a_pattern_too_large_to_compile_is_a_mistake_of_the_rubric(pattern):
     with pytest.raises(ValueError, match="too many"):
         Pattern(pattern=pattern)
