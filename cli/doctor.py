@@ -8,7 +8,8 @@ from ctxstats.cli.console import print_json
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
-from ctxstats.doctor.checks import Check, run_checks
+from ctxstats.doctor.checks import run_checks
+from ctxstats.doctor.result import Check
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 

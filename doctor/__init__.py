@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""The checks of `ctx-stats doctor`, which follow an event from the hook to the store."""

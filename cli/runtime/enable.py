@@ -8,7 +8,7 @@ from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
-from ctxstats.doctor.runtime import limits
+from ctxstats.doctor.runtime_checks import find_limitations
 from ctxstats.runtime.installation import enable, settings_file, target_projects
 from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, format_parts
 from ctxstats.runtime.screens import show_enabled
@@ -52,6 +52,6 @@ def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> Non
     control.start(paths)
     listening = wait_until_listening(paths)
     workspace = Workspace.at(project or Path.cwd(), paths, config)
-    notes = limits(workspace, change.parts, change.client_version)
+    notes = find_limitations(workspace, change.parts, change.client_version)
     notes += [] if listening else [f"It does not answer yet. See {paths.log}."]
     show_enabled(change, settings_file(project), notes)

@@ -9,7 +9,7 @@ from ctxstats.clients.claude import hook_support
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
-from ctxstats.doctor.runtime import faults, limits
+from ctxstats.doctor.runtime_checks import find_faults, find_limitations
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import Part, scope_of
 from ctxstats.runtime.screens import show_status
@@ -30,8 +30,8 @@ def run(args: argparse.Namespace) -> int:
     status = switches.status(paths, workspace.project)
     parts = status.parts
     version = hook_support.installed_version() if parts else None
-    broken = faults(workspace, version) if parts else []
-    degraded = limits(workspace, parts, version) if parts else []
+    broken = find_faults(workspace, version) if parts else []
+    degraded = find_limitations(workspace, parts, version) if parts else []
     if not args.json:
         show_status(status, broken, degraded)
         return 0

@@ -13,7 +13,7 @@ from ctxstats.bench.advice.waste import Ranking
 from ctxstats.bench.forecast import Plan
 from ctxstats.cli import demo
 from ctxstats.core.protocol import Hello
-from ctxstats.doctor.runtime import Fault
+from ctxstats.doctor.runtime_checks import Fault
 from ctxstats.evals.collection import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.requests import Skipped

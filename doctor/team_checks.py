@@ -1,4 +1,4 @@
-"""The checks of `doctor` for a team's servers. There are none where nothing is sent."""
+"""`doctor`'s checks of a team's servers and of the projects excluded from them."""
 
 import time
 from collections.abc import Iterator
@@ -8,23 +8,28 @@ from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted, date_and_time
 from ctxstats.core.paths import Paths
-from ctxstats.doctor.checks import Check
+from ctxstats.doctor.result import Check
+from ctxstats.queries.projects import LIST_PROJECTS_HINT
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.projects import load_choices
 from ctxstats.team.destinations import open_destination, require_extra
+from ctxstats.team.exclusion import unmatched_warning
 from ctxstats.team.identity import team_salt
 from ctxstats.team.sent_ledger import Ledger, open_ledger
 from ctxstats.team.targets import Target, configured_targets
 
 _SLOW_SECONDS = 2
-_KEPT = "Recording goes on, and what the server lacks is sent once it works."
+_NOTHING_IS_LOST = "Recording goes on, and what the server lacks is sent once it works."
 
 
-def team_checks(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
+def check_servers(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
+    """Check that each server answers, and has been told of every forgotten session."""
     targets = configured_targets(settings)
     try:
         with open_ledger(paths, dry_run=True) as ledger:
             for target in targets:
-                yield _server(target, settings, paths, ledger)
-            yield from _debts(ledger)
+                yield _check_server(target, settings, paths, ledger)
+            yield from _check_pending_tombstones(ledger)
         if targets and not team_salt(settings):
             problem = "No salt is set, so a project's hash won't match on other machines."
             yield Check("team", "warning", problem, "Put the team's in `salt` under [team].")
@@ -32,14 +37,22 @@ def team_checks(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
         yield Check("team", "failed", str(error))
 
 
-def _server(target: Target, settings: TeamSettings, paths: Paths, ledger: Ledger) -> Check:
+def check_exclusions(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
+    """Warn of entries in `exclude_projects` that match no project."""
+    with closing(open_for_reading(paths.database)) as db:
+        warning = unmatched_warning(db, settings, load_choices(paths))
+    if warning:
+        yield Check("team", "warning", warning, f"Check the spelling. {LIST_PROJECTS_HINT}")
+
+
+def _check_server(target: Target, settings: TeamSettings, paths: Paths, ledger: Ledger) -> Check:
     try:
         with closing(open_destination(target, settings, paths)) as destination:
             require_extra(target.kind)
             began = time.monotonic()
             destination.check()
     except UserError as error:
-        return Check("team", "failed", str(error), _KEPT)
+        return Check("team", "failed", str(error), _NOTHING_IS_LOST)
     name, took = destination.name, time.monotonic() - began
     sent_at, failure = ledger.outcome(name)
     if failure:
@@ -56,10 +69,10 @@ def _server(target: Target, settings: TeamSettings, paths: Paths, ledger: Ledger
     return Check("team", "ok", f"{name} answers. {last}")
 
 
-def _debts(ledger: Ledger) -> Iterator[Check]:
+def _check_pending_tombstones(ledger: Ledger) -> Iterator[Check]:
     for name, target in ledger.targets().items():
-        if target.kind == "clickhouse" and (owed := ledger.tombstones(name)):
-            problem = f"{name} may still have {counted(len(owed), 'forgotten session')}."
+        if target.kind == "clickhouse" and (pending := ledger.tombstones(name)):
+            problem = f"{name} may still have {counted(len(pending), 'forgotten session')}."
             fix = (
                 f"Run `ctx-stats team push --clickhouse {target.url} --since 0m`, or if it is gone "
                 f"for good, `ctx-stats team retire --clickhouse {target.url}`."

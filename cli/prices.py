@@ -1,0 +1,91 @@
+"""`ctx-stats prices`: where prices come from, and a newer list."""
+
+import argparse
+from contextlib import suppress
+
+from ctxstats.cli import options
+from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp
+from ctxstats.daemon.client import perform
+from ctxstats.queries import prices
+from ctxstats.settings.loading import Settings
+from ctxstats.views.prices_screen import show_prices, show_update
+
+_REPRICING_SECONDS = 3_600
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_json(parser)
+    actions = parser.add_subparsers(dest="action")
+    summary = "download the latest price list, and price past sessions again"
+    update = actions.add_parser("update", help=summary, description=f"{summary.capitalize()}.")
+    update.add_argument(
+        "--from",
+        dest="source",
+        metavar="URL|FILE",
+        help="a mirror or a copy of genai-prices' data.json (default: its own address)",
+    )
+    # With no default, it does not undo a `--json` before the action.
+    update.add_argument(
+        "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON object"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    if args.action:
+        _update(paths, args.source, as_json=args.json)
+    else:
+        _list(paths, as_json=args.json)
+    return 0
+
+
+def _list(paths: Paths, *, as_json: bool) -> None:
+    settings = Settings.load(paths)
+    sources = prices.price_sources(paths, settings)
+    for problem, fix in prices.source_warnings(paths):
+        warn(f"{problem} {fix}")
+    with read_store(paths) as store:
+        models = prices.model_rates(store.db, settings.signal_config.prices)
+        if as_json:
+            store.print_json(sources=sources, models=models)
+        else:
+            show_prices(sources, models, paths)
+
+
+def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
+    from ctxstats.settings.price_download import fetch_prices, store_prices
+
+    load_config(paths)  # Fail now on an invalid one, which would stop the repricing.
+    fetched = fetch_prices(paths, source)
+    before, partial = _repriced_total(paths)
+    after = before
+    if fetched.is_new:
+        store_prices(paths, fetched)
+        after, partial = _repriced_total(paths)
+    if as_json:
+        print_json(
+            partial=partial,
+            source=fetched.download.source,
+            updated=fetched.is_new,
+            new_models=fetched.new_models,
+            newly_priced=after.models_priced_since(before),
+            cost_usd_before=before.cost_usd,
+            cost_usd_after=after.cost_usd,
+            unpriced=after.unpriced,
+        )
+    else:
+        new_models = fetched.new_models if fetched.is_new else None
+        show_update(fetched.download.source, new_models, before, after, paths)
+
+
+def _repriced_total(paths: Paths) -> tuple[prices.TotalCost, bool]:
+    """Return the total once every session has the prices in force, and whether it is partial."""
+    if paths.database.exists():
+        with suppress(UserError):  # `read_store` tries again, and warns.
+            perform(paths, CatchUp(timeout=_REPRICING_SECONDS))
+    with read_store(paths) as store:
+        return prices.total_cost(store.db), store.partial
