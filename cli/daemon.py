@@ -1,7 +1,6 @@
-"""`ctx-stats daemon`: run, start, stop or ask after the recorder."""
+"""`ctx-stats daemon`: run, start or stop the daemon, or show its status."""
 
 import argparse
-import os
 import time
 
 from ctxstats.cli import options
@@ -27,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     if args.action == "run":
-        _run_in_foreground(paths)
+        from ctxstats.daemon.service import run_in_foreground
+
+        run_in_foreground(paths)
     elif args.action == "start":
         print(f"The daemon is running (pid {control.start(paths).pid}).")
     elif args.action == "stop":
@@ -35,17 +36,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         _show_status(paths, args.json)
     return 0
-
-
-def _run_in_foreground(paths: Paths) -> None:
-    from ctxstats.daemon.recorder import all_listeners
-    from ctxstats.daemon.service import run_daemon
-    from ctxstats.store.log_file import log_to_file
-
-    os.umask(0o077)
-    paths.create()
-    with log_to_file(paths, also_to_stderr=True):
-        run_daemon(paths, all_listeners(paths), take_over=True)
 
 
 def _show_status(paths: Paths, as_json: bool) -> None:

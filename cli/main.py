@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 
 from ctxstats import __version__
+from ctxstats.installer.upgrade import finish_upgrade
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
@@ -154,6 +155,8 @@ def parser_of(command: str) -> "Parser":
 
 def _dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
+    if first != "install":  # It rewrites everything itself, and its dry run must change nothing.
+        finish_upgrade()
     if first in ("-h", "--help"):
         first = "help"
     if first == "--version":

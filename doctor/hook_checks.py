@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
+from ctxstats.clients.claude import settings
 from ctxstats.core.formatting import counted, date_and_time
 from ctxstats.core.paths import Paths, claude_config_dirs
 from ctxstats.daemon import control

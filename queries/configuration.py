@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ctxstats.clients import registry
+from ctxstats.clients.claude import settings
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.core.tomltext import statements

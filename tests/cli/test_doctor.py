@@ -6,7 +6,7 @@ import shutil
 import pytest
 from ctxstats.core import spool_limit
 from ctxstats.daemon import control, state_folder
-from ctxstats.doctor import checks
+from ctxstats.doctor import hook_checks
 from ctxstats.hooks.install import script_files
 from recording import configure
 
@@ -19,7 +19,7 @@ def installed(quick, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
         quick.run("install")
-    monkeypatch.setattr(checks, "_ARRIVAL_SECONDS", 0)
+    monkeypatch.setattr(hook_checks, "_ARRIVAL_SECONDS", 0)
     yield quick
     quick.paths.launch_stamp.unlink(missing_ok=True)
 

@@ -140,7 +140,7 @@ def test_a_server_that_fails_is_too_large_or_is_silent_changes_nothing(quick, mo
         assert done.returncode == 1
         return done.stderr
 
-    monkeypatch.setattr(price_download, "MOST_BYTES", 1_000_000)
+    monkeypatch.setattr(price_download, "MAX_BYTES", 1_000_000)
     with Mirror("", 503).serving() as failing, Mirror(" " * 2_000_000).serving() as large:
         assert "HTTP 503" in refusal(failing.url)
         assert "larger than the limit of 1 MB" in refusal(large.url)
@@ -149,7 +149,7 @@ def test_a_server_that_fails_is_too_large_or_is_silent_changes_nothing(quick, mo
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         assert "Can't reach" in refusal(url)
         deaf.listen()
-        monkeypatch.setattr(price_download, "MOST_SECONDS", 0.05)
+        monkeypatch.setattr(price_download, "MAX_SECONDS", 0.05)
         assert "did not send its list" in refusal(url)
     assert not download_file(quick.paths).exists()
 

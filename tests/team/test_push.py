@@ -1,36 +1,26 @@
 """What a push sends and remembers, seen by a destination that keeps all that it is given."""
 
+import json
+import shutil
+import socket
+import sys
+import time
+
+import msgspec
+import pytest
 from busy_story import busy_story
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.daemon.listeners import team_push
 from ctxstats.doctor import team_checks
 from ctxstats.events.remotes import normalize_remote
-from ctxstats.team import background_push
-from ctxstats.team import outbox
-from ctxstats.team import sender
-from ctxstats.team.record import LAST_VERSION
-from ctxstats.team.record import Tombstone
+from ctxstats.team import background_push, outbox, sender
+from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import clickhouse_password
-from planting import MARK
-from planting import marked
-from planting import one_of_each
-from planting import plant
-from recording import QuickHome
-from recording import ask
-from recording import configure
-from recording import files_holding
-from recording import imported
+from planting import MARK, marked, one_of_each, plant
+from recording import QuickHome, ask, configure, files_holding, imported
 from repository import Repository
-from story import START
-from story import Story
-import json
-import msgspec
-import pytest
-import shutil
-import socket
-import sys
-import time
+from story import START, Story
 
 URL, OTHER = "clickhouse://127.0.0.1:1/team", "clickhouse://127.0.0.1:1/other"
 OTLP = "http://127.0.0.1:1"
@@ -164,7 +154,7 @@ def test_a_push_that_fails_midway_resumes_at_the_batch_that_failed(quick, server
     failed = quick.run("team", "push", check=False)
     assert failed.returncode == 1 and "1 session" in failed.stdout
     assert "It is down." in failed.stderr
-    [check] = team_checks.team_checks(quick.paths, TeamSettings(clickhouse=URL, salt="x" * 16))
+    [check] = team_checks.check_servers(quick.paths, TeamSettings(clickhouse=URL, salt="x" * 16))
     assert (check.status, check.detail.endswith("It is down.")) == ("warning", True)
 
     quick.run("team", "push")
@@ -300,7 +290,7 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
     assert "config.toml" in quick.run("team", "retire", "--clickhouse", URL, check=False).stderr
 
     assert "1 forgotten session" in quick.run("team", "retire", "--clickhouse", OTHER).stdout
-    assert not list(team_checks.team_checks(quick.paths, TeamSettings()))
+    assert not list(team_checks.check_servers(quick.paths, TeamSettings()))
     assert background_push.push(quick.paths, "tombstones") == background_push.DONE
     assert not quick.paths.team_tombstones_pending.exists()
     servers[OTHER].on_send = lambda: None
