@@ -26,7 +26,7 @@ from ctxstats.hooks.install import (
 )
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.install.scope import Scope
-from ctxstats.runtime import installation as runtime_installation
+from ctxstats.runtime.installation import repair_settings
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -61,7 +61,8 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     # Even without --statusline, since other settings files may run it and need the new version.
     script_files.install_status_line(paths)
     targets = _try_each(targets, _SettingsFile.register, report)
-    runtime_installation.repair(paths, version)
+    for line in repair_settings(paths, version):
+        report(line)
     if options.statusline and targets:
         report("The status line is set up. If you had one, it shows above ours.")
     if version is None and targets:

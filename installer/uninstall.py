@@ -18,7 +18,7 @@ from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
 from ctxstats.hooks.install import mcp_entry, registration, scope
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
 from ctxstats.installer.purge import delete_data, delete_error, describe_data
-from ctxstats.runtime import installation as runtime_installation
+from ctxstats.runtime.installation import reset_project
 
 _CATCH_UP_SECONDS = 20
 
@@ -77,7 +77,8 @@ class Uninstaller:
         paths = self._paths
         file, remaining = settings.local_settings(project), self._scope_without(project)
         self._remove_mcp_server(mcp_entry.client_file(), mcp_entry.key_path(project))
-        runtime_installation.remove_project(paths, project)
+        if repository := reset_project(paths, project):
+            self._report(f"Removed the runtime's set-up for {repository}")
         if remaining:
             self._catch_up()
         had_hooks = registration.unregister(paths, file)

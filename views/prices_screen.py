@@ -18,7 +18,7 @@ def show_prices(sources: list[PriceSource], models: list[ModelRates], paths: Pat
     screen.line()
     if models:
         rates = [Column(title, right=True) for title in _TITLES]
-        screen.table([Column("MODEL", least=20), *rates, Column("FROM")], map(_cells, models))
+        screen.table([Column("MODEL", min_width=20), *rates, Column("FROM")], map(_cells, models))
         screen.note("Dollars per million tokens today, in the standard mode, for a short prompt.")
         screen.line()
     if unpriced := [each.model for each in models if each.unpriced_requests]:

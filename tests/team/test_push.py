@@ -285,7 +285,7 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
     quick.run("team", "push", "--clickhouse", OTHER)
     servers[OTHER].on_send = refuse
     quick.run("store", "forget", story.id)
-    [warning] = team.team_checks(quick.paths, TeamSettings())
+    [warning] = team_checks.check_servers(quick.paths, TeamSettings())
     assert "team retire" in warning.fix
     assert "config.toml" in quick.run("team", "retire", "--clickhouse", URL, check=False).stderr
 
