@@ -1,4 +1,4 @@
-"""`ctx-stats statusline`: Claude Code's status line. With no options, `main` skips this."""
+"""`ctx-stats statusline`: Claude Code's status line. This module only serves its help."""
 
 import argparse
 

@@ -1,1 +1,1 @@
-"""The script that runs inside the client, and its registration in the client's settings."""
+"""What runs inside the client (`scripts/`), and how it is registered there (`install/`)."""

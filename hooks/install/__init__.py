@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""Adding our entries to the client's settings and removing them, leaving all else unchanged."""

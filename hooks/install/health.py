@@ -1,4 +1,4 @@
-"""What `doctor` asks about the settings: where our hook is, and what keeps it from running."""
+"""Inspecting the client's settings: where our hook is, and what keeps it from running."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -11,10 +11,10 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import hook_entries, registration
 from ctxstats.hooks.install.script_files import hook_command
 
-_ANYONES_SWITCH = "disableAllHooks"
-"""The client obeys the others only in managed settings."""
+_USER_SWITCH = "disableAllHooks"
+"""The one switch that works in any settings file. The others work only in managed ones."""
 _SWITCHES = {
-    _ANYONES_SWITCH: "sets disableAllHooks, which turns our hooks off",
+    _USER_SWITCH: "sets disableAllHooks, which turns our hooks off",
     "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
     "strictPluginOnlyCustomization": (
         "sets strictPluginOnlyCustomization, which permits only managed and plugins' hooks"
@@ -37,6 +37,8 @@ class Registration(msgspec.Struct, frozen=True):
 
 
 class Obstacle(msgspec.Struct, frozen=True):
+    """Something in a settings file that keeps our hooks from running."""
+
     file: Path
     # Worded to follow the file's name.
     problem: str
@@ -70,7 +72,7 @@ def registered_commands(
 
 
 def obstacles(project: Path) -> list[Obstacle]:
-    """Settings that keep hooks from running in `project`. Transcripts are read all the same."""
+    """Return the settings that keep hooks from running in `project`."""
     found = []
     sources: list[tuple[Path, dict[str, Any]]] = []
     for file in _distinct(settings_files(project)):
@@ -80,10 +82,10 @@ def obstacles(project: Path) -> list[Obstacle]:
             fix = "Correct the file: until then Claude Code ignores all of it."
             found.append(Obstacle(file, str(error), fix))
     sources += managed_settings.read_delivered()
-    own = _own_files(project)
+    own = _unmanaged_files(project)
     policies = [(file, values) for file, values in sources if file not in own]
     for switch, problem in _SWITCHES.items():
-        for file in _switched_on(switch, sources if switch == _ANYONES_SWITCH else policies):
+        for file in _switched_on(switch, sources if switch == _USER_SWITCH else policies):
             fix = f'Ask your administrator to remove "{switch}" from the managed settings.'
             if file in own:
                 fix = f'Remove "{switch}" from that file.'
@@ -109,18 +111,18 @@ def obstacles_in(projects: Iterable[Path]) -> list[Obstacle]:
 
 
 def settings_files(project: Path) -> list[Path]:
-    """Every file that a session in `project` reads."""
-    return [*_own_files(project), *managed_settings.managed_files()]
+    """Return every settings file that a session in `project` reads."""
+    return [*_unmanaged_files(project), *managed_settings.managed_files()]
 
 
-def _own_files(project: Path) -> list[Path]:
-    """In rising order of precedence."""
+def _unmanaged_files(project: Path) -> list[Path]:
+    """Return the files that are not managed, in rising order of precedence."""
     shared = project / ".claude/settings.json"
     return [settings.user_settings(), shared, settings.local_settings(project)]
 
 
 def _distinct(files: list[Path]) -> Iterator[Path]:
-    """In the home folder, the project's settings are the user's."""
+    """Yield each file once. In the home folder, the project's settings are the user's."""
     seen = set()
     for file in files:
         if (real := os.path.realpath(file)) not in seen:

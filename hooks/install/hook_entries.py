@@ -10,29 +10,29 @@ from ctxstats.hooks.install.jsontext import KeyPath
 from ctxstats.hooks.install.script_files import is_recorder_hook
 
 Handler = dict[str, object]
-"""With, under "matcher", the tools that its group is limited to."""
+"""A hook as the settings hold it. Its "matcher" key, if any, is moved to its group."""
 
 CommandTest = Callable[[str], bool]
-"""Tells by a command whether an entry is one of those meant: by default, the recorder's."""
+"""Tells by its command whether an entry is one to act on. The default means the recorder's."""
 
-# How each container that was empty before we filled it was written, by its keys joined with
-# "/". The key "" holds the whole file. An emptied container that is not listed was ours.
-Empties = Mapping[str, str]
+EmptyContainers = Mapping[str, str]
+"""The original text of each container that was empty before we filled it, by its keys joined with
+"/". The key "" is the whole file. A container that is not listed is removed once it is empty."""
 
 
 class Entry(NamedTuple):
     """One of our handlers, as found in a file."""
 
     event: str
-    place: KeyPath
+    keys: KeyPath
     command: str
     is_async: bool
-    # "" for every tool, and None if a condition keeps some of the event's occurrences from it.
     matcher: object
+    """The tools that it runs for: "" for all, or None if it also has an `if` condition."""
 
 
 def handlers(command: str, version: hook_support.Version | None) -> dict[str, Handler]:
-    """What to register for each event."""
+    """Return the recorder's handler for each event that this version supports."""
     blocking: Handler = {"type": "command", "command": command}
     return {
         event: {**blocking, "async": True} if hook_support.runs_async(event, version) else blocking
@@ -59,8 +59,8 @@ def find(text: str | None, is_ours: CommandTest = is_recorder_hook) -> list[Entr
     ]
 
 
-def empties(text: str | None) -> dict[str, str]:
-    """What `remove` must be told to give this text back after `add`."""
+def empty_containers(text: str | None) -> dict[str, str]:
+    """Return what `remove` needs to restore this text exactly after `add`."""
     settings = parse(text)
     if text is None:
         return {}
@@ -69,34 +69,36 @@ def empties(text: str | None) -> dict[str, str]:
     hooks = settings.get("hooks")
     if not isinstance(hooks, dict):
         return {}
-    places = [("hooks", event) for event in hooks if hooks[event] == []] if hooks else [("hooks",)]
-    return {"/".join(place): jsontext.source(text, place) for place in places}
+    key_paths = (
+        [("hooks", event) for event in hooks if hooks[event] == []] if hooks else [("hooks",)]
+    )
+    return {"/".join(keys): jsontext.source(text, keys) for keys in key_paths}
 
 
 def add(
     text: str | None,
     wanted: Mapping[str, Handler],
-    were_empty: Empties,
+    were_empty: EmptyContainers,
     is_ours: CommandTest = is_recorder_hook,
 ) -> str:
     """Leave exactly one entry of ours for each wanted event, and none for any other."""
     if text is None or is_blank(text):
         text = ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
-    sound: dict[str, Entry] = {}
+    correct: dict[str, Entry] = {}
     for entry in find(text, is_ours):
         if entry.event in wanted and _matches(entry, wanted[entry.event]):
-            sound.setdefault(entry.event, entry)
-    # From the end, so that each removal leaves the earlier places as they are.
+            correct.setdefault(entry.event, entry)
+    # Go from the end, so that each removal leaves the earlier indexes as they are.
     for entry in reversed(find(text, is_ours)):
-        if sound.get(entry.event) != entry:
+        if correct.get(entry.event) != entry:
             text = _remove_entry(text, entry, were_empty)
     for event, handler in wanted.items():
-        if event not in sound:
+        if event not in correct:
             text = _add_entry(text, event, handler)
     return text
 
 
-def remove(text: str, were_empty: Empties, is_ours: CommandTest = is_recorder_hook) -> str:
+def remove(text: str, were_empty: EmptyContainers, is_ours: CommandTest = is_recorder_hook) -> str:
     """Take out every entry of ours, and every key that only they needed."""
     found = find(text, is_ours)
     for entry in reversed(found):
@@ -119,8 +121,9 @@ def _matches(entry: Entry, handler: Handler) -> bool:
 
 
 def group_of(handler: Handler) -> dict[str, object]:
-    limit = {"matcher": handler["matcher"]} if "matcher" in handler else {}
-    return limit | {"hooks": [{key: handler[key] for key in handler if key not in limit}]}
+    """Return the element of an event's list that holds this one handler."""
+    matcher = {"matcher": handler["matcher"]} if "matcher" in handler else {}
+    return matcher | {"hooks": [{key: handler[key] for key in handler if key not in matcher}]}
 
 
 def _add_entry(text: str, event: str, handler: Handler) -> str:
@@ -137,19 +140,19 @@ def _add_entry(text: str, event: str, handler: Handler) -> str:
     return jsontext.append(text, ("hooks", event), group)
 
 
-def _remove_entry(text: str, entry: Entry, were_empty: Empties) -> str:
-    text = jsontext.remove(text, entry.place)
-    if not _is_empty(text, entry.place[:-1]):
+def _remove_entry(text: str, entry: Entry, were_empty: EmptyContainers) -> str:
+    text = jsontext.remove(text, entry.keys)
+    if not _is_empty(text, entry.keys[:-1]):
         return text
-    text = jsontext.remove(text, entry.place[:-2])
-    for place in (("hooks", entry.event), ("hooks",)):
-        if not _is_empty(text, place):
+    text = jsontext.remove(text, entry.keys[:-2])
+    for keys in (("hooks", entry.event), ("hooks",)):
+        if not _is_empty(text, keys):
             break
-        if original := were_empty.get("/".join(place)):
-            return jsontext.replace(text, place, original)
-        text = jsontext.remove(text, place)
+        if original := were_empty.get("/".join(keys)):
+            return jsontext.replace(text, keys, original)
+        text = jsontext.remove(text, keys)
     return text
 
 
-def _is_empty(text: str, place: KeyPath) -> bool:
-    return is_blank(jsontext.source(text, place)[1:-1])
+def _is_empty(text: str, keys: KeyPath) -> bool:
+    return is_blank(jsontext.source(text, keys)[1:-1])

@@ -16,14 +16,14 @@ from ctxstats.hooks.install.scope import Scope
 from ctxstats.hooks.install.script_files import hook_command
 from msgspec.structs import replace
 
-_TRANSCRIPTS_A_FOLDER = 10
+_TRANSCRIPTS_PER_FOLDER = 10
 _OPENING_LINES = 20
-_LONGEST_LINE = 100_000
+_MAX_LINE_BYTES = 100_000
 _CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.){1,4096}")')
 
 
 def chosen_scope(paths: Paths) -> Scope:
-    """Return the scope to report or repair, with the projects that only their settings tell of."""
+    """Return the scope to report or repair, adding the projects whose settings have our hook."""
     found = scope.load(paths)
     if found.everywhere:
         return found
@@ -54,26 +54,28 @@ def repair_command(found: Scope, project: Path | None = None) -> str:
 
 
 def hooked_projects(paths: Paths, *, of_any_install: bool = False) -> list[Path]:
-    """Return the projects whose local settings run our hook, of all that the client has been in."""
+    """Return the projects whose local settings run our hook, among all that the client knows."""
     command = None if of_any_install else hook_command(paths)
-    # The usual state folder too, since CTX_STATS_HOME may be new.
+    # Read the default state folder's list too, since CTX_STATS_HOME may be new.
     files = [*registration.registered_files(paths), *registration.registered_files(Paths.default())]
     folders = [str(project) for file in files if (project := scope.project_of(file))]
     folders += [os.getcwd(), *mcp_entry.client_projects(), *_folders_in_transcripts()]
-    places = dict.fromkeys(each for f in dict.fromkeys(folders) for each in scope.folders_above(f))
-    return [p for p in places if registration.has_hook(settings.local_settings(p), command)]
+    candidates = dict.fromkeys(
+        each for f in dict.fromkeys(folders) for each in scope.folders_above(f)
+    )
+    return [p for p in candidates if registration.has_hook(settings.local_settings(p), command)]
 
 
 def _folders_in_transcripts() -> Iterator[str]:
-    """Yield where some sessions of each project ran: the name of their folder does not tell."""
+    """Yield the working folders of some sessions of each project, read from their transcripts."""
     for folder in claude_config_dirs()[0].glob("projects/*/"):
-        transcripts = islice(folder.glob("*.jsonl"), _TRANSCRIPTS_A_FOLDER)
+        transcripts = islice(folder.glob("*.jsonl"), _TRANSCRIPTS_PER_FOLDER)
         yield from filter(None, map(_working_folder, filter(os.path.isfile, transcripts)))
 
 
 def _working_folder(transcript: Path) -> str | None:
     with suppress(OSError, ValueError), transcript.open("rb") as file:
         for _ in range(_OPENING_LINES):
-            if found := _CWD.search(file.readline(_LONGEST_LINE)):
+            if found := _CWD.search(file.readline(_MAX_LINE_BYTES)):
                 return os.fsdecode(os.fsencode(json.loads(found[1])))
     return None

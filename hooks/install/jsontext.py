@@ -1,6 +1,6 @@
 """Edits to JSON text that leave every other byte as it was.
 
-A place is named by its path of keys and indexes. The text must be valid JSON.
+A value is named by its path of keys and indexes. The text must be valid JSON.
 `remove` undoes `append` exactly, as long as the container held something before.
 """
 
@@ -27,26 +27,26 @@ class _Item(NamedTuple):
     end: int
 
 
-def source(text: str, place: KeyPath) -> str:
-    """The value at `place`, as it is written."""
-    item = _find(text, place)
+def source(text: str, keys: KeyPath) -> str:
+    """Return the value at `keys` as it is written."""
+    item = _find(text, keys)
     return text[item.value_start : item.end]
 
 
-def replace(text: str, place: KeyPath, written: str) -> str:
-    item = _find(text, place)
+def replace(text: str, keys: KeyPath, written: str) -> str:
+    item = _find(text, keys)
     return text[: item.value_start] + written + text[item.end :]
 
 
-def append(text: str, place: KeyPath, value: object, key: str | None = None) -> str:
+def append(text: str, keys: KeyPath, value: object, key: str | None = None) -> str:
     """Add a last element to an array or, with `key`, a last member to an object."""
-    container = _find(text, place)
+    container = _find(text, keys)
     items = list(_items(text, container))
     if items:
         gap = _space_before(text, items[-1].start)
         end = items[-1].end
         return f"{text[:end]},{gap}{_render(text, key, value, gap)}{text[end:]}"
-    outer = _space_before(text, container.start) if place else _newline(text)
+    outer = _space_before(text, container.start) if keys else _newline(text)
     if not _NEWLINE.search(outer):
         outer = ""
     gap = outer and outer + _indent(text)
@@ -54,11 +54,11 @@ def append(text: str, place: KeyPath, value: object, key: str | None = None) -> 
     return text[: container.value_start + 1] + inside + text[container.end - 1 :]
 
 
-def remove(text: str, place: KeyPath) -> str:
-    """Take out a member or an element, with its comma."""
-    container = _find(text, place[:-1])
+def remove(text: str, keys: KeyPath) -> str:
+    """Remove a member or an element, with its comma."""
+    container = _find(text, keys[:-1])
     items = list(_items(text, container))
-    item = _find(text, place)
+    item = _find(text, keys)
     index = items.index(item)
     if index > 0:
         return text[: items[index - 1].end] + text[item.end :]
@@ -67,10 +67,10 @@ def remove(text: str, place: KeyPath) -> str:
     return text[: container.value_start + 1] + text[container.end - 1 :]
 
 
-def _find(text: str, place: KeyPath) -> _Item:
+def _find(text: str, keys: KeyPath) -> _Item:
     start = _skip(text, 0)
     item = _Item("", start, start, _DECODER.raw_decode(text, start)[1])
-    for key in place:
+    for key in keys:
         # Of two equal keys the last one counts, as it does for the client.
         item = {child.key: child for child in _items(text, item)}[key]
     return item
@@ -92,7 +92,7 @@ def _items(text: str, container: _Item) -> Iterator[_Item]:
 
 
 def _render(text: str, key: str | None, value: object, gap: str) -> str:
-    """Write an item in the file's manner: on lines of its own only if its neighbours are."""
+    """Format an item in the file's style: on lines of its own only if its neighbours are."""
     if _NEWLINE.search(gap):
         colon = ": "
         written = json.dumps(value, ensure_ascii=False, indent=_indent(text)).replace("\n", gap)
@@ -108,7 +108,7 @@ def _skip(text: str, at: int) -> int:
 
 
 def _space_before(text: str, at: int) -> str:
-    """The white space that leads up to `at`, less any blank lines."""
+    """Return the white space before `at`, without any blank lines."""
     space = text[len(text[:at].rstrip(" \t\r\n")) : at]
     breaks = list(_NEWLINE.finditer(space))
     return space[breaks[-1].start() :] if breaks else space

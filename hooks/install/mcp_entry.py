@@ -22,14 +22,15 @@ from ctxstats.hooks.install.registration import as_user_errors
 KeyPath = tuple[str, ...]
 """The keys that lead to an entry. The last is the server's name."""
 
-_MOST_BYTES = 256_000_000
-"""Some clients keep every pasted image in this file."""
+_MAX_BYTES = 256_000_000
+"""The limit on the file's size. Some versions of the client keep every pasted image in it."""
 
 _COMMANDS = {server_names.RECORDER: ["mcp"], server_names.RUNTIME: ["runtime", "serve"]}
-_MOVES_OUR_FILES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
+_PATH_VARIABLES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 
 
 def client_file() -> Path:
+    """Return the file in which the client keeps its MCP servers."""
     folder = claude_config_dirs()[0]
     # Early clients kept it under this name, which still wins where it exists.
     if os.path.exists(early := folder / ".config.json"):
@@ -39,13 +40,13 @@ def client_file() -> Path:
 
 
 def known_files(settings_files: Iterable[Path]) -> list[Path]:
-    """Today's file, and those of the other config folders that we put hooks in."""
+    """Return the current file, and those of the other config folders that we put hooks in."""
     beside = [file.with_name(".claude.json") for file in settings_files]
     return list(dict.fromkeys([client_file(), Path.home() / ".claude.json", *beside]))
 
 
 def key_path(project: Path | None, name: str = server_names.RECORDER) -> KeyPath:
-    """The client files a project under its repository's main work tree."""
+    """Return where a server's entry goes. A project is listed by its main work tree."""
     if project is None:
         return ("mcpServers", name)
     real = os.path.realpath(project)
@@ -54,28 +55,28 @@ def key_path(project: Path | None, name: str = server_names.RECORDER) -> KeyPath
 
 
 def entry(name: str = server_names.RECORDER) -> dict[str, Any]:
-    """The interpreter is named unresolved: install.sh reaches it by a link that upgrades move."""
-    variables = {name: os.environ[name] for name in _MOVES_OUR_FILES if os.environ.get(name)}
+    """Return a server's entry. Python's path keeps its links, since upgrades repoint them."""
+    variables = {name: os.environ[name] for name in _PATH_VARIABLES if os.environ.get(name)}
     if home := variables.get("CTX_STATS_HOME"):
         variables = {"CTX_STATS_HOME": os.path.abspath(os.path.expanduser(home))}
-    # Even if empty: the client would hand on a value that a project's settings give it.
+    # Set it even if empty, or the client would pass on a value from a project's settings.
     variables.setdefault("CTX_STATS_HOME", "")
     # -E and -P shut out the project's own Python.
     arguments = ["-E", "-P", "-m", "ctxstats", *_COMMANDS[name]]
     return {"type": "stdio", "command": sys.executable, "args": arguments, "env": variables}
 
 
-def is_registered(file: Path, place: KeyPath) -> bool:
-    return place in our_key_paths(file)
+def is_registered(file: Path, keys: KeyPath) -> bool:
+    return keys in our_key_paths(file)
 
 
-def would_change(file: Path, place: KeyPath) -> bool:
-    """Raises what `register` would."""
+def would_change(file: Path, keys: KeyPath) -> bool:
+    """Return whether `register` would change the file, or raise what it would raise."""
     with as_user_errors(file):
-        before = settings.read(file, _MOST_BYTES)
-        changes = _added(before, place) != before
+        before = settings.read(file, _MAX_BYTES)
+        changes = _with_entry(before, keys) != before
     if changes and not settings.is_writable(file):
-        scope, name = "local" if place[0] == "projects" else "user", place[-1]
+        scope, name = "local" if keys[0] == "projects" else "user", keys[-1]
         wanted = shlex.quote(json.dumps(entry(name)))
         raise UserError(
             f"{file} is read-only, so it was left as it is. Once it can be written, run:\n"
@@ -84,33 +85,33 @@ def would_change(file: Path, place: KeyPath) -> bool:
     return changes
 
 
-def register(file: Path, place: KeyPath) -> bool:
-    """Add or repair the entry. False if it was in order."""
-    if not would_change(file, place):
+def register(file: Path, keys: KeyPath) -> bool:
+    """Add or repair the entry, and return whether the file changed."""
+    if not would_change(file, keys):
         return False
     with as_user_errors(file):
-        settings.rewrite(file, lambda text: _added(text, place), max_bytes=_MOST_BYTES)
+        settings.rewrite(file, lambda text: _with_entry(text, keys), max_bytes=_MAX_BYTES)
     return True
 
 
 def unregister(file: Path, only: KeyPath | None = None) -> bool:
-    """Take out every entry of ours, or one. False if there was none."""
+    """Remove every entry of ours, or only one, and return whether there was any."""
     settings.remove_stale_drafts(file)
-    places = [place for place in our_key_paths(file) if only in (None, place)]
-    if not places:
+    key_paths = [keys for keys in our_key_paths(file) if only in (None, keys)]
+    if not key_paths:
         return False
     if not settings.is_writable(file):
-        name = places[0][-1]
+        name = key_paths[0][-1]
         raise UserError(f"{file} is read-only. Remove its MCP server `{name}` where it is made.")
 
     def edit(text: str | None) -> str | None:
-        for place in places:
-            if text and _is_ours(_at(settings.parse(text), place), place[-1]):
-                text = _removed(text, place)
+        for keys in key_paths:
+            if text and _is_ours(_value_at(settings.parse(text), keys), keys[-1]):
+                text = _without_entry(text, keys)
         return text
 
     with as_user_errors(file):
-        settings.rewrite(file, edit, max_bytes=_MOST_BYTES)
+        settings.rewrite(file, edit, max_bytes=_MAX_BYTES)
     return True
 
 
@@ -122,13 +123,13 @@ def client_projects() -> list[str]:
 def our_key_paths(file: Path) -> list[KeyPath]:
     content = _content(file)
     scopes: list[KeyPath] = [(), *(("projects", folder) for folder in _projects(content))]
-    places = [(*scope, "mcpServers", name) for scope in scopes for name in _COMMANDS]
-    return [place for place in places if _is_ours(_at(content, place), place[-1])]
+    key_paths = [(*scope, "mcpServers", name) for scope in scopes for name in _COMMANDS]
+    return [keys for keys in key_paths if _is_ours(_value_at(content, keys), keys[-1])]
 
 
 def _content(file: Path) -> dict[str, Any]:
     try:
-        return settings.parse(settings.read(file, _MOST_BYTES))
+        return settings.parse(settings.read(file, _MAX_BYTES))
     except settings.InvalidSettingsError:
         return {}  # The client starts no server from it either.
 
@@ -139,7 +140,7 @@ def _projects(content: dict[str, Any]) -> list[str]:
 
 
 def _is_ours(found: object, name: str) -> bool:
-    """As we write it, or as someone would by hand."""
+    """Return whether an entry starts our server, as we write it or as a user would by hand."""
     if not isinstance(found, dict) or not isinstance(arguments := found.get("args"), list):
         return False
     words = _COMMANDS[name]
@@ -147,46 +148,46 @@ def _is_ours(found: object, name: str) -> bool:
     return by_hand or arguments[-2 - len(words) :] == ["-m", "ctxstats", *words]
 
 
-def _at(content: object, place: KeyPath) -> object:
-    for key in place:
+def _value_at(content: object, keys: KeyPath) -> object:
+    for key in keys:
         content = content.get(key) if isinstance(content, dict) else None
     return content
 
 
-def _added(before: str | None, place: KeyPath) -> str:
+def _with_entry(before: str | None, keys: KeyPath) -> str:
     text = "{}\n" if before is None or settings.is_blank(before) else before
     inside = settings.parse(text)
-    for depth, key in enumerate(place):
+    for depth, key in enumerate(keys):
         if key not in inside:
-            value = entry(place[-1])
-            for outer in reversed(place[depth + 1 :]):
+            value = entry(keys[-1])
+            for outer in reversed(keys[depth + 1 :]):
                 value = {outer: value}
-            return jsontext.append(text, place[:depth], value, key)
+            return jsontext.append(text, keys[:depth], value, key)
         if not isinstance(inside := inside[key], dict):
             raise settings.InvalidSettingsError(f"has a `{key}` that is not an object")
-    return _repaired(text, place, inside)
+    return _with_repaired_entry(text, keys, inside)
 
 
-def _repaired(text: str, place: KeyPath, found: dict[str, Any]) -> str:
-    """Variables and keys that the user added stay."""
-    if not _is_ours(found, place[-1]):
-        raise settings.InvalidSettingsError(f"has another MCP server called `{place[-1]}`")
-    wanted, variables = entry(place[-1]), found.get("env")
+def _with_repaired_entry(text: str, keys: KeyPath, found: dict[str, Any]) -> str:
+    """Return the text with our entry updated, keeping variables and keys that the user added."""
+    if not _is_ours(found, keys[-1]):
+        raise settings.InvalidSettingsError(f"has another MCP server called `{keys[-1]}`")
+    wanted, variables = entry(keys[-1]), found.get("env")
     if isinstance(variables, dict):
-        wanted["env"] |= {k: v for k, v in variables.items() if k not in _MOVES_OUR_FILES}
+        wanted["env"] |= {k: v for k, v in variables.items() if k not in _PATH_VARIABLES}
     for key, value in wanted.items():
         if key not in found:
-            text = jsontext.append(text, place, value, key)
+            text = jsontext.append(text, keys, value, key)
         elif found[key] != value:
-            text = jsontext.replace(text, (*place, key), json.dumps(value))
+            text = jsontext.replace(text, (*keys, key), json.dumps(value))
     return text
 
 
-def _removed(text: str, place: KeyPath) -> str | None:
-    """With whatever held nothing else, up to the file itself."""
+def _without_entry(text: str, keys: KeyPath) -> str | None:
+    """Return the text without the entry and any object left empty, or None if nothing is left."""
     content = settings.parse(text)
-    for depth in range(len(place), 0, -1):
-        holder = _at(content, place[: depth - 1])
+    for depth in range(len(keys), 0, -1):
+        holder = _value_at(content, keys[: depth - 1])
         if isinstance(holder, dict) and len(holder) > 1:
-            return jsontext.remove(text, place[:depth])
+            return jsontext.remove(text, keys[:depth])
     return None

@@ -1,7 +1,7 @@
 """What the user chose to record: every project, some projects, or nothing.
 
-Only `install`, `uninstall` and `runtime enable` change it. All that reads a log or takes a hook's
-event without being asked to goes by it, so that recording never widens by itself.
+Only `install`, `uninstall` and `runtime enable` change it. Whatever reads a log or takes a hook's
+event unasked obeys it, so that recording never widens by itself.
 """
 
 import hashlib
@@ -18,19 +18,21 @@ from ctxstats.core.paths import SETTINGS_BACKUPS, Paths
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-# Each question with no daemon loads the scope, so what edits settings is imported only when needed.
+# Every question with no daemon loads the scope, so the settings' modules are imported late.
 
 
 class Scope(Struct, frozen=True):
+    """The projects to record. The fields are the keys of `scope.json`."""
+
     everywhere: bool = False
     projects: tuple[str, ...] = ()
     """The folders that were given to `install --project`."""
     narrowed: bool = False
     """More was recorded before an `uninstall`, and sessions from then may still run our hook."""
     left: tuple[str, ...] = ()
-    """Digests of the folders that were given to `uninstall --project`, which name no project."""
+    """The folders that were given to `uninstall --project`, hashed so that no name is kept."""
     stopped: bool = False
-    """From `uninstall` until the next install. A script that merely went missing stops nothing."""
+    """Set from `uninstall` until the next install, but not if the script merely went missing."""
     installed: bool = False
     """Whether the hook's script is there. It is looked up, and not saved."""
 
@@ -45,28 +47,28 @@ class Scope(Struct, frozen=True):
 
     @property
     def follows_folders(self) -> bool:
-        """Whether logs that no hook has named are read, in the folders of a plain `import`."""
+        """Whether the clients' log folders are read, including logs that no hook has named."""
         return not (self.is_limited or self.narrowed)
 
     def covers(self, folder: str) -> bool:
         """Return whether sessions in this folder are to be recorded."""
         if not self.is_limited:
             return True
-        return not self.stopped and bool(self._verdict(folder))
+        return not self.stopped and bool(self._nearest_choice(folder))
 
     def admits(self, folder: str, transcript: str) -> bool:
         """Return whether a session whose hook ran in this folder is to be recorded."""
         if not (self.is_limited and self.narrowed):
             return True
-        if (verdict := self._verdict(folder)) is not None:
-            return verdict
+        if (choice := self._nearest_choice(folder)) is not None:
+            return choice
         # The agent may have changed to a folder outside the project in which it was started.
         return Path(transcript).parent.name in map(transcripts_folder, self.projects)
 
     def with_project(self, project: Path) -> "Scope":
         if os.path.realpath(project) in map(os.path.realpath, self.projects):
             return self
-        left = tuple(each for each in self.left if each != _digest(project))
+        left = tuple(each for each in self.left if each != _folder_hash(project))
         return replace(self, projects=(*self.projects, str(project)), left=left)
 
     def without_project(self, project: Path) -> "Scope":
@@ -74,17 +76,17 @@ class Scope(Struct, frozen=True):
         projects = tuple(each for each in self.projects if os.path.realpath(each) != real)
         if self.everywhere:
             return replace(self, projects=projects)
-        left = tuple(dict.fromkeys([*self.left, _digest(project)]))
+        left = tuple(dict.fromkeys([*self.left, _folder_hash(project)]))
         return replace(self, projects=projects, narrowed=True, left=left)
 
-    def _verdict(self, folder: str) -> bool | None:
-        """Go by the nearest folder that was chosen or left. None if there is no such folder."""
+    def _nearest_choice(self, folder: str) -> bool | None:
+        """Return whether the nearest listed folder was chosen or left, or None if there is none."""
         chosen = set(map(os.path.realpath, self.projects))
         for each in folders_above(folder):
             # Hooks move with a project that is moved, and can be added by hand.
             if str(each) in chosen or _has_own_hooks(each):
                 return True
-            if _digest(each) in self.left:
+            if _folder_hash(each) in self.left:
                 return False
         return None
 
@@ -94,7 +96,7 @@ UNINSTALLED = Scope(narrowed=True, stopped=True)
 
 def load(paths: Paths) -> Scope:
     """Return the scope in force: the saved one, unless the user's own hooks were edited by hand."""
-    scope = replace(_saved(paths) or _inferred(paths), installed=paths.hook_script.exists())
+    scope = replace(_read_saved(paths) or _infer(paths), installed=paths.hook_script.exists())
     is_plain = scope.everywhere and not scope.projects
     if is_plain or not scope.installed or (scope.narrowed and not scope.everywhere):
         return scope
@@ -102,10 +104,10 @@ def load(paths: Paths) -> Scope:
 
 
 def save(paths: Paths, scope: Scope) -> None:
-    """Write it only if it has changed, since the file's time says from when it holds."""
+    """Save the scope if it has changed. The file's mtime says since when it applies."""
     from ctxstats.core.files import write_private
 
-    if (scope := replace(scope, installed=False)) != _saved(paths):
+    if (scope := replace(scope, installed=False)) != _read_saved(paths):
         fields = {name: value for name, value in asdict(scope).items() if value}
         write_private(paths.scope, json.dumps(fields, indent=2).encode() + b"\n")
 
@@ -146,7 +148,7 @@ def folders_above(folder: str) -> Iterator[Path]:
 
 
 def _has_own_hooks(folder: Path) -> bool:
-    """In the home folder, the project's shared settings are the user's."""
+    """Return whether the project's settings have our hook. The user's own file does not count."""
     from ctxstats.clients.claude import settings
     from ctxstats.hooks.install import registration
 
@@ -154,19 +156,19 @@ def _has_own_hooks(folder: Path) -> bool:
     return any(map(registration.has_hook, [settings.local_settings(folder), *shared]))
 
 
-def _digest(folder: Path) -> str:
+def _folder_hash(folder: Path) -> str:
     return hashlib.sha256(os.fsencode(os.path.realpath(folder))).hexdigest()[:16]
 
 
-def _saved(paths: Paths) -> Scope | None:
+def _read_saved(paths: Paths) -> Scope | None:
     with suppress(OSError, ValueError, msgspec.ValidationError):
         # Through json, since a folder's name need not be valid Unicode.
         return msgspec.convert(json.loads(paths.scope.read_bytes()), Scope)
     return None
 
 
-def _inferred(paths: Paths) -> Scope:
-    """Tell the scope from the other files, where none was saved, as by version 0.1."""
+def _infer(paths: Paths) -> Scope:
+    """Infer the scope from the other files, for version 0.1, which saved none."""
     from ctxstats.hooks.install import registration
 
     files = registration.registered_files(paths)
@@ -177,7 +179,7 @@ def _inferred(paths: Paths) -> Scope:
     projects = tuple(str(project) for file in recording if (project := project_of(file)))
     everywhere = len(projects) < len(recording)
     is_wide = everywhere or (paths.hook_script.exists() and hooked_user_settings(paths))
-    # Each `uninstall` of that version left a backup, or a ledger if a file was read-only.
+    # Each `uninstall` of that version left a backup, or `registered.json` if a file was read-only.
     has_backups = any(paths.backups.glob(SETTINGS_BACKUPS))
     stopped = not paths.hook_script.exists() and bool(has_backups or files)
     return Scope(everywhere, projects, narrowed=has_backups and not is_wide, stopped=stopped)

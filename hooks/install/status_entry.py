@@ -1,7 +1,7 @@
-"""Our `statusLine` in the text of a settings file.
+"""Adding our `statusLine` to the text of a settings file, and removing it.
 
 There is only one such setting, so ours wraps the command that was there. That command stays in
-the file as it was written: it runs on if our script goes, and needs no record to be restored.
+the file as it was written, so it still runs if our script is deleted, and can be restored from it.
 """
 
 import json
@@ -18,7 +18,7 @@ from ctxstats.hooks.install.script_files import SOURCE_SCRIPT
 _KEY = "statusLine"
 _COMMAND = (_KEY, "command")
 _REFRESH_SECONDS = 30
-"""The countdown to a cold cache matters most while nothing else refreshes the line."""
+"""How often the client reruns the line while idle, which keeps the cache countdown current."""
 
 _OWN, _INHERITED = "ctx_stats_before", "ctx_stats_inherited"
 _SCRIPT = r"f=[^\n]*/statusline\.sh'?" + re.escape(SOURCE_SCRIPT)
@@ -41,7 +41,7 @@ def source(text: str) -> str:
 
 
 def inherited_by(project: Path) -> dict[str, Any] | None:
-    """The status line that one in the project's local settings would hide, less our part."""
+    """Return the status line that a project's local one would hide, without our part of it."""
     for file in (project / ".claude/settings.json", settings.user_settings()):
         try:
             text = settings.read(file)
@@ -54,7 +54,7 @@ def inherited_by(project: Path) -> dict[str, Any] | None:
 
 
 def add(text: str, script: Path, inherited: dict[str, Any] | None = None) -> str:
-    """Set up or repair. An entry that is there keeps its place and its other keys."""
+    """Add or repair our status line. An existing entry keeps its position and its other keys."""
     run = f"f={shlex.quote(str(script))}{SOURCE_SCRIPT}"
     ours = _wrap(_INHERITED, inherited["command"], run) if inherited else run
     parsed = settings.parse(text)
@@ -67,24 +67,25 @@ def add(text: str, script: Path, inherited: dict[str, Any] | None = None) -> str
     if _BY_HAND.fullmatch(command):
         return text
     if _is_wholly_ours(command):
-        return text if command == ours else jsontext.replace(text, _COMMAND, _written(ours))
+        return text if command == ours else jsontext.replace(text, _COMMAND, _as_json(ours))
     text = remove(text)
-    head, _, tail = _written(_wrap(_OWN, "\0", run)).partition("\\u0000")
+    head, _, tail = _as_json(_wrap(_OWN, "\0", run)).partition("\\u0000")
     return jsontext.replace(text, _COMMAND, head + jsontext.source(text, _COMMAND)[1:-1] + tail)
 
 
 def remove(text: str) -> str:
+    """Remove our status line, and restore the command that it wrapped."""
     command = _command(settings.parse(text).get(_KEY))
     if _is_wholly_ours(command):
         return jsontext.remove(text, (_KEY,))
     if not (found := _WRAPPED.fullmatch(command)):
         return text
     written = jsontext.source(text, _COMMAND)
-    head, tail = _written(found["head"])[:-1], _written(found["tail"])[1:]
+    head, tail = _as_json(found["head"])[:-1], _as_json(found["tail"])[1:]
     if written.startswith(head) and written.endswith(tail):
         return jsontext.replace(text, _COMMAND, f'"{written[len(head) : -len(tail)]}"')
     # Another program has written the file again, with escapes of its own.
-    return jsontext.replace(text, _COMMAND, _written(found["theirs"]))
+    return jsontext.replace(text, _COMMAND, _as_json(found["theirs"]))
 
 
 def _is_wholly_ours(command: str) -> bool:
@@ -93,7 +94,10 @@ def _is_wholly_ours(command: str) -> bool:
 
 
 def _wrap(name: str, theirs: str, run: str) -> str:
-    """On lines of its own, since it may end in a comment. Our script exits, if it is there."""
+    """Return a command that defines `theirs` as a function, and runs our script or else that.
+
+    Theirs gets lines of its own, since it may end in a comment. Our script calls it, and exits.
+    """
     return f"{name}() {{ :\n{theirs}\n}}; ctx_stats_was={name}; {run}; {name}"
 
 
@@ -102,5 +106,5 @@ def _command(entry: object) -> str:
     return command if isinstance(command, str) else ""
 
 
-def _written(command: str) -> str:
+def _as_json(command: str) -> str:
     return json.dumps(command, ensure_ascii=False)

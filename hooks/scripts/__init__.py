@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""The hooks and the status line. `install` copies them into the state folder, where they run."""

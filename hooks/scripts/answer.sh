@@ -18,13 +18,13 @@ notes='@notes@'
 
 payload=$(PATH=/usr/bin:/bin:$PATH LC_ALL=C cat)
 
-# Asks the daemon's answering process, and gives up after $1 milliseconds.
+# Asks the runtime's hook server, and gives up after $1 milliseconds.
 ask() {
     printf %s "$payload" | '@ask@' "$1"
     exit 0
 }
 
-# For rare events, which so need no daemon.
+# Answers in a new process. This is for rare events, which then need no daemon.
 answer_alone() {
     printf %s "$payload" | '@alone@'
     exit 0

@@ -1,4 +1,4 @@
-"""Puts a hook's payload to the runtime: `python -I -S ask.py STATE SOCKET MILLISECONDS`.
+"""Sends a hook's payload to the runtime: `python -I -S ask.py STATE SOCKET MILLISECONDS`.
 
 The agent waits for it, so it runs compiled, outside the package, and imports almost nothing.
 It sends the project's folder and the payload, and reads the answer, each ended by a NUL byte.
@@ -21,12 +21,12 @@ def ask(address: str, request: bytes, deadline: float) -> None:
     if posix.stat(address).st_uid != posix.geteuid():
         raise PermissionError
     connection = _socket.socket(_socket.AF_UNIX)
-    connection.settimeout(_left(deadline))
+    connection.settimeout(_seconds_left(deadline))
     connection.connect(address)
     connection.sendall(request)
     answer = b""
     while not answer.endswith(_END):
-        connection.settimeout(_left(deadline))
+        connection.settimeout(_seconds_left(deadline))
         if not (more := connection.recv(1 << 16)):
             raise ConnectionResetError
         answer += more
@@ -38,7 +38,7 @@ def ask(address: str, request: bytes, deadline: float) -> None:
         return
 
 
-def _left(deadline: float) -> float:
+def _seconds_left(deadline: float) -> float:
     return max(deadline - time.monotonic(), 1e-6)
 
 
@@ -51,18 +51,18 @@ def report(state: str, folder: str, payload: bytes, note: str) -> None:
         return
     with open(f"{state}/runtime.json", "rb") as file:
         switches = json.load(file)
-    around = [each for each in switches["projects"] if f"{folder}/".startswith(f"{each}/")]
-    if around and not switches["projects"][max(around, key=len)]:
+    enclosing = [each for each in switches["projects"] if f"{folder}/".startswith(f"{each}/")]
+    if enclosing and not switches["projects"][max(enclosing, key=len)]:
         return
-    asked = json.loads(payload)
-    if "cursor_version" in asked:
+    hook_input = json.loads(payload)
+    if "cursor_version" in hook_input:
         return
-    told = {"type": "error", "plugin": "ctx-stats-runtime", "note": note}
-    told |= {"session_id": asked["session_id"], "id": asked.get("tool_use_id")}
+    error_report = {"type": "error", "plugin": "ctx-stats-runtime", "note": note}
+    error_report |= {"session_id": hook_input["session_id"], "id": hook_input.get("tool_use_id")}
     name = f"{state}/spool/report-{time.time_ns()}-{posix.getpid()}.json"
     posix.umask(0o077)
     with open(name, "xb") as spooled:
-        spooled.write(json.dumps(told).encode())
+        spooled.write(json.dumps(error_report).encode())
 
 
 def main(state: str, address: str, milliseconds: str) -> None:
@@ -79,4 +79,4 @@ def main(state: str, address: str, milliseconds: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
-    posix._exit(0)  # Tidying up would take a millisecond.
+    posix._exit(0)  # Python's own clean-up would take a millisecond.

@@ -1,4 +1,4 @@
-"""The status line: one line from the client's input and the small file that the daemon keeps.
+"""Prints the status line, from the client's input and a small file that the daemon keeps.
 
 `install` copies this into the state folder, where a bare Python runs it on every refresh. So it
 imports nothing of ours, never waits for the daemon, and takes any input without complaint.
@@ -11,16 +11,16 @@ import time
 import zlib
 
 STATUS_FILE = "status.json"
-"""Written by the daemon: each running session's top warning, and when each limit will be full."""
+"""The daemon's file of each running session's top warning, and when each limit will be full."""
 
 SEEN_FILE = "status.seen"
-"""A checksum of what each session last spooled, in a fixed number of slots."""
+"""Our file of checksums of what each session last spooled, in a fixed number of slots."""
 
 _SLOTS = 256
 _TRIES = 8
-_LARGEST_INPUT = 1_000_000
-_LONGEST_ID = 200
-_LONGEST_PATH = 4096
+_MAX_INPUT_BYTES = 1_000_000
+_MAX_ID_CHARS = 200
+_MAX_PATH_CHARS = 4096
 _MARGINS = 4
 _WINDOWS = {"five_hour": ("5h", 5 * 3600), "seven_day": ("7d", 7 * 86_400)}
 
@@ -28,7 +28,7 @@ _WINDOWS = {"five_hour": ("5h", 5 * 3600), "seven_day": ("7d", 7 * 86_400)}
 _IMPOSSIBLE_PERCENT = 150
 _IMPOSSIBLE_DOLLARS = 1e6
 _IMPOSSIBLE_TOKENS = 1e8
-_LONGEST_CACHE_SECONDS = 3600
+_MAX_CACHE_SECONDS = 3600
 _CLOCK_SLACK_SECONDS = 3600
 
 _DIM, _YELLOW, _RED = "2", "33", "31"
@@ -39,31 +39,31 @@ Part = tuple[str, str]
 
 def main(state: str) -> int:
     try:
-        status = _parse(sys.stdin.buffer.read(_LARGEST_INPUT) if _is_piped() else b"")
-        text = line(status, _read_board(state), time.time())
+        status = _parse(sys.stdin.buffer.read(_MAX_INPUT_BYTES) if _is_piped() else b"")
+        text = line(status, _read_status_file(state), time.time())
         os.write(1, text.encode(errors="replace") + b"\n")
-        # Last, so that a full disk does not blank the line.
+        # Spool last, so that a full disk does not blank the line.
         _spool(state, status)
     except OSError:
         pass
     return 0
 
 
-def line(status: object, board: object, now: float) -> str:
+def line(status: object, daemon_status: object, now: float) -> str:
     cost = _number(status, "cost", "total_cost_usd", below=_IMPOSSIBLE_DOLLARS)
-    warning = _at(board, "warnings", _session(status))
+    warning = _at(daemon_status, "warnings", _session(status))
     parts = [
         _context(status),
         (f"${cost:,.2f}", "") if cost else None,
         _cache(status, now),
-        *(_limit(status, board, name, now) for name in _WINDOWS),
+        *(_limit(status, daemon_status, name, now) for name in _WINDOWS),
         (f"! {_printable(warning)}", _YELLOW) if isinstance(warning, str) else None,
     ]
     return _joined([part for part in parts if part] or [("ctx –", _DIM)])
 
 
 def _joined(parts: list[Part]) -> str:
-    """The client cuts a line at the screen's edge, so what does not fit goes on the next."""
+    """Join the parts, wrapping to the screen's width: the client would cut a longer line."""
     columns = os.environ.get("COLUMNS", "")
     room = int(columns[:4]) - _MARGINS if columns.isdecimal() else sys.maxsize
     shown, used = _paint(*parts[0]), len(parts[0][0])
@@ -84,7 +84,7 @@ def _context(status: object) -> Part | None:
 
 
 def _cache(status: object, now: float) -> Part | None:
-    latest = now + _LONGEST_CACHE_SECONDS + _CLOCK_SLACK_SECONDS
+    latest = now + _MAX_CACHE_SECONDS + _CLOCK_SLACK_SECONDS
     expires_at = _number(status, "prompt_cache", "expires_at", below=latest)
     if expires_at is None and _at(status, "prompt_cache", "expires_at") is not None:
         return None
@@ -101,15 +101,17 @@ def _cache(status: object, now: float) -> Part | None:
     return f"cache cold{resent}", _YELLOW
 
 
-def _limit(status: object, board: object, name: str, now: float) -> Part | None:
+def _limit(status: object, daemon_status: object, name: str, now: float) -> Part | None:
     window, (label, seconds) = _window(status, name), _WINDOWS[name]
     if not window or not 0 < window["resets_at"] - now <= seconds + _CLOCK_SLACK_SECONDS:
         return None
     percent, resets_at = window["used_percentage"], window["resets_at"]
     text = f"{label} {percent:.0f}%"
-    full_at = _number(board, "limits", name, "full_at", below=resets_at) or 0
+    full_at = _number(daemon_status, "limits", name, "full_at", below=resets_at) or 0
     # The daemon's pace may be that of another account's window.
-    is_same_window = abs((_number(board, "limits", name, "resets_at") or 0) - resets_at) < 120
+    is_same_window = (
+        abs((_number(daemon_status, "limits", name, "resets_at") or 0) - resets_at) < 120
+    )
     if is_same_window and now < full_at and percent < 100:
         return f"{text}, full ~{_clock(full_at, now)}", _colour(percent) or _YELLOW
     colour = _colour(percent)
@@ -133,26 +135,27 @@ def _printable(text: str) -> str:
 
 
 def _spool(state: str, status: object) -> None:
+    """Send the usage limits and the context size to the daemon, if they have changed."""
     session, facts = _session(status), _facts(status)
     if not (session and facts and _is_recording(state)):
         return
     # The folder is not stored: it tells the daemon whether this project is recorded.
     folder = _at(status, "workspace", "project_dir") or _at(status, "cwd")
-    if isinstance(folder, str) and len(folder) <= _LONGEST_PATH:
+    if isinstance(folder, str) and len(folder) <= _MAX_PATH_CHARS:
         facts["folder"] = folder
     data = json.dumps({"ctx_stats_status": {"session_id": session, **facts}}).encode()
     checksum = zlib.crc32(data)
-    mark, place = checksum.to_bytes(4), 4 * (zlib.crc32(session.encode()) % _SLOTS)
+    mark, offset = checksum.to_bytes(4), 4 * (zlib.crc32(session.encode()) % _SLOTS)
     seen = os.open(f"{state}/{SEEN_FILE}", os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        if os.pread(seen, 4, place) != mark and _drop(state, data, checksum):
-            os.pwrite(seen, mark, place)
+        if os.pread(seen, 4, offset) != mark and _write_spool_file(state, data, checksum):
+            os.pwrite(seen, mark, offset)
     finally:
         os.close(seen)
 
 
 def _facts(status: object) -> dict[str, object]:
-    """All that we record of the input. The rest is known from the hooks and the transcript."""
+    """Return what we record of the input. The hooks and the transcript give the rest."""
     facts = {
         "context_window_size": int(_number(status, "context_window", "context_window_size") or 0),
         "rate_limits": {name: found for name in _WINDOWS if (found := _window(status, name))},
@@ -161,13 +164,13 @@ def _facts(status: object) -> dict[str, object]:
 
 
 def _is_recording(state: str) -> bool:
-    """`uninstall` leaves neither file. Under sudo, ours would be ones the daemon can't read."""
+    """Return False after `uninstall`, and under sudo, where the daemon couldn't read our files."""
     wanted = os.path.exists(f"{state}/record.sh") or os.path.exists(f"{state}/lease")
     return wanted and os.stat(f"{state}/spool").st_uid == os.geteuid()
 
 
-def _drop(state: str, data: bytes, checksum: int) -> bool:
-    """There are only so many names, which bounds the spool while no daemon takes from it."""
+def _write_spool_file(state: str, data: bytes, checksum: int) -> bool:
+    """Write under one of a fixed set of names, which bounds the spool while no daemon runs."""
     for attempt in range(_TRIES):
         path = f"{state}/spool/status-{(checksum + attempt) % _SLOTS}.json"
         try:
@@ -190,7 +193,7 @@ def _window(status: object, name: str) -> dict[str, float] | None:
 
 def _session(status: object) -> str:
     found = _at(status, "session_id")
-    fits = isinstance(found, str) and len(found) <= _LONGEST_ID and found.isprintable()
+    fits = isinstance(found, str) and len(found) <= _MAX_ID_CHARS and found.isprintable()
     return str(found) if fits else ""
 
 
@@ -198,10 +201,10 @@ def _is_piped() -> bool:
     return sys.stdin is not None and not sys.stdin.isatty()
 
 
-def _read_board(state: str) -> object:
+def _read_status_file(state: str) -> object:
     try:
         with open(f"{state}/{STATUS_FILE}", "rb") as file:
-            return _parse(file.read(_LARGEST_INPUT))
+            return _parse(file.read(_MAX_INPUT_BYTES))
     except OSError:
         return None
 

@@ -83,7 +83,7 @@ def test_any_settings_survive(values, indent, separators, newline):
     hooks = values.get("hooks", {})
     stop = [*hooks.get("Stop", []), {"hooks": [OURS]}]
     assert json.loads(edited) == {**values, "hooks": {**hooks, "Stop": stop}}
-    assert hook_entries.remove(edited, hook_entries.empties(text)) == text
+    assert hook_entries.remove(edited, hook_entries.empty_containers(text)) == text
 
 
 def test_our_entries_take_the_files_own_layout():

@@ -53,7 +53,7 @@ def refuse():
 @pytest.fixture
 def servers(monkeypatch):
     made = {name: FakeDestination(name) for name in (URL, OTHER, OTLP)}
-    for module in (sender, team):
+    for module in (sender, team_checks):
         monkeypatch.setattr(module, "open_destination", lambda target, *_: made[target.url])
     return made
 
