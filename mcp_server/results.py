@@ -154,7 +154,7 @@ class Hit(BaseModel):
     fix: Fix | None
 
     @classmethod
-    def of(cls, hit: answers.Hit) -> "Hit":
+    def of(cls, hit: report.Hit) -> "Hit":
         fix = None
         if hit.fix:
             edited = [quote_name(path) for path in hit.fix.edited[:_MAX_EDITED]]

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ctxstats.clients.registry import resume_command
 from ctxstats.core.errors import UserError
 from ctxstats.queries.storage import PrunedText, pruned_text
-from ctxstats.signals.totals import Fix, Hit
+from ctxstats.signals.report import Fix, Hit
 from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.filters import Filters
 from msgspec import Struct

@@ -31,6 +31,7 @@ from ctxstats.signals.sections import compaction, latency, privacy, token_usage,
 
 _MIN_DOLLARS = 0.05
 _MIN_COST_SHARE = 0.02
+"""A cost is reported only if it reaches both `_MIN_DOLLARS` and this share of the session's."""
 _MIN_REPEATED_TOKENS = 2_000
 _MIN_RECURRING_BREAK_SHARE = 0.15
 _MIN_LOST_MS = 5_000
@@ -297,6 +298,7 @@ _Timings = list[tuple[float, float]]
 
 
 def _is_slow(timings: _Timings, typical_ms: float) -> bool:
+    """Return whether the median of three or more runs is slow, and they add up to lost time."""
     times = [ms for ms, _ in timings]
     return len(times) >= 3 and median(times) >= typical_ms and sum(times) >= _MIN_LOST_MS
 

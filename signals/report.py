@@ -311,3 +311,28 @@ class SessionResults(Struct, kw_only=True):
     fixes: list[FixRow]
     bills: list[Bill]
     place: Place | None
+
+
+class Fix(Struct):
+    """What followed an error, up to the command that then passed."""
+
+    edited: list[str]
+    passed: str
+    at: float
+
+
+class Hit(Struct, kw_only=True):
+    """A search result: a snippet of a session's stored text."""
+
+    session_id: str
+    at: float
+    kind: str
+    key: str
+    snippet: str
+    highlights: list[tuple[int, int]]
+    """Where in the snippet each match starts and ends."""
+    title: str | None
+    project: str | None
+    project_label: str | None = None
+    resume: str | None = None
+    fix: Fix | None = None

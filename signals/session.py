@@ -76,7 +76,7 @@ class Session:
         self._records: dict[type, list[Any]] = defaultdict(list)
         self._aggregates: dict[type, dict[Aggregate[Any, Any], Any]] = defaultdict(dict)
         self._permission_times: dict[str, list[float]] = defaultdict(list)
-        self._calls_by_digest: dict[str, list[tuple[float, str, Call]]] = defaultdict(list)
+        self._calls_by_input: dict[str, list[tuple[float, str, Call]]] = defaultdict(list)
         self._task_updates: dict[str, list[TaskUpdate]] = defaultdict(list)
         self._calls_by_task: dict[str, set[Call]] = defaultdict(set)
         self._compaction_steps: list[Lifecycle] = []
@@ -194,7 +194,7 @@ class Session:
             self.stops.add_stop(event)
         elif event.step is Step.PERMISSION_ASKED:
             # These calls share the list of times, so each that ended since may now count otherwise.
-            timed = self._calls_by_digest[event.detail] if self._aggregates[Call] else []
+            timed = self._calls_by_input[event.detail] if self._aggregates[Call] else []
             calls = [call for _, _, call in timed[bisect_left(timed, (event.at,)) :]]
             for call in calls:
                 self._count(call, -1)
@@ -242,7 +242,7 @@ class Session:
             call.updates = self._task_updates[task]
             self._calls_by_task[task].add(call)
         if call.started and call.finished and isinstance(event, CallStarted | CallFinished):
-            same_input = self._calls_by_digest[call.started.input.hash]
+            same_input = self._calls_by_input[call.started.input.hash]
             insort(same_input, (call.finished.at, call.id, call))
         call.merge()
         if call.known:

@@ -76,29 +76,6 @@ class Unpriced(Struct):
     tokens: int
 
 
-class Fix(Struct):
-    """What followed an error, up to the command that then passed."""
-
-    edited: list[str]
-    passed: str
-    at: float
-
-
-class Hit(Struct, kw_only=True):
-    session_id: str
-    at: float
-    kind: str
-    key: str
-    snippet: str
-    highlights: list[tuple[int, int]]
-    """Where in the snippet each match starts and ends."""
-    title: str | None
-    project: str | None
-    project_label: str | None = None
-    resume: str | None = None
-    fix: Fix | None = None
-
-
 class PeriodSummary(Struct, kw_only=True):
     """Totals, usage tables and reports for a period.
 

@@ -7,8 +7,7 @@ import msgspec
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.sanitize import sanitize_json
 from ctxstats.signals.gaps import Reason, reasons_of
-from ctxstats.signals.report import Finding, Overview, Report
-from ctxstats.signals.totals import Hit
+from ctxstats.signals.report import Finding, Hit, Overview, Report
 from msgspec.structs import asdict
 
 if TYPE_CHECKING:

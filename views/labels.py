@@ -6,8 +6,8 @@ from itertools import pairwise
 from ctxstats.core.formatting import UNKNOWN, counted, milliseconds
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.projects import last_name
-from ctxstats.signals.report import Overview
-from ctxstats.signals.totals import Hit, UsageRow
+from ctxstats.signals.report import Hit, Overview
+from ctxstats.signals.totals import UsageRow
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"

@@ -8,8 +8,7 @@ from ctxstats.core.formatting import counted, date_and_time, dot_joined
 from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.projects import ProjectActivity, is_within
-from ctxstats.signals.report import Overview
-from ctxstats.signals.totals import Hit
+from ctxstats.signals.report import Hit, Overview
 from ctxstats.views.cost_text import format_cost, lower_bound_note
 from ctxstats.views.labels import project_name
 from ctxstats.views.terminal import Column, Screen

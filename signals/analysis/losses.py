@@ -20,6 +20,7 @@ from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 
 _SURVIVING_SHARE = 0.6
+"""An instruction or error is lost if less than this share of its distinctive words remains."""
 _STEM = 5
 _NO_WORDS = prompt_name("")
 _MAX_INSTRUCTION_LENGTH = 300

@@ -269,9 +269,9 @@ def _loss_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.LIST,
     better=Better.LOWER,
     meaning="The instructions, edited files and open errors that did not survive a compaction.",
-    formula="Those whose distinctive words are mostly missing from the summary, the preserved "
-    "messages and any restore. An instruction is a sentence with a word such as never, must or "
-    "keep.",
+    formula="Those with under 60% of their distinctive words in the summary, the preserved "
+    "messages and any restore; for a file, those not named there. An instruction is a sentence "
+    "with a word such as never, must or keep.",
     pitfall="A summary may say the same in other words, and only English instructions are found.",
     evidence=_loss_evidence,
 )

@@ -27,7 +27,7 @@ from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Reason
-from ctxstats.signals.report import Bill, Report
+from ctxstats.signals.report import Bill, Hit, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
 from ctxstats.stats.cohort_sums import LeftOut
@@ -89,7 +89,7 @@ def questions(witness):
     witness.fill("ctx-stats", ".store.pruned", pruned)
     witness.json("search", "cart")
     witness.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
-    witness.fill("search", ".hits", [json_output.hit_entry(specimen(answers.Hit))])
+    witness.fill("search", ".hits", [json_output.hit_entry(specimen(Hit))])
     for name in ("usage", "usage --by tool"):
         witness.json(name)
         witness.fill_keys(name, "", {"limits": limits, "unpriced": [specimen(answers.Unpriced)]})
