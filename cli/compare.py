@@ -11,8 +11,8 @@ from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen
 
 _EPILOG = """\
-A tag or model is set against all other sessions, or against a second one.
-Only --trial is an experiment. The rest show what went together, not why."""
+A tag or model is compared with all other sessions, or with a second one.
+Only --trial is an experiment. The rest show correlation, not cause."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ bash needs the bash-completion package to load that folder, and zsh needs
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="whose script to print")
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell to print it for")
     parser.epilog = _EPILOG
 
 
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _every_command() -> argparse.ArgumentParser:
-    """One tree, which running a command never builds, since it imports them all."""
+    """Return one parser for all commands. Only completion needs it, as it imports them all."""
     root = parser_of("overview")
     root.add_argument("--version", action="store_true", help="print the version")
     commands = root.add_subparsers()
@@ -35,6 +35,7 @@ def _every_command() -> argparse.ArgumentParser:
 
 
 def _offer_values(parser: argparse.ArgumentParser) -> None:
+    """Tell shtab which arguments take a signal, a command, a folder or a file."""
     import shtab
     from ctxstats.signals.catalogue import SIGNALS
 

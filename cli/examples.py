@@ -54,7 +54,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "bench trial": {
         "context-mode": "in place of `claude`",
         "context-mode -- --continue": "",
-        "runtime": "our own",
+        "runtime": "ctx-stats' own runtime",
     },
     "eval": {"corpus cases --analyzer ./analyze": ""},
     "eval responses": {
@@ -66,7 +66,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "258c --signal plan": "one score of one session",
         "--all --since 7d --yes": "",
     },
-    "eval calibrate": {"": "", "--at-least 10": "a sample that tells more"},
+    "eval calibrate": {"": "", "--at-least 10": "a larger sample"},
     "eval corpus": {
         "cases --analyzer 'python3 analyzer.py'": "every case must pass",
         "cases --analyzer ./analyze --min accuracy=0.95 --junit corpus.xml": "",
@@ -153,7 +153,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
 
 EXIT_CODES = {
     0: "done, even if nothing matched or the answer is marked partial",
-    1: "refused or failed, with the reason on standard error; `doctor` or `eval` found a fault",
+    1: "refused or failed, with the reason on standard error; `doctor` or `eval` found a problem",
     2: "the command line is wrong (`emit` exits 1, since 2 from a hook blocks the session)",
     130: "interrupted with Ctrl-C",
     141: "whatever read the output closed the pipe",
@@ -161,7 +161,7 @@ EXIT_CODES = {
 
 
 def examples_of(prog: str) -> list[str]:
-    """Lines for a shell, with their remarks aligned."""
+    """Return a command's examples as lines for a shell, with their remarks aligned."""
     found = EXAMPLES.get(prog.removeprefix("ctx-stats").strip(), {})
     lines = {f"{prog} {words}".strip(): remark for words, remark in found.items()}
     width = max((len(line) for line, remark in lines.items() if remark), default=0)

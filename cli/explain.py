@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_session(parser)
     options.add_filters(parser)
     options.add_limit(
-        parser, f"pieces of evidence on each side (default: {_ON_SCREEN}, or all with --json)"
+        parser, f"counted and uncounted items, each (default: {_ON_SCREEN}, or all with --json)"
     )
     options.add_json(parser)
 

@@ -2,11 +2,9 @@
 
 import argparse
 from collections.abc import Iterator
-from pathlib import Path
-from string import Template
 
 from ctxstats.cli.examples import EXIT_CODES, examples_of
-from ctxstats.cli.main import COMMANDS, GROUPS, OVERVIEW, parser_of
+from ctxstats.cli.main import COMMANDS, GROUPS, OVERVIEW, as_sentence, parser_of
 from ctxstats.cli.parser import USAGE_ERROR, sub_commands, unknown_command
 
 _OPENING = f"""\
@@ -15,7 +13,7 @@ usage: ctx-stats [COMMAND] [OPTIONS]
 A flight recorder and honest scoreboard for Claude Code and its context plugins.
 With no command: {OVERVIEW}."""
 _CLOSING = """\
-`ctx-stats help COMMAND` has options and examples; `help --all` sums up each.
+`ctx-stats help COMMAND` has options and examples; `help --all` describes each.
 --version prints the version, and --debug shows an error's traceback."""
 
 
@@ -30,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     if args.markdown:
         print(command_reference(), end="")
     elif not args.command:
-        print(_overall(args.all))
+        print(_command_list(args.all))
     elif args.command[0] in COMMANDS:
         parser_of(args.command[0]).parse_args([*args.command[1:], "--help"])
     else:
@@ -39,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _overall(in_full: bool) -> str:
-    """Past the first group only names, so that the everyday commands stay on a small screen."""
+def _command_list(in_full: bool) -> str:
+    """List the commands. To fit a screen, only the first group has summaries unless `in_full`."""
     titles = list(GROUPS)
     described, named = (titles, []) if in_full else (titles[:1], titles[1:])
     blocks = [
@@ -52,6 +50,10 @@ def _overall(in_full: bool) -> str:
 
 
 def command_reference() -> str:
+    """Return docs/commands.md, made from the parsers, since their help varies with Python."""
+    from pathlib import Path
+    from string import Template
+
     template = Path(__file__).parents[1] / "views/templates/commands.md"
     index = [
         f"| {title} | " + ", ".join(f"[`{name}`](#ctx-stats-{name})" for name in commands) + " |"
@@ -61,23 +63,23 @@ def command_reference() -> str:
         index="\n".join(index),
         exit_codes="\n".join(f"| {code} | {meaning} |" for code, meaning in EXIT_CODES.items()),
         commands="\n\n".join(
-            block for name in ("overview", *COMMANDS) for block in _blocks(parser_of(name))
+            block for name in ("overview", *COMMANDS) for block in _markdown_blocks(parser_of(name))
         ),
     )
 
 
-def _blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]:
+def _markdown_blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]:
+    """Yield the Markdown blocks of a command, and then those of its actions."""
     yield f"{'###' if summary else '##'} {parser.prog}"
-    sentence = summary and f"{summary[0].upper()}{summary[1:]}."
-    yield " ".join(filter(None, [sentence, parser.description]))
-    if rows := [_row(action) for action in parser._actions if _is_listed(action)]:
+    yield " ".join(filter(None, [summary and as_sentence(summary), parser.description]))
+    if rows := [_table_row(action) for action in parser._actions if _is_listed(action)]:
         yield "\n".join(["| argument | meaning |", "|---|---|", *rows])
     if parser.epilog:
         yield f"```text\n{parser.epilog}\n```"
     if examples := examples_of(parser.prog):
         yield "\n".join(["```sh", *examples, "```"])
     for text, inner in sub_commands(parser).values():
-        yield from _blocks(inner, text)
+        yield from _markdown_blocks(inner, text)
 
 
 def _is_listed(action: argparse.Action) -> bool:
@@ -85,7 +87,7 @@ def _is_listed(action: argparse.Action) -> bool:
     return not isinstance(action, unlisted) and action.help != argparse.SUPPRESS
 
 
-def _row(action: argparse.Action) -> str:
+def _table_row(action: argparse.Action) -> str:
     value = str(action.metavar or action.dest.upper())
     shapes = {0: "", "?": f"[{value}]", "*": f"[{value}…]", "+": f"{value}…", None: value}
     written = f"{', '.join(action.option_strings)} {shapes.get(action.nargs, value)}".strip()

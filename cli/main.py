@@ -28,7 +28,7 @@ GROUPS = {
         "doctor": "check that events reach the store, and say what to fix",
         "demo": "play a sample session through a temporary recorder",
         "config": "each setting, where it came from, and the paths in use",
-        "daemon": "run, start, stop or ask after the recorder",
+        "daemon": "run, start or stop the recorder, or show its status",
         "completion": "print a completion script for bash, zsh or fish",
         "help": "a command's options and examples",
     },
@@ -36,13 +36,13 @@ GROUPS = {
         "signals": "list the signals and what each means",
         "explain": "a signal's meaning, and the calls behind its number",
         "compare": "sessions with and without a plugin, or by date, tag or model",
-        "advise": "your recurring waste by cost, and a plugin of recipes against it",
+        "advise": "rank your recurring waste by cost; write a plugin against it",
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",
         "emit": "send a plugin's report, as JSON on standard input",
         "annotate": "attach a task's relevant files, name or tags to a session",
-        "prices": "where prices come from, your models' rates; update the list",
+        "prices": "show your models' prices and their sources; update the list",
         "projects": "list your projects; join, split or rename them",
         "store": "prune old text, forget a session or project, or rebuild",
         "team": "send numbers to a team's server, and ask across all machines",
@@ -50,10 +50,10 @@ GROUPS = {
     "Experiments": {
         "bench": "test whether a plugin helps: the same tasks with it and without",
         "eval": "score a plugin's answers or its analyzer, and judge sessions",
-        "pack": "the files of this project that fit a task, and why",
+        "pack": "pick this project's files that are relevant to a task",
         "runtime": "keep sessions small: digests, tools, routing and snapshots",
     },
-    "Other surfaces": {
+    "Integrations": {
         "statusline": "context, cost, cache and limits, for Claude Code's status line",
         "mcp": "let the agent ask about its own session, and search past ones",
     },
@@ -65,8 +65,9 @@ INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run a command and return its exit code. With no `argv`, also prepare the process's exit."""
     if argv is None:
-        # Most of what a command makes is its imports, which are never garbage.
+        # Collect less often: most objects come from imports, and are never garbage.
         gc.set_threshold(10_000)
     words = list(sys.argv[1:] if argv is None else argv)
     debug = "--debug" in words[: words.index("--") if "--" in words else None]
@@ -85,12 +86,13 @@ def main(argv: list[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         if argv is None:
-            _drop_unwritable_output()
-            _die_quietly_from_now_on()
-            gc.freeze()  # Or Python would search every object for cycles as it exits.
+            _discard_unwritable_output()
+            _restore_default_sigint()
+            gc.freeze()  # Spare Python a search of every object for cycles at exit.
 
 
 def _prepare_streams() -> None:
+    """Make printing safe on a closed stream, and for text that its encoding lacks."""
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # It was closed, and `print` would choose the other.
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115 - open until the exit
@@ -98,8 +100,11 @@ def _prepare_streams() -> None:
             reconfigure(errors="replace")
 
 
-def _drop_unwritable_output() -> None:
-    """Or Python would try again as it exits, complain, and change the exit code."""
+def _discard_unwritable_output() -> None:
+    """Discard unwritten output, so that Python does not flush it again at exit.
+
+    That would print an error and change the exit code.
+    """
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -108,14 +113,15 @@ def _drop_unwritable_output() -> None:
 
 
 def _run(words: list[str], debug: bool) -> int:
+    """Run the command, and print any error as a message unless `debug` is set."""
     try:
         try:
             return _dispatch(words)
         finally:
-            # Also when argparse exits after printing help.
+            # Flush even when argparse exits after printing help.
             sys.stdout.flush()
     except (Exception, BaseExceptionGroup) as error:
-        _raise_if_cut_short(error)
+        _raise_if_interrupted(error)
         if debug or not isinstance(error, Exception):
             raise
         from ctxstats.queries.errors import error_message
@@ -124,27 +130,31 @@ def _run(words: list[str], debug: bool) -> int:
         return 1
 
 
-def _die_quietly_from_now_on() -> None:
-    """Python waits for threads and workers as it exits, and a Ctrl-C there prints a traceback."""
+def _restore_default_sigint() -> None:
+    """Let Ctrl-C kill the process from now on.
+
+    Python waits for threads and workers at exit, and would print a traceback there.
+    """
     import signal
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _raise_if_cut_short(error: BaseException) -> None:
-    """A group of tasks wraps a closed pipe or a Ctrl-C."""
+def _raise_if_interrupted(error: BaseException) -> None:
+    """Raise a Ctrl-C or a closed pipe on its own, even if a group of tasks has wrapped it."""
     for kind in (KeyboardInterrupt, BrokenPipeError):
         if BaseExceptionGroup("", [error]).subgroup(kind):
             raise kind from error
 
 
 def parser_of(command: str) -> "Parser":
+    """Import a command's module, and return its parser."""
     from ctxstats.cli.parser import Parser
 
     parser = Parser(
         prog="ctx-stats" if command == "overview" else f"ctx-stats {command}",
-        description=_sentence(COMMANDS.get(command, OVERVIEW)),
+        description=as_sentence(COMMANDS.get(command, OVERVIEW)),
     )
     module = import_module(f".{command}{'_' if command == 'import' else ''}", __package__)
     module.configure(parser)
@@ -154,11 +164,14 @@ def parser_of(command: str) -> "Parser":
 
 
 def _dispatch(words: list[str]) -> int:
+    """Find the command that the first word names, parse the rest, and run it."""
     first = words[0] if words else ""
     if first != "install":  # It rewrites everything itself, and its dry run must change nothing.
         finish_upgrade()
     if first in ("-h", "--help"):
         first = "help"
+    if first != "install":  # It rewrites everything itself, and its dry run must change nothing.
+        finish_upgrade()
     if first == "--version":
         print(f"ctx-stats {__version__}")
         return 0
@@ -182,5 +195,5 @@ def _dispatch(words: list[str]) -> int:
     return int(args.run(args))
 
 
-def _sentence(summary: str) -> str:
+def as_sentence(summary: str) -> str:
     return f"{summary[0].upper()}{summary[1:]}."

@@ -9,7 +9,7 @@ from ctxstats.cli.main import INTERRUPTED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "docs/mcp.md describes the tools."
+    parser.epilog = "docs/daily-use.md describes the tools."
 
 
 def run(_: argparse.Namespace) -> int:
@@ -21,6 +21,7 @@ def run(_: argparse.Namespace) -> int:
 
 
 def await_client(registered_by: str) -> None:
+    """Prepare to serve: exit at once on Ctrl-C, and tell a person at a terminal what this is."""
     # A thread waits on the input, and an orderly exit would wait for that thread.
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     if sys.stdin.isatty():

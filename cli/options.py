@@ -35,7 +35,7 @@ def add_filters(parser: argparse.ArgumentParser, project: str = _PROJECT) -> Non
         "--until",
         type=end_of,
         metavar="WHEN",
-        help="likewise; a day, week or month is included whole",
+        help="as for --since; includes all of a day, week or month",
     )
     add_project(parser, project)
 

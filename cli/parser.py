@@ -1,9 +1,8 @@
-"""The parser of every command. What only help and mistakes need is imported when they happen."""
+"""The argument parser of every command, and its messages for a wrong command line."""
 
 import argparse
 import sys
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -13,6 +12,7 @@ from ctxstats.core.sanitize import sanitize
 USAGE_ERROR = 2
 
 FILTERS = ("--since", "--until", "--project", "--machine", "--file")
+_FLAGS_OF_MAIN = ("--debug", "--version")
 
 
 class _Store(argparse.Action):
@@ -34,6 +34,8 @@ class _Store(argparse.Action):
 
 
 class Parser(argparse.ArgumentParser):
+    """A parser that ends its help with examples, and guesses what a mistyped word meant."""
+
     def __init__(self, **options: Any) -> None:  # noqa: ANN401 - argparse passes them on
         # An abbreviation would stop working when a later version adds a flag.
         super().__init__(**options, allow_abbrev=False, formatter_class=_formatter)
@@ -46,14 +48,13 @@ class Parser(argparse.ArgumentParser):
         return super().format_help(*args, **options) + (examples and f"\nexamples:\n{examples}")
 
     def error(self, message: str) -> NoReturn:
-
         if (choices := sub_commands(self)) and "arguments are required" in message:
             message = f"an action is required.\nChoose from: {', '.join(choices)}"
         print(usage_error(self.prog, message), file=sys.stderr)
         raise SystemExit(USAGE_ERROR)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # noqa: ANN401
-        """A sub-command refuses what is left over itself, since only it knows its flags."""
+        """Refuse unknown words here, since only an action's own parser knows its flags."""
         parsed, left = super().parse_known_args(args, namespace)
         if left:
             self.error(_unrecognized(left, self._option_string_actions))
@@ -71,8 +72,20 @@ class Parser(argparse.ArgumentParser):
             self.error(_wrong_choice(action, str(value)))
 
 
+def add_actions(
+    parser: argparse.ArgumentParser, package: str, summaries: Mapping[str, str]
+) -> None:
+    """Add an action for each summary, from the module of that name in `package`."""
+    actions = parser.add_subparsers(dest="action", required=True)
+    for name, summary in summaries.items():
+        module = import_module(f".{name}", package)
+        action = actions.add_parser(name, help=summary)
+        module.configure(action)
+        action.set_defaults(run=module.run)
+
+
 def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argparse.ArgumentParser]]:
-    """Each one's summary and parser, by its name."""
+    """Return the summary and the parser of each of a command's actions, by name."""
     return {
         choice.dest: (choice.help or "", action.choices[choice.dest])
         for action in parser._actions
@@ -85,10 +98,8 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
     return argparse.RawDescriptionHelpFormatter(prog, max_help_position=26)
 
 
-_FLAGS_OF_MAIN = ("--debug", "--version")
-
-
 def usage_error(prog: str, message: str) -> str:
+    """Return the whole message for a wrong command line."""
     ending = "" if message.endswith((".", "?")) else "."
     return sanitize(f"{prog}: {message}{ending}\nSee `{prog} --help`.")
 
@@ -98,12 +109,13 @@ def unknown_command(typed: str, commands: Iterable[str]) -> str:
 
 
 def _unrecognized(words: list[str], flags: Iterable[str]) -> str:
+    """Return the message for words that no option or argument took."""
     flag = next((word.partition("=")[0] for word in words if word.startswith("-")), None)
     if flag is None:
-        return f"one word too many: {words[0]!r}"
+        return f"one argument too many: {words[0]!r}"
     if flag == "--version":
         return "--version goes alone: `ctx-stats --version`"
-    # Without their dashes, or any two flags would look alike.
+    # Compare without the dashes, which would make any two flags look alike.
     bare = {known.lstrip("-"): known for known in (*flags, *_FLAGS_OF_MAIN)}
     closest = _closest(flag.lstrip("-"), bare)
     return f"no option {flag}." + (f" Did you mean `{bare[closest]}`?" if closest else "")
@@ -122,17 +134,9 @@ def _guess(typed: str, known: Iterable[str]) -> str:
 
 
 def _closest(typed: str, known: Iterable[str]) -> str | None:
+    """Return the most similar name, preferring those that start with what was typed."""
+    from difflib import get_close_matches
+
     typed, names = typed.lower(), list(known)
     begun = [name for name in names if typed and name.startswith(typed)]
     return next(iter(get_close_matches(typed, begun or names, 1, 0 if begun else 0.6)), None)
-
-
-def add_actions(
-    parser: argparse.ArgumentParser, package: str, summaries: Mapping[str, str]
-) -> None:
-    actions = parser.add_subparsers(dest="action", required=True)
-    for name, summary in summaries.items():
-        module = import_module(f".{name}", package)
-        action = actions.add_parser(name, help=summary)
-        module.configure(action)
-        action.set_defaults(run=module.run)

@@ -1,4 +1,4 @@
-"""`ctx-stats show`: one session."""
+"""`ctx-stats show`: one session's cost, signals and findings."""
 
 import argparse
 

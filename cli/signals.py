@@ -1,4 +1,4 @@
-"""`ctx-stats signals`: the catalogue."""
+"""`ctx-stats signals`: list the catalogue of signals."""
 
 import argparse
 

@@ -83,7 +83,7 @@ def try_to_catch_up(paths: Paths) -> Done:
     try:
         if done := _perform_in_daemon(paths, operation, timeout, None):
             return done
-        from ctxstats.daemon.pending import is_current
+        from ctxstats.daemon.freshness import is_current
 
         return Done() if is_current(paths) else perform(paths, operation, timeout)
     except (OSError, UserError) as error:

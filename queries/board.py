@@ -23,6 +23,7 @@ from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.store.filters import Filters
+from ctxstats.store.lifecycle import change_marker
 from ctxstats.store.sessions import load_report, load_text
 from msgspec import Struct
 from msgspec.structs import replace
@@ -95,7 +96,9 @@ class Board(Struct, frozen=True, kw_only=True):
 class _CachedSession(NamedTuple):
     """What was last read of a session."""
 
-    version: live_calls.Version
+    marker: tuple[int, ...]
+    number: int
+    revision: int
     report: Report
     calls: list[BoardCall]
     findings: list[BoardFinding]
@@ -187,12 +190,12 @@ class BoardReader:
 
     def _refresh(self, db: Db, session: str, now: float) -> _CachedSession:
         """Return the cached session, after loading the calls that are new or changed."""
-        version, cached = live_calls.version_of(db, session), self._cache.get(session)
-        if cached and cached.version == version:
+        marker, cached = change_marker(db, session), self._cache.get(session)
+        if cached and cached.marker == marker:
             return cached
-        report, number = load_report(db, session), version.number
+        report, (number, revision, *_) = load_report(db, session), marker
         ids = live_calls.call_ids_after(db, number, self._last_event) if self._board else set()
-        if cached is None or self._must_reload(db, cached, version, report):
+        if cached is None or self._must_reload(db, cached, revision, report):
             ids |= live_calls.latest_call_ids(db, number, _KEPT_CALLS)
             earlier, rewrites, new_rewrites = [], {}, live_calls.load_rewrites(db, number, None)
         else:
@@ -210,13 +213,11 @@ class BoardReader:
             version, report, calls, _board_findings(report, cached, now), rewrites
         )
 
-    def _must_reload(
-        self, db: Db, cached: _CachedSession, version: live_calls.Version, report: Report
-    ) -> bool:
+    def _must_reload(self, db: Db, cached: _CachedSession, revision: int, report: Report) -> bool:
         """Return whether events were deleted, which frees their numbers, or changed their owner."""
         return (
             live_calls.last_event(db) < self._last_event
-            or version.revision < cached.version.revision
+            or revision < cached.revision
             or report.session.tool_calls < cached.report.session.tool_calls
         )
 
@@ -279,4 +280,4 @@ def _burn_rate(db: Db, cached: _CachedSession, now: float) -> float | None:
     seconds = min(now - (session.started_at or now), _BURN_SECONDS)
     if session.cost_usd is None or seconds < _MIN_BURN_SECONDS:
         return None
-    return live_calls.spent_since(db, cached.version.number, now - _BURN_SECONDS) * 3600 / seconds
+    return live_calls.spent_since(db, cached.number, now - _BURN_SECONDS) * 3600 / seconds

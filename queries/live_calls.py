@@ -5,7 +5,6 @@ Calls are read from the event log, since the table `calls` lags until the sessio
 
 from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
-from typing import NamedTuple
 
 from ctxstats.events.types import (
     CallFinished,
@@ -28,20 +27,6 @@ _FIELD_OF_EVENT = {
     ToolUse: "use",
     ToolResult: "result",
 }
-
-
-class Version(NamedTuple):
-    """A value that changes whenever a session's events or readings do."""
-
-    number: int
-    revision: int
-    stale: int
-    is_recomputed: int
-
-
-def version_of(db: Connection, session: str) -> Version:
-    query = "SELECT number, revision, stale, streamed IS NULL FROM sessions WHERE id = ?"
-    return Version(*db.execute(query, (session,)).fetchone())
 
 
 def last_event(db: Connection) -> int:

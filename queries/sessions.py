@@ -9,6 +9,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.queries.errors import NotFoundError
 from ctxstats.signals.report import Overview, Report
 from ctxstats.store.filters import IS_SESSION, NO_FILTERS, Filters
+from ctxstats.store.lifecycle import AWAITS_READINGS
 from ctxstats.store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ _UNHOOKED_QUIET_SECONDS = 2 * 60
 
 # A session that is not yet computed has no figures, and a plugin may report before any hook.
 _CAN_BE_NAMED = f"""(
-    {IS_SESSION} OR (s.stale AND s.streamed IS NULL)
+    {IS_SESSION} OR {AWAITS_READINGS}
     OR EXISTS (SELECT 1 FROM events WHERE session = s.number AND kind = 'reported')
 )"""
 

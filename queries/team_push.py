@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxstats.queries.plugins import session_bills
 from ctxstats.signals.report import Bill, CallRow, GapRow, RequestRow
 from ctxstats.store.filters import Filters
+from ctxstats.store.lifecycle import IS_STALE
 
 
 class PushCandidate(NamedTuple):
@@ -22,7 +23,7 @@ def push_candidates(db: Connection, filters: Filters) -> list[PushCandidate]:
     where, values = filters.where_sessions()
     rows = db.execute(
         "SELECT id, project, last_at, state IS 'ended', "
-        "CASE WHEN NOT stale "
+        f"CASE WHEN NOT {IS_STALE} "
         "THEN printf('%d %d %f %f %s', number, revision, last_at, cost_usd, gaps) END "
         f"FROM sessions s WHERE {where} AND number IN (SELECT session FROM readings) "
         "AND (project_label NOTNULL OR project ISNULL) "

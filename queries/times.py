@@ -39,7 +39,7 @@ def cutoff(text: str) -> float:
     # Tomorrow, or a date years ahead, plainly means all text.
     if now + 2 * _SECONDS["day"] < before < now + 366 * _SECONDS["day"]:
         raise UserError(
-            f"{text!r} is still to come, so it could mean all text or be a slip of the year. "
+            f"{text!r} is in the future, so it could mean all text or be a mistyped year. "
             "Write 0d for all text."
         )
     return min(max(before, 0), now)

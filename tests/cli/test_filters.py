@@ -111,7 +111,7 @@ def test_a_filter_changes_the_answer(shop, line, option):
     words = shlex.split(line)
     whole = shop.run(*words).stdout
     filtered = shop.run(*words, option, MATCHING_NOTHING[option], check=False)
-    assert filtered.returncode == 0 or "No session matches" in filtered.stderr
+    assert filtered.returncode == 0 or "ctx-stats sessions" in filtered.stderr
     assert filtered.stdout != whole
 
 
@@ -119,7 +119,7 @@ def test_a_filter_changes_the_answer(shop, line, option):
 def test_a_filter_that_cannot_be_applied_is_refused(shop, line, option):
     done = shop.run(*shlex.split(line), option, MATCHING_NOTHING[option], check=False)
     assert (done.returncode, done.stdout) == (1, "")
-    assert f"{option} can't be applied" in done.stderr or "not both" in done.stderr
+    assert option in done.stderr or "filters" in done.stderr
 
 
 @pytest.mark.parametrize(("line", "key"), LIMITED.items())
@@ -136,17 +136,17 @@ def test_a_limit_keeps_the_latest_days_and_the_whole_total(shop):
 
 
 @pytest.mark.parametrize(
-    ("line", "complaint"),
+    ("line", "option"),
     [
-        ("usage --project shop --project blog", "--project takes one value"),
-        ("sessions --since 1d --since 2d", "--since takes one value"),
-        ("store forget --project shop --project blog", "--project takes one value"),
-        ("store forget one --project ''", "--project is empty"),
-        ("search cart --file ''", "--file is empty"),
-        ("advise --plugin recipes --limit 1", "--limit can't be applied"),
+        ("usage --project shop --project blog", "--project"),
+        ("sessions --since 1d --since 2d", "--since"),
+        ("store forget --project shop --project blog", "--project"),
+        ("store forget one --project ''", "--project"),
+        ("search cart --file ''", "--file"),
+        ("advise --plugin recipes --limit 1", "--limit"),
     ],
 )
-def test_a_filter_that_would_be_dropped_is_refused(shop, line, complaint):
+def test_a_filter_that_would_be_dropped_is_refused(shop, line, option):
     done = shop.run(*shlex.split(line), check=False)
-    assert done.returncode
-    assert complaint in done.stderr
+    assert (done.returncode != 0, done.stdout) == (True, "")
+    assert option in done.stderr

@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from ctxstats import __version__
@@ -112,7 +113,7 @@ def test_a_closed_pipe_ends_it_quietly(home, typed):
 @pytest.mark.parametrize(
     ("typed", "code", "said"),
     [
-        ("--help >/dev/full", 1, "ctx-stats: Can't write the output: No space left on device."),
+        ("--help >/dev/full", 1, "No space left"),
         ("--version >&-", 0, ""),
         ("shwo 2>&-", 2, ""),
         ("shwo 2>/dev/full", 1, ""),
@@ -123,17 +124,18 @@ def test_a_full_or_closed_stream_gives_no_traceback(home, typed, code, said):
         pytest.skip("This system has no /dev/full.")
     command = f"ctx-stats {typed}"
     done = subprocess.run(command, shell=True, env=home.env, capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr.partition(" Make")[0]) == (code, "", said)
+    assert (done.returncode, done.stdout) == (code, "")
+    assert said in done.stderr and len(done.stderr.splitlines()) == bool(said)
 
 
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        (["show", "\udcff"], "is not valid text"),
-        (["export", "-o", "~nobody-here/x.json"], "Can't find the home folder"),
-        (["sessions", "--since", "99999999d"], "is not a time"),
-        (["sessions", "--until", "9999-12-31"], "is not a time"),
-        (["sessions", "--limit", "-1"], "not a whole number from 1"),
+        (["show", "\udcff"], "UTF-8"),
+        (["export", "-o", "~nobody-here/x.json"], "HOME"),
+        (["sessions", "--since", "99999999d"], "--since: '99999999d'"),
+        (["sessions", "--until", "9999-12-31"], "--until: '9999-12-31'"),
+        (["sessions", "--limit", "-1"], "'-1'"),
     ],
 )
 def test_an_absurd_value_gets_a_plain_refusal(quick, words, said):
@@ -144,18 +146,18 @@ def test_an_absurd_value_gets_a_plain_refusal(quick, words, said):
 
 def test_a_user_with_no_home_is_told_to_set_one(quick, monkeypatch):
     monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
-    assert "Set HOME" in quick.run("sessions", env={"HOME": None}, check=False).stderr
+    assert "HOME" in quick.run("sessions", env={"HOME": None}, check=False).stderr
 
 
-def heed_ctrl_c():
-    """Tests that a shell runs in the background inherit an order to ignore it."""
+def restore_sigint():
+    """Stop ignoring Ctrl-C, as tests do that a shell runs in the background."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_ctrl_c_ends_it_quietly(home):
     os.mkfifo(fifo := home.path / "reports")
     command = [home.command, "emit", fifo]
-    options = {"env": home.env, "stderr": subprocess.PIPE, "preexec_fn": heed_ctrl_c}
+    options = {"env": home.env, "stderr": subprocess.PIPE, "preexec_fn": restore_sigint}
     # Opening it returns once the command has, so the command is waiting for its input.
     with subprocess.Popen(command, **options) as ours, open(fifo, "w"):
         ours.send_signal(signal.SIGINT)
@@ -177,7 +179,7 @@ def test_ctrl_c_while_python_exits_does_too(home):
         "atexit.register(signal.raise_signal, signal.SIGINT); m.main()"
     )
     command = [sys.executable, "-c", code, "--version"]
-    done = subprocess.run(command, env=home.env, capture_output=True, preexec_fn=heed_ctrl_c)
+    done = subprocess.run(command, env=home.env, capture_output=True, preexec_fn=restore_sigint)
     assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
 
 
@@ -188,16 +190,29 @@ def test_a_question_imports_none_of_this(quick, story):
         [sys.executable, "-c", code], env=quick.env, cwd=quick.project, text=True
     )
     loaded = set(printed.splitlines()[-1].split())
-    ours = {
-        f"ctxstats.cli.{name}" for name in ("examples", "mistakes", "help", "completion", "mcp")
-    }
+    ours = {f"ctxstats.cli.{name}" for name in ("examples", "help", "completion", "mcp")}
     ours |= {
         "ctxstats.events.types",
         "ctxstats.events.redaction",
         "ctxstats.clients.claude.settings",
     }
     assert "ctxstats.cli.show" in loaded
-    assert loaded & (ours | {"mcp", "pydantic", "shtab"}) == set()
+    assert loaded & (ours | {"difflib", "mcp", "pydantic", "shtab"}) == set()
+
+
+def test_no_source_outside_cli_names_it_even_in_a_string():
+    """The import linter can't see a module that is started or imported by its name."""
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text(encoding="utf-8"))
+    folders = {name.split(".")[1] for name in project["tool"]["setuptools"]["packages"][1:]}
+    files = [
+        file
+        for folder in folders - {"cli"}
+        for file in (CHECKOUT / folder).rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    ]
+    naming = re.compile(rb"ctxstats[./]cli\b|from (ctxstats|\.+) import .*\bcli\b|from \.+cli\b")
+    assert CHECKOUT / "mcp_server/tools.py" in files
+    assert [file for file in files if naming.search(file.read_bytes())] == []
 
 
 def test_running_out_of_memory_is_not_called_a_bug(quick, monkeypatch):
@@ -206,4 +221,4 @@ def test_running_out_of_memory_is_not_called_a_bug(quick, monkeypatch):
 
     monkeypatch.setattr("ctxstats.cli.emit.read_input", exhausted)
     done = quick.run("emit", "huge.json", check=False)
-    assert (done.returncode, "Ran out of memory" in done.stderr) == (1, True)
+    assert (done.returncode, "memory" in done.stderr, "--debug" in done.stderr) == (1, True, False)

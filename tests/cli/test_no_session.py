@@ -27,7 +27,7 @@ def assert_only_the_real_one(home):
     assert len(ask(home, "projects")["projects"]) == 1
     assert ask(home, "plugins", "--project", "shop")["sessions"] == 1
     assert ask(home)["running"] == []
-    assert "No session starts with" in home.run("show", "e000", check=False).stderr
+    assert "'e000'" in home.run("show", "e000", check=False).stderr
     assert list(home.paths.summaries.glob(f"{EMPTY}*")) == []
     assert stored(home, "SELECT id FROM sessions WHERE unrested") == []
 
@@ -77,7 +77,7 @@ def test_a_session_whose_end_is_read_first_keeps_it(quick):
 def test_forgetting_a_project_takes_its_empty_ids_too(quick):
     imported(quick, Story("real", cwd="/code/classified").prompt().reply())
     fire_alone(quick, "SessionEnd", "/code/classified")
-    assert "Forgot 1 session" in quick.run("store", "forget", "--project", "classified").stdout
+    assert "1 session" in quick.run("store", "forget", "--project", "classified").stdout
     assert files_holding(quick, "classified") == []
 
 

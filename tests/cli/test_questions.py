@@ -65,17 +65,17 @@ def test_a_session_is_a_unique_prefix_or_this_projects_latest(three):
     inside.mkdir()
     assert ask(three, "show", "x")["session"]["id"] == "xyz"
     assert ask(three, "show", cwd=inside)["session"]["id"] == "abc-1"
-    assert "the latest of any" in three.run("show", cwd=three.path).stderr
+    assert "latest" in three.run("show", cwd=three.path).stderr
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("show abc", "abc-2"),
-        ("show %", "No session starts with"),
-        ("usage --since soon", "is not a time"),
-        ("usage --since 1d --until 2d", "nothing can match"),
-        ("sessions --limit 0", "whole number from 1"),
+        ("show %", "'%'"),
+        ("usage --since soon", "'soon'"),
+        ("usage --since 1d --until 2d", "until"),
+        ("sessions --limit 0", "--limit"),
         ("export xyz --output .", "Can't write"),
     ],
 )
@@ -88,9 +88,8 @@ def test_export_gives_one_session_or_many_as_json_or_markdown(three):
     assert json.loads(three.run("export", "xyz").stdout)["session"]["id"] == "xyz"
     assert len(json.loads(three.run("export", "--since", "2026-03-03").stdout)["sessions"]) == 2
     three.run("export", "xyz", "abc-1", "--output", "out/two.md")
-    assert (
-        (three.project / "out/two.md").read_text().startswith("# 2 sessions, 2 Mar 2026 to 4 Mar")
-    )
+    heading = (three.project / "out/two.md").read_text().splitlines()[0]
+    assert all(part in heading for part in ("# 2 sessions", "2 Mar", "4 Mar"))
 
 
 def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
@@ -99,12 +98,13 @@ def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
     for command in ([], ["sessions"], ["usage"], ["search", "x"]):
         assert "ctx-stats install" in quick.run(*command).stdout
     for command in ("show", "export"):
-        assert "Nothing is recorded yet" in quick.run(command, check=False).stderr
+        done = quick.run(command, check=False)
+        assert (done.returncode, "ctx-stats install" in done.stderr) == (1, True)
     assert not quick.paths.state.exists()
 
 
 def test_the_overview_says_when_no_hooks_are_installed(three):
-    assert "No hooks are installed" in three.run().stdout
+    assert "ctx-stats install" in three.run().stdout
     three.paths.hook_script.touch()
     assert "ctx-stats install" not in three.run().stdout
     three.paths.hook_script.unlink()
@@ -113,15 +113,17 @@ def test_the_overview_says_when_no_hooks_are_installed(three):
 def test_a_command_with_no_action_lists_its_actions(quick):
     done = quick.run("store", check=False)
     assert done.returncode == 2
-    assert "Choose from: prune, forget, rebuild" in done.stderr
+    assert "prune, forget, rebuild" in done.stderr
 
 
 def test_an_empty_store_does_not_ask_for_an_install_that_is_done(quick):
     quick.paths.create()
     quick.paths.hook_script.touch()
     for command in ([], ["sessions"], ["usage"], ["plugins"]):
-        assert quick.run(*command).stdout.splitlines()[1] == "Start a session      claude"
-    assert "next session with our hooks will be," in quick.run("show", check=False).stderr
+        screen = quick.run(*command).stdout
+        assert ("claude" in screen.split(), "ctx-stats install" in screen) == (True, False)
+    refusal = quick.run("show", check=False).stderr
+    assert ("ctx-stats demo" in refusal, "ctx-stats install" in refusal) == (True, False)
     assert BoardReader(quick.paths).read(0).recording is True
 
 

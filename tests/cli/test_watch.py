@@ -65,7 +65,7 @@ def test_the_stream_starts_the_daemon_and_ends_quietly(home):
         assert (interrupted.wait(PATIENCE), interrupted.stderr.read()) == (130, b"")
 
 
-def test_a_stuck_subscriber_holds_nothing_up_and_is_owed_one_answer(quick):
+def test_a_stuck_subscriber_holds_nothing_up_and_has_one_answer_pending(quick):
     quick.run("daemon", "start")
     with Connection(quick.paths, PATIENCE) as stuck:
         stuck.await_change()
@@ -79,7 +79,7 @@ def test_a_stuck_subscriber_holds_nothing_up_and_is_owed_one_answer(quick):
         assert stuck._lines.read() == b""
 
 
-def test_each_change_is_told_once(quick):
+def test_each_change_is_printed_once(quick):
     script, story = Script(quick), Story(at=time.time() - 100).prompt().bash("ls")
     [state] = script.lines(story)
     assert [session["state"] for session in state["sessions"]] == ["working"]
@@ -96,7 +96,7 @@ def test_each_change_is_told_once(quick):
     assert (lines[0]["session"]["state"], lines[0]["session"]["running"]) == ("ended", False)
 
 
-def test_a_call_is_told_when_it_starts_and_when_it_ends(quick):
+def test_a_call_is_printed_when_it_starts_and_when_it_ends(quick):
     script = Script(quick)
     script.lines()
     outcomes = []
@@ -135,10 +135,10 @@ def test_a_store_that_breaks_leaves_the_last_board_and_says_why(quick):
         file.unlink()
     quick.paths.database.write_text("not a database" * 100)
     board = script.reader.read(time.time())
-    assert (len(board.sessions), "is damaged" in board.problem) == (1, True)
+    assert (len(board.sessions), "store.db" in board.problem) == (1, True)
 
 
-def test_a_background_call_is_told_again_when_its_task_ends(quick):
+def test_a_background_call_is_printed_again_when_its_task_ends(quick):
     script, story = Script(quick), Story(at=time.time() - 60).prompt()
     script.lines(story)
 

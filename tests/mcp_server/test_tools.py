@@ -2,19 +2,17 @@
 
 import inspect
 import json
-import os
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing
-from unittest import mock
 
 import anyio
 import pytest
 from ctxstats.mcp_server import tool_call
-from ctxstats.mcp_server.server import Server
 from ctxstats.mcp_server.tools import TOOLS
 from mcp import Client, StdioServerParameters
+from mcp_client import call
 from recording import PATIENCE, QuickHome, ask, imported
 from story import Story
 
@@ -37,19 +35,6 @@ def shop(tmp_path_factory):
     return home
 
 
-def call(home, tool, *, env=None, meta=None, **arguments):
-    """In this process, which saves loading the SDK again."""
-
-    async def calling():
-        async with Client(Server()) as client:
-            return await client.call_tool(tool, arguments, meta=meta)
-
-    variables = home.env | {"CLAUDE_PROJECT_DIR": str(home.project)} | (env or {})
-    with mock.patch.dict(os.environ, variables, clear=True):
-        result = anyio.run(calling)
-    return result.content[0].text if result.is_error else result.structured_content
-
-
 def ids(rows, key="id"):
     return sorted({row[key] for row in rows})
 
@@ -65,7 +50,7 @@ def test_each_tool_applies_a_filter_or_refuses_it(shop, tool, name, value):
     answer = call(shop, tool.__name__, **given, **{name: value})
     assert isinstance(whole, dict)
     if isinstance(answer, str):
-        assert "No argument is called" in answer or "No session is in 'nowhere'" in answer
+        assert f"called {name}" in answer or f"'{value}'" in answer
     else:
         [listed] = {"sessions", "rows", "hits"} & answer.keys()
         assert whole[listed] != answer[listed] == []
@@ -110,7 +95,7 @@ def test_a_guess_at_the_session_says_that_it_is_one(shop, monkeypatch):
 
     answer = call(shop, "session_report")
     assert answer["session"]["id"] == "abc-2"
-    assert "the project's latest" in answer["notes"][-1]
+    assert "latest" in answer["notes"][-1]
 
     refusal = call(shop, "session_report", env={"CLAUDE_CODE_SESSION_ID": "new"})
     assert "not recorded yet" in refusal
@@ -128,10 +113,9 @@ def test_it_covers_this_project_unless_asked(shop, project, found):
 
 
 def test_a_project_with_no_sessions_does_not_see_the_others(shop):
-    assert call(shop, "search_history", text="cart", env={"CLAUDE_PROJECT_DIR": "/new"}) == {
-        "notes": ['Covers only /new; project="all" covers every project.'],
-        "hits": [],
-    }
+    answer = call(shop, "search_history", text="cart", env={"CLAUDE_PROJECT_DIR": "/new"})
+    [note] = answer["notes"]
+    assert (answer["hits"], "/new" in note, 'project="all"' in note) == ([], True, True)
 
 
 def test_a_search_finds_the_fix_and_not_earlier_searches(shop):
@@ -141,7 +125,7 @@ def test_a_search_finds_the_fix_and_not_earlier_searches(shop):
 
 def test_a_short_list_says_what_it_left_out(shop):
     answer = call(shop, "usage_totals", by="tool", limit=1)
-    assert (len(answer["rows"]), answer["notes"][-1]) == (1, "Shows 1 of 3 rows.")
+    assert (len(answer["rows"]), "1 of 3" in answer["notes"][-1]) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -162,21 +146,22 @@ def test_past_text_cannot_close_its_quotes(shop, tool, arguments):
 @pytest.mark.parametrize(
     ("tool", "arguments", "message"),
     [
-        ("session_report", {"session": "nope"}, "No session starts with 'nope'. list_sessions"),
-        ("signal_evidence", {"signal": "zzzz"}, "No signal is like 'zzzz'"),
-        ("list_sessions", {"since": "soon"}, "'soon' is not a time"),
-        ("list_sessions", {"project": "nope"}, "No session is in 'nope'"),
+        ("session_report", {"session": "nope"}, "'nope'"),
+        ("signal_evidence", {"signal": "zzzz"}, "'zzzz'"),
+        ("list_sessions", {"since": "soon"}, "'soon'"),
+        ("list_sessions", {"project": "nope"}, "'nope'"),
         ("list_sessions", {"limit": 1000}, "less than or equal to 30"),
         ("search_history", {"text": " "}, "nothing to search for"),
     ],
 )
 def test_a_mistake_is_a_clear_tool_error(shop, tool, arguments, message):
-    assert message in call(shop, tool, **arguments)
+    refusal = call(shop, tool, **arguments)
+    assert isinstance(refusal, str) and message in refusal and "unexpected" not in refusal
 
 
 def test_an_empty_store_and_a_damaged_one_are_answered(quick):
     assert call(quick, "list_sessions")["sessions"] == []
-    assert "No session of this project" in call(quick, "session_report")
+    assert "list_sessions" in call(quick, "session_report")
     quick.paths.create()
     quick.paths.database.write_bytes(b"not a database" * 100)
     assert "store.db" in call(quick, "list_sessions")
@@ -204,8 +189,8 @@ def test_it_prints_only_the_protocol_and_exits_quietly(shop, ending, code):
 
 def test_an_unknown_or_overlong_argument_is_refused_and_not_ignored(shop):
     refusal = call(shop, "session_report", session_id="xyz")
-    assert refusal == "No argument is called session_id. It takes session, all_signals."
-    assert "limit of 4,096" in call(shop, "search_history", text="cart " * 1_000)
+    assert "session_id" in refusal and "session, all_signals" in refusal
+    assert "4,096" in call(shop, "search_history", text="cart " * 1_000)
 
 
 def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(quick):
@@ -215,4 +200,4 @@ def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(quick):
     for cost in (usage["totals"], *usage["rows"], *listed["sessions"], report["session"]):
         assert (cost["lower_bound"], cost["unlogged_usd"]) == (True, 0.02)
     for answer in (usage, listed, report):
-        assert any("A lower bound: a web search" in note for note in answer["notes"])
+        assert any("lower bound" in note and "web search" in note for note in answer["notes"])

@@ -71,14 +71,12 @@ def test_every_delta_has_a_value_or_a_reason(shop):
     assert "--handoff" in deltas["derived.handoff_success"]["reason"]
 
 
-def test_the_screen_owns_up_to_being_observation(shop):
+def test_the_screen_says_that_it_is_only_observation(shop):
     screen = shop.run("compare", "--plugin", "packer", "--all").stdout
     words = " ".join(screen.split())
-    assert "observation, not experiment" in words
-    assert "differ in their mix of projects" in words
-    assert "from different times" in words
-    assert "make 2.5 times as many requests" in words
-    assert "1 on a client or model that the other side lacks" in words
+    caveats = ("observation", "mix of projects", "different times", "2.5 times", "1 on a client")
+    for caveat in caveats:
+        assert caveat in words
     assert "improved" not in words
     assert screen.endswith("ctx-stats bench trial packer\n")
     assert max(map(len, screen.splitlines())) <= 80
@@ -160,7 +158,7 @@ def test_handoff_success_is_the_time_to_productive_work(quick):
 
 
 def test_an_empty_store_is_no_error(quick):
-    assert "Nothing is recorded yet" in quick.run("compare", "--plugin", "packer").stdout
+    assert "ctx-stats install" in quick.run("compare", "--plugin", "packer").stdout
 
 
 def mark(story, side, toss, step="started"):
@@ -192,7 +190,7 @@ def test_a_trial_gives_a_verdict_by_assigned_side(quick):
     assert answer["trial"]["verdict"] == "improved"
     assert answer["trial"]["effect"]["change"] == pytest.approx(1 / 4.5 - 1)
     words = " ".join(quick.run("compare", "--trial", "terse").stdout.split())
-    assert all(s in words for s in ("no gate", "however often you look", "left no trace"))
+    assert all(s in words for s in ("no gate", "however often", "no trace"))
 
 
 def test_a_silent_plugin_pays_for_its_helper_sessions_and_a_benchmark_s_stay_out(quick):

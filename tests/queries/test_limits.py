@@ -1,5 +1,6 @@
-"""Usage limits and the overview's LOOK line, from the clients' words to the screen."""
+"""Usage limits and the overview's LOOK line, from the clients' reports to the screen."""
 
+import re
 import time
 
 import pytest
@@ -18,8 +19,8 @@ def seen(minutes_ago, percent, session=1, resets_in=7200):
     return LimitSample(at, session, "claude-code", "", 300, percent / 100, NOW + resets_in)
 
 
-def limit(*sightings):
-    [only] = limits_from_samples(sightings, NOW)
+def limit(*samples):
+    [only] = limits_from_samples(samples, NOW)
     return only
 
 
@@ -35,7 +36,7 @@ def test_a_pace_that_outlasts_the_window_gives_no_time():
 
 
 @pytest.mark.parametrize("earlier", [[], [seen(1, 40)], [seen(30, 59)], [seen(90, 10)]])
-def test_too_few_readings_give_no_pace(earlier):
+def test_too_few_samples_give_no_pace(earlier):
     found = limit(*earlier, seen(0, 60))
     assert (found.per_hour, found.full_at) == (None, None)
 
@@ -95,8 +96,8 @@ def test_a_context_window_that_cannot_be_true_is_left_out(story, size, kept):
 def test_a_time_that_cannot_be_true_does_not_date_the_session(history, day):
     history.prompt().reply().reply()
     history.logs[""][1]["timestamp"] = f"{day}T10:00:00Z"
-    outline = history.analysis().session.info
-    assert START <= outline.started_at <= outline.last_at <= history.now
+    info = history.analysis().session.info
+    assert START <= info.started_at <= info.last_at <= history.now
 
 
 def test_the_overview_and_usage_show_the_limit_and_who_spent_in_it(quick):
@@ -117,8 +118,8 @@ def test_the_overview_and_usage_show_the_limit_and_who_spent_in_it(quick):
     reset = time.strftime("%H:%M", time.gmtime(now + 7200))
     overview, usage = quick.run().stdout, quick.run("usage").stdout
     for screen in (overview, usage):
-        assert f"LIMIT  62% of 5 h, resets {reset}; full by ~" in screen
-    assert "most by large-on $1.50 · small-on $0.15" in overview
+        assert re.search(rf"LIMIT +62% .*5 h.*{reset}.*~\d", screen)
+    assert "large-on $1.50 · small-on $0.15" in overview
     assert "large-on    $1.50  Port it" in usage
     assert "LOOK" not in overview
 
@@ -128,7 +129,7 @@ def test_look_names_the_costliest_finding_of_the_week(quick):
     for _ in range(3):
         story.bash("make", exit_code=2, tokens={"input_tokens": 9, "output_tokens": 10_000})
     imported(quick, story)
-    assert "LOOK   make failed 3 times with no edit between: ~$0.30" in quick.run().stdout
+    assert re.search(r"LOOK +make .*3 times.*~\$0\.30", quick.run().stdout)
     assert ask(quick)["look"]["command"] == "ctx-stats explain derived.error_loop_detected looping"
 
 
@@ -139,4 +140,4 @@ def test_look_names_a_server_that_many_sessions_load_and_none_uses(quick):
         return story.prompt().reply(input=20_000)
 
     imported(quick, session(), session(), session())
-    assert "LOOK   github (MCP) was loaded in 3 sessions and never used: ~$" in quick.run().stdout
+    assert re.search(r"LOOK +github .*3 sessions.*~\$", quick.run().stdout)

@@ -13,7 +13,7 @@ BOTH = {"shop": "s", "docs": "d"}
 
 @pytest.fixture
 def shop(quick):
-    """It has the folders docs/ and src/, and another project is called docs."""
+    """A project with the folders docs/ and src/, beside another project called docs."""
     made = repository(quick.path / "shop").write("docs/a.md", "src/a.py").path
     read(quick, claude("s", made), claude("d", repository(quick.path / "docs").path))
     return made
@@ -37,7 +37,7 @@ def shop(quick):
         *("runtime enable", "runtime disable", "runtime status", "runtime memory forget --all"),
     ],
 )
-def test_a_folder_here_that_is_also_a_name_is_refused_with_both_readings(quick, shop, command):
+def test_a_folder_here_that_is_also_a_name_is_refused_with_both_meanings(quick, shop, command):
     done = quick.run(*command.split(), "--project", "docs", cwd=shop, check=False)
     assert done.returncode == 1
     assert "\n  ./docs  for " in done.stderr and f"\n  {quick.path}/docs  for " in done.stderr
@@ -52,7 +52,7 @@ def test_an_mcp_tool_refuses_it_too(quick, shop, monkeypatch):
     assert [each.project_label for each in tools.list_sessions().sessions] == ["shop"]
 
 
-def test_each_reading_can_be_said_and_two_that_agree_are_one(quick, shop):
+def test_each_meaning_can_be_said_and_two_that_agree_are_one(quick, shop):
     assert by_label(quick, "--project", "./docs", cwd=shop) == {"shop": "s"}
     assert by_label(quick, "--project", "src", cwd=shop) == {"shop": "s"}
     assert by_label(quick, "--project", "~/docs", cwd=shop) == {"docs": "d"}

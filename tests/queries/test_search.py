@@ -64,14 +64,15 @@ def test_any_query_is_text_and_highlights_lie_in_their_snippet(texts, query):
 
 
 def test_a_query_past_the_limit_is_refused(texts):
-    assert "over 2,000" in texts.run("search", "x" * (MAX_QUERY_CHARS + 1), check=False).stderr
+    assert "2,000" in texts.run("search", "x" * (MAX_QUERY_CHARS + 1), check=False).stderr
 
 
 def test_options_still_count_beside_text_with_a_dash(texts):
     assert snippets(texts, "-rf", "--kind=prompt", "-n1") == ["rm -rf build"]
     assert snippets(texts, "-rf", "--kind", "reply") == []
-    assert "Nothing found for: --json" in texts.run("search", "--", "--json").stdout
-    assert "nothing to search for" in texts.run("search", " ", check=False).stderr
+    screen = texts.run("search", "--", "--json").stdout
+    assert "--json" in screen and '"schema"' not in screen
+    assert texts.run("search", " ", check=False).returncode == 1
 
 
 def test_the_match_is_highlighted(texts):

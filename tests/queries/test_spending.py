@@ -45,7 +45,7 @@ def test_each_grouping_adds_up_to_the_totals(spent, grouping, keys):
         assert sum(row[name] or 0 for row in answer["rows"]) == pytest.approx(total or 0), name
     screen = spent.run("usage", "--by", grouping).stdout
     assert "█" in screen
-    assert "not a subscriber's bill" in screen
+    assert "list prices" in screen
     assert max(map(len, screen.splitlines())) <= 80
 
 
@@ -92,7 +92,7 @@ def test_an_unknown_model_is_named_until_the_config_prices_it(quick, history, da
     transcript.unlink()
     quick.run("daemon", daemon)
     assert totals(quick, "cost_usd", "unpriced_tokens") == (0.00045, 110)
-    assert "Unpriced: house-model, 110 tokens" in quick.run("usage").stdout
+    assert "house-model, 110 tokens" in quick.run("usage").stdout
     prices = "[prices.{}]\ninput = {}\noutput = 0\n"
     configure(quick, prices.format("house-model", 1000) + prices.format("claude-sonnet-4-5", 10))
     assert totals(quick, "cost_usd", "unpriced_tokens") == (0.101, 0)

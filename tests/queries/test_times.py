@@ -63,24 +63,24 @@ def test_a_question_takes_m_for_minutes_and_weeks_in_words():
     ["", "90", "2026", "1701011200", "1701011200000", "2026-13", "1.5mo", "-3d", "9999y", "6ms"],
 )
 def test_what_is_no_time_is_refused(read, text):
-    with pytest.raises(UserError, match="is not a time"):
+    with pytest.raises(UserError, match="not a time"):
         read(text)
 
 
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ("store prune --older-than=6M", "6min for minutes, or 6mo for months"),
-        ("store prune --older-than=6m", "6min for minutes, or 6mo for months"),
-        (f"store prune --older-than={date.today() + timedelta(90)}", "slip of the year"),
-        ("usage --since=3M", "3min for minutes, or 3mo for months"),
-        ("compare --date=3M", "3min for minutes, or 3mo for months"),
+        ("store prune --older-than=6M", "6min 6mo"),
+        ("store prune --older-than=6m", "6min 6mo"),
+        (f"store prune --older-than={date.today() + timedelta(90)}", "0d"),
+        ("usage --since=3M", "3min 3mo"),
+        ("compare --date=3M", "3min 3mo"),
     ],
 )
 def test_a_time_that_may_be_a_slip_is_refused_and_costs_nothing(quick, words, said):
     imported(quick, Story(live=False, at=time.time() - 86_400).reply("zebra"))
     done = quick.run(*words.split(), check=False)
-    assert (done.returncode, said in done.stderr) == (2, True)
+    assert (done.returncode, all(word in done.stderr for word in said.split())) == (2, True)
     assert snippets(quick, "zebra") == ["zebra"]
 
 

@@ -1,4 +1,4 @@
-"""Whether a catch-up would find anything, told without the cost of starting a writer."""
+"""Tells whether a catch-up would find anything, without the cost of starting a writer."""
 
 from contextlib import closing
 
@@ -16,6 +16,7 @@ from ctxstats.store.projects import are_identified
 
 
 def is_current(paths: Paths) -> bool:
+    """Return whether the store reflects the spool, the logs and the settings as they are now."""
     if paths.spool.is_dir() and any(paths.spool.iterdir()):
         return False
     if not paths.database.exists():
