@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from ctxstats.cli.console import is_recording, upgrade_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.queries import projects, read_transaction, scope
+from ctxstats.queries import projects, read_transaction
 from ctxstats.queries.scope import Scope, default_session, resolve_scope
 from ctxstats.queries.sessions import find_session
 from ctxstats.queries.times import end_of, start_of
@@ -69,10 +69,6 @@ def _count(text: str) -> int:
     if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999999")
     return int(text)
-
-
-def check_period(args: argparse.Namespace) -> None:
-    scope.check_period(args.since, args.until)
 
 
 def filters_of(args: argparse.Namespace, db: Connection) -> Filters:

@@ -209,9 +209,8 @@ class BoardReader:
         calls = [call for call in earlier if call.id not in ids]
         calls += [_board_call(db, report.session, call) for call in loaded]
         calls.sort(key=lambda call: (call.at, call.id))
-        return _CachedSession(
-            version, report, calls, _board_findings(report, cached, now), rewrites
-        )
+        findings = _board_findings(report, cached, now)
+        return _CachedSession(marker, number, revision, report, calls, findings, rewrites)
 
     def _must_reload(self, db: Db, cached: _CachedSession, revision: int, report: Report) -> bool:
         """Return whether events were deleted, which frees their numbers, or changed their owner."""

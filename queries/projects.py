@@ -23,7 +23,6 @@ from ctxstats.signals.projects import (
 )
 from ctxstats.store.filters import NO_FILTERS
 from ctxstats.store.projects import has_git, known_projects
-from ctxstats.store.repositories import existing_repositories
 
 LIST_PROJECTS_HINT = "`ctx-stats projects` lists them."
 _MAX_MEANINGS = 20
@@ -185,7 +184,7 @@ def _at_folder(projects: Sequence[Project], folder: str) -> Project | None:
 
 def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
     """Return the project that a first session in this repository would join."""
-    from ctxstats.store.repositories import place_at
+    from ctxstats.store.repositories import existing_repositories, place_at
 
     new = place_at(folder)
     if not new or not (new.remote or new.first_commit):

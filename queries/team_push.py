@@ -3,8 +3,7 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.queries.plugins import session_bills
-from ctxstats.signals.report import Bill, CallRow, GapRow, RequestRow
+from ctxstats.signals.report import CallRow, GapRow, RequestRow
 from ctxstats.store.filters import Filters
 from ctxstats.store.lifecycle import IS_STALE
 
@@ -77,11 +76,6 @@ def calls_of(db: Connection, number: int) -> list[CallRow]:
 def compactions_of(db: Connection, number: int) -> list[tuple[float, str | None, str | None]]:
     query = "SELECT at, agent_type, model FROM compactions WHERE session = ? ORDER BY at"
     return db.execute(query, (number,)).fetchall()
-
-
-def bills_of(db: Connection, number: int) -> list[Bill]:
-    (session,) = db.execute("SELECT id FROM sessions WHERE number = ?", (number,)).fetchone()
-    return [bill for _, bill in session_bills(db, Filters(sessions=(session,)))]
 
 
 def forgotten_hashes(db: Connection) -> list[bytes]:

@@ -116,7 +116,7 @@ def test_a_name_that_no_session_has_is_refused(shop, split, hint):
 def test_context_fit_is_pooled_by_strategy(shop):
     row = {"strategy": "focused", "precision": 0.5, "recall": 1, "n": 3, "thin": True}
     assert shop.json("compare")["signals"]["derived.context_fit_by_strategy"]["value"] == [row]
-    assert "thin: under 20" in shop.run("compare").stdout
+    assert "under 20" in shop.run("compare").stdout
 
 
 def test_cohorts_on_different_models_get_no_delta(quick):
@@ -190,7 +190,7 @@ def test_a_trial_gives_a_verdict_by_assigned_side(quick):
     assert answer["trial"]["verdict"] == "improved"
     assert answer["trial"]["effect"]["change"] == pytest.approx(1 / 4.5 - 1)
     words = " ".join(quick.run("compare", "--trial", "terse").stdout.split())
-    assert all(s in words for s in ("no gate", "however often", "no trace"))
+    assert all(s in words for s in ("whether it was good", "however often", "no trace"))
 
 
 def test_a_silent_plugin_pays_for_its_helper_sessions_and_a_benchmark_s_stay_out(quick):

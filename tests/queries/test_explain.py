@@ -83,5 +83,5 @@ def test_plugins_adds_up_sessions_and_bills_helper_sessions_to_their_plugin(quic
     assert (notes["name"], notes["helper_sessions"], notes["cost_usd"]) == ("notes", 1, 0.30015)
     assert (context_mode["sessions"], context_mode["injected_tokens"]) == (2, 14)
     assert quick.json("plugins", "--since", "1d")["plugins"] == []
-    assert "experiment" in quick.run("plugins").stdout
+    assert "bench trial PLUGIN" in quick.run("plugins").stdout
     assert quick.json("show")["session"]["id"] == own.id

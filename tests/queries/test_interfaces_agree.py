@@ -32,9 +32,8 @@ def outcomes(read):
 def notes(tmp_path_factory):
     """A home with the project `notes`, which has no git and a subfolder, and another project."""
     home, at = QuickHome(tmp_path_factory.mktemp("agree")), time.time() - 60
-    home.subfolder = home.path / "notes/drafts"
-    home.subfolder.mkdir(parents=True)
-    story = Story("notes", cwd=home.subfolder.parent, at=at).prompt("Sort the zebra notes")
+    (home.path / "notes/drafts").mkdir(parents=True)
+    story = Story("notes", cwd=home.path / "notes", at=at).prompt("Sort the zebra notes")
     rewritten_by_rtk(story.bash("git status", hooked=False))
     story.bash("curl example.com", denied=REDIRECT).bash("ls").reply().spool(home)
     Story("blog", cwd="/code/blog", at=at - 60).prompt("A zebra post").reply().spool(home)
@@ -43,8 +42,9 @@ def notes(tmp_path_factory):
 
 
 def test_in_a_subfolder_without_git_mcp_finds_the_projects_sessions(notes):
-    listed = ask(notes, "sessions", "--project", ".", cwd=notes.subfolder)["sessions"]
-    here = call(notes, "list_sessions", env={"CLAUDE_PROJECT_DIR": str(notes.subfolder)})
+    subfolder = notes.path / "notes/drafts"
+    listed = ask(notes, "sessions", "--project", ".", cwd=subfolder)["sessions"]
+    here = call(notes, "list_sessions", env={"CLAUDE_PROJECT_DIR": str(subfolder)})
     assert [s["id"] for s in here["sessions"]] == [s["id"] for s in listed] == ["notes"]
 
 

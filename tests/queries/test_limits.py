@@ -1,4 +1,4 @@
-"""Usage limits and the overview's LOOK line, from the clients' reports to the screen."""
+"""Usage limits and the overview's tip, from the clients' reports to the screen."""
 
 import re
 import time
@@ -121,23 +121,23 @@ def test_the_overview_and_usage_show_the_limit_and_who_spent_in_it(quick):
         assert re.search(rf"LIMIT +62% .*5 h.*{reset}.*~\d", screen)
     assert "large-on $1.50 · small-on $0.15" in overview
     assert "large-on    $1.50  Port it" in usage
-    assert "LOOK" not in overview
+    assert "TIP" not in overview
 
 
-def test_look_names_the_costliest_finding_of_the_week(quick):
+def test_the_tip_names_the_costliest_finding_of_the_week(quick):
     story = Story("looping", live=False, at=time.time() - 900).prompt()
     for _ in range(3):
         story.bash("make", exit_code=2, tokens={"input_tokens": 9, "output_tokens": 10_000})
     imported(quick, story)
-    assert re.search(r"LOOK +make .*3 times.*~\$0\.30", quick.run().stdout)
+    assert re.search(r"TIP +make .*3 times.*~\$0\.30", quick.run().stdout)
     assert ask(quick)["look"]["command"] == "ctx-stats explain derived.error_loop_detected looping"
 
 
-def test_look_names_a_server_that_many_sessions_load_and_none_uses(quick):
+def test_the_tip_names_a_server_that_many_sessions_load_and_none_uses(quick):
     def session():
         tools = [f"mcp__github__do_the_thing_number_{number}" for number in range(900)]
         story = Story(live=False, at=time.time() - 900).offer(*tools)
         return story.prompt().reply(input=20_000)
 
     imported(quick, session(), session(), session())
-    assert re.search(r"LOOK +github .*3 sessions.*~\$", quick.run().stdout)
+    assert re.search(r"TIP +github .*3 sessions.*~\$", quick.run().stdout)
