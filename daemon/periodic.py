@@ -172,7 +172,10 @@ class PeriodicTasks:
         return _PRUNE_SECONDS if warnings else min(pause, _PRUNE_SECONDS)
 
     def _can_pause_recording(self) -> bool:
-        """Return whether the store may be rewritten now: it is small, or has been quiet."""
+        """Return whether the store may be rewritten now.
+
+        Rewriting a large store takes seconds, so that waits for a minute with no event.
+        """
         recorder, quiet_since = self._recorder, time.monotonic() - _QUIET_SECONDS
         is_quiet = all(each.touched_at < quiet_since for each in recorder.writer.running.values())
         is_small = recorder.paths.database.stat().st_size < _QUICKLY_REWRITTEN_BYTES

@@ -35,7 +35,7 @@ def run_in_foreground(paths: Paths) -> None:
         run_daemon(paths, take_over=True)
 
 
-def run_daemon(paths: Paths, _listeners: object = None, *, take_over: bool) -> None:
+def run_daemon(paths: Paths, *, take_over: bool) -> None:
     """Serve until stopped. If a healthy daemon runs already, return, unless `take_over`."""
     # Collect garbage rarely: a running session is many live objects, and each pass visits them.
     gc.set_threshold(10_000)

@@ -52,6 +52,7 @@ async def forget_sessions(db: Db, sessions: Sequence[str], now: float) -> set[st
 
 
 async def _forget_session(db: Db, session: str, now: float) -> None:
+    """Delete every row of a session, including the usage limits that it reported."""
     await remember_forgotten(db, session, now)
     found = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
     for (number,) in found:

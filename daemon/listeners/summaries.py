@@ -35,7 +35,7 @@ class Summaries(Listener):
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Rewrite the summaries that exist, even if summaries are now turned off."""
-        remove_with_drafts(self._paths.opened_page)  # It may be of any session.
+        remove_with_drafts(self._paths.opened_page)  # `--open` may have shown any session.
         for folder in config.summary_folders(self._paths):
             drafts = list(folder.glob(f".*{DRAFT_SUFFIX}"))
             for report in reports:

@@ -17,8 +17,8 @@ def make(file, notes=(), *, vacuum=False):
         for number in range(30):
             db.execute(f"CREATE TABLE other{number} (column_with_a_long_name_{'x' * 200})")
             db.execute(f"CREATE INDEX index{number} ON other{number} ((1))")
-        db.execute("CREATE TABLE notes (body UNIQUE)")
-        db.executemany("INSERT INTO notes VALUES (?)", notes)
+        db.execute("CREATE TABLE notes (body, id UNIQUE)")
+        db.executemany("INSERT INTO notes (body) VALUES (?)", notes)
         if vacuum:
             db.execute("VACUUM")
     return file

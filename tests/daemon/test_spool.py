@@ -104,7 +104,7 @@ def test_an_odd_payload_does_not_block_the_spool(quick, odd):
     assert {file.parent for file in quick.path.rglob("*.md")} == {quick.paths.summaries}
 
 
-@pytest.mark.parametrize(("owner", "name"), [(writer, "streamed"), (Session, "apply")])
+@pytest.mark.parametrize(("owner", "name"), [(writer, "compute_streamed"), (Session, "apply")])
 def test_a_fault_in_one_session_costs_no_other(quick, monkeypatch, owner, name):
     real = getattr(owner, name)
 

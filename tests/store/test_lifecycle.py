@@ -2,6 +2,7 @@
 
 import anyio
 import pytest
+from ctxstats.signals.compute import compute_overview
 from ctxstats.store import lifecycle
 from ctxstats.store.connection import connect
 from story import Story
@@ -14,7 +15,7 @@ def run(tmp_path):
     async def in_store(steps):
         async with connect(tmp_path / "store.db") as db:
             await lifecycle.mark_appended(db, "s1")
-            await steps(db, Story("s1").prompt().reply().end().report().session)
+            await steps(db, compute_overview(Story("s1").prompt().reply().end().analysis()))
 
     return lambda steps: anyio.run(in_store, steps)
 
