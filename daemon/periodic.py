@@ -21,8 +21,9 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 300
+"""How often to sweep, which is to look at every log in scope."""
 _PRUNE_SECONDS = 600
-_SWEEP_SECONDS_WITHOUT_WATCHER = 10
+_FALLBACK_SWEEP_SECONDS = 10
 _UNWATCHED_SECONDS = 30
 _RETRY_SECONDS = 5
 _QUIET_SECONDS = 60
@@ -41,7 +42,7 @@ class PeriodicTasks:
     """Runs each task in a loop of its own, and the watchers that wake them early."""
 
     def __init__(self, recorder: Recorder, *, prunes: bool = True) -> None:
-        """A command passes `prunes=False`, since it may delete only what it has announced."""
+        """Prepare the tasks. A command passes `prunes=False`: it deletes only what it announced."""
         self._recorder = recorder
         self._prunes = prunes
         self._spool_watcher = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
@@ -131,10 +132,8 @@ class PeriodicTasks:
         sweep = time.monotonic() >= self._sweep_at
         await recorder.tailer.read_new(sweep=sweep, asked=False)
         if sweep:
-            unwatched = self._log_watcher.failed
-            self._sweep_at = time.monotonic() + (
-                _SWEEP_SECONDS_WITHOUT_WATCHER if unwatched else _SWEEP_SECONDS
-            )
+            pause = _FALLBACK_SWEEP_SECONDS if self._log_watcher.failed else _SWEEP_SECONDS
+            self._sweep_at = time.monotonic() + pause
         await recorder.recompute_stale(everything=False)
         recorder.writer.unload_idle()
         return _TICK_SECONDS

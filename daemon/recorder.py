@@ -135,9 +135,8 @@ class Recorder:
             for each in [] if self.backlog.busy else others:
                 await self.writer.recompute(each)
             # Don't regroup projects after each batch of an import, unless somebody asks.
-            if (everything or not self.backlog.busy) and not are_identified(
-                self.read_db, self.paths
-            ):
+            may_regroup = everything or not self.backlog.busy
+            if may_regroup and not are_identified(self.read_db, self.paths):
                 await identify_projects(self.writer, self.paths)
             await self._notify_idle_sessions()
 
@@ -154,6 +153,7 @@ class Recorder:
         )
 
     async def _load_settings(self, stamp: str) -> None:
+        """Put new settings in force, and mark every session stale if its readings could differ."""
         try:
             settings = Settings.load(self.paths, self.writer.settings.look_up)
         except UserError as error:
@@ -173,6 +173,7 @@ class Recorder:
             await log.set_note(db, "settings_stamp", "" if self.warning else stamp)
 
     async def _notify_idle_sessions(self) -> None:
+        """Tell the listeners of each session that has ended or gone quiet since they last heard."""
         config = self.writer.settings.config
         quiet_since = time.time() - 60 * config.summaries.idle_minutes
         for session in await self.writer.newly_idle_sessions(quiet_since):

@@ -44,8 +44,6 @@ def recover(paths: Paths) -> Recovery:
             scratch.mkdir()
             new = scratch / paths.database.name
             rows = recover_rows(paths.database, new)
-            if rows.lost["forgotten"] != 0:
-                _leave_history_to_import(new)
             _keep_copy(paths.database, kept_as, scratch)
             put_in_place(new, paths.database)
         except (OSError, sqlite3.OperationalError) as error:
@@ -87,12 +85,6 @@ def _keep_copy(database: Path, kept_as: Path, scratch: Path) -> None:
                 sync_to_disk(copy)
                 copy.replace(target)
                 sync_to_disk(target.parent)
-
-
-def _leave_history_to_import(store: Path) -> None:
-    """Follow only logs written from now on, or forgotten sessions would come back unasked."""
-    with closing(sqlite3.connect(store)) as db, db:
-        db.execute("UPDATE roots SET since = max(since, ?)", (time.time(),))
 
 
 def _take_lock(paths: Paths) -> WriterLock:

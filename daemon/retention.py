@@ -114,12 +114,11 @@ async def _add_record(recorder: Recorder, db: Db, entry: PruneRecord) -> None:
 
 async def _record_earlier_pruning(recorder: Recorder) -> None:
     """Start the record of a store that was pruned before there was one."""
-    read_db = recorder.read_db
-    if not read_note(read_db, prune_history.RECORD) and prune_history.prune_records(read_db):
+    if read_note(recorder.read_db, prune_history.RECORD):
+        return
+    if records := prune_history.prune_records(recorder.read_db):
         async with recorder.writer.transaction() as db:
-            await log.set_note(
-                db, prune_history.RECORD, json.encode(prune_history.prune_records(read_db)).decode()
-            )
+            await log.set_note(db, prune_history.RECORD, json.encode(records).decode())
 
 
 async def _finish_pruning(recorder: Recorder) -> int:

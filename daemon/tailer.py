@@ -164,10 +164,10 @@ class Tailer:
         # Memory alone would miss a session whose hook came just before a crash.
         places = set(lifecycle.active_transcripts(self._db))
         for running in self._writer.running.values():
-            outline = running.session.info
+            info = running.session.info
             # A report brings a session into memory too, whose log may have been imported once.
-            if outline.log and (outline.live or is_below(outline.log, self.followed)):
-                places.add((outline.cwd or "", outline.log))
+            if info.log and (info.live or is_below(info.log, self.followed)):
+                places.add((info.cwd or "", info.log))
         transcripts = {each for folder, each in places if self._scope.admits(folder, each)}
         if not (sweep or noticed or transcripts):
             return

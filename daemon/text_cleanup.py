@@ -14,7 +14,6 @@ from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
 from ctxstats.store.log_file import redact_log_files
 from ctxstats.store.sessions import last_seen, load_report
 
-_NEXT_SESSION = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
 _SESSIONS_PER_STEP = 20
 """How many sessions' files are rewritten while live events wait."""
 
@@ -41,6 +40,7 @@ async def clear_old_text(recorder: Recorder) -> list[str]:
 
 
 async def _recompute(recorder: Recorder) -> None:
+    """Recompute every stale session, and delete the readings of marked ones that fail."""
     await recorder.recompute_stale(everything=True)
     while recorder.backlog.busy:
         await recorder.backlog.wait_until_done()
@@ -51,6 +51,7 @@ async def _recompute(recorder: Recorder) -> None:
 
 
 async def _rewrite_files(recorder: Recorder, marks: list[cleanup.Mark]) -> None:
+    """Have the listeners rewrite their files for these sessions, and drop the marks."""
     writer, read_db = recorder.writer, recorder.read_db
     async with writer.transaction() as db:
         sessions = [mark.session for mark in marks if mark.session]
@@ -101,8 +102,9 @@ async def _redact_next_session(recorder: Recorder) -> bool:
     """Redact one session and note it as the last one done. Return False if none is left."""
     async with recorder.writer.transaction() as db:
         done = int(read_note(recorder.read_db, REDACTION_PENDING) or 0)
-        for number, session in await db.execute_fetchall(_NEXT_SESSION, (done,)):
-            recorder.writer.unload(await redacting.redact_again(db, session, number))
-            await log.set_note(db, REDACTION_PENDING, str(number))
-            return True
-    return False
+        if not (found := await redacting.session_after(db, done)):
+            return False
+        number, session = found
+        recorder.writer.unload(await redacting.redact_again(db, session, number))
+        await log.set_note(db, REDACTION_PENDING, str(number))
+    return True

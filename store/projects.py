@@ -94,7 +94,7 @@ def load_choices(paths: Paths) -> ProjectChoices:
     except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(
             f"{file} is damaged ({error}).",
-            "Mend it, or delete it and join and rename your projects again.",
+            "Fix it, or delete it and join and rename your projects again.",
         ) from error
 
 

@@ -1,6 +1,7 @@
 """Finding out whether the store is damaged, and copying its readable rows into a new one."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -94,7 +95,11 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
             db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_PENDING,))
         kept = {table: count_rows(db, table) or 0 for table in _KEPT}
         had = {table: count_rows(old, table) for table in _KEPT}
-    lost = {table: n if n is None else max(n - kept[table], 0) for table, n in had.items()}
+        lost = {table: n if n is None else max(n - kept[table], 0) for table, n in had.items()}
+        if lost["forgotten"] != 0:
+            # Follow only logs written from now on, or forgotten sessions would come back unasked.
+            with db:
+                db.execute("UPDATE roots SET since = max(since, ?)", (time.time(),))
     return RecoveredRows(kept, lost)
 
 

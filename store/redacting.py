@@ -113,6 +113,12 @@ async def _spread(
     return changed
 
 
+async def session_after(db: Db, number: int) -> tuple[int, str] | None:
+    """Return the number and id of the next session after this number, if there is one."""
+    query = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
+    return next(((row[0], row[1]) for row in await db.execute_fetchall(query, (number,))), None)
+
+
 async def redact_again(db: Db, session: str, number: int) -> set[str]:
     """Apply the current rules to a session's stored text. Return the sessions that changed."""
     stored = await load_stored_text(db, session, number)

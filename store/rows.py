@@ -73,19 +73,19 @@ class Rows:
     def __bool__(self) -> bool:
         return bool(self.events or self.problems or self.sources or self.notes)
 
-    def add(self, harvest: Collector, source: bytes) -> None:
-        for session, event in harvest.events:
-            self.add_event(session, event, harvest.rules.version)
+    def add(self, collector: Collector, source: bytes) -> None:
+        for session, event in collector.events:
+            self.add_event(session, event, collector.rules.version)
             if isinstance(event, SessionMetadata):
                 self.places.setdefault(session, event)
-        if harvest.events:
-            self.session_of[source] = harvest.events[0][0]
-        for text in harvest.texts:
+        if collector.events:
+            self.session_of[source] = collector.events[0][0]
+        for text in collector.texts:
             row = (text.key, text.kind.value, text.at, for_index(text.body))
             self.texts[text.session].append(row)
-        for session, values in harvest.secrets.items():
+        for session, values in collector.secrets.items():
             self.secrets[session] |= {fingerprint(*each): each[0] for each in values.items()}
-        self.problems += [(source, problem) for problem in harvest.problems]
+        self.problems += [(source, problem) for problem in collector.problems]
 
     def add_reread(self, reread: Reread) -> None:
         self.rereads.append(reread)

@@ -19,7 +19,7 @@ class Batch:
         self.empty_payloads = 0
         """How many spool files were empty, and so count as dropped events."""
 
-    def add(self, harvest: Collector, source: str) -> None:
-        self.rows.add(harvest, os.fsencode(source))
-        for session, event in harvest.events:
+    def add(self, collector: Collector, source: str) -> None:
+        self.rows.add(collector, os.fsencode(source))
+        for session, event in collector.events:
             self.events[session].append(event)
