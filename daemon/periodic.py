@@ -23,6 +23,7 @@ _POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 300
 """How often to sweep, which is to look at every log in scope."""
 _PRUNE_SECONDS = 600
+"""How often the configured limits are checked, besides at the start."""
 _FALLBACK_SWEEP_SECONDS = 10
 _UNWATCHED_SECONDS = 30
 _RETRY_SECONDS = 5

@@ -98,7 +98,10 @@ async def release_pages(db: Db) -> bool:
 
 
 async def rewrite_file(db: Db) -> bool:
-    """Rewrite the file with no trace of deleted rows. Return False if a reader kept old pages."""
+    """Rewrite the file with no trace of deleted rows. Return False if a reader kept old pages.
+
+    This needs free space for two copies of the file. `secure_delete` alone leaves text behind.
+    """
     await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('optimize')")
     await db.execute_fetchall("VACUUM")
     return await empty_wal(db, timeout_ms=10_000)
