@@ -225,9 +225,6 @@ def progress_of_attempts(job: Job) -> list[RunProgress]:
     return [OutputReader(file, load_driver(job.agent).read_output).read() for file in outputs(job)]
 
 
-CLIENTS = {agent: load_driver(agent) for agent in registry.agents()}
-
-
 def _attempt(result: ProcessResult, progress: RunProgress, stderr: Path) -> Attempt:
     failure, message = progress.failure, progress.message
     crashed = not (result.timed_out or progress.finished)

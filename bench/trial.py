@@ -16,10 +16,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 from ctxstats.clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths, claude_config_dirs, make_private_folder
+from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.core.userfiles import deep_merge
 from ctxstats.events.reports import TaskReport
 from ctxstats.hooks.send_reports import send_reports

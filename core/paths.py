@@ -1,4 +1,4 @@
-"""Where our files are, and where the clients keep theirs."""
+"""Where our files are."""
 
 import os
 import stat
@@ -17,10 +17,6 @@ DAMAGED_STORES = "damaged-????????-??????.db"
 
 RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")
 SETTINGS_BACKUPS = "settings*-????????.json"
-
-COWORK_FOLDER = "local-agent-mode-sessions"
-DESKTOP_FOLDERS = (COWORK_FOLDER, "claude-code-sessions")
-"""In Claude Desktop's own folder: those of Cowork's sessions and of the Code tab's."""
 
 
 class Paths:
@@ -158,51 +154,6 @@ def absolute_folders(search_path: Iterable[str]) -> list[str]:
     A relative one would find programs that the current project brought along.
     """
     return [folder for folder in search_path if os.path.isabs(folder)]
-
-
-def claude_config_dirs() -> list[Path]:
-    """Claude Code's folders. The first is the one whose settings the client reads."""
-    # The client takes one folder; other tools have made a comma-separated list a habit.
-    named = os.environ.get("CLAUDE_CONFIG_DIR", "")
-    if named.strip():
-        parts = [named] if absolute_path(named).exists() else named.split(",")
-        return [absolute_path(part.strip()) for part in parts if part.strip()]
-    return _usual_claude_dirs()
-
-
-def log_folders() -> list[Path]:
-    """Every folder in which Claude Code or Codex keeps logs, or would."""
-    home = Path.home()
-    # People with several accounts keep a folder for each, such as ~/.claude-work.
-    claude = [*claude_config_dirs(), *_usual_claude_dirs(), *sorted(home.glob(".claude[-_.]*/"))]
-    codex = [home / ".codex", *sorted(home.glob(".codex[-_.]*/"))]
-    if named := os.environ.get("CODEX_HOME"):
-        codex.insert(0, absolute_path(named))
-    folders = [folder / "projects" for folder in claude if not folder.is_file()]
-    folders += [folder / name for folder in codex for name in ("sessions", "archived_sessions")]
-    return list(dict.fromkeys(folder.resolve() for folder in folders))
-
-
-def desktop_folders() -> list[Path]:
-    """Return the folders in which Claude Desktop keeps sessions, and this system's usual ones."""
-    mac, linux = (
-        Path.home() / "Library/Application Support",
-        xdg_folder("XDG_CONFIG_HOME", ".config"),
-    )
-    usual = (mac if sys.platform == "darwin" else linux) / "Claude"
-    # WSL has the two variables of Windows if WSLENV passes them on.
-    local = xdg_folder("LOCALAPPDATA", "AppData/Local")
-    windows = [xdg_folder("APPDATA", "AppData/Roaming"), local]
-    windows += sorted(local.glob("Packages/*Claude_*/LocalCache/Roaming"))
-    # Claude-3p is the app's folder where it uses another provider's models.
-    apps = [base / name for base in (mac, linux, *windows) for name in ("Claude", "Claude-3p")]
-    folders = (app / name for app in apps for name in DESKTOP_FOLDERS)
-    found = (each for each in folders if each.parent == usual or os.path.isdir(each))
-    return list(dict.fromkeys(folder.resolve() for folder in found))
-
-
-def _usual_claude_dirs() -> list[Path]:
-    return [Path.home() / ".claude", xdg_folder("XDG_CONFIG_HOME", ".config") / "claude"]
 
 
 def absolute_path(text: str) -> Path:

@@ -12,8 +12,9 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from ctxstats.clients.claude import settings
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.formatting import counted, date_and_time
-from ctxstats.core.paths import Paths, claude_config_dirs
+from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.daemon.ingest import spool

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 from ctxstats.clients.claude import settings
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.files import write_private
-from ctxstats.core.paths import claude_config_dirs
 from ctxstats.core.processes import ProcessResult, run_in_group
 
 _LOGIN_KEYS = (

@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import draft_file, remove_drafts
-from ctxstats.core.paths import claude_config_dirs, make_folders
+from ctxstats.core.paths import make_folders
 from ctxstats.core.userfiles import (
     MAX_NESTING,
     MAX_SETTINGS_BYTES,

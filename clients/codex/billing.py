@@ -110,7 +110,11 @@ def _growth(before: Usage | None, total: Usage) -> Usage:
 
 
 class ServiceTier(Struct):
-    """The service tier that a thread's requests are sent with."""
+    """The service tier that a thread's requests are sent with.
+
+    A tier that is not logged counts as the standard one: one that an editor sets for a single turn,
+    any in 0.130, and in 0.145 that of a first turn or of a subagent given only the last turns.
+    """
 
     current: str = ""
     chosen: str = ""

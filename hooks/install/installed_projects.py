@@ -10,7 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from ctxstats.clients.claude import settings
-from ctxstats.core.paths import Paths, claude_config_dirs
+from ctxstats.clients.claude.locations import claude_config_dirs
+from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import mcp_entry, registration, scope
 from ctxstats.hooks.install.scope import Scope
 from ctxstats.hooks.install.script_files import hook_command

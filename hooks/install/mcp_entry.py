@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from ctxstats.clients.claude import settings
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core import server_names
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
-from ctxstats.core.paths import claude_config_dirs
 from ctxstats.hooks.install import jsontext
 from ctxstats.hooks.install.registration import as_user_errors
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.core.paths import claude_config_dirs
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.restrictions import (
     COMMAND_LINE,

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.checkout import find_checkout
-from ctxstats.core.paths import claude_config_dirs
 from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.arguments import UNKNOWN, resolve_all, split_arguments
 from ctxstats.events.shell.edits import edited_files

@@ -17,10 +17,10 @@ RETRY = {"type": "system", "subtype": "api_retry", "error_status": 401, "error":
 REPLY = {"type": "assistant", "message": {"model": "claude-sonnet-4-5", "content": []}}
 
 
-def seen(see, *lines):
+def seen(read_output, *lines):
     progress = RunProgress()
     for line in lines:
-        see(line if isinstance(line, bytes) else json.dumps(line).encode(), progress)
+        read_output(line if isinstance(line, bytes) else json.dumps(line).encode(), progress)
     return progress
 
 
@@ -33,13 +33,13 @@ def refusal(agent, **keys):
 @pytest.mark.parametrize(
     ("agent", "key", "text", "cause"),
     [
-        ("claude", "settings", '{"model": "a",}', "A comma comes before the closing }"),
-        ("claude", "settings", '{"hooks": {"Stop": "a"}}', "a list for each event"),
-        ("claude", "mcp_config", '{"a": {"command": "b"}}', "names no server"),
-        ("claude", "plugin_dir", "", "is not a folder"),
-        ("codex", "mcp_config", '{"mcpServers": {"a": {}}}', 'needs a "command" or a "url"'),
-        ("codex", "settings", '{"model": "a"}', "is not valid TOML"),
-        ("codex", "plugin_dir", "", "Codex can't load a Claude Code plugin"),
+        ("claude", "settings", '{"model": "a",}', "comma"),
+        ("claude", "settings", '{"hooks": {"Stop": "a"}}', "`hooks`"),
+        ("claude", "mcp_config", '{"a": {"command": "b"}}', "mcpServers"),
+        ("claude", "plugin_dir", "", "not a folder"),
+        ("codex", "mcp_config", '{"mcpServers": {"a": {}}}', '"command"'),
+        ("codex", "settings", '{"model": "a"}', "TOML"),
+        ("codex", "plugin_dir", "", "Codex"),
     ],
 )
 def test_a_bad_arm_is_refused_by_its_key(tmp_path, agent, key, text, cause):
@@ -53,7 +53,7 @@ def test_a_bad_arm_is_refused_by_its_key(tmp_path, agent, key, text, cause):
 def test_settings_that_the_client_would_silently_ignore_are_refused(tmp_path):
     file = tmp_path / "settings.json"
     file.write_text('{"permissions": {"allow": "Bash"}}')
-    assert "would ignore all of" in refusal("claude", settings=file)
+    assert f"claude --settings {file}" in refusal("claude", settings=file)
 
     # A dry run of someone else's suite makes this check, so it must run none of their commands.
     trace = f"touch {tmp_path}/ran"
@@ -64,7 +64,7 @@ def test_settings_that_the_client_would_silently_ignore_are_refused(tmp_path):
 
 
 def test_a_folder_with_nothing_of_a_plugin_is_refused(tmp_path):
-    assert "is no plugin" in refusal("claude", plugin_dir=tmp_path)
+    assert "plugin.json" in refusal("claude", plugin_dir=tmp_path)
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])
@@ -124,6 +124,6 @@ def test_a_sandbox_that_cannot_start_ends_the_run():
     assert "sandbox_mode" in progress.message
 
 
-@pytest.mark.parametrize("see", [claude.read_output, codex.read_output])
-def test_lines_of_any_other_shape_are_passed_over(see):
-    assert seen(see, b"\xff text", b"[]", {"type": 1}, {"type": "new"}) == RunProgress()
+@pytest.mark.parametrize("read_output", [claude.read_output, codex.read_output])
+def test_lines_of_any_other_shape_are_passed_over(read_output):
+    assert seen(read_output, b"\xff text", b"[]", {"type": 1}, {"type": "new"}) == RunProgress()

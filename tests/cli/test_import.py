@@ -20,8 +20,9 @@ def test_with_no_path_it_finds_every_config_folder_and_twice_adds_nothing(quick)
     for folder in (".claude", ".config/claude", ".claude-work", "named"):
         past().write(quick.path / folder)
     env = {"CLAUDE_CONFIG_DIR": quick.path / "named"}
-    assert "Read 4 files: 4 new sessions" in quick.run("import", env=env).stdout
-    assert "Read 0 files (4 unchanged): 0 new sessions" in quick.run("import").stdout
+    assert "4 new sessions" in quick.run("import", env=env).stdout
+    again = quick.json("import")
+    assert (again["files"], again["files_read"], again["new_sessions"]) == (4, 0, 0)
     assert totals(quick, "requests") == 8
 
 
@@ -53,8 +54,8 @@ def test_a_path_with_no_logs_says_what_was_looked_for(quick):
     (quick.project / "other.jsonl").write_text('{"a": 1}\n')
     for path in ("missing", "empty", "other.jsonl"):
         done = quick.run("import", path, check=False)
-        assert (done.returncode, "Looked for Claude Code" in done.stderr) == (1, True)
-    assert "No logs in" in quick.run("import").stderr
+        assert (done.returncode, path in done.stderr and ".jsonl" in done.stderr) == (1, True)
+    assert str(quick.path / ".claude/projects") in quick.run("import").stderr
 
 
 def test_a_bad_line_costs_only_itself_and_is_named(quick):

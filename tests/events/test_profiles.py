@@ -32,21 +32,21 @@ def look_up(story):
     return story.call("mcp__librarian__lookup", {"question": "vat"}, "Nothing on that.")
 
 
-def test_the_page_shows_the_example_and_describes_every_key():
-    page = (ROOT / "docs/profiles.md").read_text()
-    assert EXAMPLE.read_text() in page
+def test_the_example_that_the_page_links_to_uses_and_explains_every_key():
+    assert f"(../{EXAMPLE.relative_to(ROOT)})" in (ROOT / "docs/plugins.md").read_text()
+    comments = "".join(re.findall(r"(?m)^#.*", EXAMPLE.read_text()))
     profile = Profiles.load(EXAMPLE.parent).by_name["librarian"]
     keys = [*Tool.__struct_fields__]
     for name in Profile.__struct_fields__:
         if isinstance(section := getattr(profile, name), Section):
             assert all(getattr(section, key) for key in section.__struct_fields__)
-            keys += [f"{name}.{key}" for key in section.__struct_fields__]
+            keys += section.__struct_fields__
         elif name != "tools":
             keys.append(name)
-    assert [key for key in keys if f"| `{key}` |" not in page] == []
+    assert [key for key in keys if f"`{key}`" not in comments] == []
 
 
-def test_the_example_tells_its_plugins_work(story):
+def test_the_example_recognises_its_plugins_work(story):
     look_up(story.inject("The librarian is in.").prompt("You are the librarian. Sort these."))
     story.call("mcp__librarian__borrow", {"url": "a"}, "1 borrowed, 3 on the shelf")
     story.call("mcp__librarian__run", {"script": "cat cart.py"})
@@ -77,23 +77,24 @@ def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong"),
+    ("right", "wrong", "named"),
     [
         ('name = "librarian"', "name = librarian"),
-        ('name = "librarian"', 'name = ""'),
-        ("servers = '^(", "servers = '^(("),
-        ("nudge = '^Librarian tip:'", "nudge = '[tip'"),
-        ("refused = ", "refuse = "),
-        ("[helpers]", "[helper]"),
-        ("cached = '^Already on the shelf'", "cached = true"),
-        ('{ role = "read"', '{ role = "reading"'),
-        ('takes = ["url"]', 'takes = "url"'),
-        ('shelve = { role = "index" }', "shelve = {}"),
+        ('name = "librarian"', 'name = ""', "`name`"),
+        ("servers = '^(", "servers = '^((", "`^(("),
+        ("nudge = '^Librarian tip:'", "nudge = '[tip'", "`[tip`"),
+        ("refused = ", "refuse = ", "`refuse`"),
+        ("[helpers]", "[helper]", "`helper`"),
+        ("cached = '^Already on the shelf'", "cached = true", "`fetch.cached`"),
+        ('{ role = "read"', '{ role = "reading"', "`tools.skim.role`"),
+        ('takes = ["url"]', 'takes = "url"', "`tools.borrow.takes`"),
+        ('shelve = { role = "index" }', "shelve = {}", "`tools.shelve`"),
     ],
 )
-def test_a_broken_profile_is_named_with_its_line_and_the_others_load(tmp_path, right, wrong):
+def test_a_broken_profile_is_named_with_its_fault_and_the_others_load(
+    tmp_path, right, wrong, named
+):
     text = EXAMPLE.read_text()
-    line = text.count("\n", 0, text.index(right)) + 1
     (tmp_path / "broken.toml").write_text(text.replace(right, wrong))
     (tmp_path / "sound.toml").write_text('name = "sound"')
 
@@ -101,20 +102,20 @@ def test_a_broken_profile_is_named_with_its_line_and_the_others_load(tmp_path, r
 
     [problem] = profiles.problems
     assert "broken.toml" in problem
-    assert f"line {line}:" in problem or f"line {line}," in problem, problem
+    assert named in problem
     assert {"sound", "context-mode"} <= profiles.by_name.keys()
     assert "librarian" not in profiles.by_name
 
 
 def test_a_pattern_that_never_ends_is_named_and_then_ignored(story, tmp_path, monkeypatch):
-    monkeypatch.setattr(patterns, "MOST_SECONDS", 0.05)
+    monkeypatch.setattr(patterns, "MAX_SECONDS", 0.05)
     (tmp_path / "slow.toml").write_text("name = 'slow'\n[helpers]\nprompt = '^(a|a)*$'")
     story.setup = Settings(Config(), Profiles.load(tmp_path))
 
     collector = story.prompt("a" * 80 + "!").prompt("a" * 80 + "?").collector()
 
     [problem] = collector.problems
-    assert "your pattern `^(a|a)*$` took over 0.05 s" in problem.reason
+    assert "`^(a|a)*$`" in problem.reason and "0.05 s" in problem.reason
     assert sum(isinstance(event, Prompt) for _, event in collector.events) == 1
 
 

@@ -10,7 +10,7 @@ from ctxstats.clients.log_format import LogFormat
 from ctxstats.events.collector import READER_VERSION
 from ctxstats.events.log_entry import Envelope, LogEntry
 from ctxstats.events.types import MAIN, Reply, SessionMetadata, Usage
-from recording import ask, totals
+from recording import ask, requests_by_session, totals
 
 
 class QuillState(msgspec.Struct):
@@ -79,7 +79,8 @@ def test_a_third_client_is_discovered_imported_listed_and_resumed(quick, journal
 def test_its_reader_goes_on_from_its_stored_state(quick, journal):
     quick.run("import")
     append(journal, at=1_780_000_060, asked="And the nougat", tokens=20)
-    assert totals(quick, "sessions", "requests", "input") == (1, 2, 120)
+    assert requests_by_session(quick) == {"q-1": 2}
+    assert totals(quick, "input") == 120
 
 
 def test_a_file_that_no_client_knows_is_refused_with_every_clients_name(quick, journal):

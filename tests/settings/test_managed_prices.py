@@ -5,8 +5,8 @@ import plistlib
 
 import pytest
 from ctxstats.clients.claude import managed_settings
+from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.config import Config, ModelPrice
-from ctxstats.core.paths import claude_config_dirs
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Usage
 from ctxstats.settings.loading import PriceSources, Settings

@@ -14,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+from ctxstats.clients.registry import CLIENTS
 from ctxstats.core.config import Config
 from ctxstats.daemon.demo import SESSION, play_sample
 from ctxstats.events.types import AnyEvent
@@ -82,6 +83,8 @@ def _fields(path, kind):
             inner = f"{path}.{field.encode_name}"
             yield f"{inner} {_default(field)}"
             yield from _fields(inner, field.type)
+            if field.name == "client":
+                yield from (f"{inner} may be {client!r}" for client in CLIENTS)
     elif isinstance(kind, inspect.EnumType):
         yield from (f"{path} may be {member.value!r}" for member in kind.cls)
     elif isinstance(kind, inspect.LiteralType):

@@ -155,7 +155,7 @@ def test_the_daemon_follows_the_apps_folder_though_it_appears_later(home):
 
 def test_a_question_finds_a_new_session_with_no_sweep(home):
     home.run("import")
-    patch = f"import {tailer.__name__} as t; t._MOST_FILES_IN_A_CHEAP_SWEEP = -1"
+    patch = f"import {tailer.__name__} as t; t._MAX_CHEAP_SWEEP_FILES = -1"
     with run_patched(home, patch) as daemon:
         try:
             assert eventually(home.paths.socket.exists)

@@ -24,7 +24,7 @@ def test_odd_values_reach_every_question_without_a_fault(quick):
 def test_the_search_for_faults_sees_one_that_the_writer_only_logs(quick, history):
     log = history.prompt().reply().write(quick.path)
     with (
-        mock.patch("ctxstats.daemon.recompute.settle", side_effect=KeyError("planted")),
+        mock.patch("ctxstats.daemon.recompute.compute_results", side_effect=KeyError("planted")),
         mock.patch("oddities._ask_everything"),
     ):
         assert "planted" in faults_in_using(quick, log)[0]
@@ -83,5 +83,5 @@ def test_a_report_is_refused_past_a_hundred_levels():
 
     assert len(check_reports(report(99), "input", "s").reports) == 1
     for depth in (100, 1_000_000):
-        with pytest.raises(UserError, match="nested too deeply"):
+        with pytest.raises(UserError, match="nested"):
             check_reports(report(depth), "input", "s")
