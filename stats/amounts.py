@@ -108,12 +108,12 @@ def _first_edit_seconds(attempts: Sequence[Analysis]) -> float | None:
     """Return the time until the first edit, without the gate's time between sessions."""
     earlier = 0.0
     for analysis in attempts:
-        outline = analysis.session.info
-        if outline.started_at is None or outline.last_at is None:
+        info = analysis.session.info
+        if info.started_at is None or info.last_at is None:
             continue
         if edits := first_edits(analysis.session):
-            return earlier + max(min(edits.values()) - outline.started_at, 0)
-        earlier += outline.last_at - outline.started_at
+            return earlier + max(min(edits.values()) - info.started_at, 0)
+        earlier += info.last_at - info.started_at
     return None
 
 

@@ -34,6 +34,79 @@ _TASKS_TO_GENERALISE = 5
 _OUTCOMES = (Verdict.IMPROVED, Verdict.NEUTRAL, Verdict.REGRESSED)
 
 
+def compare_arms(runs: Sequence[Run], measure: str) -> dict[str, ArmResult]:
+    """Return each arm's result, by name. `measure` is a key of `MEASURES`.
+
+    A run whose partner has not run yet is ignored.
+    """
+    arms = pairs_by_arm(runs)
+    return {
+        arm: _result(
+            group_by_task(pairs, measure, len(arms)), [p for p in pairs if not p.comparable]
+        )
+        for arm, pairs in arms.items()
+    }
+
+
+def pairs_by_arm(runs: Sequence[Run]) -> dict[str, list[Pair]]:
+    """Pair each arm's runs with the baseline's. If a run was done twice, the later one counts."""
+    latest = {(run.arm, run.task, run.repeat): run for run in runs}
+    arms: dict[str, list[Pair]] = {run.arm: [] for run in runs if run.arm != BASELINE}
+    for (arm, task, repeat), run in latest.items():
+        if arm != BASELINE and (baseline := latest.get((BASELINE, task, repeat))):
+            arms[arm].append(Pair(run, baseline))
+    return arms
+
+
+def group_by_task(pairs: Sequence[Pair], measure: str, arms: int) -> ArmPairs:
+    """Group one arm's comparable pairs by task. `arms` is how many arms share the 5% risk."""
+    tasks: dict[str, list[Pair]] = {pair.arm.task: [] for pair in pairs}
+    for pair in pairs:
+        if pair.comparable:
+            tasks[pair.arm.task].append(pair)
+    name = MEASURES[measure]
+    return ArmPairs(tasks, SAVINGS[name], _NOUNS[name], confidence_for(arms))
+
+
+def _result(group: ArmPairs, left_out: Sequence[Pair]) -> ArmResult:
+    verdict, reason, more_pairs = decide(group)
+    outcomes = Counter(pair.outcome for pair in group.pairs)
+    return ArmResult(
+        verdict=verdict,
+        evidence="repeated" if group.pairs and group.repeated else "first pass",
+        reason=reason,
+        pairs=len(group.pairs),
+        counted_pairs=len(group.passing),
+        left_out_pairs=len(left_out),
+        passed=sum(pair.arm.passed for pair in group.pairs),
+        baseline_passed=sum(pair.baseline.passed for pair in group.pairs),
+        effect=group.effect,
+        effect_over_tasks=_over_tasks(group),
+        more_pairs_needed=more_pairs,
+        outcomes={outcome.value: outcomes[outcome] for outcome in _OUTCOMES},
+        warnings=_warnings(group, left_out),
+        tasks={task: _task_result(group, task) for task in group.tasks},
+        deltas=deltas(group.pairs),
+    )
+
+
+def _task_result(group: ArmPairs, task: str) -> TaskResult:
+    pairs = group.tasks[task]
+    return TaskResult(
+        pairs=len(pairs),
+        counted_pairs=sum(pair.both_passed for pair in pairs),
+        passed=sum(pair.arm.passed for pair in pairs),
+        baseline_passed=sum(pair.baseline.passed for pair in pairs),
+        effect=effect_of(group.changes[task], group.effect.confidence),
+    )
+
+
+def _over_tasks(group: ArmPairs) -> Effect | None:
+    """Return the effect over the tasks' means, if there are enough tasks to generalise."""
+    means = [fmean(shares) for shares in group.changes.values() if shares]
+    return effect_of(means, group.effect.confidence) if len(means) >= _TASKS_TO_GENERALISE else None
+
+
 def _warnings(group: ArmPairs, left_out: Sequence[Pair]) -> list[str]:
     """Return what a reader should know beside the verdict.
 
@@ -114,76 +187,3 @@ def _relative_change(pairs: Sequence[Pair], name: str) -> float:
 
 def _total_change(pairs: Sequence[Pair], name: str) -> float:
     return sum(p.arm.readings.get(name, 0) - p.baseline.readings.get(name, 0) for p in pairs)
-
-
-def compare_arms(runs: Sequence[Run], measure: str) -> dict[str, ArmResult]:
-    """Return each arm's result, by name. `measure` is a key of `MEASURES`.
-
-    A run whose partner has not run yet is ignored.
-    """
-    arms = pairs_by_arm(runs)
-    return {
-        arm: _result(
-            group_by_task(pairs, measure, len(arms)), [p for p in pairs if not p.comparable]
-        )
-        for arm, pairs in arms.items()
-    }
-
-
-def pairs_by_arm(runs: Sequence[Run]) -> dict[str, list[Pair]]:
-    """Pair each arm's runs with the baseline's. If a run was done twice, the later one counts."""
-    latest = {(run.arm, run.task, run.repeat): run for run in runs}
-    arms: dict[str, list[Pair]] = {run.arm: [] for run in runs if run.arm != BASELINE}
-    for (arm, task, repeat), run in latest.items():
-        if arm != BASELINE and (baseline := latest.get((BASELINE, task, repeat))):
-            arms[arm].append(Pair(run, baseline))
-    return arms
-
-
-def group_by_task(pairs: Sequence[Pair], measure: str, arms: int) -> ArmPairs:
-    """Group one arm's comparable pairs by task. `arms` is how many arms share the 5% risk."""
-    tasks: dict[str, list[Pair]] = {pair.arm.task: [] for pair in pairs}
-    for pair in pairs:
-        if pair.comparable:
-            tasks[pair.arm.task].append(pair)
-    name = MEASURES[measure]
-    return ArmPairs(tasks, SAVINGS[name], _NOUNS[name], confidence_for(arms))
-
-
-def _result(group: ArmPairs, left_out: Sequence[Pair]) -> ArmResult:
-    verdict, reason, more_pairs = decide(group)
-    outcomes = Counter(pair.outcome for pair in group.pairs)
-    return ArmResult(
-        verdict=verdict,
-        evidence="repeated" if group.pairs and group.repeated else "first pass",
-        reason=reason,
-        pairs=len(group.pairs),
-        counted_pairs=len(group.passing),
-        left_out_pairs=len(left_out),
-        passed=sum(pair.arm.passed for pair in group.pairs),
-        baseline_passed=sum(pair.baseline.passed for pair in group.pairs),
-        effect=group.effect,
-        effect_over_tasks=_over_tasks(group),
-        more_pairs_needed=more_pairs,
-        outcomes={outcome.value: outcomes[outcome] for outcome in _OUTCOMES},
-        warnings=_warnings(group, left_out),
-        tasks={task: _task_result(group, task) for task in group.tasks},
-        deltas=deltas(group.pairs),
-    )
-
-
-def _task_result(group: ArmPairs, task: str) -> TaskResult:
-    pairs = group.tasks[task]
-    return TaskResult(
-        pairs=len(pairs),
-        counted_pairs=sum(pair.both_passed for pair in pairs),
-        passed=sum(pair.arm.passed for pair in pairs),
-        baseline_passed=sum(pair.baseline.passed for pair in pairs),
-        effect=effect_of(group.changes[task], group.effect.confidence),
-    )
-
-
-def _over_tasks(group: ArmPairs) -> Effect | None:
-    """Return the effect over the tasks' means, if there are enough tasks to generalise."""
-    means = [fmean(shares) for shares in group.changes.values() if shares]
-    return effect_of(means, group.effect.confidence) if len(means) >= _TASKS_TO_GENERALISE else None

@@ -199,11 +199,8 @@ def _share_left_out(cohort: Cohort) -> float:
 
 def _mix_distance(first: dict[str, int], second: dict[str, int]) -> float:
     """Return the share of sessions that would have to move for the two mixes to match."""
-    first_total, second_total = sum(first.values()), sum(second.values())
-    return 1 - sum(
-        min(count / first_total, second.get(name, 0) / second_total)
-        for name, count in first.items()
-    )
+    size, other = sum(first.values()), sum(second.values())
+    return 1 - sum(min(n / size, second.get(name, 0) / other) for name, n in first.items())
 
 
 def _never_overlap(one: Cohort, other: Cohort) -> bool:

@@ -34,107 +34,6 @@ Runs that hardly vary can tell apart two folder names of different lengths.
 """
 
 
-def proven_loss(tasks: dict[str, list[Pair]], risk: float) -> str | None:
-    """Describe a statistically significant loss of quality, or return None."""
-    pairs = _all_pairs(tasks)
-    for score in _SCORES:
-        if _is_significant(*_lost_and_won(pairs, score), len(pairs), risk):
-            return f"It {_describe_loss(pairs, score)}"
-        for own in tasks.values():
-            if _lost_and_won(own, score)[0] == len(own) >= MIN_PAIRS:
-                return f"On one task it {_describe_loss(own, score)}"
-    return None
-
-
-def observed_loss(tasks: dict[str, list[Pair]]) -> str | None:
-    """Describe any loss of quality, even one that may be chance, or return None.
-
-    The gate is checked task by task, so that a gain on one does not hide a loss on another.
-    """
-    for pairs in tasks.values():
-        lost, won = _lost_and_won(pairs, passed)
-        if lost > won:
-            return f"{'On one task it' if len(tasks) > 1 else 'It'} {_describe_loss(pairs, passed)}"
-    pairs = _all_pairs(tasks)
-    if sum(pair.difference(passed_at_once) or 0 for pair in pairs) < 0:
-        return "It passed at the first attempt less often than the baseline"
-    if round(sum(pair.difference(QUALITY[TESTS]) or 0 for pair in pairs), 9) < 0:
-        return "It passed fewer of the gate's single tests than the baseline"
-    if sum(pair.arm.timed_out - pair.baseline.timed_out for pair in pairs) > 0:
-        return "It ran out of time more often than the baseline"
-    return None
-
-
-def pairs_to_prove_loss(tasks: dict[str, list[Pair]], risk: float) -> int | None:
-    """Return how many more pairs would prove the loss, if wins and losses keep their rates."""
-    pairs = _all_pairs(tasks)
-    counts = {_lost_and_won(pairs, score) for score in _SCORES}
-    losing, n = [(lost, won) for lost, won in counts if lost > won], len(pairs)
-    for total in range(n + 1, _MAX_PAIRS) if losing else ():
-        if any(
-            _is_significant(lost * total // n, won * total // n, total, risk)
-            for lost, won in losing
-        ):
-            return total - n
-    return None
-
-
-def _is_significant(lost: int, won: int, pairs: int, risk: float) -> bool:
-    # Equal arms lose all of three pairs once in 64 times at worst, however flaky the gate.
-    return lost == pairs >= MIN_PAIRS or sign_test(lost, won) <= risk
-
-
-def _lost_and_won(pairs: Sequence[Pair], score: Amount) -> tuple[int, int]:
-    differences = [pair.difference(score) or 0 for pair in pairs]
-    return sum(each < 0 for each in differences), sum(each > 0 for each in differences)
-
-
-def _all_pairs(tasks: dict[str, list[Pair]]) -> list[Pair]:
-    return [pair for pairs in tasks.values() for pair in pairs]
-
-
-def _describe_loss(pairs: Sequence[Pair], score: Amount) -> str:
-    if score is QUALITY[TESTS]:
-        lost, won = _lost_and_won(pairs, score)
-        of = counted(len(pairs), "pair")
-        return f"passed fewer of the gate's single tests in {lost} of {of}, and more in {won}"
-    arm_passes = sum(bool(score(pair.arm)) for pair in pairs)
-    baseline = sum(bool(score(pair.baseline)) for pair in pairs)
-    what = "the gate" if score is passed else "at the first attempt"
-    runs = counted(len(pairs), "run")
-    return f"passed {what} in {arm_passes} of {runs}, and the baseline in {baseline}"
-
-
-def _relative_changes(tasks: dict[str, list[Pair]], amount: Amount) -> dict[str, list[float]]:
-    """Return each passing pair's difference as a share of its task's baseline mean.
-
-    That way a large task does not outweigh a small one. A mean of logarithms would too, but would
-    forgive an arm its rare and very costly runs.
-    """
-    sides = {task: _passing_sides(pairs, amount) for task, pairs in tasks.items()}
-    baselines = [baseline for both in sides.values() for _, baseline in both]
-    found: dict[str, list[float]] = {task: [] for task in tasks}
-    for task, both in sides.items():
-        # A task whose baseline spent nothing is scaled by the suite's mean instead.
-        if both and (scale := fmean(baseline for _, baseline in both) or fmean(baselines)):
-            found[task] = [(own - baseline) / scale for own, baseline in both]
-    return found
-
-
-def _passing_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, float]]:
-    return [both for pair in pairs if pair.both_passed and (both := pair.sides(amount))]
-
-
-def effect_of(shares: Sequence[float], confidence: float) -> Effect:
-    """Return the mean of the relative changes, with its interval."""
-    spread = paired_spread(shares, confidence)
-    interval = spread.ci95
-    if interval and spread.mean is not None:
-        # No arm saves more than everything.
-        interval = max(interval[0], min(-1.0, spread.mean)), interval[1]
-    return Effect(n=spread.n, change=spread.mean, interval=interval, confidence=confidence)
-
-
 class Decision(NamedTuple):
     """A verdict, its reason, and how many more pairs an inconclusive one needs."""
 
@@ -186,16 +85,16 @@ def decide(arm: ArmPairs) -> Decision:
     """Return the arm's verdict."""
     if not arm.pairs:
         return _inconclusive("No pair could be compared.")
-    if loss := proven_loss(arm.tasks, arm.risk):
+    if loss := _proven_loss(arm.tasks, arm.risk):
         return Decision(Verdict.REGRESSED, f"{loss}.")
     by_measure = _by_measure(arm)
     if by_measure.verdict is Verdict.REGRESSED:
         return by_measure
     if arm.never_ran:
         return _inconclusive("Its plugin was never seen to run, so these runs say nothing of it.")
-    if loss := observed_loss(arm.tasks):
+    if loss := _observed_loss(arm.tasks):
         reason = f"{loss}. That may be chance, but no saving is credited beside it."
-        return _inconclusive(reason, pairs_to_prove_loss(arm.tasks, arm.risk))
+        return _inconclusive(reason, _pairs_to_prove_loss(arm.tasks, arm.risk))
     return _objection(arm, by_measure) or by_measure
 
 
@@ -249,3 +148,104 @@ def _more_pairs(arm: ArmPairs, change: float) -> int:
 
 def _inconclusive(reason: str, more_pairs: int | None = None) -> Decision:
     return Decision(Verdict.INCONCLUSIVE, reason, more_pairs)
+
+
+def effect_of(shares: Sequence[float], confidence: float) -> Effect:
+    """Return the mean of the relative changes, with its interval."""
+    spread = paired_spread(shares, confidence)
+    interval = spread.ci95
+    if interval and spread.mean is not None:
+        # No arm saves more than everything.
+        interval = max(interval[0], min(-1.0, spread.mean)), interval[1]
+    return Effect(n=spread.n, change=spread.mean, interval=interval, confidence=confidence)
+
+
+def _relative_changes(tasks: dict[str, list[Pair]], amount: Amount) -> dict[str, list[float]]:
+    """Return each passing pair's difference as a share of its task's baseline mean.
+
+    That way a large task does not outweigh a small one. A mean of logarithms would too, but would
+    forgive an arm its rare and very costly runs.
+    """
+    sides = {task: _passing_sides(pairs, amount) for task, pairs in tasks.items()}
+    baselines = [baseline for both in sides.values() for _, baseline in both]
+    found: dict[str, list[float]] = {task: [] for task in tasks}
+    for task, both in sides.items():
+        # A task whose baseline spent nothing is scaled by the suite's mean instead.
+        if both and (scale := fmean(baseline for _, baseline in both) or fmean(baselines)):
+            found[task] = [(own - baseline) / scale for own, baseline in both]
+    return found
+
+
+def _passing_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, float]]:
+    return [both for pair in pairs if pair.both_passed and (both := pair.sides(amount))]
+
+
+def _proven_loss(tasks: dict[str, list[Pair]], risk: float) -> str | None:
+    """Describe a statistically significant loss of quality, or return None."""
+    pairs = _all_pairs(tasks)
+    for score in _SCORES:
+        if _is_significant(*_lost_and_won(pairs, score), len(pairs), risk):
+            return f"It {_describe_loss(pairs, score)}"
+        for own in tasks.values():
+            if _lost_and_won(own, score)[0] == len(own) >= MIN_PAIRS:
+                return f"On one task it {_describe_loss(own, score)}"
+    return None
+
+
+def _observed_loss(tasks: dict[str, list[Pair]]) -> str | None:
+    """Describe any loss of quality, even one that may be chance, or return None.
+
+    The gate is checked task by task, so that a gain on one does not hide a loss on another.
+    """
+    for pairs in tasks.values():
+        lost, won = _lost_and_won(pairs, passed)
+        if lost > won:
+            return f"{'On one task it' if len(tasks) > 1 else 'It'} {_describe_loss(pairs, passed)}"
+    pairs = _all_pairs(tasks)
+    if sum(pair.difference(passed_at_once) or 0 for pair in pairs) < 0:
+        return "It passed at the first attempt less often than the baseline"
+    if round(sum(pair.difference(QUALITY[TESTS]) or 0 for pair in pairs), 9) < 0:
+        return "It passed fewer of the gate's single tests than the baseline"
+    if sum(pair.arm.timed_out - pair.baseline.timed_out for pair in pairs) > 0:
+        return "It ran out of time more often than the baseline"
+    return None
+
+
+def _pairs_to_prove_loss(tasks: dict[str, list[Pair]], risk: float) -> int | None:
+    """Return how many more pairs would prove the loss, if wins and losses keep their rates."""
+    pairs = _all_pairs(tasks)
+    counts = {_lost_and_won(pairs, score) for score in _SCORES}
+    losing, n = [(lost, won) for lost, won in counts if lost > won], len(pairs)
+    for total in range(n + 1, _MAX_PAIRS) if losing else ():
+        if any(
+            _is_significant(lost * total // n, won * total // n, total, risk)
+            for lost, won in losing
+        ):
+            return total - n
+    return None
+
+
+def _is_significant(lost: int, won: int, pairs: int, risk: float) -> bool:
+    # Equal arms lose all of three pairs once in 64 times at worst, however flaky the gate.
+    return lost == pairs >= MIN_PAIRS or sign_test(lost, won) <= risk
+
+
+def _lost_and_won(pairs: Sequence[Pair], score: Amount) -> tuple[int, int]:
+    differences = [pair.difference(score) or 0 for pair in pairs]
+    return sum(each < 0 for each in differences), sum(each > 0 for each in differences)
+
+
+def _all_pairs(tasks: dict[str, list[Pair]]) -> list[Pair]:
+    return [pair for pairs in tasks.values() for pair in pairs]
+
+
+def _describe_loss(pairs: Sequence[Pair], score: Amount) -> str:
+    if score is QUALITY[TESTS]:
+        lost, won = _lost_and_won(pairs, score)
+        of = counted(len(pairs), "pair")
+        return f"passed fewer of the gate's single tests in {lost} of {of}, and more in {won}"
+    arm_passes = sum(bool(score(pair.arm)) for pair in pairs)
+    baseline = sum(bool(score(pair.baseline)) for pair in pairs)
+    what = "the gate" if score is passed else "at the first attempt"
+    runs = counted(len(pairs), "run")
+    return f"passed {what} in {arm_passes} of {runs}, and the baseline in {baseline}"

@@ -36,7 +36,7 @@ _MATCHERS = {"SessionStart": "startup|clear|compact", "SubagentStart": "*"}
 
 
 class Recipe(Struct, kw_only=True):
-    """A recipe's own cost beside the waste that it aims at, over the same sessions."""
+    """A recipe, with its own cost and the waste that it addresses, over the same sessions."""
 
     habit: Habit
     what: str
@@ -48,11 +48,11 @@ class Recipe(Struct, kw_only=True):
 
 
 class RecipeSet(Struct, kw_only=True):
-    """A plugin. With no recipes there is none, and nothing was written."""
+    """The content of a generated plugin. With no recipes, no plugin is written."""
 
     recipes: list[Recipe]
     tokens: int
-    """Estimated: what it adds to a context, with the client's frame around it."""
+    """The estimated tokens that it adds to a context, with the client's frame around it."""
     text: str
     cost_usd: float | None
     """What those tokens would have cost the sessions that it was made from."""

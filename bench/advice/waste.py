@@ -43,7 +43,7 @@ class Advice(Struct, kw_only=True):
     sessions: int
     unpriced_sessions: int
     cost_usd: float | None
-    """Over the sessions that have a price; None if none has."""
+    """The cost in the sessions that have a price, or None if none has."""
     calls: int | None = None
     tokens: int | None = None
     worst_session: str
@@ -147,16 +147,11 @@ def _pooled(sessions: list[Advice]) -> Advice:
     """Merge the advice of one kind from several sessions."""
     worst = min(sessions, key=_sort_key)
     is_counted = worst.tokens is not None
-    return Advice(
-        kind=worst.kind,
-        what=worst.what,
-        action=worst.action,
+    return replace(
+        worst,
         sessions=len(sessions),
         unpriced_sessions=sum(each.unpriced_sessions for each in sessions),
         cost_usd=known_total(each.cost_usd for each in sessions),
         calls=sum(each.calls or 0 for each in sessions) if is_counted else None,
         tokens=sum(each.tokens or 0 for each in sessions) if is_counted else None,
-        worst_session=worst.worst_session,
-        worst=worst.worst,
-        has_recipe=worst.has_recipe,
     )

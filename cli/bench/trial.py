@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ctxstats.bench.trial import ClientArguments
 from ctxstats.cli.console import is_recording, read_store, warn
-from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import scope
 from ctxstats.queries.trials import Assignment
 
 if TYPE_CHECKING:
@@ -34,6 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ctxstats.bench.trial import find_plugin, prepare_launch, read_arguments
+    from ctxstats.clients.claude import hook_support
+    from ctxstats.hooks.install import scope
 
     program = hook_support.find_program()
     if program is None:

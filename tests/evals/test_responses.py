@@ -238,3 +238,8 @@ def test_an_answer_stays_text_in_every_format(quick, folder):
         assert not {"\x1b", "\0"} & set(shown)
         assert (r"\<b\>\|" in shown) == (kind == "md")
     assert "<b>|" in ElementTree.parse(folder / "r.xml").find(".//*[@name='css']/failure").text
+
+
+def test_a_pattern_has_the_syntax_of_re(quick, folder):
+    edit(folder / "rubric.toml", r"\bSPDX\b", r"\p{Lu}{4}")
+    assert "not a regular expression" in run(quick).stderr
