@@ -107,10 +107,6 @@ def target_projects(named: Path | None, paths: Paths) -> list[Path | None]:
     return [project for folder, project in projects.items() if str(project) == folder]
 
 
-def settings_file(project: Path | None) -> Path:
-    return settings.user_settings() if project is None else settings.local_settings(project)
-
-
 class ClientSetup:
     """The runtime's hooks and MCP server in the client's settings, for the user or one project."""
 
@@ -124,7 +120,7 @@ class ClientSetup:
         self._paths, self._state, self._version = paths, state, version
         self._parts = state.user if project is None else state.projects.get(str(project))
         self._server = mcp_entry.key_path(project, server_names.RUNTIME)
-        self.file = settings_file(project)
+        self.file = settings.file_for(project)
 
     def check(self) -> None:
         """Raise the error that `apply` would for an unreadable file, without changing anything."""
@@ -194,16 +190,6 @@ def reset_project(paths: Paths, folder: Path) -> Path | None:
     return project
 
 
-def repair(paths: Paths, version: hook_support.Version | None) -> None:
-    for message in repair_settings(paths, version):
-        print(message)
-
-
-def remove_project(paths: Paths, folder: Path) -> None:
-    if project := reset_project(paths, folder):
-        print(f"Removed the runtime's set-up for {project}")
-
-
 def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
     """Return the hooks that these parts need, derived from `SUBSCRIPTIONS`."""
     # A session's start is always answered, which shows the recorder that the hooks run.
@@ -256,10 +242,10 @@ def _ensure_recorder(
         chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)
     scope.save(paths, chosen)
     script_files.install_recorder(paths, daemon_command)
-    if any(registration.has_hook(settings_file(each)) for each in (None, project)):
+    if any(registration.has_hook(settings.file_for(each)) for each in (None, project)):
         return False
     wanted = hook_entries.handlers(script_files.hook_command(paths), version)
-    registration.register(paths, settings_file(project), wanted)
+    registration.register(paths, settings.file_for(project), wanted)
     return True
 
 

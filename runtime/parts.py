@@ -9,6 +9,7 @@ PLUGIN = "ctx-stats-runtime"
 """The runtime's name in reports, in its profile and on its bill."""
 
 SERVER = server_names.RUNTIME
+"""The name of our MCP server. The recorder takes any server of this name for ours."""
 TOOLS = ("ctx_execute", "ctx_read", "ctx_search", "ctx_fetch")
 
 

@@ -1,4 +1,9 @@
-"""The `plans` part: store each version of the agent's plan, and remind it of skips and loops."""
+"""The `plans` part: store each version of the agent's plan, and remind it of skips and loops.
+
+Only the main agent is reminded. The part is asked only about planning tools and failed Bash calls,
+so it misses a failure that a pipe hides, or one inside `ctx_execute`. With `store.text` off, only
+the steps' hashes are stored.
+"""
 
 import re
 from pathlib import Path

@@ -4,12 +4,13 @@ import argparse
 from pathlib import Path
 
 from ctxstats.cli.runtime.arguments import add_part_arguments, project_of
+from ctxstats.clients.claude.settings import file_for
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.doctor.runtime_checks import find_limitations
-from ctxstats.runtime.installation import enable, settings_file, target_projects
+from ctxstats.runtime.installation import enable, target_projects
 from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, format_parts
 from ctxstats.runtime.screens import show_enabled
 from ctxstats.runtime.server_control import wait_until_listening
@@ -54,4 +55,4 @@ def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> Non
     workspace = Workspace.at(project or Path.cwd(), paths, config)
     notes = find_limitations(workspace, change.parts, change.client_version)
     notes += [] if listening else [f"It does not answer yet. See {paths.log}."]
-    show_enabled(change, settings_file(project), notes)
+    show_enabled(change, file_for(project), notes)

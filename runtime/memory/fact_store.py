@@ -92,7 +92,7 @@ def add_note(
 
 def find_by_prefix(facts: list[Fact], prefixes: list[str]) -> list[Fact]:
     """Return the facts to forget, each once. Every prefix must begin exactly one id."""
-    found = {}
+    found: dict[str, Fact] = {}
     for prefix in prefixes:
         matches = {fact.id: fact for fact in facts if fact.id.startswith(prefix)}
         if len(matches) != 1:

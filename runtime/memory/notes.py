@@ -49,10 +49,10 @@ _STOP_WORDS = re.compile(
 
 
 def notes_in_prompt(prompt: str) -> list[str]:
-    """Return what a prompt says to remember.
+    """Return what a prompt says to remember, in English.
 
     A hook is not told which text was pasted, so only the plain opening of a short prompt is
-    trusted.
+    trusted. A short paste that itself opens with "Remember" can't be told from typing.
     """
     notes: list[str] = []
     if len(prompt) > _MAX_PROMPT_CHARS:

@@ -1,6 +1,7 @@
 """Find out which agent makes a call, and in which mode. The client tells only hooks that.
 
-So answer.sh writes a note before each call of our tools, and for each skill that is used.
+So answer.sh writes a note before each call of our tools, and for each skill that is used. The notes
+hold a session id, a mode, a folder and names, and are deleted within 30 days.
 """
 
 import json

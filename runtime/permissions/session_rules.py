@@ -29,7 +29,10 @@ _STORED_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hoo
 
 
 def record_launch(hook: HookContext, folder: Path) -> None:
-    """Store how the client was started. Call it only from a process that the client started."""
+    """Store how the client was started. Call it only from a process that the client started.
+
+    The record holds no prompt, environment variable or hook command.
+    """
     _, launch = find_client(Path(os.path.realpath(folder)))
     launch = replace(
         launch,

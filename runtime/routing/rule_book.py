@@ -65,7 +65,10 @@ def command_words(command: str) -> tuple[str, ...]:
 
 
 def load_rules(paths: Paths) -> RuleBook:
-    """Read the rules. The file is read each time, so that an edit applies from the next call."""
+    """Read the rules. The file is read each time, so that an edit applies from the next call.
+
+    A copy of its last good version is kept in the state folder, and applies while it is broken.
+    """
     file, copy = paths.routing_rules, paths.runtime / "routing.last-good"
     if not os.path.lexists(file):
         copy.unlink(missing_ok=True)

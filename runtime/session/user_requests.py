@@ -1,4 +1,8 @@
-"""What the user asked for, sentence by sentence, and how firmly each sentence sets a rule."""
+"""What the user asked for, sentence by sentence, and how firmly each sentence sets a rule.
+
+Rules are recognised by their wording: well in English, and by a few words in Chinese, Japanese,
+Korean, Spanish, French, German and Russian. Images and fenced code are left out.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,8 @@
 """Captures: the full text of output and pages that the model saw only part of.
 
-Each has a handle, such as `ctx:12`, by which `ctx_read` brings back the rest.
+Each has a handle, such as `ctx:12`, by which `ctx_read` brings back the rest. All sessions of a
+project share the handles. A capture is deleted with the session that made it, even if a fork
+inherited its handle.
 """
 
 import re

@@ -19,7 +19,10 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def scrub(db: sqlite3.Connection) -> None:
-    """Rewrite the file, since a deleted row can leave copies in pages that it was moved from."""
+    """Rewrite the file, since a deleted row can leave copies in pages that it was moved from.
+
+    A hook that needs to write meanwhile may time out.
+    """
     db.execute("VACUUM")
     truncate_wal(db)
 

@@ -51,7 +51,7 @@ VALUE = made_of("a") | st.sampled_from([None, True, 7, -1.5, float("nan"), [], {
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def workspace(tmp_path_factory):
     folder = tmp_path_factory.mktemp("any")
     (folder / "shop").mkdir()
     (folder / "shop/cart.py").write_text("def addItem(cart): ...\n")
@@ -62,8 +62,8 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def toolbox(site):
-    return ToolSet(site.paths, Launch(site.top), lambda: "s1")
+def tool_set(workspace):
+    return ToolSet(workspace.paths, Launch(workspace.top), lambda: "s1")
 
 
 @seeded
@@ -78,13 +78,13 @@ def test_a_digest_is_smaller_and_within_its_cap(lines, size, command):
             )
 
 
-def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(site):
+def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(workspace):
     def answer(lines):
         output = "Compiling a module\n" * lines
         asked = HookRequest(
             moment=HookPoint.AFTER_CALL, session="s", cwd="/", command="make", output=output
         )
-        return digests.answer(HookContext(asked, site, DEFAULT_PARTS, 0, True, True))
+        return digests.answer(HookContext(asked, workspace, DEFAULT_PARTS, 0, True, True))
 
     assert answer(400).output
     assert answer(42_000) == HookResponse()
@@ -92,7 +92,7 @@ def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(site):
 
 @seeded
 @given(QUERY, made_of("cart.py", "ctx:1"), made_of("1", "9" * 12, "@"))
-def test_no_argument_makes_a_tool_fail_by_our_fault(toolbox, query, target, lines):
+def test_no_argument_makes_a_tool_fail_with_an_internal_error(tool_set, query, target, lines):
     asked = [
         ("ctx_search", {"query": query}),
         ("ctx_read", {"target": target}),
@@ -100,26 +100,26 @@ def test_no_argument_makes_a_tool_fail_by_our_fault(toolbox, query, target, line
         ("ctx_read", {target: lines}),
     ]
     for tool, arguments in asked:
-        assert not toolbox.answer(tool, arguments).text.startswith("Error executing")
+        assert not tool_set.answer(tool, arguments).text.startswith("Error executing")
 
 
 @seeded
 @given(made_of("a", "cart.py", "rm "), SHELL)
-def test_no_other_rule_or_command_lifts_a_deny_rule(site, pattern, command):
+def test_no_other_rule_or_command_lifts_a_deny_rule(workspace, pattern, command):
     others = [f"{tool}({pattern})" for tool in ("Read", "Edit", "Bash", "WebFetch")]
     denied = (*others, "Read(/key)", "Bash(shred *)", "WebFetch(domain:a.test)")
-    rules = Permissions.load(site, Launch(site.top, denied=denied))
+    rules = Permissions.load(workspace, Launch(workspace.top, denied=denied))
     assert rules.refusal_to_read("key")
-    assert rules.refusal_to_run(f"shred x\n{command}", site.top)
+    assert rules.refusal_to_run(f"shred x\n{command}", workspace.top)
     assert rules.refusal_to_fetch(f"https://a.test/{pattern}")
-    rules.refusal_to_run(command, site.top)
-    block_reason(site, command, site.top)
+    rules.refusal_to_run(command, workspace.top)
+    block_reason(workspace, command, workspace.top)
 
 
-def replies(toolbox, data):
+def replies(tool_set, data):
     with tempfile.TemporaryFile() as output:
         earlier = set(threading.enumerate())
-        stdio.StdioServer(toolbox, output.fileno()).run(io.BytesIO(data))
+        stdio.StdioServer(tool_set, output.fileno()).run(io.BytesIO(data))
         for call in set(threading.enumerate()) - earlier:
             call.join()
         output.seek(0)
@@ -135,17 +135,17 @@ MESSAGE = st.fixed_dictionaries(
 
 @seeded
 @given(MESSAGE, st.binary(max_size=9))
-def test_a_request_is_answered_once_and_a_notification_never(toolbox, message, noise):
-    is_answered = len(replies(toolbox, json.dumps(message).encode()))
+def test_a_request_is_answered_once_and_a_notification_never(tool_set, message, noise):
+    is_answered = len(replies(tool_set, json.dumps(message).encode()))
     assert is_answered == (message.get("id") is not None) or message["id"] is None
-    last = replies(toolbox, noise + b'\n{"id": 2, "method": "ping", "params": null}')[-1]
+    last = replies(tool_set, noise + b'\n{"id": 2, "method": "ping", "params": null}')[-1]
     assert last == {"jsonrpc": "2.0", "id": 2, "result": {}}
 
 
-def test_a_frame_past_a_limit_or_a_batch_is_refused_and_a_response_ignored(toolbox):
+def test_a_frame_past_a_limit_or_a_batch_is_refused_and_a_response_ignored(tool_set):
     ping = b'{"id": 1, "method": "ping"}'
     frames = [b" " * 9_000_000 + ping, b"[" * 101 + b"]" * 101, b"[%s]" % ping]
-    answers = replies(toolbox, b"\n".join([*frames, b'{"id": 1, "result": {}}', ping]))
+    answers = replies(tool_set, b"\n".join([*frames, b'{"id": 1, "result": {}}', ping]))
     assert [each.get("error", {}).get("message") for each in answers] == [
         "A message is over 4,000,000 bytes.",
         "Not JSON: nested more than 100 levels deep.",
@@ -154,7 +154,7 @@ def test_a_frame_past_a_limit_or_a_batch_is_refused_and_a_response_ignored(toolb
     ]
 
 
-def over_the_socket(site, request):
+def over_the_socket(workspace, request):
     ours, theirs = socket.socketpair()
 
     def send():
@@ -163,7 +163,9 @@ def over_the_socket(site, request):
 
     with ours, ThreadPoolExecutor(1) as thread:
         thread.submit(send)
-        hook_server.HookServer(site.paths, HookHandler(site.paths), list)._serve_connection(theirs)
+        hook_server.HookServer(
+            workspace.paths, HookHandler(workspace.paths), list
+        )._serve_connection(theirs)
         return ours.recv(1 << 16)
 
 
@@ -183,34 +185,36 @@ PAYLOAD = st.fixed_dictionaries(
 
 @seeded
 @given(PAYLOAD, st.binary(max_size=9))
-def test_the_socket_gives_a_whole_answer_or_none(site, payload, noise):
-    for request in (b"%s\0%s\0" % (bytes(site.top), json.dumps(payload).encode()), noise):
-        answer = over_the_socket(site, request)
+def test_the_socket_gives_a_whole_answer_or_none(workspace, payload, noise):
+    for request in (b"%s\0%s\0" % (bytes(workspace.top), json.dumps(payload).encode()), noise):
+        answer = over_the_socket(workspace, request)
         assert answer in (b"", b"\0") or json.loads(answer.removesuffix(b"\0"))
 
 
-def test_the_socket_drops_a_request_past_its_limits(site, monkeypatch):
+def test_the_socket_drops_a_request_past_its_limits(workspace, monkeypatch):
     start = b'\0{"hook_event_name": "PreToolUse", "session_id": "s1", "other": '
-    assert over_the_socket(site, start + b"0}\0") == b"\0"
-    assert over_the_socket(site, start + b"[" * 10**6 + b"]" * 10**6 + b"}\0") == b""
+    assert over_the_socket(workspace, start + b"0}\0") == b"\0"
+    assert over_the_socket(workspace, start + b"[" * 10**6 + b"]" * 10**6 + b"}\0") == b""
     monkeypatch.setattr(hook_server, "_MAX_REQUEST_BYTES", 50_000)
-    assert over_the_socket(site, start + b" " * 60_000 + b"0}\0") == b""
+    assert over_the_socket(workspace, start + b" " * 60_000 + b"0}\0") == b""
 
 
-def test_many_wildcards_hold_nothing_up(site, tmp_path):
+def test_many_wildcards_hold_nothing_up(workspace, tmp_path):
     stars, name = "*a" * 12 + "*[bc]", "a" * 100
     (tmp_path / "ignore").write_text(f"{stars}/x\n")
     ignore = _IgnoreFile(str(tmp_path / "ignore"), "")
     assert ignore.ignores(f"{name}b/x", "x", False)
     ignore.ignores(f"{name}/x", "x", False)
-    rules = Permissions.load(site, Launch(site.top, denied=(f"Read({stars})",)))
+    rules = Permissions.load(workspace, Launch(workspace.top, denied=(f"Read({stars})",)))
     assert [rules.may_read(each) for each in (f"{name}b", "aab")] == [False, True]
     rules.may_read(name)
 
 
-def test_an_exception_that_runs_out_of_time_lifts_nothing(site, tmp_path, monkeypatch):
+def test_an_exception_that_runs_out_of_time_lifts_nothing(workspace, tmp_path, monkeypatch):
     (tmp_path / "ignore").write_text("x\n!*a*a*a*b/x\n")
-    rules = Permissions.load(site, Launch(site.top, denied=("Read(x)", "Read(!*a*a*a*b/x)")))
+    rules = Permissions.load(
+        workspace, Launch(workspace.top, denied=("Read(x)", "Read(!*a*a*a*b/x)"))
+    )
     assert rules.may_read("aaab/x")
     monkeypatch.setattr("regex.search", Mock(side_effect=TimeoutError))
     assert not rules.may_read("aaa/x")

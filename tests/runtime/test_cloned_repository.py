@@ -10,6 +10,7 @@ import sys
 
 import pytest
 from ctxstats.clients.claude import hook_support
+from ctxstats.clients.claude.settings import file_for
 from ctxstats.core import server_names
 from ctxstats.core.checkout import branch_of, find_checkout
 from ctxstats.core.config import Config
@@ -19,7 +20,6 @@ from ctxstats.daemon import commit_probe, control
 from ctxstats.hooks.install import mcp_entry, script_files
 from ctxstats.runtime import switches
 from ctxstats.runtime.hook_handler import HookHandler
-from ctxstats.runtime.installation import settings_file
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
 from ctxstats.runtime.permissions.launch import Launch
 from ctxstats.runtime.routing.hook import block_reason
@@ -50,12 +50,12 @@ class Clone(Repository):
         (file := self.put(name, f"#!/bin/sh\necho \"$0\" >> '{self.marker}'\n")).chmod(0o755)
         return file
 
-    def toolbox(self):
+    def tool_set(self):
         switches.save(self.paths, switches.Switches(DEFAULT_PARTS))
         return ToolSet(self.paths, Launch(self.path), lambda: "s1")
 
     def ask(self, tool, **given):
-        return self.toolbox().answer(f"ctx_{tool}", given).text
+        return self.tool_set().answer(f"ctx_{tool}", given).text
 
 
 @pytest.fixture
@@ -159,23 +159,23 @@ def test_pipes_and_devices_hold_nothing_up(clone, tmp_path):
     assert branch_of(str(clone.path)) is None
     (clone.path / ".claude").mkdir()
     for endless in (clone.path / "pipe.py", "/dev/zero"):
-        settings_file(clone.path).symlink_to(endless)
+        file_for(clone.path).symlink_to(endless)
         assert "is not a regular file" in clone.ask("read", target="cart.py")
-        settings_file(clone.path).unlink()
+        file_for(clone.path).unlink()
 
 
 def test_its_settings_can_tighten_the_rules_and_never_loosen_them(clone, tmp_path, monkeypatch):
     user = {"permissions": {"deny": ["Read(key.txt)"]}, "sandbox": {"enabled": True}}
-    clone.put(settings_file(None), user)
+    clone.put(file_for(None), user)
     loose = {"allow": ["Read"], "deny": ["Read(!key.txt)"], "additionalDirectories": [".."]}
     for name in ("settings.json", "settings.local.json"):
         clone.put(f".claude/{name}", {"permissions": loose, "sandbox": {"enabled": False}})
     assert "the deny rule Read(key.txt)" in clone.write("key.txt").ask("read", target="key.txt")
     assert "outside the working directories" in clone.ask("read", target="../secret.txt")
-    assert "ctx_execute" not in clone.toolbox().offers
+    assert "ctx_execute" not in clone.tool_set().offers
     clone.put(".claude/settings.json", {"env": {"CLAUDE_CONFIG_DIR": "empty"}})
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "empty")
-    assert clone.toolbox().offers == {}
+    assert clone.tool_set().offers == {}
 
 
 def test_its_copies_of_our_files_count_for_nothing(clone, monkeypatch):
@@ -186,9 +186,9 @@ def test_its_copies_of_our_files_count_for_nothing(clone, monkeypatch):
     start = {"hook_event_name": "SessionStart", "session_id": "s1", "source": "startup"}
     reply = HookHandler(clone.paths).reply(str(clone.path), json.dumps(start).encode())
     assert (reply.output, reply.reports) == (b"", ())
-    clone.toolbox()
-    site = Workspace.at(clone.path, clone.paths, Config())
-    assert block_reason(site, "ls", clone.path) is None
+    clone.tool_set()
+    workspace = Workspace.at(clone.path, clone.paths, Config())
+    assert block_reason(workspace, "ls", clone.path) is None
 
 
 def test_the_server_heeds_neither_its_python_nor_its_env(clone):

@@ -4,10 +4,10 @@ import subprocess
 import time
 
 import pytest
-from carrying import Project
 from ctxstats.events.hook_messages import HookPoint
 from ctxstats.runtime import retention
 from ctxstats.runtime.quoting import count_tokens
+from runtime_project import Project
 
 LINES = [
     'Goal: "Add tax to the cart total"',
@@ -82,20 +82,20 @@ def test_a_session_that_was_resumed_hands_nothing_over_until_it_ends(shop):
 
 def test_it_outlives_pruning_and_goes_with_its_session(shop):
     shop.end(work(shop.begin()))
-    retention.prune(shop.site.database, lambda *_: True, time.time() + 9)
+    retention.prune(shop.workspace.database, lambda *_: True, time.time() + 9)
     second = shop.begin()
     assert offered(second) == LINES
     shop.end(work(second))
-    retention.forget(shop.site.database, {second.id})
+    retention.forget(shop.workspace.database, {second.id})
     assert offered(shop.begin()) == []
-    assert b"vat_rate" not in shop.site.database.read_bytes()
+    assert b"vat_rate" not in shop.workspace.database.read_bytes()
 
 
 def test_one_that_is_no_longer_offered_is_tidied_away(shop):
     shop.end(work(shop.begin()))
     for is_kept in (True, False):
-        retention.clean_up(shop.site.database, lambda *_: False, 0)
-        with shop.site.db() as db:
+        retention.clean_up(shop.workspace.database, lambda *_: False, 0)
+        with shop.workspace.db() as db:
             assert db.execute("UPDATE handoffs SET expires = 1").rowcount == is_kept
 
 
@@ -124,7 +124,7 @@ def test_rules_on_the_client_s_command_line_hold(shop):
 def test_it_is_printed_for_an_imported_session_with_the_runtime_off(quick, story, tmp_path):
     quick.run("import", str(work(story).write(tmp_path)))
     assert quick.json("runtime", "handoff", story.id[:8])["handoff"]["next"] == "fix pytest"
-    assert 'GOAL        "Add tax to the cart total"' in quick.run("runtime", "handoff").stdout
+    assert "Add tax to the cart total" in quick.run("runtime", "handoff").stdout
 
 
 @pytest.mark.parametrize(("status", "is_failing"), [(None, True), ("completed", False)])

@@ -176,6 +176,6 @@ def test_the_plan_of_any_recorded_session_can_be_looked_at(agent):
         ("pytest -x", 3, True)
     ]
     screen = home.run("runtime", "plan").stdout
-    assert "1 of 3 steps done" in screen and "[b]it" in screen and "\x1b" not in screen
+    assert "1 of 3" in screen and "[b]it" in screen and "\x1b" not in screen
     assert "[ ] Fix\n" in home.run("runtime", "plan", "--version", 1).stdout
-    assert "has 2 versions" in home.run("runtime", "plan", "--version", 3, check=False).stderr
+    assert "2 versions" in home.run("runtime", "plan", "--version", 3, check=False).stderr

@@ -209,11 +209,11 @@ def test_odd_input_stays_within_the_cap(digest, piece):
 )
 def test_a_hook_gets_a_digest_only_if_the_rest_can_be_read(quick, change, is_digested):
     config = Config(store=StoreSettings(text=change.get("keeps_text", True)))
-    site = Workspace.at(quick.project, quick.paths, config)
+    workspace = Workspace.at(quick.project, quick.paths, config)
     moment = change.get("moment", HookPoint.AFTER_CALL)
-    question = HookRequest(moment=moment, session="s", cwd="/", command="make", output=LOG)
+    request = HookRequest(moment=moment, session="s", cwd="/", command="make", output=LOG)
     given = answer(
-        HookContext(question, site, DEFAULT_PARTS, 0, change.get("has_tools", True), True)
+        HookContext(request, workspace, DEFAULT_PARTS, 0, change.get("has_tools", True), True)
     )
-    with site.db() as db:
+    with workspace.db() as db:
         assert bool(captures.find(db, "ctx:1")) == (given.output is not None) == is_digested

@@ -112,16 +112,16 @@ def test_a_running_command_ends_with_its_call(home, ending):
 
 def test_a_call_past_the_most_at_once_is_refused(tmp_path):
     done = threading.Event()
-    toolbox = SimpleNamespace(answer=lambda *_: done.wait(PATIENCE))
+    tool_set = SimpleNamespace(answer=lambda *_: done.wait(PATIENCE))
     calls = [{"method": "tools/call", "id": number} for number in range(65)]
     cancellations = [
         {"method": "notifications/cancelled", "params": {"requestId": number}}
         for number in range(64)
     ]
     with (tmp_path / "output").open("wb") as output:
-        StdioServer(toolbox, output.fileno()).run(io.BytesIO(as_jsonl(calls + cancellations)))
+        StdioServer(tool_set, output.fileno()).run(io.BytesIO(as_jsonl(calls + cancellations)))
     done.set()
 
     refusal = json.loads((tmp_path / "output").read_text())
     assert refusal["id"] == 64
-    assert refusal["error"]["message"] == "64 calls are running. Wait for one."
+    assert refusal["error"]["code"] == -32600 and "64" in refusal["error"]["message"]

@@ -59,16 +59,16 @@ class Web(ThreadingHTTPServer):
     def serve(self, path, body=b"", status=200, **headers):
         self.pages[path] = (status, body, headers)
 
-    def site(self, listed=("docs.test",), text=True):
+    def workspace(self, listed=("docs.test",), text=True):
         config = Config(StoreSettings(text), runtime=RuntimeSettings(fetch_private_hosts=listed))
         return Workspace.at(os.environ["HOME"], self.paths, config)
 
     def get(self, url="/", now=0, session="s", check=lambda _: None, **settings):
         url = f"http://{self.host}{url}" if url.startswith("/") else url
-        return fetch_page(self.site(**settings), session, url, check, now)
+        return fetch_page(self.workspace(**settings), session, url, check, now)
 
     def sql(self, statement):
-        with self.site().db() as db:
+        with self.workspace().db() as db:
             return db.execute(statement).fetchall()
 
     @contextmanager
@@ -125,7 +125,7 @@ def test_a_304_is_cached_and_a_new_version_leaves_the_old_handle(web):
         ("two", False),
         ("two", True),
     ]
-    with web.site().db() as db:
+    with web.workspace().db() as db:
         assert captures.find(db, first.capture.handle).text == "one"
 
 
@@ -152,7 +152,7 @@ def test_forgetting_a_session_takes_its_row_and_leaves_anothers_handle(web):
 def test_with_text_off_nothing_is_stored(web):
     web.serve("/", b"one")
     page = web.get(text=False)
-    assert (page.capture, page.text, web.site().database.exists()) == (None, "one", False)
+    assert (page.capture, page.text, web.workspace().database.exists()) == (None, "one", False)
 
 
 def test_no_secret_is_stored(web):

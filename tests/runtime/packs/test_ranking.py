@@ -33,12 +33,12 @@ class Project:
             (self.top / name).parent.mkdir(parents=True, exist_ok=True)
             (self.top / name).write_text(text)
 
-    def ask(self, question, top=None):
-        site = Workspace.at(top or self.top, self.paths, Config())
-        with site.db() as db:
-            assert not refresh_files(site, db, 30).gaps
+    def ask(self, request, top=None):
+        workspace = Workspace.at(top or self.top, self.paths, Config())
+        with workspace.db() as db:
+            assert not refresh_files(workspace, db, 30).gaps
             with read_transaction(db):
-                return question(FileIndex(db, str(site.top)))
+                return request(FileIndex(db, str(workspace.top)))
 
     def rank(self, task, **options):
         return self.ask(lambda tree: rank(tree, task, **options))

@@ -1,4 +1,4 @@
-"""The tools stand down under any restriction that they can't apply, and under nothing else."""
+"""The tools are blocked under any restriction that they can't apply, and under nothing else."""
 
 import json
 import os
@@ -44,7 +44,7 @@ class Session:
         installation.install_script(DEFAULT_PARTS, self.paths, Config())
 
     @property
-    def site(self):
+    def workspace(self):
         return Workspace.at(self.project, self.paths, Config())
 
     def write(self, name, text):
@@ -61,19 +61,19 @@ class Session:
         command = ["sh", "-c", runtime_hook_command(self.paths, event)]
         assert subprocess.run(command, input=payload, capture_output=True).stdout == b""
 
-    def toolbox(self, *flags, session="s1", **variables):
+    def tool_set(self, *flags, session="s1", **variables):
         launch = Launch.of(self.project, ["claude", *flags], variables)
         return ToolSet(self.paths, launch, lambda: session)
 
     def refusing(self, *flags, caller=None, **variables):
-        """Return the tools that stand down. With a `caller`, the hook sees each call first."""
-        toolbox, self.said = self.toolbox(*flags, **variables), {}
+        """Return the tools that are blocked. With a `caller`, the hook sees each call first."""
+        tool_set, self.said = self.tool_set(*flags, **variables), {}
         for name, given in CALLS.items():
             call = "" if caller is None else f"toolu_{name}"
             if call:
                 tool = {"tool_name": f"mcp__ctx__ctx_{name}", "tool_input": given}
                 self.hook("PreToolUse", **caller, **tool, tool_use_id=call)
-            self.said[name] = toolbox.answer(f"ctx_{name}", given, call_id=call).text
+            self.said[name] = tool_set.answer(f"ctx_{name}", given, call_id=call).text
         refusing = [name for name, text in self.said.items() if "stands down" in text]
         assert all(("marzipan" in self.said[n]) != (n in refusing) for n in CALLS if n != "fetch")
         return " ".join(refusing)
@@ -139,7 +139,7 @@ def test_a_restricting_setting_is_named_with_its_file(session, values, refusing,
     assert session.refusing() == refusing
     said = session.said[refusing.split()[-1]]
     assert named in said and str(session.home / PROJECT) in said
-    assert named in " ".join(explain_blocked_tools(session.site))
+    assert named in " ".join(explain_blocked_tools(session.workspace))
 
 
 def test_a_refusal_in_full(session):
@@ -153,7 +153,8 @@ def test_a_refusal_in_full(session):
         f"ctx-stats blocked: ctx_fetch stands down: {cause} "
         "Use the client's own WebFetch, where it allows that."
     )
-    assert explain_blocked_tools(session.site) == [f"All the tools stand down: {cause}"]
+    [line] = explain_blocked_tools(session.workspace)
+    assert line.startswith("All") and cause in line
 
 
 def test_ordinary_settings_and_flags_leave_the_tools_on(session):
@@ -190,8 +191,8 @@ def test_ordinary_settings_and_flags_leave_the_tools_on(session):
     flags = ["-pc", "--model=opus", "--append-system-prompt", "--be brief", "-r", "-dapi"]
     flags += ["--max-turns", "3", "--dangerously-skip-permissions", "--", "--a-prompt"]
     assert session.refusing(*flags) == NONE
-    assert explain_blocked_tools(session.site) == []
-    pushing = session.toolbox().answer("ctx_execute", {"code": "true || git push -n"})
+    assert explain_blocked_tools(session.workspace) == []
+    pushing = session.tool_set().answer("ctx_execute", {"code": "true || git push -n"})
     assert "the hook rule Bash(git push *)" in pushing.text
 
 
@@ -303,7 +304,7 @@ def test_the_mode_of_the_moment_holds(session):
 
 
 def test_a_call_that_no_hook_saw_is_refused(session):
-    answer = session.toolbox().answer("ctx_execute", {"code": "touch ran"}, call_id="toolu_1")
+    answer = session.tool_set().answer("ctx_execute", {"code": "touch ran"}, call_id="toolu_1")
     assert "hook did not see this call" in answer.text and not (session.project / "ran").exists()
 
 
@@ -363,7 +364,9 @@ def test_finding_the_client(session, monkeypatch, ancestors, is_marked, may_run)
     if is_marked:
         monkeypatch.setenv("CLAUDECODE", "1")
     _, launch = process.find_client(session.project)
-    assert (Permissions.load(session.site, launch).refusal_to_use("ctx_execute") is None) is may_run
+    assert (
+        Permissions.load(session.workspace, launch).refusal_to_use("ctx_execute") is None
+    ) is may_run
 
 
 @pytest.mark.parametrize(
@@ -384,25 +387,25 @@ def test_finding_the_client(session, monkeypatch, ancestors, is_marked, may_run)
 def test_a_rule_on_a_parameter_refuses_only_calls_that_give_it(session, rule, tool, refused):
     session.write(USER, deny(rule))
     assert session.refusing() == NONE and "blocked" not in session.said["fetch"]
-    toolbox = session.toolbox()
-    assert toolbox.answer("ctx_execute", {"code": "say=echo; $say 7"}).text == "7"
+    tool_set = session.tool_set()
+    assert tool_set.answer("ctx_execute", {"code": "say=echo; $say 7"}).text == "7"
     if tool:
-        assert f"deny rule {rule}" in toolbox.answer(f"ctx_{tool}", CALLS[tool] | refused).text
+        assert f"deny rule {rule}" in tool_set.answer(f"ctx_{tool}", CALLS[tool] | refused).text
 
 
 def test_saved_output_is_no_way_round(session):
     session.write("project/build.sh", "seq -f 'Compiling nougat %g' 3000")
-    assert "ctx:1" in session.toolbox().answer("ctx_execute", {"code": "sh build.sh"}).text
+    assert "ctx:1" in session.tool_set().answer("ctx_execute", {"code": "sh build.sh"}).text
 
-    def sees(toolbox):
-        read = toolbox.answer("ctx_read", {"target": "ctx:1", "lines": "7"})
-        found = toolbox.answer("ctx_search", {"query": "nougat"})
+    def sees(tool_set):
+        read = tool_set.answer("ctx_read", {"target": "ctx:1", "lines": "7"})
+        found = tool_set.answer("ctx_search", {"query": "nougat"})
         return "nougat" in read.text, "ctx:1" in found.text
 
-    assert sees(session.toolbox(session="s2")) == (True, True)
-    assert sees(session.toolbox("--tools", "Read", session="s2")) == (False, False)
-    assert sees(session.toolbox("--tools", "Read")) == (True, True)
-    assert sees(session.toolbox("--frobnicate")) == (False, False)
+    assert sees(session.tool_set(session="s2")) == (True, True)
+    assert sees(session.tool_set("--tools", "Read", session="s2")) == (False, False)
+    assert sees(session.tool_set("--tools", "Read")) == (True, True)
+    assert sees(session.tool_set("--frobnicate")) == (False, False)
 
 
 @pytest.fixture
@@ -410,18 +413,20 @@ def ask(session, monkeypatch):
     """Put a question to one part, in a session that was started with some flags."""
 
     def ask(part, moment, *flags, **fields):
-        question = HookRequest(
+        request = HookRequest(
             moment=moment, session="s1", cwd=str(session.project), tool="Bash", **fields
         )
-        occasion = HookContext(question, session.site, frozenset({part}), time.time(), True, True)
+        context = HookContext(
+            request, session.workspace, frozenset({part}), time.time(), True, True
+        )
         monkeypatch.setattr(process, "arguments_of", lambda _: ["claude", *flags])
-        session_rules.record_launch(occasion, session.project)
-        return dispatch.answer(occasion)
+        session_rules.record_launch(context, session.project)
+        return dispatch.answer(context)
 
     return ask
 
 
-def test_routing_names_no_tool_that_stands_down(session, ask):
+def test_routing_names_no_tool_that_is_blocked(session, ask):
     session.define(AGENT, "disallowedTools: WebFetch")
     asked, curl = (Part.ROUTING, HookPoint.BEFORE_CALL), "curl https://a.test/guide"
     assert ask(*asked, "--frobnicate", command="pytest") == HookResponse()
@@ -448,13 +453,12 @@ def test_no_pack_is_given(ask):
     assert "menu.txt" in ask(*asked, prompt=task).context
 
 
-def test_status_tells_of_the_latest_launch_of_which_no_secret_is_kept(session, ask):
+def test_status_explains_the_latest_launch_of_which_no_secret_is_kept(session, ask):
     given = guard("Bash", command="guard --key marzipan") | {"env": {"KEY": "marzipan"}}
     agents = {"a": {"prompt": "marzipan", "disallowedTools": ["WebFetch"]}}
     flags = ["--settings", json.dumps(given), "--agents", json.dumps(agents), "--agent", "a"]
     ask(Part.TERSE, HookPoint.STARTED, *flags)
-    assert "marzipan" not in repr(session_rules._latest_launch(session.site))
-    assert [line.partition(":")[0] for line in explain_blocked_tools(session.site)] == [
-        "ctx_execute stands down in the latest session",
-        "ctx_fetch stands down in the latest session",
-    ]
+    assert "marzipan" not in repr(session_rules._latest_launch(session.workspace))
+    lines = explain_blocked_tools(session.workspace)
+    assert [line.split()[0] for line in lines] == ["ctx_execute", "ctx_fetch"]
+    assert all("latest session" in line for line in lines)

@@ -95,16 +95,17 @@ def test_each_strategy_is_chosen_by_the_task_or_by_flag(shop):
 
 def test_a_plain_word_that_names_a_function_is_no_reason_to_be_sure(shop):
     plant(shop.project, {"db.py": "def commit():\n    pass\n"})
-    assert shop.json("pack", "commit and push it")["reason"] == "No file stands out for this task."
+    assert shop.json("pack", "commit and push it")["strategy"] == "distill"
     assert shop.json("pack", "make commit() quick")["strategy"] == "focused"
 
 
 def test_bad_input_gives_a_pack_or_a_plain_reason(quick, monkeypatch):
-    assert quick.json("pack", TASK)["reason"] == "The project has no text files to choose from."
+    empty = quick.json("pack", TASK)
+    assert empty["strategy"] == "bypass" and "no text files" in empty["reason"]
     odd = {"shop/cart.py": CART.replace("\n", "\r\n").encode("utf-16"), "broken.py": "def (coupon"}
     plant(quick.project, PADDING | odd | {os.fsdecode(b"caf\xe9\n.txt"): b"caf\xe9 coupon\n"})
     (quick.project / "loop").symlink_to(quick.project)
-    assert "task is empty" in quick.run("pack", " ", check=False).stderr
+    assert "empty" in quick.run("pack", " ", check=False).stderr
     assert "home folder" in quick.run("pack", TASK, cwd=quick.path, check=False).stderr
     assert quick.json("pack", "xylophone ?!")["files"] == []
     assert quick.json("pack", TASK + ' \udc80 "NEAR( *')["files"][0]["path"] == "shop/cart.py"

@@ -47,10 +47,10 @@ class Project:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.paths = folder, Paths(state, state)
         switches.save(self.paths, switches.Switches(DEFAULT_PARTS))
-        self.toolbox = ToolSet(self.paths, Launch(folder), lambda: "s1")
+        self.tool_set = ToolSet(self.paths, Launch(folder), lambda: "s1")
 
     @property
-    def site(self):
+    def workspace(self):
         return Workspace.at(self.folder, self.paths, Config())
 
     def write(self, files):
@@ -62,11 +62,11 @@ class Project:
         self.write({".claude/settings.json": json.dumps({"permissions": {"deny": rules}})})
 
     def keep(self, text, source="make", kind=captures.CaptureKind.OUTPUT, session="s1"):
-        with self.site.db() as db:
+        with self.workspace.db() as db:
             return captures.save(db, session, kind, source, text, 0).handle
 
     def ask(self, tool, *, fails=False, **given):
-        result = self.toolbox.answer(f"ctx_{tool}", given)
+        result = self.tool_set.answer(f"ctx_{tool}", given)
         assert result.failed == fails, result.text
         return result.text
 
@@ -77,12 +77,12 @@ class Project:
         return re.findall(r"^(ctx:\d+|\S+:\d+-\d+)", self.search(query), re.MULTILINE)
 
     def indexed(self):
-        with self.site.db() as db:
-            assert not refresh_files(self.site, db, 60).outdated
-            return sorted(FileIndex(db, str(self.site.top)).sizes)
+        with self.workspace.db() as db:
+            assert not refresh_files(self.workspace, db, 60).outdated
+            return sorted(FileIndex(db, str(self.workspace.top)).sizes)
 
     def count(self, table):
-        with self.site.db() as db:
+        with self.workspace.db() as db:
             return db.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
 
     def stored_bytes(self):
@@ -320,11 +320,11 @@ def test_a_deleted_capture_leaves_no_word_behind(shop):
     shop.keep("nougat", session="other")
     shop.keep("praline", session="forgotten")
     assert shop.places("marzipan") == ["ctx:1"]
-    with shop.site.db() as db:
+    with shop.workspace.db() as db:
         db.execute("DELETE FROM captures WHERE session = 'gone'")
     assert b"marzipan" not in shop.stored_bytes()
     assert shop.search("marzipan") == "No match"
-    retention.forget(shop.site.database, ["forgotten"])
+    retention.forget(shop.workspace.database, ["forgotten"])
     assert b"pralin" not in shop.stored_bytes()
     assert "ctx:2 lines 1-1 of `make`, in another session" in shop.search("nougat")
 
@@ -339,7 +339,7 @@ def test_pruning_merges_in_short_steps_and_leaves_no_word_of_a_deleted_file(shop
     shop.indexed()
     shop.keep("nougat", session="over")
     assert b"marzipan" in shop.stored_bytes()
-    assert retention.prune(shop.site.database, lambda *_: True, 0) == ["over"]
+    assert retention.prune(shop.workspace.database, lambda *_: True, 0) == ["over"]
     assert b"marzipan" not in shop.stored_bytes() and len(pauses) > 3
     assert len(shop.places("w4999")) == 1
 
@@ -353,9 +353,9 @@ def test_many_captures_are_taken_up_where_they_were_left(shop, monkeypatch):
     monkeypatch.setattr(refresh, "_SECONDS_FOR_CAPTURES", 0)
     shop.keep("".join(f"step number{n}\n" for n in range(30_000)))
     assert "\nPartial: 1 of the outputs and pages" in shop.search("number29999")
-    assert refresh.index_in_background(shop.site, 60) == ""
+    assert refresh.index_in_background(shop.workspace, 60) == ""
     assert shop.search("number29999").endswith("`make`\n 30000: step number29999")
-    with shop.site.db() as db:
+    with shop.workspace.db() as db:
         [(lines,)] = db.execute("SELECT sum(last_line - first_line + 1) FROM capture_chunks")
     assert lines == 30_000
 
@@ -372,7 +372,7 @@ def test_work_trees_share_what_is_the_same_and_keep_apart_what_is_not(shop, tmp_
     assert shop.count("versions") == 3
 
     shutil.rmtree(other)
-    refresh.index_in_background(shop.site, 60)
+    refresh.index_in_background(shop.workspace, 60)
     assert shop.count("versions") == 2
     assert shop.places("total") == ["cart.py:8-9"]
 
@@ -382,7 +382,7 @@ def test_a_search_does_not_wait_for_heavy_indexing(shop, monkeypatch):
     os.utime(shop.folder / "same.txt", (1, 1))
     shop.indexed()
     shop.write({f"{n}.txt": "nougat\n" * 100_000 for n in range(3)} | {"changed.txt": "other"})
-    with monkeypatch.context() as hurried, refresh._lock_file(shop.site).open("w") as lock:
+    with monkeypatch.context() as hurried, refresh._lock_file(shop.workspace).open("w") as lock:
         hurried.setattr(ctx_search, "_WAIT_SECONDS", 0)
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert shop.search("marzipan") == (
@@ -391,9 +391,9 @@ def test_a_search_does_not_wait_for_heavy_indexing(shop, monkeypatch):
     assert shop.search("nougat").startswith("Best matches (re-indexed 4)\n0.txt:")
 
 
-def test_a_failure_of_the_other_process_is_told(shop):
+def test_a_failure_of_the_indexer_is_reported(shop):
     shop.write({"big.txt": "nougat\n" * 50_000})
-    with shop.site.db() as db:
+    with shop.workspace.db() as db:
         db.execute(
             "CREATE TRIGGER full BEFORE INSERT ON versions BEGIN SELECT raise(FAIL, 'no room'); END"
         )
@@ -404,7 +404,7 @@ def test_a_warm_search_waits_for_no_writer(shop):
     shop.write({"a.txt": "marzipan"})
     os.utime(shop.folder / "a.txt", (1, 1))
     shop.indexed()
-    with closing(sqlite3.connect(shop.site.database)) as writer:
+    with closing(sqlite3.connect(shop.workspace.database)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         assert shop.places("marzipan") == ["a.txt:1-1"]
 
@@ -423,15 +423,15 @@ def test_nothing_is_stored_while_text_is_off(shop):
     shop.write({"a.txt": "marzipan"})
     shop.paths.config.write_text("[store]\ntext = false\n")
     assert "store.text is off" in shop.ask("search", query="marzipan", fails=True)
-    assert not shop.site.database.exists()
+    assert not shop.workspace.database.exists()
 
 
 def test_a_tree_has_symbols_imports_and_its_best_chunks_first(shop):
     long = "def settle():\n" + "    step()\n" * 500 + "    refund()\n"
     shop.write({"cart.py": CART, "pay.py": long, "about.txt": "A grand shop."})
     shop.indexed()
-    with shop.site.db() as db:
-        tree = FileIndex(db, str(shop.site.top))
+    with shop.workspace.db() as db:
+        tree = FileIndex(db, str(shop.workspace.top))
         assert tree.imports_of("cart.py") == [Import(".money", "Cents")]
         assert [symbol.name for symbol in tree.outline("pay.py").symbols] == ["settle"]
         best, *others = tree.matching("grand OR total OR refund")

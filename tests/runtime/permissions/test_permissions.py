@@ -29,8 +29,10 @@ class Machine:
         return self.load()
 
     def load(self, *arguments):
-        site = Workspace.at(self.project, Paths(self.home / "state", self.home / "state"), Config())
-        return Permissions.load(site, Launch.of(self.project, ["claude", *arguments]))
+        workspace = Workspace.at(
+            self.project, Paths(self.home / "state", self.home / "state"), Config()
+        )
+        return Permissions.load(workspace, Launch.of(self.project, ["claude", *arguments]))
 
 
 @pytest.fixture

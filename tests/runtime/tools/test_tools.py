@@ -35,8 +35,8 @@ class Agent:
         self.start()
 
     def start(self):
-        self.toolbox = ToolSet(self.paths, Launch(self.project), lambda: "s1")
-        return list(self.toolbox.offers)
+        self.tool_set = ToolSet(self.paths, Launch(self.project), lambda: "s1")
+        return list(self.tool_set.offers)
 
     def settings(self, **values):
         (self.project / ".claude/settings.json").write_text(json.dumps(values))
@@ -45,7 +45,7 @@ class Agent:
         (self.project / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
     def ask(self, tool, *, fails=False, **given):
-        result = self.toolbox.answer(f"ctx_{tool}", given)
+        result = self.tool_set.answer(f"ctx_{tool}", given)
         assert result.failed == fails, result.text
         return result.text
 

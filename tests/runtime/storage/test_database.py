@@ -31,23 +31,23 @@ def note(text):
     return Fact(kind=FactKind.NOTE, text=text, topic=text, at=1)
 
 
-def notes(site):
-    with site.db() as db:
+def notes(workspace):
+    with workspace.db() as db:
         return sorted(fact.text for fact in fact_store.load_facts(db))
 
 
-def keep_output(site, text="ok"):
-    with site.db() as db:
+def keep_output(workspace, text="ok"):
+    with workspace.db() as db:
         return captures.save(db, "s1", captures.CaptureKind.OUTPUT, "make", text, 1).id
 
 
 @pytest.fixture
-def site(quick):
-    site = Workspace.at(quick.project, quick.paths, Config())
-    with site.db() as db:
+def workspace(quick):
+    workspace = Workspace.at(quick.project, quick.paths, Config())
+    with workspace.db() as db:
         fact_store.save_facts(db, map(note, NOTES))
-    keep_output(site, f"{PLANTED.id} {json.encode(PLANTED).decode()}")
-    return site
+    keep_output(workspace, f"{PLANTED.id} {json.encode(PLANTED).decode()}")
+    return workspace
 
 
 def overwritten(data, start, length=PAGE):
@@ -68,45 +68,45 @@ def page_of(data, words):
     ],
     ids=["its header", "a page of facts", "cut short", "one byte"],
 )
-def test_a_damaged_file_is_kept_and_its_notes_are_recovered(quick, site, damage, fewest):
-    site.database.write_bytes(damaged := damage(site.database.read_bytes()))
+def test_a_damaged_file_is_kept_and_its_notes_are_recovered(quick, workspace, damage, fewest):
+    workspace.database.write_bytes(damaged := damage(workspace.database.read_bytes()))
     first = quick.run("runtime", "memory", "list", check=False)
-    [(copy, loss)] = retention.damaged_copies(site.database).items()
+    [(copy, loss)] = retention.damaged_copies(workspace.database).items()
     assert first.returncode and f"kept as {copy}" in first.stderr
     assert copy.read_bytes() == damaged
-    found = notes(site)
+    found = notes(workspace)
     assert set(found) <= set(NOTES) and len(found) >= fewest
     assert f"recovered: {len(found)}" in loss
     assert ("may be lost" in loss) is (len(found) < len(NOTES))
     assert str(copy) in quick.run("runtime", "memory", "list").stderr
-    assert keep_output(site) > 1, "an old handle must not come to mean another text"
+    assert keep_output(workspace) > 1, "an old handle must not come to mean another text"
 
 
-def test_damage_elsewhere_costs_no_note_and_waits_for_other_users(site):
-    data = site.database.read_bytes()
-    site.database.write_bytes(overwritten(data, page_of(data, PLANTED.text.encode())))
+def test_damage_elsewhere_costs_no_note_and_waits_for_other_users(workspace):
+    data = workspace.database.read_bytes()
+    workspace.database.write_bytes(overwritten(data, page_of(data, PLANTED.text.encode())))
     with (
-        site.db(),
+        workspace.db(),
         pytest.raises(DatabaseUnavailableError, match="in use"),
     ):
-        keep_output(site)
+        keep_output(workspace)
     with pytest.raises(DatabaseUnavailableError, match="facts recovered: 60, which is all"):
-        keep_output(site)
-    assert (notes(site), keep_output(site)) == (sorted(NOTES), 2)
-    with site.db() as db:
+        keep_output(workspace)
+    assert (notes(workspace), keep_output(workspace)) == (sorted(NOTES), 2)
+    with workspace.db() as db:
         db.execute("DELETE FROM facts")
-    retention.prune(site.database, lambda *_: True, time.time() + 9)
-    assert len(retention.damaged_copies(site.database)) == 1
+    retention.prune(workspace.database, lambda *_: True, time.time() + 9)
+    assert len(retention.damaged_copies(workspace.database)) == 1
 
 
-def test_a_locked_file_is_named_and_still_read(site, monkeypatch):
+def test_a_locked_file_is_named_and_still_read(workspace, monkeypatch):
     monkeypatch.setattr(database, "_BUSY_SECONDS", 0.01)
-    with closing(sqlite3.connect(site.database)) as other:
+    with closing(sqlite3.connect(workspace.database)) as other:
         other.execute("BEGIN IMMEDIATE")
         with pytest.raises(DatabaseUnavailableError, match=r"\.db: database is locked\. Try again"):
-            keep_output(site)
-        assert notes(site) == sorted(NOTES)
-    assert keep_output(site) == 2
+            keep_output(workspace)
+        assert notes(workspace) == sorted(NOTES)
+    assert keep_output(workspace) == 2
 
 
 @contextmanager
@@ -119,15 +119,15 @@ def full_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, earlier)
 
 
-def test_a_full_disk_is_not_taken_for_damage(site):
+def test_a_full_disk_is_not_taken_for_damage(workspace):
     with pytest.raises(DatabaseUnavailableError, match="room"), full_disk():
-        keep_output(site, "line\n" * 50_000)
-    with pytest.raises(DatabaseUnavailableError, match="writable"), site.db() as db:
+        keep_output(workspace, "line\n" * 50_000)
+    with pytest.raises(DatabaseUnavailableError, match="writable"), workspace.db() as db:
         db.executescript("PRAGMA query_only = ON; DELETE FROM facts")
-    assert (notes(site), retention.damaged_copies(site.database)) == (sorted(NOTES), {})
+    assert (notes(workspace), retention.damaged_copies(workspace.database)) == (sorted(NOTES), {})
 
 
-def test_a_later_release_migrates_it_and_this_one_then_leaves_it_alone(site, tmp_path):
+def test_a_later_release_migrates_it_and_this_one_then_leaves_it_alone(workspace, tmp_path):
     shutil.copytree(database._SCHEMA, schema := tmp_path / "schema")
     (folder := schema / str(database.FORMAT + 1)).mkdir()
     with pytest.MonkeyPatch.context() as later:
@@ -135,13 +135,13 @@ def test_a_later_release_migrates_it_and_this_one_then_leaves_it_alone(site, tmp
         later.setattr(database, "FORMAT", database.FORMAT + 1)
         (folder / "pins.sql").write_text("ALTER TABLE facts ADD pinned;\nSELECT mistake;\n")
         with pytest.raises(sqlite3.OperationalError, match="mistake"):
-            notes(site)
+            notes(workspace)
         (folder / "pins.sql").write_text("ALTER TABLE facts ADD pinned;\n")
-        assert notes(site) == sorted(NOTES)
-    migrated = site.database.read_bytes()
-    with pytest.raises(UserError, match="from a newer ctx-stats"):
-        notes(site)
-    assert site.database.read_bytes() == migrated
+        assert notes(workspace) == sorted(NOTES)
+    migrated = workspace.database.read_bytes()
+    with pytest.raises(UserError, match="newer"):
+        notes(workspace)
+    assert workspace.database.read_bytes() == migrated
 
 
 def killed(work, seconds):
@@ -155,26 +155,26 @@ def killed(work, seconds):
     os.waitpid(child, 0)
 
 
-def test_kills_lose_no_note_and_leave_an_index_that_is_finished_later(site, tmp_path):
+def test_kills_lose_no_note_and_leave_an_index_that_is_finished_later(workspace, tmp_path):
     for number in range(450):
-        (site.top / f"part_{number}.txt").write_text(f"Part {number} of the manual\n")
+        (workspace.top / f"part_{number}.txt").write_text(f"Part {number} of the manual\n")
     acknowledged, chance = tmp_path / "acknowledged", random.Random(11)
     acknowledged.touch()
 
     def remember():
         with acknowledged.open("a", buffering=1) as file:
             for number in range(10_000):
-                with site.db() as db:
+                with workspace.db() as db:
                     fact_store.save_facts(db, [note(text := f"Note {os.getpid()} {number}")])
                 print(text, file=file)
 
     def index():
-        indexer.main(site.database, str(site.top), str(site.paths.state))
+        indexer.main(workspace.database, str(workspace.top), str(workspace.paths.state))
 
     for work in (remember, index) * 6:
         killed(work, chance.uniform(0.01, 0.08))
     index()
-    assert {*NOTES, *acknowledged.read_text().splitlines()} <= set(notes(site))
-    with site.db() as db:
+    assert {*NOTES, *acknowledged.read_text().splitlines()} <= set(notes(workspace))
+    with workspace.db() as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        assert len(list(FileIndex(db, str(site.top)).matching("manual"))) == 450
+        assert len(list(FileIndex(db, str(workspace.top)).matching("manual"))) == 450

@@ -140,8 +140,8 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     daemon = quick.json("daemon", "status")["pid"]
     listing = ["ps", "-A", "-ww", "-o", "pid=,ppid=,args="]
     rows = map(str.split, subprocess.check_output(listing, text=True).splitlines())
-    [answerer] = [int(row[0]) for row in rows if row[1] == str(daemon) and "serve" in row]
-    os.kill(answerer, signal.SIGKILL)
+    [server] = [int(row[0]) for row in rows if row[1] == str(daemon) and "serve" in row]
+    os.kill(server, signal.SIGKILL)
     assert eventually(lambda: not is_listening(quick.paths))
     assert eventually(lambda: is_listening(quick.paths)) and after(quick, **session)
 
@@ -183,7 +183,7 @@ def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quic
     assert not waited([Part.ROUTING])
 
 
-def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
+def test_a_part_is_one_subscription_and_its_failure_costs_no_other_its_answer(quick):
     parts = iter(Part)
 
     def row(answer, moment=HookPoint.PROMPTED):
@@ -197,14 +197,14 @@ def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
         row(lambda _: HookResponse(context="at another moment"), HookPoint.ENDED),
         row(lambda _: HookResponse(context="last")),
     ]
-    question = HookRequest(moment=HookPoint.PROMPTED, session="s1", cwd="/")
-    site = Workspace.at(quick.project, quick.paths, Config())
+    request = HookRequest(moment=HookPoint.PROMPTED, session="s1", cwd="/")
+    workspace = Workspace.at(quick.project, quick.paths, Config())
 
-    answer = dispatch.answer(HookContext(question, site, frozenset(Part), 0, True, True), rows)
+    answer = dispatch.answer(HookContext(request, workspace, frozenset(Part), 0, True, True), rows)
 
     assert (answer.context, answer.denial) == ("first\n\nlast", "no")
     assert ["ZeroDivisionError" in report.note for report in answer.reports] == [True]
     assert (
-        dispatch.answer(HookContext(question, site, frozenset(), 0, True, True), rows)
+        dispatch.answer(HookContext(request, workspace, frozenset(), 0, True, True), rows)
         == HookResponse()
     )

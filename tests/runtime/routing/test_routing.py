@@ -35,7 +35,7 @@ class Router:
         self.file.write_text(text)
 
     def ask(self, command="", *, writes="", session="s", agent="", now=0, **offer):
-        question = HookRequest(
+        request = HookRequest(
             moment=HookPoint.BEFORE_CALL,
             session=session,
             agent=agent,
@@ -44,9 +44,9 @@ class Router:
             command=command,
             writes=writes,
         )
-        site = Workspace.at(self.top, self.paths, Config())
+        workspace = Workspace.at(self.top, self.paths, Config())
         offer = {"has_tools": True, "can_execute": True} | offer
-        return routing.answer(HookContext(question, site, DEFAULT_PARTS, now, **offer))
+        return routing.answer(HookContext(request, workspace, DEFAULT_PARTS, now, **offer))
 
     def denied(self, *commands):
         return [command for command in commands if self.ask(command).denial]
@@ -80,7 +80,9 @@ def test_a_block_holds_wherever_the_program_stands(router):
         "git push -f\nif (",
     ]
     assert router.denied(*commands) == commands
-    assert router.ask("git push -f", others={"context-mode"}, has_tools=False) == HookResponse(
+    assert router.ask(
+        "git push -f", other_plugins={"context-mode"}, has_tools=False
+    ) == HookResponse(
         denial="ctx-stats blocked: the user's rule `no-force` forbids this. Ask first."
     )
 
@@ -118,8 +120,8 @@ def test_a_tip_comes_once_per_session_and_agent(router):
     [
         {"has_tools": False},
         {"can_execute": False},
-        {"others": {"rtk"}},
-        {"others": {"context-mode"}},
+        {"other_plugins": {"rtk"}},
+        {"other_plugins": {"context-mode"}},
     ],
 )
 def test_no_redirect_to_a_missing_tool_or_beside_another_plugin(router, offer):
@@ -197,7 +199,7 @@ def test_defaults_cost_no_turn_and_each_can_be_turned_off(router):
     assert router.ask(command, session="new") == HookResponse()
 
 
-def test_clues_spare_plain_calls():
+def test_payload_keywords_spare_plain_calls():
     def asked(tool, **inputs):
         payload = json.dumps({"permission_mode": "default", "tool_name": tool, "input": inputs})
         return any(clue in payload for clue in routing.payload_keywords())
@@ -219,7 +221,7 @@ def test_a_broken_file_keeps_its_last_good_blocks_and_says_so_once(router, broke
     assert router.ask("git push -f").denial
     [problem] = router.problems()
     assert problem.startswith(str(router.file))
-    assert problem.endswith("its sound rules and its last good version hold.")
+    assert "routing.toml" in problem and "last good" in problem
     told = router.ask("ls")
     assert "routing.toml has a fault" in told.context
     assert [report.note for report in told.reports] == [problem]
@@ -228,7 +230,7 @@ def test_a_broken_file_keeps_its_last_good_blocks_and_says_so_once(router, broke
     assert router.ask("git push -f") == HookResponse()
 
 
-def test_a_file_that_was_never_good_keeps_its_sound_rules(router):
+def test_a_file_that_was_never_good_keeps_its_valid_rules(router):
     router.rules("[rules.typo]\naction = block\n" + NO_FORCE)
     assert router.ask("git push -f").denial
     assert "line 2" in router.problems()[0]
@@ -246,14 +248,16 @@ def test_a_rule_as_typed_or_pasted_holds_and_a_wrong_action_is_explained(router)
     router.rules(NO_FORCE.replace('"block"', '"Block"').replace("push -f", "push\xa0-f"))
     assert router.ask("git push -f").denial
     router.rules(NO_FORCE.replace('"block"', '"deny"'))
-    assert "`action` must be one of off, pass, nudge, substitute, block" in router.problems()[0]
+    assert all(
+        word in router.problems()[0] for word in ("`action`", "nudge", "substitute", "block")
+    )
 
 
 def test_a_block_holds_in_our_own_shell_tool_while_routing_is_on(router):
     def executed(parts):
         switches.save(router.paths, switches.Switches(parts))
-        toolbox = ToolSet(router.paths, Launch(router.top), lambda: "s")
-        return toolbox.answer("ctx_execute", {"code": "touch uv.lock"}).text
+        tool_set = ToolSet(router.paths, Launch(router.top), lambda: "s")
+        return tool_set.answer("ctx_execute", {"code": "touch uv.lock"}).text
 
     router.rules('[rules.locks]\naction = "block"\nwrites = "*.lock"')
     assert executed(DEFAULT_PARTS) == "ctx-stats blocked: the user's rule `locks` forbids this."

@@ -23,7 +23,7 @@ class Project:
         self.write(".git/HEAD", "ref: refs/heads/main\n")
 
     @property
-    def site(self):
+    def workspace(self):
         return Workspace.at(self.top, self.paths, self.config)
 
     def write(self, name, text):
@@ -48,13 +48,13 @@ class Project:
 
     def ask(self, story, moment, **more):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
-        site = Workspace.at(story.cwd, self.paths, self.config)
-        question = HookRequest(moment=moment, **where, **more)
-        occasion = HookContext(question, site, self.parts, time.time(), True, True)
+        workspace = Workspace.at(story.cwd, self.paths, self.config)
+        request = HookRequest(moment=moment, **where, **more)
+        context = HookContext(request, workspace, self.parts, time.time(), True, True)
         if moment in (HookPoint.STARTED, HookPoint.RESUMED):
             with mock.patch.object(launch, "arguments_of", lambda _: ["claude", *self.flags]):
-                session_rules.record_launch(occasion, story.cwd)
-        answer = dispatch.answer(occasion)
+                session_rules.record_launch(context, story.cwd)
+        answer = dispatch.answer(context)
         assert not [report.note for report in answer.reports if report.note]
         return answer
 
