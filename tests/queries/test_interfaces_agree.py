@@ -34,7 +34,7 @@ def notes(tmp_path_factory):
     home, at = QuickHome(tmp_path_factory.mktemp("agree")), time.time() - 60
     (home.path / "notes/drafts").mkdir(parents=True)
     story = Story("notes", cwd=home.path / "notes", at=at).prompt("Sort the zebra notes")
-    rewritten_by_rtk(story.bash("git status", hooked=False))
+    rewritten_by_rtk(story.bash("git status"))
     story.bash("curl example.com", denied=REDIRECT).bash("ls").reply().spool(home)
     Story("blog", cwd="/code/blog", at=at - 60).prompt("A zebra post").reply().spool(home)
     ask(home, "sessions")
