@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from contextlib import suppress
 from sqlite3 import Connection
 
 from ctxstats.cli.console import is_recording, upgrade_store, warn
@@ -63,6 +64,23 @@ def name(text: str) -> str:
     if not text.strip():
         raise argparse.ArgumentTypeError("the name is empty")
     return text.strip()
+
+
+def dollars(text: str) -> float:
+    """Parse an option's value as a positive amount of dollars."""
+    return _positive_up_to(1e9, text.removeprefix("$"), "an amount of dollars, such as 5 or 0.50")
+
+
+def seconds(text: str) -> float:
+    """Parse an option's value as a positive number of seconds."""
+    return _positive_up_to(86_400, text, "a number of seconds up to a day, such as 120")
+
+
+def _positive_up_to(limit: float, text: str, what: str) -> float:
+    with suppress(ValueError):
+        if 0 < (amount := float(text)) <= limit:
+            return amount
+    raise argparse.ArgumentTypeError(f"{text!r} is not {what}")
 
 
 def _count(text: str) -> int:

@@ -91,9 +91,12 @@ def usage_totals(
     """Tokens and dollars at API prices: the latest periods or the costliest rows."""
     with tool_call() as call:
         usage = usage_report(call.db, call.filters(project, since), by, time.time())
-    groups = usage.rows[::-1] if by in PERIODS else usage.rows
-    tools, totals = [results.ToolSpend.of(row) for row in usage.tools], usage.totals
-    rows = tools or [results.Spend.of(row.key, row) for row in groups]
+    totals, groups = usage.totals, usage.rows[::-1] if by in PERIODS else usage.rows
+    rows: list[results.Spend] | list[results.ToolSpend]
+    if by == "tool":
+        rows = [results.ToolSpend.of(row) for row in usage.tools]
+    else:
+        rows = [results.Spend.of(row.key, row) for row in groups]
     call.note_left_out(len(rows), limit, "rows")
     call.notes += lower_bound_note(totals.lower_bound_reasons)
     if totals.unpriced_tokens:

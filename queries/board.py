@@ -42,6 +42,7 @@ _MIN_PAUSE_SECONDS = 0.02
 _RETRY_SECONDS = 0.5
 _DAEMON_TIMEOUT_SECONDS = 10
 _FIGURES = re.compile(r"\d[\d.,]*(?: ?(?:ms|s|min|h|k|M)\b)?|s\b")
+"""Matches what changes in a finding's summary as it grows: numbers, units and plurals."""
 
 
 class BoardCall(Struct, frozen=True, kw_only=True):

@@ -15,6 +15,8 @@ OVERVIEW_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
 
 
 class _Packed(Struct):
+    """The compressed JSON in the column `readings.packed`."""
+
     signals: dict[str, Reading] = {}
     details: Details = msgspec.field(default_factory=Details)
 
@@ -24,6 +26,8 @@ class _FindingsOnly(Struct):
 
 
 class _PackedFindings(Struct):
+    """The part of `_Packed` that holds the findings."""
+
     details: _FindingsOnly = msgspec.field(default_factory=_FindingsOnly)
 
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ctxstats.bench.result_files import load_aggregate
-from ctxstats.cli.amounts import dollars
+from ctxstats.cli.options import dollars
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError
 

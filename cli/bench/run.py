@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 from ctxstats.cli import options
-from ctxstats.cli.amounts import dollars
 from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.cli.options import dollars
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from msgspec.structs import asdict

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import deleting, options
-from ctxstats.cli.amounts import dollars, seconds
 from ctxstats.cli.console import print_json, warn
+from ctxstats.cli.options import dollars, seconds
 from ctxstats.clients import registry
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted

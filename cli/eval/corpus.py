@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.amounts import seconds
 from ctxstats.cli.console import warn
 from ctxstats.cli.eval.reporting import add_report_options, print_report
+from ctxstats.cli.options import seconds
 from ctxstats.evals.thresholds import Threshold, validate_thresholds
 
 _ALL_PASS = Threshold("failed", "max", 0)
