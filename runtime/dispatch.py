@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 _CALL_POINTS = (HookPoint.BEFORE_CALL, HookPoint.AFTER_CALL, HookPoint.CALL_FAILED)
 PROMPT_TIMEOUT_MS = 500
+FREQUENT_EVENTS = {HOOK_EVENTS[m] for m in (*_CALL_POINTS, HookPoint.PROMPTED)}
+"""The events that the long-running server answers. Each other event starts its own process."""
 
 _ALWAYS_REPORTED = (ConfigReport, ErrorReport)
 
@@ -77,32 +79,25 @@ SUBSCRIPTIONS = (
 """Every part's subscriptions. If two parts replace or deny a call, the earlier one wins."""
 
 
-def answer(
-    hook: HookContext, subscriptions: Iterable[Subscription] = SUBSCRIPTIONS
-) -> HookResponse:
+def answer(hook: HookContext, entries: Iterable[Subscription] = SUBSCRIPTIONS) -> HookResponse:
     """Ask each enabled part that subscribes to the request, and return the merged response."""
     request = hook.request
     matching = (
-        subscription
-        for subscription in subscriptions
-        if subscription.part in hook.parts
-        and request.moment in subscription.points
+        entry
+        for entry in entries
+        if entry.part in hook.parts
+        and request.moment in entry.points
         and (
-            subscription.tools is None
-            or request.moment not in _CALL_POINTS
-            or request.tool in subscription.tools
+            entry.tools is None or request.moment not in _CALL_POINTS or request.tool in entry.tools
         )
     )
     # A part may have several subscriptions, and is asked once.
-    by_part = {subscription.part: subscription for subscription in matching}
-    return _merge([_ask_part(subscription, hook) for subscription in by_part.values()])
+    by_part = {entry.part: entry for entry in matching}
+    return _merge([_ask_part(entry, hook) for entry in by_part.values()])
 
 
 def _merge(responses: list[HookResponse]) -> HookResponse:
-    """Merge responses, leaving out any context that would exceed the client's limit.
-
-    Over that limit the client would move all of the text to a file.
-    """
+    """Merge responses. Context over the client's limit is left out, or it would spill all."""
     context, reports = "", list[AnyReport]()
     for each in responses:
         longer = "\n\n".join(filter(None, (context, each.context)))
@@ -128,26 +123,16 @@ def report_error(session: str, what: str, error: Exception) -> ErrorReport:
     return ErrorReport(session_id=session, plugin=PLUGIN, note=note[:500])
 
 
-def _ask_part(subscription: Subscription, hook: HookContext) -> HookResponse:
-    try:
-        response: HookResponse = subscription.module.answer(hook)
-    except Exception as error:  # noqa: BLE001 (a failing part must not affect the others)
-        return HookResponse(
-            reports=(report_error(hook.request.session, f"{subscription.part} failed", error),)
-        )
-    return response
-
-
-FREQUENT_EVENTS = {HOOK_EVENTS[m] for m in (*_CALL_POINTS, HookPoint.PROMPTED)}
-"""The events that the long-running server answers. Each other event starts its own process."""
-
-
 def needs_hook_server(parts: frozenset[Part]) -> bool:
     """Return whether any of these parts subscribes to a frequent event."""
-    points = (
-        moment
-        for subscription in SUBSCRIPTIONS
-        if subscription.part in parts
-        for moment in subscription.points
-    )
+    points = (moment for entry in SUBSCRIPTIONS if entry.part in parts for moment in entry.points)
     return any(HOOK_EVENTS[moment] in FREQUENT_EVENTS for moment in points)
+
+
+def _ask_part(entry: Subscription, hook: HookContext) -> HookResponse:
+    try:
+        response: HookResponse = entry.module.answer(hook)
+    except Exception as error:  # noqa: BLE001 (a failing part must not affect the others)
+        report = report_error(hook.request.session, f"{entry.part} failed", error)
+        return HookResponse(reports=(report,))
+    return response

@@ -8,7 +8,6 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ctxstats.core.checkout import branch_of
 from ctxstats.events.collector import TextKind, text_key
@@ -47,7 +46,7 @@ _GIVE_BACK = "UPDATE handoffs SET taken_by = NULL WHERE taken_by = ?"
 # Drop older ones, or forgetting the latest would bring one of them back.
 _DROP_OLDER = "DELETE FROM handoffs WHERE place = ?1 AND at < ?2"
 
-_MAX_REQUEST_TOKENS = 70
+_GIST_TOKENS = 70
 _MAX_REQUEST_CHARS = 6_000
 _MAX_ITEMS = 30
 _MAX_COMMAND_CHARS = 200
@@ -99,11 +98,6 @@ class Handoff(Struct, frozen=True, kw_only=True):
         return None
 
 
-class _Rendered(NamedTuple):
-    text: str = ""
-    items: tuple[Item, ...] = ()
-
-
 def answer(hook: HookContext) -> HookResponse:
     """Save the handoffs of finished sessions, and offer the latest to a new session."""
     if not hook.workspace.config.store.text:
@@ -125,9 +119,7 @@ def _save_handoff(finished: transcripts.FinishedSession, hook: HookContext) -> H
     if not handoff.has_work:
         return None
     has_just_ended = hook.request.moment is HookPoint.ENDED
-    branch_key = (
-        _current_branch_key(top) if has_just_ended else _logged_branch_key(top, finished.log)
-    )
+    branch_key = _current_key(top) if has_just_ended else _logged_key(top, finished.log)
     row = (
         finished.session,
         finished.at + _RETENTION_SECONDS,
@@ -144,7 +136,7 @@ def _save_handoff(finished: transcripts.FinishedSession, hook: HookContext) -> H
 def _offer_handoff(hook: HookContext) -> HookResponse:
     workspace, session = hook.workspace, hook.request.session
     with workspace.db() as db:
-        row = db.execute(_LATEST, (_current_branch_key(workspace.top), hook.now)).fetchone()
+        row = db.execute(_LATEST, (_current_key(workspace.top), hook.now)).fetchone()
         if row is None:
             return HookResponse()
         origin, at, taken_by, stored = row
@@ -179,16 +171,14 @@ def build_handoff(analysis: Analysis) -> Handoff:
     """Return the handoff of a session of any client. Its text is already redacted."""
     progress = session_progress(analysis)
     gists = [text for request in progress.requests if (text := _gist(request))]
-    substantial = [text for text in gists if len(text.split()) > 3 or not text.isascii()] or gists[
-        :1
-    ]
+    clear = [text for text in gists if len(text.split()) > 3 or not text.isascii()] or gists[:1]
     is_tracked = bool(progress.done) or any(task.started for task in progress.open)
     # Once work on a plan in prose has begun, its list items say nothing of what is left.
     still_open = [] if progress.files and _plan_is_prose(analysis) else progress.open
     inside = [path for path in progress.files if not path.startswith(("/", "~"))]
     return Handoff(
-        goal="".join(substantial[:1]),
-        latest_request=substantial[-1] if substantial and substantial[-1] != substantial[0] else "",
+        goal="".join(clear[:1]),
+        latest_request=clear[-1] if clear and clear[-1] != clear[0] else "",
         done=_task_texts(progress.done),
         changed=(inside or progress.files)[:_MAX_ITEMS],
         passed=_last_passed_check(analysis),
@@ -196,7 +186,7 @@ def build_handoff(analysis: Analysis) -> Handoff:
         is_tracked=is_tracked,
         failing=[
             FailedCheck(
-                _relative_command(analysis, each.command)[:_MAX_COMMAND_CHARS],
+                _relative(analysis, each.command)[:_MAX_COMMAND_CHARS],
                 each.error,
                 each.edited_since,
             )
@@ -208,7 +198,7 @@ def build_handoff(analysis: Analysis) -> Handoff:
 def _gist(request: UserRequest) -> str:
     """Return a request's opening, without blocks that were pasted or added by a program."""
     words = _MARKUP.sub(" ", request.text[:_MAX_REQUEST_CHARS].replace("\\\n", "\n")).split()
-    return truncate_tokens(" ".join(words), _MAX_REQUEST_TOKENS)
+    return truncate_tokens(" ".join(words), _GIST_TOKENS)
 
 
 def _plan_is_prose(analysis: Analysis) -> bool:
@@ -216,25 +206,21 @@ def _plan_is_prose(analysis: Analysis) -> bool:
     return bool(plans) and plans[-1].input.tool == "ExitPlanMode"
 
 
-def _relative_command(analysis: Analysis, command: str) -> str:
+def _relative(analysis: Analysis, command: str) -> str:
     """Remove the work tree's path from a command, since the next session may be in another."""
     top = analysis.session.info.checkout
     return command.replace(f"cd {top} && ", "").replace(f" {top}/", " ") if top else command
 
 
 def _task_texts(tasks: list[Task]) -> list[str]:
-    return [truncate_tokens(task.text, _MAX_REQUEST_TOKENS) for task in tasks if task.text][
-        :_MAX_ITEMS
-    ]
+    return [truncate_tokens(task.text, _GIST_TOKENS) for task in tasks if task.text][:_MAX_ITEMS]
 
 
 def _last_passed_check(analysis: Analysis) -> str:
     """Return the last check's command, if it passed and nothing was edited after it."""
     for call in reversed(list(by_outcome(analysis.get(main_thread).calls))):
         if call.input.verifies and call.ran:
-            command = _relative_command(
-                analysis, analysis.text(text_key(TextKind.COMMAND, call.id)) or ""
-            )
+            command = _relative(analysis, analysis.text(text_key(TextKind.COMMAND, call.id)) or "")
             is_brief = len(command) <= _MAX_COMMAND_CHARS and "\n" not in command
             return command if call.passed and is_brief else ""
         if call.edited:
@@ -242,24 +228,24 @@ def _last_passed_check(analysis: Analysis) -> str:
     return ""
 
 
-def _render(handoff: Handoff, day: str, room: int) -> _Rendered:
+def _render(handoff: Handoff, day: str, room: int) -> tuple[str, tuple[Item, ...]]:
     """Return the fullest text that fits in `room` tokens, with its items, or nothing."""
-    for max_items, max_tokens in _SIZES:
-        parts = handoff_sections(handoff, max_items, max_tokens).items()
+    for limit, max_tokens in _SIZES:
+        parts = handoff_sections(handoff, limit, max_tokens).items()
         lines = [f"{label}: {'; '.join(entries)}" for label, entries in parts if entries]
         text = "\n".join([_OPENING.format(day=day), *lines, _CLOSING])
         if count_tokens(text) <= room:
-            return _Rendered(text, _report_items(handoff, max_items))
-    return _Rendered()
+            return text, _report_items(handoff, limit)
+    return "", ()
 
 
-def handoff_sections(handoff: Handoff, max_items: int, max_tokens: int) -> dict[str, list[str]]:
+def handoff_sections(handoff: Handoff, limit: int, max_tokens: int) -> dict[str, list[str]]:
     """Return the entries under each heading."""
 
     def quotes(texts: list[str]) -> list[str]:
-        return _first_entries([quote(text, max_tokens) for text in texts if text], max_items)
+        return _first([quote(text, max_tokens) for text in texts if text], limit)
 
-    changed = ", ".join(_first_entries([*map(quote_path, handoff.changed)], 2 * max_items))
+    changed = ", ".join(_first([*map(quote_path, handoff.changed)], 2 * limit))
     done = [*quotes(handoff.done), *([f"changed {changed}"] if changed else [])]
     is_unsure = handoff.changed and not handoff.is_tracked
     caveat = ["(no step was ticked off, so some may be done)"] if is_unsure else []
@@ -268,19 +254,13 @@ def handoff_sections(handoff: Handoff, max_items: int, max_tokens: int) -> dict[
         "Last asked": quotes([handoff.latest_request]),
         "Done": done + [f"{command} passed" for command in quotes([handoff.passed])],
         "Open": quotes(handoff.open) + caveat if handoff.open else [],
-        "Failing": _first_entries(
-            [_format_failure(each, max_tokens) for each in handoff.failing], max_items
-        ),
+        "Failing": _first([_format_failure(each, max_tokens) for each in handoff.failing], limit),
         "Next": [f"{step[0]} {quote(step[1], max_tokens)}"] if (step := handoff.next) else [],
     }
 
 
-def _first_entries(entries: list[str], max_items: int) -> list[str]:
-    return (
-        entries
-        if len(entries) <= max_items
-        else [*entries[:max_items], f"{len(entries) - max_items} more"]
-    )
+def _first(entries: list[str], limit: int) -> list[str]:
+    return entries if len(entries) <= limit else [*entries[:limit], f"{len(entries) - limit} more"]
 
 
 def _format_failure(failure: FailedCheck, max_tokens: int) -> str:
@@ -289,29 +269,25 @@ def _format_failure(failure: FailedCheck, max_tokens: int) -> str:
     return quote(failure.command, max_tokens) + error + since
 
 
-def _report_items(handoff: Handoff, max_items: int) -> tuple[Item, ...]:
+def _report_items(handoff: Handoff, limit: int) -> tuple[Item, ...]:
     """Return the items that were shown, and whose later use the recorder can detect."""
-    items = [
-        Item(id=f"file {path}"[:200], files=(path,)) for path in handoff.changed[: 2 * max_items]
-    ]
-    for failure in handoff.failing[:max_items]:
+    items = [Item(id=f"file {path}"[:200], files=(path,)) for path in handoff.changed[: 2 * limit]]
+    for failure in handoff.failing[:limit]:
         if command := re.split(r" 2>&1| \|", failure.command.rpartition("&& ")[2])[0].strip():
             items.append(Item(id=f"failing {content_hash(command)[:8]}", terms=(command[:200],)))
-    for step in handoff.open[:max_items]:
+    for step in handoff.open[:limit]:
         if terms := tuple(code or name for code, name in _NAMED.findall(step)):
             items.append(Item(id=f"open {content_hash(step)[:8]}", terms=terms))
     return tuple(items)
 
 
-def _current_branch_key(top: Path) -> str:
+def _current_key(top: Path) -> str:
+    """Return the key of the branch that is checked out, without running git."""
     return _branch_key(branch_of(str(top)), top)
 
 
-def _logged_branch_key(top: Path, log: Path) -> str:
-    """Return the key of the branch that a past session was on, without running git.
-
-    Another branch may have been checked out since, or the work tree removed.
-    """
+def _logged_key(top: Path, log: Path) -> str:
+    """Return the key of a past session's branch, since another may be checked out by now."""
     now = branch_of(str(top))
     is_outside_git = now is None and top.is_dir()
     return _branch_key(None if is_outside_git else _last_logged_branch(log) or now, top)

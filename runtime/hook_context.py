@@ -25,10 +25,7 @@ class HookContext:
 
 
 def token_budget(part: Part, hook: HookContext) -> int:
-    """Return a part's share of `runtime.context_tokens`, for a whole session.
-
-    Packs get whatever the other enabled parts don't reserve.
-    """
+    """Return a part's tokens for a whole session. Packs get what the other parts don't reserve."""
     total = hook.workspace.config.runtime.context_tokens
     reserved = {each: int(total * share) for each, share in _TOKEN_SHARES.items()}
     if part is Part.PACKS:

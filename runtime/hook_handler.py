@@ -29,7 +29,7 @@ from ctxstats.runtime.parts import PLUGIN, SERVER, Part, scope_of
 from ctxstats.runtime.workspace import Workspace
 
 _MAX_SPILL_BYTES = 20_000_000
-_AGENT_WITH_ALL_TOOLS = "general-purpose"
+_ALL_TOOLS_AGENT = "general-purpose"
 _PARTS_NEEDING_PERMISSIONS = {Part.PACKS, Part.PLANS, Part.MEMORY, Part.HANDOFF, Part.TOOLS}
 """What they add to a session is subject to its permission rules."""
 
@@ -108,16 +108,12 @@ def _hook_context(
     if Part.TOOLS not in parts:
         has_tools = can_execute = False
     elif toolset.tools is None:
-        has_tools = can_execute = (
-            request.agent == MAIN or request.agent_type == _AGENT_WITH_ALL_TOOLS
-        )
+        has_tools = can_execute = request.agent == MAIN or request.agent_type == _ALL_TOOLS_AGENT
     else:
         has_tools = f"mcp__{SERVER}__ctx_read" in toolset.tools
         can_execute = f"mcp__{SERVER}__ctx_execute" in toolset.tools
-    other_plugins = frozenset(toolset.plugins)
-    return HookContext(
-        request, workspace, parts, time.time(), has_tools, can_execute, other_plugins
-    )
+    others = frozenset(toolset.plugins)
+    return HookContext(request, workspace, parts, time.time(), has_tools, can_execute, others)
 
 
 def _record_launch(hook: HookContext, folder: Path) -> None:
@@ -131,10 +127,7 @@ def _record_launch(hook: HookContext, folder: Path) -> None:
 def _create_database(workspace: Workspace) -> None:
     """Create the database now, since that waits for the disk and a call's hook can't."""
     if not workspace.database.exists():
-        with (
-            suppress(Exception),
-            workspace.db(),
-        ):  # A part that needs it reports the error.
+        with suppress(Exception), workspace.db():  # A part that needs it reports the error.
             pass
 
 
@@ -200,10 +193,7 @@ def _detect_environment(request: HookRequest, folder: Path, profiles: Profiles) 
 
 
 def _plugins_in_settings(folder: Path, profiles: Profiles) -> set[str]:
-    """Return the plugins that have a PreToolUse hook in the client's settings.
-
-    A hook such as rtk's appears in a transcript only after its first answer.
-    """
+    """Return the plugins with a PreToolUse hook. A transcript shows one only once it answers."""
     found = set()
     for file in health.settings_files(folder):
         with suppress(settings.InvalidSettingsError):

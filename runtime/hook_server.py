@@ -39,40 +39,6 @@ _READ_TIMEOUT_SECONDS = 10
 _WATCHDOG_SECONDS = 30
 
 
-def answer_alone(paths: Paths) -> None:
-    """Answer the payload on standard input."""
-    reply = HookHandler(paths).reply(
-        os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read()
-    )
-    # Print first, so that a full disk costs only the reports.
-    sys.stdout.buffer.write(reply.output)
-    sys.stdout.buffer.flush()
-    send_reports(paths, reply.reports, sync=False)
-    if reply.needs_server:
-        wait_for_cold_start(paths)
-
-
-def serve(paths: Paths) -> None:
-    from ctxstats.settings.stamp import settings_stamp
-
-    handler = HookHandler(paths, partial(settings_stamp, paths))
-    HookServer(paths, handler, partial(send_reports, paths, sync=False)).run(
-        until_closed=sys.stdin.fileno()
-    )
-
-
-def main(mode: str, state: str, config_folder: str) -> int:
-    os.umask(0o077)
-    paths = Paths(Path(state), Path(config_folder))
-    with log_to_file(paths):
-        try:
-            {"alone": answer_alone, "serve": serve}[mode](paths)
-        except Exception:
-            logging.exception("The runtime could not answer")
-            return 1
-    return 0
-
-
 class HookServer:
     """Answers each connection in its own thread, so that a slow session delays no other."""
 
@@ -101,7 +67,7 @@ class HookServer:
                     if ready:
                         connection, _ = listener.accept()
                         threading.Thread(
-                            target=self._serve_connection, args=(connection,), daemon=True
+                            target=self._handle, args=(connection,), daemon=True
                         ).start()
             finally:
                 faulthandler.cancel_dump_traceback_later()
@@ -137,7 +103,7 @@ class HookServer:
         waited = now - min(self._started_at.copy().values(), default=now)
         faulthandler.dump_traceback_later(max(_WATCHDOG_SECONDS - waited, 0.001), exit=True)
 
-    def _serve_connection(self, connection: socket.socket) -> None:
+    def _handle(self, connection: socket.socket) -> None:
         self._started_at[connection] = time.monotonic()
         try:
             # A hook that timed out reports that itself.
@@ -166,6 +132,40 @@ class HookServer:
         # Send the reports only once the hook confirms that it passed the reply on.
         if reply.reports and connection.recv(1):
             self._send(reply.reports)
+
+
+def answer_alone(paths: Paths) -> None:
+    """Answer the payload on standard input."""
+    reply = HookHandler(paths).reply(
+        os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read()
+    )
+    # Print first, so that a full disk costs only the reports.
+    sys.stdout.buffer.write(reply.output)
+    sys.stdout.buffer.flush()
+    send_reports(paths, reply.reports, sync=False)
+    if reply.needs_server:
+        wait_for_cold_start(paths)
+
+
+def serve(paths: Paths) -> None:
+    from ctxstats.settings.stamp import settings_stamp
+
+    handler = HookHandler(paths, partial(settings_stamp, paths))
+    HookServer(paths, handler, partial(send_reports, paths, sync=False)).run(
+        until_closed=sys.stdin.fileno()
+    )
+
+
+def main(mode: str, state: str, config_folder: str) -> int:
+    os.umask(0o077)
+    paths = Paths(Path(state), Path(config_folder))
+    with log_to_file(paths):
+        try:
+            {"alone": answer_alone, "serve": serve}[mode](paths)
+        except Exception:
+            logging.exception("The runtime could not answer")
+            return 1
+    return 0
 
 
 if __name__ == "__main__":

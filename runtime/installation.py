@@ -193,15 +193,12 @@ def reset_project(paths: Paths, folder: Path) -> Path | None:
 def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
     """Return the hooks that these parts need, derived from `SUBSCRIPTIONS`."""
     # A session's start is always answered, which shows the recorder that the hooks run.
-    subscriptions: dict[str, list[Subscription]] = (
-        {HOOK_EVENTS[HookPoint.STARTED]: []} if parts else {}
-    )
-    for subscription in SUBSCRIPTIONS:
-        for point in subscription.points if subscription.part in parts else ():
-            subscriptions.setdefault(HOOK_EVENTS[point], []).append(subscription)
+    entries: dict[str, list[Subscription]] = {HOOK_EVENTS[HookPoint.STARTED]: []} if parts else {}
+    for entry in SUBSCRIPTIONS:
+        for point in entry.points if entry.part in parts else ():
+            entries.setdefault(HOOK_EVENTS[point], []).append(entry)
     hooks = {
-        event: _runtime_hook(event, its_subscriptions, config)
-        for event, its_subscriptions in subscriptions.items()
+        event: _runtime_hook(event, its_entries, config) for event, its_entries in entries.items()
     }
     if Part.TOOLS in parts:
         # The script itself notes who calls our tools, and which skills are used.
@@ -233,10 +230,7 @@ def _ensure_recorder(
     version: hook_support.Version | None,
     daemon_command: list[str],
 ) -> bool:
-    """Make sure that the project is recorded, and return whether a hook had to be added.
-
-    The recorder's hook starts the daemon, which runs the hook server.
-    """
+    """Record the project, as the recorder starts the daemon. Return whether a hook was added."""
     chosen = replace(chosen_scope(paths), stopped=False)
     if not chosen.everywhere:
         chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)
@@ -249,29 +243,19 @@ def _ensure_recorder(
     return True
 
 
-def _runtime_hook(event: str, subscriptions: list[Subscription], config: Config) -> RuntimeHook:
+def _runtime_hook(event: str, entries: list[Subscription], config: Config) -> RuntimeHook:
     if event not in FREQUENT_EVENTS:
         return RuntimeHook(event, timeout_ms=None)
     timeout_ms = config.runtime.patience_ms
     if event == HOOK_EVENTS[HookPoint.PROMPTED]:
-        timeout_ms = max(
-            timeout_ms, *(subscription.prompt_timeout_ms for subscription in subscriptions)
-        )
-    return RuntimeHook(
-        event,
-        timeout_ms,
-        tuple(_payload_filter(event, subscription) for subscription in subscriptions),
-    )
+        timeout_ms = max(timeout_ms, *(entry.prompt_timeout_ms for entry in entries))
+    return RuntimeHook(event, timeout_ms, tuple(_payload_filter(event, entry) for entry in entries))
 
 
-def _payload_filter(event: str, subscription: Subscription) -> PayloadFilter:
+def _payload_filter(event: str, entry: Subscription) -> PayloadFilter:
     if event == HOOK_EVENTS[HookPoint.PROMPTED]:
         return PayloadFilter()
-    tools = None if subscription.tools is None else frozenset(subscription.tools)
+    tools = None if entry.tools is None else frozenset(entry.tools)
     # Only the shipped rules give keywords: the user's can change without a new script.
-    keywords = (
-        frozenset(subscription.module.payload_keywords()) if subscription.has_keywords else None
-    )
-    return PayloadFilter(
-        tools, keywords, subscription.min_payload_chars, subscription.part is Part.ROUTING
-    )
+    keywords = frozenset(entry.module.payload_keywords()) if entry.has_keywords else None
+    return PayloadFilter(tools, keywords, entry.min_payload_chars, entry.part is Part.ROUTING)

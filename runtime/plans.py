@@ -36,10 +36,8 @@ from ctxstats.signals.display_names import shortened
 from msgspec import Struct
 from msgspec.structs import replace
 
-_SELECT_LATEST_PLAN = (
-    "SELECT version, steps FROM plans WHERE session = ? ORDER BY version DESC LIMIT 1"
-)
-_SELECT_PLANS = "SELECT steps FROM plans WHERE session = ?"
+_LATEST_PLAN = "SELECT version, steps FROM plans WHERE session = ? ORDER BY version DESC LIMIT 1"
+_ALL_PLANS = "SELECT steps FROM plans WHERE session = ?"
 _SAVE_PLAN = "INSERT INTO plans VALUES (?, ?, ?, ?)"
 
 _MAX_STEP_CHARS = 900
@@ -154,10 +152,7 @@ def _save_version(db: Connection, hook: HookContext) -> tuple[Plan, Plan]:
     """Apply the call, and return the plan before and after. An unchanged plan is not stored."""
     request = hook.request
     with transaction(db):
-        version, stored = db.execute(_SELECT_LATEST_PLAN, (request.session,)).fetchone() or (
-            0,
-            b"[]",
-        )
+        version, stored = db.execute(_LATEST_PLAN, (request.session,)).fetchone() or (0, b"[]")
         before = _decode_plan(stored)
         after = _apply_change(before, request.plan) if request.plan else before
         if not hook.workspace.config.store.text:
@@ -170,7 +165,7 @@ def _save_version(db: Connection, hook: HookContext) -> tuple[Plan, Plan]:
 
 def stored_step_texts(db: Connection, session: str) -> dict[str, str]:
     """Return the text of every step that the session ever had, by hash."""
-    plans = (_decode_plan(steps) for (steps,) in db.execute(_SELECT_PLANS, (session,)))
+    plans = (_decode_plan(steps) for (steps,) in db.execute(_ALL_PLANS, (session,)))
     return {step.wording: step.text for plan in plans for step in plan if step.text}
 
 
@@ -220,15 +215,13 @@ def _updated(step: Step, given: RawPlanStep) -> Step:
 
 
 def _count_failure(db: Connection, hook: HookContext) -> int:
-    """Record a failure, and return how many times in a row the command failed this way.
-
-    A different error, a success or a new prompt starts the count again.
-    """
+    """Record a failure, and return how many times in a row the command failed this way."""
     request, log = hook.request, Path(hook.request.transcript)
     key = request.session, request.agent, content_hash(request.command)
     error = content_hash(_INCIDENTAL.sub("", request.output[-_MAX_ERROR_CHARS:]))
     size = log.stat().st_size if log.is_file() else 0
     earlier_error, times, at, start = db.execute(_SELECT_FAILURES, key).fetchone() or ("", 0, 0, 0)
+    # A different error, a success or a new prompt starts the count again.
     continues = error == earlier_error and not _streak_was_broken(hook, at, start, size)
     times = times + 1 if continues else 1
     db.execute(_SAVE_FAILURES, (*key, hook.now, error, times, size))
@@ -275,11 +268,8 @@ def _skipped_step_reminder(plan: Plan, step: Step) -> str:
 
 def _remind(db: Connection, hook: HookContext, subject: str, words: str) -> HookResponse:
     """Return a reminder, unless the subject has had one or the session's limit is reached."""
-    session, text, subject = (
-        hook.request.session,
-        f"{_REMINDER_PREFIX} {words}",
-        content_hash(subject),
-    )
+    session, subject = hook.request.session, content_hash(subject)
+    text = f"{_REMINDER_PREFIX} {words}"
     tokens = estimate_tokens(text)
     with transaction(db):
         given = dict(db.execute(_SELECT_REMINDERS, (session,)).fetchall())

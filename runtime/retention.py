@@ -19,7 +19,7 @@ WHERE m.type = 'table' AND c.name = ?
 """
 _BOOKKEEPING_TABLES = ("failing", "launches", "packed", "recalled", "reminded", "routed", "visits")
 """The tables that matter only while a session can still run. They hold none of its text."""
-_FILE_INDEX_TABLES = ("tree_files", "versions", "trees")
+_INDEX_TABLES = ("tree_files", "versions", "trees")
 """The file index, which can be rebuilt. Triggers empty the tables that depend on these."""
 _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
 
@@ -42,10 +42,8 @@ def forget(file: Path, sessions: Collection[str]) -> None:
             db.executemany(f'DELETE FROM "{table}" WHERE origin = ?', zip(sessions)).rowcount
             for table in _lasting_tables(db)
         )
-        if (
-            _delete_sessions(db, [each for each in _last_writes(db) if each in sessions])
-            or lasting > 0
-        ):
+        present = [each for each in _last_writes(db) if each in sessions]
+        if _delete_sessions(db, present) or lasting > 0:
             scrub(db)
 
 
@@ -108,10 +106,7 @@ def clear_old_file_text(file: Path) -> None:
 
 
 def damaged_copies(file: Path) -> dict[Path, str]:
-    """Return each damaged copy of a database, with the message that says what was lost.
-
-    A copy stays until the user deletes it or forgets its project.
-    """
+    """Return each damaged copy, with what was lost. It stays until deleted or forgotten."""
     notes = sorted(file.parent.glob(f"{file.stem}.damaged-*.txt"))
     kept = (note for note in notes if note.with_suffix("").exists())
     return {note.with_suffix(""): note.read_text("utf-8", "replace").strip() for note in kept}
@@ -135,9 +130,7 @@ def _drop_file_index(file: Path) -> None:
         holds_more = any(db.execute(f'SELECT 1 FROM "{table}"').fetchone() for table in others)
         if holds_more or damaged_copies(file):
             with transaction(db):
-                count = sum(
-                    db.execute(f"DELETE FROM {table}").rowcount for table in _FILE_INDEX_TABLES
-                )
+                count = sum(db.execute(f"DELETE FROM {table}").rowcount for table in _INDEX_TABLES)
             if count:
                 _merge_indexes(db)
                 _release_free_pages(db)
@@ -175,10 +168,7 @@ def _merge_indexes(db: sqlite3.Connection) -> None:
 
 
 def _merge(db: sqlite3.Connection, index: str) -> None:
-    """Do what FTS5's `optimize` does, in short steps.
-
-    A negative size begins the merge, and a step that writes nothing ends it.
-    """
+    """Do FTS5's `optimize` in steps. A negative size begins it, and an idle step ends it."""
     step = f'INSERT INTO "{index}" ("{index}", rank) VALUES (\'merge\', ?)'
     pages = -_PAGES_PER_STEP
     while True:

@@ -37,10 +37,7 @@ def wait_until_listening(paths: Paths, seconds: float = _START_SECONDS) -> bool:
 
 
 def wait_for_cold_start(paths: Paths) -> None:
-    """Wait for the hook server, but only if the daemon was launched moments ago.
-
-    Otherwise a server that can't start would delay every session.
-    """
+    """Wait for the server only just after a launch, or a broken one would delay every session."""
     ages = []
     # The recorder's hook writes the first. The daemon writes the second, then deletes the first.
     for file in (paths.launch_stamp, paths.lock):

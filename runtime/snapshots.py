@@ -55,10 +55,8 @@ _SAME_SUBJECT = 0.5
 
 def answer(hook: HookContext) -> HookResponse:
     moment = hook.request.moment
-    if (
-        moment not in (HookPoint.COMPACTING, HookPoint.COMPACTED)
-        or "context-mode" in hook.other_plugins
-    ):
+    is_compaction = moment in (HookPoint.COMPACTING, HookPoint.COMPACTED)
+    if not is_compaction or "context-mode" in hook.other_plugins:
         return HookResponse()
     found = _compacting_agent(hook)
     if moment is HookPoint.COMPACTING:
@@ -97,11 +95,8 @@ def _save(hook: HookContext, agent: str, log: Path) -> HookResponse:
 def _restore(hook: HookContext, agent: str, log: Path) -> HookResponse:
     size, saved = _take_snapshot(hook, agent)
     # The client writes its log late, so the last prompt may have come after the snapshot.
-    text = (
-        saved
-        if saved and size == _file_size(log)
-        else _text_from_transcript(hook, agent, log) or saved
-    )
+    is_current = saved and size == _file_size(log)
+    text = saved if is_current else _text_from_transcript(hook, agent, log) or saved
     if not text:
         note = "No restore: there was no snapshot, and the transcript gave nothing."
         return HookResponse(reports=_degraded(hook, note))
@@ -128,7 +123,7 @@ def _text_from_transcript(hook: HookContext, agent: str, log: Path) -> str:
         return ""
     # Captures name no agent, so only the main one is given handles.
     handles = _handles(hook) if agent == MAIN and hook.has_tools else []
-    return restore_text(session_progress(analysis), handles, is_subagent=agent != MAIN)
+    return _restore_text(session_progress(analysis), handles, is_subagent=agent != MAIN)
 
 
 def _handles(hook: HookContext) -> list[tuple[str, str]]:
@@ -170,10 +165,7 @@ def _find_compacting_agent(request: HookRequest, workspace: Workspace) -> tuple[
 
 
 def _waiting_since(steps: list[AnyEvent]) -> float | None:
-    """Return when the agent began to wait for a subagent, if it is still waiting.
-
-    A waiting agent makes no request, so it can't be the one that is compacting.
-    """
+    """Return since when the agent waits for a subagent, if so. It can't then be compacting."""
     answered = set()
     for step in reversed(steps):
         if isinstance(step, Prompt):
@@ -199,13 +191,10 @@ def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
     return [step for step in steps if reader.is_agent_log or step.agent == MAIN]
 
 
-def restore_text(
+def _restore_text(
     progress: SessionProgress, handles: list[tuple[str, str]], is_subagent: bool = False
 ) -> str:
-    """Return the text for after a compaction, or "" if there is nothing to say.
-
-    The user's words get room first, and the lists grow into what is left.
-    """
+    """Return the restore text, or "". The lists grow only into room that the words leave."""
     record = _record_lines(progress, handles, 1)
     if not record and not progress.requests:
         return ""
@@ -238,13 +227,11 @@ def _record_lines(
     saved = [f"{handle} {quote(source, 16)}" for handle, source in handles]
     lists = [
         *_plan_lines(progress, _PLAN_TOKENS * scale),
-        *_format_list(
-            _phrase("failing"), [*map(_format_failure, progress.failing)], _FAILING_TOKENS * scale
+        *_list(
+            _phrase("failing"), [*map(_failure_line, progress.failing)], _FAILING_TOKENS * scale
         ),
-        *_format_list(
-            _phrase("files"), [*map(quote_path, progress.files)], _FILES_TOKENS * scale, ", "
-        ),
-        *_format_list(_phrase("handles"), saved, _HANDLES_TOKENS * scale),
+        *_list(_phrase("files"), [*map(quote_path, progress.files)], _FILES_TOKENS * scale, ", "),
+        *_list(_phrase("handles"), saved, _HANDLES_TOKENS * scale),
     ]
     return [_phrase("data"), *lists] if lists else []
 
@@ -257,19 +244,16 @@ def _plan_lines(progress: SessionProgress, room: float) -> list[str]:
     lines = [quote(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
     # A plan in prose is never marked as done, so its steps may well be finished.
     is_tracked = progress.done or tasks[0].started
-    return _format_list(
-        _phrase("plan" if is_tracked else "untracked_plan").format(**counts), lines, room
-    )
+    return _list(_phrase("plan" if is_tracked else "untracked_plan").format(**counts), lines, room)
 
 
-def _format_failure(failure: FailedCheck) -> str:
+def _failure_line(failure: FailedCheck) -> str:
     error = f": {quote(failure.error)}" if failure.error else ""
-    return (
-        quote(failure.command) + error + (_phrase("edited_since") if failure.edited_since else "")
-    )
+    since = _phrase("edited_since") if failure.edited_since else ""
+    return quote(failure.command) + error + since
 
 
-def _format_list(heading: str, items: list[str], room: float, between: str = "\n- ") -> list[str]:
+def _list(heading: str, items: list[str], room: float, between: str = "\n- ") -> list[str]:
     kept: list[str] = []
     for item in items:
         room -= count_tokens(between + item)
@@ -296,9 +280,7 @@ def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
     chosen: dict[str, Sentence] = {}
     for wanted in islice(_by_priority(requests, rules), _MAX_TRIED):
         # Take a rule only with the last one on its subject, or a lifted rule could return.
-        together = {
-            each.text: _shorten(each) for each in (wanted, _latest_on_subject(wanted, subjects))
-        }
+        together = {each.text: _shorten(each) for each in (wanted, _latest_rule(wanted, subjects))}
         new = {text: each for text, each in together.items() if text not in chosen}
         prompts = {each.prompt for each in new.values()} - {s.prompt for s in chosen.values()}
         cost = sum(count_tokens(s.text) + _GAP_COST for s in new.values()) + _LINE_COST * len(
@@ -309,9 +291,7 @@ def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
             chosen |= new
             chosen |= {text: each for text, each in together.items() if each > chosen[text]}
     by_prompt = groupby(sorted(chosen.values()), lambda each: each.prompt)
-    return [
-        _format_extract(list(sentences), requests[number - 1]) for number, sentences in by_prompt
-    ]
+    return [_extract_line(list(sentences), requests[number - 1]) for number, sentences in by_prompt]
 
 
 def _by_priority(requests: list[UserRequest], rules: list[Sentence]) -> Iterator[Sentence]:
@@ -347,7 +327,7 @@ def _from_both_ends(rules: list[Sentence]) -> Iterator[Sentence]:
     return islice((rule for pair in pairs for rule in pair), len(rules))
 
 
-def _latest_on_subject(sentence: Sentence, subjects: dict[Sentence, set[str]]) -> Sentence:
+def _latest_rule(sentence: Sentence, subjects: dict[Sentence, set[str]]) -> Sentence:
     """Return the last rule on the same subject, or else the sentence itself."""
     own = subjects.get(sentence, set())
     for later, subject in reversed(subjects.items()):
@@ -362,7 +342,7 @@ def _shorten(sentence: Sentence) -> Sentence:
     return replace(sentence, text=truncate_tokens(sentence.text, _MAX_SENTENCE_TOKENS))
 
 
-def _format_extract(sentences: list[Sentence], request: UserRequest) -> str:
+def _extract_line(sentences: list[Sentence], request: UserRequest) -> str:
     words, expected = [], 0
     for sentence in sentences:
         words += [sentence.text] if sentence.position == expected else ["…", sentence.text]

@@ -21,10 +21,10 @@ _CLIENT_LIMIT_CHARS = 30_000
 """Claude Code shows the model only a preview of longer output."""
 _PREVIEW_CHARS = 2_000
 
-_MIN_OUTPUT_CHARS = 2_000
+_MIN_CHARS = 2_000
 _MIN_DATA_CHARS = 8_000
 # A little over what ctx_execute keeps.
-_MAX_OUTPUT_CHARS = 8_100_000
+_MAX_CHARS = 8_100_000
 # Time and memory grow with the number of lines.
 _MAX_LINES = 500_000
 # Reading the rest costs a turn, so a digest has to be clearly smaller.
@@ -69,18 +69,13 @@ def answer(hook: HookContext) -> HookResponse:
     if draft is None or best_known_permissions(hook).refusal_of_handles():
         return HookResponse()
     with hook.workspace.db() as db:
-        return HookResponse(
-            output=_save_and_render(db, request.session, request.command, draft, hook.now)
-        )
+        return HookResponse(output=_save(db, request.session, request.command, draft, hook.now))
 
 
 def digest_output(db: Connection, session: str, command: str, text: str, now: float) -> str:
-    """Return the digest with its handle, or `text` unchanged.
-
-    `command` is "" for non-shell code.
-    """
+    """Return the digest with its handle, or `text` unchanged. Non-shell code has no `command`."""
     draft = draft_digest(command, text)
-    return (draft and _save_and_render(db, session, command, draft, now)) or text
+    return (draft and _save(db, session, command, draft, now)) or text
 
 
 def _is_enabled(hook: HookContext) -> bool:
@@ -88,9 +83,7 @@ def _is_enabled(hook: HookContext) -> bool:
     return Part.DIGESTS in hook.parts and hook.has_tools and hook.workspace.config.store.text
 
 
-def _save_and_render(
-    db: Connection, session: str, command: str, draft: DigestDraft, now: float
-) -> str | None:
+def _save(db: Connection, session: str, command: str, draft: DigestDraft, now: float) -> str | None:
     capture = captures.save(db, session, captures.CaptureKind.OUTPUT, command, draft.full, now)
     # Redaction can move lines, and what it hides there must not show here.
     final = draft if capture.text == draft.full else _redraft(draft, capture.text)
@@ -99,9 +92,7 @@ def _save_and_render(
 
 def draft_digest(command: str, output: str) -> DigestDraft | None:
     """Return a draft, or None if the output should be left whole."""
-    if not _MIN_OUTPUT_CHARS <= len(output) <= _MAX_OUTPUT_CHARS or output.startswith(
-        "[Digest of "
-    ):
+    if not _MIN_CHARS <= len(output) <= _MAX_CHARS or output.startswith("[Digest of "):
         return None
     need = output_need(command)
     if need is OutputNeed.EXACT:

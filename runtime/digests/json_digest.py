@@ -9,6 +9,7 @@ from ctxstats.runtime.digests.line_selection import (
     RESERVED_CHARS,
     LineSelection,
     clip_line,
+    indent_of,
 )
 
 _SHAPE_CHARS = 1_000
@@ -68,28 +69,22 @@ def digest_json(document: object, whole_lines: list[str]) -> str:
     for index in errors[:_MAX_ERRORS_SHOWN]:
         selection.add(_record_around(lines, index), MAX_DIGEST_CHARS - RESERVED_CHARS - len(shape))
     missing = [index + 1 for index in errors if index not in selection]
-    note = (
-        f"\n[No room for {len(missing):,} more error fields, from line {missing[0]}]"
-        if missing
-        else ""
-    )
+    note = ""
+    if missing:
+        note = f"\n[No room for {len(missing):,} more error fields, from line {missing[0]}]"
     return f"{shape}\n{selection.text()}{note}"
 
 
 def _record_around(lines: list[str], index: int) -> list[int]:
     """Return the lines of a field, and of its object's first fields, which usually name it."""
-    depth = _indent(lines[index])
+    depth = indent_of(lines[index])
     start = index
-    while start > max(index - 200, 0) and _indent(lines[start]) >= depth:
+    while start > max(index - 200, 0) and indent_of(lines[start]) >= depth:
         start -= 1
     stop = index + 1
-    while stop < min(index + _MAX_RECORD_LINES, len(lines)) and _indent(lines[stop - 1]) >= depth:
+    while stop < min(index + _MAX_RECORD_LINES, len(lines)) and indent_of(lines[stop - 1]) >= depth:
         stop += 1
     return [*range(start, min(start + 4, index)), *range(index, stop)]
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
 
 
 def _describe_shape(document: object) -> str:

@@ -77,3 +77,7 @@ class LineSelection:
         if stop - start < 4 and not "".join(self._lines[start:stop]).strip():
             return [""] * (stop - start)
         return [f"[{which} omitted]"]
+
+
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())

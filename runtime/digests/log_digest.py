@@ -24,7 +24,12 @@ from ctxstats.runtime.digests.line_patterns import (
     classify_line,
     is_routine,
 )
-from ctxstats.runtime.digests.line_selection import MAX_DIGEST_CHARS, LineSelection, clip_line
+from ctxstats.runtime.digests.line_selection import (
+    MAX_DIGEST_CHARS,
+    LineSelection,
+    clip_line,
+    indent_of,
+)
 from msgspec import Struct
 
 _HEAD_LINES, _TAIL_LINES = 3, 6
@@ -89,23 +94,21 @@ def digest_log(whole_lines: list[str], room_for_others: int) -> LogDigest:
     kinds = _classify_lines(lines, text)
     groups = _group_lines(lines, shapes, kinds)
     repeats = _find_repeats(shapes, kinds)
-    _restore_wide_failures(displayed, whole_lines, groups[LineKind.FAILURE])
-    selection = LineSelection(displayed)
+    _unclip_failures(displayed, whole_lines, groups[LineKind.FAILURE])
+    chosen = LineSelection(displayed)
     for alike in (*repeats.values(), *(g.members for each in groups.values() for g in each)):
-        selection.fold(alike)
-    _add_ends(selection, lines, shapes, repeats)
-    _add_findings(selection, lines, groups)
-    has_all = _add_others(selection, lines, shapes, kinds, repeats, room_for_others)
-    errors = _missing(selection, groups[LineKind.FAILURE] + groups[LineKind.MENTION])
+        chosen.fold(alike)
+    _add_ends(chosen, lines, shapes, repeats)
+    _add_findings(chosen, lines, groups)
+    has_all = _add_others(chosen, lines, shapes, kinds, repeats, room_for_others)
+    errors = _missing(chosen, groups[LineKind.FAILURE] + groups[LineKind.MENTION])
     notes = _omission_note(errors, "errors") + _omission_note(
-        _missing(selection, groups[LineKind.WARNING]), "warnings"
+        _missing(chosen, groups[LineKind.WARNING]), "warnings"
     )
-    return LogDigest(selection.text() + notes, not errors, has_all and displayed == whole_lines)
+    return LogDigest(chosen.text() + notes, not errors, has_all and displayed == whole_lines)
 
 
-def _restore_wide_failures(
-    displayed: list[str], whole_lines: list[str], failures: list[_Group]
-) -> None:
+def _unclip_failures(displayed: list[str], whole_lines: list[str], failures: list[_Group]) -> None:
     """Unclip a few long failure lines: build tools put a whole chain of causes on one."""
     firsts = (group.members[0] for group in failures)
     cut = (n for n in firsts if len(displayed[n]) < len(whole_lines[n]) <= _MAX_FAILURE_CHARS)
@@ -127,66 +130,64 @@ def _find_repeats(shapes: list[bytes], kinds: dict[int, LineKind]) -> _Repeats:
 
 
 def _add_ends(
-    selection: LineSelection, lines: list[str], shapes: list[bytes], repeats: _Repeats
+    chosen: LineSelection, lines: list[str], shapes: list[bytes], repeats: _Repeats
 ) -> None:
     for order, count in ((range(len(lines))[::-1], _TAIL_LINES), (range(len(lines)), _HEAD_LINES)):
-        room = selection.size + _CHARS_PER_END
+        room = chosen.size + _CHARS_PER_END
         for position, index in enumerate(islice((n for n in order if lines[n].strip()), count)):
             if not position or not (shapes[index] in repeats or is_routine(lines[index])):
-                selection.add([index], room)
+                chosen.add([index], room)
 
 
 def _add_findings(
-    selection: LineSelection, lines: list[str], groups: dict[LineKind, list[_Group]]
+    chosen: LineSelection, lines: list[str], groups: dict[LineKind, list[_Group]]
 ) -> None:
     failures = groups[LineKind.FAILURE]
     # However many failures there are, the last summaries and one whole report are among them.
-    _add_headlines(selection, groups[LineKind.SUMMARY][-3:])
+    _add_headlines(chosen, groups[LineKind.SUMMARY][-3:])
     first = next((g for g in failures[:_MAX_CANDIDATES] if _has_report(lines, g.members[0])), None)
     if first:
-        _add_report(selection, [*_report_range(lines, first.members[0])], MAX_DIGEST_CHARS // 2)
-    _add_headlines(selection, failures)
-    _add_reports(selection, lines, failures, MAX_DIGEST_CHARS * 3 // 4)
+        _add_report(chosen, [*_report_range(lines, first.members[0])], MAX_DIGEST_CHARS // 2)
+    _add_headlines(chosen, failures)
+    _add_reports(chosen, lines, failures, MAX_DIGEST_CHARS * 3 // 4)
     for kind in (LineKind.MENTION, LineKind.SUMMARY, LineKind.WARNING):
-        _add_headlines(selection, groups[kind])
+        _add_headlines(chosen, groups[kind])
     for kind in (LineKind.FAILURE, LineKind.WARNING, LineKind.MENTION):
-        _add_reports(selection, lines, groups[kind], MAX_DIGEST_CHARS)
+        _add_reports(chosen, lines, groups[kind], MAX_DIGEST_CHARS)
 
 
-def _add_headlines(selection: LineSelection, groups: list[_Group]) -> None:
+def _add_headlines(chosen: LineSelection, groups: list[_Group]) -> None:
     for group in groups[:_MAX_CANDIDATES]:
-        selection.add(group.shown[:1])
+        chosen.add(group.shown[:1])
     for group in groups[:_MAX_CANDIDATES]:
         for index in group.shown[1:_MAX_CANDIDATES]:
-            selection.add([index])
+            chosen.add([index])
 
 
-def _add_reports(
-    selection: LineSelection, lines: list[str], groups: list[_Group], room: int
-) -> None:
+def _add_reports(chosen: LineSelection, lines: list[str], groups: list[_Group], room: int) -> None:
     """Add the reports of failures that are shown, and of their repeats if those differ."""
     seen = set()
     for group in groups[:_MAX_CANDIDATES]:
-        if group.members[0] not in selection:
+        if group.members[0] not in chosen:
             continue
         for index in sorted({*group.members[:_MIN_REPEATS], *group.shown[:_MAX_REPORTS]}):
             report = _report_range(lines, index)
             below = tuple(lines[index + 1 : report.stop])
             if index == group.members[0] or (len(below) > 1 and below not in seen):
                 seen.add(below)
-                _add_report(selection, [*_heading_of(lines, index), *report], room)
-            elif index in selection:
-                selection.add(_heading_of(lines, index), room)
+                _add_report(chosen, [*_heading_of(lines, index), *report], room)
+            elif index in chosen:
+                chosen.add(_heading_of(lines, index), room)
 
 
-def _add_report(selection: LineSelection, report: list[int], room: int) -> None:
+def _add_report(chosen: LineSelection, report: list[int], room: int) -> None:
     """Add a report whole if it fits, or else its two ends, where the cause usually is."""
-    if not selection.add(report, room):
-        selection.add(report[:5] + report[-8:], room)
+    if not chosen.add(report, room):
+        chosen.add(report[:5] + report[-8:], room)
 
 
 def _add_others(
-    selection: LineSelection,
+    chosen: LineSelection,
     lines: list[str],
     shapes: list[bytes],
     kinds: dict[int, LineKind],
@@ -196,21 +197,21 @@ def _add_others(
     """Add the lines that are neither problems nor routine. Return whether all of them fit."""
     for alike in sorted(repeats.values(), key=len, reverse=True)[:_MAX_CANDIDATES]:
         if not is_routine(lines[alike[0]]):
-            selection.add(alike[:1], room)
+            chosen.add(alike[:1], room)
     others = (
         index
         for index in reversed(range(len(lines)))
         if shapes[index] not in repeats and index not in kinds and lines[index].strip()
     )
-    return all(is_routine(lines[index]) or selection.add([index], room) for index in others)
+    return all(is_routine(lines[index]) or chosen.add([index], room) for index in others)
 
 
-def _missing(selection: LineSelection, groups: list[_Group]) -> list[int]:
+def _missing(chosen: LineSelection, groups: list[_Group]) -> list[int]:
     return [
         index
         for group in groups
-        for index in (group.shown if group.members[0] in selection else group.members)
-        if index not in selection
+        for index in (group.shown if group.members[0] in chosen else group.members)
+        if index not in chosen
     ]
 
 
@@ -287,9 +288,7 @@ def _lines_to_show(lines: list[str], kind: LineKind, members: list[int]) -> list
 
 
 def _report_range(lines: list[str], index: int) -> range:
-    return range(
-        _report_start(lines, index), _section_stop(lines, index) or _report_stop(lines, index)
-    )
+    return range(_start_of(lines, index), _section_end(lines, index) or _end_of(lines, index))
 
 
 def _has_report(lines: list[str], index: int) -> bool:
@@ -298,14 +297,14 @@ def _has_report(lines: list[str], index: int) -> bool:
 
 def _heading_of(lines: list[str], index: int) -> list[int]:
     """Return the line that this one is indented under, such as a linter's file name, if any."""
-    if depth := _indent(lines[index]):
+    if depth := indent_of(lines[index]):
         for above in range(index - 1, max(index - _MAX_LINES_BEFORE, -1), -1):
-            if lines[above].strip() and _indent(lines[above]) < depth:
+            if lines[above].strip() and indent_of(lines[above]) < depth:
                 return [] if is_routine(lines[above]) else [above]
     return []
 
 
-def _report_start(lines: list[str], index: int) -> int:
+def _start_of(lines: list[str], index: int) -> int:
     start = index
     if lines[index].lstrip().startswith(("--- FAIL", "not ok")):
         # Go and TAP announce a test, then print its messages, then its result.
@@ -318,7 +317,7 @@ def _report_start(lines: list[str], index: int) -> int:
     return start
 
 
-def _section_stop(lines: list[str], index: int) -> int | None:
+def _section_end(lines: list[str], index: int) -> int | None:
     for opening, closing in SECTIONS:
         if opening.match(lines[index]):
             last = min(index + _MAX_LINES_AFTER, len(lines))
@@ -329,8 +328,8 @@ def _section_stop(lines: list[str], index: int) -> int | None:
     return None
 
 
-def _report_stop(lines: list[str], index: int) -> int:
-    depth = _indent(lines[index])
+def _end_of(lines: list[str], index: int) -> int:
+    depth = indent_of(lines[index])
     stop = index + 1
     for after in range(stop, min(index + _MAX_LINES_AFTER, len(lines))):
         if _is_detail(lines[after], depth):
@@ -345,8 +344,4 @@ def _report_stop(lines: list[str], index: int) -> int:
 def _is_detail(line: str, depth: int) -> bool:
     if not line.strip() or is_routine(line) or LOG_LINE.match(line):
         return False
-    return _indent(line) > depth or bool(CONTINUATION.match(line))
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    return indent_of(line) > depth or bool(CONTINUATION.match(line))

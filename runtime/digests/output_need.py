@@ -43,10 +43,7 @@ _EXACT_SUBCOMMANDS = word_set(
     " config cat plan template"
 )
 # Programs whose output is needed exactly, except for these subcommands.
-_EXACT_EXCEPT = {
-    "git": word_set("clone fetch push submodule lfs gc"),
-    "gh": word_set("api run"),
-}
+_EXACT_EXCEPT = {"git": word_set("clone fetch push submodule lfs gc"), "gh": word_set("api run")}
 _QUERY_OPTIONS = word_set(
     "--help --list --collect-only --co --listTests --dry-run --diff --jq --query --tail --grep"
     " --markers --fixtures --showConfig --print-config"
@@ -131,10 +128,7 @@ def _is_exact(call: Invocation) -> bool:
 
 
 def _reads_remotely(call: Invocation) -> bool:
-    """Return whether it is like `ssh host cat file`.
-
-    We can't tell where the remote command starts, so any word counts.
-    """
+    """Return whether it is like `ssh host cat file`. Any word may start the remote command."""
     is_remote = call.program in ("ssh", "adb") or (
         call.program in ("docker", "podman", "kubectl")
         and not {"exec", "run"}.isdisjoint([call.subcommand, *call.arguments])

@@ -77,10 +77,7 @@ def _indexed_chars(db: Connection, number: int) -> int | None:
 
 
 def _add_chunks(db: Connection, capture: Capture, done: int, chunks: list[Chunk]) -> bool:
-    """Store chunks or, given none, mark the capture as finished.
-
-    Return False if another process got there first.
-    """
+    """Store chunks, or with none mark it finished. Return False if another process was first."""
     place = with_parts(capture.source[:_MAX_SOURCE_CHARS])
     bodies = [capture.text[chunk.start : chunk.stop].replace("\0", " ") for chunk in chunks]
     words = [(place, for_index(body), camel_case_parts(body)) for body in bodies]

@@ -36,10 +36,8 @@ def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
     lines, names = [line for line, _ in defined], [name for _, name in defined]
     for first, after in pairwise(sorted({*owners, len(starts) - 1})):
         owner = owners[first]
-        max_chars = _MAX_SYMBOL_CHARS if owner else _MAX_PLAIN_CHARS
-        for piece in _split_range(
-            text, starts[first], min(starts[after], len(text)), first, max_chars
-        ):
+        limit = _MAX_SYMBOL_CHARS if owner else _MAX_PLAIN_CHARS
+        for piece in _split_range(text, starts[first], min(starts[after], len(text)), first, limit):
             inside = slice(
                 bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
             )
@@ -47,10 +45,7 @@ def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
 
 
 def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
-    """Return each line at which a chunk must start, with its symbol.
-
-    A long symbol is also cut at the symbols inside it.
-    """
+    """Return each chunk's first line and symbol. A long symbol is cut at those inside it."""
     owners = {1: ""}
     whole_until = 0
     for symbol in symbols:
@@ -59,20 +54,16 @@ def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
         owners[symbol.first_line] = symbol.qualified
         owners.setdefault(symbol.last_line + 1, symbol.owner if symbol.depth else "")
         length = starts[symbol.last_line + 1] - starts[symbol.first_line]
-        if length <= _MAX_SYMBOL_CHARS and symbol.kind not in (
-            "section",
-            "class",
-            "impl",
-            "module",
-        ):
+        is_container = symbol.kind in ("section", "class", "impl", "module")
+        if length <= _MAX_SYMBOL_CHARS and not is_container:
             whole_until = symbol.last_line
     return owners
 
 
-def _split_range(text: str, start: int, stop: int, line: int, max_chars: int) -> Iterator[Chunk]:
+def _split_range(text: str, start: int, stop: int, line: int, limit: int) -> Iterator[Chunk]:
     """Yield chunks of at most `max_chars`, with no blank lines at their edges."""
     while start < stop:
-        end = stop if stop - start <= max_chars else _break_before(text, start, start + max_chars)
+        end = stop if stop - start <= limit else _break_before(text, start, start + limit)
         piece = text[start:end]
         if kept := piece.rstrip():
             skipped = kept.rfind("\n", 0, len(kept) - len(kept.lstrip())) + 1

@@ -57,15 +57,12 @@ class ChunkSpan(Struct, frozen=True, array_like=True, gc=False):
 
 
 class FileIndex:
-    """One work tree's indexed files, by their paths from the top folder.
-
-    Use it within `read_transaction`, since other processes write meanwhile.
-    """
+    """One work tree's indexed files. Use it within `read_transaction`, as others may write."""
 
     TABLE = "chunk_words"
 
     def __init__(self, db: Connection, top: str, outdated: Collection[str] = ()) -> None:
-        """`outdated` files are treated as if they were not there."""
+        """Open a work tree's index, treating the `outdated` files as if they were not there."""
         self._db, self._tree, self._outdated = db, worktree_id(db, top), outdated
 
     @cached_property
@@ -85,7 +82,7 @@ class FileIndex:
         spans = json.decode(packed, type=list[ChunkSpan])
         return [span for span in spans if span.path not in self._outdated]
 
-    def chunk_ids_matching(self, expression: str, limit: int) -> list[int]:
+    def matching_ids(self, expression: str, limit: int) -> list[int]:
         """Return the ids of matching chunks in any work tree. It is far quicker than ranking."""
         [(packed,)] = self._db.execute(_MATCHING_IDS, (expression, limit))
         return json.decode(packed, type=list[int])
@@ -126,7 +123,7 @@ class FileIndex:
     def defining(self, name: str, owner: str, limit: int) -> list[FileChunk]:
         """Return the chunks that define exactly this name, or none if there are over `limit`."""
         within = f" AND place: {Term(owner).expression}" if owner else ""
-        numbers = self.chunk_ids_matching(f'"{exact_name_token(name)}"{within}', limit + 1)
+        numbers = self.matching_ids(f'"{exact_name_token(name)}"{within}', limit + 1)
         chunks = self.chunks(numbers) if 0 < len(numbers) <= limit else []
         return [chunk for chunk in chunks if not owner or owner in chunk.symbol.split(".")]
 

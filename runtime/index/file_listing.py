@@ -76,10 +76,7 @@ class _IgnoreRule(NamedTuple):
     """How many folders down it matches, if that is fixed."""
 
     def applies(self, path: str, name: str, is_folder: bool) -> bool:
-        """Return whether it matches this very path.
-
-        pathspec also matches everything below a path, which a later `!` may include again.
-        """
+        """Return whether it matches this very path. pathspec would also match all below it."""
         if not self.name_pattern.match(name) or (self.only_folders and not is_folder):
             return False
         is_as_deep = self.depth in (None, path.count("/"))
@@ -99,31 +96,29 @@ def list_files(workspace: Workspace) -> Listing:
     try:
         for path in _candidate_paths(top, ""):
             whole = f"{top}/{path}"
-            found = (
-                None if whole.startswith(ours) or rules.hides(whole) else _stat_regular_file(whole)
-            )
+            found = None if whole.startswith(ours) or rules.hides(whole) else _stat_file(whole)
             if found and 0 < found.st_size <= MAX_FILE_BYTES:
                 room -= found.st_size
                 if room < 0 or len(files) == MAX_FILES:
                     raise _TooManyError
-                files[path] = FileEntry(found.st_size, stamp_of(found), found.st_mtime)
+                files[path] = FileEntry(found.st_size, _stamp(found), found.st_mtime)
     except _TooManyError:
         cut = f"the project is large: only {len(files)} files near its top are kept"
         return Listing(files, (cut,))
     return Listing(files)
 
 
-def stamp_of(found: os.stat_result) -> str:
+def _stamp(found: os.stat_result) -> str:
     """Return a file's stamp. It has our version, since another may redact or chunk differently."""
     return f"{__version__} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
 def has_stamp(path: str, stamp: str) -> bool:
-    found = _stat_regular_file(path)
-    return found is not None and stamp_of(found) == stamp
+    found = _stat_file(path)
+    return found is not None and _stamp(found) == stamp
 
 
-def _stat_regular_file(path: str) -> os.stat_result | None:
+def _stat_file(path: str) -> os.stat_result | None:
     try:
         found = os.lstat(path)
     except OSError:
@@ -196,7 +191,7 @@ class _IgnoreFile:
     """The rules of one `.gitignore` file."""
 
     def __init__(self, file: str, folder: str) -> None:
-        """`folder` is where it applies: relative to the top, and empty or ending in a slash."""
+        """Read a file that applies in `folder`: "" for the top, or a path that ends in a slash."""
         self._folder = folder
         self._rules = list(_read_ignore_rules(file))[::-1]
         # Most names match no rule, and one combined pattern finds that out far sooner.

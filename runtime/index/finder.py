@@ -55,12 +55,12 @@ class Finder:
     def __init__(
         self,
         db: Connection,
-        file_index: FileIndex,
+        index: FileIndex,
         session: str,
         may_read: Callable[[str], bool],
         may_recall: Callable[[captures.CaptureKind, str, bool], bool],
     ) -> None:
-        self._db, self._file_index, self._session = db, file_index, session
+        self._db, self._index, self._session = db, index, session
         self._may_read, self._may_recall = cache(may_read), cache(may_recall)
 
     def find(self, terms: list[Term]) -> SearchResult:
@@ -74,9 +74,7 @@ class Finder:
         return SearchResult(self._hits(terms, in_captures, in_files), has_every_term=False)
 
     def _files(self, expression: str) -> Iterator[FileChunk]:
-        return (
-            chunk for chunk in self._file_index.matching(expression) if self._may_read(chunk.path)
-        )
+        return (chunk for chunk in self._index.matching(expression) if self._may_read(chunk.path))
 
     def _captures(self, expression: str) -> Iterator[CaptureChunk]:
         for chunk in capture_index.matching(self._db, expression, self._session):
@@ -92,11 +90,11 @@ class Finder:
         expression = any_of(self._db, table, terms)
         chunks = list(islice(matching(expression), _MAX_CANDIDATES)) if expression else []
         numbers = [chunk.id for chunk in chunks]
-        term_counts = Counter(
+        counts = Counter(
             n for term in terms for n in rows_with_term(self._db, table, term, numbers)
         )
-        close = [chunk for chunk in chunks if 2 * term_counts[chunk.id] >= len(terms)]
-        return sorted(close, key=lambda chunk: -term_counts[chunk.id])
+        close = [chunk for chunk in chunks if 2 * counts[chunk.id] >= len(terms)]
+        return sorted(close, key=lambda chunk: -counts[chunk.id])
 
     def _hits(
         self, terms: list[Term], outputs: Iterable[CaptureChunk], files: Iterable[FileChunk]
@@ -107,16 +105,14 @@ class Finder:
         return list(islice((hit for pair in pairs for hit in pair if hit), _MAX_HITS))
 
     def _file_hits(self, chunks: Iterable[FileChunk]) -> Iterator[Hit]:
-        for chunk in _limit_per_source(chunks, lambda chunk: chunk.path):
-            text = self._file_index.text(chunk)
+        for chunk in _few_per_source(chunks, lambda chunk: chunk.path):
+            text = self._index.text(chunk)
             yield Hit(chunk.path, chunk.first_line, chunk.last_line, chunk.symbol, text)
 
     def _capture_hits(self, chunks: Iterable[CaptureChunk]) -> Iterator[Hit]:
         """Yield each text once: sessions keep their own copies of a page, and rerun commands."""
         seen = set()
-        for chunk in islice(
-            _limit_per_source(chunks, lambda chunk: chunk.capture), _MAX_CANDIDATES
-        ):
+        for chunk in islice(_few_per_source(chunks, lambda chunk: chunk.capture), _MAX_CANDIDATES):
             capture = captures.find(self._db, captures.handle_of(chunk.capture))
             if capture and (text := capture.text[chunk.start : chunk.stop]) not in seen:
                 seen.add(text)
@@ -124,7 +120,7 @@ class Finder:
                 yield Hit(capture, chunk.first_line, chunk.last_line, "", text, column)
 
 
-def _limit_per_source(
+def _few_per_source(
     chunks: Iterable[_Chunk], origin: Callable[[_Chunk], object]
 ) -> Iterator[_Chunk]:
     taken: Counter[object] = Counter()

@@ -44,7 +44,7 @@ ProgressCallback = Callable[[int], None]
 
 _PROGRESS_SECONDS = 0.5
 _STALLED_SECONDS = 60
-_MAX_OUTDATED_SHARE = 0.1
+_MAX_OUTDATED = 0.1
 
 
 class Freshness(Struct, frozen=True):
@@ -145,23 +145,21 @@ def open_index_now(workspace: Workspace) -> Iterator[OpenIndex]:
             yield index
         return
     with workspace.db() as db:
-        freshness = refresh_files(workspace, db, 0)
+        fresh = refresh_files(workspace, db, 0)
         with read_transaction(db):
-            file_index = FileIndex(db, str(workspace.top), freshness.outdated)
-            if freshness.outdated and len(freshness.outdated) > _MAX_OUTDATED_SHARE * len(
-                file_index.sizes
-            ):
+            file_index = FileIndex(db, str(workspace.top), fresh.outdated)
+            if fresh.outdated and len(fresh.outdated) > _MAX_OUTDATED * len(file_index.sizes):
                 raise NoIndexError("The index is not ready yet.")
-            yield OpenIndex(file_index, freshness.gaps)
+            yield OpenIndex(file_index, fresh.gaps)
 
 
 @contextmanager
 def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> Iterator[OpenIndex]:
     """Open the index once it is complete, however long that takes."""
     _refuse_home(workspace)
-    if workspace.config.store.text and (freshness := _refresh_stored(workspace, on_progress)):
+    if workspace.config.store.text and (fresh := _refresh_stored(workspace, on_progress)):
         with workspace.db() as db, read_transaction(db):
-            yield OpenIndex(FileIndex(db, str(workspace.top), freshness.outdated), freshness.gaps)
+            yield OpenIndex(FileIndex(db, str(workspace.top), fresh.outdated), fresh.gaps)
     else:
         with _index_in_memory(workspace, on_progress) as index:
             yield index
@@ -179,17 +177,17 @@ def _wait_until_fresh(
 ) -> Freshness:
     """Refresh until no file is outdated, or the indexer has failed or stalled."""
     fewest, since = None, time.monotonic()
-    while (freshness := refresh_files(workspace, db, _PROGRESS_SECONDS)).outdated:
-        left = len(freshness.outdated)
+    while (fresh := refresh_files(workspace, db, _PROGRESS_SECONDS)).outdated:
+        left = len(fresh.outdated)
         on_progress(left)
         if fewest is None or left < fewest:
             fewest, since = left, time.monotonic()
-        has_failed = any("indexing failed" in gap for gap in freshness.gaps)
+        has_failed = any("indexing failed" in gap for gap in fresh.gaps)
         if has_failed or time.monotonic() - since > _STALLED_SECONDS:
-            return freshness
+            return fresh
     if HistoryUpdater(db, str(workspace.top)).missing:
         index_in_background(workspace, _STALLED_SECONDS)
-    return freshness
+    return fresh
 
 
 @contextmanager

@@ -14,7 +14,7 @@ _CAMEL_BOUNDARY = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _MIXED_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
 _QUOTED_OR_BARE = re.compile(r'"([^"\n]+)"(?!\S)|(\S+)')
 _ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
-_MAX_IDENTIFIER_CHARS = 60
+_MAX_NAME_CHARS = 60
 _STOP_WORDS = re.compile(
     "an?|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|of|on|or|that|the|this|to|was"
     "|we|what|when|where|which|why|with"
@@ -36,12 +36,12 @@ class Term(NamedTuple):
 
     @property
     def words(self) -> list[str]:
-        return _WORD.findall(_split_camel_case(self.text))
+        return _WORD.findall(_split_words(self.text))
 
     @property
     def expression(self) -> str:
         """The term for MATCH. It is quoted whole, so that SQLite splits it as it split the text."""
-        spellings = dict.fromkeys([self.text, _split_camel_case(self.text)])
+        spellings = dict.fromkeys([self.text, _split_words(self.text)])
         wildcard = "*" if self.is_prefix else ""
         phrases = (for_index(spelling).replace('"', " ") for spelling in spellings)
         return "(" + " OR ".join(f'"{phrase}"{wildcard}' for phrase in phrases) + ")"
@@ -62,9 +62,7 @@ def camel_case_parts(text: str) -> str:
     words = text.encode("ascii", "replace").translate(_ALPHANUMERIC).split()
     capitalised = list(filterfalse(bytes.islower, words))
     found = _MIXED_CASE.findall(b" ".join(capitalised).decode())
-    return _split_camel_case(
-        " ".join(w for w in found if len(w) <= _MAX_IDENTIFIER_CHARS and not w.isupper())
-    )
+    return _split_words(" ".join(w for w in found if len(w) <= _MAX_NAME_CHARS and not w.isupper()))
 
 
 def with_parts(text: str) -> str:
@@ -77,7 +75,7 @@ def exact_name_token(name: str) -> str:
     return f"\ue000{zlib.crc32(name.encode(errors='replace'))}"
 
 
-def _split_camel_case(text: str) -> str:
+def _split_words(text: str) -> str:
     return _CAMEL_BOUNDARY.sub(lambda boundary: " " + boundary[0], text)
 
 

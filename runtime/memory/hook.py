@@ -152,10 +152,8 @@ def _relevant_facts(facts: list[Fact], prompt: str) -> list[Fact]:
 
 
 def _format_fact(fact: Fact, changed: list[str]) -> str:
-    day, text = (
-        time.strftime("%Y-%m-%d", time.localtime(fact.at)),
-        quote(fact.text, _MAX_QUOTE_TOKENS),
-    )
+    day = time.strftime("%Y-%m-%d", time.localtime(fact.at))
+    text = quote(fact.text, _MAX_QUOTE_TOKENS)
     if fact.kind is FactKind.NOTE:
         since = f" (may be stale: {_format_paths(changed)} changed since)" if changed else ""
         return f"- {day}, the user said to remember: {text}{since}"

@@ -38,7 +38,7 @@ _DID_NOT_RUN = re.compile(
 )
 
 _MAX_COMMAND_CHARS = 160
-_OUTPUT_TRIMMING = re.compile(r"( +2>&1)?( *\| *(tail|head)( +-n)?( +-?\d+)?)?\s*\Z")
+_TAIL_FILTER = re.compile(r"( +2>&1)?( *\| *(tail|head)( +-n)?( +-?\d+)?)?\s*\Z")
 # No pipe, redirection, substitution, comment or sentence: each could carry a planted instruction.
 _SAFE_TEXT = re.compile(r"""([\w./:=@+,*\[\]-]|"[\w./:=*\[\]-]+"|'[\w./:=*\[\]-]+'| )+""", re.ASCII)
 _MAX_COMMAND_WORDS = 12
@@ -71,7 +71,7 @@ _MANIFESTS = {
 }
 
 
-class _SimpleCommand(NamedTuple):
+class _Command(NamedTuple):
     text: str
     """The command as it would be run from the top of the project."""
     folder: str
@@ -88,10 +88,8 @@ class _SimpleCommand(NamedTuple):
         """The kind of check that it is, such as `test` or `lint`, or None."""
         if not verifies(self.program) or any(map(_NOT_A_CHECK.fullmatch, self.program.arguments)):
             return None
-        spellings = (self.program.name, " ".join([self.program.name, *self.program.arguments[:2]]))
-        found = (
-            name for text in spellings for name, words in _PURPOSES.items() if words.search(text)
-        )
+        texts = (self.program.name, " ".join([self.program.name, *self.program.arguments[:2]]))
+        found = (name for text in texts for name, words in _PURPOSES.items() if words.search(text))
         purpose = next(found, None)
         if any(map(_PICKS_TESTS.search, self.program.arguments)):
             return "single test" if purpose == "test" else None
@@ -124,7 +122,7 @@ def missed_notes(analysis: Analysis, top: Path, known: set[str]) -> list[Fact]:
     return [each for each in notes if each.id not in known]
 
 
-def _simple_commands(analysis: Analysis, top: str, cwd: str) -> dict[Call, _SimpleCommand]:
+def _simple_commands(analysis: Analysis, top: str, cwd: str) -> dict[Call, _Command]:
     """Return the calls that ran a simple check or install, in order."""
     found = {}
     for thread in analysis.get(threads).values():
@@ -142,7 +140,7 @@ def _simple_commands(analysis: Analysis, top: str, cwd: str) -> dict[Call, _Simp
 
 
 def _passed_checks(
-    analysis: Analysis, commands: dict[Call, _SimpleCommand]
+    analysis: Analysis, commands: dict[Call, _Command]
 ) -> list[tuple[Fact, list[str]]]:
     """Return the last passing check of each kind and folder, with its files."""
     latest = {}
@@ -160,9 +158,7 @@ def _passed_checks(
     return list(latest.values())
 
 
-def _fixes(
-    analysis: Analysis, commands: dict[Call, _SimpleCommand]
-) -> Iterator[tuple[Fact, list[str]]]:
+def _fixes(analysis: Analysis, commands: dict[Call, _Command]) -> Iterator[tuple[Fact, list[str]]]:
     """Yield each error that lasting edits or an install fixed, with the edited files."""
     for failed, passed, edited in analysis.get(solved_errors):
         if passed not in commands or not _really_passed(analysis, passed):
@@ -201,13 +197,11 @@ def _result_text(analysis: Analysis, call: Call) -> str:
     return analysis.text(call.result_key) or ""
 
 
-def _simple_command(command: str, cwd: str, top: str) -> _SimpleCommand | None:
+def _simple_command(command: str, cwd: str, top: str) -> _Command | None:
     """Parse one program in the project, after at most a `cd` and set-up. Else return None."""
     if len(command) > 4 * _MAX_COMMAND_CHARS:
         return None
-    *before, last = (
-        part.strip() for part in _OUTPUT_TRIMMING.sub("", command, count=1).split("&&")
-    )
+    *before, last = (part.strip() for part in _TAIL_FILTER.sub("", command, count=1).split("&&"))
     steps = [step for step in before if not step.startswith("cd ")]
     ran = simple_commands(" && ".join([*before, last]), cwd)
     if not ran or not ran[-1].layers or not all(map(_SETUP_STEP.fullmatch, steps)):
@@ -222,7 +216,7 @@ def _simple_command(command: str, cwd: str, top: str) -> _SimpleCommand | None:
     is_plain = all(map(_SAFE_TEXT.fullmatch, parts)) and not _OUTSIDE_PROJECT.search(text)
     if not is_plain or len(text) > _MAX_COMMAND_CHARS or len(last.split()) > _MAX_COMMAND_WORDS:
         return None
-    return _SimpleCommand(text, folder, parts[-1], ran[-1].layers[-1])
+    return _Command(text, folder, parts[-1], ran[-1].layers[-1])
 
 
 def _cwd_after(command: str, cwd: str, top: str) -> str:

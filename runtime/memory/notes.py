@@ -81,9 +81,7 @@ def make_note(
 def contradicts(new: str, old: str) -> bool:
     """Return whether a new note plainly contradicts an old one. In doubt, both are kept."""
     ours, theirs = keywords(new), keywords(old)
-    if _without_numbers(ours) == _without_numbers(theirs) != set() and _subject(new) == _subject(
-        old
-    ):
+    if _no_numbers(ours) == _no_numbers(theirs) != set() and _subject(new) == _subject(old):
         return True
     rejected = keywords(" ".join(_REJECTED.findall(new)))
     if rejected and rejected <= theirs - keywords(" ".join(_REJECTED.findall(old))):
@@ -115,15 +113,12 @@ def _subject(text: str) -> set[str]:
     return keywords(before) if after and not re.search(r"\w[./]\w", before) else set()
 
 
-def _without_numbers(words: set[str]) -> set[str]:
+def _no_numbers(words: set[str]) -> set[str]:
     return {word for word in words if not word.isdigit()}
 
 
 def keywords(text: str) -> set[str]:
-    """Return a text's stemmed words.
-
-    Chinese and Japanese, without spaces, go by character pairs.
-    """
+    """Return a text's stemmed words. Chinese and Japanese go by pairs of characters."""
     found: set[str] = set()
     for word in _WORD.findall(text.casefold()):
         if "\u3040" <= word[0] <= "\u9fff":

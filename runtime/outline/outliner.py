@@ -157,10 +157,7 @@ def _matches(name: str, source: bytes) -> list[tuple[int, dict[str, list[Node]]]
 
 
 def _timer(seconds: float) -> Callable[..., bool]:
-    """Return a test of whether `seconds` of processor time have passed.
-
-    Processor time takes a system call to read, so the wall clock is tested first.
-    """
+    """Return a test of whether the processor time is up. It tries the cheaper wall clock first."""
     by_clock, by_processor = time.monotonic() + seconds, time.thread_time() + seconds
     return lambda *_: time.monotonic() > by_clock and time.thread_time() > by_processor
 
@@ -245,11 +242,8 @@ def _signature(source: bytes, node: Node, whole: Node) -> str:
         head = source[start : min(node.end_byte, start + 4_000)].partition(b"\n")[0]
     text = _ANNOTATIONS.sub("", " ".join(head.decode(errors="replace").split())).rstrip("{:; ")
     # Cut between words, since redaction would not know half of a secret.
-    return (
-        text
-        if len(text) <= MAX_SIGNATURE_CHARS
-        else text[:MAX_SIGNATURE_CHARS].rpartition(" ")[0] + " …"
-    )
+    cut = text[:MAX_SIGNATURE_CHARS]
+    return text if cut == text else cut.rpartition(" ")[0] + " …"
 
 
 def _node_text(source: bytes, node: Node | None) -> str:

@@ -158,10 +158,7 @@ def _fits_whole(source: PackSource, request: PackRequest) -> bool:
 
 
 def _is_confident(source: PackSource) -> bool:
-    """Return whether a file stands out: the task names it, or it has many of the task's words.
-
-    Leading the ranking is not enough, since some file leads even for a poem.
-    """
+    """Return whether a file stands out. Leading is not enough: one leads even for a poem."""
     ranking = source.ranking
     names = (each.name for each in ranking.definitions)
     if ranking.paths or any(_is_code(name, source.task) for name in names):

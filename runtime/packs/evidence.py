@@ -140,13 +140,13 @@ def weigh_frames(evidence: Evidence, resolver: PathResolver, task: ParsedTask) -
 
 
 def weigh_definitions(
-    evidence: Evidence, file_index: FileIndex, task: ParsedTask
+    evidence: Evidence, index: FileIndex, task: ParsedTask
 ) -> tuple[Definition, ...]:
     """Weigh the files that define a name in the task. Return the strong definitions."""
     found: dict[str, list[tuple[float, Definition]]] = defaultdict(list)
     for name, weight in _symbol_names(task).items():
         owner, _, own = name.rpartition(".")
-        definers = reversed(file_index.defining(own, owner, _MAX_DEFINITIONS))
+        definers = reversed(index.defining(own, owner, _MAX_DEFINITIONS))
         # A heading is a symbol too, but it defines nothing.
         chunks = {chunk.path: chunk for chunk in definers if role_of(chunk.path) != "prose"}
         if len(chunks) > 4 * _MAX_AMBIGUITY:
@@ -177,26 +177,24 @@ def _symbol_names(task: ParsedTask) -> dict[str, float]:
     return dict(list(symbols.items())[:_MAX_SYMBOLS])
 
 
-def weigh_neighbours(evidence: Evidence, file_index: FileIndex, resolver: PathResolver) -> None:
+def weigh_neighbours(evidence: Evidence, index: FileIndex, resolver: PathResolver) -> None:
     """Weigh what the top files import and change along with. It adds no new candidate."""
     paths = evidence.in_order()
     known = set(paths)
     for rank, leader in enumerate(paths[:_TOP_FILES], 1):
-        written = file_index.imports_of(leader)[:_MAX_IMPORTS]
+        written = index.imports_of(leader)[:_MAX_IMPORTS]
         imported = {path for each in written for path in resolver.imported(leader, each)}
         for path in imported & known - {leader}:
             evidence.add(path, EvidenceKind.IMPORTED, 1 / rank, f"imported by {leader}")
-        together, commits = file_index.changed_with(leader), file_index.commits(leader)
+        together, commits = index.changed_with(leader), index.commits(leader)
         for path in together.keys() & known:
             if together[path] >= _MIN_SHARED_COMMITS:
-                share = together[path] / math.sqrt(commits * file_index.commits(path))
+                share = together[path] / math.sqrt(commits * index.commits(path))
                 reason = f"changed with {leader} in {together[path]} commits"
                 evidence.add(path, EvidenceKind.TOGETHER, share / math.sqrt(rank), reason)
     for path in paths:
         evidence.add(
-            path,
-            EvidenceKind.CHURN,
-            min(1, math.log(1 + file_index.commits(path), _FULL_CHURN_COMMITS)),
+            path, EvidenceKind.CHURN, min(1, math.log(1 + index.commits(path), _FULL_CHURN_COMMITS))
         )
 
 

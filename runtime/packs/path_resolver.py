@@ -27,7 +27,7 @@ class PathResolver:
         ends: dict[str, tuple[int, ...]] = {}
         for path in self._by_stem.get(_stem(written), []):
             own = path.split("/")
-            shared = _common_prefix_length(own[::-1], parts[::-1])
+            shared = _shared_length(own[::-1], parts[::-1])
             if shared >= max(needed, min(2, len(own), len(parts))):
                 ends[path] = (shared, shared == len(own))
         return _best_matches(ends)
@@ -39,11 +39,7 @@ class PathResolver:
                 path: (shared,)
                 for path in self._by_stem.get(parts[length - 1], [])
                 if f"{parts[length - 2]}/{parts[length - 1]}" in path
-                and (
-                    shared := _common_prefix_length(
-                        _module_parts(path)[::-1], parts[length - 1 :: -1]
-                    )
-                )
+                and (shared := _shared_length(_module_parts(path)[::-1], parts[length - 1 :: -1]))
                 > 1
                 and language_of(path)
             }
@@ -109,7 +105,7 @@ def _module_parts(path: str) -> list[str]:
     return [part for part in (parts[:-1] if parts[-1] in _PACKAGE_FILES else parts) if part]
 
 
-def _common_prefix_length(one: list[str], other: list[str]) -> int:
+def _shared_length(one: list[str], other: list[str]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((count for count, (a, b) in pairs if a != b), min(len(one), len(other)))
 

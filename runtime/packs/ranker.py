@@ -63,16 +63,14 @@ class Ranking(NamedTuple):
     """The stack frames that are in the project, innermost first."""
 
 
-def rank(
-    file_index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _: True
-) -> Ranking:
+def rank(index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _: True) -> Ranking:
     """Rank the files, never naming one that fails `may_read`. Call it within `read_transaction`."""
     parsed, evidence = parse_task(task), Evidence()
-    spans = {span.path: span for span in file_index.spans()}
-    resolver, scorer = PathResolver(spans), WordScorer(file_index, list(spans.values()), parsed)
+    spans = {span.path: span for span in index.spans()}
+    resolver, scorer = PathResolver(spans), WordScorer(index, list(spans.values()), parsed)
     paths = weigh_paths(evidence, resolver, parsed)
     frames = weigh_frames(evidence, resolver, parsed)
-    definitions = weigh_definitions(evidence, file_index, parsed)
+    definitions = weigh_definitions(evidence, index, parsed)
     scorer.weigh_files(evidence)
     _weigh_priors(evidence, spans, parsed)
 
@@ -80,7 +78,7 @@ def rank(
     shortlist = list(islice(filter(may_read, evidence.in_order()), _SHORTLIST))
     evidence.keep(shortlist)
     passages = scorer.weigh_passages(evidence, shortlist)
-    weigh_neighbours(evidence, file_index, resolver)
+    weigh_neighbours(evidence, index, resolver)
 
     frames = tuple(frame for frame in frames if may_read(frame.path))
     definitions = tuple(each for each in definitions if may_read(each.chunk.path))
@@ -90,7 +88,7 @@ def rank(
             path,
             odds[path] / sum(odds.values()),
             evidence.reasons(path),
-            _best_chunks(file_index, spans[path], frames, definitions, passages.get(path, [])),
+            _best_chunks(index, spans[path], frames, definitions, passages.get(path, [])),
         )
         for path in evidence.in_order()[:_MAX_RANKED]
     ]
@@ -116,7 +114,7 @@ def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], parsed: Parse
 
 
 def _best_chunks(
-    file_index: FileIndex,
+    index: FileIndex,
     span: ChunkSpan,
     frames: tuple[Frame, ...],
     definitions: tuple[Definition, ...],
@@ -125,7 +123,7 @@ def _best_chunks(
     """Return the chunks in the stack trace, then named definitions, then the best word matches."""
     chosen = []
     if frame := next((frame for frame in frames if frame.path == span.path), None):
-        chunks = file_index.chunks(range(span.first, span.last + 1))
+        chunks = index.chunks(range(span.first, span.last + 1))
         # The trace may be of another version, and a function moves less than its lines.
         called = [c for c in chunks if frame.function and c.symbol.endswith(frame.function)]
         around = [c for c in called or chunks if c.first_line <= frame.line <= c.last_line]

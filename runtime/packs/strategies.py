@@ -58,12 +58,8 @@ class PackSource:
     def __init__(
         self, file_index: FileIndex, task: str, ranking: Ranking, may_read: Callable[[str], bool]
     ) -> None:
-        self.file_index, self.task, self.ranking, self.may_read = (
-            file_index,
-            task,
-            ranking,
-            may_read,
-        )
+        self.file_index, self.may_read = file_index, may_read
+        self.task, self.ranking = task, ranking
         self.lines = cache(self._lines)
         self.outline = cache(file_index.outline)
         self.stems = stems(parse_query(task))
@@ -234,10 +230,7 @@ def _outline(source: PackSource, file: RankedFile, room: int) -> Lines:
 
 
 def trace(draft: PackDraft, source: PackSource) -> None:
-    """Add the code at each frame or definition, what it calls, and what uses it.
-
-    The best-ranked file is always added, since the bug need not be on the stack.
-    """
+    """Add the code at each frame or definition, what it calls, and what uses it."""
     starts = list(_frame_starts(source)) or list(_symbol_starts(source))
     room = draft.room // 2
     for index, start in enumerate(starts):
@@ -245,7 +238,7 @@ def trace(draft: PackDraft, source: PackSource) -> None:
         share = room // 2 ** min(index + 1, len(starts) - 1, 3)
         lines = source.excerpt(start.path, start.first_line, start.last_line, share, start.line)
         draft.add(start.path, start.why, "excerpts" if lines else "name", lines)
-    best = source.ranking.files[0]
+    best = source.ranking.files[0]  # Always added, since the bug need not be on the stack.
     if best.path not in draft.sections:
         _quote_file(draft, source, best, draft.room // 2, 2)
     for start in starts[:_MAX_SYMBOLS]:

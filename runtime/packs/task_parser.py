@@ -34,21 +34,17 @@ _MESSAGE = re.compile(r"(?:Error|Exception|Warning|\berror|\bpanic)\]?: (.{12,20
 _COMMENT = re.compile(r"<!--.{0,1000}?-->", re.DOTALL)
 
 
-_FRAME_PATH = r"(?<![\w./@~+-])(?P<path>[\w./@~+-]{1,300}\.[A-Za-z]\w{0,5})"
-_FRAME_LINE = r"(?P<line>\d{1,7})"
-_JAVA = re.compile(
-    rf"\bat (?:\S+/)?(?P<owner>[\w.$]+)\.(?P<name>[\w$<>]+)\({_FRAME_PATH}:{_FRAME_LINE}\)"
-)
+_FILE = r"(?<![\w./@~+-])(?P<path>[\w./@~+-]{1,300}\.[A-Za-z]\w{0,5})"
+_LINE = r"(?P<line>\d{1,7})"
+_JAVA = re.compile(rf"\bat (?:\S+/)?(?P<owner>[\w.$]+)\.(?P<name>[\w$<>]+)\({_FILE}:{_LINE}\)")
 # These print the innermost call last: Python, IPython and pytest.
 _OUTERMOST_FIRST = [
-    re.compile(rf'File "(?P<path>[^"]+)", line {_FRAME_LINE}(?:, in (?P<name>\w+))?'),
-    re.compile(rf"{_FRAME_PATH}(?::{_FRAME_LINE}[:,]?)? in (?:\w+\.)*(?P<name>\w+)(?:\(|$)"),
-    re.compile(rf"^(?P<path>\S+\.py):{_FRAME_LINE}:(?: \w*)?$"),
+    re.compile(rf'File "(?P<path>[^"]+)", line {_LINE}(?:, in (?P<name>\w+))?'),
+    re.compile(rf"{_FILE}(?::{_LINE}[:,]?)? in (?:\w+\.)*(?P<name>\w+)(?:\(|$)"),
+    re.compile(rf"^(?P<path>\S+\.py):{_LINE}:(?: \w*)?$"),
 ]
-_JAVASCRIPT = re.compile(
-    rf"\bat (?:async |new )?(?:\S+\.)?(?P<name>[\w$]+) \(\S*?{_FRAME_PATH}:{_FRAME_LINE}"
-)
-_FILE_AND_LINE = re.compile(rf"{_FRAME_PATH}[:(]{_FRAME_LINE}\b")
+_JAVASCRIPT = re.compile(rf"\bat (?:async |new )?(?:\S+\.)?(?P<name>[\w$]+) \(\S*?{_FILE}:{_LINE}")
+_FILE_AND_LINE = re.compile(rf"{_FILE}[:(]{_LINE}\b")
 # Go and Rust name the function on the line before its place.
 _CALL = re.compile(r"(?:\.(\w+)\([^()]*\)|::(\w+?)(?:::h[0-9a-f]{16})?)$")
 _MAX_LINE_CHARS = 500
@@ -94,7 +90,7 @@ def parse_task(task: str) -> ParsedTask:
     task = task.encode(errors="replace").decode().replace("\0", " ")
     text = _COMMENT.sub(" ", task).strip("\ufeff \t\r\n")
     title = text.partition("\n")[0][:_MAX_TITLE_CHARS]
-    frames, title_words = frames_in(text), frozenset(_words(title))
+    frames, title_words = _stack_frames(text), frozenset(_words(title))
     return ParsedTask(
         title,
         _weigh(_words(text), title_words, _MAX_WORDS),
@@ -126,10 +122,7 @@ def _words(text: str) -> list[str]:
 
 
 def _names(text: str, title: str) -> list[str]:
-    """Return the possible names.
-
-    A plain word must be called, quoted, capitalised or in the title.
-    """
+    """Return possible names. A plain word must be called, quoted, capitalised or in the title."""
     names = []
     for found in _DOTTED.finditer(text):
         name, before = found[0], text[found.start() - 1 : found.start()]
@@ -158,27 +151,25 @@ def _messages(text: str) -> list[str]:
     return list(dict.fromkeys(runs))[:_MAX_MESSAGES]
 
 
-def frames_in(text: str) -> list[Frame]:
+def _stack_frames(text: str) -> list[Frame]:
     """Return the stack frames in a text, innermost first."""
-    outermost_first: list[Frame] = []
-    innermost_first: list[Frame] = []
+    outer_first: list[Frame] = []
+    inner_first: list[Frame] = []
     above = ""
     for whole in text.splitlines():
         line = whole[:_MAX_LINE_CHARS].strip().replace("\\", "/")
         if found := _JAVA.search(line):
             package = found["owner"].split(".")[:-1]
-            innermost_first.append(_frame(found)._replace(path="/".join([*package, found["path"]])))
+            inner_first.append(_frame(found)._replace(path="/".join([*package, found["path"]])))
         elif found := next(filter(None, (each.search(line) for each in _OUTERMOST_FIRST)), None):
-            outermost_first.append(_frame(found))
+            outer_first.append(_frame(found))
         elif found := _JAVASCRIPT.search(line):
-            innermost_first.append(_frame(found))
+            inner_first.append(_frame(found))
         elif found := _FILE_AND_LINE.search(line):
             call = _CALL.search(above)
-            innermost_first.append(
-                _frame(found)._replace(function=call[1] or call[2] if call else "")
-            )
+            inner_first.append(_frame(found)._replace(function=call[1] or call[2] if call else ""))
         above = line
-    return list(dict.fromkeys(outermost_first[::-1] + innermost_first))
+    return list(dict.fromkeys(outer_first[::-1] + inner_first))
 
 
 def _frame(found: re.Match[str]) -> Frame:

@@ -17,7 +17,7 @@ _SATURATION = 1.2
 _LENGTH_SHARE = 0.6
 _MAX_CANDIDATES = 120
 # Time grows with the chunks that match, and a word that is in very many says little.
-_MAX_CHUNKS_PER_WORD = 5_000
+_MAX_WORD_CHUNKS = 5_000
 _MAX_CHUNKS_IN_ALL = 50_000
 _HALVING_LINES = 200
 _MAX_FILES_PER_MESSAGE = 12
@@ -36,7 +36,7 @@ class _Word(NamedTuple):
 
 class WordScorer:
     def __init__(self, file_index: FileIndex, spans: list[ChunkSpan], task: ParsedTask) -> None:
-        self._file_index, self._task = file_index, task
+        self._index, self._task = file_index, task
         # A chunk's number falls between two edges. Odd slots are files, and even ones the gaps.
         ordered = sorted(spans, key=lambda span: span.first)
         edges = [edge for span in ordered for edge in (span.first, span.last + 1)]
@@ -60,9 +60,9 @@ class WordScorer:
         best, best_titled = max(everywhere.values(), default=1), max(titled.values(), default=1)
         for path in evidence.found:
             slot = self._slots[path]
-            matched = [word.text for word in self._words if slot in word.files][:4]
+            held = [word.text for word in self._words if slot in word.files][:4]
             evidence.add(
-                path, EvidenceKind.WORDS, everywhere[slot] / best, f"has {', '.join(matched)}"
+                path, EvidenceKind.WORDS, everywhere[slot] / best, f"has {', '.join(held)}"
             )
             evidence.add(path, EvidenceKind.TITLE, titled[slot] / best_titled)
         self._weigh_names(evidence)
@@ -75,23 +75,23 @@ class WordScorer:
             for slot in slots
             for number in range(self._spans[slot].first, self._spans[slot].last + 1)
         }
-        matched: dict[int, float] = defaultdict(float)
+        held: dict[int, float] = defaultdict(float)
         for word in self._words:
             for number in wanted.keys() & word.chunks:
-                matched[number] += word.weight
+                held[number] += word.weight
         by_file = defaultdict(list)
-        for number in matched:
+        for number in held:
             by_file[wanted[number]].append(number)
         best = [
             n
             for each in by_file.values()
-            for n in nlargest(3 * _BEST_CHUNKS, each, matched.__getitem__)
+            for n in nlargest(3 * _BEST_CHUNKS, each, held.__getitem__)
         ]
         found: dict[str, list[FileChunk]] = defaultdict(list)
-        for chunk in self._file_index.chunks(best):
+        for chunk in self._index.chunks(best):
             lines = chunk.last_line - chunk.first_line + 1
             named = _SYMBOL_BONUS * sum(self._by_stem.get(stem, 0) for stem in _stems(chunk.symbol))
-            score = matched[chunk.id] / (1 + lines / _HALVING_LINES) + named
+            score = held[chunk.id] / (1 + lines / _HALVING_LINES) + named
             found[chunk.path].append(chunk._replace(score=score))
         top = max((chunk.score for chunks in found.values() for chunk in chunks), default=1)
         for path, chunks in found.items():
@@ -102,18 +102,16 @@ class WordScorer:
     def title_coverage(self, path: str) -> float:
         """Return the share, by weight, of the words in the task's first line that a file has."""
         titled = [word for word in self._words if word.text in self._task.title_words]
-        matched = sum(word.weight for word in titled if self._slots[path] in word.files)
-        return matched / (sum(word.weight for word in titled) + self._unknown_weight or 1)
+        held = sum(word.weight for word in titled if self._slots[path] in word.files)
+        return held / (sum(word.weight for word in titled) + self._unknown_weight or 1)
 
     def _look_up(self) -> Iterator[_Word]:
         room, seen = _MAX_CHUNKS_IN_ALL, set()
         for text, weight in self._task.words.items():
-            chunks = self._file_index.chunk_ids_matching(
-                Term(text).expression, _MAX_CHUNKS_PER_WORD
-            )
+            chunks = self._index.matching_ids(Term(text).expression, _MAX_WORD_CHUNKS)
             # Two forms of one word find the same chunks.
             mark = (text[:3].lower(), len(chunks), sum(chunks))
-            if len(chunks) < _MAX_CHUNKS_PER_WORD and mark not in seen:
+            if len(chunks) < _MAX_WORD_CHUNKS and mark not in seen:
                 seen.add(mark)
                 if files := self._by_file(chunks):
                     yield _Word(text, weight * self._rarity(len(files)), chunks, files)
@@ -151,9 +149,7 @@ class WordScorer:
     def _weigh_messages(self, evidence: Evidence) -> None:
         shares: dict[str, float] = defaultdict(float)
         for message in self._task.messages:
-            chunks = self._file_index.chunk_ids_matching(
-                Term(message).expression, _MAX_CHUNKS_PER_WORD
-            )
+            chunks = self._index.matching_ids(Term(message).expression, _MAX_WORD_CHUNKS)
             if len(files := self._by_file(chunks)) <= _MAX_FILES_PER_MESSAGE:
                 for slot in files:
                     shares[self._spans[slot].path] += 1 / len(files)

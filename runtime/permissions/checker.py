@@ -26,10 +26,7 @@ _UNCHECKABLE = (
 
 
 class Permissions:
-    """A session's permissions at one moment. Load them again for each call.
-
-    Each `refusal_…` method returns the reason to refuse, or None to allow.
-    """
+    """A session's permissions at one moment. Each `refusal_…` method returns a reason or None."""
 
     def __init__(self, policy: Policy, folder: Path) -> None:
         self._policy = policy
@@ -60,24 +57,20 @@ class Permissions:
     def withholds(self, our_tool: str) -> bool:
         """Return whether the user plainly took away the tool's counterpart, which unlists ours."""
         if our_tool == "ctx_execute":
-            return bool(self._policy.sandboxed_by or self._whole_tool_rules("Bash"))
-        return our_tool == "ctx_fetch" and bool(self._whole_tool_rules("WebFetch"))
+            return bool(self._policy.sandboxed_by or self._bans_on("Bash"))
+        return our_tool == "ctx_fetch" and bool(self._bans_on("WebFetch"))
 
     def reasons_blocking(self, our_tool: str) -> list[str]:
         """Return every reason for which one of our tools is blocked altogether."""
-        policy, counterparts = self._policy, known.COUNTERPARTS[our_tool]
+        policy, theirs = self._policy, known.COUNTERPARTS[our_tool]
         # A search applies Read's rules file by file. Any rule on Grep takes in all of it.
-        rules = (
-            self._rules("Grep") if "Grep" in counterparts else self._whole_tool_rules(*counterparts)
-        )
+        rules = self._rules("Grep") if "Grep" in theirs else self._bans_on(*theirs)
         found = [
             f"the {rule.kind} rule {rule.text} in {rule.source.name} applies" for rule in rules
         ]
-        if policy.sandboxed_by and "Bash" in counterparts:
+        if policy.sandboxed_by and "Bash" in theirs:
             found.append(f"the client's Bash sandbox is on in {policy.sandboxed_by}")
-        found += [
-            limit.reason for limit in policy.limits if limit.tool in (known.ALL, *counterparts)
-        ]
+        found += [limit.reason for limit in policy.limits if limit.tool in (known.ALL, *theirs)]
         return list(dict.fromkeys(found))
 
     def refusal_to_use(self, our_tool: str) -> str | None:
@@ -98,8 +91,8 @@ class Permissions:
         return None
 
     def refusal_to_read(self, path: str | Path) -> str | None:
-        if self._refusal_of_all_files:
-            return self._refusal_of_all_files
+        if self._ban_on_files:
+            return self._ban_on_files
         whole = os.path.join(self._folder, path)
         if rule := self._reads.covering_rule(whole):
             return rule.refusal
@@ -119,9 +112,7 @@ class Permissions:
 
     def refusal_to_suggest(self, command: str, cwd: str | Path) -> str | None:
         """Check a command that the agent would run with Bash. The sandbox and hooks don't count."""
-        if reason := next(
-            (r.refusal for r in self._whole_tool_rules("Bash")), self._limit_on_all_tools
-        ):
+        if reason := next((r.refusal for r in self._bans_on("Bash")), self._ban_on_all):
             return reason
         rules = [rule for rule in self._rules("Bash") if _is_on_commands(rule)]
         guards_files = self._edits or any(not r.parameter("Read") for r in self._rules("Read"))
@@ -156,21 +147,19 @@ class Permissions:
             return self.refusal_to_fetch(source)
         if reason := self.refusal_of_handles():
             return reason
-        if not is_own and (
-            reason := self._refusal_of_all_files or self.refusal_to_use("ctx_execute")
-        ):
+        if not is_own and (reason := self._ban_on_files or self.refusal_to_use("ctx_execute")):
             return f"that is another session's output, and here {reason}"
         with suppress(UnparsableError, RecursionError):
-            if self._reads and not self._whole_tool_rules("Read"):
+            if self._reads and not self._bans_on("Read"):
                 return _first_refusal(self._reads, ShellEffects(source, str(self._folder)).named())
         return None
 
     def refusal_of_handles(self) -> str | None:
         """Return why not even the session's own output can be read back, if so."""
-        return self._limit_on_all_tools and self.refusal_to_use("ctx_read")
+        return self._ban_on_all and self.refusal_to_use("ctx_read")
 
     @cached_property
-    def _limit_on_all_tools(self) -> str | None:
+    def _ban_on_all(self) -> str | None:
         return next((each.reason for each in self._policy.limits if each.tool == known.ALL), None)
 
     @cached_property
@@ -178,7 +167,7 @@ class Permissions:
         return any(rule.parameter("Read") for rule in self._rules("Read"))
 
     @cached_property
-    def _refusal_of_all_files(self) -> str | None:
+    def _ban_on_files(self) -> str | None:
         return self.refusal_to_use("ctx_read")
 
     def _refusal_of_host(self, url: str) -> str | None:
@@ -192,7 +181,7 @@ class Permissions:
     def _rules(self, tool: str) -> list[Rule]:
         return [rule for rule in self._policy.rules if rule.is_about(tool)]
 
-    def _whole_tool_rules(self, tool: str) -> list[Rule]:
+    def _bans_on(self, tool: str) -> list[Rule]:
         return [rule for rule in self._rules(tool) if not rule.pattern]
 
 

@@ -35,13 +35,10 @@ _TOOLS = (*LISTED_TOOLS, "Grep")
 
 
 class Definitions:
-    """Adds definitions' limits to a policy. Every definition of a name counts.
-
-    So it can't matter which one the client chose.
-    """
+    """Adds the limits of every definition of a name, whichever of them the client chose."""
 
     def __init__(self, policy: Policy, launch: Launch, folders: Iterable[Path]) -> None:
-        """`folders` are those that may hold `agents`, `skills` and `commands`."""
+        """Look for definitions in the `agents`, `skills` and `commands` of these folders."""
         self._policy, self._launch, self._folders = policy, launch, list(dict.fromkeys(folders))
         self._added: set[tuple[str, str]] = set()
 

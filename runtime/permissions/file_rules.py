@@ -76,10 +76,7 @@ def is_protected(path: str) -> bool:
 
 
 def _is_negated(pattern: _Pattern, following: list[_Pattern], name: str) -> bool:
-    """Return whether a later `!` in the same list lifts a rule.
-
-    As in gitignore, it can't inside a folder that is covered.
-    """
+    """Return whether a later `!` in the same list lifts a rule. It can't in a covered folder."""
     rule = pattern.rule
     if rule.pattern.startswith("!"):
         return True

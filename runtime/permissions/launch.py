@@ -31,9 +31,7 @@ _HOSTED_REASON = (
 )
 
 _OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")
-_CLAUDE = re.compile(
-    r"(?:^|/)claude(?:\.\w+|/versions/[^/ ]+|-(?:code|agent-sdk)/cli\.js)?(?= |$)",
-)
+_CLAUDE = re.compile(r"(?:^|/)claude(?:\.\w+|/versions/[^/ ]+|-(?:code|agent-sdk)/cli\.js)?(?= |$)")
 _INTERPRETER = re.compile(r"(?:\S*/)?(?:node|bun|python)[\w.]*(?: |$)")
 _SHELL = re.compile(r"(?:\S*/)?(?:ba|da|z)?sh(?: |$)")
 _MAX_ANCESTORS = 8

@@ -26,7 +26,7 @@ from ctxstats.runtime.permissions.restrictions import (
 )
 from msgspec import Struct, field
 
-_OUR_TOOL_PREFIX = f"mcp__{SERVER}"
+_OUR_PREFIX = f"mcp__{SERVER}"
 _LIST_OF_NAMES = re.compile(r"[\w|, -]+")
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class _Installed(Struct):
     plugins: dict[str, list[_Install] | _Install] = {}
 
 
-class _MarketplaceLocation(Struct, rename="camel"):
+class _Location(Struct, rename="camel"):
     install_location: str = ""
 
 
@@ -105,9 +105,7 @@ def add_hook_limits(
             tool
             for ours, theirs in known.COUNTERPARTS.items()
             if condition
-            or not (
-                _OUR_TOOL_PREFIX in matcher and _matches(matcher, f"{_OUR_TOOL_PREFIX}__{ours}")
-            )
+            or not (_OUR_PREFIX in matcher and _matches(matcher, f"{_OUR_PREFIX}__{ours}"))
             for tool in theirs
             if _matches(matcher, tool)
         )
@@ -151,8 +149,8 @@ def add_plugins(policy: Policy, launch: Launch, config: Path, enabled: list[str]
         folders += _plugins_in(parent)
     for folder in (folders := list(dict.fromkeys(folders))):
         manifest = _read_json(policy, folder / _MANIFEST, _Manifest) or _Manifest()
-        _add_plugin_hooks(policy, "hooks/hooks.json", folder, folder)
-        _add_plugin_hooks(policy, manifest.hooks, folder, folder / _MANIFEST)
+        _add_hooks(policy, "hooks/hooks.json", folder, folder)
+        _add_hooks(policy, manifest.hooks, folder, folder / _MANIFEST)
     return folders
 
 
@@ -166,9 +164,7 @@ def _plugins_in(parent: Path) -> list[Path]:
 
 def _installed_folders(policy: Policy, store: Path, enabled: Iterable[str]) -> list[Path]:
     installed = _read_json(policy, store / "installed_plugins.json", _Installed) or _Installed()
-    places = (
-        _read_json(policy, store / "known_marketplaces.json", dict[str, _MarketplaceLocation]) or {}
-    )
+    places = _read_json(policy, store / "known_marketplaces.json", dict[str, _Location]) or {}
     folders, wanted = [], dict[str, dict[str, list[Path]]]()
     for plugin in enabled:
         found = installed.plugins.get(plugin, [])
@@ -193,14 +189,12 @@ def _add_marketplace(policy: Policy, place: Path, wanted: dict[str, list[Path]])
                 entry = msgspec.convert(values, _Manifest)
                 inside = [place / entry.source] if isinstance(entry.source, str) else []
                 for folder in [*wanted[entry.name], *inside]:
-                    _add_plugin_hooks(policy, entry.hooks, folder, file)
+                    _add_hooks(policy, entry.hooks, folder, file)
                 folders += inside
     return folders
 
 
-def _add_plugin_hooks(
-    policy: Policy, hooks: _DeclaredHooks, folder: Path, declared_in: Path
-) -> None:
+def _add_hooks(policy: Policy, hooks: _DeclaredHooks, folder: Path, declared_in: Path) -> None:
     """Add the limits of `hooks`: a file's name, a table of events, or a list of those."""
     for each in hooks if isinstance(hooks, list) else [hooks] if hooks else []:
         file = folder / each if isinstance(each, str) else declared_in

@@ -97,17 +97,15 @@ def settings_policy(workspace: Workspace) -> Policy:
     return policy
 
 
-def _add_settings(
-    policy: Policy, workspace: Workspace, launch: Launch, config: Path
-) -> "_SettingsMerger":
-    merged = _SettingsMerger(policy)
+def _add_settings(policy: Policy, workspace: Workspace, launch: Launch, config: Path) -> "_Merger":
+    merged = _Merger(policy)
     for source in _sources(policy, workspace, launch, config):
         with failing_closed(policy, source):
             merged.add(source)
     return merged
 
 
-class _SettingsMerger:
+class _Merger:
     """Adds settings to a policy in rising precedence, and keeps what a later file may override."""
 
     def __init__(self, policy: Policy) -> None:

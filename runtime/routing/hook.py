@@ -26,10 +26,8 @@ from ctxstats.runtime.workspace import Workspace
 _MAX_REDIRECTS = 3
 
 _RETRY_SECONDS = 300
-_SELECT_FIRED = (
-    "SELECT at, target, chances FROM routed WHERE session = ? AND agent = ? AND rule = ?"
-)
-_SAVE_FIRED = "INSERT OR REPLACE INTO routed VALUES (?, ?, ?, ?, ?, ?)"
+_FIND = "SELECT at, target, chances FROM routed WHERE session = ? AND agent = ? AND rule = ?"
+_SAVE = "INSERT OR REPLACE INTO routed VALUES (?, ?, ?, ?, ?, ?)"
 
 
 def answer(hook: HookContext) -> HookResponse:
@@ -97,11 +95,8 @@ def _redirect(
         and _may_fire(db, hook, name, _MAX_REDIRECTS, content_hash(target))
     ]
     advice = "(Nothing ran. If that won't do, repeat the call.)"
-    return (
-        HookResponse(denial=" ".join(["ctx-stats redirected:", *messages, advice]))
-        if messages
-        else None
-    )
+    denial = " ".join(["ctx-stats redirected:", *messages, advice])
+    return HookResponse(denial=denial) if messages else None
 
 
 def _tips(db: Connection, hook: HookContext, book: RuleBook, found: dict[str, str]) -> HookResponse:
@@ -128,13 +123,13 @@ def _may_fire(
     good, so a redirect can't loop.
     """
     key, now = (hook.request.session, hook.request.agent, rule), hook.now
-    known = db.execute(_SELECT_FIRED, key).fetchone()
+    known = db.execute(_FIND, key).fetchone()
     if known and not known[2]:
         return False
     with transaction(db):
         fires = True
-        if known := db.execute(_SELECT_FIRED, key).fetchone():
+        if known := db.execute(_FIND, key).fetchone():
             at, earlier_target, chances = known
             fires = chances > 0 and now - at > _RETRY_SECONDS and target != earlier_target
-        db.execute(_SAVE_FIRED, (*key, now, target, chances - 1 if fires else 0))
+        db.execute(_SAVE, (*key, now, target, chances - 1 if fires else 0))
     return fires

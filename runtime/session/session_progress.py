@@ -84,10 +84,7 @@ def _tasks(analysis: Analysis) -> tuple[list[Task], list[Task]]:
 
 
 def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
-    """Return the text of the wanted plan steps, by hash.
-
-    An event has only a step's hash, so the text is looked up in the call that set the plan.
-    """
+    """Return the wanted steps' text by hash, from the calls that set the plan."""
     found: dict[str, str] = {}
     for call in reversed(analysis.get(main_thread).calls):
         steps = call.input.plan.steps if call.input.plan else ()
@@ -149,10 +146,7 @@ def _target(word: str) -> str:
 
 
 def _covers(later: _CheckScope, earlier: _CheckScope) -> bool:
-    """Return whether a later run checks all that an earlier one did.
-
-    One passing test says nothing about the others, and a linter says nothing about any.
-    """
+    """Return whether a later run checks all that an earlier one did."""
     return all(
         any(
             program in (name, _ALSO_BUILDS.get(name)) and _contains(part, word)

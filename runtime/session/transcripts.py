@@ -61,48 +61,9 @@ ON CONFLICT DO UPDATE SET at = excluded.at, cwd = excluded.cwd, transcript = exc
     client = excluded.client, ended = 0
 """
 _RECORD_END = "UPDATE visits SET ended = 1 WHERE session = ?"
-_SELECT_SESSIONS = (
-    "SELECT session, at, cwd, transcript, client, ended, read_bytes FROM visits WHERE part = ?"
-)
-_SELECT_RESUMED = "SELECT 1 FROM visits WHERE session = ? AND at > ? AND NOT ended"
+_ALL = "SELECT session, at, cwd, transcript, client, ended, read_bytes FROM visits WHERE part = ?"
+_RESUMED = "SELECT 1 FROM visits WHERE session = ? AND at > ? AND NOT ended"
 _MARK_READ = "UPDATE visits SET read_bytes = ?, ended = 1 WHERE session = ? AND part = ?"
-
-
-class _MainAgentReader(TranscriptReader):
-    """Reads any agent's log as if that agent were the main one."""
-
-    def _agent(self, line: wire.Line) -> str:
-        return MAIN if self.is_agent_log else super()._agent(line)
-
-    def read(self, record: bytes, offset: int) -> None:
-        """Read a line, and keep a plan's whole text, of which the recorder keeps only the ends."""
-        known = len(self.collector.events)
-        super().read(record, offset)
-        for session, event in self.collector.events[known:]:
-            if isinstance(event, ToolUse) and event.input.plan and event.agent == MAIN:
-                message = decode(decode(record, type=wire.Line).message, type=wire.Message)
-                for block in message.content or ():
-                    if isinstance(block, wire.Block) and block.id == event.id:
-                        text = call_text(block.name, block.input).text
-                        self.collector.add_text(session, TextKind.COMMAND, event.id, event.at, text)
-
-
-class FinishedSession(NamedTuple):
-    session: str
-    workspace: Workspace
-    """The work tree that it ran in."""
-    cwd: str
-    """The folder where it began."""
-    log: Path
-    size: int
-    at: float
-    """When its transcript was last written."""
-
-    @property
-    def analysis(self) -> Analysis:
-        return _cached_analysis(
-            self.log, self.size, self.at, self.workspace.paths, self.workspace.top
-        )
 
 
 def subagent_logs(transcript: Path) -> dict[str, Path]:
@@ -139,7 +100,7 @@ def _read_log(log: Path, reader: TranscriptReader) -> None:
     offset = 0
     with log.open("rb") as file:
         for line in file:
-            if any(clue in line for clue in _KEYWORDS):
+            if any(keyword in line for keyword in _KEYWORDS):
                 read_lines(reader, reader.collector, line, offset)
             offset += len(line)
 
@@ -176,8 +137,43 @@ class _FullTextCollector(Collector):
         return excerpt(text, failed=True) if kind is TextKind.ERROR else clip(text, _MAX_TEXT_CHARS)
 
 
+class _MainAgentReader(TranscriptReader):
+    """Reads any agent's log as if that agent were the main one."""
+
+    def _agent(self, line: wire.Line) -> str:
+        return MAIN if self.is_agent_log else super()._agent(line)
+
+    def read(self, record: bytes, offset: int) -> None:
+        """Read a line, and keep a plan's whole text, of which the recorder keeps only the ends."""
+        known = len(self.collector.events)
+        super().read(record, offset)
+        for session, event in self.collector.events[known:]:
+            if isinstance(event, ToolUse) and event.input.plan and event.agent == MAIN:
+                message = decode(decode(record, type=wire.Line).message, type=wire.Message)
+                for block in message.content or ():
+                    if isinstance(block, wire.Block) and block.id == event.id:
+                        text = call_text(block.name, block.input).text
+                        self.collector.add_text(session, TextKind.COMMAND, event.id, event.at, text)
+
+
+class FinishedSession(NamedTuple):
+    session: str
+    workspace: Workspace
+    """The work tree that it ran in."""
+    cwd: str
+    """The folder where it began."""
+    log: Path
+    size: int
+    at: float
+    """When its transcript was last written."""
+
+    @property
+    def analysis(self) -> Analysis:
+        return _analyze_once(self.log, self.size, self.at, self.workspace.paths, self.workspace.top)
+
+
 @lru_cache(maxsize=_MAX_SESSIONS_PER_HOOK)
-def _cached_analysis(log: Path, size: int, at: float, paths: Paths, top: Path) -> Analysis:
+def _analyze_once(log: Path, size: int, at: float, paths: Paths, top: Path) -> Analysis:
     """Analyse a transcript once, although memory and handoff both ask for it."""
     return analyze_transcript(log, Workspace.at(top, paths, load_config(paths)), at)
 
@@ -191,7 +187,7 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
         else:
             places = map(os.fsencode, (os.path.realpath(request.cwd), request.transcript))
             db.execute(_RECORD_START, (request.session, part, hook.now, *places, _client_pid()))
-        rows = db.execute(_SELECT_SESSIONS, (part,)).fetchall()
+        rows = db.execute(_ALL, (part,)).fetchall()
     unread = []
     for session, began, cwd, transcript, client, ended, read_bytes in rows:
         is_own = session == request.session
@@ -203,14 +199,10 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
             if found.st_size != read_bytes and (ended or _is_over(client, idle)):
                 folder, log = os.fsdecode(cwd), Path(os.fsdecode(transcript))
                 # Its work tree may be gone, and the project's database is still this one.
-                its_workspace = replace(
-                    Workspace.at(folder, workspace.paths, workspace.config),
-                    project=workspace.project,
-                )
+                where = Workspace.at(folder, workspace.paths, workspace.config)
+                where = replace(where, project=workspace.project)
                 unread.append(
-                    FinishedSession(
-                        session, its_workspace, folder, log, found.st_size, found.st_mtime
-                    )
+                    FinishedSession(session, where, folder, log, found.st_size, found.st_mtime)
                 )
     for finished in sorted(unread, key=lambda each: each.at)[-_MAX_SESSIONS_PER_HOOK:]:
         try:
@@ -223,7 +215,7 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
 
 def is_resumed(db: Connection, session: str, since: float) -> bool:
     """Return whether a session was resumed after `since`, and is still running."""
-    return db.execute(_SELECT_RESUMED, (session, since)).fetchone() is not None
+    return db.execute(_RESUMED, (session, since)).fetchone() is not None
 
 
 def has_assistant_reply(log: Path) -> bool:

@@ -54,9 +54,9 @@ class Fact(Struct, frozen=True, kw_only=True):
         return "superseded" if self.superseded else "stale" if changed_files else "fresh"
 
     def with_files(self, paths: Iterable[str], top: Path, as_of: float) -> "Fact":
-        """Return a copy that depends on those of the paths that are files in the project.
+        """Return a copy that depends on these files.
 
-        A file written after `as_of` is not the one that the session saw, so it counts as changed.
+        One written after `as_of` counts as changed.
         """
         files, latest = {}, 0.0
         for path in paths:

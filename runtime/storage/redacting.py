@@ -12,7 +12,7 @@ from ctxstats.runtime.storage.transactions import scrub, transaction
 from msgspec import json
 
 # Each table that holds text, the SQL for a row's session, its plain columns and its JSON columns.
-_TEXT_COLUMNS = (
+_COLUMNS = (
     ("captures", "session", ("source", "text"), ()),
     ("snapshots", "session", ("text",), ()),
     ("plans", "session", (), ("steps",)),
@@ -31,9 +31,7 @@ def redact_again(db: Connection) -> None:
 
 
 def sessions_with_text(db: Connection) -> set[str]:
-    rows = (
-        db.execute(f"SELECT DISTINCT {owner} FROM {table}") for table, owner, _, _ in _TEXT_COLUMNS
-    )
+    rows = (db.execute(f"SELECT DISTINCT {owner} FROM {table}") for table, owner, _, _ in _COLUMNS)
     return {session for found in rows for (session,) in found if session}
 
 
@@ -49,7 +47,7 @@ def mask_repeats(
     """Mask in a session's rows the secrets that `secrets_in` finds there."""
     texts = (
         text
-        for table, owner, plain, encoded in _TEXT_COLUMNS
+        for table, owner, plain, encoded in _COLUMNS
         for column in (*plain, *encoded)
         for (text,) in db.execute(
             f"SELECT CAST({column} AS TEXT) FROM {table} WHERE {owner} = ?", (session,)
@@ -65,7 +63,7 @@ def mask_repeats(
 def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
     """Apply a change to one session's text, or to all. Return whether anything changed."""
     before = db.total_changes
-    for table, owner, plain, encoded in _TEXT_COLUMNS:
+    for table, owner, plain, encoded in _COLUMNS:
         query = f"SELECT rowid FROM {table} WHERE ?1 ISNULL OR {owner} = ?1"
         for (rowid,) in db.execute(query, (session,)).fetchall():
             for column in (*plain, *encoded):

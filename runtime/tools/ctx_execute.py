@@ -23,6 +23,7 @@ from ctxstats.events.measures import content_hash
 from ctxstats.runtime.digests.hook import digest_output
 from ctxstats.runtime.routing.hook import block_reason
 from ctxstats.runtime.storage import captures
+from ctxstats.runtime.storage.captures import CaptureKind
 from ctxstats.runtime.tools.tool_call import Arguments, ToolCall, ToolResponse, refuse_if
 from msgspec import Meta
 
@@ -73,9 +74,7 @@ class RepeatDetector:
         """Return the short answer for a repeat, or None if the text is to be shown."""
         if len(text) < _MIN_REPEAT_CHARS or not self._is_repeat(call, code, text):
             return None
-        capture = captures.save(
-            db, call.session, captures.CaptureKind.OUTPUT, source, text, call.now
-        )
+        capture = captures.save(db, call.session, CaptureKind.OUTPUT, source, text, call.now)
         lines = capture.text.split("\n")
         end = "\n".join(lines[-_REPEAT_TAIL_LINES:])[-_REPEAT_TAIL_CHARS:]
         where = f"all {len(lines)} lines: ctx_read {capture.handle}"
@@ -95,22 +94,22 @@ class RepeatDetector:
             return False
 
 
-def execute(repeats: RepeatDetector, call: ToolCall, arguments: ExecuteArguments) -> ToolResponse:
-    command = _command_line(arguments)
-    shell = arguments.code if arguments.language == "shell" else ""
+def execute(repeats: RepeatDetector, call: ToolCall, args: ExecuteArguments) -> ToolResponse:
+    command = _command_line(args)
+    shell = args.code if args.language == "shell" else ""
     # For the other languages, a rule can only forbid the interpreter.
     refuse_if(call.permissions.refusal_to_run(shell or shlex.join(command), call.folder))
-    milliseconds = arguments.timeout_s and round(arguments.timeout_s * 1000)
+    milliseconds = args.timeout_s and round(args.timeout_s * 1000)
     refuse_if(call.permissions.refusal_of_parameters("Bash", command=shell, timeout=milliseconds))
     refuse_if(block_reason(call.workspace, shell, call.folder))
-    failure, output = _run(call, command, arguments.timeout_s or _DEFAULT_TIMEOUT_SECONDS)
+    failure, output = _run(call, command, args.timeout_s or _DEFAULT_TIMEOUT_SECONDS)
     max_chars = _MAX_ERROR_CHARS if failure else _MAX_ANSWER_CHARS
     shown = _cut(output, max_chars, "")
     if call.workspace.config.store.text and output:
         # The code has run, so its output must get through even if the database fails.
         try:
             with call.workspace.db() as db:
-                brief = repeats.brief(db, call, arguments.code, shell, output)
+                brief = repeats.brief(db, call, args.code, shell, output)
                 shown = brief or _digest_or_cut(db, call, shell, output, max_chars)
         except (sqlite3.Error, OSError, UserError) as error:
             shown += f"\n[Not digested, since the output could not be stored: {error}]"
@@ -119,19 +118,15 @@ def execute(repeats: RepeatDetector, call: ToolCall, arguments: ExecuteArguments
     )
 
 
-def _command_line(arguments: ExecuteArguments) -> list[str]:
-    if "\0" in arguments.code or len(arguments.code.encode(errors="replace")) > _MAX_CODE_BYTES:
+def _command_line(args: ExecuteArguments) -> list[str]:
+    if "\0" in args.code or len(args.code.encode(errors="replace")) > _MAX_CODE_BYTES:
         raise UserError("The code holds a NUL or is over 128 KB. Put it in a file, and run that.")
-    programs, options = _PROGRAMS[arguments.language]
+    programs, options = _PROGRAMS[args.language]
     program = next(filter(shutil.which, programs), None)
     if program is None:
         raise UserError(f"{programs[0]} is not on the PATH. Use another language.")
     # The space keeps code that starts with a dash from being taken for an option.
-    return [
-        program,
-        *options,
-        " " + arguments.code if arguments.code.startswith("-") else arguments.code,
-    ]
+    return [program, *options, " " + args.code if args.code.startswith("-") else args.code]
 
 
 def _run(call: ToolCall, command: list[str], timeout: float) -> tuple[str, str]:
@@ -212,7 +207,7 @@ def _digest_or_cut(
     if len(shown) <= max_chars:
         return shown
     # A digest that is too long gets a handle of its own: no failure in it is lost.
-    capture = captures.save(db, call.session, captures.CaptureKind.OUTPUT, shell, shown, call.now)
+    capture = captures.save(db, call.session, CaptureKind.OUTPUT, shell, shown, call.now)
     return _cut(capture.text, max_chars, capture.handle)
 
 

@@ -22,17 +22,15 @@ class FetchArguments(Arguments, frozen=True):
     reload: bool = False
 
 
-def fetch(call: ToolCall, arguments: FetchArguments) -> ToolResponse:
+def fetch(call: ToolCall, args: FetchArguments) -> ToolResponse:
     def check(url: str) -> None:
         refuse_if(call.permissions.refusal_to_fetch(url))
 
-    check(arguments.url)
+    check(args.url)
     # Imported here, so that a session that fetches nothing never loads the converter.
     from ctxstats.runtime.fetch.page_cache import fetch_page
 
-    page = fetch_page(
-        call.workspace, call.session, arguments.url, check, call.now, reload=arguments.reload
-    )
+    page = fetch_page(call.workspace, call.session, args.url, check, call.now, reload=args.reload)
     verb = "Cached" if page.cached else "Fetched"
     if page.capture is None:
         cut = ", and only its start is shown" if len(page.text) > MAX_ANSWER_CHARS else ""

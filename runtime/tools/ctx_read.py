@@ -26,7 +26,7 @@ from ctxstats.runtime.tools.tool_call import (
 )
 
 # Up to here, the text itself costs less than its outline and another turn.
-_WHOLE_TEXT_CHARS = 2_000
+_SHORT_CHARS = 2_000
 _MAX_OVERVIEW_CHARS = 6_000
 _MAX_OUTLINED_CHARS = 4_000_000
 
@@ -49,21 +49,21 @@ class LineRange(NamedTuple):
     """How many characters to skip in the first line, which was too long for one answer."""
 
 
-def read(call: ToolCall, arguments: ReadArguments) -> ToolResponse:
-    if captures.is_handle(arguments.target):
-        capture = _load_capture(call, arguments.target)
+def read(call: ToolCall, args: ReadArguments) -> ToolResponse:
+    if captures.is_handle(args.target):
+        capture = _load_capture(call, args.target)
         is_page = capture.kind is captures.CaptureKind.PAGE
         text = io.StringIO(capture.text, newline="\n")
-        return ToolResponse(TextViewer(arguments.target, text, is_page).answer(arguments))
-    if INVALID_PATH_CHARS.search(arguments.target):
+        return ToolResponse(TextViewer(args.target, text, is_page).answer(args))
+    if INVALID_PATH_CHARS.search(args.target):
         raise UserError(
             "A path can't hold a NUL or half a character. Give a file's path, or a handle."
         )
-    path = os.path.join(call.folder, os.path.expanduser(arguments.target))
+    path = os.path.join(call.folder, os.path.expanduser(args.target))
     refuse_if(call.permissions.refusal_to_read(path))
-    with open_text(path, arguments.target) as file:
+    with open_text(path, args.target) as file:
         return ToolResponse(
-            TextViewer(arguments.target, file, check=partial(_check_range, call)).answer(arguments)
+            TextViewer(args.target, file, check=partial(_check_range, call)).answer(args)
         )
 
 
@@ -94,18 +94,16 @@ class TextViewer:
     check: Callable[[LineRange], None] = lambda _: None
     """Raises if the lines that were asked for by number may not be read."""
 
-    def answer(self, arguments: ReadArguments) -> str:
+    def answer(self, args: ReadArguments) -> str:
         total = count_lines(self.text)
         if not total:
             return f"{self.name} is empty."
-        if arguments.lines != "":
-            self.check(wanted := _parse_range(str(arguments.lines), total))
+        if args.lines != "":
+            self.check(wanted := _parse_range(str(args.lines), total))
             return self.lines(wanted)
-        if arguments.symbol:
-            return self._symbol(arguments.symbol.strip())
-        found = (
-            self.symbols() if len(self._start(_WHOLE_TEXT_CHARS + 1)) > _WHOLE_TEXT_CHARS else []
-        )
+        if args.symbol:
+            return self._symbol(args.symbol.strip())
+        found = self.symbols() if len(self._start(_SHORT_CHARS + 1)) > _SHORT_CHARS else []
         if found:
             return f"Outline of {total} lines. Ask for a symbol or lines.\n{self.outline(found)}"
         return self.lines(LineRange(1, total), _MAX_OVERVIEW_CHARS)

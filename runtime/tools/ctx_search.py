@@ -31,29 +31,27 @@ class SearchArguments(Arguments, frozen=True):
     query: str
 
 
-def search(call: ToolCall, arguments: SearchArguments) -> ToolResponse:
-    terms = _terms(arguments.query)
+def search(call: ToolCall, args: SearchArguments) -> ToolResponse:
+    terms = _terms(args.query)
     workspace, rules = call.workspace, call.permissions
     refuse_if(rules.refusal_to_use("ctx_search"))
     if not workspace.config.store.text:
         raise UserError("ctx_search needs an index, and store.text is off. Use Grep.")
     with workspace.db() as db:
         gaps = refresh_captures(workspace, db)
-        freshness = refresh_files(workspace, db, _WAIT_SECONDS)
+        fresh = refresh_files(workspace, db, _WAIT_SECONDS)
         with read_transaction(db):
             found = Finder(
                 db,
-                FileIndex(db, str(workspace.top), freshness.outdated),
+                FileIndex(db, str(workspace.top), fresh.outdated),
                 call.session,
                 may_read=lambda path: rules.may_read(workspace.top / path),
                 may_recall=lambda *capture: not rules.refusal_to_recall(*capture),
             ).find(terms)
     # The profile reads the first line, so it holds nothing but our own words.
-    lines = [
-        _headline(found) + (f" (re-indexed {freshness.reindexed})" if freshness.reindexed else "")
-    ]
+    lines = [_headline(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
     gaps += withheld_files_gap(rules.refusal_to_read(call.folder))
-    if gaps := tuple(dict.fromkeys(freshness.gaps + gaps)):
+    if gaps := tuple(dict.fromkeys(fresh.gaps + gaps)):
         lines.append(f"Partial: {'; '.join(gaps)}.")
     return ToolResponse("\n".join(lines + [_format_hit(call, hit, terms) for hit in found.hits]))
 

@@ -56,17 +56,12 @@ class StdioServer:
         self._cancellations: dict[str, threading.Event] = {}
 
     def run(self, incoming: BinaryIO) -> None:
-        """Serve until the input ends.
-
-        Running calls and their children then die with this process.
-        """
+        """Serve until the input ends. Running calls then die with this process."""
         while line := incoming.readline(MAX_FRAME_BYTES + 1):
             if len(line) > MAX_FRAME_BYTES:
                 while line and not line.endswith(b"\n"):
                     line = incoming.readline(MAX_FRAME_BYTES)
-                self._send_error(
-                    None, _BAD_REQUEST, f"A message is over {MAX_FRAME_BYTES:,} bytes."
-                )
+                self._fail(None, _BAD_REQUEST, f"A message is over {MAX_FRAME_BYTES:,} bytes.")
             elif line.strip():
                 self._read(line)
 
@@ -75,11 +70,11 @@ class StdioServer:
             # Not through msgspec, which takes no lone surrogate.
             given = parse_json(line)
         except ValueError as error:
-            self._send_error(None, _NOT_JSON, f"Not JSON: {error}.")
+            self._fail(None, _NOT_JSON, f"Not JSON: {error}.")
             return
         # Batches are refused too. Only one revision had them, and the SDK's servers take none.
         if not isinstance(given, dict):
-            self._send_error(None, _BAD_REQUEST, "A message must be one object.")
+            self._fail(None, _BAD_REQUEST, "A message must be one object.")
             return
         try:
             self._handle(msgspec.convert(given, _Message))
@@ -88,7 +83,7 @@ class StdioServer:
             # A notification or a response is never answered, or two peers might never stop.
             if "id" in given and not given.keys() & {"result", "error"}:
                 code = _BAD_PARAMETERS if "$.params" in str(error) else _BAD_REQUEST
-                self._send_error(number if type(number) in (int, str) else None, code, str(error))
+                self._fail(number if type(number) in (int, str) else None, code, str(error))
 
     def _handle(self, message: _Message) -> None:
         number, given = message.id, message.params or _Parameters()
@@ -103,13 +98,13 @@ class StdioServer:
         elif message.method == "tools/list":
             self._send(number, result={"tools": self._tools()})
         elif message.method == "tools/call" and len(self._cancellations) >= MAX_CALLS:
-            self._send_error(number, _BAD_REQUEST, f"{MAX_CALLS} calls are running. Wait for one.")
+            self._fail(number, _BAD_REQUEST, f"{MAX_CALLS} calls are running. Wait for one.")
         elif message.method == "tools/call":
             cancellation = self._cancellations[str(number)] = threading.Event()
             call = (number, given, cancellation)
             threading.Thread(target=self._call, args=call, daemon=True).start()
         else:
-            self._send_error(number, _NO_METHOD, "Method not found")
+            self._fail(number, _NO_METHOD, "Method not found")
 
     def _tools(self) -> list[dict[str, Any]]:
         return [
@@ -130,7 +125,7 @@ class StdioServer:
             content = [{"type": "text", "text": result.text}]
             self._send(number, result={"content": content, "isError": result.failed})
 
-    def _send_error(self, number: Id | None, code: int, cause: str) -> None:
+    def _fail(self, number: Id | None, code: int, cause: str) -> None:
         self._send(number, error={"code": code, "message": cause})
 
     def _send(self, number: Id | None, **outcome: object) -> None:

@@ -79,7 +79,7 @@ class ToolSet:
         shape, tool = self._tools[name]
         try:
             present = {key: value for key, value in given.items() if value is not None}
-            arguments: Any = msgspec.convert(present, shape, strict=False)
+            args: Any = msgspec.convert(present, shape, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             takes = ", ".join(self.offers[name].properties)
             problem = str(error).replace("`$.", "`")
@@ -88,8 +88,8 @@ class ToolSet:
             )
         try:
             call = self._call(caller, is_cancelled)
-            self._check_is_on(call.workspace, arguments)
-            return tool(call, arguments)
+            self._check_is_on(call.workspace, args)
+            return tool(call, args)
         except DatabaseUnavailableError as error:
             return ToolResponse(f"Error executing tool {name}: {error}", failed=True)
         except UserError as error:
@@ -111,9 +111,9 @@ class ToolSet:
         session = caller.session or self._session()
         return ToolCall(workspace, self._launch.folder, session, rules, time.time(), is_cancelled)
 
-    def _check_is_on(self, workspace: Workspace, arguments: object) -> None:
+    def _check_is_on(self, workspace: Workspace, args: object) -> None:
         """Refuse once the tools are off, except to read a handle: the server outlives `disable`."""
-        follows_a_handle = isinstance(arguments, ReadArguments) and is_handle(arguments.target)
+        follows_a_handle = isinstance(args, ReadArguments) and is_handle(args.target)
         if not follows_a_handle and Part.TOOLS not in enabled_parts(workspace):
             raise UserError("The user has turned the ctx tools off. Use the client's own tools.")
 
@@ -135,10 +135,7 @@ class ToolSet:
 
 
 def _session_of(pid: int) -> str:
-    """Return the client's session.
-
-    Its own file follows `/clear` and `/resume`, unlike our environment.
-    """
+    """Return the client's session from its own file, which follows `/clear` and `/resume`."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         return str(json.loads(client_session_file(pid).read_bytes())["sessionId"])
     return os.environ.get("CLAUDE_CODE_SESSION_ID", "")

@@ -9,7 +9,7 @@ from ctxstats.runtime.index.refresh import refresh_files
 from ctxstats.runtime.outline.outliner import Import
 from ctxstats.runtime.packs.path_resolver import PathResolver
 from ctxstats.runtime.packs.ranker import rank
-from ctxstats.runtime.packs.task_parser import frames_in
+from ctxstats.runtime.packs.task_parser import _stack_frames
 from ctxstats.runtime.workspace import Workspace
 from repository import Repository
 
@@ -104,7 +104,7 @@ def test_a_trace_from_another_machine_keeps_only_the_projects_frames(shop):
     ],
 )
 def test_frames_of_each_language(trace, frame):
-    assert frames_in(trace) == [frame]
+    assert _stack_frames(trace) == [frame]
 
 
 @pytest.mark.parametrize(
