@@ -48,7 +48,7 @@ class WatchApp(App[Exception]):
         self._has_exited = True
         self._shown.release()
 
-    def on_arrived(self, message: BoardArrived) -> None:
+    def on_board_arrived(self, message: BoardArrived) -> None:
         if isinstance(message.board, Exception):
             self.exit(message.board)
         else:
