@@ -10,17 +10,20 @@ from pathlib import Path
 from ctxstats.core.errors import UserError
 
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
-_LONGEST_SOCKET_PATH = 100
+_MAX_SOCKET_PATH_BYTES = 100
 
 DAMAGED_STORES = "damaged-????????-??????.db"
-"""In the state folder: those that `store rebuild` has kept."""
+"""The names under which `store rebuild` keeps damaged stores in the state folder."""
+
+SETTINGS_BACKUPS = "settings*-????????.json"
+"""The names of the files in `Paths.backups`."""
 
 RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")
-SETTINGS_BACKUPS = "settings*-????????.json"
+"""The names of the files in `Paths.recovering`."""
 
 
 class Paths:
-    """Every file of one installation. A plain class, since each command imports it first."""
+    """The files of one installation. It is no Struct, since every command imports it first."""
 
     def __init__(self, state: Path, config_dir: Path) -> None:
         self.state = state
@@ -31,7 +34,7 @@ class Paths:
         self.database = state / "store.db"
         # Where `store rebuild` works on a damaged store.
         self.recovering = state / "recovering"
-        # What the user said with `ctx-stats projects`.
+        # The joins, splits and names set with `ctx-stats projects`.
         self.project_choices = state / "projects.json"
         self.spool = state / "spool"
         # Empty, unless the spool was full when it was last measured. Nothing is spooled then.
@@ -62,7 +65,7 @@ class Paths:
         self.runtime_program = state / "ask.pyc"
         self.team = state / "team"
         self.team_ledger = self.team / "sent.db"
-        # There from `store forget` until every server has its tombstones.
+        # Exists from `store forget` until every server has its tombstones.
         self.team_tombstones_pending = self.team / "tombstones-owed"
         self.sent_alerts = state / "alerts.json"
 
@@ -74,7 +77,7 @@ class Paths:
 
     @classmethod
     def default(cls) -> "Paths":
-        """Return the paths that hold without CTX_STATS_HOME."""
+        """Return the paths that apply without CTX_STATS_HOME."""
         if sys.platform == "darwin":
             folder = Path.home() / "Library/Application Support/ctx-stats"
             return cls(folder, folder)
@@ -85,9 +88,9 @@ class Paths:
 
     @property
     def socket(self) -> Path:
-        """In the state folder or, where that is too long for a socket, a private one in /tmp."""
+        """The daemon's socket: in the state folder or, if that path is too long, in /tmp."""
         beside = self.state / "daemon.sock"
-        if len(os.fsencode(beside)) <= _LONGEST_SOCKET_PATH:
+        if len(os.fsencode(beside)) <= _MAX_SOCKET_PATH_BYTES:
             return beside
         # Not TMPDIR: the daemon and each caller must agree, whatever their environments.
         name = zlib.crc32(os.fsencode(self.state.resolve()))
@@ -95,7 +98,7 @@ class Paths:
 
     @property
     def runtime_socket(self) -> Path:
-        """Its name is no longer than the daemon's own, so it fits too."""
+        """The runtime's socket. Its name is no longer than the daemon's, so it fits too."""
         return self.socket.with_name("answer.sock")
 
     def create(self) -> None:
@@ -104,7 +107,7 @@ class Paths:
         make_private_folder(self.spool)
 
     def create_socket_folder(self) -> None:
-        """In /tmp anyone can take its name first, or lead it elsewhere by a link."""
+        """Make the socket's folder. Raise if someone else has taken its name in /tmp first."""
         folder = self.socket.parent
         if not os.path.lexists(folder):
             make_private_folder(folder)
@@ -125,13 +128,14 @@ class Paths:
 
 
 def make_folders(folder: Path) -> None:
-    """Each that is missing, private whatever the umask: who can write in one can swap our files."""
+    """Make the folder and any missing parent private, so that no one can swap our files."""
     if not folder.parent.exists():
         make_folders(folder.parent)
     folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def make_private_folder(folder: Path) -> None:
+    """Make sure that the folder exists, and is ours and private. Raises UserError."""
     try:
         make_folders(folder)
         found = folder.stat()
@@ -161,5 +165,6 @@ def absolute_path(text: str) -> Path:
 
 
 def xdg_folder(variable: str, default: str) -> Path:
+    """Return the folder that an XDG variable names, or else `default` in the home folder."""
     value = os.environ.get(variable, "")
     return Path(value) if os.path.isabs(value) else Path.home() / default

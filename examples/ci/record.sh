@@ -1,6 +1,6 @@
 #!/bin/sh
 # Runs a command that starts Claude Code, records it, and saves the numbers before the machine
-# goes away. It ends with the command's own status. docs/ci.md explains it.
+# goes away. It ends with the command's own status. README.md explains it.
 #
 #   record.sh claude -p "Fix the failing test"
 #

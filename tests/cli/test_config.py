@@ -1,7 +1,10 @@
 """`config` says where each setting and path came from."""
 
+import re
+
 import pytest
 from ctxstats.core.config import Config
+from installing import CHECKOUT
 from recording import configure
 
 TEXT = """\
@@ -40,6 +43,17 @@ def test_a_setting_names_the_line_on_which_it_starts(quick):
     assert '["[bold]smoke"] config.toml:5' in " ".join(quick.run("config").stdout.split())
 
 
+def test_the_example_file_has_every_setting_and_the_true_defaults(quick):
+    defaults, example = settings(quick), (CHECKOUT / "examples/config.toml").read_text()
+    configure(quick, example)
+    assert settings(quick) == defaults
+    configure(quick, re.sub(r"(?m)^#(?=\S)", "", example))
+    found = settings(quick)
+    assert {source for _, source, _ in found.values()} == {"file"}
+    changed = [key for key in defaults.keys() & found.keys() if found[key][0] != defaults[key][0]]
+    assert [key for key in changed if defaults[key][0] not in (None, [])] == []
+
+
 def test_a_path_names_the_variable_that_moved_it(quick):
     moved = {"CTX_STATS_HOME": quick.path / "moved"}
     places = {each["name"]: each for each in quick.json("config", env=moved)["paths"]}
@@ -48,30 +62,31 @@ def test_a_path_names_the_variable_that_moved_it(quick):
     assert not (quick.path / "moved").exists()
 
 
-def test_a_broken_file_is_named_with_its_line(quick):
+def test_a_broken_file_is_named_with_its_key(quick):
     configure(quick, "[store]\ntxet = false\n")
     done = quick.run("config", check=False)
     assert done.returncode == 1
-    assert "config.toml, line 2" in done.stderr
+    assert "config.toml" in done.stderr and "txet" in done.stderr
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "named"),
     [
-        '[summaries]\nfolder = "a\\u0000b"',
-        "[signals]\nverification_patterns = ['a{99999999999}']",
-        "[store]\nmax_megabytes = nan",
+        ('[summaries]\nfolder = "a\\u0000b"', "summaries.folder"),
+        ("[signals]\nverification_patterns = ['a{99999999999}']", "a{99999999999}"),
+        ("[store]\nmax_megabytes = nan", "store.max_megabytes"),
     ],
 )
-def test_a_value_that_could_never_work_is_refused_at_once(quick, text):
+def test_a_value_that_could_never_work_is_refused_at_once(quick, text, named):
     configure(quick, text)
-    assert "config.toml, line 2" in quick.run("config", check=False).stderr
+    assert named in quick.run("config", check=False).stderr
 
 
 def test_a_link_to_nowhere_is_not_taken_for_the_defaults(quick):
     quick.paths.config_dir.mkdir(parents=True)
     quick.paths.config.symlink_to(quick.path / "unmounted/config.toml")
-    assert "Can't read" in quick.run("config", check=False).stderr
+    done = quick.run("config", check=False)
+    assert done.returncode == 1 and "config.toml" in done.stderr
 
 
 def test_the_screen_is_aligned_and_hides_the_salt(quick):

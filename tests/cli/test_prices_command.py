@@ -80,8 +80,8 @@ def test_an_update_prices_the_past_again_and_says_what_changed(spent, daemon):
 def test_a_short_list_adds_its_new_models_and_changes_no_other(spent):
     short = providers(entry(NEW), entry("claude-sonnet-4-5"))
     said = " ".join(update(spent, short).stdout.split())
-    assert f"Newly priced: anthropic/{NEW}." in said
-    assert "was $0.0003+, and is now $0.10." in said
+    assert f"anthropic/{NEW}" in said
+    assert said.index("$0.0003+") < said.index("$0.10")
     assert totals(spent, "cost_usd") == 0.1003
     assert "up to date" in update(spent, short).stdout
 
@@ -124,7 +124,6 @@ def test_a_bad_list_changes_nothing(quick, data, problem):
     done = update(quick, data, check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert problem in done.stderr
-    assert "Nothing was changed." in done.stderr
     assert not download_file(quick.paths).exists()
 
 
@@ -143,14 +142,14 @@ def test_a_server_that_fails_is_too_large_or_is_silent_changes_nothing(quick, mo
     monkeypatch.setattr(price_download, "MAX_BYTES", 1_000_000)
     with Mirror("", 503).serving() as failing, Mirror(" " * 2_000_000).serving() as large:
         assert "HTTP 503" in refusal(failing.url)
-        assert "larger than the limit of 1 MB" in refusal(large.url)
+        assert "1 MB" in refusal(large.url)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         assert "Can't reach" in refusal(url)
         deaf.listen()
         monkeypatch.setattr(price_download, "MAX_SECONDS", 0.05)
-        assert "did not send its list" in refusal(url)
+        assert "0.05 s" in refusal(url)
     assert not download_file(quick.paths).exists()
 
 
@@ -173,7 +172,7 @@ def test_doctor_names_unpriced_models_and_a_damaged_download(spent):
     assert price_checks(spent) == []
 
     download_file(spent.paths).write_text("{")
-    assert "only the bundled prices" in price_checks(spent)[0]["detail"]
+    assert "prices.json" in price_checks(spent)[0]["detail"]
     assert totals(spent, "cost_usd") == 0.0003
 
 

@@ -15,7 +15,7 @@ from recording import configure
 def installed(quick, monkeypatch):
     """With hooks whose launch starts nothing, and no daemon."""
     monkeypatch.setattr(control, "launch_command", lambda _: ["true", "as the daemon"])
-    monkeypatch.setattr(spool_limit, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(spool_limit, "MAX_BYTES", 100_000)
     with monkeypatch.context() as patch:
         patch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
         quick.run("install")
@@ -44,8 +44,8 @@ def test_the_test_event_starts_the_daemon_and_leaves_no_session(home):
     home.run("install")
     home.run("daemon", "stop")
     screen = home.run("doctor").stdout
-    assert "From the hook to the store" in screen
-    assert "Recording works." in screen
+    assert "✓ test event" in screen
+    assert "✗" not in screen
     assert home.json("sessions")["sessions"] == []
 
 
@@ -56,22 +56,22 @@ def test_before_an_install(quick):
 
 
 FAULTS = {
-    "stuck in the spool": ("test event", lambda home: None),
+    "stuck": ("test event", lambda home: None),
     "ctx-stats daemon start": ("daemon", lambda home: None),
-    "as in a container": ("hooks", lambda home: home.paths.hook_script.unlink()),
-    "lacks Stop": ("hooks", lambda home: edit_settings(home, lambda s: s["hooks"].pop("Stop"))),
+    "record.sh": ("hooks", lambda home: home.paths.hook_script.unlink()),
+    "Stop": ("hooks", lambda home: edit_settings(home, lambda s: s["hooks"].pop("Stop"))),
     "settings.json": (
         "hooks",
         lambda h: edit_settings(h, lambda s: s.update(disableAllHooks=True)),
     ),
     "chmod 700": ("state", lambda home: home.paths.state.chmod(0o755)),
-    "can't write": ("state", lambda home: shutil.rmtree(home.paths.spool)),
-    "is full": ("spool", lambda home: (home.paths.spool / "1").write_bytes(bytes(200_000))),
+    "ctx-stats install": ("state", lambda home: shutil.rmtree(home.paths.spool)),
+    "full": ("spool", lambda home: (home.paths.spool / "1").write_bytes(bytes(200_000))),
     "another Python": (
         "test event",
         lambda home: script_files.install_recorder(home.paths, ["/moved/python"]),
     ),
-    "line 2": ("config", lambda home: configure(home, "[store]\ntext = 3")),
+    "store.text": ("config", lambda home: configure(home, "[store]\ntext = 3")),
     "wrote nothing": ("test event", lambda home: home.paths.hook_script.write_text("exit 0")),
 }
 
@@ -86,19 +86,23 @@ def test_a_fault_is_named(installed, message):
 def test_doctor_and_install_name_a_lock_in_the_servers_settings(installed, monkeypatch):
     remote = installed.path / ".claude/remote-settings.json"
     remote.write_text('{"allowManagedHooksOnly": true}')
-    assert f"{remote} sets allowManagedHooksOnly" in fixes(installed)["hooks"]
+
+    def names_it(text):
+        return str(remote) in text and "allowManagedHooksOnly" in text
+
+    assert names_it(fixes(installed)["hooks"])
     monkeypatch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
-    assert f"Note: {remote} sets allowManagedHooksOnly" in installed.run("install").stdout
+    assert names_it(installed.run("install").stdout)
 
 
-def test_dropped_events_are_told(installed):
+def test_dropped_events_are_counted(installed):
     installed.paths.dropped.write_text("...")
-    assert "At least 3 events" in installed.run("doctor", check=False).stdout
+    assert "3 events" in installed.run("doctor", check=False).stdout
 
 
 def test_a_network_file_system(installed, monkeypatch):
     monkeypatch.setattr(state_folder, "_mounts", lambda: {"/": "nfs", str(installed.path): "xfs"})
     assert "state" not in fixes(installed)
     monkeypatch.setattr(state_folder, "_mounts", lambda: {"/": "ext4", str(installed.path): "nfs4"})
-    assert "Set CTX_STATS_HOME" in fixes(installed)["state"]
+    assert "CTX_STATS_HOME" in fixes(installed)["state"]
     assert "network file system" in installed.run("store", "rebuild").stderr

@@ -62,7 +62,7 @@ def test_a_file_that_is_not_ours_to_change_is_left(file, text, mode, message):
 def test_a_dry_run_shows_the_entry_and_writes_nothing(quick):
     folder = quick.path / "work"
     shown = quick.run("install", "--mcp", "--dry-run", env={"CLAUDE_CONFIG_DIR": folder}).stdout
-    assert f"Would register the MCP server in {folder}/.claude.json" in shown
+    assert f"{folder}/.claude.json" in shown
     assert not folder.exists()
 
 

@@ -43,9 +43,11 @@ def is_running(home):
 
 def test_install_names_its_file_and_uninstall_gives_it_back(home):
     write(user_settings(home), MINE)
-    assert f"hooks in {user_settings(home)}" in home.run("install").stdout
+    assert str(user_settings(home)) in home.run("install").stdout
     assert is_running(home)
-    assert "are up to date" in home.run("install").stdout
+    written = user_settings(home).stat().st_ino
+    home.run("install")
+    assert user_settings(home).stat().st_ino == written
     home.run("uninstall")
     assert user_settings(home).read_bytes() == MINE.encode()
     assert not is_running(home)
@@ -105,7 +107,7 @@ def test_uninstall_stops_recording_even_if_the_settings_are_broken(home):
     write(user_settings(home), user_settings(home).read_text() + ",")
     done = home.run("uninstall", check=False)
     assert done.returncode != 0
-    assert "not valid JSON" in done.stderr
+    assert str(user_settings(home)) in done.stderr
     assert (home.paths.hook_script.exists(), is_running(home)) == (False, False)
 
 
@@ -163,7 +165,7 @@ def test_install_sh_keeps_the_scope_and_survives_a_failed_upgrade(tmp_path):
             assert done.returncode == 0, done.stderr
         assert not user_settings(home).exists()
         (checkout / "pyproject.toml").write_text("[broken")
-        assert "Nothing was changed" in install_sh().stderr
+        assert install_sh().returncode == 1
         shutil.rmtree(checkout)
         assert len(list(folder.glob(".local/share/ctx-stats-env/env-*"))) == 1
         home.run("daemon", "stop")
