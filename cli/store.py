@@ -172,7 +172,6 @@ def _recover(paths: Paths) -> None:
     from ctxstats.daemon.recovery import imports_after_recovery, recover
     from ctxstats.hooks.install import scope
     from ctxstats.queries.sessions import count_sessions
-    from ctxstats.store.filters import Filters
     from ctxstats.views.store_text import recovery_report
 
     was_running = control.status(paths) is not None
@@ -183,7 +182,7 @@ def _recover(paths: Paths) -> None:
     for operation in imports_after_recovery(paths, kept_as):
         perform_with_progress(paths, operation)
     with closing(open_for_reading(paths.database)) as db:
-        sessions = counted(count_sessions(db, Filters()), "session")
+        sessions = counted(count_sessions(db), "session")
     print(f"With the known logs read again, the store holds {sessions}.")
     if not scope.load(paths).follows_folders:
         print("Logs of projects that are not recorded are left to `ctx-stats import`.")

@@ -76,6 +76,15 @@ class Revision(NamedTuple):
     revision: int
 
 
+class ChangeMarker(NamedTuple):
+    """A value that differs whenever a session's events or readings do."""
+
+    number: int
+    revision: int
+    is_stale: int
+    is_recomputed: int
+
+
 async def mark_appended(db: Db, session: str) -> tuple[int, float, bool]:
     """Mark a session as getting new events, and create it if it is new.
 
@@ -178,10 +187,9 @@ async def mark_idle(db: Db, session: str) -> None:
     await db.execute_fetchall("UPDATE sessions SET unrested = 0 WHERE id = ?", (session,))
 
 
-def change_marker(db: Connection, session: str) -> tuple[int, ...]:
-    """Return a value that differs whenever the session's events or readings do."""
+def change_marker(db: Connection, session: str) -> ChangeMarker:
     query = "SELECT number, revision, stale, streamed IS NULL FROM sessions WHERE id = ?"
-    return tuple(db.execute(query, (session,)).fetchone())
+    return ChangeMarker(*db.execute(query, (session,)).fetchone())
 
 
 def due_for_commit_check(db: Connection) -> set[int]:
