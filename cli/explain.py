@@ -19,7 +19,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_session(parser)
     options.add_filters(parser)
     options.add_limit(
-        parser, f"counted and uncounted items, each (default: {_ON_SCREEN}, or all with --json)"
+        parser,
+        f"at most this many counted items, and as many others (default: {_ON_SCREEN}, or all with --json)",
     )
     options.add_json(parser)
 

@@ -71,7 +71,8 @@ def command_reference() -> str:
 def _markdown_blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]:
     """Yield the Markdown blocks of a command, and then those of its actions."""
     yield f"{'###' if summary else '##'} {parser.prog}"
-    yield " ".join(filter(None, [summary and as_sentence(summary), parser.description]))
+    sentences = dict.fromkeys([summary and as_sentence(summary), parser.description])
+    yield " ".join(filter(None, sentences))
     if rows := [_table_row(action) for action in parser._actions if _is_listed(action)]:
         yield "\n".join(["| argument | meaning |", "|---|---|", *rows])
     if parser.epilog:
@@ -91,7 +92,8 @@ def _table_row(action: argparse.Action) -> str:
     value = str(action.metavar or action.dest.upper())
     shapes = {0: "", "?": f"[{value}]", "*": f"[{value}…]", "+": f"{value}…", None: value}
     written = f"{', '.join(action.option_strings)} {shapes.get(action.nargs, value)}".strip()
-    meaning = (action.help or "").replace("%%", "%").replace("|", "\\|")
+    meaning = (action.help or "").replace("%%", "%")
     if action.choices:
         meaning += ". One of " + ", ".join(f"`{choice}`" for choice in action.choices)
-    return f"| `{written}` | {meaning} |"
+    cells = (cell.replace("|", "\\|") for cell in (f"`{written}`", meaning))
+    return f"| {' | '.join(cells)} |"

@@ -20,8 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action")
 
     join = actions.add_parser("join", help="make other projects a part of one")
-    join.add_argument("project", metavar="PROJECT", help="the one that stays: a label or a folder")
-    join.add_argument("others", nargs="+", metavar="OTHER", help="those that become a part of it")
+    join.add_argument("project", metavar="PROJECT", help="the project to keep: a label or folder")
+    join.add_argument("others", nargs="+", metavar="OTHER", help="the projects to merge into it")
 
     split = actions.add_parser("split", help="make a folder a project of its own; undo a join")
     split.add_argument("folder", metavar="FOLDER", help="as `ctx-stats projects` shows it")

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_limit(parser, f"at most this many hits (default: {_DEFAULT_LIMIT})")
     options.add_json(parser)
     parser.set_defaults(prepare=_dashes_as_text)
-    parser.epilog = "Text that is one of these options goes after --:  ctx-stats search -- --json"
+    parser.epilog = "To search for one of these options, put -- first:  ctx-stats search -- --json"
 
 
 def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[str]:

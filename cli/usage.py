@@ -15,7 +15,7 @@ _ON_SCREEN = 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--by", choices=spending.GROUPINGS, default="day", help="a row for each (default: day)"
+        "--by", choices=spending.GROUPINGS, default="day", help="what to group by (default: day)"
     )
     options.add_filters(parser)
     options.add_limit(
