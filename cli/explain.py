@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_filters(parser)
     options.add_limit(
         parser,
-        f"at most this many counted items, and as many others (default: {_ON_SCREEN}, or all with --json)",
+        f"counted items to list, and as many others (default: {_ON_SCREEN}, or all with --json)",
     )
     options.add_json(parser)
 
