@@ -8,8 +8,10 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
+from sqlite3 import Connection
 
 from ctxstats.core.checkout import branch_of
+from ctxstats.core.paths import Paths
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.events.measures import content_hash
@@ -165,6 +167,14 @@ def _without_denied(handoff: Handoff, permissions: Permissions, top: Path) -> Ha
         passed=handoff.passed if may_name(handoff.passed) else "",
         failing=[each for each in handoff.failing if may_name(each.command)],
     )
+
+
+def recorded_handoff(store: Connection, session: str, paths: Paths) -> Handoff:
+    """Return the handoff of a session in the recorder's store, which no hook needs to import."""
+    from ctxstats.settings.loading import Settings
+    from ctxstats.store.replay import load_analysis
+
+    return build_handoff(load_analysis(store, session, Settings.load(paths).signal_config))
 
 
 def build_handoff(analysis: Analysis) -> Handoff:

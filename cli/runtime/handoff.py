@@ -5,6 +5,8 @@ import argparse
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.core.paths import Paths
+from ctxstats.runtime.handoff import recorded_handoff
+from msgspec.structs import asdict
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,15 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.runtime.handoff import build_handoff
-    from ctxstats.settings.loading import Settings
-    from ctxstats.store.replay import load_analysis
-    from msgspec.structs import asdict
-
     with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
-        signal_config = Settings.load(Paths.from_environment()).signal_config
-        handoff = build_handoff(load_analysis(store.db, chosen, signal_config))
+        handoff = recorded_handoff(store.db, chosen, Paths.from_environment())
         if args.json:
             step = " ".join(handoff.next) if handoff.next else None
             store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})

@@ -7,8 +7,6 @@ from ctxstats.cli.console import read_store
 from ctxstats.core.paths import Paths
 from ctxstats.runtime.screens import show_plan
 from ctxstats.runtime.session.plan_timeline import plan_timeline
-from ctxstats.settings.loading import Settings
-from ctxstats.store.replay import load_analysis
 from ctxstats.views.json_output import timed_entry
 from msgspec.structs import asdict
 
@@ -24,8 +22,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
-        analysis = load_analysis(store.db, name, Settings.load(paths).signal_config)
-        plan, short = plan_timeline(analysis, paths), store.short_id(name)
+        plan, short = plan_timeline(store.db, name, paths), store.short_id(name)
         shown = plan.version(args.version, short)
         if args.json:
             lists = {key: list(map(timed_entry, value)) for key, value in asdict(plan).items()}

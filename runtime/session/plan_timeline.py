@@ -5,6 +5,7 @@ It is built from the recording, which has every call, so it agrees with the sign
 
 from collections.abc import Iterator
 from itertools import groupby
+from sqlite3 import Connection
 
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
@@ -15,12 +16,14 @@ from ctxstats.events.reports import ReminderReport
 from ctxstats.runtime.plans import stored_step_texts
 from ctxstats.runtime.session.session_progress import step_texts
 from ctxstats.runtime.workspace import Workspace
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.analysis.plan_history import DONE, plan_history
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.repeats import same_calls
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
+from ctxstats.store.replay import load_analysis
 from msgspec import Struct
 
 
@@ -74,8 +77,9 @@ class PlanTimeline(Struct, frozen=True):
         return self.versions[number - 1]
 
 
-def plan_timeline(analysis: Analysis, paths: Paths) -> PlanTimeline:
-    """Build the timeline of a session."""
+def plan_timeline(store: Connection, session: str, paths: Paths) -> PlanTimeline:
+    """Build the timeline of a session in the recorder's store."""
+    analysis = load_analysis(store, session, Settings.load(paths).signal_config)
     stored = _stored_texts(paths, analysis)
     history = analysis.get(plan_history).versions
     wanted = {step.wording for version in history for step in version.steps}
