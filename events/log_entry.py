@@ -36,7 +36,7 @@ class LogEntry:
         self.envelope = envelope
 
     @property
-    def moment(self) -> tuple[float, str, int]:
+    def time_agent_position(self) -> tuple[float, str, int]:
         """The line's time, agent and position."""
         return self.envelope["at"], self.envelope["agent"], self.envelope["position"]
 

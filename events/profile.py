@@ -117,26 +117,26 @@ class Profile(Section, frozen=True):
         """Return whether the plugin's own hook matchers take this tool."""
         return bool(self.routing and pattern(self.routing.matchers).fullmatch(tool))
 
-    def searched(self, answer: str, queries: int, failed: bool) -> Searched | None:
+    def searched(self, result_text: str, queries: int, failed: bool) -> Searched | None:
         """Read a search's result. Return None if the search was refused or failed."""
-        if _find(self.search.empty, answer):
+        if _find(self.search.empty, result_text):
             return Searched(queries, hits=0)
-        if failed or _find(self.search.refused, answer):
+        if failed or _find(self.search.refused, result_text):
             return None
-        misses = len(pattern(self.search.miss).findall(answer)) if self.search.miss else 0
-        reindexed = bool(_find(self.search.reindexed, answer))
+        misses = len(pattern(self.search.miss).findall(result_text)) if self.search.miss else 0
+        reindexed = bool(_find(self.search.reindexed, result_text))
         return Searched(queries, max(queries - misses, 0), reindexed)
 
-    def fetched(self, answer: str) -> Fetched | None:
+    def fetched(self, result_text: str) -> Fetched | None:
         """Read a fetch's result. The earliest match decides, since the rest quotes the page."""
         found: list[tuple[int, Fetched]] = []
-        if match := _find(self.fetch.counts, answer):
+        if match := _find(self.fetch.counts, result_text):
             counts = match.groupdict()
             fresh, cached = (int(counts.get(name) or 0) for name in ("fresh", "cached"))
             found.append((match.start(), Fetched(fresh, cached)))
-        if match := _find(self.fetch.fresh, answer):
+        if match := _find(self.fetch.fresh, result_text):
             found.append((match.start(), Fetched(fresh=1)))
-        if match := _find(self.fetch.cached, answer):
+        if match := _find(self.fetch.cached, result_text):
             found.append((match.start(), Fetched(cached=1)))
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
@@ -205,10 +205,14 @@ class Profiles:
                     return profile.name, mark, match.start()
         return None
 
-    def find_decision(self, answer: str) -> str:
+    def find_decision(self, hook_output: str) -> str:
         """Return the plugin whose redirect, rewrite or block is in a hook's answer."""
-        rewriting = (n for n, routing in self._routing.items() if _find(routing.rewrite, answer))
-        return self.find_redirect(answer) or self.find_block(answer) or next(rewriting, "")
+        rewriting = (
+            n for n, routing in self._routing.items() if _find(routing.rewrite, hook_output)
+        )
+        return (
+            self.find_redirect(hook_output) or self.find_block(hook_output) or next(rewriting, "")
+        )
 
     def find_helper_owner(self, prompt: str, cwd: str) -> str:
         """Return the plugin that started this session as a helper, or ""."""

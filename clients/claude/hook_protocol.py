@@ -85,19 +85,19 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
     return ParsedHook(question, result)
 
 
-def encode_response(answer: HookResponse, asked: ParsedHook) -> bytes:
+def encode_response(response: HookResponse, parsed: ParsedHook) -> bytes:
     """Return what the hook prints, which is nothing if there is nothing to change."""
-    moment, said = asked.question.moment, dict[str, object]()
-    if answer.context and moment not in _IGNORE_OUTPUT:
-        said["additionalContext"] = answer.context
-    if answer.denial and moment is HookPoint.BEFORE_CALL:
-        said |= {"permissionDecision": "deny", "permissionDecisionReason": answer.denial}
-    if answer.output is not None and moment is HookPoint.AFTER_CALL and asked.result:
-        kept = {k: v for k, v in asked.result.items() if not k.startswith("persistedOutput")}
-        said["updatedToolOutput"] = kept | {"stdout": answer.output}
-    if said:
+    moment, output = parsed.question.moment, dict[str, object]()
+    if response.context and moment not in _IGNORE_OUTPUT:
+        output["additionalContext"] = response.context
+    if response.denial and moment is HookPoint.BEFORE_CALL:
+        output |= {"permissionDecision": "deny", "permissionDecisionReason": response.denial}
+    if response.output is not None and moment is HookPoint.AFTER_CALL and parsed.result:
+        kept = {k: v for k, v in parsed.result.items() if not k.startswith("persistedOutput")}
+        output["updatedToolOutput"] = kept | {"stdout": response.output}
+    if output:
         return msgspec.json.encode(
-            {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[moment]} | said}
+            {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[moment]} | output}
         )
     return _RUNTIME_MARKER if moment in (HookPoint.STARTED, HookPoint.RESUMED) else b""
 

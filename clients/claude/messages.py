@@ -197,7 +197,7 @@ def _add_tool_result(
     )
     entry.add(result)
     if status := polled_status(call, text, details, failed=failed):
-        entry.add(status.update(block.tool_use_id, *entry.moment))
+        entry.add(status.update(block.tool_use_id, *entry.time_agent_position))
         kind = result_kind(output) if failed else status.text_kind
         entry.add_text(kind, block.tool_use_id, status.text, call.holds)
     elif output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:

@@ -1,4 +1,4 @@
-"""Telling what a person typed from everything else that arrives in the user's role."""
+"""Separates what a person typed from everything else that arrives in the user's role."""
 
 import re
 
@@ -32,7 +32,7 @@ _CONTROLS_WITH_ARGUMENTS = word_set("goal:clear goal:off goal:stop plan:open")
 def typed_text(text: str) -> str | None:
     """Return the prompt less any editor notes before it, or None if no person gave this task.
 
-    A slash command comes back as `/name arguments`, whether a hook or the transcript tells it.
+    A slash command comes back as `/name arguments`, from a hook and from the transcript alike.
     """
     start = 0
     while note := _EDITOR_NOTE.match(text, start):

@@ -72,4 +72,4 @@ def _prompt(name: str, tokens: int, envelope: Envelope) -> Prompt:
 
 
 def read_notifications(text: str, entry: LogEntry) -> None:
-    add_notifications(text, entry.collector, entry.session, *entry.moment)
+    add_notifications(text, entry.collector, entry.session, *entry.time_agent_position)

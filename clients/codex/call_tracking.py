@@ -49,7 +49,7 @@ class Calls(Struct):
     """The id of each running command's call, by its process."""
     scripts: Scripts = field(default_factory=Scripts)
 
-    def use(self, item: wire.Call, request: str, entry: LogEntry) -> None:
+    def add_call(self, item: wire.Call, request: str, entry: LogEntry) -> None:
         tool = tool_name(item.name or item.type.removesuffix("_call"), item.namespace)
         inputs = _inputs(item)
         call, words = call_input(tool, inputs, entry.cwd, entry.rules)
@@ -75,13 +75,13 @@ class Calls(Struct):
         else:
             self.scripts.record(call_id, ending, entry)
 
-    def answer(self, item: wire.Output, entry: LogEntry) -> None:
+    def add_result(self, item: wire.Output, entry: LogEntry) -> None:
         call_id = item.call_id or entry.id
         content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
         text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
         answer, tokens = parse_result(text), estimate_tokens(text) + wire.tokens_of_images(content)
         if call_id in self.scripts.open:
-            self.scripts.answer(call_id, answer, tokens, entry)
+            self.scripts.add_result(call_id, answer, tokens, entry)
             return
         call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
         if call.ending:
@@ -127,7 +127,7 @@ class Calls(Struct):
         if not poll and result_kind(output) is TextKind.ERROR and answer.body:
             text_name = f"{call_id}:end"
             entry.add_text(TextKind.ERROR, text_name, answer.body, left.input.holds)
-        at, agent, position = entry.moment
+        at, agent, position = entry.time_agent_position
         update = TaskUpdate(
             id=f"{call_id}:end",
             at=at,

@@ -1,4 +1,4 @@
-"""Telling what a person typed from everything else that Codex puts before the model."""
+"""Reads the messages that Codex puts before the model: prompts, injected text and errors."""
 
 import re
 from collections import Counter
@@ -54,7 +54,7 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
 
 def offer_title(text: str, position: int, entry: LogEntry) -> None:
     """Offer a title for a session with no prompt. The offer with the least position wins."""
-    at, agent, _ = entry.moment
+    at, agent, _ = entry.time_agent_position
     title = Title(id="prompt", at=at, position=position, agent=agent, text=text)
     entry.collector.offer_title(entry.session, title)
 

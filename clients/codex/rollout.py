@@ -249,17 +249,19 @@ class RolloutReader:
         searches = call.type == "web_search_call" and (call.action or {}).get("type") == "search"
         is_billed = searches and call.status != "failed"
         entry = self._entry(self._next_model_line())
-        self.state.calls.use(
+        self.state.calls.add_call(
             call, self.requests.wrote(entry, call=True, searches=int(is_billed)), entry
         )
 
     def _read_plan(self, plan: wire.Plan) -> None:
         entry = self._entry(self.thread.next_name("plan", plan.text))
         call = wire.Call(type=PROPOSED_PLAN, arguments={"plan": plan.text})
-        self.state.calls.use(call, self.requests.wrote(entry), entry)
+        self.state.calls.add_call(call, self.requests.wrote(entry), entry)
 
     def _read_output(self, output: wire.Output) -> None:
-        self.state.calls.answer(output, self._entry(self.thread.name(f"output {output.call_id}")))
+        self.state.calls.add_result(
+            output, self._entry(self.thread.name(f"output {output.call_id}"))
+        )
 
     def _read_ending(self, ending: wire.Ending) -> None:
         if ending.source in endings.NO_CALLS:

@@ -88,7 +88,7 @@ class Scripts(Struct):
             # The script may print that output again, which then needs the same care.
             script.use = replace(script.use, input=replace(script.use.input, holds=call.holds))
 
-    def answer(self, call_id: str, answer: CallResult, tokens: int, entry: LogEntry) -> None:
+    def add_result(self, call_id: str, answer: CallResult, tokens: int, entry: LogEntry) -> None:
         script = self.open.pop(call_id)
         acting = [name for name, call in script.written.items() if not call.plan]
         # A failure belongs to the last call that can have caused it.

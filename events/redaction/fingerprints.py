@@ -27,7 +27,7 @@ Values = Mapping[str, str]
 class Fingerprint(NamedTuple):
     """A secret's size and short hash. Its anchor is its longest run of ASCII letters and digits."""
 
-    digest: bytes
+    hash: bytes
     kind: str
     length: int
     anchor_start: int
@@ -101,7 +101,7 @@ def _value_around(anchor: bytes, wanted: Fingerprint, data: bytes) -> Values:
     at = data.find(anchor, wanted.anchor_start)
     while at >= 0:
         value = data[at - wanted.anchor_start : at - wanted.anchor_start + wanted.length]
-        if _hash(value) == wanted.digest:
+        if _hash(value) == wanted.hash:
             return {value.decode(errors="replace"): wanted.kind}
         at = data.find(anchor, at + len(anchor))
     return {}

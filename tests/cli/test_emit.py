@@ -74,7 +74,7 @@ def test_a_tag_cannot_make_a_report_pass_for_a_hook(quick):
     assert stored_reports(quick, "s")[0].tags == {"hook_event_name": "Stop"}
 
 
-def test_a_malformed_report_in_the_spool_is_set_aside(quick, story):
+def test_a_malformed_report_in_the_spool_is_skipped(quick, story):
     story.prompt().report("search", results="many").report("search", results=1).spool(quick)
     assert [report.results for report in stored_reports(quick, story.id)] == [1]
     assert list(quick.paths.spool.iterdir()) == []

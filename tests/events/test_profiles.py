@@ -79,7 +79,7 @@ def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
 @pytest.mark.parametrize(
     ("right", "wrong", "named"),
     [
-        ('name = "librarian"', "name = librarian"),
+        ('name = "librarian"', "name = librarian", "line 8"),
         ('name = "librarian"', 'name = ""', "`name`"),
         ("servers = '^(", "servers = '^((", "`^(("),
         ("nudge = '^Librarian tip:'", "nudge = '[tip'", "`[tip`"),

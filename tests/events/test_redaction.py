@@ -187,7 +187,7 @@ def test_text_that_resembles_a_form_stays(form):
 @pytest.mark.parametrize(
     "form", ["DB_PASSWORD={}", "password: {}", '"password": "{}"', "a://b:{}@c"]
 )
-def test_a_persons_password_goes_though_it_looks_like_code_or_a_stand_in(password, form):
+def test_a_persons_password_goes_though_it_looks_like_code_or_a_placeholder(password, form):
     assert redact(form.format(password)) == form.format("[redacted:password]")
 
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import grimp
 import msgspec
 import pytest
 from ctxstats.clients import registry
@@ -11,6 +12,14 @@ from ctxstats.events.collector import READER_VERSION
 from ctxstats.events.log_entry import Envelope, LogEntry
 from ctxstats.events.types import MAIN, Reply, SessionMetadata, Usage
 from recording import ask, requests_by_session, totals
+
+# The features that exist only for Claude Code: its hooks, status line, settings, runtime and trials.
+MAY_IMPORT_CLAUDE = (
+    *("hooks", "installer", "doctor", "settings", "runtime", "bench"),
+    *("cli.bench", "cli.config", "cli.runtime"),
+    *("daemon.ingest.spool", "daemon.ingest.discovery", "daemon.tailer"),
+    "daemon.listeners.status_file",
+)
 
 
 class QuillState(msgspec.Struct):
@@ -87,3 +96,13 @@ def test_a_file_that_no_client_knows_is_refused_with_every_clients_name(quick, j
     journal.write_text('{"other": 1}\n')
     refusal = quick.run("import", journal, check=False).stderr
     assert all(client.name in refusal for client in registry.CLIENTS.values())
+
+
+@pytest.mark.parametrize(("folder", "allowed"), [("claude", MAY_IMPORT_CLAUDE), ("codex", ())])
+def test_only_the_registry_and_its_own_features_import_a_clients_folder(folder, allowed):
+    graph = grimp.build_graph("ctxstats", cache_dir=None)
+    imports = graph.find_matching_direct_imports(f"ctxstats.** -> ctxstats.clients.{folder}.**")
+    importers = {each["importer"].removeprefix("ctxstats.") + "." for each in imports}
+    assert "clients.registry." in importers
+    prefixes = tuple(f"{name}." for name in ("clients.registry", f"clients.{folder}", *allowed))
+    assert [name for name in importers if not name.startswith(prefixes)] == []

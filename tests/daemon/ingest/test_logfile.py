@@ -92,7 +92,7 @@ def long_line(size):
     [(b"", []), (b"\xef\xbb\xbf", []), (b"\r\n" * 900, []), (b'Loading\n{"type":"us\n', [1, 2])],
     ids=["clean", "bom", "blank", "damaged"],
 )
-def test_the_format_is_told_from_the_content(log, data, client, junk, bad_lines):
+def test_the_format_is_recognised_from_the_content(log, data, client, junk, bad_lines):
     log.start(junk + data).read()
     assert {event.client for event in log.events if event.kind == "whereabouts"} == {client}
     assert (len(log.inputs), list(log.problems)) == (1, bad_lines)

@@ -103,7 +103,7 @@ def test_no_text_gives_a_path_that_is_not_known(command):
 
 
 @pytest.mark.parametrize("tool", ["PowerShell", "Monitor"])
-def test_both_witnesses_analyse_the_tools_command(story, tool):
+def test_hook_and_transcript_analyse_the_tools_command(story, tool):
     story.call(tool, {"command": "cd api; pytest -q"})
     [call] = story.analysis().session.all(Call)
     assert call.started.input == call.use.input

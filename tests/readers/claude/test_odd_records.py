@@ -39,7 +39,7 @@ def test_a_duration_that_cannot_be_true_is_unknown(story, ms):
 
 
 @pytest.mark.parametrize(("depth", "problems"), [(200, 0), (100_000, 1)])
-def test_a_record_that_is_nested_too_deeply_is_set_aside_alone(history, depth, problems):
+def test_a_record_that_is_nested_too_deeply_is_skipped_alone(history, depth, problems):
     history.prompt().call("Odd", {"a": "here"}).reply("The end")
     log = as_jsonl(history.logs[""]).replace(b'"here"', b"[" * depth + b"]" * depth)
     collector = collect(log)

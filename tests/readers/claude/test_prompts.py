@@ -7,7 +7,7 @@ from story import Story, notification
 
 
 def prompts(story):
-    """How many were counted, and the words that either witness stored."""
+    """How many were counted, and the words that the hook or the transcript stored."""
     texts = {text.key: text.body for text in story.collector().texts if text.kind == "prompt"}
     return len(story.analysis().session.all(Prompt)), list(texts.values())
 
@@ -76,7 +76,7 @@ def test_a_path_is_no_command(story):
         notification("completed"),
     ],
 )
-def test_a_machines_message_is_no_prompt_for_either_witness(story, text):
+def test_a_machines_message_is_no_prompt_for_hook_or_transcript(story, text):
     story.prompt(text).attach("queued_command", prompt=text)
     assert (prompts(story), title(story)) == ((0, []), None)
 

@@ -85,7 +85,7 @@ def test_each_request_has_the_model_of_its_turn():
     assert [request.model for request in requests(log)] == ["gpt-5.5", "gpt-5.4-mini"]
 
 
-def test_a_request_stands_before_its_calls_though_it_is_billed_after_them():
+def test_a_request_comes_before_its_calls_though_it_is_billed_after_them():
     log = Rollout().prompt("Go").say("12345678").shell("ls").shell("pwd")
     assert order(log) == "Prompt Request Call Request Call"
     first, second = requests(log)

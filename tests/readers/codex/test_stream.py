@@ -100,7 +100,7 @@ def test_a_failed_turn_is_one_error():
     assert [each.status for each in session.all(ApiError)] == [500]
 
 
-def test_all_its_events_only_stand_in_for_the_rollouts():
+def test_all_its_events_are_provisional():
     def marks(log):
         return [(is_provisional(e), is_full_log(e)) for _, e in collect(log).events]
 
