@@ -43,7 +43,7 @@ class RawPlan(Struct, frozen=True):
 class HookRequest(Struct, frozen=True, kw_only=True):
     """What a hook tells the runtime. The fields that don't apply at its point are empty."""
 
-    moment: HookPoint
+    point: HookPoint
     session: str
     cwd: str
     transcript: str = ""

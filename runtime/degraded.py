@@ -36,11 +36,11 @@ def limitations(parts: frozenset[Part], config: Config, version: Version | None)
 def degraded_reports(hook: HookContext, version: Version | None) -> tuple[DegradedReport, ...]:
     """Return a report for each limitation. The recorder counts each once per session."""
     request, parts = hook.request, hook.parts
-    if request.moment not in (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.AFTER_CALL):
+    if request.point not in (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.AFTER_CALL):
         return ()
     notes = limitations(parts, hook.workspace.config, version)
     # A subagent is often given fewer tools on purpose.
-    is_main_call = request.moment is HookPoint.AFTER_CALL and request.agent == MAIN
+    is_main_call = request.point is HookPoint.AFTER_CALL and request.agent == MAIN
     is_long = request.tool == "Bash" and len(request.output) >= _LONG_OUTPUT_CHARS
     if is_main_call and is_long and {Part.DIGESTS, Part.TOOLS} <= parts and not hook.has_tools:
         notes.append("No digest: the client does not offer ctx_read.")

@@ -86,9 +86,9 @@ def answer(hook: HookContext, entries: Iterable[Subscription] = SUBSCRIPTIONS) -
         entry
         for entry in entries
         if entry.part in hook.parts
-        and request.moment in entry.points
+        and request.point in entry.points
         and (
-            entry.tools is None or request.moment not in _CALL_POINTS or request.tool in entry.tools
+            entry.tools is None or request.point not in _CALL_POINTS or request.tool in entry.tools
         )
     )
     # A part may have several subscriptions, and is asked once.
@@ -125,8 +125,8 @@ def report_error(session: str, what: str, error: Exception) -> ErrorReport:
 
 def needs_hook_server(parts: frozenset[Part]) -> bool:
     """Return whether any of these parts subscribes to a frequent event."""
-    points = (moment for entry in SUBSCRIPTIONS if entry.part in parts for moment in entry.points)
-    return any(HOOK_EVENTS[moment] in FREQUENT_EVENTS for moment in points)
+    points = (point for entry in SUBSCRIPTIONS if entry.part in parts for point in entry.points)
+    return any(HOOK_EVENTS[point] in FREQUENT_EVENTS for point in points)
 
 
 def _ask_part(entry: Subscription, hook: HookContext) -> HookResponse:

@@ -107,12 +107,12 @@ def answer(hook: HookContext) -> HookResponse:
     request = hook.request
     sessions = transcripts.finished_sessions(Part.HANDOFF, hook)
     saved = tuple(report for finished in sessions if (report := _save_handoff(finished, hook)))
-    if request.moment is HookPoint.ENDED and not transcripts.has_assistant_reply(
+    if request.point is HookPoint.ENDED and not transcripts.has_assistant_reply(
         Path(request.transcript)
     ):
         with hook.workspace.db() as db:
             db.execute(_GIVE_BACK, (request.session,))
-    offer = _offer_handoff(hook) if request.moment is HookPoint.STARTED else HookResponse()
+    offer = _offer_handoff(hook) if request.point is HookPoint.STARTED else HookResponse()
     return HookResponse(context=offer.context, reports=(*saved, *offer.reports))
 
 
@@ -120,7 +120,7 @@ def _save_handoff(finished: transcripts.FinishedSession, hook: HookContext) -> H
     handoff, top = build_handoff(finished.analysis), finished.workspace.top
     if not handoff.has_work:
         return None
-    has_just_ended = hook.request.moment is HookPoint.ENDED
+    has_just_ended = hook.request.point is HookPoint.ENDED
     branch_key = _current_key(top) if has_just_ended else _logged_key(top, finished.log)
     row = (
         finished.session,

@@ -56,10 +56,10 @@ class HookHandler:
         if parsed is None:
             return HookReply()
         try:
-            return self._reply(Path(folder or parsed.question.cwd), parsed)
+            return self._reply(Path(folder or parsed.request.cwd), parsed)
         except Exception as error:  # noqa: BLE001 (a failure must not reach the client)
             return HookReply(
-                reports=(dispatch.report_error(parsed.question.session, "No answer", error),)
+                reports=(dispatch.report_error(parsed.request.session, "No answer", error),)
             )
 
     def settings(self) -> tuple[Config, Profiles]:
@@ -80,7 +80,7 @@ class HookHandler:
         return self._cached[1:]
 
     def _reply(self, folder: Path, parsed: ParsedHook) -> HookReply:
-        request = parsed.question
+        request = parsed.request
         workspace = Workspace.at(folder, self._paths, Config())
         if not (parts := switches.load(self._paths).of(workspace.project)):
             return HookReply()
@@ -90,11 +90,11 @@ class HookHandler:
         degraded_reports = degraded.degraded_reports(hook, toolset.version)
         if not degraded.can_replace_output(toolset.version):
             hook = replace(hook, parts=parts - {Part.DIGESTS})
-        is_start = request.moment in (HookPoint.STARTED, HookPoint.RESUMED)
+        is_start = request.point in (HookPoint.STARTED, HookPoint.RESUMED)
         if is_start and parts & _PARTS_NEEDING_PERMISSIONS:
             _record_launch(hook, folder)
         answer = dispatch.answer(hook)
-        if request.moment is HookPoint.STARTED:
+        if request.point is HookPoint.STARTED:
             _create_database(hook.workspace)
         needs_server = is_start and dispatch.needs_hook_server(parts)
         reports = (*_config_reports(hook), *answer.reports, *degraded_reports)
@@ -142,7 +142,7 @@ def _read_spill_file(path: str) -> str:
 
 def _config_reports(hook: HookContext) -> tuple[ConfigReport, ...]:
     """Return a report of how the runtime is set up, if a session is starting."""
-    if hook.request.moment not in (HookPoint.STARTED, HookPoint.RESUMED):
+    if hook.request.point not in (HookPoint.STARTED, HookPoint.RESUMED):
         return ()
     parts = hook.parts
     reminds = Part.PLANS in parts and hook.workspace.config.runtime.reminder_tokens > 0

@@ -96,7 +96,7 @@ _decode_plan = msgspec.json.Decoder(Plan).decode
 def answer(hook: HookContext) -> HookResponse:
     request = hook.request
     is_main = request.agent == MAIN
-    if request.moment is HookPoint.CALL_FAILED:
+    if request.point is HookPoint.CALL_FAILED:
         if is_main and request.command and not request.interrupted:
             with hook.workspace.db() as db:
                 return _after_failure(db, hook)

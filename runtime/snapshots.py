@@ -54,12 +54,12 @@ _SAME_SUBJECT = 0.5
 
 
 def answer(hook: HookContext) -> HookResponse:
-    moment = hook.request.moment
-    is_compaction = moment in (HookPoint.COMPACTING, HookPoint.COMPACTED)
+    point = hook.request.point
+    is_compaction = point in (HookPoint.COMPACTING, HookPoint.COMPACTED)
     if not is_compaction or "context-mode" in hook.other_plugins:
         return HookResponse()
     found = _compacting_agent(hook)
-    if moment is HookPoint.COMPACTING:
+    if point is HookPoint.COMPACTING:
         return _save(hook, *found) if found else HookResponse()
     if found is None:
         return HookResponse(

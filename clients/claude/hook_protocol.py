@@ -28,7 +28,7 @@ MAX_CONTEXT_LENGTH = 9_500
 PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
 REPLACES_OUTPUT_SINCE = (2, 1, 121)
 
-_HOOK_POINTS = {event: moment for moment, event in reversed(HOOK_EVENTS.items())}
+_HOOK_POINTS = {event: point for point, event in reversed(HOOK_EVENTS.items())}
 _STARTS = {"resume": HookPoint.RESUMED, "fork": HookPoint.RESUMED, "compact": HookPoint.COMPACTED}
 _IGNORE_OUTPUT = (HookPoint.COMPACTING, HookPoint.ENDED)
 # The client logs a hook only if it prints, and passes none of this on to the model.
@@ -41,7 +41,7 @@ ReadSpilled = Callable[[str], str]
 
 
 class ParsedHook(NamedTuple):
-    question: HookRequest
+    request: HookRequest
     result: dict[str, Any]
     """The shell call's own result, whose shape a replacement must keep."""
 
@@ -52,18 +52,18 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
         payload = _decode(data)
     except ValueError:
         payload = _decode(repair_json(data) or data)
-    moment = _HOOK_POINTS.get(payload.hook_event_name)
+    point = _HOOK_POINTS.get(payload.hook_event_name)
     # Cursor runs Claude Code's hooks too, and takes other answers.
-    if moment is None or payload.cursor_version is not None or not payload.session_id:
+    if point is None or payload.cursor_version is not None or not payload.session_id:
         return None
-    if moment is HookPoint.STARTED:
-        moment = _STARTS.get(payload.source or "", moment)
+    if point is HookPoint.STARTED:
+        point = _STARTS.get(payload.source or "", point)
     tool, cwd, inputs = payload.tool_name, payload.cwd or "", _table(payload.tool_input)
     path = _text(inputs.get("file_path") or inputs.get("notebook_path"))
     path = path and posixpath.join(cwd, posixpath.expanduser(path))
     result = _table(payload.tool_response) if tool == "Bash" else {}
-    question = HookRequest(
-        moment=moment,
+    request = HookRequest(
+        point=point,
         session=payload.session_id,
         cwd=cwd,
         transcript=payload.transcript_path or "",
@@ -82,24 +82,24 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
         in_background=bool(result.get("backgroundTaskId")),
         plan=_plan(tool, inputs, _table(payload.tool_response)),
     )
-    return ParsedHook(question, result)
+    return ParsedHook(request, result)
 
 
 def encode_response(response: HookResponse, parsed: ParsedHook) -> bytes:
     """Return what the hook prints, which is nothing if there is nothing to change."""
-    moment, output = parsed.question.moment, dict[str, object]()
-    if response.context and moment not in _IGNORE_OUTPUT:
+    point, output = parsed.request.point, dict[str, object]()
+    if response.context and point not in _IGNORE_OUTPUT:
         output["additionalContext"] = response.context
-    if response.denial and moment is HookPoint.BEFORE_CALL:
+    if response.denial and point is HookPoint.BEFORE_CALL:
         output |= {"permissionDecision": "deny", "permissionDecisionReason": response.denial}
-    if response.output is not None and moment is HookPoint.AFTER_CALL and parsed.result:
+    if response.output is not None and point is HookPoint.AFTER_CALL and parsed.result:
         kept = {k: v for k, v in parsed.result.items() if not k.startswith("persistedOutput")}
         output["updatedToolOutput"] = kept | {"stdout": response.output}
     if output:
         return msgspec.json.encode(
-            {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[moment]} | output}
+            {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[point]} | output}
         )
-    return _RUNTIME_MARKER if moment in (HookPoint.STARTED, HookPoint.RESUMED) else b""
+    return _RUNTIME_MARKER if point in (HookPoint.STARTED, HookPoint.RESUMED) else b""
 
 
 def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> RawPlan | None:

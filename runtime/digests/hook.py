@@ -61,7 +61,7 @@ class DigestDraft(Struct, frozen=True):
 def answer(hook: HookContext) -> HookResponse:
     """Replace a long shell result, if the agent would be able to read the rest."""
     request = hook.request
-    if not (request.command and request.moment is HookPoint.AFTER_CALL and _is_enabled(hook)):
+    if not (request.command and request.point is HookPoint.AFTER_CALL and _is_enabled(hook)):
         return HookResponse()
     max_chars = hook.workspace.config.runtime.patience_ms * _CHARS_PER_MS
     is_fast_enough = len(request.output) <= max_chars

@@ -50,7 +50,7 @@ _IDENTIFIER = re.compile(r"`([^`]{3,200})`|(\b\w+(?:[_./:-]\w+)+|\b[a-z]+[A-Z]\w
 def answer(hook: HookContext) -> HookResponse:
     if not hook.workspace.config.store.text:
         return HookResponse()
-    if hook.request.moment is HookPoint.PROMPTED:
+    if hook.request.point is HookPoint.PROMPTED:
         return _on_prompt(hook)
     for finished in transcripts.finished_sessions(Part.MEMORY, hook):
         top = finished.workspace.top

@@ -33,7 +33,7 @@ ON CONFLICT (session) DO UPDATE SET tries = tries + 1 WHERE tries < :most
 
 def answer(hook: HookContext) -> HookResponse:
     request = hook.request
-    if request.moment is not HookPoint.PROMPTED:
+    if request.point is not HookPoint.PROMPTED:
         return _on_session_start(hook)
     if request.agent != MAIN or not states_a_task(request.prompt) or not _claim_try(hook):
         return HookResponse()
@@ -56,7 +56,7 @@ def states_a_task(prompt: str) -> bool:
 def _on_session_start(hook: HookContext) -> HookResponse:
     """Start indexing for a new session. A resumed session gets no pack."""
     request, chosen = hook.request, hook.workspace.config.runtime.pack_strategy
-    if request.moment is HookPoint.RESUMED:
+    if request.point is HookPoint.RESUMED:
         _end_tries(hook)
     elif chosen != "bypass":
         refresh.start_indexing(hook.workspace)

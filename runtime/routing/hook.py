@@ -31,7 +31,7 @@ _SAVE = "INSERT OR REPLACE INTO routed VALUES (?, ?, ?, ?, ?, ?)"
 
 
 def answer(hook: HookContext) -> HookResponse:
-    if hook.request.moment is not HookPoint.BEFORE_CALL:
+    if hook.request.point is not HookPoint.BEFORE_CALL:
         return HookResponse()
     book = load_rules(hook.workspace.paths)
     found = matching_rules(book.rules, hook)
@@ -50,9 +50,7 @@ def block_reason(workspace: Workspace, command: str, folder: Path) -> str | None
     parts = enabled_parts(workspace)
     if Part.ROUTING not in parts:
         return None
-    request = HookRequest(
-        moment=HookPoint.BEFORE_CALL, session="", cwd=str(folder), command=command
-    )
+    request = HookRequest(point=HookPoint.BEFORE_CALL, session="", cwd=str(folder), command=command)
     book = load_rules(workspace.paths)
     return _first_block(
         book, matching_rules(book.rules, HookContext(request, workspace, parts, 0, True, True))

@@ -182,7 +182,7 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
     """Note this session's start or end, then yield the unread finished ones, oldest first."""
     request, workspace = hook.request, hook.workspace
     with workspace.db() as db:
-        if request.moment is HookPoint.ENDED:
+        if request.point is HookPoint.ENDED:
             db.execute(_RECORD_END, (request.session,))
         else:
             places = map(os.fsencode, (os.path.realpath(request.cwd), request.transcript))
@@ -191,7 +191,7 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
     unread = []
     for session, began, cwd, transcript, client, ended, read_bytes in rows:
         is_own = session == request.session
-        if is_own != (request.moment is HookPoint.ENDED):
+        if is_own != (request.point is HookPoint.ENDED):
             continue
         with suppress(OSError, ValueError):
             found = os.stat(transcript)

@@ -13,10 +13,10 @@ from ctxstats.events.log_entry import Envelope, LogEntry
 from ctxstats.events.types import MAIN, Reply, SessionMetadata, Usage
 from recording import ask, requests_by_session, totals
 
-# The features that exist only for Claude Code: its hooks, status line, settings, runtime and trials.
+# The features that exist only for Claude Code: hooks, status line, settings, runtime and trials.
 MAY_IMPORT_CLAUDE = (
     *("hooks", "installer", "doctor", "settings", "runtime", "bench"),
-    *("cli.bench", "cli.config", "cli.runtime"),
+    *("cli.bench", "queries.configuration", "cli.runtime"),
     *("daemon.ingest.spool", "daemon.ingest.discovery", "daemon.tailer"),
     "daemon.listeners.status_file",
 )

@@ -82,7 +82,7 @@ def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(worksp
     def answer(lines):
         output = "Compiling a module\n" * lines
         asked = HookRequest(
-            moment=HookPoint.AFTER_CALL, session="s", cwd="/", command="make", output=output
+            point=HookPoint.AFTER_CALL, session="s", cwd="/", command="make", output=output
         )
         return digests.answer(HookContext(asked, workspace, DEFAULT_PARTS, 0, True, True))
 

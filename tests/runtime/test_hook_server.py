@@ -186,9 +186,9 @@ def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quic
 def test_a_part_is_one_subscription_and_its_failure_costs_no_other_its_answer(quick):
     parts = iter(Part)
 
-    def row(answer, moment=HookPoint.PROMPTED):
+    def row(answer, point=HookPoint.PROMPTED):
         module = SimpleNamespace(answer=answer)
-        return SimpleNamespace(part=next(parts), points=(moment,), tools=None, module=module)
+        return SimpleNamespace(part=next(parts), points=(point,), tools=None, module=module)
 
     rows = [
         row(lambda _: HookResponse(context="first", denial="no")),
@@ -197,7 +197,7 @@ def test_a_part_is_one_subscription_and_its_failure_costs_no_other_its_answer(qu
         row(lambda _: HookResponse(context="at another moment"), HookPoint.ENDED),
         row(lambda _: HookResponse(context="last")),
     ]
-    request = HookRequest(moment=HookPoint.PROMPTED, session="s1", cwd="/")
+    request = HookRequest(point=HookPoint.PROMPTED, session="s1", cwd="/")
     workspace = Workspace.at(quick.project, quick.paths, Config())
 
     answer = dispatch.answer(HookContext(request, workspace, frozenset(Part), 0, True, True), rows)

@@ -22,9 +22,9 @@ class Client:
     def workspace(self):
         return Workspace.at("/code/shop", Paths(self.folder / "state", self.folder), self.config)
 
-    def ask(self, story, moment, agent="", other_plugins=()):
+    def ask(self, story, point, agent="", other_plugins=()):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
-        request = HookRequest(moment=moment, agent=agent, **where)
+        request = HookRequest(point=point, agent=agent, **where)
         return snapshots.answer(
             HookContext(request, self.workspace, DEFAULT_PARTS, 0, True, True, other_plugins)
         )

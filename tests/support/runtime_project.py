@@ -46,12 +46,12 @@ class Project:
         story = (story or self.begin()).prompt(text)
         return self.ask(story, HookPoint.PROMPTED, prompt=text)
 
-    def ask(self, story, moment, **more):
+    def ask(self, story, point, **more):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
         workspace = Workspace.at(story.cwd, self.paths, self.config)
-        request = HookRequest(moment=moment, **where, **more)
+        request = HookRequest(point=point, **where, **more)
         context = HookContext(request, workspace, self.parts, time.time(), True, True)
-        if moment in (HookPoint.STARTED, HookPoint.RESUMED):
+        if point in (HookPoint.STARTED, HookPoint.RESUMED):
             with mock.patch.object(launch, "arguments_of", lambda _: ["claude", *self.flags]):
                 session_rules.record_launch(context, story.cwd)
         answer = dispatch.answer(context)

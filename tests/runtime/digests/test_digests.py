@@ -204,14 +204,14 @@ def test_odd_input_stays_within_the_cap(digest, piece):
         ({}, True),
         ({"has_tools": False}, False),
         ({"keeps_text": False}, False),
-        ({"moment": HookPoint.CALL_FAILED}, False),
+        ({"point": HookPoint.CALL_FAILED}, False),
     ],
 )
 def test_a_hook_gets_a_digest_only_if_the_rest_can_be_read(quick, change, is_digested):
     config = Config(store=StoreSettings(text=change.get("keeps_text", True)))
     workspace = Workspace.at(quick.project, quick.paths, config)
-    moment = change.get("moment", HookPoint.AFTER_CALL)
-    request = HookRequest(moment=moment, session="s", cwd="/", command="make", output=LOG)
+    point = change.get("point", HookPoint.AFTER_CALL)
+    request = HookRequest(point=point, session="s", cwd="/", command="make", output=LOG)
     given = answer(
         HookContext(request, workspace, DEFAULT_PARTS, 0, change.get("has_tools", True), True)
     )

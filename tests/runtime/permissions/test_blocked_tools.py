@@ -412,9 +412,9 @@ def test_saved_output_is_no_way_round(session):
 def ask(session, monkeypatch):
     """Put a question to one part, in a session that was started with some flags."""
 
-    def ask(part, moment, *flags, **fields):
+    def ask(part, point, *flags, **fields):
         request = HookRequest(
-            moment=moment, session="s1", cwd=str(session.project), tool="Bash", **fields
+            point=point, session="s1", cwd=str(session.project), tool="Bash", **fields
         )
         context = HookContext(
             request, session.workspace, frozenset({part}), time.time(), True, True

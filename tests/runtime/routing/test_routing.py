@@ -36,7 +36,7 @@ class Router:
 
     def ask(self, command="", *, writes="", session="s", agent="", now=0, **offer):
         request = HookRequest(
-            moment=HookPoint.BEFORE_CALL,
+            point=HookPoint.BEFORE_CALL,
             session=session,
             agent=agent,
             cwd=str(self.top),
