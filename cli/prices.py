@@ -2,6 +2,7 @@
 
 import argparse
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, read_store, warn
@@ -10,9 +11,9 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.daemon.client import perform
-from ctxstats.queries import prices
-from ctxstats.settings.loading import Settings
-from ctxstats.views.prices_screen import show_prices, show_update
+
+if TYPE_CHECKING:
+    from ctxstats.queries.prices import TotalCost
 
 _REPRICING_SECONDS = 3_600
 
@@ -44,6 +45,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list(paths: Paths, *, as_json: bool) -> None:
+    from ctxstats.queries import prices
+    from ctxstats.settings.loading import Settings
+    from ctxstats.views.prices_screen import show_prices
+
     settings = Settings.load(paths)
     sources = prices.price_sources(paths, settings)
     for problem, fix in prices.source_warnings(paths):
@@ -58,6 +63,7 @@ def _list(paths: Paths, *, as_json: bool) -> None:
 
 def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
     from ctxstats.settings.price_download import fetch_prices, store_prices
+    from ctxstats.views.prices_screen import show_update
 
     load_config(paths)  # Fail now on an invalid one, which would stop the repricing.
     fetched = fetch_prices(paths, source)
@@ -82,10 +88,12 @@ def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
         show_update(fetched.download.source, new_models, before, after, paths)
 
 
-def _repriced_total(paths: Paths) -> tuple[prices.TotalCost, bool]:
+def _repriced_total(paths: Paths) -> tuple["TotalCost", bool]:
     """Return the total once every session has the prices in force, and whether it is partial."""
+    from ctxstats.queries.prices import total_cost
+
     if paths.database.exists():
         with suppress(UserError):  # `read_store` tries again, and warns.
             perform(paths, CatchUp(timeout=_REPRICING_SECONDS))
     with read_store(paths) as store:
-        return prices.total_cost(store.db), store.partial
+        return total_cost(store.db), store.partial

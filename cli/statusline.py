@@ -1,4 +1,4 @@
-"""`ctx-stats statusline`: Claude Code's status line. This module only serves its help."""
+"""`ctx-stats statusline`: print Claude Code's status line. `main` has a quicker way to it."""
 
 import argparse
 

@@ -6,7 +6,7 @@
 
 ctx_stats_line() {
     ctx_stats_python='@python@'
-    # Homebrew and others move the interpreter on each upgrade, and mend only the links to it.
+    # Homebrew and others move the interpreter on each upgrade, and update only the links to it.
     [ -x "$ctx_stats_python" ] || ctx_stats_python='@spare@'
     "$ctx_stats_python" -I -S '@program@' 2>/dev/null
 }
