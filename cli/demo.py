@@ -5,7 +5,6 @@ import argparse
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.demo import SESSION, record_sample
 from ctxstats.signals.report import Report
 from ctxstats.views.json_output import report_entry
 from ctxstats.views.session_screen import show_session
@@ -18,6 +17,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ctxstats.daemon.demo import record_sample
+
     report = record_sample()
     if args.json:
         print_json(sample=True, partial=False, **report_entry(report))
@@ -29,18 +30,23 @@ def run(args: argparse.Namespace) -> int:
 class _SampleScreen(Screen):
     """A screen that leaves out the commands that name the sample, whose store is gone."""
 
+    def __init__(self, short_id: str) -> None:
+        super().__init__()
+        self._short_id = short_id
+
     def next_step(self, label: str, command: str) -> None:
-        if SESSION[:8] not in command:
+        if self._short_id not in command:
             super().next_step(label, command)
         elif command.endswith("--all"):
             super().next_step(label, "ctx-stats demo --all")
 
 
 def _show(report: Report, every_signal: bool) -> None:
-    screen = _SampleScreen()
-    screen.line("SAMPLE: a scripted session, played through a temporary recorder.", "yellow")
+    short_id = report.session.id[:8]
+    screen = _SampleScreen(short_id)
+    screen.line("SAMPLE: a scripted session. Nothing of it is kept.", "yellow")
     screen.line()
-    show_session(screen, report, SESSION[:8], every_signal=every_signal)
+    show_session(screen, report, short_id, every_signal=every_signal)
     screen.line()
     if not Paths.from_environment().hook_script.exists():
         screen.next_step("Record your own sessions:", "ctx-stats install")

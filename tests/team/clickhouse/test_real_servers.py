@@ -269,7 +269,7 @@ def on_the_first_release_s_table(team, server):
         theirs, ours = both(team, url, "usage")
         assert theirs["totals"]["cost_usd"] == pytest.approx(ours["totals"]["cost_usd"])
         compared = team.whole.json("team", "compare", *SPLITS[0], "--clickhouse", url)
-        assert "lower bound" in compared["warnings"][-1]
+        assert all(word in compared["warnings"][-1] for word in ("table", "lower bound"))
 
     for statement in FIRST_TABLE.read_text().split(";")[:-1]:
         server.sql(statement)
