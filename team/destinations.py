@@ -38,7 +38,7 @@ class Destination(Protocol):
         """Return exactly what `send` would send, as values to print as JSON lines."""
 
     def send(self, records: Sequence[Record]) -> None:
-        """Send the records, and return once the server has them. If it fails, all are sent again."""
+        """Send the records, and wait until the server has them. If it fails, all are sent again."""
 
     def check(self) -> None:
         """Reach the server and log in, but store nothing."""

@@ -15,8 +15,8 @@ from ctxstats.views.team_screen import show_choices
 from ctxstats.views.terminal import Screen
 
 _EPILOG = """\
-A model is set against all other sessions, or against a second one.
-This shows what went together, not why. Tags and trials stay on each machine."""
+A model is compared with all other sessions, or with a second one.
+This shows correlation, not cause. Tags and trials stay on each machine."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -39,7 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--machine-label", type=_label, metavar="NAME", help="in place of a hash")
     parser.add_argument(
-        "--project-label", type=_label, metavar="NAME", help="likewise, for every session selected"
+        "--project-label",
+        type=_label,
+        metavar="NAME",
+        help="in place of a hash, for every session selected",
     )
     parser.add_argument("--again", action="store_true", help="also what was sent before")
     options.add_filters(parser)

@@ -20,7 +20,7 @@ _MAX_SESSIONS = 1000
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--by", choices=GROUPINGS, default="day", help="a row for each (default: day)"
+        "--by", choices=GROUPINGS, default="day", help="what to group by (default: day)"
     )
     add_team_filters(parser)
     options.add_limit(
