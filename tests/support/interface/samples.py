@@ -11,8 +11,8 @@ import stand_in
 from busy_story import busy_story
 from ctxstats.bench.advice.waste import Ranking
 from ctxstats.bench.forecast import Plan
-from ctxstats.cli import demo
 from ctxstats.core.protocol import Hello
+from ctxstats.daemon import demo
 from ctxstats.doctor.runtime_checks import Fault
 from ctxstats.evals.collection import Failure
 from ctxstats.evals.judges.calibration import Agreement
@@ -66,7 +66,7 @@ def questions(witness):
     report = specimen(Report)
     limits = [limit_entry(each) for each in _limits()]
     whole = json_output.report_entry(report)
-    with mock.patch.object(demo, "_record", return_value=report):
+    with mock.patch.object(demo, "record_sample", return_value=report):
         witness.json("demo")
     for name in ("show", "export"):
         witness.json(name, SESSION)
