@@ -2,7 +2,7 @@
 
 SQLite refuses a whole file whose header or schema is broken, and ends a query at the first bad
 page. So `open_damaged` repairs the start of a working copy, and `readable_rows` steps over bad
-pages. A damaged page costs the rows on it, or below it in its table's tree.
+pages. That loses the rows below a bad page in a table's tree, which `rows_in_pages` can find.
 """
 
 import shutil
@@ -16,7 +16,9 @@ UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
 """What a damaged page raises. SQLite's message may quote bytes that Python can't decode."""
 
 _HEADER_BYTES = 100
+_PAGE_SIZE = slice(16, 18)
 _PAGE_COUNT = slice(28, 32)
+_TABLE_LEAF = b"\x0d"
 _ROWS_PER_STEP = 1_000
 _MAX_ROWID = 2**40
 
@@ -65,6 +67,29 @@ def readable_rows(db: sqlite3.Connection, table: str, columns: str) -> Iterator[
             return
         yield from (row[1:] for row in rows)
         start, step, misses = max(rows[-1][0], start) + 1, min(2 * step, _ROWS_PER_STEP), 0
+
+
+def rows_in_pages(copy: Path, columns: str) -> Iterator[tuple[Any, ...]]:
+    """Yield the rows of every table, read page by page as if they had these stored `columns`.
+
+    This needs no schema and no root page, and the caller must recognise its own rows. Use it only
+    on a database written with `secure_delete`, or it brings back deleted rows too. It overwrites
+    the start of the copy that `open_damaged` made, so close that connection first.
+    """
+    with suppress(*UNREADABLE), closing(sqlite3.connect(copy)) as db:
+        db.execute("PRAGMA writable_schema = ON")
+        db.execute("PRAGMA wal_checkpoint")
+    Path(f"{copy}-wal").unlink(missing_ok=True)
+    with copy.open("rb") as pages, closing(sqlite3.connect(":memory:")) as empty:
+        size = int.from_bytes(pages.read(_HEADER_BYTES)[_PAGE_SIZE])
+        empty.executescript(f"PRAGMA page_size = {size}; CREATE TABLE page ({columns})")
+        schema = empty.serialize()[:size]
+        pages.seek(size)
+        while page := pages.read(size):
+            if page.startswith(_TABLE_LEAF):
+                # Make it that table's only page. The rest of a long row is still where it points.
+                with closing(_patch_and_open(copy, schema + page)) as db:
+                    yield from readable_rows(db, "page", columns)
 
 
 def count_rows(db: sqlite3.Connection, table: str) -> int | None:

@@ -1,5 +1,5 @@
 -- `place` is what a session's own events say of where it ran, as JSON. `project` and
--- `project_label` are worked out from all sessions' places, by `signals/projects.py`.
+-- `project_label` are derived from all sessions' places, by `signals/projects.py`.
 
 ALTER TABLE sessions ADD COLUMN project_label TEXT;
 ALTER TABLE sessions ADD COLUMN place TEXT;
@@ -37,7 +37,7 @@ DELETE FROM events WHERE kind = 'limit_seen'
 INSERT INTO notes SELECT 'files_owed:' || number, '0' FROM sessions
 WHERE live AND requests + tool_calls = 0;
 
--- By these a secret is known again where its session repeats it. See events/redaction/repeats.py.
+-- These recognise a secret where its session repeats it. See events/redaction/fingerprints.py.
 CREATE TABLE fingerprints (
     session       INTEGER NOT NULL,
     digest        BLOB NOT NULL,
@@ -49,7 +49,7 @@ CREATE TABLE fingerprints (
     PRIMARY KEY (session, digest, kind)
 ) WITHOUT ROWID;
 
--- What a store already holds was redacted by weaker rules. See daemon/redacting.py.
+-- What a store already holds was redacted by weaker rules. See daemon/text_cleanup.py.
 INSERT INTO notes SELECT 'redaction_owed', '0'
 WHERE EXISTS (SELECT 1 FROM sessions) OR EXISTS (SELECT 1 FROM notes);
 
