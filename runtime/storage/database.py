@@ -82,9 +82,25 @@ def _connect(file: Path) -> Iterator[sqlite3.Connection]:
         if (found := read_format(db)) != FORMAT:
             refuse_newer_format(file, found, FORMAT)
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            db.execute("PRAGMA journal_mode = WAL")
+            _switch_to_wal(db)
             migrate(db, file, _migration_scripts(), partial(_finish_migration, db))
         yield db
+
+
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    """Turn on the write-ahead log, retrying while another connection holds a lock.
+
+    The switch begins as a read and turns into a write, so SQLite ignores the busy timeout for it.
+    """
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import sqlite3
+import threading
 import time
 from contextlib import closing, contextmanager
 
@@ -107,6 +108,36 @@ def test_a_locked_file_is_named_and_still_read(workspace, monkeypatch):
             keep_output(workspace)
         assert notes(workspace) == sorted(NOTES)
     assert keep_output(workspace) == 2
+
+
+@pytest.mark.parametrize("lets_go", [True, False])
+def test_creating_it_waits_for_another_creator_but_not_for_ever(tmp_path, monkeypatch, lets_go):
+    file, connect = tmp_path / "new.db", sqlite3.connect
+    other = connect(file, isolation_level=None, check_same_thread=False)
+    release, interrupted = threading.Timer(0.1, other.rollback), []
+
+    def lock_at_the_switch_to_wal(statement):
+        if "journal_mode" in statement and not interrupted:
+            interrupted.append(other.execute("BEGIN IMMEDIATE"))
+            if lets_go:
+                release.start()
+
+    def traced(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.set_trace_callback(lock_at_the_switch_to_wal)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    with closing(other):
+        if lets_go:
+            with database.open_database(file) as db:
+                assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+            release.join()
+        else:
+            monkeypatch.setattr(database, "_BUSY_SECONDS", 0.05)
+            with pytest.raises(DatabaseUnavailableError, match="locked"):
+                database.open_database(file).__enter__()
+    assert interrupted
 
 
 @contextmanager
