@@ -1,8 +1,9 @@
 """How often the ranking puts a file that the real fix changed first, and in the first five.
 
 TASKS has a JSON object on each line, with `repo` (owner/name), `commit`, `task` and
-`relevant_files`. CLONES holds the repositories, bare or not, and is only read. The peer is plain
-BM25 over the same files, whole: once over all of them, and once over the source files alone.
+`relevant_files`. CLONES holds the repositories, bare or not, as name, owner/name or owner__name,
+and is only read. The peer is plain BM25 over the same files, whole: once over all of them, and once
+over the source files alone.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from story import Story
 # Their words are checked here, and the tests named run them.
 NOT_RUN = {
     ("watch",): "runs until stopped: cli/test_watch.py",
-    ("daemon", "run"): "runs until stopped: daemon/test_life_cycle.py",
+    ("daemon", "run"): "runs until stopped: daemon/test_service.py",
     ("mcp",): "needs a client: clients/test_mcp_server.py",
     ("runtime", "serve"): "needs a client: clients/test_runtime.py",
     ("bench", "run"): "needs a client: clients/test_bench.py",
@@ -25,7 +25,7 @@ NOT_RUN = {
     ("eval", "collect"): "needs a model: clients/test_judges.py",
     ("eval", "judge"): "needs a model: clients/test_judges.py",
     ("eval", "calibrate"): "needs a terminal: evals/test_judges.py",
-    ("runtime", "memory", "forget"): "needs a fact's id: runtime/test_memory.py",
+    ("runtime", "memory", "forget"): "needs a fact's id: runtime/memory/test_memory.py",
     **{
         ("projects", action): "needs several projects: cli/test_projects.py"
         for action in ("join", "split", "rename")

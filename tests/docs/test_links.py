@@ -31,3 +31,11 @@ def test_every_link_has_its_file_and_heading():
 def test_the_readme_leads_to_every_page():
     readme = CHECKOUT / "README.md"
     assert set(PAGES) - {target for target, _ in links(readme)} == {readme}
+
+
+def test_every_source_file_that_the_docs_name_exists():
+    folders = "|".join(file.parent.name for file in CHECKOUT.glob("*/__init__.py"))
+    named = re.compile(rf"`((?:{folders}|tests|perf|examples)/[\w/.-]+\.(?:py|sh))`")
+    paths = {path for page in PAGES for path in named.findall(prose(page))}
+    assert "store/lifecycle.py" in paths
+    assert {path for path in paths if not (CHECKOUT / path).exists()} == set()
