@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 
 from ctxstats import __version__
-from ctxstats.installer.upgrade import finish_upgrade
+from ctxstats.core.install_info import scripts_are_stale
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
@@ -166,12 +166,13 @@ def parser_of(command: str) -> "Parser":
 def _dispatch(words: list[str]) -> int:
     """Find the command that the first word names, parse the rest, and run it."""
     first = words[0] if words else ""
-    if first != "install":  # It rewrites everything itself, and its dry run must change nothing.
+    # `install` rewrites everything itself, and its dry run must change nothing.
+    if first != "install" and scripts_are_stale():
+        from ctxstats.installer.upgrade import finish_upgrade
+
         finish_upgrade()
     if first in ("-h", "--help"):
         first = "help"
-    if first != "install":  # It rewrites everything itself, and its dry run must change nothing.
-        finish_upgrade()
     if first == "--version":
         print(f"ctx-stats {__version__}")
         return 0

@@ -2,12 +2,12 @@
 
 import os
 import stat
-import sys
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from ctxstats.core.errors import UserError
+from ctxstats.core.install_info import HOOK_SCRIPT, own_folders, xdg
 
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
 _MAX_SOCKET_PATH_BYTES = 100
@@ -57,7 +57,7 @@ class Paths:
         self.scope = state / "scope.json"
         # Where version 0.1 kept copies of the settings. They are deleted when found.
         self.backups = state / "backups"
-        self.hook_script = state / "record.sh"
+        self.hook_script = state / HOOK_SCRIPT
         self.status_script = state / "statusline.sh"
         self.status_program = state / "statusline.py"
         self.runtime_switches = state / "runtime.json"
@@ -70,21 +70,9 @@ class Paths:
         self.sent_alerts = state / "alerts.json"
 
     @classmethod
-    def from_environment(cls) -> "Paths":
-        if moved := os.environ.get("CTX_STATS_HOME"):
-            return cls(absolute_path(moved), absolute_path(moved))
-        return cls.default()
-
-    @classmethod
-    def default(cls) -> "Paths":
-        """Return the paths that apply without CTX_STATS_HOME."""
-        if sys.platform == "darwin":
-            folder = Path.home() / "Library/Application Support/ctx-stats"
-            return cls(folder, folder)
-        return cls(
-            xdg_folder("XDG_DATA_HOME", ".local/share") / "ctx-stats",
-            xdg_folder("XDG_CONFIG_HOME", ".config") / "ctx-stats",
-        )
+    def from_environment(cls, *, default: bool = False) -> "Paths":
+        """Return the paths in use. With `default`, those that apply without CTX_STATS_HOME."""
+        return cls(*map(Path, own_folders(default=default)))
 
     @property
     def socket(self) -> Path:
@@ -165,6 +153,4 @@ def absolute_path(text: str) -> Path:
 
 
 def xdg_folder(variable: str, default: str) -> Path:
-    """Return the folder that an XDG variable names, or else `default` in the home folder."""
-    value = os.environ.get(variable, "")
-    return Path(value) if os.path.isabs(value) else Path.home() / default
+    return Path(xdg(variable, default))

@@ -12,8 +12,8 @@ from contextlib import suppress
 import msgspec
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
+from ctxstats.core.install_info import installed_at
 from ctxstats.core.paths import Paths
-from ctxstats.core.version import installed_at, version_numbers
 from msgspec import Struct, field
 
 MAX_MESSAGE_BYTES = 4_000_000
@@ -36,10 +36,11 @@ class Hello(Message):
     started_at: float
 
     def is_older_than_us(self) -> bool:
-        return (version_numbers(self.version), self.installed_at) < (
-            version_numbers(__version__),
-            installed_at(),
-        )
+        return (_numbers(self.version), self.installed_at) < (_numbers(__version__), installed_at())
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdigit()]
 
 
 class CatchUp(Message):

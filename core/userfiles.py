@@ -3,45 +3,25 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
-from typing import Any, BinaryIO, TypedDict, TypeVar, Unpack, cast
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.tomltext import has_key_longer_than
 
 T = TypeVar("T")
+JsonHook = Any  # One of those of `json.loads`. It may raise ValueError to refuse the text.
 
 MAX_SETTINGS_BYTES = 4_000_000
 MAX_DATA_BYTES = 64_000_000
 MAX_NESTING = 100
 _MAX_JSON_MARKS = 5_000_000
+_MAX_ENTRIES_TRIED = 200
 # Files that were joined can have a BOM or an end-of-file mark between their values.
 _VALUE_START = re.compile(r"[^\s\ufeff\x1a]")
 _RETYPE = "It has a curly quote or a no-break space, as pasted text may: type a plain one."
-
-
-class JsonOptions(TypedDict, total=False):
-    """Options for the standard library's decoder. Each may raise ValueError to refuse the text."""
-
-    object_pairs_hook: Callable[[list[tuple[str, Any]]], object]
-    parse_int: Callable[[str], object]
-    parse_float: Callable[[str], object]
-    parse_constant: Callable[[str], object]
-
-
-class InvalidJsonError(UserError):
-    """A user's text is not JSON that we accept. `reason` is the cause alone."""
-
-    def __init__(self, name: str, error: ValueError, line: int | None = None) -> None:
-        self.reason = str(error)
-        if isinstance(error, json.JSONDecodeError):
-            where = f"{name}, line {error.lineno}, column {error.colno}"
-            super().__init__(f"{where}: not JSON: {error.msg.removesuffix(' at')}.")
-        else:
-            super().__init__(f"{name}, line {line}: {error}." if line else f"{name}: {error}.")
 
 
 def read_user_text(path: Path, max_bytes: int = MAX_DATA_BYTES) -> str:
@@ -76,11 +56,10 @@ def read_limited(file: BinaryIO, max_bytes: int) -> bytes:
 def read_user_stream(
     file: BinaryIO, name: str, max_bytes: int = MAX_DATA_BYTES, errors: str = "strict"
 ) -> str:
-    """Return a stream's text, with plain line endings. It is UTF-8, unless a BOM says UTF-16."""
-    import webencodings
-
+    """Return a stream's text, with plain line endings. It may be UTF-8 or UTF-16."""
     try:
-        text: str = webencodings.decode(read_limited(file, max_bytes), "utf-8", errors)[0]
+        data = read_limited(file, max_bytes)
+        text = data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{name}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
@@ -90,58 +69,48 @@ def read_user_stream(
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
-def read_json(
-    path: Path, max_bytes: int = MAX_DATA_BYTES, **options: Unpack[JsonOptions]
-) -> object:
+def read_json(path: Path, **hooks: JsonHook) -> object:
     """Return the one JSON value in a user's file. Raises UserError."""
-    return parse_user_json(read_user_text(path, max_bytes), str(path), **options)
-
-
-def parse_user_json(text: str, name: str, **options: Unpack[JsonOptions]) -> object:
-    """Return the one JSON value in a user's text. Raises UserError, which calls the text `name`."""
-    check_json_size(text, name)
+    text = read_user_text(path)
+    check_json_size(text, str(path))
     try:
-        return parse_json(text, **options)
+        return parse_json(text, **hooks)
     except ValueError as error:
-        raise InvalidJsonError(name, error) from error
+        raise _invalid_json(str(path), error) from error
 
 
-def json_values(
-    text: str, name: str, **options: Unpack[JsonOptions]
-) -> Iterator[tuple[int, object]]:
+def json_values(text: str, name: str, **hooks: JsonHook) -> Iterator[tuple[int, object]]:
     """Yield each JSON value in a user's text, with the line where it begins. Raises UserError.
 
     This reads JSON Lines, and also values that span lines or share one.
     """
     check_json_size(text, name)
-    decoder = json.JSONDecoder(**options)
+    decoder = json.JSONDecoder(**hooks)
     line, counted, end = 1, 0, 0
     while found := _VALUE_START.search(text, end):
         line += text.count("\n", counted, found.start())
         counted = found.start()
         try:
             value, end = decoder.raw_decode(text, counted)
-            check_nesting(value)
+            _check_nesting(value)
         except RecursionError:
-            raise InvalidJsonError(name, _too_deep(), line) from None
+            raise _invalid_json(name, _too_deep(), line) from None
         except ValueError as error:
-            raise InvalidJsonError(name, error, line) from error
+            raise _invalid_json(name, error, line) from error
         yield line, value
 
 
 def check_json_size(text: str, name: str) -> None:
     """Refuse JSON with too many values. Parsed, tiny ones take thirty times their size."""
     if sum(map(text.count, ",[{")) > _MAX_JSON_MARKS:
-        raise UserError(
-            f"{name} has more than the limit of {_MAX_JSON_MARKS:,} commas and brackets.",
-            "Split it.",
-        )
+        limit = f"the limit of {_MAX_JSON_MARKS:,} commas and brackets"
+        raise UserError(f"{name} has more than {limit}.", "Split it.")
 
 
-def parse_json(text: str | bytes, **options: Unpack[JsonOptions]) -> object:
+def parse_json(text: str | bytes, **hooks: JsonHook) -> object:
     """Parse JSON. Raises ValueError, also if it is nested too deeply."""
     try:
-        return check_nesting(cast(object, json.loads(text, **options)))
+        return _check_nesting(json.loads(text, **hooks))
     except RecursionError:
         raise _too_deep() from None
 
@@ -150,11 +119,13 @@ def parse_toml(text: str) -> dict[str, Any]:
     """Parse TOML. Raises ValueError, also if it is nested too deeply."""
     import tomllib
 
+    from ctxstats.core.tomltext import has_key_longer_than
+
     # The parser's time and memory grow with the square of a dotted key's length.
     if has_key_longer_than(text, MAX_NESTING):
         raise _too_deep()
     try:
-        return check_nesting(tomllib.loads(text))
+        return _check_nesting(tomllib.loads(text))
     except RecursionError:
         raise _too_deep() from None
 
@@ -186,7 +157,7 @@ def deep_merge(
     return merged
 
 
-def check_nesting(value: T) -> T:
+def _check_nesting(value: T) -> T:
     """Return the value, or raise ValueError if code that walks it could run out of stack."""
     level: list[Any] = [value]
     for _ in range(MAX_NESTING + 1):
@@ -205,13 +176,21 @@ def _too_deep() -> ValueError:
     return ValueError(f"nested more than {MAX_NESTING} levels deep")
 
 
+def _invalid_json(name: str, error: ValueError, line: int | None = None) -> UserError:
+    if isinstance(error, json.JSONDecodeError):
+        where = f"{name}, line {error.lineno}, column {error.colno}"
+        return UserError(f"{where}: not JSON: {error.msg.removesuffix(' at')}.")
+    return UserError(f"{name}, line {line}: {error}." if line else f"{name}: {error}.")
+
+
 def _describe_mistake(problem: str, table: dict[str, Any], shape: type) -> str:
     """Reword msgspec's error in the terms of a TOML file."""
     described = problem
     # Where the user names the entries, as under [prices], msgspec writes `[...]` for the name.
+    # Find it by trying the entries one at a time.
     if found := re.search(r"`\$\.([\w.]+)\[\.\.\.\]", problem):
         entries = reduce(dict.__getitem__, found[1].split("."), table)
-        for name, entry in list(entries.items()):
+        for name, entry in list(entries.items())[:_MAX_ENTRIES_TRIED]:
             entries.clear()
             entries[name] = entry
             try:

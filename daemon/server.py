@@ -13,6 +13,7 @@ from anyio.abc import SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
+from ctxstats.core.install_info import installed_at
 from ctxstats.core.protocol import (
     AWAIT_CHANGE,
     MAX_MESSAGE_BYTES,
@@ -25,7 +26,6 @@ from ctxstats.core.protocol import (
     Operation,
     encode,
 )
-from ctxstats.core.version import installed_at
 from ctxstats.daemon.operations import SendProgress, run_operation
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.recorder import Recorder

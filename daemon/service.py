@@ -9,8 +9,8 @@ import time
 import anyio
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
+from ctxstats.core.install_info import installed_at
 from ctxstats.core.paths import Paths
-from ctxstats.core.version import installed_at
 from ctxstats.daemon import control
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.price_process import PriceProcess

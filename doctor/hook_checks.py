@@ -107,8 +107,7 @@ def send_test_event(paths: Paths, command: str, repair: str) -> Check:
         time.sleep(0.01)
     if waiting := len(spool.pending_files(paths.spool)):
         stuck = f"It is stuck in the spool, with {counted(waiting - 1, 'other event')}."
-        script = os.fsdecode(paths.hook_script.read_bytes())
-        if script_files.launch_command_in(script) != control.launch_command(paths):
+        if script_files.installed_launch_command(paths) != control.launch_command(paths):
             stuck += " The hook starts the daemon with another Python, which may have moved."
         fix = f"{repair} That repairs the hook and the daemon. Or see {paths.log}."
         return Check("test event", "failed", stuck, fix)

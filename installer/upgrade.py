@@ -4,65 +4,52 @@ The scripts in the state folder name our modules, which a new release may have m
 are rewritten the recorder's hook still spools every event, but may fail to start the daemon, and
 the runtime's hook lets calls through unanswered.
 
-The recorder's script names the build that wrote it. Every command compares that with its own
-build, which takes one small read, so all else is imported only when they differ.
+Any command runs this if `scripts_are_stale`. Several may at once, since each write is atomic and
+only one daemon gets the writer's lock.
 """
 
 import os
+import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.core.version import build_id
+from ctxstats.hooks.install import script_files
 
 _START_SECONDS = 5
 
 
 def finish_upgrade() -> None:
-    """Rewrite the installed scripts and replace the daemon, if an earlier build set them up.
-
-    It prints nothing, and a failure does not stop the command: the next one tries again.
-    """
-    with suppress(OSError, RuntimeError, ValueError, UserError):  # RuntimeError: no home folder.
-        script = Paths.from_environment().hook_script
-        text = os.fsdecode(script.read_bytes())
-        # Under sudo we would write files that the user's hooks can't read.
-        if f" {build_id()}\n" in text or script.stat().st_uid != os.geteuid():
-            return
-        if paths := _paths_if_ours(text):
+    """Rewrite the scripts and replace the daemon, silently. A failure never stops the command."""
+    with suppress(OSError, RuntimeError, ValueError, UserError):
+        if paths := _paths_if_ours(Paths.from_environment()):
             _rewrite_scripts(paths)
             _replace_daemon(paths)
 
 
-def _paths_if_ours(script: str) -> Paths | None:
-    """Return the paths that the script was installed with, if it runs this Python environment.
+def _paths_if_ours(here: Paths) -> Paths | None:
+    """Return the paths that the scripts were installed with, if they run this Python environment.
 
-    Another copy of ctx-stats, such as a developer's, must not take the hooks over. The paths come
-    from the script since this command's environment may name another config folder.
+    Another copy of ctx-stats, such as a developer's, must not take the hooks over.
     """
-    from pathlib import Path
-
-    from ctxstats.hooks.install.script_files import launch_command_in
-
-    match launch_command_in(script):
-        case [python, *_, state, config_dir] if _folder_of(python) == _folder_of(sys.executable):
-            paths = Paths(Path(state), Path(config_dir))
+    match script_files.installed_launch_command(here):
+        case [python, *_, state, config] if _environment(python) == _environment(sys.executable):
             # A copy of a state folder holds a script that names the original.
-            return paths if paths.state.samefile(Paths.from_environment().state) else None
+            return Paths(Path(state), Path(config)) if here.state.samefile(state) else None
     return None
 
 
-def _folder_of(python: str) -> str:
-    """Return the interpreter's real folder. The file itself links to a Python that others share."""
-    return os.path.realpath(os.path.dirname(python))
+def _environment(python: str) -> tuple[str, str]:
+    """Identify an environment. Virtual ones share an interpreter, and the system's a folder."""
+    return os.path.realpath(os.path.dirname(python)), os.path.realpath(python)
 
 
 def _rewrite_scripts(paths: Paths) -> None:
     """Rewrite each script that is installed. The recorder's comes last, as it marks all as done."""
     from ctxstats.daemon.control import launch_command
-    from ctxstats.hooks.install import script_files
 
     if paths.status_script.exists():
         script_files.install_status_line(paths)
@@ -71,7 +58,7 @@ def _rewrite_scripts(paths: Paths) -> None:
 
 
 def _rewrite_runtime_scripts(paths: Paths) -> bool:
-    """Return False if that must wait until the user has corrected the config or the switches."""
+    """Rewrite them, or return False if the user must first correct the config or the switches."""
     from ctxstats.core.config import load_config
     from ctxstats.runtime import installation, switches
 
@@ -83,12 +70,7 @@ def _rewrite_runtime_scripts(paths: Paths) -> bool:
 
 
 def _replace_daemon(paths: Paths) -> None:
-    """Start a daemon in place of an older one, or of one that the hooks failed to start.
-
-    It waits only until the new one holds the writer's lock, and so not for a migration.
-    """
-    import subprocess
-
+    """Start a daemon in place of an older one, or of one that the hooks failed to start."""
     from ctxstats.core.config import load_config
     from ctxstats.daemon import control
     from ctxstats.store.lock import locking_daemon
@@ -99,8 +81,8 @@ def _replace_daemon(paths: Paths) -> None:
             control.stop(paths, only=running.pid)
         paths.launch_stamp.unlink(missing_ok=True)  # It would hold back the hooks for a minute.
         load_config(paths)  # No daemon starts while that is invalid.
-        nowhere = subprocess.DEVNULL
-        subprocess.call(control.launch_command(paths), stdin=nowhere, stderr=nowhere)
+        subprocess.run(control.launch_command(paths), input=b"", capture_output=True, check=False)
+        # Wait only until it holds the lock, and so not for a migration.
         deadline = time.monotonic() + _START_SECONDS
         while locking_daemon(paths) is None and time.monotonic() < deadline:
             time.sleep(0.02)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ctxstats.clients.claude import managed_settings
+from ctxstats.core.install_info import installed_at
 from ctxstats.core.paths import Paths
-from ctxstats.core.version import installed_at
 
 
 def download_file(paths: Paths) -> Path:

@@ -58,7 +58,8 @@ def hooked_projects(paths: Paths, *, of_any_install: bool = False) -> list[Path]
     """Return the projects whose local settings run our hook, among all that the client knows."""
     command = None if of_any_install else hook_command(paths)
     # Read the default state folder's list too, since CTX_STATS_HOME may be new.
-    files = [*registration.registered_files(paths), *registration.registered_files(Paths.default())]
+    default = Paths.from_environment(default=True)
+    files = [*registration.registered_files(paths), *registration.registered_files(default)]
     folders = [str(project) for file in files if (project := scope.project_of(file))]
     folders += [os.getcwd(), *mcp_entry.client_projects(), *_folders_in_transcripts()]
     candidates = dict.fromkeys(

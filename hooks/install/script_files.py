@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ctxstats.core.files import write_private
+from ctxstats.core.install_info import build_id
 from ctxstats.core.paths import Paths
-from ctxstats.core.version import build_id
 
 SOURCE_SCRIPT = '; [ ! -r "$f" ] || . "$f"'
 """The end of each command. Sourcing the script `$f` saves starting a second shell. The test comes
@@ -58,9 +58,9 @@ def install_recorder(paths: Paths, launch: Sequence[str], *, mark_current: bool 
     )
 
 
-def launch_command_in(script: str) -> list[str]:
-    """Return the command by which the text of a recorder's script starts the daemon, if any."""
-    found = _LAUNCH_LINE.search(script)
+def installed_launch_command(paths: Paths) -> list[str]:
+    """Return the command by which the installed recorder's script starts the daemon, if any."""
+    found = _LAUNCH_LINE.search(os.fsdecode(paths.hook_script.read_bytes()))
     return shlex.split(found[1]) if found else []
 
 

@@ -39,7 +39,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_any_line_end_and_any_unicode_encoding_reads_the_same(read, encoding, ending):
     assert read(TEXT.replace("\n", ending).encode(encoding)).summaries.folder == "café"
 

@@ -5,10 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from ctxstats.core import version
+from ctxstats.core import install_info
 from ctxstats.daemon import control
 from recording import call_payload, configure, eventually, fire, run_patched, stored
 
@@ -108,6 +109,35 @@ def test_another_copy_of_ctx_stats_and_a_dry_run_leave_the_scripts_alone(install
     assert texts(installed) == [elsewhere, *stale[1:]]
 
 
+def test_another_python_in_the_same_folder_is_another_environment(installed):
+    make_stale(installed)
+    other = f"client_path {Path(sys.executable).with_name('python3.99')} -E"
+    installed.paths.hook_script.write_text(
+        re.sub(r"client_path \S+ -E", other, texts(installed)[0])
+    )
+    stale = texts(installed)
+    installed.run("--version")
+    assert texts(installed) == stale
+
+
+def test_commands_that_run_at_once_leave_current_scripts_and_a_daemon(installed):
+    current = texts(installed)
+    make_stale(installed)
+    fire(installed, call_payload(0))
+    with ThreadPoolExecutor() as pool:
+        assert {done.stderr for done in pool.map(installed.run, ["--version"] * 4)} == {""}
+    assert texts(installed) == current
+    assert eventually(lambda: stored(installed, "SELECT sum(tool_calls) FROM sessions") == [1])
+
+
+def test_nothing_is_tried_in_a_read_only_state_folder(installed, monkeypatch):
+    make_stale(installed)
+    monkeypatch.setenv("CTX_STATS_HOME", str(installed.paths.state))
+    assert install_info.scripts_are_stale()
+    monkeypatch.setattr("os.access", lambda *_: False)  # A mode would not stop root.
+    assert not install_info.scripts_are_stale()
+
+
 def test_the_scripts_keep_the_config_folder_that_they_were_installed_with(installed):
     current = texts(installed)
     make_stale(installed)
@@ -127,17 +157,15 @@ def test_an_invalid_config_only_delays_the_runtimes_script(installed):
 
 
 def test_a_git_pull_makes_a_new_build(tmp_path, monkeypatch):
-    monkeypatch.setattr(version, "_PACKAGE", str(tmp_path))
-    before = version.build_id()
+    monkeypatch.setattr(install_info, "_PACKAGE", str(tmp_path))
+    before = install_info.build_id()
     (tmp_path / ".git/logs").mkdir(parents=True)
     (tmp_path / ".git/logs/HEAD").write_text("pull: Fast-forward\n")
-    assert version.build_id() != before
+    assert install_info.build_id() != before
 
 
-def test_checking_a_current_install_loads_almost_nothing(installed):
-    program = (
-        "import sys; from ctxstats.installer.upgrade import finish_upgrade; finish_upgrade();"
-        "print(*sys.modules)"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", program], env=installed.env, text=True)
-    assert not {"msgspec", "sqlite3", "subprocess", "socket"} & set(loaded.split())
+@pytest.mark.parametrize("command", ["--version", "statusline"])
+def test_checking_a_current_install_loads_almost_nothing(installed, command):
+    loaded = installed.run(command, env={"PYTHONPROFILEIMPORTTIME": 1}).stderr.split()
+    assert "ctxstats.core.install_info" in loaded
+    assert not {"ctxstats.installer", "ctxstats.core.paths", "msgspec", "socket"} & set(loaded)
