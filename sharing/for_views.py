@@ -10,10 +10,10 @@ from ctxstats.sharing import public_names as public
 from ctxstats.sharing.summary import SharedReading, SharedSession, allowed_word
 from ctxstats.signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
 from ctxstats.signals.event_rows import EventRow
-from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import why_lower_bound
 from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
 from ctxstats.signals.report import (
+    FINDING_KINDS,
     Bill,
     CompactionRow,
     CostPart,
@@ -49,7 +49,14 @@ def as_report(shared: SharedSession) -> Report:
         signals[_COST] = replace(signals[_COST], reason=why)
     details = Details(
         findings=[
-            Finding(f.kind, KINDS[f.kind].summary, KINDS[f.kind].action, f.cost_usd, "", [])
+            Finding(
+                f.kind,
+                FINDING_KINDS[f.kind].summary,
+                FINDING_KINDS[f.kind].action,
+                f.cost_usd,
+                "",
+                [],
+            )
             for f in shared.findings
         ],
         compactions=[CompactionRow(model=None, **asdict(row)) for row in shared.compaction_rows],

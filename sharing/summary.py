@@ -9,11 +9,17 @@ from typing import Any, Generic, TypeVar, get_args
 from ctxstats.clients.registry import CLIENTS
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.sharing import public_names as public
-from ctxstats.signals.catalogue import SHARED
-from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Gap, Reason, added_reasons, reasons_of
 from ctxstats.signals.reading import Basis, Reading
-from ctxstats.signals.report import CompactionRow, CostPart, Habit, PartKind, Report, Waste
+from ctxstats.signals.report import (
+    FINDING_KINDS,
+    CompactionRow,
+    CostPart,
+    Habit,
+    PartKind,
+    Report,
+    Waste,
+)
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -32,7 +38,7 @@ _PUBLIC_PARTS: dict[str, Callable[[str], str]] = {
 Value = bool | int | float | str | list[float] | dict[str, float] | None
 Time = TypeVar("Time")
 
-_FINDINGS = {name for name, kind in KINDS.items() if kind.shared}
+_FINDINGS = {name for name, kind in FINDING_KINDS.items() if kind.shared}
 
 
 class SharedReading(Struct):
@@ -171,6 +177,8 @@ def allowed_word(value: object, allowed: Iterable[str]) -> str | None:
 
 
 def _signals(readings: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]]:
+    from ctxstats.signals.catalogue import SHARED  # Slow, and `advise` needs only the types above.
+
     for signal in SHARED:
         if reading := readings.get(signal.id):
             words = signal.values

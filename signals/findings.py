@@ -1,11 +1,7 @@
-"""Findings: the problems in a session that are worth the user's time. A healthy one has none.
-
-Each kind of finding is one declaration: its general wording, whether it may be shared, and the
-rule that detects it.
-"""
+"""The rules that find a session's problems. A healthy session has none."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import NamedTuple
 
@@ -26,7 +22,7 @@ from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.declare import Analysis, Signal, call_label, file_label
 from ctxstats.signals.display_names import hook_name, server_name
 from ctxstats.signals.records import Call, Request, waits
-from ctxstats.signals.report import Finding, FindingEvidence
+from ctxstats.signals.report import FINDING_KINDS, Finding, FindingEvidence
 from ctxstats.signals.sections import compaction, latency, privacy, token_usage, trajectory, waste
 
 _MIN_DOLLARS = 0.05
@@ -56,37 +52,15 @@ class Match(NamedTuple):
     evidence: Iterable[FindingEvidence]
 
 
-Rule = Callable[[Analysis], Iterator[Match]]
-
-
-class FindingKind(NamedTuple):
-    """A kind of finding. Its wording is general, so it reveals nothing about any one session."""
-
-    name: str
-    summary: str
-    action: str
-    shared: bool
-    """Whether a shared summary may say that a session has it, and what it cost."""
-    rule: Rule
-
-
 def findings(analysis: Analysis) -> list[Finding]:
     """Return an exposed key first, then the costliest. Those that cost only time come last."""
     found = [
-        Finding(kind.name, summary, action, cost, signal.id, list(evidence)[:_MAX_EVIDENCE])
-        for kind in KINDS.values()
-        for signal, summary, action, cost, evidence in kind.rule(analysis)
+        Finding(kind, summary, action, cost, signal.id, list(evidence)[:_MAX_EVIDENCE])
+        for kind in FINDING_KINDS
+        for signal, summary, action, cost, evidence in _RULES[kind](analysis)
     ]
-    return sorted(
-        found, key=lambda f: (f.kind != _exposed_key.name, -(f.cost_usd or 0), f.kind, f.summary)
-    )
-
-
-def _kind(
-    name: str, summary: str, action: str, *, shared: bool = False
-) -> Callable[[Rule], FindingKind]:
-    """Declare the function below as the rule of a kind of finding."""
-    return lambda rule: FindingKind(name, summary, action, shared, rule)
+    found.sort(key=lambda f: (f.kind != "exposed_key", -(f.cost_usd or 0), f.kind, f.summary))
+    return found
 
 
 def _session_cost(analysis: Analysis) -> float | None:
@@ -110,8 +84,6 @@ def _largest_first(analysis: Analysis, repeats: list[Repeat]) -> Iterator[Findin
         yield FindingEvidence(each.call.at, note)
 
 
-# Never shared: only a key's owner should decide who learns that it was exposed.
-@_kind("exposed_key", "A key that went to the model", "Rotate it.")
 def _exposed_key(analysis: Analysis) -> Iterator[Match]:
     """Name each key's kind and where it came from, never its value."""
     keys = [FindingEvidence(each.at, each.note) for each in privacy.key_evidence(analysis)]
@@ -145,12 +117,6 @@ _BREAK_WORDING = {
 }
 
 
-@_kind(
-    "cache_breaks",
-    "Cache breaks",
-    "Compact before a long pause, and switch models only at the start.",
-    shared=True,
-)
 def _cache_breaks(analysis: Analysis) -> Iterator[Match]:
     for cause, (when, action) in _BREAK_WORDING.items():
         breaks = [each for each in analysis.get(cache_breaks) if each.cause is cause]
@@ -173,12 +139,6 @@ def _recur(analysis: Analysis, breaks: list[CacheBreak]) -> bool:
     return len(breaks) > 1 and cost / (_session_cost(analysis) or 1) >= _MIN_RECURRING_BREAK_SHARE
 
 
-@_kind(
-    "oversized_results",
-    "Oversized tool results",
-    "Ask for less: a filter, a quiet flag, or a range of lines.",
-    shared=True,
-)
 def _oversized_results(analysis: Analysis) -> Iterator[Match]:
     large = [Repeat(c, c.result_tokens) for c in analysis.session.all(Call) if _is_oversized(c)]
     large = [each for each in large if _matters(analysis, _carry_cost(analysis, [each]))]
@@ -202,12 +162,6 @@ def _is_oversized(call: Call) -> bool:
     return call.result_tokens >= threshold and not call.input.spawns
 
 
-@_kind(
-    "rereads",
-    "Rereads of unchanged lines",
-    "Tell the agent not to read again what it already has.",
-    shared=True,
-)
 def _rereads(analysis: Analysis) -> Iterator[Match]:
     repeats = analysis.get(rereads)
     tokens, cost = sum(each.tokens for each in repeats), _carry_cost(analysis, repeats)
@@ -221,7 +175,6 @@ def _rereads(analysis: Analysis) -> Iterator[Match]:
         yield Match(waste.reread_count, summary, action, cost, _largest_first(analysis, repeats))
 
 
-@_kind("failing_loop", "A command failing in a loop", "Step in at the second failure.", shared=True)
 def _failing_loop(analysis: Analysis) -> Iterator[Match]:
     for calls in analysis.get(failing_loops):
         made_by = (analysis.session.request(call.use.request) for call in calls[1:] if call.use)
@@ -233,12 +186,6 @@ def _failing_loop(analysis: Analysis) -> Iterator[Match]:
         yield Match(trajectory.error_loop_detected, summary, action, cost, evidence)
 
 
-@_kind(
-    "fought_redirects",
-    "Redirects that the agent fought",
-    "Let those commands through in the plugin's settings.",
-    shared=True,
-)
 def _fought_redirects(analysis: Analysis) -> Iterator[Match]:
     fought = [each for each in analysis.get(redirects) if each.fought]
     turns, cost = spent(fought)
@@ -252,15 +199,10 @@ def _fought_redirects(analysis: Analysis) -> Iterator[Match]:
             FindingEvidence(each.call.at, f"{call_label(analysis, each.call)}: {each.response}")
             for each in fought
         )
-        yield Match(waste.redirect_outcomes, summary, _fought_redirects.action, cost, evidence)
+        action = FINDING_KINDS["fought_redirects"].action
+        yield Match(waste.redirect_outcomes, summary, action, cost, evidence)
 
 
-@_kind(
-    "no_restore",
-    "A compaction with no restore",
-    "Keep lasting instructions in the project's memory file.",
-    shared=True,
-)
 def _no_restore(analysis: Analysis) -> Iterator[Match]:
     """Find failed restores, and compactions with no restore that lost something or caused rework.
 
@@ -313,7 +255,6 @@ def _slowness(signal: Signal, subject: str, timings: _Timings, noun: str, action
     return Match(signal, summary, action, None, slowest)
 
 
-@_kind("slow_hook", "Slow hooks", "Narrow their matchers, or make them asynchronous.", shared=True)
 def _slow_hook(analysis: Analysis) -> Iterator[Match]:
     by_command: dict[str, _Timings] = {}
     for run in analysis.session.all(HookRun):
@@ -332,7 +273,6 @@ def _slow_hook(analysis: Analysis) -> Iterator[Match]:
         yield _slowness(latency.call_wait_ms, "The wait before each call", waited, "call", action)
 
 
-@_kind("slow_server", "A slow MCP server", "See which of its tools is slow.", shared=True)
 def _slow_server(analysis: Analysis) -> Iterator[Match]:
     by_server: dict[str, _Timings] = {}
     for call in analysis.session.all(Call):
@@ -347,12 +287,6 @@ def _slow_server(analysis: Analysis) -> Iterator[Match]:
             yield _slowness(latency.mcp_server_latency_ms, subject, timings, "call", action)
 
 
-@_kind(
-    "unused_server",
-    "An MCP server loaded and never used",
-    "Turn it off where it is not needed.",
-    shared=True,
-)
 def _unused_server(analysis: Analysis) -> Iterator[Match]:
     session = analysis.session
     if len(analysis.get(main_thread).turns) < _MIN_TURNS_TO_EXPECT_USE:
@@ -374,7 +308,6 @@ def _unused_server(analysis: Analysis) -> Iterator[Match]:
         yield Match(token_usage.api_cost_usd, summary, action, cost, evidence)
 
 
-@_kind("heavy_start", "Heavy start-up text", "Trim memory files, skills and servers.", shared=True)
 def _heavy_start(analysis: Analysis) -> Iterator[Match]:
     parts = [part for part in analysis.get(cost_parts) if part.kind in START_UP]
     tokens = start_up_tokens(analysis.get(main_thread)) or 0
@@ -404,5 +337,16 @@ def _largest_copy(analysis: Analysis, name: str | None) -> int:
     return max(each.tokens for each in files if each.name == (name or ""))
 
 
-KINDS = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, FindingKind)}
-"""Every kind that is declared above, by name."""
+_RULES = {
+    "exposed_key": _exposed_key,
+    "cache_breaks": _cache_breaks,
+    "oversized_results": _oversized_results,
+    "rereads": _rereads,
+    "failing_loop": _failing_loop,
+    "fought_redirects": _fought_redirects,
+    "no_restore": _no_restore,
+    "slow_hook": _slow_hook,
+    "slow_server": _slow_server,
+    "unused_server": _unused_server,
+    "heavy_start": _heavy_start,
+}

@@ -14,6 +14,12 @@ def known_total(costs: Iterable[float | None]) -> float | None:
     return round(math.fsum(known), 9) if known else None
 
 
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Add up the costs. Return None if any is unknown."""
+    known = list(costs)
+    return None if None in known else round(math.fsum(cost or 0 for cost in known), 9)
+
+
 class Totals(Struct, kw_only=True):
     """Requests, tokens and dollars, summed over some sessions."""
 

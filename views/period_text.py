@@ -5,9 +5,8 @@ from datetime import date
 
 from ctxstats.core.formatting import approx_money, counted, dot_joined, milliseconds, percent
 from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.findings import KINDS, FindingKind
 from ctxstats.signals.gaps import why_lower_bound
-from ctxstats.signals.report import Bill
+from ctxstats.signals.report import FINDING_KINDS, Bill, FindingKind
 from ctxstats.signals.totals import PeriodSummary, Totals, UsageRow
 from ctxstats.views.cost_text import totals_sentence, unlogged_sentence
 from msgspec import Struct
@@ -66,7 +65,7 @@ def cached_share(totals: Totals) -> float | None:
 def finding_totals(period: PeriodSummary) -> list[FindingTotal]:
     """Return each kind of finding that occurred, the costliest first."""
     found = []
-    for name, kind in KINDS.items():
+    for name, kind in FINDING_KINDS.items():
         by_session = [[f for f in r.details.findings if f.kind == name] for r in period.reports]
         costs = [f.cost_usd for own in by_session for f in own if f.cost_usd is not None]
         if sessions := sum(map(bool, by_session)):

@@ -7,9 +7,8 @@ from sqlite3 import Connection
 from ctxstats.bench.advice.recipes import habit_advice
 from ctxstats.queries.sessions import list_sessions
 from ctxstats.signals.analysis.carry import total_cost
-from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Reason, reasons_of
-from ctxstats.signals.report import Finding, Report
+from ctxstats.signals.report import FINDING_KINDS, Finding, Report
 from ctxstats.signals.totals import known_total
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report
@@ -133,7 +132,7 @@ def _from_findings(report: Report) -> Iterator[Advice]:
         cost = total_cost(finding.cost_usd for finding in findings)
         yield Advice(
             kind=kind,
-            what=_WORDING.get(kind, KINDS[kind].summary),
+            what=_WORDING.get(kind, FINDING_KINDS[kind].summary),
             action=action,
             sessions=1,
             unpriced_sessions=int(cost is None),

@@ -18,7 +18,7 @@ from ctxstats.events.types import Judged
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.queries.sessions import judged_sessions
 from ctxstats.settings.loading import Settings
-from ctxstats.signals.judged import calibrations, latest_judgement
+from ctxstats.signals.external import calibrations, latest_judgement
 from ctxstats.stats.intervals import share_interval
 from msgspec import Struct
 

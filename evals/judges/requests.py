@@ -23,7 +23,7 @@ from ctxstats.events.types import Usage
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.queries.sessions import list_sessions, short_id
 from ctxstats.settings.loading import Settings
-from ctxstats.signals.judged import latest_judgement
+from ctxstats.signals.external import latest_judgement
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store.filters import Filters

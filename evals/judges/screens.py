@@ -9,7 +9,7 @@ from ctxstats.evals.judges.calibration import Agreement, JudgedScore, ScoreGroup
 from ctxstats.evals.judges.definitions import JUDGES, Judge
 from ctxstats.evals.judges.requests import ANSWER_TOKENS, JudgePlan, JudgeRequest, JudgeResult
 from ctxstats.events.redaction import redact
-from ctxstats.signals.judged import MIN_CALIBRATION_SCORES, VOID_REASONS
+from ctxstats.signals.external import MIN_CALIBRATION_SCORES, VOID_REASONS
 from ctxstats.views.terminal import Column, Screen
 
 

@@ -1,12 +1,12 @@
 """Carry cost: text is paid for again on every later turn, until the next compaction."""
 
-import math
 from collections.abc import Iterable
 
 from ctxstats.signals.analysis.timeline import Step, threads
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Request
+from ctxstats.signals.totals import total_cost
 
 
 def entry_rate(turn: Request) -> int | None:
@@ -62,9 +62,3 @@ class CarryCost:
 def dollars_of(requests: Iterable[Request]) -> float | None:
     """Return the requests' total cost, or None if any has no known price."""
     return total_cost(request.cost_usd for request in requests)
-
-
-def total_cost(costs: Iterable[float | None]) -> float | None:
-    """Add up the costs. Return None if any is unknown."""
-    known = list(costs)
-    return None if None in known else round(math.fsum(cost or 0 for cost in known), 9)

@@ -20,7 +20,7 @@ from ctxstats.signals.analysis.plugin_reports import (
 )
 from ctxstats.signals.analysis.task_files import files_used, ground_truth
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, compared, signal
-from ctxstats.signals.judged import judged
+from ctxstats.signals.external import judged
 from ctxstats.signals.reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
 from ctxstats.signals.session_info import State
 

@@ -1,7 +1,7 @@
 """Signals of whether tasks come out better with the plugin than without."""
 
 from ctxstats.signals.declare import Better, Type, compared
-from ctxstats.signals.judged import judged
+from ctxstats.signals.external import judged
 
 pass_at_1 = compared(
     "harness.pass_at_1",

@@ -11,7 +11,7 @@ from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
 from ctxstats.signals.analysis.plugin_reports import latest, report_evidence
 from ctxstats.signals.analysis.task_files import NO_PACK, edits_of, pack, reads_of
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
-from ctxstats.signals.judged import judged
+from ctxstats.signals.external import judged
 from ctxstats.signals.reading import Basis, Reading, estimated, reported, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections import configuration, context, plan

@@ -11,8 +11,8 @@ from ctxstats.sharing.summary import LEFT_OUT, shared_summary
 from ctxstats.signals.catalogue import SHARED, SIGNALS
 from ctxstats.signals.compute import compute_report
 from ctxstats.signals.declare import Type, signal
-from ctxstats.signals.findings import KINDS
 from ctxstats.signals.reading import measured
+from ctxstats.signals.report import FINDING_KINDS
 from planting import MARK, marked, one_of_each, plant
 from pyarrow import parquet
 from recording import QuickHome, ask
@@ -107,7 +107,7 @@ def test_a_new_signal_stays_out_and_so_does_text_in_an_allowed_one(story):
 
 def test_these_signals_and_findings_are_private():
     assert {each.id for each in SIGNALS.values() if not each.shared} >= PRIVATE_SIGNALS
-    assert not KINDS["exposed_key"].shared
+    assert not FINDING_KINDS["exposed_key"].shared
 
 
 def test_a_signal_that_says_nothing_is_private():

@@ -25,9 +25,8 @@ from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import totals as answers
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
-from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Reason
-from ctxstats.signals.report import Bill, Hit, Report
+from ctxstats.signals.report import FINDING_KINDS, Bill, Hit, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
 from ctxstats.stats.cohort_sums import LeftOut
@@ -71,7 +70,7 @@ def questions(witness):
     for name in ("show", "export"):
         witness.json(name, SESSION)
         witness.fill_keys(name, "", whole)
-    witness.shapes["show"].add((".findings[].kind", f"= {kind}") for kind in KINDS)
+    witness.shapes["show"].add((".findings[].kind", f"= {kind}") for kind in FINDING_KINDS)
     witness.json("export --all")
     witness.fill("export --all", ".sessions", [whole])
     witness.json("export --share", SESSION)
