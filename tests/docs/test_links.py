@@ -21,7 +21,7 @@ def anchors(page):
 def test_every_link_has_its_file_and_heading():
     broken = [
         f"{page.name}: {target.name}#{anchor}"
-        for page in PAGES
+        for page in [*PAGES, *CHECKOUT.glob("examples/*/README.md")]
         for target, anchor in links(page)
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
