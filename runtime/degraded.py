@@ -1,4 +1,4 @@
-"""What the runtime can't do in a given set-up, and why. The other parts keep working."""
+"""What the runtime can't do in a given set-up, and why."""
 
 from ctxstats.clients.claude.hook_protocol import REPLACES_OUTPUT_SINCE
 from ctxstats.clients.claude.hook_support import Version
@@ -14,7 +14,6 @@ _LONG_OUTPUT_CHARS = 2_000
 
 
 def can_replace_output(version: Version | None) -> bool:
-    """Return whether the client lets a hook replace a command's output."""
     return version is None or version >= REPLACES_OUTPUT_SINCE
 
 

@@ -1,8 +1,7 @@
 """Route a hook request to the parts that subscribe to it, and merge their responses.
 
 To add a part, give it a name in `Part`, a module with `answer(hook)`, and an entry in
-`SUBSCRIPTIONS`. The hooks to register, and the filters that let their script skip a call, are
-derived from that table.
+`SUBSCRIPTIONS`. The hooks to register, and their filters, are derived from that table.
 """
 
 import logging
@@ -22,7 +21,6 @@ from ctxstats.runtime.parts import PLUGIN, Part
 logger = logging.getLogger(__name__)
 
 _CALL_POINTS = (HookPoint.BEFORE_CALL, HookPoint.AFTER_CALL, HookPoint.CALL_FAILED)
-PROMPT_TIMEOUT_MS = 500
 FREQUENT_EVENTS = {HOOK_EVENTS[m] for m in (*_CALL_POINTS, HookPoint.PROMPTED)}
 """The events that the long-running server answers. Each other event starts its own process."""
 
@@ -41,7 +39,7 @@ class Subscription(NamedTuple):
     """The hook script skips shorter payloads."""
     has_keywords: bool = False
     """If set, the script skips calls that contain none of the module's `payload_keywords()`."""
-    prompt_timeout_ms: float = PROMPT_TIMEOUT_MS
+    prompt_timeout_ms: float = 500
     """How long a prompt may wait for it. A call always waits `runtime.patience_ms`."""
 
     @property
@@ -51,6 +49,7 @@ class Subscription(NamedTuple):
 
 
 _ROUTED_TOOLS = ("Bash", *EDIT_TOOLS)
+_STARTS = (HookPoint.STARTED, HookPoint.RESUMED)
 
 SUBSCRIPTIONS = (
     Subscription(
@@ -60,19 +59,10 @@ SUBSCRIPTIONS = (
         Part.DIGESTS, "digests.hook", (HookPoint.AFTER_CALL,), ("Bash",), min_payload_chars=2_000
     ),
     Subscription(Part.SNAPSHOTS, "snapshots", (HookPoint.COMPACTING, HookPoint.COMPACTED)),
-    Subscription(Part.HANDOFF, "handoff", (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.ENDED)),
-    Subscription(
-        Part.MEMORY,
-        "memory.hook",
-        (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.PROMPTED, HookPoint.ENDED),
-    ),
+    Subscription(Part.HANDOFF, "handoff", (*_STARTS, HookPoint.ENDED)),
+    Subscription(Part.MEMORY, "memory.hook", (*_STARTS, HookPoint.PROMPTED, HookPoint.ENDED)),
     Subscription(Part.TERSE, "terse", (HookPoint.STARTED, HookPoint.COMPACTED)),
-    Subscription(
-        Part.PACKS,
-        "packs.hook",
-        (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.PROMPTED),
-        prompt_timeout_ms=1_000,
-    ),
+    Subscription(Part.PACKS, "packs.hook", (*_STARTS, HookPoint.PROMPTED), prompt_timeout_ms=1_000),
     Subscription(Part.PLANS, "plans", (HookPoint.AFTER_CALL,), PLANNING_TOOLS),
     Subscription(Part.PLANS, "plans", (HookPoint.CALL_FAILED,), ("Bash",)),
 )
@@ -81,23 +71,19 @@ SUBSCRIPTIONS = (
 
 def answer(hook: HookContext, entries: Iterable[Subscription] = SUBSCRIPTIONS) -> HookResponse:
     """Ask each enabled part that subscribes to the request, and return the merged response."""
-    request = hook.request
-    matching = (
-        entry
-        for entry in entries
-        if entry.part in hook.parts
-        and request.point in entry.points
-        and (
-            entry.tools is None or request.point not in _CALL_POINTS or request.tool in entry.tools
-        )
-    )
+    request, is_call = hook.request, hook.request.point in _CALL_POINTS
     # A part may have several subscriptions, and is asked once.
-    by_part = {entry.part: entry for entry in matching}
+    by_part = {
+        entry.part: entry
+        for entry in entries
+        if entry.part in hook.parts and request.point in entry.points
+        if entry.tools is None or not is_call or request.tool in entry.tools
+    }
     return _merge([_ask_part(entry, hook) for entry in by_part.values()])
 
 
 def _merge(responses: list[HookResponse]) -> HookResponse:
-    """Merge responses. Context over the client's limit is left out, or it would spill all."""
+    """Merge responses, leaving out context that would take them over the client's limit."""
     context, reports = "", list[AnyReport]()
     for each in responses:
         longer = "\n\n".join(filter(None, (context, each.context)))

@@ -1,7 +1,4 @@
-"""The `handoff` part: tell the next session on a project and branch where the last one stopped.
-
-A handoff is offered once. A session that is closed unused gives it back.
-"""
+"""The `handoff` part: tell the next session on a branch, once, where the last one stopped."""
 
 import os
 import re
@@ -12,7 +9,6 @@ from sqlite3 import Connection
 
 from ctxstats.core.checkout import branch_of
 from ctxstats.core.paths import Paths
-from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import HandoffReport, Item
@@ -22,7 +18,12 @@ from ctxstats.runtime.permissions.checker import Permissions
 from ctxstats.runtime.permissions.session_rules import session_permissions
 from ctxstats.runtime.quoting import count_tokens, quote, quote_path, truncate_tokens
 from ctxstats.runtime.session import transcripts
-from ctxstats.runtime.session.session_progress import FailedCheck, Task, session_progress
+from ctxstats.runtime.session.session_progress import (
+    FailedCheck,
+    Task,
+    command_text,
+    session_progress,
+)
 from ctxstats.runtime.session.user_requests import UserRequest
 from ctxstats.runtime.storage.transactions import transaction
 from ctxstats.signals.analysis.timeline import by_outcome, main_thread
@@ -65,8 +66,6 @@ _NAMED = re.compile(r"`([^`]{3,200})`|([\w/-]{1,150}\w\.[a-z]{1,4}\b|\w{1,80}_\w
 
 _TAIL_BYTES = 1_000_000
 _LOGGED_BRANCH = re.compile(rb'(?<!\\)"gitBranch": ?("(?:[^"\\]|\\.){0,400}")')
-_NO_BRANCH = "HEAD"
-"""What the client logs as the branch when there is none."""
 
 
 class Handoff(Struct, frozen=True, kw_only=True):
@@ -86,10 +85,6 @@ class Handoff(Struct, frozen=True, kw_only=True):
     failing: list[FailedCheck]
 
     @property
-    def has_work(self) -> bool:
-        return bool(self.done or self.changed or self.passed or self.open or self.failing)
-
-    @property
     def next(self) -> tuple[str, str] | None:
         """The next action and its object: the first failing check, or else the first open step."""
         if self.failing:
@@ -107,38 +102,37 @@ def answer(hook: HookContext) -> HookResponse:
     request = hook.request
     sessions = transcripts.finished_sessions(Part.HANDOFF, hook)
     saved = tuple(report for finished in sessions if (report := _save_handoff(finished, hook)))
-    if request.point is HookPoint.ENDED and not transcripts.has_assistant_reply(
-        Path(request.transcript)
-    ):
+    # A session that is closed unused gives its handoff back.
+    if request.point is HookPoint.ENDED and not _has_assistant_reply(request.transcript):
         with hook.workspace.db() as db:
             db.execute(_GIVE_BACK, (request.session,))
     offer = _offer_handoff(hook) if request.point is HookPoint.STARTED else HookResponse()
-    return HookResponse(context=offer.context, reports=(*saved, *offer.reports))
+    return replace(offer, reports=(*saved, *offer.reports))
+
+
+def _has_assistant_reply(log: str) -> bool:
+    with suppress(OSError), open(log, "rb") as file:
+        return any(b'"assistant"' in line for line in file)
+    return False
 
 
 def _save_handoff(finished: transcripts.FinishedSession, hook: HookContext) -> HandoffReport | None:
-    handoff, top = build_handoff(finished.analysis), finished.workspace.top
-    if not handoff.has_work:
+    handoff, at = build_handoff(finished.analysis), finished.at
+    if not (handoff.done or handoff.changed or handoff.passed or handoff.open or handoff.failing):
         return None
     has_just_ended = hook.request.point is HookPoint.ENDED
-    branch_key = _current_key(top) if has_just_ended else _logged_key(top, finished.log)
-    row = (
-        finished.session,
-        finished.at + _RETENTION_SECONDS,
-        finished.at,
-        branch_key,
-        json.encode(handoff).decode(),
-    )
+    branch = _branch_key(finished.workspace.top, None if has_just_ended else finished.log)
+    row = (finished.session, at + _RETENTION_SECONDS, at, branch, json.encode(handoff).decode())
     with finished.workspace.db() as db, transaction(db):
         if db.execute(_SAVE, row).rowcount:
-            db.execute(_DROP_OLDER, (branch_key, finished.at))
-    return HandoffReport(session_id=finished.session, plugin=PLUGIN, id="left", at=finished.at)
+            db.execute(_DROP_OLDER, (branch, at))
+    return HandoffReport(session_id=finished.session, plugin=PLUGIN, id="left", at=at)
 
 
 def _offer_handoff(hook: HookContext) -> HookResponse:
     workspace, session = hook.workspace, hook.request.session
     with workspace.db() as db:
-        row = db.execute(_LATEST, (_current_key(workspace.top), hook.now)).fetchone()
+        row = db.execute(_LATEST, (_branch_key(workspace.top), hook.now)).fetchone()
         if row is None:
             return HookResponse()
         origin, at, taken_by, stored = row
@@ -170,8 +164,8 @@ def _without_denied(handoff: Handoff, permissions: Permissions, top: Path) -> Ha
 
 
 def recorded_handoff(store: Connection, session: str, paths: Paths) -> Handoff:
-    """Return the handoff of a session in the recorder's store, which no hook needs to import."""
-    from ctxstats.settings.loading import Settings
+    """Return the handoff of a session in the recorder's store."""
+    from ctxstats.settings.loading import Settings  # No hook needs these two.
     from ctxstats.store.replay import load_analysis
 
     return build_handoff(load_analysis(store, session, Settings.load(paths).signal_config))
@@ -182,9 +176,10 @@ def build_handoff(analysis: Analysis) -> Handoff:
     progress = session_progress(analysis)
     gists = [text for request in progress.requests if (text := _gist(request))]
     clear = [text for text in gists if len(text.split()) > 3 or not text.isascii()] or gists[:1]
-    is_tracked = bool(progress.done) or any(task.started for task in progress.open)
+    plans = [call for call in analysis.get(main_thread).calls if call.input.plan]
+    is_prose = plans and plans[-1].input.tool == "ExitPlanMode"
     # Once work on a plan in prose has begun, its list items say nothing of what is left.
-    still_open = [] if progress.files and _plan_is_prose(analysis) else progress.open
+    still_open = [] if progress.files and is_prose else progress.open
     inside = [path for path in progress.files if not path.startswith(("/", "~"))]
     return Handoff(
         goal="".join(clear[:1]),
@@ -193,13 +188,9 @@ def build_handoff(analysis: Analysis) -> Handoff:
         changed=(inside or progress.files)[:_MAX_ITEMS],
         passed=_last_passed_check(analysis),
         open=_task_texts(sorted(still_open, key=lambda task: not task.started)),
-        is_tracked=is_tracked,
+        is_tracked=progress.is_tracked,
         failing=[
-            FailedCheck(
-                _relative(analysis, each.command)[:_MAX_COMMAND_CHARS],
-                each.error,
-                each.edited_since,
-            )
+            replace(each, command=_relative(analysis, each.command)[:_MAX_COMMAND_CHARS])
             for each in progress.failing[:_MAX_ITEMS]
         ],
     )
@@ -209,11 +200,6 @@ def _gist(request: UserRequest) -> str:
     """Return a request's opening, without blocks that were pasted or added by a program."""
     words = _MARKUP.sub(" ", request.text[:_MAX_REQUEST_CHARS].replace("\\\n", "\n")).split()
     return truncate_tokens(" ".join(words), _GIST_TOKENS)
-
-
-def _plan_is_prose(analysis: Analysis) -> bool:
-    plans = [call for call in analysis.get(main_thread).calls if call.input.plan]
-    return bool(plans) and plans[-1].input.tool == "ExitPlanMode"
 
 
 def _relative(analysis: Analysis, command: str) -> str:
@@ -230,7 +216,7 @@ def _last_passed_check(analysis: Analysis) -> str:
     """Return the last check's command, if it passed and nothing was edited after it."""
     for call in reversed(list(by_outcome(analysis.get(main_thread).calls))):
         if call.input.verifies and call.ran:
-            command = _relative(analysis, analysis.text(text_key(TextKind.COMMAND, call.id)) or "")
+            command = _relative(analysis, command_text(analysis, call))
             is_brief = len(command) <= _MAX_COMMAND_CHARS and "\n" not in command
             return command if call.passed and is_brief else ""
         if call.edited:
@@ -255,6 +241,11 @@ def handoff_sections(handoff: Handoff, limit: int, max_tokens: int) -> dict[str,
     def quotes(texts: list[str]) -> list[str]:
         return _first([quote(text, max_tokens) for text in texts if text], limit)
 
+    def failure(check: FailedCheck) -> str:
+        error = f" printed {quote(check.error, max_tokens)}" if check.error else ""
+        since = " (files were changed since)" if check.edited_since else ""
+        return quote(check.command, max_tokens) + error + since
+
     changed = ", ".join(_first([*map(quote_path, handoff.changed)], 2 * limit))
     done = [*quotes(handoff.done), *([f"changed {changed}"] if changed else [])]
     is_unsure = handoff.changed and not handoff.is_tracked
@@ -264,19 +255,13 @@ def handoff_sections(handoff: Handoff, limit: int, max_tokens: int) -> dict[str,
         "Last asked": quotes([handoff.latest_request]),
         "Done": done + [f"{command} passed" for command in quotes([handoff.passed])],
         "Open": quotes(handoff.open) + caveat if handoff.open else [],
-        "Failing": _first([_format_failure(each, max_tokens) for each in handoff.failing], limit),
+        "Failing": _first([*map(failure, handoff.failing)], limit),
         "Next": [f"{step[0]} {quote(step[1], max_tokens)}"] if (step := handoff.next) else [],
     }
 
 
 def _first(entries: list[str], limit: int) -> list[str]:
     return entries if len(entries) <= limit else [*entries[:limit], f"{len(entries) - limit} more"]
-
-
-def _format_failure(failure: FailedCheck, max_tokens: int) -> str:
-    error = f" printed {quote(failure.error, max_tokens)}" if failure.error else ""
-    since = " (files were changed since)" if failure.edited_since else ""
-    return quote(failure.command, max_tokens) + error + since
 
 
 def _report_items(handoff: Handoff, limit: int) -> tuple[Item, ...]:
@@ -291,21 +276,14 @@ def _report_items(handoff: Handoff, limit: int) -> tuple[Item, ...]:
     return tuple(items)
 
 
-def _current_key(top: Path) -> str:
-    """Return the key of the branch that is checked out, without running git."""
-    return _branch_key(branch_of(str(top)), top)
-
-
-def _logged_key(top: Path, log: Path) -> str:
-    """Return the key of a past session's branch, since another may be checked out by now."""
-    now = branch_of(str(top))
-    is_outside_git = now is None and top.is_dir()
-    return _branch_key(None if is_outside_git else _last_logged_branch(log) or now, top)
-
-
-def _branch_key(branch: str | None, top: Path) -> str:
+def _branch_key(top: Path, log: Path | None = None) -> str:
     """Return a hash of the branch, or of the work tree if there is no branch."""
-    return content_hash(f"branch {branch}" if branch and branch != _NO_BRANCH else os.fsencode(top))
+    branch = branch_of(str(top))
+    is_outside_git = branch is None and top.is_dir()
+    if log and not is_outside_git:  # Another branch may have been checked out since.
+        branch = _last_logged_branch(log) or branch
+    # The client logs `HEAD` when there is no branch.
+    return content_hash(f"branch {branch}" if branch and branch != "HEAD" else os.fsencode(top))
 
 
 def _last_logged_branch(log: Path) -> str:

@@ -1,4 +1,4 @@
-"""What a part is given to answer one hook. A part is a function `HookContext -> HookResponse`."""
+"""What a part is given to answer one hook."""
 
 from dataclasses import dataclass
 

@@ -58,9 +58,8 @@ class HookHandler:
         try:
             return self._reply(Path(folder or parsed.request.cwd), parsed)
         except Exception as error:  # noqa: BLE001 (a failure must not reach the client)
-            return HookReply(
-                reports=(dispatch.report_error(parsed.request.session, "No answer", error),)
-            )
+            report = dispatch.report_error(parsed.request.session, "No answer", error)
+            return HookReply(reports=(report,))
 
     def settings(self) -> tuple[Config, Profiles]:
         """Return the configuration and profiles, reloading them if they changed.
@@ -85,26 +84,31 @@ class HookHandler:
         if not (parts := switches.load(self._paths).of(workspace.project)):
             return HookReply()
         config, profiles = self.settings()
-        toolset = _detect_environment(request, folder, profiles)
+        toolset = _detect_toolset(request, folder, profiles)
         hook = _hook_context(request, replace(workspace, config=config), parts, toolset)
-        degraded_reports = degraded.degraded_reports(hook, toolset.version)
+        limitations = degraded.degraded_reports(hook, toolset.version)
         if not degraded.can_replace_output(toolset.version):
             hook = replace(hook, parts=parts - {Part.DIGESTS})
         is_start = request.point in (HookPoint.STARTED, HookPoint.RESUMED)
         if is_start and parts & _PARTS_NEEDING_PERMISSIONS:
-            _record_launch(hook, folder)
+            from ctxstats.runtime.permissions.session_rules import record_launch
+
+            with suppress(OSError, sqlite3.Error, UserError):  # A part that needs it reports this.
+                record_launch(hook, folder)
         answer = dispatch.answer(hook)
-        if request.point is HookPoint.STARTED:
-            _create_database(hook.workspace)
+        if request.point is HookPoint.STARTED and not workspace.database.exists():
+            # Create it now, since that waits for the disk and a call's hook can't.
+            with suppress(Exception), workspace.db():
+                pass
+        reports = (*([_config_report(hook)] if is_start else []), *answer.reports, *limitations)
         needs_server = is_start and dispatch.needs_hook_server(parts)
-        reports = (*_config_reports(hook), *answer.reports, *degraded_reports)
         return HookReply(encode_response(answer, parsed), reports, needs_server)
 
 
 def _hook_context(
     request: HookRequest, workspace: Workspace, parts: frozenset[Part], toolset: Toolset
 ) -> HookContext:
-    """Build the context, working out whether the calling agent has our tools."""
+    """Build the context, deciding whether the calling agent has our tools."""
     if Part.TOOLS not in parts:
         has_tools = can_execute = False
     elif toolset.tools is None:
@@ -116,21 +120,6 @@ def _hook_context(
     return HookContext(request, workspace, parts, time.time(), has_tools, can_execute, others)
 
 
-def _record_launch(hook: HookContext, folder: Path) -> None:
-    from ctxstats.runtime.permissions.session_rules import record_launch
-
-    # A part that needs the database reports the error itself.
-    with suppress(OSError, sqlite3.Error, UserError):
-        record_launch(hook, folder)
-
-
-def _create_database(workspace: Workspace) -> None:
-    """Create the database now, since that waits for the disk and a call's hook can't."""
-    if not workspace.database.exists():
-        with suppress(Exception), workspace.db():  # A part that needs it reports the error.
-            pass
-
-
 def _read_spill_file(path: str) -> str:
     """Return the long output that the client moved to a file, or "" if it is unusable."""
     with suppress(OSError, ValueError):
@@ -140,22 +129,18 @@ def _read_spill_file(path: str) -> str:
     return ""
 
 
-def _config_reports(hook: HookContext) -> tuple[ConfigReport, ...]:
-    """Return a report of how the runtime is set up, if a session is starting."""
-    if hook.request.point not in (HookPoint.STARTED, HookPoint.RESUMED):
-        return ()
+def _config_report(hook: HookContext) -> ConfigReport:
     parts = hook.parts
     reminds = Part.PLANS in parts and hook.workspace.config.runtime.reminder_tokens > 0
     # Leave out what is off. Reporting "off" would hide the client's own plan, routing's tips and
     # other plugins' nudges from the signals.
-    report = ConfigReport(
+    return ConfigReport(
         session_id=hook.request.session,
         plugin=PLUGIN,
         scope=scope_of(parts),
         plan_enabled=Part.PLANS in parts or None,
         reminders_enabled=reminds or None,
     )
-    return (report,)
 
 
 class _TranscriptScanner:
@@ -183,7 +168,7 @@ class _TranscriptScanner:
 _scanner = lru_cache(maxsize=512)(_TranscriptScanner)
 
 
-def _detect_environment(request: HookRequest, folder: Path, profiles: Profiles) -> Toolset:
+def _detect_toolset(request: HookRequest, folder: Path, profiles: Profiles) -> Toolset:
     """Return the calling agent's tools, the session's other plugins and the client's version."""
     main = own = _scanner(request.transcript).toolset(profiles)
     if request.agent != MAIN:

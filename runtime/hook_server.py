@@ -1,8 +1,7 @@
 """The hook server: `python -m ctxstats.runtime.hook_server MODE STATE CONFIG_FOLDER`.
 
-In mode `alone` it answers the one payload on standard input. Rare events use that, and need no
-daemon. In mode `serve` it answers on a socket until its standard input closes. The daemon keeps
-that process running, and hooks/scripts/ask.py is its client.
+In mode `alone` it answers the one payload on standard input, so rare events need no daemon. In mode
+`serve`, kept running by the daemon, it answers hooks/scripts/ask.py on a socket.
 """
 
 import faulthandler
@@ -65,10 +64,8 @@ class HookServer:
                     if until_closed in ready:
                         break
                     if ready:
-                        connection, _ = listener.accept()
-                        threading.Thread(
-                            target=self._handle, args=(connection,), daemon=True
-                        ).start()
+                        client, _ = listener.accept()
+                        threading.Thread(target=self._handle, args=(client,), daemon=True).start()
             finally:
                 faulthandler.cancel_dump_traceback_later()
                 if self._owns_socket(bound):
@@ -110,16 +107,14 @@ class HookServer:
             with connection, suppress(ConnectionError, TimeoutError):
                 connection.settimeout(_READ_TIMEOUT_SECONDS)
                 self._answer(connection)
-        except Exception:
-            # The hook gets no answer, and reports that.
+        except Exception:  # The hook gets no answer, and reports that.
             logger.exception("The runtime could not answer")
         finally:
             del self._started_at[connection]
 
     def _answer(self, connection: socket.socket) -> None:
         """Read a folder and a payload, each ended by a NUL byte, and send the reply."""
-        request = bytearray()
-        ends = 0
+        request, ends = bytearray(), 0
         while ends < 2:
             more = connection.recv(1 << 18)
             request += more
@@ -135,10 +130,8 @@ class HookServer:
 
 
 def answer_alone(paths: Paths) -> None:
-    """Answer the payload on standard input."""
-    reply = HookHandler(paths).reply(
-        os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read()
-    )
+    folder = os.environ.get("CLAUDE_PROJECT_DIR", "")
+    reply = HookHandler(paths).reply(folder, sys.stdin.buffer.read())
     # Print first, so that a full disk costs only the reports.
     sys.stdout.buffer.write(reply.output)
     sys.stdout.buffer.flush()
@@ -151,9 +144,8 @@ def serve(paths: Paths) -> None:
     from ctxstats.settings.stamp import settings_stamp
 
     handler = HookHandler(paths, partial(settings_stamp, paths))
-    HookServer(paths, handler, partial(send_reports, paths, sync=False)).run(
-        until_closed=sys.stdin.fileno()
-    )
+    server = HookServer(paths, handler, partial(send_reports, paths, sync=False))
+    server.run(until_closed=sys.stdin.fileno())
 
 
 def main(mode: str, state: str, config_folder: str) -> int:

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.clients.claude import hook_support, settings
+from ctxstats.clients.claude import settings
 from ctxstats.clients.claude.hook_protocol import HOOK_EVENTS
-from ctxstats.core import server_names
+from ctxstats.clients.claude.hook_support import Version, installed_version
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, make_private_folder
@@ -44,7 +44,7 @@ class SwitchChange(NamedTuple):
     """The parts that are on now."""
     turned_off: frozenset[Part]
     switches: Switches
-    client_version: hook_support.Version | None
+    client_version: Version | None
     installed_recorder: bool = False
 
 
@@ -56,7 +56,7 @@ def enable(
     daemon_command: list[str],
 ) -> SwitchChange:
     """Turn on the wanted parts, or the default ones. A scope turns off the parts outside it."""
-    earlier, version = switches.load(paths), hook_support.installed_version()
+    earlier, version = switches.load(paths), installed_version()
     before = earlier.of(project)
     if part_scope:
         parts = (before & UNSCOPED) | SCOPES[part_scope] | frozenset(wanted)
@@ -64,7 +64,9 @@ def enable(
         parts = before | (frozenset(wanted) or DEFAULT_PARTS)
     state = earlier.with_parts(project, parts)
     setup = ClientSetup(paths, state, project, version)
-    setup.check()
+    # These raise for an unreadable settings file, before anything is changed.
+    setup.hooks_are_current()
+    setup.server_is_current()
 
     paths.create()
     installed_recorder = _ensure_recorder(paths, project, version, daemon_command)
@@ -81,7 +83,7 @@ def disable(paths: Paths, project: Path | None, unwanted: Collection[Part]) -> S
     state = earlier.with_parts(project, parts)
     # Save first, so that the parts stop even if the client's settings can't be changed.
     switches.save(paths, state)
-    version = hook_support.installed_version() if parts else None
+    version = installed_version() if parts else None
     ClientSetup(paths, state, project, version).apply()
     return SwitchChange(project, parts, before - parts, state, version)
 
@@ -95,7 +97,7 @@ def projects_to_disable(named: Path | None, paths: Paths) -> list[Path | None]:
 
 
 def target_projects(named: Path | None, paths: Paths) -> list[Path | None]:
-    """Return the project that the user named, or else those that are recorded. None is all."""
+    """Return the named project, or else those that are recorded. None stands for every project."""
     if named is not None:
         return [named]
     chosen = chosen_scope(paths)
@@ -111,21 +113,13 @@ class ClientSetup:
     """The runtime's hooks and MCP server in the client's settings, for the user or one project."""
 
     def __init__(
-        self,
-        paths: Paths,
-        state: Switches,
-        project: Path | None,
-        version: hook_support.Version | None,
+        self, paths: Paths, state: Switches, project: Path | None, version: Version | None
     ) -> None:
         self._paths, self._state, self._version = paths, state, version
         self._parts = state.user if project is None else state.projects.get(str(project))
-        self._server = mcp_entry.key_path(project, server_names.RUNTIME)
+        self._server = mcp_entry.key_path(project, SERVER)
+        self._wants_server = Part.TOOLS in (self._parts or ())
         self.file = settings.file_for(project)
-
-    def check(self) -> None:
-        """Raise the error that `apply` would for an unreadable file, without changing anything."""
-        self.hooks_are_current()
-        self.server_is_current()
 
     def hooks_are_current(self) -> bool:
         wanted = self._handlers()
@@ -146,10 +140,6 @@ class ClientSetup:
         change = mcp_entry.register if self._wants_server else mcp_entry.unregister
         return change(file, self._server) or changed
 
-    @property
-    def _wants_server(self) -> bool:
-        return Part.TOOLS in (self._parts or ())
-
     def _config(self) -> Config:
         """Load the configuration, unless all is off: that must work while it is broken."""
         return load_config(self._paths) if self._state.anywhere else Config()
@@ -159,7 +149,7 @@ class ClientSetup:
         return runtime_hooks.handlers(self._paths, hooks, self._version)
 
 
-def repair_settings(paths: Paths, version: hook_support.Version | None) -> list[str]:
+def repair_settings(paths: Paths, version: Version | None) -> list[str]:
     """Update the client's settings wherever the runtime is on. Return messages for the user."""
     try:
         state = switches.load(paths)
@@ -183,8 +173,7 @@ def reset_project(paths: Paths, folder: Path) -> Path | None:
     project = Workspace.at(folder, paths, Config()).project
     if str(project) not in state.projects:
         return None
-    others = {name: parts for name, parts in state.projects.items() if name != str(project)}
-    state = Switches(state.user, others)
+    del state.projects[str(project)]
     switches.save(paths, state)
     ClientSetup(paths, state, project, None).apply()
     return project
@@ -197,15 +186,12 @@ def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
     for entry in SUBSCRIPTIONS:
         for point in entry.points if entry.part in parts else ():
             entries.setdefault(HOOK_EVENTS[point], []).append(entry)
-    hooks = {
-        event: _runtime_hook(event, its_entries, config) for event, its_entries in entries.items()
-    }
+    hooks = {event: _runtime_hook(event, each, config) for event, each in entries.items()}
     if Part.TOOLS in parts:
         # The script itself notes who calls our tools, and which skills are used.
         before = HOOK_EVENTS[HookPoint.BEFORE_CALL]
-        hooks[before] = hooks.get(before, RuntimeHook(before, None, ()))._replace(
-            noted_tools=_NOTED_TOOLS
-        )
+        hook = hooks.get(before, RuntimeHook(before, None, ()))
+        hooks[before] = hook._replace(noted_tools=_NOTED_TOOLS)
         hooks[runtime_hooks.SKILL_TYPED] = RuntimeHook(runtime_hooks.SKILL_TYPED, None, ())
     return list(hooks.values())
 
@@ -225,12 +211,9 @@ def script_is_current(paths: Paths, hooks: list[RuntimeHook]) -> bool:
 
 
 def _ensure_recorder(
-    paths: Paths,
-    project: Path | None,
-    version: hook_support.Version | None,
-    daemon_command: list[str],
+    paths: Paths, project: Path | None, version: Version | None, daemon_command: list[str]
 ) -> bool:
-    """Record the project, as the recorder starts the daemon. Return whether a hook was added."""
+    """Install the recorder, which starts the daemon. Return whether a hook was added."""
     chosen = replace(chosen_scope(paths), stopped=False)
     if not chosen.everywhere:
         chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)

@@ -8,6 +8,7 @@ the steps' hashes are stored.
 import re
 from pathlib import Path
 from sqlite3 import Connection
+from typing import get_args
 
 import msgspec
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
@@ -37,38 +38,27 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 _LATEST_PLAN = "SELECT version, steps FROM plans WHERE session = ? ORDER BY version DESC LIMIT 1"
-_ALL_PLANS = "SELECT steps FROM plans WHERE session = ?"
-_SAVE_PLAN = "INSERT INTO plans VALUES (?, ?, ?, ?)"
-
-_MAX_STEP_CHARS = 900
-_STATUSES: dict[str, Status] = {
-    "pending": "pending",
-    "in_progress": "in_progress",
-    "completed": "completed",
-}
-
-_LOOP_FAILURES = 3
-
-_MAX_GAP_BYTES = 2_000_000
-_MAX_ERROR_CHARS = 20_000
-# Durations, times, addresses and process ids differ from run to run. A count of failures
-# is short, and a change in it is progress.
-_INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d+(?:[.:]\d+)+|\d+ ?m?s\b|\d{4,}")
+_REMINDERS = "SELECT subject, tokens FROM reminded WHERE session = ?"
 _SELECT_FAILURES = """
 SELECT error, times, at, log_bytes FROM failing WHERE session = ? AND agent = ? AND command = ?
 """
 _SAVE_FAILURES = "INSERT OR REPLACE INTO failing VALUES (?, ?, ?, ?, ?, ?, ?)"
 
+_STATUSES: dict[str, Status] = {status: status for status in get_args(Status)}
+_MAX_STEP_CHARS = 900
+_MAX_GAP_BYTES = 2_000_000
+_MAX_ERROR_CHARS = 20_000
+# Durations, times, addresses and process ids differ from run to run. A count of failures
+# is short, and a change in it is progress.
+_INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d+(?:[.:]\d+)+|\d+ ?m?s\b|\d{4,}")
+
 _MAX_REMINDERS = 3
+_MAX_QUOTE_CHARS = 80
+_LOOP_FAILURES = 3
 _LOOP_REMINDER = (
     f"this command has failed {_LOOP_FAILURES} times with the same error. "
     "Try another approach, or tell the user what blocks you."
 )
-
-_REMINDER_PREFIX = "ctx-stats reminder:"
-_MAX_QUOTE_CHARS = 80
-_SELECT_REMINDERS = "SELECT subject, tokens FROM reminded WHERE session = ?"
-_SAVE_REMINDER = "INSERT INTO reminded VALUES (?, ?, ?, ?)"
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -115,8 +105,7 @@ def _after_failure(db: Connection, hook: HookContext) -> HookResponse:
     blocker = BlockerReport(
         session_id=session, plugin=PLUGIN, id=content_hash(command), note=redact(command)
     )
-    reminder = _remind(db, hook, command, _LOOP_REMINDER)
-    return HookResponse(context=reminder.context, reports=(blocker, *reminder.reports))
+    return _remind(db, hook, command, _LOOP_REMINDER, (blocker,))
 
 
 def _after_planning(db: Connection, hook: HookContext) -> HookResponse:
@@ -128,9 +117,11 @@ def _after_planning(db: Connection, hook: HookContext) -> HookResponse:
     skipped = _skipped_steps(before, after) if hook.request.agent == MAIN else []
     if not skipped:
         return HookResponse(reports=reports)
-    words = _skipped_step_reminder(after, skipped[0])
-    reminder = _remind(db, hook, skipped[0].key, words)
-    return HookResponse(context=reminder.context, reports=(*reports, *reminder.reports))
+    step = skipped[0]
+    name = f"task #{step.task}" if step.task else f"step {after.index(step) + 1}"
+    quote = f' ("{shortened(step.text, _MAX_QUOTE_CHARS)}")' if step.text else ""
+    words = f"{name}{quote} is not begun, and later ones are done. Do it, or update the plan."
+    return _remind(db, hook, step.key, words, reports)
 
 
 def _plan_reports(hook: HookContext, before: Plan, after: Plan) -> tuple[AnyReport, ...]:
@@ -158,15 +149,15 @@ def _save_version(db: Connection, hook: HookContext) -> tuple[Plan, Plan]:
         if not hook.workspace.config.store.text:
             after = tuple(replace(step, text="") for step in after)
         if after != before:
-            steps = msgspec.json.encode(after)
-            db.execute(_SAVE_PLAN, (request.session, version + 1, hook.now, steps))
+            row = (request.session, version + 1, hook.now, msgspec.json.encode(after))
+            db.execute("INSERT INTO plans VALUES (?, ?, ?, ?)", row)
     return before, after
 
 
 def stored_step_texts(db: Connection, session: str) -> dict[str, str]:
     """Return the text of every step that the session ever had, by hash."""
-    plans = (_decode_plan(steps) for (steps,) in db.execute(_ALL_PLANS, (session,)))
-    return {step.wording: step.text for plan in plans for step in plan if step.text}
+    rows = db.execute("SELECT steps FROM plans WHERE session = ?", (session,))
+    return {step.wording: step.text for (plan,) in rows for step in _decode_plan(plan) if step.text}
 
 
 def _apply_change(plan: Plan, change: RawPlan) -> Plan:
@@ -185,21 +176,25 @@ def _apply_change(plan: Plan, change: RawPlan) -> Plan:
     return tuple(_updated(step, given) if step.key == given.task else step for step in plan)
 
 
+def _updated(step: Step, given: RawPlanStep) -> Step:
+    renamed = _step(given) if given.text else step
+    return replace(renamed, status=_STATUSES.get(given.status, step.status))
+
+
 def _newly_done(before: Plan, after: Plan) -> list[Step]:
     done = {step.key for step in before if step.is_done}
     return [step for step in after if step.is_done and step.key not in done]
 
 
 def _skipped_steps(before: Plan, after: Plan) -> list[Step]:
-    """Return the unstarted steps that this change leaves behind two done steps, or the last."""
+    """Return the unstarted steps that now have two later steps done, or the last one."""
     known, finished = {step.key for step in before}, _newly_done(before, after)
     found = []
     for index, step in enumerate(after):
         later = [each for each in after[index + 1 :] if each.is_done]
-        is_passed = any(each in finished for each in later) and (
-            len(later) > 1 or after[-1].is_done
-        )
-        if step.status == "pending" and step.key in known and is_passed:
+        is_passed = len(later) > 1 or after[-1].is_done
+        is_just_passed = is_passed and any(each in finished for each in later)
+        if step.status == "pending" and step.key in known and is_just_passed:
             found.append(step)
     return found
 
@@ -207,11 +202,6 @@ def _skipped_steps(before: Plan, after: Plan) -> list[Step]:
 def _step(raw: RawPlanStep) -> Step:
     text = clip(raw.text, _MAX_STEP_CHARS)
     return Step(plan_step(text).wording, text, _STATUSES.get(raw.status, "pending"), raw.task)
-
-
-def _updated(step: Step, given: RawPlanStep) -> Step:
-    renamed = _step(given) if given.text else step
-    return replace(renamed, status=_STATUSES.get(given.status, step.status))
 
 
 def _count_failure(db: Connection, hook: HookContext) -> int:
@@ -260,22 +250,18 @@ def _streak_was_broken(hook: HookContext, since: float, start: int, end: int) ->
     )
 
 
-def _skipped_step_reminder(plan: Plan, step: Step) -> str:
-    name = f"task #{step.task}" if step.task else f"step {plan.index(step) + 1}"
-    quote = f' ("{shortened(step.text, _MAX_QUOTE_CHARS)}")' if step.text else ""
-    return f"{name}{quote} is not begun, and later ones are done. Do it, or update the plan."
-
-
-def _remind(db: Connection, hook: HookContext, subject: str, words: str) -> HookResponse:
-    """Return a reminder, unless the subject has had one or the session's limit is reached."""
+def _remind(
+    db: Connection, hook: HookContext, subject: str, words: str, reports: tuple[AnyReport, ...]
+) -> HookResponse:
+    """Add a reminder to the reports, unless the subject has had one or a limit is reached."""
     session, subject = hook.request.session, content_hash(subject)
-    text = f"{_REMINDER_PREFIX} {words}"
+    text = f"ctx-stats reminder: {words}"
     tokens = estimate_tokens(text)
     with transaction(db):
-        given = dict(db.execute(_SELECT_REMINDERS, (session,)).fetchall())
+        given = dict(db.execute(_REMINDERS, (session,)))
         room = hook.workspace.config.runtime.reminder_tokens - sum(given.values())
         if subject in given or len(given) >= _MAX_REMINDERS or tokens > room:
-            return HookResponse()
-        db.execute(_SAVE_REMINDER, (session, subject, hook.now, tokens))
+            return HookResponse(reports=reports)
+        db.execute("INSERT INTO reminded VALUES (?, ?, ?, ?)", (session, subject, hook.now, tokens))
     report = ReminderReport(session_id=session, plugin=PLUGIN, id=subject, note=words)
-    return HookResponse(context=text, reports=(report,))
+    return HookResponse(context=text, reports=(*reports, report))

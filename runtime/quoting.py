@@ -3,7 +3,6 @@
 import json
 import re
 from bisect import bisect_right
-from itertools import chain
 
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
@@ -26,9 +25,7 @@ def quote_path(path: str) -> str:
     """Quote a path if needed. A long one loses its first folders, since its end identifies it."""
     parts = path.split("/")
     endings = ("/".join(["…", *parts[-count:]]) for count in range(min(len(parts) - 1, 8), 0, -1))
-    short = next(
-        (each for each in chain([path], endings) if count_tokens(each) <= _ITEM_TOKENS), None
-    )
+    short = next((each for each in (path, *endings) if count_tokens(each) <= _ITEM_TOKENS), None)
     return short if short and _PLAIN_PATH.fullmatch(short) else quote(short or parts[-1])
 
 
@@ -42,8 +39,7 @@ def truncate_tokens(text: str, max_tokens: int) -> str:
     """Return the start of a text, cut between words if it has any."""
     if len(text) <= 4 * max_tokens and count_tokens(text) <= max_tokens:
         return text
-    fitting = bisect_right(
-        range(1, 4 * max_tokens), max_tokens - 2, key=lambda end: count_tokens(text[:end])
-    )
+    ends = range(1, 4 * max_tokens)
+    fitting = bisect_right(ends, max_tokens - 2, key=lambda end: count_tokens(text[:end]))
     space = text.rfind(" ", fitting // 2, fitting + 1)
     return text[: space if space > 0 else fitting] + "…"

@@ -1,10 +1,11 @@
 """Delete sessions' data from the projects' databases, and delete the databases themselves."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Collection
+from itertools import chain, repeat
 from pathlib import Path
+from sqlite3 import Connection
 
 from ctxstats.core.paths import Paths
 from ctxstats.runtime.storage.database import open_database
@@ -93,8 +94,7 @@ def clean_up(file: Path, is_over: IsOver, unused_since: float) -> None:
 
 def clear_old_file_text(file: Path) -> None:
     """Delete the text of changed and deleted files from the index and the database file."""
-    # Imported here, since the daemon loads this module and has no other use for the index.
-    from ctxstats.runtime.index.file_updates import drop_outdated
+    from ctxstats.runtime.index.file_updates import drop_outdated  # The daemon rarely needs it.
 
     before = file.stat()
     with open_database(file) as db:
@@ -118,7 +118,7 @@ def delete(file: Path) -> None:
         each.unlink(missing_ok=True)
 
 
-def _lasting_tables(db: sqlite3.Connection) -> set[str]:
+def _lasting_tables(db: Connection) -> set[str]:
     """Return the tables whose rows are forgotten with their session, but not pruned."""
     return set(_tables_with(db, "origin")) & set(_tables_with(db, "expires"))
 
@@ -139,7 +139,7 @@ def _drop_file_index(file: Path) -> None:
     delete(file)
 
 
-def _last_writes(db: sqlite3.Connection, tables: Collection[str] = ()) -> dict[str, float]:
+def _last_writes(db: Connection, tables: Collection[str] = ()) -> dict[str, float]:
     found: dict[str, float] = {}
     timed = _tables_with(db, "at")
     for table in tables or _tables_with(db, "session"):
@@ -150,7 +150,7 @@ def _last_writes(db: sqlite3.Connection, tables: Collection[str] = ()) -> dict[s
     return found
 
 
-def _delete_sessions(db: sqlite3.Connection, sessions: list[str]) -> int:
+def _delete_sessions(db: Connection, sessions: list[str]) -> int:
     tables, count = _tables_with(db, "session"), 0
     for session in sessions:
         with transaction(db):
@@ -161,31 +161,25 @@ def _delete_sessions(db: sqlite3.Connection, sessions: list[str]) -> int:
     return count
 
 
-def _merge_indexes(db: sqlite3.Connection) -> None:
+def _merge_indexes(db: Connection) -> None:
     """Merge each full-text index, which until then keeps the words of deleted rows."""
     for (index,) in db.execute(_SEARCH_INDEXES).fetchall():
-        _merge(db, index)
+        # This is FTS5's `optimize` in steps. A negative size begins it, and an idle step ends it.
+        step = f'INSERT INTO "{index}" ("{index}", rank) VALUES (\'merge\', ?)'
+        for pages in chain([-_PAGES_PER_STEP], repeat(_PAGES_PER_STEP)):
+            before = db.total_changes
+            db.execute(step, (pages,))
+            if db.total_changes - before < 2:
+                break
+            time.sleep(_PAUSE_SECONDS)
 
 
-def _merge(db: sqlite3.Connection, index: str) -> None:
-    """Do FTS5's `optimize` in steps. A negative size begins it, and an idle step ends it."""
-    step = f'INSERT INTO "{index}" ("{index}", rank) VALUES (\'merge\', ?)'
-    pages = -_PAGES_PER_STEP
-    while True:
-        before = db.total_changes
-        db.execute(step, (pages,))
-        if db.total_changes - before < 2:
-            return
-        pages = _PAGES_PER_STEP
-        time.sleep(_PAUSE_SECONDS)
-
-
-def _release_free_pages(db: sqlite3.Connection) -> None:
+def _release_free_pages(db: Connection) -> None:
     [(free,)] = db.execute("PRAGMA freelist_count")
     for _ in range(0, free, _PAGES_PER_STEP):
         db.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
         time.sleep(_PAUSE_SECONDS)
 
 
-def _tables_with(db: sqlite3.Connection, column: str) -> list[str]:
+def _tables_with(db: Connection, column: str) -> list[str]:
     return [name for (name,) in db.execute(_TABLES_WITH, (column,))]

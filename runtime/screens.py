@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxstats.core.formatting import counted, date_and_time, time_of_day
+from ctxstats.core.formatting import counted, date_and_time, dot_joined, time_of_day
 from ctxstats.core.sanitize import sanitize
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import SCOPES, SUMMARIES, Part, format_parts, scope_of
@@ -108,7 +108,7 @@ def show_handoff(handoff: Handoff, short_id: str) -> None:
         "Done": "no finished step, edit or passing check was recorded",
         "Open": "no open step was recorded",
         "Failing": "no check was left failing",
-        "Next": "unknown: no step in hand, and no failing check",
+        "Next": "unknown: no open step, and no failing check",
     }
     for label, entries in handoff_sections(handoff, _HANDOFF_ITEMS, _HANDOFF_QUOTE_TOKENS).items():
         if entries or label in empty:
@@ -122,9 +122,8 @@ def show_plan(plan: PlanTimeline, shown: PlanVersion | None, short: str) -> None
     else:
         done = sum(step.status == "completed" for step in shown.steps)
         screen.line(f"{done} of {counted(len(shown.steps), 'step')} done.", "bold")
-        screen.note(
-            f"{short} · version {shown.version} of {len(plan.versions)} · {date_and_time(shown.at)}"
-        )
+        version = f"version {shown.version} of {len(plan.versions)}"
+        screen.note(dot_joined(short, version, date_and_time(shown.at)))
         screen.line()
         for step in shown.steps:
             words = shortened(step.text or _NO_TEXT, 300)
@@ -132,9 +131,7 @@ def show_plan(plan: PlanTimeline, shown: PlanVersion | None, short: str) -> None
     screen.line()
     phases = " → ".join(_latest([phase.name for phase in plan.phases]))
     screen.block("PHASES", [phases] if phases else [])
-    screen.block(
-        "MILESTONES", _latest([_event_line(each, f"{each.what}: ") for each in plan.milestones])
-    )
+    screen.block("MILESTONES", _latest([_event_line(e, f"{e.what}: ") for e in plan.milestones]))
     blockers = [
         f"{time_of_day(each.at)} failed {each.failures} times, "
         f"{'then passed' if each.cleared else 'and has not passed since'}: "
@@ -185,7 +182,7 @@ def _fact_lines(fact: Fact, workspace: Workspace) -> list[str]:
     changed = fact.changed_files(workspace.top)
     about = [fact.state(changed), time.strftime("%Y-%m-%d", time.localtime(fact.at)), source]
     files = [f"{path} (changed)" if path in changed else path for path in fact.files]
-    return [*lines, " · ".join(filter(None, [*about, ", ".join(files)]))]
+    return [*lines, dot_joined(*about, ", ".join(files))]
 
 
 def _hint_if_memory_is_off(screen: Screen, workspace: Workspace) -> None:
@@ -195,7 +192,7 @@ def _hint_if_memory_is_off(screen: Screen, workspace: Workspace) -> None:
 
 
 def show_pack(pack: Pack, budget: int, workspace: Workspace) -> None:
-    """Print the pack, its best files, and last the verdict, which so stays on the screen."""
+    """Print the pack, its best files, and the verdict: last, so that it stays on the screen."""
     from ctxstats.runtime.packs.draft import MIN_LISTED
 
     screen = Screen()
@@ -205,9 +202,8 @@ def show_pack(pack: Pack, budget: int, workspace: Workspace) -> None:
     if pack.text:
         screen.line()
     if best:
-        screen.line(
-            "Best files" + ("" if workspace.top == Path.cwd() else f" in {workspace.top}"), "bold"
-        )
+        where = "" if workspace.top == Path.cwd() else f" in {workspace.top}"
+        screen.line(f"Best files{where}", "bold")
         for rank, file in enumerate(best, 1):
             screen.verbatim(f"{rank:>3}  {' '.join(file.path.splitlines())}", "cyan")
             screen.line("; ".join(file.reasons), indent=7)

@@ -1,7 +1,4 @@
-"""Start and wait for the hook server from outside it.
-
-The daemon imports this, so it stays light.
-"""
+"""Start and wait for the hook server. The daemon imports this, so it stays light."""
 
 import os
 import socket
@@ -22,14 +19,12 @@ def server_command(paths: Paths, mode: str) -> list[str]:
 
 
 def is_listening(paths: Paths) -> bool:
-    """Return whether the hook server accepts connections."""
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
         return probe.connect_ex(os.fsencode(paths.runtime_socket)) == 0
 
 
 def wait_until_listening(paths: Paths, seconds: float = _START_SECONDS) -> bool:
-    """Wait up to `seconds` for the hook server, and return whether it is listening."""
     deadline = time.monotonic() + seconds
     while not (listens := is_listening(paths)) and time.monotonic() < deadline:
         time.sleep(0.02)

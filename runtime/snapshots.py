@@ -9,7 +9,6 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import groupby, islice, zip_longest
 from pathlib import Path
 
@@ -33,14 +32,14 @@ from ctxstats.runtime.workspace import Workspace
 from ctxstats.signals.analysis.losses import stems_of
 from msgspec.structs import replace
 
-_MAX_HANDLES = 4
+_PHRASES = read_toml(Path(__file__).with_suffix(".toml"), dict[str, str])
 _SAVE = "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)"
 _TAKE = "DELETE FROM snapshots WHERE session = ? AND agent = ? RETURNING log_bytes, text"
-
+_DATABASE_ERRORS = (sqlite3.Error, OSError, UserError)
 _TAIL_BYTES = 1_000_000
 
 MAX_RESTORE_TOKENS = 990
-
+_MAX_HANDLES = 4
 _PLAN_TOKENS, _FAILING_TOKENS, _FILES_TOKENS, _HANDLES_TOKENS = 150, 130, 120, 70
 _SCALES = (5, 3, 2, 1.5, 1)
 _OWN_TAG = re.compile(r"<(?=/?(ctx-stats|system-reminder))", re.IGNORECASE)
@@ -58,23 +57,16 @@ def answer(hook: HookContext) -> HookResponse:
     is_compaction = point in (HookPoint.COMPACTING, HookPoint.COMPACTED)
     if not is_compaction or "context-mode" in hook.other_plugins:
         return HookResponse()
-    found = _compacting_agent(hook)
+    try:
+        found = _find_compacting_agent(hook.request, hook.workspace)
+    except (OSError, ValueError):  # The logs can't be read, so trust the hook's ids.
+        found = hook.request.agent, Path(hook.request.transcript)
     if point is HookPoint.COMPACTING:
         return _save(hook, *found) if found else HookResponse()
     if found is None:
-        return HookResponse(
-            reports=_degraded(hook, "No restore: can't tell which agent compacted.")
-        )
+        note = "No restore: can't tell which agent compacted."
+        return HookResponse(reports=_degraded(hook, note))
     return _restore(hook, *found)
-
-
-def _compacting_agent(hook: HookContext) -> tuple[str, Path] | None:
-    """Return the agent and its log, trusting the hook's ids if the logs can't be read."""
-    request = hook.request
-    try:
-        return _find_compacting_agent(request, hook.workspace)
-    except (OSError, ValueError):
-        return request.agent, Path(request.transcript)
 
 
 def _save(hook: HookContext, agent: str, log: Path) -> HookResponse:
@@ -93,7 +85,9 @@ def _save(hook: HookContext, agent: str, log: Path) -> HookResponse:
 
 
 def _restore(hook: HookContext, agent: str, log: Path) -> HookResponse:
-    size, saved = _take_snapshot(hook, agent)
+    size, saved = 0, ""
+    with suppress(*_DATABASE_ERRORS), hook.workspace.db() as db:
+        [(size, saved)] = db.execute(_TAKE, (hook.request.session, agent)).fetchall() or [(0, "")]
     # The client writes its log late, so the last prompt may have come after the snapshot.
     is_current = saved and size == _file_size(log)
     text = saved if is_current else _text_from_transcript(hook, agent, log) or saved
@@ -108,29 +102,16 @@ def _restore(hook: HookContext, agent: str, log: Path) -> HookResponse:
     return HookResponse(context=text, reports=reports)
 
 
-def _take_snapshot(hook: HookContext, agent: str) -> tuple[int, str]:
-    """Delete the agent's snapshot, and return its transcript size and its text."""
-    with suppress(sqlite3.Error, OSError, UserError), hook.workspace.db() as db:
-        for size, text in db.execute(_TAKE, (hook.request.session, agent)).fetchall():
-            return size, text
-    return 0, ""
-
-
 def _text_from_transcript(hook: HookContext, agent: str, log: Path) -> str:
     try:
         analysis = analyze_transcript(log, hook.workspace, hook.now)
     except (OSError, ValueError):
         return ""
-    # Captures name no agent, so only the main one is given handles.
-    handles = _handles(hook) if agent == MAIN and hook.has_tools else []
+    handles = []
+    if agent == MAIN and hook.has_tools:  # Captures name no agent, so only the main one gets any.
+        with suppress(*_DATABASE_ERRORS), hook.workspace.db() as db:
+            handles = captures.latest(db, hook.request.session, _MAX_HANDLES)
     return _restore_text(session_progress(analysis), handles, is_subagent=agent != MAIN)
-
-
-def _handles(hook: HookContext) -> list[tuple[str, str]]:
-    """Return the latest handles, or none on an error, so that the restore still happens."""
-    with suppress(sqlite3.Error, OSError, UserError), hook.workspace.db() as db:
-        return captures.latest(db, hook.request.session, _MAX_HANDLES)
-    return []
 
 
 def _file_size(log: Path) -> int:
@@ -158,14 +139,14 @@ def _find_compacting_agent(request: HookRequest, workspace: Workspace) -> tuple[
         return MAIN, transcript
     # The log lags behind the hook, so the subagent that is waited for may be done already.
     recent = {agent: log for agent, log in logs.items() if log.stat().st_mtime >= since}
-    working = [each for each in recent.items() if _is_working(_last_steps(each[1], rules))]
+    working = [each for each in recent.items() if not _has_replied(_last_steps(each[1], rules))]
     if len(working) > 1:
         return None
     return working[0] if working else (MAIN, transcript)
 
 
 def _waiting_since(steps: list[AnyEvent]) -> float | None:
-    """Return since when the agent waits for a subagent, if so. It can't then be compacting."""
+    """Return when the agent began to wait for a subagent, if it is waiting and so can't compact."""
     answered = set()
     for step in reversed(steps):
         if isinstance(step, Prompt):
@@ -177,8 +158,8 @@ def _waiting_since(steps: list[AnyEvent]) -> float | None:
     return None
 
 
-def _is_working(steps: list[AnyEvent]) -> bool:
-    return not (steps and isinstance(steps[-1], Reply))
+def _has_replied(steps: list[AnyEvent]) -> bool:
+    return bool(steps) and isinstance(steps[-1], Reply)
 
 
 def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
@@ -192,15 +173,15 @@ def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
 
 
 def _restore_text(
-    progress: SessionProgress, handles: list[tuple[str, str]], is_subagent: bool = False
+    progress: SessionProgress, handles: list[tuple[str, str]], is_subagent: bool
 ) -> str:
-    """Return the restore text, or "". The lists grow only into room that the words leave."""
+    """Return the restore text, or "". The lists grow only into room that the user's words leave."""
     record = _record_lines(progress, handles, 1)
     if not record and not progress.requests:
         return ""
-    head = [_phrase("opening"), _phrase("brief" if is_subagent else "requests")]
+    head = [_PHRASES["opening"], _PHRASES["brief" if is_subagent else "requests"]]
     head = head if progress.requests else head[:1]
-    end = _phrase("closing")
+    end = _PHRASES["closing"]
     words = _request_lines(progress, [*head, *record, end])
     for scale in _SCALES:
         text = "\n".join([*head, *words, *_record_lines(progress, handles, scale), end])
@@ -225,31 +206,29 @@ def _record_lines(
 ) -> list[str]:
     """Return the lists, each within its token budget times `scale`."""
     saved = [f"{handle} {quote(source, 16)}" for handle, source in handles]
+    failing = [*map(_failure_line, progress.failing)]
     lists = [
         *_plan_lines(progress, _PLAN_TOKENS * scale),
-        *_list(
-            _phrase("failing"), [*map(_failure_line, progress.failing)], _FAILING_TOKENS * scale
-        ),
-        *_list(_phrase("files"), [*map(quote_path, progress.files)], _FILES_TOKENS * scale, ", "),
-        *_list(_phrase("handles"), saved, _HANDLES_TOKENS * scale),
+        *_list(_PHRASES["failing"], failing, _FAILING_TOKENS * scale),
+        *_list(_PHRASES["files"], [*map(quote_path, progress.files)], _FILES_TOKENS * scale, ", "),
+        *_list(_PHRASES["handles"], saved, _HANDLES_TOKENS * scale),
     ]
-    return [_phrase("data"), *lists] if lists else []
+    return [_PHRASES["data"], *lists] if lists else []
 
 
 def _plan_lines(progress: SessionProgress, room: float) -> list[str]:
     counts = {"done": len(progress.done), "all": len(progress.done) + len(progress.open)}
     if not progress.open:
-        return [_phrase("finished_plan").format(**counts)] if progress.done else []
+        return [_PHRASES["finished_plan"].format(**counts)] if progress.done else []
     tasks = sorted(progress.open, key=lambda task: not task.started)
     lines = [quote(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
-    # A plan in prose is never marked as done, so its steps may well be finished.
-    is_tracked = progress.done or tasks[0].started
-    return _list(_phrase("plan" if is_tracked else "untracked_plan").format(**counts), lines, room)
+    heading = _PHRASES["plan" if progress.is_tracked else "untracked_plan"]
+    return _list(heading.format(**counts), lines, room)
 
 
 def _failure_line(failure: FailedCheck) -> str:
     error = f": {quote(failure.error)}" if failure.error else ""
-    since = _phrase("edited_since") if failure.edited_since else ""
+    since = _PHRASES["edited_since"] if failure.edited_since else ""
     return quote(failure.command) + error + since
 
 
@@ -258,19 +237,10 @@ def _list(heading: str, items: list[str], room: float, between: str = "\n- ") ->
     for item in items:
         room -= count_tokens(between + item)
         if room < 0:
-            kept.append(_phrase("more").format(count=len(items) - len(kept)))
+            kept.append(_PHRASES["more"].format(count=len(items) - len(kept)))
             break
         kept.append(item)
     return [heading + between.lstrip(",") + between.join(kept)] if kept else []
-
-
-def _phrase(key: str) -> str:
-    return _phrases()[key]
-
-
-@cache
-def _phrases() -> dict[str, str]:
-    return read_toml(Path(__file__).with_suffix(".toml"), dict[str, str])
 
 
 def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
@@ -283,9 +253,8 @@ def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
         together = {each.text: _shorten(each) for each in (wanted, _latest_rule(wanted, subjects))}
         new = {text: each for text, each in together.items() if text not in chosen}
         prompts = {each.prompt for each in new.values()} - {s.prompt for s in chosen.values()}
-        cost = sum(count_tokens(s.text) + _GAP_COST for s in new.values()) + _LINE_COST * len(
-            prompts
-        )
+        cost = sum(count_tokens(each.text) + _GAP_COST for each in new.values())
+        cost += _LINE_COST * len(prompts)
         if cost <= room:
             room -= cost
             chosen |= new

@@ -1,7 +1,4 @@
-"""Which parts are on, for the user and for each project.
-
-The switches are stored in the state folder, so no file in a repository can turn a part on.
-"""
+"""Which parts are on. It is stored in the state folder, so no repository can turn a part on."""
 
 import json
 import os

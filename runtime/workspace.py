@@ -24,7 +24,6 @@ class Workspace:
 
     @classmethod
     def at(cls, folder: str | Path, paths: Paths, config: Config) -> "Workspace":
-        """Return the workspace that contains a folder."""
         real = os.path.realpath(folder)
         top, project = find_checkout(real) or (real, real)
         return cls(paths, config, Path(top), Path(project))

@@ -13,9 +13,7 @@ from ctxstats.runtime.permissions.session_rules import best_known_permissions
 from ctxstats.runtime.storage import captures
 from msgspec import Struct
 
-# Digesting speed. Longer output would outlast the hook's timeout, count as a failure, and delay the
-# next call.
-_CHARS_PER_MS = 6_000
+_CHARS_PER_MS = 6_000  # How fast we digest. Longer output would outlast the hook's timeout.
 
 _CLIENT_LIMIT_CHARS = 30_000
 """Claude Code shows the model only a preview of longer output."""
@@ -23,12 +21,9 @@ _PREVIEW_CHARS = 2_000
 
 _MIN_CHARS = 2_000
 _MIN_DATA_CHARS = 8_000
-# A little over what ctx_execute keeps.
-_MAX_CHARS = 8_100_000
-# Time and memory grow with the number of lines.
-_MAX_LINES = 500_000
-# Reading the rest costs a turn, so a digest has to be clearly smaller.
-_MAX_SIZE_RATIO = 0.6
+_MAX_CHARS = 8_100_000  # A little over what ctx_execute keeps.
+_MAX_LINES = 500_000  # Time and memory grow with the number of lines.
+_MAX_SIZE_RATIO = 0.6  # Reading the rest costs a turn, so a digest has to be clearly smaller.
 _MIN_SAVED_CHARS = 1_000
 _UNRECOGNISED_CHARS = 4_000
 
@@ -59,9 +54,11 @@ class DigestDraft(Struct, frozen=True):
 
 
 def answer(hook: HookContext) -> HookResponse:
-    """Replace a long shell result, if the agent would be able to read the rest."""
+    """Replace a long shell result with its digest."""
     request = hook.request
-    if not (request.command and request.point is HookPoint.AFTER_CALL and _is_enabled(hook)):
+    # Without our tools the agent could not get back what a digest leaves out.
+    is_enabled = Part.DIGESTS in hook.parts and hook.has_tools and hook.workspace.config.store.text
+    if not (request.command and request.point is HookPoint.AFTER_CALL and is_enabled):
         return HookResponse()
     max_chars = hook.workspace.config.runtime.patience_ms * _CHARS_PER_MS
     is_fast_enough = len(request.output) <= max_chars
@@ -78,15 +75,11 @@ def digest_output(db: Connection, session: str, command: str, text: str, now: fl
     return (draft and _save(db, session, command, draft, now)) or text
 
 
-def _is_enabled(hook: HookContext) -> bool:
-    # Without our tools the agent could not get back what a digest leaves out.
-    return Part.DIGESTS in hook.parts and hook.has_tools and hook.workspace.config.store.text
-
-
 def _save(db: Connection, session: str, command: str, draft: DigestDraft, now: float) -> str | None:
     capture = captures.save(db, session, captures.CaptureKind.OUTPUT, command, draft.full, now)
     # Redaction can move lines, and what it hides there must not show here.
-    final = draft if capture.text == draft.full else _redraft(draft, capture.text)
+    is_same = capture.text == draft.full
+    final = draft if is_same else _draft(capture.text, draft.need, draft.original_size)
     return final.text(capture.handle) if final else None
 
 
@@ -100,20 +93,13 @@ def draft_digest(command: str, output: str) -> DigestDraft | None:
     text = strip_terminal_codes(output)
     if _DIFF.search("\n" + text):
         return None
-    return _draft_if_worthwhile(json_digest.pretty_print(text), need, len(output))
+    return _draft(json_digest.pretty_print(text), need, len(output))
 
 
-def _redraft(earlier: DigestDraft, full: str) -> DigestDraft | None:
-    return _draft_if_worthwhile(full, earlier.need, earlier.original_size)
-
-
-def _draft_if_worthwhile(full: str, need: OutputNeed, size: int) -> DigestDraft | None:
+def _draft(full: str, need: OutputNeed, size: int) -> DigestDraft | None:
     body = _body(full, need, size) if full.count("\n") <= _MAX_LINES else None
-    if body is None:
-        return None
-    length = len(_HEADING) + len(body)
-    is_worthwhile = length <= min(size * _MAX_SIZE_RATIO, size - _MIN_SAVED_CHARS)
-    return DigestDraft(full, body, need, size) if is_worthwhile else None
+    limit = min(size * _MAX_SIZE_RATIO, size - _MIN_SAVED_CHARS) - len(_HEADING)
+    return None if body is None or len(body) > limit else DigestDraft(full, body, need, size)
 
 
 def _body(full: str, need: OutputNeed, size: int) -> str | None:

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter, defaultdict, deque
+from itertools import accumulate
 
 import msgspec
 from ctxstats.runtime.digests.line_selection import (
-    MAX_DIGEST_CHARS,
-    RESERVED_CHARS,
+    MAX_BODY_CHARS,
     LineSelection,
     clip_line,
     indent_of,
@@ -49,13 +49,8 @@ def pretty_print(text: str) -> str:
 
 
 def _is_deep(text: str) -> bool:
-    brackets = re.sub(r"[^\[\]{}]+", "", text)
-    depth = 0
-    for bracket in brackets:
-        depth += 1 if bracket in "[{" else -1
-        if depth > 64:
-            return True
-    return False
+    steps = (1 if bracket in "[{" else -1 for bracket in re.sub(r"[^\[\]{}]+", "", text))
+    return any(depth > 64 for depth in accumulate(steps))
 
 
 def digest_json(document: object, whole_lines: list[str]) -> str:
@@ -67,12 +62,12 @@ def digest_json(document: object, whole_lines: list[str]) -> str:
             break
     errors = [index for index, line in enumerate(lines) if _ERROR_FIELD.search(line)]
     for index in errors[:_MAX_ERRORS_SHOWN]:
-        selection.add(_record_around(lines, index), MAX_DIGEST_CHARS - RESERVED_CHARS - len(shape))
+        selection.add(_record_around(lines, index), MAX_BODY_CHARS - len(shape))
     missing = [index + 1 for index in errors if index not in selection]
-    note = ""
+    rows = [shape, selection.text()]
     if missing:
-        note = f"\n[No room for {len(missing):,} more error fields, from line {missing[0]}]"
-    return f"{shape}\n{selection.text()}{note}"
+        rows.append(f"[No room for {len(missing):,} more error fields, from line {missing[0]}]")
+    return "\n".join(rows)
 
 
 def _record_around(lines: list[str], index: int) -> list[int]:

@@ -134,8 +134,7 @@ CONTINUATION = _any(
 
 
 def classify_line(line: str) -> LineKind | None:
-    # Check this first, since a test that passed may have any name.
-    if PASSED.match(line):
+    if PASSED.match(line):  # First, since a test that passed may have any name.
         return None
     rest = _NO_ERRORS.sub("", line)
     if _FAILURE.search(rest):

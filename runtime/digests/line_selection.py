@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 MAX_DIGEST_CHARS = 8_000
 
-# For the heading, and the note on what did not fit.
-RESERVED_CHARS = 300
+MAX_BODY_CHARS = MAX_DIGEST_CHARS - 300  # Less the heading, and the note on what did not fit.
 _GAP_COST = len("[lines 1000000-1000000 omitted]\n")
 _FOLD_COST = len("  [+1,000,000 similar]")
 _MAX_LINE_CHARS = 600
@@ -38,7 +37,7 @@ class LineSelection:
 
     def add(self, indexes: Iterable[int], room: int = MAX_DIGEST_CHARS) -> bool:
         """Add all of these lines, or none if the digest would outgrow `room`."""
-        room = min(room, MAX_DIGEST_CHARS - RESERVED_CHARS)
+        room = min(room, MAX_BODY_CHARS)
         size = self.size
         added: set[int] = set()
         for index in indexes:
@@ -63,14 +62,11 @@ class LineSelection:
         rows: list[str] = []
         start = 0
         for index in sorted(self._shown):
-            rows += [*self._gap(start, index), self._row(index)]
+            line = self._lines[index].rstrip()
+            hidden = sum(other not in self._shown for other in self._folds.get(index, ()))
+            rows += [*self._gap(start, index), f"{line}  [+{hidden:,} similar]" if hidden else line]
             start = index + 1
         return "\n".join(rows + self._gap(start, len(self._lines)))
-
-    def _row(self, index: int) -> str:
-        line = self._lines[index].rstrip()
-        hidden = sum(other not in self._shown for other in self._folds.get(index, ()))
-        return f"{line}  [+{hidden:,} similar]" if hidden else line
 
     def _gap(self, start: int, stop: int) -> list[str]:
         which = f"line {stop}" if stop == start + 1 else f"lines {start + 1}-{stop}"

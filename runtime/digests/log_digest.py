@@ -10,20 +10,8 @@ import re
 from collections import defaultdict
 from itertools import islice
 
-from ctxstats.runtime.digests.line_patterns import (
-    CONTINUATION,
-    DIAGNOSTIC,
-    KEYWORDS,
-    LOG_LINE,
-    NAMES_A_FAILURE,
-    PASSED,
-    PREFIX,
-    SECTIONS,
-    TIME,
-    LineKind,
-    classify_line,
-    is_routine,
-)
+from ctxstats.runtime.digests import line_patterns as patterns
+from ctxstats.runtime.digests.line_patterns import LineKind, classify_line, is_routine
 from ctxstats.runtime.digests.line_selection import (
     MAX_DIGEST_CHARS,
     LineSelection,
@@ -71,7 +59,9 @@ class _Group(Struct):
 def is_log(lines: list[str]) -> bool:
     """Return whether most of the lines look like log entries or routine progress."""
     sample = _strip_prefixes([clip_line(line) for line in _sample(lines)])
-    return 2 * sum(bool(LOG_LINE.match(line) or is_routine(line)) for line in sample) > len(sample)
+    return 2 * sum(
+        bool(patterns.LOG_LINE.match(line) or is_routine(line)) for line in sample
+    ) > len(sample)
 
 
 def _sample(lines: list[str]) -> list[str]:
@@ -80,9 +70,9 @@ def _sample(lines: list[str]) -> list[str]:
 
 def _strip_prefixes(lines: list[str]) -> list[str]:
     sample = _sample(lines)
-    if 2 * sum(bool(PREFIX.match(line)) for line in sample) <= len(sample):
+    if 2 * sum(bool(patterns.PREFIX.match(line)) for line in sample) <= len(sample):
         return lines
-    return PREFIX.sub("", "\n".join(lines)).split("\n")
+    return patterns.PREFIX.sub("", "\n".join(lines)).split("\n")
 
 
 def digest_log(whole_lines: list[str], room_for_others: int) -> LogDigest:
@@ -102,9 +92,8 @@ def digest_log(whole_lines: list[str], room_for_others: int) -> LogDigest:
     _add_findings(chosen, lines, groups)
     has_all = _add_others(chosen, lines, shapes, kinds, repeats, room_for_others)
     errors = _missing(chosen, groups[LineKind.FAILURE] + groups[LineKind.MENTION])
-    notes = _omission_note(errors, "errors") + _omission_note(
-        _missing(chosen, groups[LineKind.WARNING]), "warnings"
-    )
+    warnings = _missing(chosen, groups[LineKind.WARNING])
+    notes = _omission_note(errors, "errors") + _omission_note(warnings, "warnings")
     return LogDigest(chosen.text() + notes, not errors, has_all and displayed == whole_lines)
 
 
@@ -145,9 +134,11 @@ def _add_findings(
     failures = groups[LineKind.FAILURE]
     # However many failures there are, the last summaries and one whole report are among them.
     _add_headlines(chosen, groups[LineKind.SUMMARY][-3:])
-    first = next((g for g in failures[:_MAX_CANDIDATES] if _has_report(lines, g.members[0])), None)
-    if first:
-        _add_report(chosen, [*_report_range(lines, first.members[0])], MAX_DIGEST_CHARS // 2)
+    for group in failures[:_MAX_CANDIDATES]:
+        report = _report_range(lines, group.members[0])
+        if report.stop > group.members[0] + 2:
+            _add_report(chosen, [*report], MAX_DIGEST_CHARS // 2)
+            break
     _add_headlines(chosen, failures)
     _add_reports(chosen, lines, failures, MAX_DIGEST_CHARS * 3 // 4)
     for kind in (LineKind.MENTION, LineKind.SUMMARY, LineKind.WARNING):
@@ -235,7 +226,7 @@ def _line_shapes(text: str) -> list[bytes]:
 def _classify_lines(lines: list[str], text: str) -> dict[int, LineKind]:
     """Return the kind of each line that has one, by index. `text` is the lines joined."""
     lower = f"\n{text.lower()}\n"
-    diagnostics = {found.start() + 1 for found in DIAGNOSTIC.finditer(lower)}
+    diagnostics = {found.start() + 1 for found in patterns.DIAGNOSTIC.finditer(lower)}
     kinds = {}
     index, position = 0, 1
     for start in sorted(diagnostics | _lines_with_keywords(lower)):
@@ -252,7 +243,7 @@ def _classify_lines(lines: list[str], text: str) -> dict[int, LineKind]:
 def _lines_with_keywords(lower: str) -> set[int]:
     """Return the offset of each line that contains a keyword."""
     starts = set()
-    for keyword in KEYWORDS:
+    for keyword in patterns.KEYWORDS:
         at = lower.find(keyword)
         while at >= 0:
             starts.add(lower.rfind("\n", 0, at + 1) + 1)
@@ -277,22 +268,18 @@ def _lines_to_show(lines: list[str], kind: LineKind, members: list[int]) -> list
     """Return the members to show: every failed test, but only a few of a long run."""
     by_words: dict[str, int] = {}
     for index in members:
-        by_words.setdefault(TIME.sub("", lines[index]), index)
+        by_words.setdefault(patterns.TIME.sub("", lines[index]), index)
     distinct = list(by_words.values())
     first = lines[members[0]]
-    if kind is LineKind.FAILURE and NAMES_A_FAILURE.search(first):
+    if kind is LineKind.FAILURE and patterns.NAMES_A_FAILURE.search(first):
         return distinct
-    folds_early = kind is LineKind.WARNING or TIME.search(first)
+    folds_early = kind is LineKind.WARNING or patterns.TIME.search(first)
     least = _MIN_REPEATS if folds_early else _MIN_REPEATED_ERRORS
     return distinct if len(distinct) < least else distinct[:_EXAMPLES]
 
 
 def _report_range(lines: list[str], index: int) -> range:
     return range(_start_of(lines, index), _section_end(lines, index) or _end_of(lines, index))
-
-
-def _has_report(lines: list[str], index: int) -> bool:
-    return _report_range(lines, index).stop > index + 2
 
 
 def _heading_of(lines: list[str], index: int) -> list[int]:
@@ -318,13 +305,11 @@ def _start_of(lines: list[str], index: int) -> int:
 
 
 def _section_end(lines: list[str], index: int) -> int | None:
-    for opening, closing in SECTIONS:
+    for opening, closing in patterns.SECTIONS:
         if opening.match(lines[index]):
-            last = min(index + _MAX_LINES_AFTER, len(lines))
-            below = range(index + 1, last)
-            return next(
-                (n for n in below if closing.match(lines[n]) or PASSED.match(lines[n])), last
-            )
+            below = range(index + 1, min(index + _MAX_LINES_AFTER, len(lines)))
+            ends = (n for n in below if closing.match(lines[n]) or patterns.PASSED.match(lines[n]))
+            return next(ends, below.stop)
     return None
 
 
@@ -342,6 +327,6 @@ def _end_of(lines: list[str], index: int) -> int:
 
 
 def _is_detail(line: str, depth: int) -> bool:
-    if not line.strip() or is_routine(line) or LOG_LINE.match(line):
+    if not line.strip() or is_routine(line) or patterns.LOG_LINE.match(line):
         return False
-    return indent_of(line) > depth or bool(CONTINUATION.match(line))
+    return indent_of(line) > depth or bool(patterns.CONTINUATION.match(line))

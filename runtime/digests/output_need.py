@@ -6,7 +6,7 @@ from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.analysis import SHELLS, inline_script
 from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
 from ctxstats.events.shell.bash import UnparsableError, parse
-from ctxstats.events.shell.command_model import Command, Pipeline, Script
+from ctxstats.events.shell.command_model import Command, Script
 from ctxstats.events.shell.programs import Invocation, invocation
 from ctxstats.events.shell.verification import verifies
 
@@ -72,21 +72,13 @@ def output_need(command: str) -> OutputNeed:
 
 
 def _need_of_script(script: Script, depth: int) -> OutputNeed:
-    return max(
-        (_need_of_pipeline(pipeline, depth) for pipeline in script), default=OutputNeed.NOTHING
-    )
-
-
-def _need_of_pipeline(pipeline: Pipeline, depth: int) -> OutputNeed:
-    # Sent to a file, a reader shows nothing, while a build still writes to standard error.
-    if pipeline[-1].is_diverted:
-        return OutputNeed.NOTHING
-    stages = [pipeline[0], *(stage for stage in pipeline[1:] if not _is_pass_through(stage))]
-    return _need_of_command(stages[-1], depth)
-
-
-def _is_pass_through(stage: Command) -> bool:
-    return stage.words == ["cat"] or stage.words[:1] == ["tee"]
+    need = OutputNeed.NOTHING
+    for pipeline in script:
+        # Sent to a file, a reader shows nothing, while a build still writes to standard error.
+        if not pipeline[-1].is_diverted:
+            filters = [c for c in pipeline[1:] if c.words != ["cat"] and c.words[:1] != ["tee"]]
+            need = max(need, _need_of_command(filters[-1] if filters else pipeline[0], depth))
+    return need
 
 
 def _need_of_command(command: Command, depth: int) -> OutputNeed:
@@ -103,10 +95,7 @@ def _need_of_command(command: Command, depth: int) -> OutputNeed:
         if depth == _MAX_NESTED_SHELLS:
             raise UnparsableError
         return _need_of_script(parse(source.replace(UNKNOWN, "${unknown}")), depth + 1)
-    return _need_of_program(call)
 
-
-def _need_of_program(call: Invocation) -> OutputNeed:
     if call.program in _QUIET:
         return OutputNeed.NOTHING
     if _is_exact(call) or _reads_remotely(call):

@@ -39,6 +39,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _ENCODINGS = ("", "identity", "gzip", "deflate")
 _HEADERS = {"User-Agent": f"ctx-stats/{__version__}", "Accept": ACCEPT, "Accept-Encoding": "gzip"}
 
+_Conditions = Mapping[str, dict[str, str]]  # The headers of a conditional request, by URL.
 _CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 
 
@@ -57,10 +58,8 @@ class HopResponse(Struct, frozen=True):
     """None for a redirect, and for a page that has not changed."""
 
 
-def download(
-    url: URL, guard: UrlGuard, conditions: Mapping[str, dict[str, str]]
-) -> list[HopResponse]:
-    """Return each hop's response, the page last. `conditions` has the validators by URL."""
+def download(url: URL, guard: UrlGuard, conditions: _Conditions) -> list[HopResponse]:
+    """Return each hop's response, the page last."""
     try:
         return anyio.run(_follow_redirects, url, guard, conditions)
     except TimeoutError as error:
@@ -70,7 +69,7 @@ def download(
 
 
 async def _follow_redirects(
-    url: URL, guard: UrlGuard, conditions: Mapping[str, dict[str, str]]
+    url: URL, guard: UrlGuard, conditions: _Conditions
 ) -> list[HopResponse]:
     replies: list[HopResponse] = []
     # One deadline over everything: a time-out for each read never ends a server that drips.

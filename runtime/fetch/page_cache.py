@@ -1,7 +1,6 @@
 """Serve a page from the cache or the network, and store it as a capture.
 
-The cache follows RFC 9111. A page is reused for as long as its headers allow, a day at most, or for
-15 minutes if they don't say. After that the server is asked whether it changed.
+The cache follows RFC 9111. Once a page's lifetime is over, the server is asked whether it changed.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,6 +27,7 @@ _DEFAULT_LIFETIME_SECONDS = 15 * 60
 _MAX_LIFETIME_SECONDS = 24 * 3600
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+# These still apply after a 304 that does not repeat them.
 _CACHE_HEADERS = ("cache-control", "expires", "vary", *_VALIDATORS)
 
 
@@ -35,7 +35,6 @@ class Page(Struct, frozen=True):
     capture: Capture | None
     """None with `store.text = false`."""
     title: str
-    """Empty if the page has none."""
     cached: bool
     text: str
 
@@ -47,9 +46,6 @@ class _CacheEntry(Struct, frozen=True):
     headers: dict[str, str]
     checked: float
     fresh_until: float
-
-    def is_fresh(self, now: float) -> bool:
-        return self.checked <= now < self.fresh_until
 
 
 def fetch_page(
@@ -71,7 +67,7 @@ def fetch_page(
         return Page(None, page.title, False, page.text)
     with workspace.db() as db:
         stored = _find_entry(db, str(target))
-    if stored and stored.is_fresh(now) and not reload:
+    if stored and stored.checked <= now < stored.fresh_until and not reload:
         for hop in stored.hops:
             _admit_again(guard, hop)
         entry, cached = stored, True
@@ -82,7 +78,7 @@ def fetch_page(
         if _may_cache(entry):
             _save_entry(db, str(target), entry, capture)
         else:
-            _delete_entry(db, str(target))
+            db.execute("DELETE FROM pages WHERE url = ?", (str(target),))
     return Page(capture, entry.title, cached, capture.text)
 
 
@@ -95,17 +91,19 @@ def _download_entry(
     url: URL, guard: UrlGuard, stored: _CacheEntry | None, now: float
 ) -> tuple[_CacheEntry, bool]:
     """Download or revalidate a page. Return its entry, and whether it was unchanged."""
-    conditions = {stored.hops[-1].url: _conditional_headers(stored.headers)} if stored else {}
+    known = stored.headers if stored else {}
+    validators = {header: known[name] for name, header in _VALIDATORS.items() if name in known}
+    conditions = {stored.hops[-1].url: validators} if stored else {}
     *redirects, last = replies = download(url, guard, conditions)
     unchanged = stored if last.body is None else None
     page = unchanged or _redacted_document(last)
-    headers = (unchanged.headers if unchanged else {}) | last.headers
+    headers = (known if unchanged else {}) | last.headers
     # `/latest` may move on while the page that it led to stays good.
     every = [headers, *(redirect.headers for redirect in redirects)]
     until = now + min(_seconds_left(each, now) for each in every)
     hops = tuple(reply.hop for reply in replies)
-    entry = _CacheEntry(page.title, page.text, hops, _cache_headers(headers), now, until)
-    return entry, unchanged is not None
+    kept = {name: headers[name] for name in _CACHE_HEADERS if name in headers}
+    return _CacheEntry(page.title, page.text, hops, kept, now, until), unchanged is not None
 
 
 def _redacted_document(reply: HopResponse) -> Document:
@@ -116,7 +114,8 @@ def _redacted_document(reply: HopResponse) -> Document:
 def _may_cache(entry: _CacheEntry) -> bool:
     """Return whether to cache a page. URLs are stored whole, so none may hold a secret."""
     has_secret = any(redact(hop.url) != hop.url for hop in entry.hops)
-    return _may_store(entry.headers) and not has_secret
+    is_refused = "no-store" in _directives(entry.headers) or "*" in entry.headers.get("vary", "")
+    return not (is_refused or has_secret)
 
 
 def _find_entry(db: Connection, url: str) -> _CacheEntry | None:
@@ -149,23 +148,6 @@ def _save_entry(db: Connection, url: str, entry: _CacheEntry, saved: Capture) ->
     db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)", (url, saved.id, *facts))
     columns = "title = ?, hops = ?, headers = ?, checked = ?, fresh_until = ?"
     db.execute(f"UPDATE pages SET {columns} WHERE url = ?", (*facts, url))
-
-
-def _delete_entry(db: Connection, url: str) -> None:
-    db.execute("DELETE FROM pages WHERE url = ?", (url,))
-
-
-def _cache_headers(headers: _Headers) -> dict[str, str]:
-    """Return the headers that still apply after a 304 that does not repeat them."""
-    return {name: headers[name] for name in _CACHE_HEADERS if name in headers}
-
-
-def _conditional_headers(headers: _Headers) -> dict[str, str]:
-    return {header: headers[name] for name, header in _VALIDATORS.items() if name in headers}
-
-
-def _may_store(headers: _Headers) -> bool:
-    return "no-store" not in _directives(headers) and "*" not in headers.get("vary", "")
 
 
 def _seconds_left(headers: _Headers, now: float) -> float:

@@ -35,7 +35,6 @@ _NAVIGATION_SELECTORS = (
 
 class Document(Struct, frozen=True):
     title: str
-    """Empty if the page has none."""
     text: str
 
 
@@ -70,28 +69,21 @@ def _type_and_charset(content_type: str) -> tuple[str, str]:
 
 def _decode(body: bytes, charset: str, is_markup: bool) -> str:
     """Decode as a browser does: by the BOM, or else the header, or else the page's declaration."""
-    encoding = webencodings.lookup(charset) or (is_markup and _declared_encoding(body)) or "utf-8"
-    text: str = webencodings.decode(body, encoding)[0]
+    encoding = webencodings.lookup(charset)
+    if not encoding and is_markup and (found := _DECLARED.search(body[:4096])):
+        declared = webencodings.lookup(found[1].decode())
+        # What could be read as ASCII is not UTF-16, whatever it says.
+        encoding = declared if declared and not declared.name.startswith("utf-16") else None
+    text: str = webencodings.decode(body, encoding or "utf-8")[0]
     return text
 
 
-def _declared_encoding(body: bytes) -> str | None:
-    found = _DECLARED.search(body[:4096])
-    encoding = webencodings.lookup(found[1].decode()) if found else None
-    # What could be read as ASCII is not UTF-16, whatever it says.
-    return encoding.name if encoding and not encoding.name.startswith("utf-16") else None
-
-
-def _check_tables(html: str) -> None:
-    """Refuse huge tables. Each row is padded to the widest, so a small page could fill memory."""
+def _convert_html(html: str, url: str) -> tuple[str, str]:
+    # Each table row is padded to the widest, so a small page could fill memory.
     rows = _ROW.split(html)
     widest = max(sum(int(span or 1) for span in _CELL.findall(row)) for row in rows)
     if len(rows) * widest > _MAX_CELLS:
         raise UserError(f"The page's tables come to over {_MAX_CELLS:,} cells. Use curl.")
-
-
-def _convert_html(html: str, url: str) -> tuple[str, str]:
-    _check_tables(html)
     options = ConversionOptions(
         base_url=url,
         compact_tables=True,

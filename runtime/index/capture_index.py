@@ -55,8 +55,7 @@ def catch_up(db: Connection) -> Iterator[None]:
         capture = captures.find(db, captures.handle_of(number))
         if capture is None or done is None:
             continue
-        rest = chunk_by_size(capture.text, done, line=capture.text.count("\n", 0, done) + 1)
-        for chunks in batches(rest, lambda chunk: chunk.stop - chunk.start):
+        for chunks in batches(chunk_by_size(capture.text, done), lambda c: c.stop - c.start):
             if not _add_chunks(db, capture, done, chunks):
                 break
             done = chunks[-1].stop

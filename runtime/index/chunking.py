@@ -22,11 +22,8 @@ class Chunk(NamedTuple):
     """The names of everything defined in it."""
 
 
-def chunk_by_size(
-    text: str, start: int = 0, stop: int | None = None, line: int = 1
-) -> Iterator[Chunk]:
-    """Cut a text by size. `line` is the number of the line at `start`."""
-    return _split_range(text, start, len(text) if stop is None else stop, line, _MAX_PLAIN_CHARS)
+def chunk_by_size(text: str, start: int) -> Iterator[Chunk]:
+    return _split_range(text, start, len(text), text.count("\n", 0, start) + 1, _MAX_PLAIN_CHARS)
 
 
 def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
@@ -38,10 +35,8 @@ def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
         owner = owners[first]
         limit = _MAX_SYMBOL_CHARS if owner else _MAX_PLAIN_CHARS
         for piece in _split_range(text, starts[first], min(starts[after], len(text)), first, limit):
-            inside = slice(
-                bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
-            )
-            yield Chunk(*piece[:4], owner, " ".join(names[inside]))
+            low, high = bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
+            yield Chunk(*piece[:4], owner, " ".join(names[low:high]))
 
 
 def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
@@ -61,7 +56,7 @@ def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
 
 
 def _split_range(text: str, start: int, stop: int, line: int, limit: int) -> Iterator[Chunk]:
-    """Yield chunks of at most `max_chars`, with no blank lines at their edges."""
+    """Yield chunks of at most `limit` characters, with no blank lines at their edges."""
     while start < stop:
         end = stop if stop - start <= limit else _break_before(text, start, start + limit)
         piece = text[start:end]

@@ -6,7 +6,7 @@ from functools import cached_property
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_updates import worktree_id
+from ctxstats.runtime.index.file_updates import VERSION_OF_FILE, worktree_id
 from ctxstats.runtime.index.terms import BM25_WEIGHTS, Term, exact_name_token
 from ctxstats.runtime.outline.outliner import Import, Outline, Symbol
 from ctxstats.store.cjk import from_index
@@ -35,7 +35,6 @@ _CHANGED_TOGETHER = """
 SELECT b.path, count(*) FROM commit_files a INDEXED BY commit_files_by_path
 CROSS JOIN commit_files b USING (tree, hash) WHERE a.tree = ? AND a.path = ? GROUP BY b.path
 """
-_VERSIONS = "tree_files f JOIN versions ON id = version WHERE tree = ?"
 
 
 class FileChunk(NamedTuple):
@@ -88,12 +87,11 @@ class FileIndex:
         return json.decode(packed, type=list[int])
 
     def chunks(self, numbers: Iterable[int]) -> list[FileChunk]:
-        """Return those of the chunks that are in this work tree, with no score."""
+        """Return the given chunks that are in this work tree, with no score."""
         rows = self._db.execute(_CHUNKS, (self._tree, json.encode(list(numbers)).decode()))
         return [FileChunk(*row) for row in rows if row[1] not in self._outdated]
 
     def chunks_of(self, path: str) -> list[FileChunk]:
-        """Return all of one file's chunks, in order."""
         query = """
             SELECT c.id, f.path, first_line, last_line, symbol, 0 FROM tree_files f
             JOIN chunks c USING (version) WHERE tree = ? AND f.path = ? ORDER BY c.id
@@ -112,9 +110,7 @@ class FileIndex:
         return {other: count for other, count in rows if other != path}
 
     def imports_of(self, path: str) -> list[Import]:
-        query = f"SELECT imports FROM {_VERSIONS} AND f.path = ?"
-        row = self._db.execute(query, (self._tree, path)).fetchone()
-        return _decode_imports(row[0]) if row and path not in self._outdated else []
+        return json.decode(self._outline_column("imports", path), type=list[Import])
 
     def text(self, chunk: FileChunk) -> str:
         [(body,)] = self._db.execute("SELECT body FROM chunk_words WHERE rowid = ?", (chunk.id,))
@@ -128,11 +124,12 @@ class FileIndex:
         return [chunk for chunk in chunks if not owner or owner in chunk.symbol.split(".")]
 
     def outline(self, path: str) -> Outline:
-        query = f"SELECT symbols, imports FROM {_VERSIONS} AND f.path = ?"
-        row = self._db.execute(query, (self._tree, path)).fetchone()
-        if not row or path in self._outdated:
-            return Outline([], [])
-        return Outline(json.decode(row[0], type=list[Symbol]), _decode_imports(row[1]))
+        symbols = json.decode(self._outline_column("symbols", path), type=list[Symbol])
+        return Outline(symbols, self.imports_of(path))
+
+    def _outline_column(self, column: str, path: str) -> str:
+        row = self._db.execute(f"SELECT {column} {VERSION_OF_FILE}", (self._tree, path)).fetchone()
+        return row[0] if row and path not in self._outdated else "[]"
 
 
 @contextmanager
@@ -141,7 +138,3 @@ def read_transaction(db: Connection) -> Iterator[None]:
     db.execute("BEGIN")
     with db:
         yield
-
-
-def _decode_imports(packed: str) -> list[Import]:
-    return json.decode(packed, type=list[Import])

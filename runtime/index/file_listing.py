@@ -30,13 +30,11 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 MAX_FILES = 30_000
 MAX_TOTAL_BYTES = 300_000_000
-
+MAX_FILE_BYTES = 1_000_000
 _MAX_WALKED_NAMES = 100_000
-
 _MAX_IGNORE_LINES = 10_000
 
-MAX_FILE_BYTES = 1_000_000
-
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _HEADER_CHARS = 1_000
 _GENERATED = re.compile(
     r"""(?imx) ^[ \t]* (?:\#|//|/\*|\*|--|;|<!--|\"\"\") .{0,80}?
@@ -79,15 +77,14 @@ class _IgnoreRule(NamedTuple):
         """Return whether it matches this very path. pathspec would also match all below it."""
         if not self.name_pattern.match(name) or (self.only_folders and not is_folder):
             return False
-        is_as_deep = self.depth in (None, path.count("/"))
+        if self.depth not in (None, path.count("/")):
+            return False
         excludes = bool(self.pattern.include)
-        return is_as_deep and matches_in_time(
-            self.pattern, path + "/" * is_folder, on_timeout=excludes
-        )
+        return matches_in_time(self.pattern, path + "/" * is_folder, on_timeout=excludes)
 
 
 def list_files(workspace: Workspace) -> Listing:
-    """Return the files that the settings let `Read` open. Of too many, keep those near the top."""
+    """Return the files that the settings let `Read` open, or if too many, those nearest the top."""
     top, rules = str(workspace.top), Permissions(settings_policy(workspace), workspace.top)
     if refusal := rules.refusal_to_use("ctx_read"):
         return Listing({}, withheld_files_gap(refusal))
@@ -222,16 +219,14 @@ def _read_ignore_rules(file: str) -> Iterator[_IgnoreRule]:
         with suppress(ValueError, re.error):
             # `a/**` is about what is in the folder, and not the folder.
             pattern = GitIgnoreSpecPattern(re.sub(r"/\*\*(?=/?$)", "/**/*", line))
-            if pattern.include is not None:
-                yield _ignore_rule(pattern, line.removeprefix("!").rstrip())
-
-
-def _ignore_rule(pattern: GitIgnoreSpecPattern, written: str) -> _IgnoreRule:
-    steps = written.rstrip("/")
-    # fnmatch knows no escapes, and reads some brackets otherwise.
-    loose = re.sub(r"(?:\\|\[\^|\[\[).*", "*", steps.rpartition("/")[2])
-    depth = steps.lstrip("/").count("/") if "/" in steps and "**" not in steps else None
-    return _IgnoreRule(pattern, re.compile(fnmatch.translate(loose)), written.endswith("/"), depth)
+            if pattern.include is None:
+                continue
+            written = line.removeprefix("!").rstrip()
+            steps = written.rstrip("/")
+            # fnmatch knows no escapes, and reads some brackets otherwise.
+            name = fnmatch.translate(re.sub(r"(?:\\|\[\^|\[\[).*", "*", steps.rpartition("/")[2]))
+            depth = steps.lstrip("/").count("/") if "/" in steps and "**" not in steps else None
+            yield _IgnoreRule(pattern, re.compile(name), written.endswith("/"), depth)
 
 
 @lru_cache(maxsize=50_000)
@@ -239,7 +234,7 @@ def _is_excluded(kind: str, name: str) -> bool:
     """Return whether a name is excluded or can't be displayed. `kind` is `files` or `folders`."""
     suffixes, others = _exclusion_patterns(kind)
     lower = name.lower()
-    return lower.endswith(suffixes) or bool(others.match(lower)) or not _can_be_shown(name)
+    return lower.endswith(suffixes) or bool(others.match(lower) or _UNPRINTABLE.search(name))
 
 
 def is_generated(path: str, text: str) -> bool:
@@ -248,10 +243,6 @@ def is_generated(path: str, text: str) -> bool:
         return False
     is_minified = len(text) > max(_MIN_MINIFIED_CHARS, _MINIFIED_LINE_CHARS * text.count("\n"))
     return is_minified or bool(_GENERATED.search(text[:_HEADER_CHARS]))
-
-
-def _can_be_shown(name: str) -> bool:
-    return name.isprintable() or not re.search("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", name)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Find what differs between a work tree and its index, and write that in short transactions.
 
-`prepare_file` does the slow work and needs no database, so it can run in other processes. Work
+`prepare_files` does the slow work and needs no database, so it can run in other processes. Work
 trees share the stored version of a file that is the same in both.
 """
 
@@ -42,6 +42,8 @@ FROM chunks WHERE version = ?5
 _DROP_UNUSED = """
 DELETE FROM versions WHERE path = ? AND NOT EXISTS (SELECT 1 FROM tree_files WHERE version = id)
 """
+
+VERSION_OF_FILE = "FROM tree_files f JOIN versions ON id = version WHERE tree = ? AND f.path = ?"
 
 _T = TypeVar("_T")
 
@@ -131,26 +133,18 @@ class FileUpdater:
         return files
 
     def stored_hashes(self, paths: Iterable[str]) -> dict[str, str]:
-        """Return the hashes of those paths that this work tree has in the index."""
-        query = """
-            SELECT digest FROM tree_files f JOIN versions ON id = version
-            WHERE tree = ? AND f.path = ?
-        """
-        return {
-            path: file_hash
-            for path in paths
-            for (file_hash,) in self._db.execute(query, (self._tree, path))
-        }
+        """Return the hashes of the given files that this work tree has in the index."""
+        query = f"SELECT digest {VERSION_OF_FILE}"
+        return {p: row[0] for p in paths for row in self._db.execute(query, (self._tree, p))}
 
     def jobs(self, changes: Changes) -> list[FileJob]:
         """Return a job for each change, newest first, as those are the likeliest to be searched."""
         query = "SELECT digest FROM versions WHERE path = ?"
-        return [
-            FileJob(
-                self._top, path, entry, tuple(row[0] for row in self._db.execute(query, (path,)))
-            )
-            for path, entry in sorted(changes.changed.items(), key=lambda item: -item[1].modified)
-        ]
+        jobs = []
+        for path, entry in sorted(changes.changed.items(), key=lambda item: -item[1].modified):
+            known = tuple(row[0] for row in self._db.execute(query, (path,)))
+            jobs.append(FileJob(self._top, path, entry, known))
+        return jobs
 
     def store(self, files: list[PreparedFile]) -> None:
         with transaction(self._db):
@@ -164,12 +158,12 @@ class FileUpdater:
                 self._db.execute(_DROP_UNUSED, (file.path,))
 
     def _version(self, file: PreparedFile) -> int | None:
+        """Return the id of the file's version, storing it if it is new."""
         query = "SELECT id FROM versions WHERE path = ? AND digest = ?"
         if found := self._db.execute(query, (file.path, file.hash)).fetchone():
             return int(found[0])
-        return self._insert(file, file.content) if file.content else None
-
-    def _insert(self, file: PreparedFile, content: FileContent) -> int | None:
+        if not (content := file.content):
+            return None
         row = (file.path, file.hash, content.imports, content.symbols)
         version = self._db.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         [(first,)] = self._db.execute("SELECT coalesce(max(id), 0) + 1 FROM chunks")
@@ -222,22 +216,22 @@ def batches(items: Iterable[_T], size: Callable[[_T], int]) -> Iterator[list[_T]
         yield batch
 
 
-def prepare_file(job: FileJob) -> PreparedFile:
-    """Read, redact and chunk a file."""
+def prepare_files(jobs: list[FileJob]) -> list[PreparedFile]:
+    """Read, redact and chunk files."""
+    return [_prepare_file(job) for job in jobs]
+
+
+def _prepare_file(job: FileJob) -> PreparedFile:
     path, entry = job.path, job.entry
-    stamp = "" if _may_change_unseen(entry) else entry.stamp
+    # Within one clock tick, a second write could still leave the same stamp.
+    tick = _CLOCK_TICK if entry.modified % 1 else _WHOLE_SECONDS_TICK
+    stamp = "" if abs(time.time() - entry.modified) < tick else entry.stamp
     text = _read_text(os.path.join(job.top, path))
     if not text.strip() or is_generated(path, text):
         return PreparedFile(path, entry.size, stamp, None, None)
     name = content_hash(f"{__version__}\n{text}".encode(errors="replace"))
     content = None if name in job.known else _parse_content(path, _redact_keeping_lines(text))
     return PreparedFile(path, entry.size, stamp, name, content)
-
-
-def _may_change_unseen(entry: FileEntry) -> bool:
-    """Return whether a second write could still leave the same stamp, within one clock tick."""
-    tick = _CLOCK_TICK if entry.modified % 1 else _WHOLE_SECONDS_TICK
-    return abs(time.time() - entry.modified) < tick
 
 
 def _read_text(file: str) -> str:
@@ -305,10 +299,10 @@ class HistoryUpdater:
             self._db.execute("UPDATE trees SET head = ? WHERE id = ?", row)
         yield
 
-    def _commits(self, most: int, *options: str) -> list[str]:
+    def _commits(self, limit: int, *options: str) -> list[str]:
         if not os.path.exists(f"{self._top}/.git"):
             return []
-        listed = query_git(self._top, "rev-list", f"--max-count={most}", *options, "HEAD", "--")
+        listed = query_git(self._top, "rev-list", f"--max-count={limit}", *options, "HEAD", "--")
         return "".join(listed or []).split()
 
     def _changes(self, commits: list[str]) -> dict[str, list[str]]:

@@ -90,9 +90,7 @@ class Finder:
         expression = any_of(self._db, table, terms)
         chunks = list(islice(matching(expression), _MAX_CANDIDATES)) if expression else []
         numbers = [chunk.id for chunk in chunks]
-        counts = Counter(
-            n for term in terms for n in rows_with_term(self._db, table, term, numbers)
-        )
+        counts = Counter(n for t in terms for n in rows_with_term(self._db, table, t, numbers))
         close = [chunk for chunk in chunks if 2 * counts[chunk.id] >= len(terms)]
         return sorted(close, key=lambda chunk: -counts[chunk.id])
 
@@ -132,10 +130,11 @@ def _few_per_source(
 
 def _drop_name_only_repeats(hits: Iterable[Hit], terms: list[Term]) -> Iterator[Hit]:
     """Keep only one hit for a source that matched by its path or command alone."""
-    named = set()
+    named, stems = set(), _stems(terms)
     for hit in hits:
         name = hit.origin if isinstance(hit.origin, str) else hit.origin.source
-        if name not in named or _shows_a_term(hit, terms):
+        text = _fold(hit.text)
+        if name not in named or any(stem in text for stem in stems):
             named.add(name)
             yield hit
 
@@ -155,11 +154,6 @@ def best_lines(hit: Hit, terms: list[Term]) -> list[ExcerptLine]:
         _window(hit.first_line + index, 0 if index else hit.column, lines[index], wholes + stems)
         for index in sorted(chosen)
     ]
-
-
-def _shows_a_term(hit: Hit, terms: list[Term]) -> bool:
-    text = _fold(hit.text)
-    return any(stem in text for stem in _stems(terms))
 
 
 def _stems(terms: list[Term]) -> list[str]:

@@ -13,17 +13,9 @@ from sqlite3 import Connection
 
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.runtime.index import capture_index
+from ctxstats.runtime.index import capture_index, file_updates
 from ctxstats.runtime.index.file_listing import list_files
-from ctxstats.runtime.index.file_updates import (
-    FileJob,
-    FileUpdater,
-    HistoryUpdater,
-    PreparedFile,
-    batches,
-    prepare_file,
-    remove_files,
-)
+from ctxstats.runtime.index.file_updates import FileJob, FileUpdater, HistoryUpdater, PreparedFile
 from ctxstats.runtime.storage.database import open_database
 from ctxstats.runtime.workspace import Workspace
 
@@ -56,27 +48,23 @@ def _steps(db: Connection, workspace: Workspace) -> Iterator[None]:
         updater.store(files)
         yield
     yield from HistoryUpdater(db, top).catch_up()
-    for gone in batches(changes.gone + updater.abandoned(), lambda file: file.size):
-        remove_files(db, gone)
+    for gone in file_updates.batches(changes.gone + updater.abandoned(), lambda file: file.size):
+        file_updates.remove_files(db, gone)
         yield
 
 
 def _prepare_batches(jobs: list[FileJob]) -> Iterator[list[PreparedFile]]:
     """Yield the prepared files in batches, parsing in parallel if there is enough work."""
-    work = batches(jobs, lambda job: job.entry.size)
+    work = file_updates.batches(jobs, lambda job: job.entry.size)
     if sum(job.entry.size for job in jobs) < _MIN_PARALLEL_BYTES:
-        yield from map(_prepare_all, work)
+        yield from map(file_updates.prepare_files, work)
         return
     count = min(os.cpu_count() or 1, _MAX_PARSERS)
     parsers = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _init_parser_process)
     try:
-        yield from parsers.map(_prepare_all, work)
+        yield from parsers.map(file_updates.prepare_files, work)
     finally:
         parsers.shutdown(cancel_futures=True)
-
-
-def _prepare_all(jobs: list[FileJob]) -> list[PreparedFile]:
-    return [prepare_file(job) for job in jobs]
 
 
 def _init_parser_process() -> None:

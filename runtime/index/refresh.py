@@ -1,10 +1,6 @@
-"""Bring the index up to date, and open it.
-
-Small changes are indexed here, large ones by `indexer`.
-"""
+"""Bring the index up to date, and open it. Large changes are left to `indexer`."""
 
 import os
-import sqlite3
 import subprocess
 import sys
 import threading
@@ -18,17 +14,10 @@ from typing import NamedTuple
 from ctxstats.core.errors import UserError
 from ctxstats.core.locks import FileLock
 from ctxstats.events.measures import content_hash
-from ctxstats.runtime.index import capture_index
+from ctxstats.runtime.index import capture_index, file_updates
 from ctxstats.runtime.index.file_index import FileIndex, read_transaction
 from ctxstats.runtime.index.file_listing import list_files
-from ctxstats.runtime.index.file_updates import (
-    Changes,
-    FileUpdater,
-    HistoryUpdater,
-    batches,
-    prepare_file,
-    remove_files,
-)
+from ctxstats.runtime.index.file_updates import Changes, FileUpdater, HistoryUpdater, prepare_files
 from ctxstats.runtime.storage.database import open_in_memory
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
@@ -63,13 +52,14 @@ class NoIndexError(UserError):
 class OpenIndex(NamedTuple):
     file_index: FileIndex
     gaps: tuple[str, ...] = ()
-    """Each reason why the index may be partial, as a clause."""
 
 
 def refresh_files(workspace: Workspace, db: Connection, seconds: float) -> Freshness:
     """Index the files that changed, waiting up to `seconds` if the indexer is needed."""
-    if reason := _why_not_indexed(workspace):
-        return Freshness(gaps=(reason,))
+    if not workspace.config.store.text:
+        return Freshness(gaps=("files are not indexed while store.text is off",))
+    if _contains_home(workspace):
+        return Freshness(gaps=("files are not indexed in a home folder, or above one",))
     updater = FileUpdater(db, str(workspace.top))
     listing = list_files(workspace)
     changes = left = updater.changes(listing)
@@ -81,22 +71,20 @@ def refresh_files(workspace: Workspace, db: Connection, seconds: float) -> Fresh
     elif updater.abandoned():
         index_in_background(workspace, 0)
     if 0 < left.weight <= MAX_INLINE_WEIGHT:
-        updater.store([prepare_file(job) for job in updater.jobs(left)])
-        remove_files(db, left.gone)
+        updater.store(prepare_files(updater.jobs(left)))
+        file_updates.remove_files(db, left.gone)
         left = Changes({}, [])
     if not left.changed:
         _refresh_history(workspace, db, seconds if changes.weight <= MAX_INLINE_WEIGHT else 0)
 
-    gaps = []
+    gaps = listing.gaps
     if left.changed:
         failed = f" (indexing failed: {problem})" if problem else ""
-        gaps.append(
-            f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}"
-        )
-    gaps += listing.gaps
+        count = f"{len(left.changed)} of {len(listing.files)}"
+        gaps = (f"{count} files are not indexed yet{failed}", *gaps)
     after = updater.stored_hashes(changes.changed.keys() - left.changed.keys())
     outdated = frozenset(left.changed).union(file.path for file in left.gone)
-    return Freshness(len(after.items() - before.items()), outdated, tuple(gaps))
+    return Freshness(len(after.items() - before.items()), outdated, gaps)
 
 
 def refresh_captures(workspace: Workspace, db: Connection) -> tuple[str, ...]:
@@ -119,14 +107,6 @@ def _refresh_history(workspace: Workspace, db: Connection, seconds: float) -> No
         index_in_background(workspace, seconds)
     else:
         list(history.catch_up())
-
-
-def _why_not_indexed(workspace: Workspace) -> str | None:
-    if not workspace.config.store.text:
-        return "files are not indexed while store.text is off"
-    if _contains_home(workspace):
-        return "files are not indexed in a home folder, or above one"
-    return None
 
 
 def start_indexing(workspace: Workspace) -> None:
@@ -157,7 +137,12 @@ def open_index_now(workspace: Workspace) -> Iterator[OpenIndex]:
 def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> Iterator[OpenIndex]:
     """Open the index once it is complete, however long that takes."""
     _refuse_home(workspace)
-    if workspace.config.store.text and (fresh := _refresh_stored(workspace, on_progress)):
+    fresh = None
+    if workspace.config.store.text:
+        # The stored index can't always be written, as in a sandbox.
+        with suppress(OSError, UserError), workspace.db() as db:
+            fresh = _wait_until_fresh(workspace, db, on_progress)
+    if fresh:
         with workspace.db() as db, read_transaction(db):
             yield OpenIndex(FileIndex(db, str(workspace.top), fresh.outdated), fresh.gaps)
     else:
@@ -165,15 +150,8 @@ def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> 
             yield index
 
 
-def _refresh_stored(workspace: Workspace, on_progress: ProgressCallback) -> Freshness | None:
-    """Refresh the stored index. Return None if it can't be written, as in a sandbox."""
-    with suppress(OSError, UserError), workspace.db() as db:
-        return _wait_until_fresh(workspace, db, on_progress)
-    return None
-
-
 def _wait_until_fresh(
-    workspace: Workspace, db: sqlite3.Connection, on_progress: ProgressCallback
+    workspace: Workspace, db: Connection, on_progress: ProgressCallback
 ) -> Freshness:
     """Refresh until no file is outdated, or the indexer has failed or stalled."""
     fewest, since = None, time.monotonic()
@@ -201,8 +179,8 @@ def _index_in_memory(
         if max_weight is not None and changes.weight > max_weight:
             raise NoIndexError("store.text is off, and the project is too large to index at once.")
         left = len(changes.changed)
-        for jobs in batches(updater.jobs(changes), lambda job: job.entry.size):
-            updater.store([prepare_file(job) for job in jobs])
+        for jobs in file_updates.batches(updater.jobs(changes), lambda job: job.entry.size):
+            updater.store(prepare_files(jobs))
             if left := left - len(jobs):
                 on_progress(left)
         if max_weight is None:
@@ -243,9 +221,9 @@ def _start_unless_running(workspace: Workspace) -> str:
         return problem
 
 
-def _lock_file(workspace: Workspace) -> Path:
-    return workspace.database.with_suffix(f".{content_hash(os.fsencode(workspace.top))}.lock")
-
-
 def _read_error(lock: FileLock) -> str:
     return os.pread(lock.descriptor, 200, 0).decode(errors="replace").strip()
+
+
+def _lock_file(workspace: Workspace) -> Path:
+    return workspace.database.with_suffix(f".{content_hash(os.fsencode(workspace.top))}.lock")

@@ -100,7 +100,6 @@ def any_of(db: Connection, table: str, terms: Iterable[Term]) -> str | None:
 
 
 def rows_with_term(db: Connection, table: str, term: Term, among: Iterable[int]) -> list[int]:
-    """Return those of the given rows that contain a term."""
     numbers = ", ".join(map(str, among))
     query = f"SELECT rowid FROM {table} WHERE {table} MATCH ? AND +rowid IN ({numbers})"
     return [number for (number,) in db.execute(query, (term.expression,))]

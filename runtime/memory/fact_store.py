@@ -47,9 +47,8 @@ def save_facts(db: Connection, found: Iterable[Fact]) -> None:
         forgotten = dict(db.execute("SELECT id, at FROM forgotten_facts"))
         for fact in found:
             if _should_save(fact, known.get(fact.id), forgotten.get(fact.id)):
-                known[fact.id] = _save_fact(
-                    db, fact, [f for f in known.values() if f.id != fact.id]
-                )
+                others = [other for other in known.values() if other.id != fact.id]
+                known[fact.id] = _save_fact(db, fact, others)
         db.execute(_TRIM, (_MAX_LEARNED,))
 
 

@@ -10,7 +10,7 @@ from ctxstats.events.reports import MemoryItem, MemoryReport
 from ctxstats.runtime.hook_context import HookContext, token_budget
 from ctxstats.runtime.memory import fact_store
 from ctxstats.runtime.memory.learning import learn_facts, missed_notes
-from ctxstats.runtime.memory.notes import keywords, make_note, notes_in_prompt
+from ctxstats.runtime.memory.notes import keywords, make_note, no_numbers, notes_in_prompt
 from ctxstats.runtime.parts import PLUGIN, Part
 from ctxstats.runtime.permissions.checker import Permissions
 from ctxstats.runtime.permissions.session_rules import session_permissions
@@ -68,9 +68,8 @@ def _on_prompt(hook: HookContext) -> HookResponse:
         return HookResponse()
     with workspace.db() as db:
         if notes := notes_in_prompt(request.prompt):
-            fact_store.save_facts(
-                db, [make_note(text, workspace.top, hook.now, request.session) for text in notes]
-            )
+            new = [make_note(text, workspace.top, hook.now, request.session) for text in notes]
+            fact_store.save_facts(db, new)
         earlier = [fact for fact in fact_store.load_facts(db) if fact.session != request.session]
         return _recall(hook, db, earlier) if earlier else HookResponse()
 
@@ -87,9 +86,8 @@ def _recall(hook: HookContext, db: Connection, facts: list[Fact]) -> HookRespons
     with transaction(db):
         db.execute(_MARK_RECALLED, (session, "", hook.now, 0))
         for number, fact in enumerate(lines):
-            db.execute(
-                _MARK_RECALLED, (session, fact, hook.now, 0 if number else count_tokens(text))
-            )
+            tokens = 0 if number else count_tokens(text)  # The first is charged for them all.
+            db.execute(_MARK_RECALLED, (session, fact, hook.now, tokens))
     # What was held back is reported too: recall and conflicts are measured against it.
     listed = sorted(facts, key=lambda fact: fact.id not in lines)[:_MAX_REPORTED]
     items = tuple(_report_item(fact, fact.id in lines, top) for fact in listed)
@@ -110,9 +108,8 @@ def _choose_lines(
         if len(lines) < _MAX_FACTS_PER_PROMPT and _is_allowed(fact, permissions, workspace.top):
             changed = fact.changed_files(workspace.top)
             line = _format_fact(fact, changed)
-            if (fact.kind is FactKind.NOTE or not changed) and (
-                cost := count_tokens(line) + 1
-            ) <= room:
+            cost = count_tokens(line) + 1
+            if (fact.kind is FactKind.NOTE or not changed) and cost <= room:
                 room -= cost
                 lines[fact.id] = line
     return lines
@@ -146,21 +143,21 @@ def _relevant_facts(facts: list[Fact], prompt: str) -> list[Fact]:
     topics = {fact.topic for fact in found}
     # One example of running the tests is enough.
     found = [f for f in found if f.topic[:7] != "single " or f.topic[7:] not in topics]
-    return sorted(
-        found, key=lambda fact: (FactKind.NOTE, FactKind.FIX, FactKind.COMMAND).index(fact.kind)
-    )
+    order = (FactKind.NOTE, FactKind.FIX, FactKind.COMMAND)
+    return sorted(found, key=lambda fact: order.index(fact.kind))
 
 
 def _format_fact(fact: Fact, changed: list[str]) -> str:
     day = time.strftime("%Y-%m-%d", time.localtime(fact.at))
     text = quote(fact.text, _MAX_QUOTE_TOKENS)
     if fact.kind is FactKind.NOTE:
-        since = f" (may be stale: {_format_paths(changed)} changed since)" if changed else ""
+        paths = ", ".join(map(quote_path, changed))
+        since = f" (may be stale: {paths} changed since)" if changed else ""
         return f"- {day}, the user said to remember: {text}{since}"
     if fact.kind is FactKind.COMMAND:
         return f"- {day}, this {fact.topic.partition(' in ')[0]} command passed: {text}"
     steps = [f"running {quote(fact.remedy, _MAX_QUOTE_TOKENS)}"] if fact.remedy else []
-    steps += [f"edits to {_format_paths(list(fact.files))}"] if fact.files else []
+    steps += [f"edits to {', '.join(map(quote_path, fact.files))}"] if fact.files else []
     return f"- {day}, an error like this prompt's: {text} passed after {' and '.join(steps)}"
 
 
@@ -180,14 +177,10 @@ def _is_relevant(fact: Fact, prompt: str, words: set[str]) -> bool:
         is_there = folder.count("/") < 1 or folder.rpartition("/")[2] in prompt
         return is_wanted and is_there and fact.text not in prompt
     if fact.kind is FactKind.FIX:
-        own = {word for word in keywords(fact.error) if not word.isdigit()}
+        own = no_numbers(keywords(fact.error))
         return len(own & words) >= max(_MIN_ERROR_OVERLAP * len(own), 2)
     if any(path.rpartition("/")[2] in prompt for path in fact.files):
         return True
     own = keywords(fact.text)
     needed = 1 if len(own) <= _SHORT_NOTE_WORDS else 2
     return len(own & words) >= min(needed + (len(words) > _LONG_PROMPT_WORDS), len(own) or 1)
-
-
-def _format_paths(paths: list[str]) -> str:
-    return ", ".join(map(quote_path, paths))

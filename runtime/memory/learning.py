@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 from ctxstats.events.calls import POWERSHELL
 from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.excerpt import error_line
 from ctxstats.events.measures import content_hash
 from ctxstats.events.shell.programs import Invocation
 from ctxstats.events.shell.simple_commands import simple_commands
 from ctxstats.events.shell.verification import verifies
 from ctxstats.events.types import Prompt
-from ctxstats.runtime.memory.notes import keywords, make_note, notes_in_prompt
-from ctxstats.runtime.session.session_progress import MISTYPED
+from ctxstats.runtime.memory.notes import keywords, make_note, no_numbers, notes_in_prompt
+from ctxstats.runtime.session.session_progress import MISTYPED, call_error, command_text
 from ctxstats.runtime.storage.facts import Fact, FactKind
 from ctxstats.signals.analysis.fixes import solved_errors
 from ctxstats.signals.analysis.task_files import edits_of
@@ -80,10 +79,6 @@ class _Command(NamedTuple):
     program: Invocation
 
     @property
-    def installs(self) -> bool:
-        return bool(_INSTALLS.match(self.last))
-
-    @property
     def purpose(self) -> str | None:
         """The kind of check that it is, such as `test` or `lint`, or None."""
         if not verifies(self.program) or any(map(_NOT_A_CHECK.fullmatch, self.program.arguments)):
@@ -130,7 +125,7 @@ def _simple_commands(analysis: Analysis, top: str, cwd: str) -> dict[Call, _Comm
         for call in thread.calls:
             # What is remembered is offered as a Bash command.
             if call.ran and call.input.program and call.input.tool != POWERSHELL:
-                text = analysis.text(text_key(TextKind.COMMAND, call.id)) or ""
+                text = command_text(analysis, call)
                 may_matter = call.input.verifies or re.search("install|sync|add|mod |ci", text)
                 if may_matter and (command := _simple_command(text, folder, top)):
                     found[call] = command
@@ -143,17 +138,12 @@ def _passed_checks(
     analysis: Analysis, commands: dict[Call, _Command]
 ) -> list[tuple[Fact, list[str]]]:
     """Return the last passing check of each kind and folder, with its files."""
-    latest = {}
+    latest, session = {}, analysis.session.id
     for call, command in commands.items():
         if (purpose := command.purpose) and _really_passed(analysis, call):
             topic = purpose if command.folder == "." else f"{purpose} in {command.folder}"
-            fact = Fact(
-                kind=FactKind.COMMAND,
-                text=command.text,
-                topic=topic,
-                at=call.at,
-                session=analysis.session.id,
-            )
+            text, at = command.text, call.at
+            fact = Fact(kind=FactKind.COMMAND, text=text, topic=topic, at=at, session=session)
             latest[topic] = fact, command.files
     return list(latest.values())
 
@@ -163,15 +153,15 @@ def _fixes(analysis: Analysis, commands: dict[Call, _Command]) -> Iterator[tuple
     for failed, passed, edited in analysis.get(solved_errors):
         if passed not in commands or not _really_passed(analysis, passed):
             continue
-        error = error_line(_result_text(analysis, failed)) or ""
+        error = call_error(analysis, failed)
         between = (c for call, c in commands.items() if failed.at < call.at < passed.at)
-        remedy = [command.text for command in between if command.installs][-1:]
+        remedy = [command.text for command in between if _INSTALLS.match(command.last)][-1:]
         files = [path for path in edited if not path.startswith(("/", "~"))]
         # A slip in a file that the agent had just been editing won't recur.
         is_lasting = remedy or any(analysis.get(_first_edits).get(f, 0) > failed.at for f in files)
         is_clear = is_lasting and len(files) <= _MAX_FILES_PER_FIX and not MISTYPED.search(error)
         if is_clear and len(words := keywords(error)) >= _MIN_ERROR_WORDS:
-            signature = " ".join(sorted(word for word in words if not word.isdigit()))
+            signature = " ".join(sorted(no_numbers(words)))
             fact = Fact(
                 kind=FactKind.FIX,
                 text=commands[passed].text,
@@ -190,11 +180,7 @@ def _first_edits(analysis: Analysis) -> dict[str, float]:
 
 
 def _really_passed(analysis: Analysis, call: Call) -> bool:
-    return call.passed and not _DID_NOT_RUN.search(_result_text(analysis, call))
-
-
-def _result_text(analysis: Analysis, call: Call) -> str:
-    return analysis.text(call.result_key) or ""
+    return call.passed and not _DID_NOT_RUN.search(analysis.text(call.result_key) or "")
 
 
 def _simple_command(command: str, cwd: str, top: str) -> _Command | None:

@@ -56,7 +56,9 @@ def notes_in_prompt(prompt: str) -> list[str]:
     """
     notes: list[str] = []
     if len(prompt) > _MAX_PROMPT_CHARS:
-        prompt = prompt.partition("\n")[0] if _is_line_then_paste(prompt) else ""
+        first, _, rest = prompt.partition("\n")
+        is_line_then_paste = len(first) <= MAX_NOTE_CHARS and rest.lstrip().startswith("```")
+        prompt = first if is_line_then_paste else ""
     opening = re.split(r"\n\s*\n", without_hidden(prompt).strip())[0]
     for sentence in _SENTENCE_END.split(re.sub(r"(?i)\A(remember:)\s+", r"\1 ", opening)):
         if asked := _ASKS_TO_REMEMBER.match(sentence):
@@ -65,7 +67,7 @@ def notes_in_prompt(prompt: str) -> list[str]:
             sentence = sentence[-1]
         if _OPENS_A_PASTE.search(sentence):
             break
-    return [text for text in notes if len(text) <= MAX_NOTE_CHARS and len(keywords(text)) > 0]
+    return [text for text in notes if len(text) <= MAX_NOTE_CHARS and keywords(text)]
 
 
 def make_note(
@@ -81,22 +83,16 @@ def make_note(
 def contradicts(new: str, old: str) -> bool:
     """Return whether a new note plainly contradicts an old one. In doubt, both are kept."""
     ours, theirs = keywords(new), keywords(old)
-    if _no_numbers(ours) == _no_numbers(theirs) != set() and _subject(new) == _subject(old):
+    subject = _subject(new)
+    if no_numbers(ours) == no_numbers(theirs) != set() and subject == _subject(old):
         return True
     rejected = keywords(" ".join(_REJECTED.findall(new)))
     if rejected and rejected <= theirs - keywords(" ".join(_REJECTED.findall(old))):
         return len(theirs - ours) <= 1
-    subject = _subject(new)
     is_specific = len(subject) > 1 or bool(_USE_FOR.search(new) or (ours & theirs) - subject)
     is_worded_alike = new.casefold().split()[:-1] == old.casefold().split()[:-1]
     is_specific = is_specific or (is_worded_alike and new.count(" ") > 2)
     return bool(subject) and subject == _subject(old) and is_specific
-
-
-def _is_line_then_paste(prompt: str) -> bool:
-    """Return whether a prompt is one typed line followed by a fenced paste."""
-    first, _, rest = prompt.partition("\n")
-    return len(first) <= MAX_NOTE_CHARS and rest.lstrip().startswith("```")
 
 
 def _is_lasting(sentence: str) -> bool:
@@ -113,7 +109,7 @@ def _subject(text: str) -> set[str]:
     return keywords(before) if after and not re.search(r"\w[./]\w", before) else set()
 
 
-def _no_numbers(words: set[str]) -> set[str]:
+def no_numbers(words: set[str]) -> set[str]:
     return {word for word in words if not word.isdigit()}
 
 

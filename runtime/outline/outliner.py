@@ -1,7 +1,4 @@
-"""Find what a file defines and imports: in code with tree-sitter, in Markdown by its headings.
-
-Tree-sitter finds what it can in a file with syntax errors.
-"""
+"""Find what a file defines and imports: by tree-sitter, even if broken, or by Markdown headings."""
 
 from __future__ import annotations
 
@@ -16,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxstats.core.userfiles import read_toml
+from ctxstats.events.plain_text import word_set
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -35,15 +33,10 @@ _MIN_SECONDS = 0.3
 _SECONDS_PER_BYTE = 2e-6
 _READ_BYTES = 4_096
 _HAVE_METHODS = {"class", "impl", "trait"}
-_WRAPPERS = {
-    "ambient_declaration",
-    "const_declaration",
-    "expression_statement",
-    "lexical_declaration",
-    "type_declaration",
-    "var_declaration",
-    "variable_declaration",
-}
+_WRAPPERS = word_set(
+    "ambient_declaration const_declaration expression_statement lexical_declaration"
+    " type_declaration var_declaration variable_declaration"
+)
 _DECORATED = {"decorated_definition", "export_statement"}
 _PREAMBLES = {"comment", "line_comment", "block_comment", "attribute_item", "decorator"}
 # Each step back takes as long as the run of comments is.
@@ -253,12 +246,11 @@ def _node_text(source: bytes, node: Node | None) -> str:
 
 
 def _markdown_sections(text: str) -> list[Symbol]:
-    lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
+    whole_lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
+    lines = [line.rstrip()[:MAX_SIGNATURE_CHARS] for line in whole_lines]
     found: list[Symbol] = []
     around: list[tuple[int, int]] = []
-    for number, level, title in _markdown_headings(
-        [line.rstrip()[:MAX_SIGNATURE_CHARS] for line in lines]
-    ):
+    for number, level, title in _markdown_headings(lines):
         while around and around[-1][0] >= level:
             _, ended = around.pop()
             found[ended] = replace(found[ended], last_line=number - 1)

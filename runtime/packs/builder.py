@@ -15,7 +15,7 @@ from ctxstats.runtime.index.terms import Term
 from ctxstats.runtime.packs import strategies
 from ctxstats.runtime.packs.draft import MIN_LISTED, Pack, PackDraft, PackedFile, PackRequest
 from ctxstats.runtime.packs.ranker import RankedFile, rank
-from ctxstats.runtime.packs.strategies import PackSource, stems, trace
+from ctxstats.runtime.packs.strategies import PackSource, stems
 from ctxstats.runtime.permissions.checker import Permissions, withheld_files_gap
 from ctxstats.runtime.workspace import Workspace
 
@@ -25,7 +25,7 @@ _STRATEGIES: dict[Strategy, Callable[[PackDraft, PackSource], object]] = {
     "dump": strategies.dump,
     "focused": strategies.focused,
     "distill": strategies.distill,
-    "trace": trace,
+    "trace": strategies.trace,
 }
 
 _MIN_CONFIDENCE = 0.2
@@ -94,8 +94,7 @@ def build_pack(file_index: FileIndex, request: PackRequest) -> Pack:
         _STRATEGIES[strategy](draft, source)
         if not draft.text:
             strategy, reason = "bypass", f"Nothing fits in {request.budget:,} tokens."
-    files = _list_files(source, draft)
-    return Pack(strategy, reason, draft.text, files, source.ranking.confidence)
+    return Pack(strategy, reason, draft.text, _list_files(source, draft), source.ranking.confidence)
 
 
 def _list_files(source: PackSource, draft: PackDraft) -> tuple[PackedFile, ...]:
@@ -104,17 +103,12 @@ def _list_files(source: PackSource, draft: PackDraft) -> tuple[PackedFile, ...]:
     for path, section in draft.sections.items():
         files.setdefault(path, RankedFile(path, 0, (section.why or "is part of the project",), ()))
     if files and len(files) < MIN_LISTED:
-        files |= {file.path: file for file in _nearby_files(source, list(files))}
+        best = next(iter(files))
+        rest = source.file_index.sizes.keys() - files.keys()
+        nearest = sorted(rest, key=lambda path: (-len(posixpath.commonpath([path, best])), path))
+        for path in islice(filter(source.may_read, nearest), MIN_LISTED - len(files)):
+            files[path] = RankedFile(path, 0, ("nothing in the task points to it",), ())
     return tuple(_packed_file(file, draft) for file in files.values())
-
-
-def _nearby_files(source: PackSource, listed: list[str]) -> list[RankedFile]:
-    def nearness(path: str) -> tuple[int, str]:
-        return -len(posixpath.commonpath([path, listed[0]])), path
-
-    rest = sorted(source.file_index.sizes.keys() - set(listed), key=nearness)
-    nearest = islice(filter(source.may_read, rest), MIN_LISTED - len(listed))
-    return [RankedFile(path, 0, ("nothing in the task points to it",), ()) for path in nearest]
 
 
 def _packed_file(file: RankedFile, draft: PackDraft) -> PackedFile:
@@ -158,10 +152,11 @@ def _fits_whole(source: PackSource, request: PackRequest) -> bool:
 
 
 def _is_confident(source: PackSource) -> bool:
-    """Return whether a file stands out. Leading is not enough: one leads even for a poem."""
-    ranking = source.ranking
+    """Return whether a file stands out. Ranking first is not enough: some file always does."""
+    ranking, task = source.ranking, source.task
+    # A name counts only if it is written as code: most projects define a plain word like `commit`.
     names = (each.name for each in ranking.definitions)
-    if ranking.paths or any(_is_code(name, source.task) for name in names):
+    if ranking.paths or any(_CODE.search(n) or f"`{n}" in task or f"{n}(" in task for n in names):
         return True
     generic = stems([_GENERIC_WORDS])
     subject = {stem for stem in source.stems if generic.isdisjoint((stem, stem.rstrip("s")))}
@@ -172,8 +167,3 @@ def _is_confident(source: PackSource) -> bool:
     )
     shared = max(len(subject & stems([Term(text)])) for text in texts)
     return ranking.confidence >= _MIN_CONFIDENCE and shared >= needed
-
-
-def _is_code(name: str, task: str) -> bool:
-    """Return whether a name is written as code. Most projects define a plain word like `commit`."""
-    return bool(_CODE.search(name)) or f"`{name}" in task or f"{name}(" in task

@@ -1,9 +1,8 @@
-"""A pack, the request for one, and the draft that keeps it within its budget and its frame."""
+"""A pack, the request for one, and the draft that keeps it within its budget."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 from ctxstats.events.measures import estimate_tokens
@@ -49,7 +48,7 @@ class Passage(NamedTuple):
 
 class PackedFile(Struct, frozen=True):
     path: str
-    """The path from the project's top folder."""
+
     score: float
     """Its share of the evidence, from 0 to 1. Files that only make up the number have 0."""
     reasons: tuple[str, ...]
@@ -63,7 +62,7 @@ class Pack(Struct, frozen=True):
     reason: str
     """Why this strategy, or why there is no pack, as a sentence."""
     text: str = ""
-    """The pack as the agent gets it."""
+
     files: tuple[PackedFile, ...] = ()
     """The ranked files, best first, whether or not they fitted."""
     confidence: float | None = None
@@ -83,19 +82,18 @@ class Section:
     @property
     def passages(self) -> tuple[Passage, ...]:
         """The runs of lines. A gap of one or two is taken for blank lines, which are not shown."""
-        numbers, run = sorted(self.lines), 0
-        runs = {}
-        for before, number in zip([0, *numbers], numbers, strict=False):
-            runs[number] = run = run + (number - before > 3)
-        grouped = (list(group) for _, group in groupby(numbers, runs.__getitem__))
-        return tuple(Passage(g[0], g[-1], "\n".join(self.lines[n] for n in g)) for g in grouped)
+        runs: list[list[int]] = []
+        for number in sorted(self.lines):
+            if not runs or number - runs[-1][-1] > 3:
+                runs.append([])
+            runs[-1].append(number)
+        return tuple(Passage(r[0], r[-1], "\n".join(self.lines[n] for n in r)) for r in runs)
 
 
 class PackDraft:
-    """A pack being written. `room` is how many bytes are left."""
+    """A pack being written within `budget` tokens. `room` is how many bytes are left."""
 
-    def __init__(self, budget: int, spelling: Callable[[str], str] = str) -> None:
-        """Start a pack of `budget` tokens. `spelling` gives a path as the reader would write it."""
+    def __init__(self, budget: int, spelling: Callable[[str], str]) -> None:
         self.sections: dict[str, Section] = {}
         self.room = budget * _BYTES_PER_TOKEN - len(_OPENING + _CLOSING)
         self._spelling = spelling
@@ -134,5 +132,5 @@ def size_of(lines: Lines) -> int:
 
 
 def _escape(line: str) -> str:
-    """Remove hidden and control characters, and disarm any tag that could close the frame."""
+    """Remove hidden and control characters, and escape any tag that could close the pack."""
     return _RESERVED_TAGS.sub("&lt;", _CONTROLS.sub(" ", without_hidden(line)))

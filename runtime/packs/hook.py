@@ -26,8 +26,8 @@ _SMALL_TALK = re.compile(
 )
 _MIN_TASK_WORDS = 3
 _CLAIM_TRY = """
-INSERT INTO packed VALUES (:session, :at, 1)
-ON CONFLICT (session) DO UPDATE SET tries = tries + 1 WHERE tries < :most
+INSERT INTO packed VALUES (?, ?, 1)
+ON CONFLICT (session) DO UPDATE SET tries = tries + 1 WHERE tries < ?
 """
 
 
@@ -68,9 +68,8 @@ def _on_session_start(hook: HookContext) -> HookResponse:
 
 def _claim_try(hook: HookContext) -> bool:
     """Count a try for this session, and return whether it had one left."""
-    values = {"session": hook.request.session, "at": hook.now, "most": _MAX_TRIES}
     with hook.workspace.db() as db:
-        return db.execute(_CLAIM_TRY, values).rowcount > 0
+        return db.execute(_CLAIM_TRY, (hook.request.session, hook.now, _MAX_TRIES)).rowcount > 0
 
 
 def _end_tries(hook: HookContext) -> None:

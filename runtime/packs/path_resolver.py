@@ -10,7 +10,6 @@ from ctxstats.runtime.outline.outliner import Import, language_of
 
 # A file with one of these stems stands for its folder.
 _PACKAGE_FILES = {"__init__", "index", "mod"}
-_CACHE_SIZE = 30_000
 _DEPENDENCIES = re.compile(r"(?:site|dist)-packages/|node_modules/|/lib/python|/rustc/|/pkg/mod/")
 
 
@@ -21,7 +20,7 @@ class PathResolver:
             self._by_stem[_stem(path)].append(path)
 
     def at(self, written: str) -> list[str]:
-        """Return the files whose paths end most like this one, which may be foreign or a URL."""
+        """Return the files whose paths end most like this one, which may be another machine's."""
         parts = [part for part in written.split("/") if part.strip(".")]
         needed = 2 if _DEPENDENCIES.search(written) else 1
         ends: dict[str, tuple[int, ...]] = {}
@@ -35,13 +34,12 @@ class PathResolver:
     def module(self, parts: list[str]) -> list[str]:
         """Return the files for `shop.cart` or `shop.cart.Cart.total`. One word is too little."""
         for length in range(len(parts), 1, -1):
+            wanted = parts[length - 1 :: -1]
             ends: dict[str, tuple[int, ...]] = {
                 path: (shared,)
-                for path in self._by_stem.get(parts[length - 1], [])
-                if f"{parts[length - 2]}/{parts[length - 1]}" in path
-                and (shared := _shared_length(_module_parts(path)[::-1], parts[length - 1 :: -1]))
-                > 1
-                and language_of(path)
+                for path in self._by_stem.get(wanted[0], [])
+                if f"{wanted[1]}/{wanted[0]}" in path and language_of(path)
+                if (shared := _shared_length(_module_parts(path)[::-1], wanted)) > 1
             }
             if ends:
                 return _best_matches(ends)
@@ -51,12 +49,15 @@ class PathResolver:
         """Return the files that an import in `importer` refers to."""
         name, folder = written.module, posixpath.dirname(importer)
         if importer.endswith(".go"):
-            return self._package(name)
+            steps = name.split("/")
+            tries = (self._go_packages.get("/".join(steps[n:])) for n in range(1, len(steps)))
+            return next(filter(None, tries), [])
         if name.startswith(".") and "/" in name:
             return self._exactly(_module_parts(posixpath.normpath(f"{folder}/{name}")))
         parts = re.findall(r"[\w-]+", f"{name.partition('{')[0]} {written.member}")
         if dots := len(name) - len(name.lstrip(".")):
-            base = _module_parts(importer if _is_package_file(importer) else folder)
+            is_package = posixpath.basename(importer).partition(".")[0] in _PACKAGE_FILES
+            base = _module_parts(importer if is_package else folder)
             return self._nearest(base[: len(base) - dots + 1], parts)
         if importer.endswith(".rs") and parts and parts[0] in ("crate", "super", "self"):
             root = importer.rpartition("src/")[0] + "src"
@@ -73,11 +74,6 @@ class PathResolver:
         near = (path for path in alike if path.startswith("/".join(module)))
         return [path for path in near if _module_parts(path) == module and language_of(path)]
 
-    def _package(self, name: str) -> list[str]:
-        parts = name.split("/")
-        tries = (self._go_packages.get("/".join(parts[start:])) for start in range(1, len(parts)))
-        return next(filter(None, tries), [])
-
     @cached_property
     def _go_packages(self) -> dict[str, list[str]]:
         packages = defaultdict(list)
@@ -88,15 +84,11 @@ class PathResolver:
         return packages
 
 
-@lru_cache(maxsize=_CACHE_SIZE)
+@lru_cache(maxsize=30_000)
 def _stem(path: str) -> str:
     folder, _, name = path.rpartition("/")
     stem = name.rpartition(".")[0] or name
     return folder.rpartition("/")[2] if stem in _PACKAGE_FILES else stem
-
-
-def _is_package_file(path: str) -> bool:
-    return posixpath.basename(path).partition(".")[0] in _PACKAGE_FILES
 
 
 def _module_parts(path: str) -> list[str]:

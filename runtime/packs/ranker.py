@@ -12,24 +12,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from ctxstats.runtime.index.file_index import ChunkSpan, FileChunk, FileIndex
-from ctxstats.runtime.packs.evidence import (
-    Definition,
-    Evidence,
-    EvidenceKind,
-    weigh_definitions,
-    weigh_frames,
-    weigh_neighbours,
-    weigh_paths,
-    weigh_tested,
-)
+from ctxstats.runtime.packs.evidence import Definition, Evidence
 from ctxstats.runtime.packs.path_resolver import PathResolver
-from ctxstats.runtime.packs.task_parser import (
-    Frame,
-    ParsedTask,
-    parse_task,
-    role_of,
-    roles_asked_for,
-)
+from ctxstats.runtime.packs.task_parser import Frame, parse_task, role_of, roles_asked_for
 from ctxstats.runtime.packs.word_scores import WordScorer
 
 _SHORTLIST = 40
@@ -52,7 +37,6 @@ class RankedFile(NamedTuple):
 
 class Ranking(NamedTuple):
     files: list[RankedFile]
-    """The ranked files, best first."""
     confidence: float
     """From 0 to 1: how far the first five stand out, and how much of the task they explain."""
     paths: tuple[str, ...] = ()
@@ -68,17 +52,17 @@ def rank(index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _
     parsed, evidence = parse_task(task), Evidence()
     spans = {span.path: span for span in index.spans()}
     resolver, scorer = PathResolver(spans), WordScorer(index, list(spans.values()), parsed)
-    paths = weigh_paths(evidence, resolver, parsed)
-    frames = weigh_frames(evidence, resolver, parsed)
-    definitions = weigh_definitions(evidence, index, parsed)
+    paths = evidence.weigh_paths(resolver, parsed)
+    frames = evidence.weigh_frames(resolver, parsed)
+    definitions = evidence.weigh_definitions(index, parsed)
     scorer.weigh_files(evidence)
-    _weigh_priors(evidence, spans, parsed)
+    _weigh_priors(evidence, spans, parsed.title)
 
-    weigh_tested(evidence, may_read)
+    evidence.weigh_tested(may_read)
     shortlist = list(islice(filter(may_read, evidence.in_order()), _SHORTLIST))
     evidence.keep(shortlist)
     passages = scorer.weigh_passages(evidence, shortlist)
-    weigh_neighbours(evidence, index, resolver)
+    evidence.weigh_neighbours(index, resolver)
 
     frames = tuple(frame for frame in frames if may_read(frame.path))
     definitions = tuple(each for each in definitions if may_read(each.chunk.path))
@@ -98,19 +82,17 @@ def rank(index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _
     return Ranking(files, confidence, tuple(filter(may_read, paths)), definitions, frames)
 
 
-def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], parsed: ParsedTask) -> None:
+def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], title: str) -> None:
     """Favour large files and source files, or the kind of file that the task's title asks for."""
-    asked_for = roles_asked_for(parsed.title)
+    asked_for = roles_asked_for(title)
     for path, found in evidence.found.items():
         size = math.log(spans[path].size / _MIN_SIZE, _FULL_SIZE / _MIN_SIZE)
-        evidence.add(path, EvidenceKind.SIZE, min(1, size))
-        role = role_of(path)
-        if role == "source" or (
-            EvidenceKind.PATH in found and path.rpartition("/")[2] in parsed.title
-        ):
-            evidence.add(path, EvidenceKind.SOURCE, 1)
-        elif role in asked_for or EvidenceKind.PATH in found:
-            evidence.add(path, EvidenceKind.SOURCE, _REQUESTED_ROLE_STRENGTH)
+        evidence.add(path, "size", min(1, size))
+        role, is_named = role_of(path), "path" in found
+        if role == "source" or (is_named and path.rpartition("/")[2] in title):
+            evidence.add(path, "source", 1)
+        elif role in asked_for or is_named:
+            evidence.add(path, "source", _REQUESTED_ROLE_STRENGTH)
 
 
 def _best_chunks(

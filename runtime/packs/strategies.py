@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_index import FileIndex
+from ctxstats.runtime.index.file_index import FileChunk, FileIndex
 from ctxstats.runtime.index.terms import Term, parse_query
 from ctxstats.runtime.outline.outliner import Symbol
 from ctxstats.runtime.packs.draft import Lines, PackDraft, size_of
@@ -94,8 +94,7 @@ class PackSource:
     def signature(self, path: str, symbol: Symbol) -> Lines:
         """Return a symbol's signature, at the line that names it, below any decorators."""
         lines, span = self.lines(path), range(symbol.first_line, symbol.last_line + 1)
-        start = re.match(r"[^(]*", symbol.signature)
-        opening = start[0] if start else symbol.name
+        opening = symbol.signature.partition("(")[0]
         number = next((n for n in span if opening in lines.get(n, "")), symbol.first_line)
         compact = symbol.signature.replace("( ", "(").replace(" )", ")")
         return {number: "    " * symbol.depth + compact}
@@ -103,6 +102,9 @@ class PackSource:
     def shared_words(self, text: str) -> int:
         """Return how many of the task's words a text has."""
         return len(self.stems & stems([Term(text)]))
+
+    def numbered_lines(self, chunk: FileChunk) -> Iterator[tuple[int, str]]:
+        return enumerate(self.file_index.text(chunk).split("\n"), chunk.first_line)
 
     def _best_line(self, lines: Lines) -> int:
         fits = [self.shared_words(text) for text in lines.values()]
@@ -112,9 +114,7 @@ class PackSource:
         """Return a file's redacted lines, without the blank ones."""
         lines: dict[int, str] = {}
         for chunk in self.file_index.chunks_of(path):
-            for number, text in enumerate(
-                self.file_index.text(chunk).split("\n"), chunk.first_line
-            ):
+            for number, text in self.numbered_lines(chunk):
                 # A very long line is spread over several chunks.
                 lines[number] = lines.get(number, "") + text
         return {number: text.rstrip() for number, text in lines.items() if text.strip()}
@@ -155,9 +155,7 @@ def focused(draft: PackDraft, source: PackSource) -> None:
     """Name the top files, and quote only the strong ones. Spare room is left unused."""
     named = _name_top_files(draft, source, _MAX_NAMED)
     strong = [
-        file
-        for file in named
-        if file.score >= _STRONG * named[0].score or file.path in source.ranking.paths
+        f for f in named if f.score >= _STRONG * named[0].score or f.path in source.ranking.paths
     ]
     for index, file in enumerate(strong):
         room = draft.room * 2 // 3 if file is not strong[-1] else draft.room
@@ -282,7 +280,7 @@ def _uses(source: PackSource, start: _TraceStart) -> Iterator[tuple[str, int]]:
         path = chunk.path
         if not (source.may_read(path) and _can_see(source, path, start.path, start.name)):
             continue
-        for number, text in enumerate(source.file_index.text(chunk).split("\n"), chunk.first_line):
+        for number, text in source.numbered_lines(chunk):
             symbol = source.enclosing(path, number) if use.search(text) else None
             if symbol and symbol.name != start.name and symbol.kind != "section":
                 yield path, number

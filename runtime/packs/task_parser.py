@@ -33,7 +33,6 @@ _PATH = re.compile(r"[\w.@+/-]{3,300}")
 _MESSAGE = re.compile(r"(?:Error|Exception|Warning|\berror|\bpanic)\]?: (.{12,200})")
 _COMMENT = re.compile(r"<!--.{0,1000}?-->", re.DOTALL)
 
-
 _FILE = r"(?<![\w./@~+-])(?P<path>[\w./@~+-]{1,300}\.[A-Za-z]\w{0,5})"
 _LINE = r"(?P<line>\d{1,7})"
 _JAVA = re.compile(rf"\bat (?:\S+/)?(?P<owner>[\w.$]+)\.(?P<name>[\w$<>]+)\({_FILE}:{_LINE}\)")
@@ -91,15 +90,10 @@ def parse_task(task: str) -> ParsedTask:
     text = _COMMENT.sub(" ", task).strip("\ufeff \t\r\n")
     title = text.partition("\n")[0][:_MAX_TITLE_CHARS]
     frames, title_words = _stack_frames(text), frozenset(_words(title))
-    return ParsedTask(
-        title,
-        _weigh(_words(text), title_words, _MAX_WORDS),
-        title_words,
-        _weigh(_names(text, title), frozenset(_names(title, title)), _MAX_NAMES),
-        _paths(text, frames),
-        _messages(text),
-        frames,
-    )
+    words = _weigh(_words(text), title_words, _MAX_WORDS)
+    names = _weigh(_names(text, title), frozenset(_names(title, title)), _MAX_NAMES)
+    paths, messages = _paths(text, frames), _messages(text)
+    return ParsedTask(title, words, title_words, names, paths, messages, frames)
 
 
 def _weigh(found: list[str], in_title: frozenset[str], limit: int) -> dict[str, float]:

@@ -6,11 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 from ctxstats.runtime.index.file_index import ChunkSpan, FileChunk, FileIndex
 from ctxstats.runtime.index.terms import Term
-from ctxstats.runtime.packs.evidence import Evidence, EvidenceKind
+from ctxstats.runtime.packs.evidence import Evidence
 from ctxstats.runtime.packs.task_parser import ParsedTask
 
 _SATURATION = 1.2
@@ -53,18 +54,16 @@ class WordScorer:
         """Choose the candidate files by BM25, and weigh their words, messages and names."""
         everywhere = self._bm25(self._words)
         titled = self._bm25(word for word in self._words if word.text in self._task.title_words)
-        for scores, most in ((everywhere, _MAX_CANDIDATES), (titled, _MAX_CANDIDATES // 2)):
-            for slot in nlargest(most, scores, scores.__getitem__):
+        for scores, limit in ((everywhere, _MAX_CANDIDATES), (titled, _MAX_CANDIDATES // 2)):
+            for slot in nlargest(limit, scores, scores.__getitem__):
                 evidence.consider(self._spans[slot].path)
         self._weigh_messages(evidence)
         best, best_titled = max(everywhere.values(), default=1), max(titled.values(), default=1)
         for path in evidence.found:
             slot = self._slots[path]
             held = [word.text for word in self._words if slot in word.files][:4]
-            evidence.add(
-                path, EvidenceKind.WORDS, everywhere[slot] / best, f"has {', '.join(held)}"
-            )
-            evidence.add(path, EvidenceKind.TITLE, titled[slot] / best_titled)
+            evidence.add(path, "words", everywhere[slot] / best, f"has {', '.join(held)}")
+            evidence.add(path, "title", titled[slot] / best_titled)
         self._weigh_names(evidence)
 
     def weigh_passages(self, evidence: Evidence, paths: list[str]) -> dict[str, list[FileChunk]]:
@@ -82,13 +81,9 @@ class WordScorer:
         by_file = defaultdict(list)
         for number in held:
             by_file[wanted[number]].append(number)
-        best = [
-            n
-            for each in by_file.values()
-            for n in nlargest(3 * _BEST_CHUNKS, each, held.__getitem__)
-        ]
+        best = (nlargest(3 * _BEST_CHUNKS, each, held.__getitem__) for each in by_file.values())
         found: dict[str, list[FileChunk]] = defaultdict(list)
-        for chunk in self._index.chunks(best):
+        for chunk in self._index.chunks(chain.from_iterable(best)):
             lines = chunk.last_line - chunk.first_line + 1
             named = _SYMBOL_BONUS * sum(self._by_stem.get(stem, 0) for stem in _stems(chunk.symbol))
             score = held[chunk.id] / (1 + lines / _HALVING_LINES) + named
@@ -96,7 +91,7 @@ class WordScorer:
         top = max((chunk.score for chunks in found.values() for chunk in chunks), default=1)
         for path, chunks in found.items():
             chunks[:] = nlargest(_BEST_CHUNKS, chunks, lambda chunk: chunk.score)
-            evidence.add(path, EvidenceKind.PASSAGE, chunks[0].score / top)
+            evidence.add(path, "passage", chunks[0].score / top)
         return found
 
     def title_coverage(self, path: str) -> float:
@@ -144,7 +139,7 @@ class WordScorer:
             in_name = sum(weights.get(word, 0) for word in own) / math.sqrt(len(own) or 1)
             in_folders = sum(weights.get(word, 0) for word in above) / 2
             reason = "its name is in the task's words" if in_name else ""
-            evidence.add(path, EvidenceKind.FILE_NAME, min(1, (in_name + in_folders) / top), reason)
+            evidence.add(path, "file_name", min(1, (in_name + in_folders) / top), reason)
 
     def _weigh_messages(self, evidence: Evidence) -> None:
         shares: dict[str, float] = defaultdict(float)
@@ -154,9 +149,7 @@ class WordScorer:
                 for slot in files:
                     shares[self._spans[slot].path] += 1 / len(files)
         for path, share in shares.items():
-            evidence.add(
-                path, EvidenceKind.MESSAGE, min(1, share), "has words of the error's message"
-            )
+            evidence.add(path, "message", min(1, share), "has words of the error's message")
 
 
 def _damping(spans: dict[int, ChunkSpan]) -> dict[int, float]:

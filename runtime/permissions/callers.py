@@ -61,7 +61,6 @@ def skills_of(paths: Paths, session: str) -> list[str]:
 
 
 def forget_notes(paths: Paths, sessions: Collection[str]) -> None:
-    """Delete these sessions' notes."""
     for session in filter(_ID.fullmatch, sessions):
         if (note := paths.runtime / f"skills-{session}").exists():
             # It may still be running, and forgetting it must not lift a skill's restrictions.

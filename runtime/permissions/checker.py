@@ -55,7 +55,7 @@ class Permissions:
         )
 
     def withholds(self, our_tool: str) -> bool:
-        """Return whether the user plainly took away the tool's counterpart, which unlists ours."""
+        """Return whether to unlist our tool, since the user plainly took away its counterpart."""
         if our_tool == "ctx_execute":
             return bool(self._policy.sandboxed_by or self._bans_on("Bash"))
         return our_tool == "ctx_fetch" and bool(self._bans_on("WebFetch"))
@@ -63,7 +63,7 @@ class Permissions:
     def reasons_blocking(self, our_tool: str) -> list[str]:
         """Return every reason for which one of our tools is blocked altogether."""
         policy, theirs = self._policy, known.COUNTERPARTS[our_tool]
-        # A search applies Read's rules file by file. Any rule on Grep takes in all of it.
+        # A search applies Read's rules file by file. Any rule on Grep blocks it altogether.
         rules = self._rules("Grep") if "Grep" in theirs else self._bans_on(*theirs)
         found = [
             f"the {rule.kind} rule {rule.text} in {rule.source.name} applies" for rule in rules

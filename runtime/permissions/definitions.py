@@ -62,9 +62,8 @@ class Definitions:
         for file in (file for folder, pattern in patterns for file in folder.glob(pattern)):
             stem = file.parent.name if file.name == "SKILL.md" else file.stem
             if name in (stem.lower(), _declared_name(file)):
-                with failing_closed(
-                    self._policy, source := RuleSource(str(file), self._launch.folder)
-                ):
+                source = RuleSource(str(file), self._launch.folder)
+                with failing_closed(self._policy, source):
                     yield source, _parse_front_matter(_front_matter(file))
 
     def _given(self, name: str) -> Iterator[tuple[RuleSource, object]]:
@@ -103,9 +102,8 @@ def _limit_tools(policy: Policy, values: dict[str, Any], where: str) -> None:
 
 
 def _names(value: object) -> tuple[str, ...]:
-    return split_rules(
-        [value] if isinstance(value, str) else msgspec.convert(value or [], list[str])
-    )
+    texts = [value] if isinstance(value, str) else msgspec.convert(value or [], list[str])
+    return split_rules(texts)
 
 
 def _declared_name(file: Path) -> str:
@@ -140,7 +138,7 @@ def _parse_front_matter(text: str) -> object:
 
 def _parse_yaml(text: str) -> object:
     """Return the value, or `text` itself if it is not YAML."""
-    import yaml  # Imported here, since most sessions have no agent or skill.
+    import yaml  # Most sessions have no agent or skill.
 
     try:
         return yaml.safe_load(text)

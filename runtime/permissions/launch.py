@@ -75,9 +75,7 @@ class Launch(Struct, frozen=True):
         if _last_word(options, "--input-format") not in ("", "text"):
             limits.append(Limit(known.ALL, _HOSTED_REASON))
         unknown_flags = [name for name in options if is_claude and name not in _KNOWN_FLAGS]
-        limits += [
-            unknown_limit(f"the flag {quote_name(name)}", COMMAND_LINE) for name in unknown_flags
-        ]
+        limits += [unknown_limit(f"the flag {quote_name(f)}", COMMAND_LINE) for f in unknown_flags]
         denied = split_rules(options["--disallowedTools"] + options["--disallowed-tools"])
         if "--tools" in options and "default" not in (offered := split_rules(options["--tools"])):
             reason = "--tools on the client's command line leaves out"

@@ -120,12 +120,8 @@ def add_hook_limits(
 
 
 def _is_harmless(command: str) -> bool:
-    """Return whether a hook is ours, or is known to have no rules of its own."""
-    return (
-        is_recorder_hook(command)
-        or is_runtime_hook(command)
-        or bool(known.HARMLESS_HOOK.fullmatch(command))
-    )
+    is_ours = is_recorder_hook(command) or is_runtime_hook(command)
+    return is_ours or bool(known.HARMLESS_HOOK.fullmatch(command))
 
 
 def _matches(matcher: str, tool: str) -> bool:
@@ -173,9 +169,8 @@ def _installed_folders(policy: Policy, store: Path, enabled: Iterable[str]) -> l
         wanted.setdefault(marketplace, {})[name] = own
         folders += own
     for marketplace in wanted.keys() & places.keys():
-        folders += _add_marketplace(
-            policy, Path(places[marketplace].install_location), wanted[marketplace]
-        )
+        place = Path(places[marketplace].install_location)
+        folders += _add_marketplace(policy, place, wanted[marketplace])
     return folders
 
 

@@ -71,16 +71,10 @@ def read_policy(workspace: Workspace, launch: Launch, caller: Caller) -> Policy:
     plugins = add_plugins(policy, launch, config, enabled)
     agents = [name for name in (launch.agent or merged.agent, caller.agent) if name]
     if (skills := skills_of(workspace.paths, caller.session)) or agents:
-        homes = [
-            launch.folder,
-            *launch.folder.parents,
-            workspace.project,
-            managed_settings.MANAGED_FOLDER,
-        ]
-        homes += map(Path, policy.folders)
-        definitions = Definitions(
-            policy, launch, [config, *(h / ".claude" for h in homes), *plugins]
-        )
+        homes = [launch.folder, *launch.folder.parents, workspace.project]
+        homes += [managed_settings.MANAGED_FOLDER, *map(Path, policy.folders)]
+        folders = [config, *(home / ".claude" for home in homes), *plugins]
+        definitions = Definitions(policy, launch, folders)
         for kind, names in (("agent", agents), ("skill", skills)):
             for name in names:
                 definitions.add(kind, name)
@@ -150,9 +144,8 @@ class _Merger:
         is_on = msgspec.convert(flat.get("enabled"), bool | None)
         # This turns the sandbox on by itself, and restricts WebFetch too.
         if flat.get("network.covers", "commands") != "commands":
-            self.sandbox_limits.append(
-                unknown_limit("`sandbox.network.covers`", source.name, "WebFetch")
-            )
+            limit = unknown_limit("`sandbox.network.covers`", source.name, "WebFetch")
+            self.sandbox_limits.append(limit)
             is_on = is_on is not False
         if is_on or (is_on is False and source.is_the_users):
             policy.sandboxed_by = source.name if is_on else ""
@@ -187,10 +180,9 @@ def _check_work_tree(policy: Policy, workspace: Workspace, cwd: str) -> None:
     if cwd and cwd != str(workspace.top) and not INVALID_PATH_CHARS.search(cwd):
         top, project = find_checkout(os.path.realpath(cwd)) or ("", "")
         if project == str(workspace.project) and top != str(workspace.top):
-            for tool in ("Bash", "Read"):
-                policy.limit(
-                    tool, f"the agent works in {top}, and the ctx tools in {workspace.top}"
-                )
+            reason = f"the agent works in {top}, and the ctx tools in {workspace.top}"
+            policy.limit("Bash", reason)
+            policy.limit("Read", reason)
 
 
 def _sources(

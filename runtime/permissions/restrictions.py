@@ -21,7 +21,6 @@ _RULE = re.compile(r"(?:mcp__[^\s(]*|[A-Z*][\w*]*)(?:\(.*\))?", re.DOTALL)
 _LISTED_RULE = re.compile(r"[^\s,(]+(?:\(.*?(?:\)(?=[\s,]|$)|\Z))?", re.DOTALL)
 _MAX_NAME_CHARS = 80
 
-
 COMMAND_LINE = "the client's command line"
 
 # Cached by the text, so that a change applies at once. No caller changes the result.

@@ -48,12 +48,9 @@ def record_launch(hook: HookContext, folder: Path) -> None:
 
 
 def session_permissions(hook: HookContext) -> Permissions | None:
-    """Return the session's permissions, or None if its start was missed.
-
-    Its command line might then deny anything. Settings files are read afresh, so a new rule applies
-    at once.
-    """
+    """Return the session's permissions, or None if its start, and so its flags, were missed."""
     launch = _load_launch(hook.workspace, "WHERE session = ?", hook.request.session)
+    # Settings files are read afresh, so a new rule applies at once.
     return Permissions.load(hook.workspace, launch, _caller(hook)) if launch else None
 
 
@@ -79,7 +76,7 @@ def _load_launch(workspace: Workspace, clause: str, *values: str) -> Launch | No
     with workspace.db() as db:
         row = db.execute(f"SELECT launch FROM launches {clause}", values).fetchone()
     stored = json.loads(row[0]) if row else {}
-    # A note with other fields is another release's, and may lack a restriction.
+    # A record with other fields is another release's, and may lack a restriction.
     if stored.keys() != set(Launch.__struct_fields__):
         return None
     fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}

@@ -95,9 +95,8 @@ class ShellEffects:
             self._add_shell(call, command, depth)
         elif call.program in _EVALUATORS:
             operands = split_arguments(call.arguments, ("-n",), options_first=True).operands
-            self._add_source(
-                " ".join(operands[:1] if call.program == "trap" else operands), depth + 1
-            )
+            script = " ".join(operands[:1] if call.program == "trap" else operands)
+            self._add_source(script, depth + 1)
         elif call.program in _LAUNCHERS:
             self._add_launched(call, command, depth)
 

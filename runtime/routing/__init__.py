@@ -1,4 +1,1 @@
-"""The `routing` part: before a call, give a tip, name a replacement or block it, by rules.
-
-It never rewrites or approves a call.
-"""
+"""The `routing` part: tips, redirects and blocks by rules. It never rewrites or approves calls."""

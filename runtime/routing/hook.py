@@ -10,21 +10,15 @@ from ctxstats.events.reports import ErrorReport
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import PLUGIN, Part
 from ctxstats.runtime.permissions.session_rules import best_known_permissions
-from ctxstats.runtime.routing import matching
-from ctxstats.runtime.routing.matching import matching_rules, tools_named
-from ctxstats.runtime.routing.rule_book import (
-    Action,
-    RuleBook,
-    command_words,
-    load_rules,
-    with_defaults,
-)
+from ctxstats.runtime.routing import rule_book
+from ctxstats.runtime.routing.matching import WRITE_KEYWORDS, matching_rules, tools_named
+from ctxstats.runtime.routing.rule_book import Action, RuleBook, load_rules
 from ctxstats.runtime.storage.transactions import transaction
 from ctxstats.runtime.switches import enabled_parts
 from ctxstats.runtime.workspace import Workspace
 
+_BROKEN_RULES = "Tell the user that routing.toml has a fault: see `ctx-stats runtime status`."
 _MAX_REDIRECTS = 3
-
 _RETRY_SECONDS = 300
 _FIND = "SELECT at, target, chances FROM routed WHERE session = ? AND agent = ? AND rule = ?"
 _SAVE = "INSERT OR REPLACE INTO routed VALUES (?, ?, ?, ?, ?, ?)"
@@ -51,18 +45,16 @@ def block_reason(workspace: Workspace, command: str, folder: Path) -> str | None
     if Part.ROUTING not in parts:
         return None
     request = HookRequest(point=HookPoint.BEFORE_CALL, session="", cwd=str(folder), command=command)
-    book = load_rules(workspace.paths)
-    return _first_block(
-        book, matching_rules(book.rules, HookContext(request, workspace, parts, 0, True, True))
-    )
+    book, hook = load_rules(workspace.paths), HookContext(request, workspace, parts, 0, True, True)
+    return _first_block(book, matching_rules(book.rules, hook))
 
 
 def payload_keywords() -> list[str]:
-    """Return words of which a payload must contain one to match any shipped rule."""
+    """Return the keywords of the shipped rules. A payload with none of them matches no rule."""
     found: list[str] = []
-    for rule in with_defaults({}).rules.values():
-        programs = [command_words(command)[0] for command in rule.command]
-        found += programs or [*matching.WRITE_KEYWORDS, *(f'"{tool}"' for tool in EDIT_TOOLS)]
+    for rule in rule_book.with_defaults({}).rules.values():
+        programs = [rule_book.command_words(command)[0] for command in rule.command]
+        found += programs or [*WRITE_KEYWORDS, *(f'"{tool}"' for tool in EDIT_TOOLS)]
     return list(dict.fromkeys(found))
 
 
@@ -102,14 +94,11 @@ def _tips(db: Connection, hook: HookContext, book: RuleBook, found: dict[str, st
     messages = [book.rules[name].say for name in nudges if _may_fire(db, hook, name)]
     reports: tuple[ErrorReport, ...] = ()
     if book.problems and _may_fire(db, hook, content_hash(repr(book.problems))):
-        messages.append(
-            "Tell the user that routing.toml has a fault: see `ctx-stats runtime status`."
-        )
+        messages.append(_BROKEN_RULES)
         session = hook.request.session
         reports = (ErrorReport(session_id=session, plugin=PLUGIN, note=book.problems[0]),)
-    return HookResponse(
-        context="\n".join(f"ctx-stats tip: {each}" for each in messages), reports=reports
-    )
+    tips = "\n".join(f"ctx-stats tip: {each}" for each in messages)
+    return HookResponse(context=tips, reports=reports)
 
 
 def _may_fire(

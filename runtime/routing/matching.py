@@ -68,19 +68,15 @@ def tools_named(rule: Rule) -> list[str]:
 def _subjects(hook: HookContext) -> Iterator[_Subject]:
     request = hook.request
     paths = [os.path.realpath(request.writes)] if request.writes else []
-    for run in _runs(request.command, request.cwd):
+    # The one variable whose value we know, and a usual way out of a project.
+    command = _HOME.sub(lambda _: os.path.expanduser("~"), request.command)
+    for run in simple_commands(command, request.cwd) if command else ():
         paths += _written_paths(run)
         for call in run.layers[-1:]:
             target = " ".join([call.name, *_operands(call)])
             yield partial(_runs_command, run=run), call.program, target
     for path in dict.fromkeys(paths):
         yield partial(_matches_path, path=path, hook=hook), "", path
-
-
-def _runs(command: str, cwd: str) -> list[SimpleCommand]:
-    # The one variable whose value we know, and a usual way out of a project.
-    home = os.path.expanduser("~")
-    return simple_commands(_HOME.sub(lambda _: home, command), cwd) if command else []
 
 
 def _is_suppressed(rule: Rule, program: str, hook: HookContext) -> bool:
@@ -135,9 +131,8 @@ def _has_argument(pattern: str, call: Invocation) -> bool:
 
 def _written_paths(run: SimpleCommand) -> list[str]:
     """Return the real paths that a command writes, as far as its words tell."""
-    paths = _real_paths(
-        resolve_all([_known_part(word, run.cwd) for word in run.output_files], run.cwd)
-    )
+    outputs = [_known_part(word, run.cwd) for word in run.output_files]
+    paths = _real_paths(resolve_all(outputs, run.cwd))
     for call in run.layers[-1:]:
         call = replace(call, arguments=[_known_part(word, call.cwd) for word in call.arguments])
         own = edited_files(call, run.input_text) + resolve_all(_also_written(call), call.cwd)
@@ -150,16 +145,12 @@ def _matches_path(rule: Rule, path: str, hook: HookContext) -> bool:
         if pattern == OUTSIDE:
             return _is_outside(path, hook)
         whole = os.path.realpath(hook.workspace.top / os.path.expanduser(pattern))
-        whole = whole if pattern.startswith(("/", "~")) else _escape_root(whole, hook)
+        if not pattern.startswith(("/", "~")):
+            top = str(hook.workspace.top)  # Its own brackets are no wildcards.
+            whole = whole.replace(top, top.replace("[", "[[]"), 1)
         return fnmatchcase(path, whole) or fnmatchcase(path, f"{whole}/*")
 
     return any(map(fits, rule.writes)) and not any(map(fits, rule.unless))
-
-
-def _escape_root(pattern: str, hook: HookContext) -> str:
-    """Escape brackets in the project's own path, so that they are not taken for wildcards."""
-    top = str(hook.workspace.top)
-    return pattern.replace(top, top.replace("[", "[[]"), 1)
 
 
 def _known_part(word: str, cwd: str) -> str:

@@ -84,18 +84,15 @@ def plan_timeline(store: Connection, session: str, paths: Paths) -> PlanTimeline
     history = analysis.get(plan_history).versions
     wanted = {step.wording for version in history for step in version.steps}
     texts = step_texts(analysis, wanted - stored.keys()) | stored
-    versions = [
-        PlanVersion(
-            n, each.at, [PlanStep(texts.get(s.wording), s.status or "pending") for s in each.steps]
-        )
-        for n, each in enumerate(history, start=1)
-    ]
+    versions = []
+    for number, version in enumerate(history, start=1):
+        steps = [PlanStep(texts.get(s.wording), s.status or "pending") for s in version.steps]
+        versions.append(PlanVersion(number, version.at, steps))
     # Go backwards, so that each step keeps the first time that it was done.
     done = {s.wording: v.at for v in reversed(history) for s in v.steps if s.status == DONE}
     milestones = [PlanEvent(at, "a step done", texts.get(step)) for step, at in done.items()]
-    milestones += [
-        PlanEvent(e.at, e.note, analysis.text(e.text)) for e in milestones_of_calls(analysis)
-    ]
+    for each in milestones_of_calls(analysis):
+        milestones.append(PlanEvent(each.at, each.note, analysis.text(each.text)))
     return PlanTimeline(
         versions,
         [Phase(each.at, each.note) for each in transitions(analysis)],

@@ -57,7 +57,12 @@ class SessionProgress(Struct, frozen=True):
     failing: list[FailedCheck]
     """The latest first."""
     files: list[str]
-    """The changed files, latest first."""
+    """The changed files, latest first and those in the project first, without scratch files."""
+
+    @property
+    def is_tracked(self) -> bool:
+        """Whether any step was marked as started or done. A plan in prose never is."""
+        return bool(self.done) or any(task.started for task in self.open)
 
 
 def session_progress(analysis: Analysis) -> SessionProgress:
@@ -66,13 +71,11 @@ def session_progress(analysis: Analysis) -> SessionProgress:
     if len(analysis.get(threads)) > 1:
         calls.sort(key=lambda call: call.at)
     done, still_open = _tasks(analysis)
-    return SessionProgress(
-        user_requests(analysis),
-        done,
-        still_open,
-        _failing_checks(analysis, calls),
-        _changed_files(analysis, calls),
-    )
+    edited = (path for call in reversed(calls) if call.edited for path in edits_of(analysis, call))
+    files = [path for path in dict.fromkeys(edited) if not _SCRATCH.match(path)]
+    files.sort(key=lambda path: path.startswith(("/", "~")))
+    failing = _failing_checks(analysis, calls)
+    return SessionProgress(user_requests(analysis), done, still_open, failing, files)
 
 
 def _tasks(analysis: Analysis) -> tuple[list[Task], list[Task]]:
@@ -89,7 +92,7 @@ def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
     for call in reversed(analysis.get(main_thread).calls):
         steps = call.input.plan.steps if call.input.plan else ()
         if any(step.wording in wanted and step.wording not in found for step in steps):
-            lines = (analysis.text(text_key(TextKind.COMMAND, call.id)) or "").splitlines()
+            lines = command_text(analysis, call).splitlines()
             texts = [_LABEL.sub("", line) for line in lines]
             texts += ["\n".join(texts), *(_LIST_MARK.sub("", text) for text in texts)]
             found |= {plan_step(text).wording: text for text in texts}
@@ -100,17 +103,7 @@ def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
     return found
 
 
-def _changed_files(analysis: Analysis, calls: list[Call]) -> list[str]:
-    """Return the changed files, those in the project first, without scratch files."""
-    paths = dict.fromkeys(
-        p for call in reversed(calls) if call.edited for p in edits_of(analysis, call)
-    )
-    kept = [path for path in paths if not _SCRATCH.match(path)]
-    return sorted(kept, key=lambda path: path.startswith(("/", "~")))
-
-
 def _failing_checks(analysis: Analysis, calls: list[Call]) -> list[FailedCheck]:
-    """Return the checks that still fail, latest first."""
     failed: dict[_CheckScope, tuple[int, Call]] = {}
     last_edit = -1
     for index, call in enumerate(by_outcome(calls)):
@@ -120,17 +113,16 @@ def _failing_checks(analysis: Analysis, calls: list[Call]) -> list[FailedCheck]:
             failed = {each: run for each, run in failed.items() if not _covers(scope, each)}
             if not call.passed:
                 failed[scope] = index, call
-    found = (
-        FailedCheck(_command_text(analysis, call), _error_line(analysis, call), index < last_edit)
+    return [
+        FailedCheck(command_text(analysis, call) or call.input.program, error, index < last_edit)
         for index, call in reversed(failed.values())
-    )
-    return [failure for failure in found if not MISTYPED.search(failure.error)]
+        if not MISTYPED.search(error := call_error(analysis, call))
+    ]
 
 
 def _check_scope(analysis: Analysis, call: Call) -> _CheckScope:
-    found = simple_commands(
-        _command_text(analysis, call), "/", powershell=call.input.tool == POWERSHELL
-    )
+    text = command_text(analysis, call) or call.input.program
+    found = simple_commands(text, "/", powershell=call.input.tool == POWERSHELL)
     checks = [c for run in found for c in run.layers[-1:] if verifies(c)]
     scope = {
         (check.name, _target(word))
@@ -147,11 +139,9 @@ def _target(word: str) -> str:
 
 def _covers(later: _CheckScope, earlier: _CheckScope) -> bool:
     """Return whether a later run checks all that an earlier one did."""
+    builds = {(_ALSO_BUILDS[name], part) for name, part in later if name in _ALSO_BUILDS}
     return all(
-        any(
-            program in (name, _ALSO_BUILDS.get(name)) and _contains(part, word)
-            for name, part in later
-        )
+        any(program == name and _contains(part, word) for name, part in later | builds)
         for program, word in earlier
     )
 
@@ -162,9 +152,9 @@ def _contains(whole: str, part: str) -> bool:
     return not whole or whole == part or inside or whole.endswith(f"/{part}")
 
 
-def _command_text(analysis: Analysis, call: Call) -> str:
-    return analysis.text(text_key(TextKind.COMMAND, call.id)) or call.input.program
+def command_text(analysis: Analysis, call: Call) -> str:
+    return analysis.text(text_key(TextKind.COMMAND, call.id)) or ""
 
 
-def _error_line(analysis: Analysis, call: Call) -> str:
+def call_error(analysis: Analysis, call: Call) -> str:
     return error_line(analysis.text(call.result_key) or "") or ""

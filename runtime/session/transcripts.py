@@ -19,6 +19,7 @@ from ctxstats.clients.claude import CLIENT_ID, wire
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.paths import Paths
+from ctxstats.events import types
 from ctxstats.events.calls import call_text
 from ctxstats.events.collector import Collector, Rules, TextKind, text_key
 from ctxstats.events.excerpt import clip, excerpt
@@ -26,16 +27,7 @@ from ctxstats.events.hook_messages import HookPoint
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction import Scanned
-from ctxstats.events.types import (
-    MAIN,
-    ProjectFound,
-    Prompt,
-    SecretHint,
-    SessionMetadata,
-    TaskUpdate,
-    ToolResult,
-    ToolUse,
-)
+from ctxstats.events.types import MAIN, Prompt, SecretHint, TaskUpdate, ToolResult, ToolUse
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.workspace import Workspace
@@ -74,7 +66,7 @@ def subagent_logs(transcript: Path) -> dict[str, Path]:
 
 
 def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:
-    """Analyse a log. Its own agent counts as the main thread, and a brief as a prompt."""
+    """Analyse a log. Its own agent counts as the main thread, and a subagent's task as a prompt."""
     profiles = Profiles.load(workspace.paths.profiles)
     collector = _FullTextCollector(profiles, workspace.config)
     _read_log(log, _MainAgentReader(log, collector, TranscriptState()))
@@ -84,15 +76,15 @@ def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:
             if (room := room - other.stat().st_size) > 0:
                 _read_log(other, TranscriptReader(other, collector, TranscriptState()))
     unpriced = PriceBook({}, lambda *_: None)
-    session = Session(
-        log.stem, SignalConfig(profiles, unpriced, workspace.config.signals, registry.traits())
-    )
+    config = SignalConfig(profiles, unpriced, workspace.config.signals, registry.traits())
+    session = Session(log.stem, config)
     session.apply(
         e for _, e in collector.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
     )
     top = str(workspace.top)
-    where = SessionMetadata(id="main", client=CLIENT_ID, cwd=top)
-    session.apply([where, ProjectFound(id=top, project=str(workspace.project), checkout=top)])
+    where = types.SessionMetadata(id="main", client=CLIENT_ID, cwd=top)
+    project = types.ProjectFound(id=top, project=str(workspace.project), checkout=top)
+    session.apply([where, project])
     return Analysis(session, now, collector.quote)
 
 
@@ -201,9 +193,8 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
                 # Its work tree may be gone, and the project's database is still this one.
                 where = Workspace.at(folder, workspace.paths, workspace.config)
                 where = replace(where, project=workspace.project)
-                unread.append(
-                    FinishedSession(session, where, folder, log, found.st_size, found.st_mtime)
-                )
+                size, at = found.st_size, found.st_mtime
+                unread.append(FinishedSession(session, where, folder, log, size, at))
     for finished in sorted(unread, key=lambda each: each.at)[-_MAX_SESSIONS_PER_HOOK:]:
         try:
             yield finished
@@ -216,12 +207,6 @@ def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession
 def is_resumed(db: Connection, session: str, since: float) -> bool:
     """Return whether a session was resumed after `since`, and is still running."""
     return db.execute(_RESUMED, (session, since)).fetchone() is not None
-
-
-def has_assistant_reply(log: Path) -> bool:
-    with suppress(OSError), log.open("rb") as file:
-        return any(b'"assistant"' in line for line in file)
-    return False
 
 
 def _client_pid() -> int:

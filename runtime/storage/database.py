@@ -35,8 +35,6 @@ _ADVICE = {
     sqlite3.SQLITE_READONLY: _MAKE_WRITABLE,
     sqlite3.SQLITE_CANTOPEN: _MAKE_WRITABLE,
 }
-
-
 _FACT_COLUMNS = "id, origin, expires, at, topic, superseded, fact"
 _JOURNAL_SUFFIXES = ("-wal", "-shm")
 
@@ -63,9 +61,8 @@ def open_database(file: Path) -> Iterator[sqlite3.Connection]:
             if code in _DAMAGE_CODES or isinstance(error, DamagedRowError):
                 raise _try_recovery(file, lock, error) from error
             if code in _ADVICE:
-                raise DatabaseUnavailableError(
-                    f"Can't use {file}: {error}. {_ADVICE[code]}"
-                ) from error
+                message = f"Can't use {file}: {error}. {_ADVICE[code]}"
+                raise DatabaseUnavailableError(message) from error
             raise
 
 
@@ -146,9 +143,8 @@ def _try_recovery(file: Path, lock: FileLock, cause: Exception) -> DatabaseUnava
         why = "it is in use"
     except (OSError, sqlite3.Error, UserError) as error:
         why = str(error)
-    return DatabaseUnavailableError(
-        f"{file} is damaged ({cause}), and can't be repaired yet: {why}."
-    )
+    message = f"{file} is damaged ({cause}), and can't be repaired yet: {why}."
+    return DatabaseUnavailableError(message)
 
 
 def _replace_damaged(file: Path) -> str:

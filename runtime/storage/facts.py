@@ -46,18 +46,13 @@ class Fact(Struct, frozen=True, kw_only=True):
         return content_hash(f"{self.kind} {self.text} {self.error}".casefold())[:8]
 
     def changed_files(self, top: Path) -> list[str]:
-        return [
-            path for path, was in self.files.items() if not was or was != _file_hash(top / path)
-        ]
+        return [p for p, was in self.files.items() if not was or was != _file_hash(top / p)]
 
     def state(self, changed_files: list[str]) -> str:
         return "superseded" if self.superseded else "stale" if changed_files else "fresh"
 
     def with_files(self, paths: Iterable[str], top: Path, as_of: float) -> "Fact":
-        """Return a copy that depends on these files.
-
-        One written after `as_of` counts as changed.
-        """
+        """Return a copy that depends on these files. Any written after `as_of` count as changed."""
         files, latest = {}, 0.0
         for path in paths:
             with suppress(OSError, ValueError):

@@ -90,13 +90,10 @@ def _empty_capture_index(db: Connection) -> None:
 def _rewrite_value(
     db: Connection, table: str, column: str, rowid: int, change: Change, *, is_json: bool = False
 ) -> None:
-    for (stored,) in db.execute(
-        f"SELECT {column} FROM {table} WHERE rowid = ?", (rowid,)
-    ).fetchall():
+    update = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE rowid = ?"
+    rows = db.execute(f"SELECT {column} FROM {table} WHERE rowid = ?", (rowid,)).fetchall()
+    for (stored,) in rows:
         old = json.decode(stored) if is_json else stored
         new = map_strings(old, change) if is_json else change(old)
         if new != old:
-            value = json.encode(new).decode() if is_json else new
-            db.execute(
-                f"UPDATE OR REPLACE {table} SET {column} = ? WHERE rowid = ?", (value, rowid)
-            )
+            db.execute(update, (json.encode(new).decode() if is_json else new, rowid))

@@ -83,11 +83,8 @@ class RepeatDetector:
     def _is_repeat(self, call: ToolCall, code: str, text: str) -> bool:
         run, output = content_hash(f"{call.session}\0{code}"), content_hash(text)
         with self._lock:
-            self._shown = {
-                key: last
-                for key, last in self._shown.items()
-                if call.now - last[1] < _REPEAT_SECONDS
-            }
+            since = call.now - _REPEAT_SECONDS
+            self._shown = {key: last for key, last in self._shown.items() if last[1] > since}
             if self._shown.pop(run, ("", 0))[0] == output:
                 return True
             self._shown[run] = (output, call.now)
@@ -113,9 +110,8 @@ def execute(repeats: RepeatDetector, call: ToolCall, args: ExecuteArguments) -> 
                 shown = brief or _digest_or_cut(db, call, shell, output, max_chars)
         except (sqlite3.Error, OSError, UserError) as error:
             shown += f"\n[Not digested, since the output could not be stored: {error}]"
-    return ToolResponse(
-        "\n".join(filter(None, [failure, shown])) or "(no output)", failed=bool(failure)
-    )
+    text = "\n".join(filter(None, [failure, shown])) or "(no output)"
+    return ToolResponse(text, failed=bool(failure))
 
 
 def _command_line(args: ExecuteArguments) -> list[str]:
@@ -200,9 +196,7 @@ def _failure_line(finished: ProcessResult, output: _OutputBuffer, timeout: float
     return f"Exit code {finished.exit_status}" if finished.exit_status else ""
 
 
-def _digest_or_cut(
-    db: sqlite3.Connection, call: ToolCall, shell: str, output: str, max_chars: int
-) -> str:
+def _digest_or_cut(db: Connection, call: ToolCall, shell: str, output: str, max_chars: int) -> str:
     shown = digest_output(db, call.session, shell, output, call.now)
     if len(shown) <= max_chars:
         return shown

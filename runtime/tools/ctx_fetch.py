@@ -27,8 +27,7 @@ def fetch(call: ToolCall, args: FetchArguments) -> ToolResponse:
         refuse_if(call.permissions.refusal_to_fetch(url))
 
     check(args.url)
-    # Imported here, so that a session that fetches nothing never loads the converter.
-    from ctxstats.runtime.fetch.page_cache import fetch_page
+    from ctxstats.runtime.fetch.page_cache import fetch_page  # Slow, and most sessions never fetch.
 
     page = fetch_page(call.workspace, call.session, args.url, check, call.now, reload=args.reload)
     verb = "Cached" if page.cached else "Fetched"

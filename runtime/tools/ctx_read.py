@@ -32,6 +32,7 @@ _MAX_OUTLINED_CHARS = 4_000_000
 
 MAX_ANSWER_CHARS = 20_000
 
+_INVALID_PATH = "A path can't hold a NUL or half a character. Give a file's path, or a handle."
 _READ_CHARS = 1 << 20
 _RANGE = re.compile(r"(\d{1,12})(?:@(\d{1,12}))?(?:([-–:,]|\.\.)(\d{1,12})?)?|-(\d{1,12})")
 
@@ -56,15 +57,12 @@ def read(call: ToolCall, args: ReadArguments) -> ToolResponse:
         text = io.StringIO(capture.text, newline="\n")
         return ToolResponse(TextViewer(args.target, text, is_page).answer(args))
     if INVALID_PATH_CHARS.search(args.target):
-        raise UserError(
-            "A path can't hold a NUL or half a character. Give a file's path, or a handle."
-        )
+        raise UserError(_INVALID_PATH)
     path = os.path.join(call.folder, os.path.expanduser(args.target))
     refuse_if(call.permissions.refusal_to_read(path))
     with open_text(path, args.target) as file:
-        return ToolResponse(
-            TextViewer(args.target, file, check=partial(_check_range, call)).answer(args)
-        )
+        viewer = TextViewer(args.target, file, check=partial(_check_range, call))
+        return ToolResponse(viewer.answer(args))
 
 
 def _check_range(call: ToolCall, wanted: LineRange) -> None:
@@ -122,7 +120,11 @@ class TextViewer:
         """Format an outline. If it is too long, drop the inner symbols first, then the last."""
         depths = sorted({symbol.depth for symbol in found}, reverse=True)
         for deepest in depths:
-            rows = [_outline_row(symbol) for symbol in found if symbol.depth <= deepest]
+            rows = [
+                f"{' ' * s.depth}{s.first_line}-{s.last_line} {s.signature or s.name}"
+                for s in found
+                if s.depth <= deepest
+            ]
             if sum(len(row) + 1 for row in rows) <= max_chars:
                 break
         shown = "\n".join(rows)
@@ -163,11 +165,6 @@ def _symbols_named(found: list[Symbol], name: str) -> list[Symbol]:
     return list(dict.fromkeys(whole + ending)) or loose
 
 
-def _outline_row(symbol: Symbol) -> str:
-    place = f"{symbol.first_line}-{symbol.last_line}"
-    return f"{' ' * symbol.depth}{place} {symbol.signature or symbol.name}"
-
-
 def count_lines(text: TextIO) -> int:
     text.seek(0)
     count, last = 0, "\n"
@@ -190,9 +187,7 @@ def _parse_range(words: str, total: int) -> LineRange:
     return LineRange(start, min(end, total), int(skipped or 0))
 
 
-def _numbered_lines(
-    text: TextIO, wanted: LineRange, max_chars: int = MAX_ANSWER_CHARS
-) -> tuple[str, str]:
+def _numbered_lines(text: TextIO, wanted: LineRange, max_chars: int) -> tuple[str, str]:
     """Return the numbered lines, and the range of any that did not fit."""
     shown: list[str] = []
     room = max_chars
@@ -209,7 +204,8 @@ def _numbered_lines(
 def _read_lines(text: TextIO, wanted: LineRange, max_chars: int) -> Iterator[tuple[int, str]]:
     text.seek(0)
     for _ in range(wanted.first - 1):
-        _skip_line(text)
+        while (piece := text.readline(_READ_CHARS)) and not piece.endswith("\n"):
+            pass
     skipped = wanted.skipped
     while skipped > 0 and (piece := text.readline(min(skipped, _READ_CHARS))):
         skipped -= len(piece)
@@ -218,8 +214,3 @@ def _read_lines(text: TextIO, wanted: LineRange, max_chars: int) -> Iterator[tup
     for number in range(wanted.first, wanted.last + 1):
         # Read two more for the line ending. A line that is cut here is too long, and so the last.
         yield number, text.readline(max_chars + 2).removesuffix("\n").removesuffix("\r")
-
-
-def _skip_line(text: TextIO) -> None:
-    while (piece := text.readline(_READ_CHARS)) and not piece.endswith("\n"):
-        pass

@@ -6,7 +6,7 @@ import re
 from ctxstats.core.errors import UserError
 from ctxstats.events.plain_text import without_hidden
 from ctxstats.runtime.index.file_index import FileIndex, read_transaction
-from ctxstats.runtime.index.finder import Finder, Hit, SearchResult, best_lines
+from ctxstats.runtime.index.finder import Finder, Hit, best_lines
 from ctxstats.runtime.index.refresh import refresh_captures, refresh_files
 from ctxstats.runtime.index.terms import Term, parse_query
 from ctxstats.runtime.permissions.checker import withheld_files_gap
@@ -32,7 +32,11 @@ class SearchArguments(Arguments, frozen=True):
 
 
 def search(call: ToolCall, args: SearchArguments) -> ToolResponse:
-    terms = _terms(args.query)
+    if len(args.query) > _MAX_QUERY_CHARS:
+        limit = f"{_MAX_QUERY_CHARS:,} characters"
+        raise UserError(f"The query is over {limit}. Give a few words of it.")
+    if not (terms := parse_query(args.query)[:_MAX_TERMS]):
+        raise UserError("The query has no words. Give some, or use Grep for punctuation.")
     workspace, rules = call.workspace, call.permissions
     refuse_if(rules.refusal_to_use("ctx_search"))
     if not workspace.config.store.text:
@@ -49,27 +53,13 @@ def search(call: ToolCall, args: SearchArguments) -> ToolResponse:
                 may_recall=lambda *capture: not rules.refusal_to_recall(*capture),
             ).find(terms)
     # The profile reads the first line, so it holds nothing but our own words.
-    lines = [_headline(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
+    quality = "Best matches" if found.has_every_term else "Matches for only some of the words"
+    headline = quality if found.hits else "No match"
+    lines = [headline + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
     gaps += withheld_files_gap(rules.refusal_to_read(call.folder))
     if gaps := tuple(dict.fromkeys(fresh.gaps + gaps)):
         lines.append(f"Partial: {'; '.join(gaps)}.")
     return ToolResponse("\n".join(lines + [_format_hit(call, hit, terms) for hit in found.hits]))
-
-
-def _terms(query: str) -> list[Term]:
-    if len(query) > _MAX_QUERY_CHARS:
-        raise UserError(
-            f"The query is over {_MAX_QUERY_CHARS:,} characters. Give a few words of it."
-        )
-    if not (terms := parse_query(query)):
-        raise UserError("The query has no words. Give some, or use Grep for punctuation.")
-    return terms[:_MAX_TERMS]
-
-
-def _headline(found: SearchResult) -> str:
-    if not found.hits:
-        return "No match"
-    return "Best matches" if found.has_every_term else "Matches for only some of the words"
 
 
 def _format_hit(call: ToolCall, hit: Hit, terms: list[Term]) -> str:

@@ -17,13 +17,15 @@ from ctxstats.runtime.parts import SERVER
 from ctxstats.runtime.tools.tool_set import ToolSet
 from msgspec import Struct, field
 
-# The newest first. A client with a newer one is told that we lack its probe, and falls back.
+# Newest first. A newer client's probe gets "Method not found", and it falls back to these.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _NOT_JSON, _BAD_REQUEST, _NO_METHOD, _BAD_PARAMETERS = -32700, -32600, -32601, -32602
 MAX_FRAME_BYTES = 4_000_000
 MAX_CALLS = 64
 # The client runs calls of these side by side. It still asks before each.
 _READ_ONLY = ("ctx_read", "ctx_search", "ctx_fetch")
+
+_ABOUT = {"capabilities": {"tools": {}}, "serverInfo": {"name": SERVER, "version": __version__}}
 
 Id = int | str
 
@@ -92,7 +94,9 @@ class StdioServer:
             if cancellation and message.method == "notifications/cancelled":
                 cancellation.set()
         elif message.method == "initialize":
-            self._send(number, result=_initialize_result(given.protocol_version))
+            asked = given.protocol_version
+            version = asked if asked in _VERSIONS else _VERSIONS[0]
+            self._send(number, result={"protocolVersion": version, **_ABOUT})
         elif message.method == "ping":
             self._send(number, result={})
         elif message.method == "tools/list":
@@ -136,14 +140,6 @@ class StdioServer:
         with self._write_lock, suppress(BrokenPipeError, ConnectionResetError):
             while left:
                 left = left[os.write(self._output, left) :]
-
-
-def _initialize_result(asked: str) -> dict[str, Any]:
-    return {
-        "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[0],
-        "capabilities": {"tools": {}},
-        "serverInfo": {"name": SERVER, "version": __version__},
-    }
 
 
 def serve(tool_set: ToolSet) -> None:

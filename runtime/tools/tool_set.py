@@ -29,8 +29,6 @@ from ctxstats.runtime.tools.tool_call import ToolCall, ToolResponse
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
-_SPECS_FILE = Path(__file__).with_name("offers.toml")
-
 
 class ToolSpec(Struct, frozen=True):
     """What the model is told about a tool. It comes from offers.toml."""
@@ -82,10 +80,8 @@ class ToolSet:
             args: Any = msgspec.convert(present, shape, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             takes = ", ".join(self.offers[name].properties)
-            problem = str(error).replace("`$.", "`")
-            return ToolResponse(
-                f"InputValidationError: {problem}. {name} takes {takes}.", failed=True
-            )
+            problem = "InputValidationError: " + str(error).replace("`$.", "`")
+            return ToolResponse(f"{problem}. {name} takes {takes}.", failed=True)
         try:
             call = self._call(caller, is_cancelled)
             self._check_is_on(call.workspace, args)
@@ -130,7 +126,7 @@ class ToolSet:
             self._withheld[name] = f". {rules.refusal_to_use(name)}"
         if not workspace.config.store.text:
             self._withheld["ctx_search"] = ". It needs an index, and store.text is off."
-        offers = read_toml(_SPECS_FILE, dict[str, ToolSpec])
+        offers = read_toml(Path(__file__).with_name("offers.toml"), dict[str, ToolSpec])
         return {name: spec for name, spec in offers.items() if name not in self._withheld}
 
 
