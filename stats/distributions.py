@@ -7,7 +7,7 @@ the counts reach the thousands.
 
 from functools import lru_cache
 from itertools import count
-from math import copysign, exp, lgamma, log, log1p, pi, sqrt
+from math import copysign, exp, isnan, lgamma, log, log1p, pi, sqrt
 from statistics import NormalDist
 
 _MAX_NEWTON_STEPS = 200
@@ -16,8 +16,8 @@ _MAX_NEWTON_STEPS = 200
 @lru_cache(maxsize=4096)
 def t_quantile(probability: float, freedom: float) -> float:
     """Return the quantile of Student's t. The degrees of freedom may be fractional."""
-    if freedom > 10_000:
-        # The series in 1 / freedom is good to nine digits here.
+    if freedom > 10_000 or isnan(freedom):
+        # The series in 1 / freedom is good to nine digits here. The loops below never end on NaN.
         z = NormalDist().inv_cdf(probability)
         return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
     if probability == 0.5:

@@ -79,8 +79,7 @@ class Schema:
 def _time_limit() -> Iterator[None]:
     """Raise TimeoutError in the main thread after `MAX_SECONDS`.
 
-    jsonschema has no timeout of its own. It can run for ever on nested `$ref`s or `uniqueItems`
-    as well as on a pattern, so the `regex` package's timeout would not be enough here.
+    `regex`'s timeout is not enough: jsonschema can also run for ever on `$ref`s or `uniqueItems`.
     """
 
     def expire(*_: object) -> None:

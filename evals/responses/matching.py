@@ -57,15 +57,21 @@ class TermFinder:
         matches: list[re.Match[str]] = []
         for term in terms:
             try:
-                if (left := self._deadline - time.monotonic()) <= 0:
-                    raise TimeoutError
-                matches += (m for m in find_term(term, text, left, whole_words=whole_words) if m[0])
+                for match in find_term(term, text, self._time_left(), whole_words=whole_words):
+                    self._time_left()  # A phrase has no timeout, and can match millions of times.
+                    if match[0]:
+                        matches.append(match)
             except (TimeoutError, MemoryError) as error:
                 is_slow = isinstance(error, TimeoutError)
                 cause = f"took more than {MAX_SECONDS:g} s" if is_slow else "ran out of memory"
                 source = term.pattern if isinstance(term, Pattern) else term
                 raise TimeoutError(f"{cause}, and was stopped at the term `{source}`") from error
         return matches
+
+    def _time_left(self) -> float:
+        if (left := self._deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        return left
 
     def _cue(self, negation: Negation, before: str) -> str | None:
         """Return the nearest cue in `before` that denies what follows it."""

@@ -7,16 +7,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from re import _parser  # type: ignore[attr-defined]
 from typing import Annotated, Literal, cast
 
 import regex
+from ctxstats.core.patterns import compile_pattern
 from ctxstats.evals.cases import label_text
 from msgspec import Meta, Struct
 
 _MAX_TERM_LENGTH = 10_000
-_MAX_UNROLLED_SIZE = 500_000
-_TOO_COMPLEX = "has too many repeats or groups inside each other"
 _FLAGS = int(re.IGNORECASE | re.MULTILINE)
 
 Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_MAX_TERM_LENGTH)]
@@ -33,8 +31,15 @@ class Pattern(_Table, frozen=True):
     pattern: Annotated[str, Meta(max_length=_MAX_TERM_LENGTH)]
 
     def __post_init__(self) -> None:
-        if problem := _pattern_problem(self.pattern):
-            raise ValueError(f"`{self.pattern}` {problem}")
+        source = unicodedata.normalize("NFC", self.pattern)
+        compile_pattern(source, _FLAGS)
+        try:
+            if regex.search(source, "", _FLAGS, timeout=1):
+                raise ValueError(f"`{source}` matches even an empty answer")
+        except regex.error as error:
+            raise ValueError(f"`{source}` is not a regular expression ({error})") from error
+        except (TimeoutError, RecursionError, MemoryError, OverflowError) as error:
+            raise ValueError(f"`{source}` has too many repeats or groups") from error
 
 
 Term = Phrase | Pattern
@@ -106,32 +111,3 @@ def phrase_pattern(phrase: str, whole_words: bool = False) -> re.Pattern[str]:
     source = re.sub("['’]", "['’]", _GAP.join(map(re.escape, phrase.split())))
     source = rf"(?<!\w){source}(?!\w)" if whole_words else source
     return re.compile(unicodedata.normalize("NFC", source), _FLAGS)
-
-
-def _pattern_problem(pattern: str) -> str | None:
-    """Return why a pattern can't be used, or None. Its syntax is that of Python's `re`."""
-    source = unicodedata.normalize("NFC", pattern)
-    try:
-        re.compile(source, _FLAGS)
-        if _unrolled_size(_parser.parse(source, _FLAGS)) > _MAX_UNROLLED_SIZE:
-            return _TOO_COMPLEX
-        found = regex.search(source, "", _FLAGS, timeout=1)
-    except (re.error, regex.error, OverflowError) as error:
-        return f"is not a regular expression ({error})"
-    except (TimeoutError, RecursionError, MemoryError):
-        return _TOO_COMPLEX
-    return "matches even an empty answer" if found else None
-
-
-def _unrolled_size(node: object) -> int:
-    """Return the size of a parsed pattern once its repeats are written out.
-
-    `regex` writes them out as it compiles, and no timeout stops that: `(a{99999}){99999}` would
-    use up all memory.
-    """
-    if not isinstance(node, tuple | list | _parser.SubPattern):
-        return 1
-    if len(node) == 2 and str(node[0]) in ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT"):
-        at_least, _, body = node[1]
-        return int(at_least + 1) * max(_unrolled_size(body), 1)
-    return sum(map(_unrolled_size, node))

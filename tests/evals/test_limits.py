@@ -6,6 +6,7 @@ from ctxstats.evals import cases
 from ctxstats.evals.cases import read_strict_json
 from ctxstats.evals.judges.definitions import JUDGES
 from ctxstats.evals.judges.judge_input import JudgeInput, Passage
+from ctxstats.evals.responses.matching import TermFinder
 from ctxstats.evals.responses.rubric import Pattern
 
 
@@ -34,6 +35,12 @@ def test_too_many_ids_are_refused_and_a_message_names_only_so_many(tmp_path, mon
 def test_a_pattern_too_large_to_compile_is_a_mistake_of_the_rubric(pattern):
     with pytest.raises(ValueError, match="too many"):
         Pattern(pattern=pattern)
+
+
+def test_a_phrase_in_a_huge_answer_stops_at_the_time_limit(monkeypatch):
+    monkeypatch.setattr("ctxstats.evals.responses.matching.MAX_SECONDS", 0.05)
+    with pytest.raises(TimeoutError, match="`a`"):
+        TermFinder().find(["a"], "a " * 2_000_000, None)
 
 
 @pytest.mark.parametrize("piece", ["```\n" * 200_000, "[" * 900_000, "x" * 1_000_001], ids=len)

@@ -1,5 +1,6 @@
 """The distributions against SciPy, over the whole range that benchmarks and teams reach."""
 
+import math
 import random
 import subprocess
 import sys
@@ -36,6 +37,10 @@ def test_the_tails_of_a_fair_coin_agree_with_scipy(tosses):
     near_half = (round(tosses / 2 + z * tosses**0.5 / 2) for z in (-6, -2, -0.1, 0, 0.1, 2, 6))
     for heads in {0, tosses - 1, *(each for each in near_half if 0 <= each < tosses)}:
         assert fair_coin_cdf(heads, tosses) == close_to(betainc(tosses - heads, heads + 1, 0.5))
+
+
+def test_sums_that_overflowed_give_no_number_and_do_not_hang():
+    assert math.isnan(t_quantile(0.025, math.inf / math.inf))
 
 
 def test_small_numbers_of_tosses_give_the_exact_fractions():
