@@ -8,9 +8,10 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
+from secrets import token_hex
 
 from ctxstats.bench import own_hooks
 from ctxstats.bench.suite import Arm
@@ -43,7 +44,8 @@ from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.replay import load_session
 from ctxstats.store.sessions import load_report
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 _SENDER = "bench"
 _CATCH_UP_SECONDS = 600
@@ -53,18 +55,16 @@ _GIT_HOOK_VARIABLES = r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTOR
 
 
 class Job(Struct, kw_only=True):
-    """What a client is asked to do."""
-
     agent: str
     model: str
-    prompt: str
-    allowed_tools: list[str]
+    prompt: str = ""
+    allowed_tools: list[str] = []
     arm: Arm
     folder: Path
     """Where the client works."""
     scratch: Path
     """A folder for this run alone, outside `folder` and the results. Its attempts share it."""
-    run_id: str
+    run_id: str = field(default_factory=lambda: token_hex(6))
     timeout: float
     max_cost: float | None = None
     """The budget of this attempt. Not every client can stop at it."""
@@ -106,7 +106,6 @@ class Attempt(Struct, kw_only=True):
     message: str = ""
     """What the client said was wrong, redacted."""
     answer: str = ""
-    """The final reply."""
     seconds: float = 0
 
 
@@ -120,40 +119,27 @@ class Recording(Struct, kw_only=True):
     """None where the arm has nothing that could be seen to run."""
 
 
-class ArmError(UserError):
-    """An arm's `key` has a value that can't work. Each caller names the key in its user's terms."""
-
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(problem)
-        self.key = key
-
-
 def client_version(agent: str) -> str:
     return load_driver(agent).version()
 
 
-def check_arm(agent: str, arm: Arm) -> None:
-    """Raise ArmError for what this client can't honour, or would silently ignore."""
-    driver = load_driver(agent)
-    with _checking("plugin_dir"):
+def arm_mistake(agent: str, arm: Arm) -> tuple[str, str] | None:
+    """Return the key that this client can't honour or would silently ignore, and the problem."""
+    driver, key = load_driver(agent), "plugin_dir"
+    try:
         if arm.plugin_dir:
             driver.check_plugin(Path(arm.plugin_dir))
-    if arm.runtime and not registry.agents()[agent].runs_our_hooks:
-        raise ArmError("runtime", "The runtime works only in Claude Code.")
-    with _checking("mcp_config"):
+        if arm.runtime and not registry.agents()[agent].runs_our_hooks:
+            return "runtime", "The runtime works only in Claude Code."
+        key = "mcp_config"
         if SERVER in read_servers(arm.mcp_config) and arm.runtime:
-            raise UserError(f'The runtime\'s own server is called "{SERVER}". Rename this one.')
-    with _checking("settings"):
+            return key, f'The runtime\'s own server is called "{SERVER}". Rename this one.'
+        key = "settings"
         if arm.settings:
             driver.check_settings(Path(arm.settings))
-
-
-@contextmanager
-def _checking(key: str) -> Iterator[None]:
-    try:
-        yield
     except UserError as error:
-        raise ArmError(key, str(error)) from error
+        return key, str(error)
+    return None
 
 
 def run_agent(job: Job) -> Attempt:
@@ -221,7 +207,6 @@ def outputs(job: Job) -> list[Path]:
 
 
 def progress_of_attempts(job: Job) -> list[RunProgress]:
-    """Return what the client's output says of each attempt so far."""
     return [OutputReader(file, load_driver(job.agent).read_output).read() for file in outputs(job)]
 
 
@@ -241,18 +226,14 @@ def _attempt(result: ProcessResult, progress: RunProgress, stderr: Path) -> Atte
         timed_out=result.timed_out,
         out_of_budget=progress.out_of_budget,
         outside_failure=failure,
-        message=_without_surrogates(redact(message)[-_MAX_MESSAGE_LENGTH:]),
-        answer=_without_surrogates(progress.answer),
+        # No file could hold a lone surrogate.
+        message=redact(message)[-_MAX_MESSAGE_LENGTH:].encode(errors="replace").decode(),
+        answer=progress.answer.encode(errors="replace").decode(),
         seconds=result.seconds,
     )
 
 
-def _without_surrogates(text: str) -> str:
-    """Replace lone surrogates, which no file could hold."""
-    return text.encode(errors="replace").decode()
-
-
-def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
+def recorded(job: Job, attempts: Sequence[Attempt] = ()) -> Recording:
     """Import and analyse every attempt so far, even one whose runner was killed. Repeatable."""
     driver, printed = load_driver(job.agent), progress_of_attempts(job)
     named = [*(each.session_id for each in attempts), *(each.session_id for each in printed)]
@@ -260,7 +241,16 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
     if not sessions:
         return Recording(analyses=[], reports=[], plugin_ran=None)
     _copy_user_config(job.paths)
-    send_reports(job.paths, [_task_report(job, session) for session in sessions])
+    task = TaskReport(
+        session_id="",
+        plugin=_SENDER,
+        id="truth",
+        name=job.task or None,
+        relevant_files=tuple(job.relevant_files) or None,
+        relevant_lines=tuple(job.relevant_lines) or None,
+        tags=job.tags or None,
+    )
+    send_reports(job.paths, [replace(task, session_id=session) for session in sessions])
     _perform(job, CatchUp(timeout=_CATCH_UP_SECONDS))
     client_job = _client_job(job)
     logs = driver.logs(client_job, sessions)
@@ -269,13 +259,10 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
     with closing(open_for_reading(job.paths.database)) as db:
         stored = [each.id for each in reversed(list_sessions(db, Filters()))]
         ids = [s for s in sessions if s in stored] + [s for s in stored if s not in sessions]
-        return Recording(
-            analyses=[Analysis(load_session(db, each, signal_config), time.time()) for each in ids],
-            reports=[load_report(db, each) for each in ids],
-            plugin_ran=driver.plugin_ran(
-                client_job, printed, own_hooks.runtime_events(job.paths, job.arm)
-            ),
-        )
+        analyses = [Analysis(load_session(db, each, signal_config), time.time()) for each in ids]
+        reports = [load_report(db, each) for each in ids]
+    ran = driver.plugin_ran(client_job, printed, own_hooks.runtime_events(job.paths, job.arm))
+    return Recording(analyses=analyses, reports=reports, plugin_ran=ran)
 
 
 def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None]) -> None:
@@ -283,18 +270,6 @@ def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None])
     known = {signal: value for signal, value in pair.items() if value is not None}
     send_reports(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
     _perform(job, CatchUp(timeout=_CATCH_UP_SECONDS))
-
-
-def _task_report(job: Job, session: str) -> TaskReport:
-    return TaskReport(
-        session_id=session,
-        plugin=_SENDER,
-        id="truth",
-        name=job.task or None,
-        relevant_files=tuple(job.relevant_files) or None,
-        relevant_lines=tuple(job.relevant_lines) or None,
-        tags=job.tags or None,
-    )
 
 
 def _copy_user_config(paths: Paths) -> None:

@@ -7,8 +7,7 @@ from string import Template
 
 from ctxstats.bench import agents
 from ctxstats.bench.agents import Attempt, Job, Recording
-from ctxstats.bench.results_folder import Charge, RunRecord, Step
-from ctxstats.bench.schedule import Slot
+from ctxstats.bench.results_folder import Charge, RunRecord, Slot, Step
 from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import CommandResult, Worktree
 from ctxstats.core.formatting import iso_timestamp
@@ -40,7 +39,7 @@ def run_attempts(
         steps.append(step := Step(client=agents.run_agent(attempt_job)))
         recording = agents.recorded(job, [each.client for each in steps])
         fill_charge(charge, recording)
-        if step.client.answer and not _has_requests(recording):
+        if step.client.answer and not any(each.session.all(Request) for each in recording.analyses):
             mark_log_missing(charge)
         if step.client.out_of_budget:
             return None
@@ -50,21 +49,13 @@ def run_attempts(
         left = job.max_cost and job.max_cost - (charge.usd or 0)
         if left is not None and left <= 0:
             return None
-        attempt_job = _retry_job(
-            replace(job, max_cost=left), task, step.client.session_id, step.gate
-        )
+        attempt_job = replace(_retry_job(job, task, step.client, step.gate), max_cost=left)
     for each in steps:
         each.client.answer = clip(each.client.answer, _MAX_KEPT_ANSWER)
     run = with_amounts(_summarise_run(slot, steps, recording), recording.analyses)
-    return RunRecord(
-        run_id=job.run_id,
-        started_at=started_at,
-        run=replace(
-            run, lower_bound=charge.lower_bound, lower_bound_reasons=charge.lower_bound_reasons
-        ),
-        steps=steps,
-        reports=[shared_entry(report, job.run_id) for report in recording.reports],
-    )
+    run.lower_bound, run.lower_bound_reasons = charge.lower_bound, charge.lower_bound_reasons
+    reports = [shared_entry(report, job.run_id) for report in recording.reports]
+    return RunRecord(job.run_id, started_at, run, steps, reports)
 
 
 def full_report(job: Job, session: str) -> dict[str, object] | None:
@@ -85,31 +76,17 @@ def fill_charge(charge: Charge, recording: Recording) -> None:
 
 
 def mark_log_missing(charge: Charge) -> None:
-    """Mark the cost as unknown.
-
-    A reply was paid for, so a log without requests does not mean $0.
-    """
+    """Mark the cost as unknown: a reply was paid for, so a log without requests is not $0."""
     charge.unpriced = charge.lower_bound = True
     charge.lower_bound_reasons = charge.lower_bound_reasons or reasons_of([Gap.NO_LOG])
 
 
-def charge_interrupted_run(charge: Charge, job: Job) -> None:
-    """Set the charge of a run that never returned, finding its sessions in the client's output."""
-    seen = agents.progress_of_attempts(job)
-    fill_charge(
-        charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen])
-    )
-
-
-def _has_requests(recording: Recording) -> bool:
-    return any(analysis.session.all(Request) for analysis in recording.analyses)
-
-
-def _retry_job(job: Job, task: Task, session: str | None, gate: CommandResult) -> Job:
+def _retry_job(job: Job, task: Task, last: Attempt, gate: CommandResult) -> Job:
     """Return the job for another attempt, whose prompt shows the gate's output."""
     template = files(__package__).joinpath("templates/retry.txt").read_text("utf-8")
     output = excerpt(gate.output, failed=True).strip() or f"(none: it {gate.ending})"
     prompt = Template(template).substitute(gate=task.gate, output=output)
+    session = last.session_id
     return replace(job, resume=session, prompt=prompt if session else f"{task.prompt}\n\n{prompt}")
 
 

@@ -1,21 +1,65 @@
-"""A benchmark's state: its manifest, its finished and pending runs, and its result so far."""
+"""A benchmark's state: the order of its runs, which are finished, and the result so far."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from ctxstats import __version__
-from ctxstats.bench import generated_arm, resuming
-from ctxstats.bench.results_folder import Manifest, ResultsFolder, RunRecord
-from ctxstats.bench.resuming import suite_hashes
-from ctxstats.bench.schedule import DISCOVERY, Round, Slot, discovery_rounds, rounds
-from ctxstats.bench.suite import Suite
+from ctxstats.bench import resuming
+from ctxstats.bench.advice.recipes import generate_plugin
+from ctxstats.bench.result_files import AGGREGATE, read_result, write_result
+from ctxstats.bench.results_folder import DISCOVERY, Manifest, ResultsFolder, RunRecord, Slot
+from ctxstats.bench.suite import Arm, Suite, Task
+from ctxstats.bench.workspace import remove
+from ctxstats.clients.registry import agents
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.signals import price_list
 from ctxstats.stats.arms import MEASURES, compare_arms
 from ctxstats.stats.pairs import pair_signals
 from ctxstats.stats.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
+from msgspec import Struct
+from msgspec.structs import replace
 
 PairSignals = dict[str, float | str | None]
+
+_NOTHING_TO_TRY = "The baseline showed no waste that a recipe covers, so this arm was not run."
+
+
+class Round(NamedTuple):
+    """One task, run by the baseline and by each arm in immediate succession."""
+
+    repeat: int
+    task: Task
+    arms: list[Arm]
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [Slot(self.repeat, self.task.id, arm.name) for arm in self.arms]
+
+
+def rounds(tasks: Sequence[Task], arms: Sequence[Arm], repeats: int) -> list[Round]:
+    """Return the rounds in order: every task once before any twice, so an early stop is even."""
+    return [
+        Round(repeat, task, _order(arms, repeat - 1 + number))
+        for repeat in range(1, repeats + 1)
+        for number, task in enumerate(tasks if arms else ())
+    ]
+
+
+def _order(arms: Sequence[Arm], number: int) -> list[Arm]:
+    """Put each arm before and after the baseline by turns: the second finds a warm cache."""
+    first = number // 2 % len(arms)
+    order = [Arm(name=BASELINE), *arms[first:], *arms[:first]]
+    return order[::-1] if number % 2 else order
+
+
+class GeneratedPlugin(Struct):
+    """`generated/advice.json`: the plugin made from the waste in a first pass of the baseline."""
+
+    recipes: int
+    tokens: int
+    text: str
 
 
 class Experiment:
@@ -30,18 +74,39 @@ class Experiment:
         """The manifest of the runs that this continues, or None for a new experiment."""
         self.commit = self.resumed.commit if self.resumed else None
         self.records = folder.records()
-        self.generated_plugin = generated_arm.load_generated(folder)
+        self.generated_plugin = read_result(folder.generated / "advice.json", GeneratedPlugin)
         self._to_repeat = resuming.runs_to_repeat(self.records)
 
     def discovery(self) -> list[Round]:
         """Return the baseline rounds that a generated plugin is made from."""
-        return discovery_rounds(self.suite.tasks, self.suite.arms)
+        needed = any(arm.generated for arm in self.suite.arms)
+        return [Round(DISCOVERY, task, [Arm(name=BASELINE)]) for task in self.suite.tasks if needed]
+
+    def generate(self, discovery: list[RunRecord]) -> None:
+        """Write the plugin for the waste in the discovery runs."""
+        folder = self.folder.generated
+        remove(folder)
+        folder.mkdir()
+        shared = [report for record in discovery for report in record.reports]
+        made = generate_plugin(shared, folder / "plugin")
+        plugin = GeneratedPlugin(len(made.recipes), made.tokens, made.text)
+        # Written last, so that a resume never uses a half-written plugin.
+        write_result(folder / "advice.json", plugin)
+        self.generated_plugin = plugin
 
     def rounds(self) -> list[Round]:
-        arms = generated_arm.arms_to_run(
-            self.suite.arms, self.suite.agent, self.folder, self.generated_plugin
-        )
-        return rounds(self.suite.tasks, arms, self.suite.repeats)
+        arms = filter(None, map(self._with_generated_plugin, self.suite.arms))
+        return rounds(self.suite.tasks, list(arms), self.suite.repeats)
+
+    def _with_generated_plugin(self, arm: Arm) -> Arm | None:
+        """Give a generated arm its plugin. Return None if that is empty, so not worth running."""
+        if not (arm.generated and (plugin := self.generated_plugin)):
+            return arm
+        if not plugin.recipes:
+            return None
+        if not agents()[self.suite.agent].loads_plugins:
+            return replace(arm, guidance="\n\n".join(filter(None, (arm.guidance, plugin.text))))
+        return replace(arm, plugin_dir=str((self.folder.generated / "plugin").absolute()))
 
     def planned(self) -> list[Slot]:
         return [slot for each in self.discovery() + self.rounds() for slot in each.slots]
@@ -53,7 +118,6 @@ class Experiment:
         return slot not in self.records or slot in self._to_repeat
 
     def begin(self, commit: str, client_version: str) -> Manifest:
-        """Start or resume the experiment, and save and return its manifest."""
         if self.resumed and self.resumed.commit != commit:
             raise resuming.suite_changed_error(self.folder.path, "the files in `repo`")
         manifest = self.resumed or self._start_afresh(commit, client_version)
@@ -73,18 +137,16 @@ class Experiment:
         return Manifest(
             commit=commit,
             started_at=iso_timestamp(time.time()) or "",
-            fingerprint=suite_hashes(self.suite, self.folder.path),
+            fingerprint=resuming.suite_hashes(self.suite, self.folder.path),
             repeats=[self.suite.repeats],
             client_versions=[client_version],
             charges=abandoned.charges if abandoned else [],
         )
 
     def discard(self, slots: list[Slot]) -> None:
-        """Delete those of these runs that must be repeated.
-
-        A run with an outside failure goes last, because it is what marks the others.
-        """
+        """Delete those of these runs that must be repeated."""
         found = [slot for slot in slots if slot in self._to_repeat]
+        # A run with an outside failure goes last, because it is what marks the others.
         for slot in sorted(found, key=lambda slot: bool(self.records[slot].run.outside_failure)):
             self.folder.discard(slot)
             self._to_repeat.remove(slot)
@@ -102,17 +164,14 @@ class Experiment:
         signals = pair_signals(arm.run, baseline.run)
         failure = arm.run.outside_failure or baseline.run.outside_failure
         comparison = slot._asdict() | {"outside_failure": failure, "signals": signals}
-        self.folder.save_comparison(slot, comparison)
+        write_result(self.folder.run_folder(slot) / "comparison.json", comparison)
         return signals
 
     def note_drift(self, manifest: Manifest) -> None:
-        """Record the parts of the suite whose files changed during a run.
-
-        Some plugins write into their own folder. That gets a warning, but must not prevent a
-        resume.
-        """
+        """Record which parts of the suite changed during a run, so that a resume still works."""
+        # Some plugins write into their own folder.
         with suppress(OSError):
-            now = suite_hashes(self.suite, self.folder.path)
+            now = resuming.suite_hashes(self.suite, self.folder.path)
             if changed := {name for name in now if now[name] != manifest.fingerprint.get(name)}:
                 manifest.fingerprint, manifest.drifted = now, sorted({*changed, *manifest.drifted})
 
@@ -141,7 +200,7 @@ class Experiment:
             lower_bound_reasons=manifest.lower_bound_reasons,
             arms=arms,
         )
-        self.folder.save_aggregate(aggregate)
+        write_result(self.folder.path / AGGREGATE, aggregate)
         return aggregate
 
     def _not_run(self, generated: bool) -> ArmResult:
@@ -149,7 +208,7 @@ class Experiment:
         return ArmResult(
             verdict=Verdict.INCONCLUSIVE,
             evidence="first pass",
-            reason=generated_arm.NOTHING_TO_TRY if is_empty else "No pair has finished yet.",
+            reason=_NOTHING_TO_TRY if is_empty else "No pair has finished yet.",
             pairs=0,
             counted_pairs=0,
             left_out_pairs=0,

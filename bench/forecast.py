@@ -9,8 +9,7 @@ from sqlite3 import Connection
 from statistics import fmean, median, variance
 
 from ctxstats.bench.experiment import Experiment
-from ctxstats.bench.results_folder import ResultsFolder
-from ctxstats.bench.schedule import DISCOVERY, Slot
+from ctxstats.bench.results_folder import DISCOVERY, ResultsFolder, Slot
 from ctxstats.bench.suite import Suite
 from ctxstats.bench.suite_checks import SuiteError, SuiteKey
 from ctxstats.bench.testbed import Testbed
@@ -68,7 +67,10 @@ def check_worth_running(suite: Suite, max_cost: float | None) -> None:
         problem = "there is none to compare with the baseline. Add an [[arm]] with a name."
         raise SuiteError(SuiteKey("arm"), problem)
     paths = Paths.from_environment()
-    if not _lacks_price(suite.model, Settings.load(paths)):
+    prices = Settings.load(paths).signal_config.prices
+    rates = prices.rates(suite.model, time.time(), Usage(input=1, output=1))
+    # Only a run shows which model an alias stands for.
+    if rates is not None or plain_name(suite.model) in _ALIASES:
         return
     problem = f"'{suite.model}' has no known price, so"
     advice = f"Check its spelling, run `ctx-stats prices update`, or set [prices] in {paths.config}"
@@ -114,32 +116,26 @@ def make_plan(experiment: Experiment, repo: str, commit: str, db: Connection) ->
     )
 
 
-def _lacks_price(model: str, settings: Settings) -> bool:
-    """Return whether the model has no price. An alias passes: only a run shows its model."""
-    rates = settings.signal_config.prices.rates(model, time.time(), Usage(input=1, output=1))
-    return rates is None and plain_name(model) not in _ALIASES
-
-
 def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> CostEstimate | None:
     costs = [(run.task, usd) for run in runs if (usd := cost(run)) is not None]
     if not costs:
         return None
     every = [usd for _, usd in costs]
     total = sum(fmean([usd for task, usd in costs if task == s.task] or every) for s in left)
-    return CostEstimate(
-        round(total, 6), f"From {counted(len(costs), 'earlier run')} of this benchmark."
-    )
+    basis = f"From {counted(len(costs), 'earlier run')} of this benchmark."
+    return CostEstimate(round(total, 6), basis)
 
 
 def _from_sessions(
     sessions: Sequence[Overview], model: str, repo: str, left: Sequence[Slot]
 ) -> CostEstimate:
     wanted = canonical_name(model)
+    is_alias = wanted in _ALIASES
     alike = [
         session
         for session in sessions
         if session.cost_usd and not session.unpriced_models and not session.helper_of
-        if _is_model(canonical_name(session.model or ""), wanted)
+        if (used := canonical_name(session.model or "")) == wanted or (is_alias and wanted in used)
     ]
     here = [session for session in alike if session.project == repo]
     chosen, where = (here, " in this project") if len(here) >= _MIN_SESSIONS else (alike, "")
@@ -155,10 +151,6 @@ def _from_sessions(
         f"From the median of your {len(chosen):,} latest sessions with this model{where}. That "
         "is a rough guide: they were other tasks.",
     )
-
-
-def _is_model(used: str, wanted: str) -> bool:
-    return wanted in used if wanted in _ALIASES else wanted == used
 
 
 def _noise(runs: Sequence[Run], measure: str) -> tuple[float, str]:

@@ -37,16 +37,14 @@ def git(
     folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED, protocols: str = ""
 ) -> str:
     """Run git and return its output. It ignores the user's git config, unless `env` is given."""
+    env = {**environment_without_git(), **env}
     try:
-        answer = run_git(
-            folder, *words, env={**environment_without_git(), **env}, protocols=protocols
-        )
+        return run_git(folder, *words, env=env, protocols=protocols).removesuffix("\n")
     except FileNotFoundError as error:
         raise UserError(f"Can't run git in {folder}. A benchmark needs it on the PATH.") from error
     except subprocess.CalledProcessError as error:
         message = " ".join(error.stderr.decode(errors="replace").split())
         raise GitError(f"git failed in {folder}: {message.removeprefix('fatal: ')}") from error
-    return answer.removesuffix("\n")
 
 
 def repository_root(folder: Path) -> Path:
@@ -55,8 +53,7 @@ def repository_root(folder: Path) -> Path:
     return Path(git(folder, "rev-parse", "--show-toplevel", env={}))
 
 
-def resolve(repo: Path, commit: str) -> str:
-    """Return the full id of a commit."""
+def full_commit_id(repo: Path, commit: str) -> str:
     return git(repo, "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", env={})
 
 
@@ -69,10 +66,7 @@ def has_uncommitted_changes(repo: Path) -> bool:
 
 
 def _without_filters(repo: Path) -> dict[str, str]:
-    """Return variables that disable git's filters, which `git status` would otherwise run.
-
-    They are variables because `-c` can't take a name that contains `=`.
-    """
+    """Return variables that turn git's filters off. `-c` can't take a name that contains `=`."""
     keys = git(repo, "config", "--list", "--name-only", "-z", env={}).split("\0")
     given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     filters = [key for key in keys if key.startswith("filter.")]
@@ -93,7 +87,6 @@ class Clone:
 
     @classmethod
     def of_commit(cls, repo: Path, commit: str, folder: Path) -> "Clone":
-        """Copy one commit of a repository."""
         clone = cls(folder, "sha256" if len(commit) == 64 else "sha1")
         # A fetch sends only what the commit can reach. A local clone would link every object.
         options = ("--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head")
@@ -132,10 +125,7 @@ class Clone:
             yield "Git LFS files stay pointers. If a task needs them, fetch them in `setup`."
 
     def check_out(self, folder: Path) -> None:
-        """Check out the commit in a repository of its own.
-
-        Linked worktrees would share branches and the stash between runs.
-        """
+        """Check out into a new repository: linked worktrees would share branches and stash."""
         identity = (f"--config=user.name={_NAME}", f"--config=user.email={_EMAIL}")
         options = ("--quiet", "--shared", "--template=", *identity)
         git(self.folder, "clone", *options, self.folder, folder, protocols="file")

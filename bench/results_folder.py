@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from ctxstats.bench.agents import Attempt
-from ctxstats.bench.result_files import AGGREGATE, damaged_error, read_result, write_result
-from ctxstats.bench.schedule import DISCOVERY, Slot
+from ctxstats.bench.result_files import damaged_error, read_result, write_result
 from ctxstats.bench.workspace import remove
 from ctxstats.bench.worktree import CommandResult
 from ctxstats.core.errors import UserError
@@ -15,8 +14,19 @@ from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import make_folders
 from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.gaps import Reason, added_reasons
-from ctxstats.stats.results import Aggregate, Run
+from ctxstats.stats.results import Run
 from msgspec import Meta, Struct
+
+DISCOVERY = 0
+"""The repeat that a generated plugin is made from. It counts in no comparison."""
+
+
+class Slot(NamedTuple):
+    """The identity of one run."""
+
+    repeat: int
+    task: str
+    arm: str
 
 
 class Charge(Struct, kw_only=True):
@@ -79,7 +89,7 @@ class Step(Struct, kw_only=True):
     gate: CommandResult | None = None
 
 
-class RunRecord(Struct, kw_only=True):
+class RunRecord(Struct):
     """`run.json`: one finished run."""
 
     run_id: str
@@ -87,6 +97,18 @@ class RunRecord(Struct, kw_only=True):
     run: Run
     steps: list[Step]
     reports: list[SharedEntry]
+
+
+@contextmanager
+def locked_output(out: Path) -> Iterator[None]:
+    """Create the folder given as `--out`, and keep other commands from writing to it."""
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file. Give --out a folder.")
+    make_folders(out)
+    with FileLock.on_folder(out) as lock:
+        if not lock.try_acquire():
+            raise UserError(f"Another command is writing to {out}. Let it end.")
+        yield
 
 
 class ResultsFolder:
@@ -97,17 +119,9 @@ class ResultsFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Create the folder and lock it for one runner.
-
-        A new folder that stays empty is removed.
-        """
+        """Create the folder and lock it for one runner. A new one that stays empty is removed."""
         is_new = not self.path.exists()
-        if not (is_new or self.path.is_dir()):
-            raise UserError(f"{self.path} is a file. Give --out a folder.")
-        make_folders(self.path)
-        with FileLock.on_folder(self.path) as lock:
-            if not lock.try_acquire():
-                raise UserError(f"Another `bench run` is writing to {self.path}. Let it end.")
+        with locked_output(self.path):
             if not self._manifest_file.exists() and any(self.path.glob("[!.]*")):
                 raise UserError(f"{self.path} holds other files. Give --out a new or empty folder.")
             try:
@@ -120,14 +134,13 @@ class ResultsFolder:
         return read_result(self._manifest_file, Manifest)
 
     def records(self) -> dict[Slot, RunRecord]:
-        """Return the finished runs."""
         files = [*self.path.glob("run-*/*/*/run.json"), *self.path.glob("discovery/*/*/run.json")]
         records = {}
         for file in sorted(files):
             if record := read_result(file, RunRecord):
                 slot = Slot(record.run.repeat, record.run.task, record.run.arm)
                 # A resume writes and deletes by these names, so none may lead elsewhere.
-                if self._run_folder(slot) != file.parent or not record.steps:
+                if self.run_folder(slot) != file.parent or not record.steps:
                     raise damaged_error(file, "it is not the run that its folder names")
                 records[slot] = record
         return records
@@ -135,11 +148,8 @@ class ResultsFolder:
     def save_manifest(self, manifest: Manifest) -> None:
         write_result(self._manifest_file, manifest)
 
-    def save_aggregate(self, aggregate: Aggregate) -> None:
-        write_result(self.path / AGGREGATE, aggregate)
-
     def save_record(self, slot: Slot, record: RunRecord, prompt: str) -> None:
-        folder = self._run_folder(slot)
+        folder = self.run_folder(slot)
         self.discard(slot)
         write_result(folder / "prompt.txt", prompt)
         for number, step in enumerate(record.steps, 1):
@@ -147,17 +157,11 @@ class ResultsFolder:
                 write_result(folder / f"gate-{number}.txt", step.gate.output)
         write_result(folder / "run.json", record)
 
-    def save_comparison(self, slot: Slot, comparison: object) -> None:
-        write_result(self._run_folder(slot) / "comparison.json", comparison)
-
-    def save_report(self, slot: Slot, report: object) -> None:
-        write_result(self._run_folder(slot) / "report.json", report)
-
     def discard(self, slot: Slot) -> None:
         """Delete a run, starting with the file that makes it count."""
-        remove(self._run_folder(slot) / "run.json")
-        remove(self._run_folder(slot))
+        remove(self.run_folder(slot) / "run.json")
+        remove(self.run_folder(slot))
 
-    def _run_folder(self, slot: Slot) -> Path:
+    def run_folder(self, slot: Slot) -> Path:
         repeat = "discovery" if slot.repeat == DISCOVERY else f"run-{slot.repeat:02}"
         return self.path / repeat / slot.task / slot.arm

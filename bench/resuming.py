@@ -6,11 +6,11 @@ A resume is allowed only while every part of the suite that affects results has 
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import msgspec
-from ctxstats.bench.results_folder import Manifest, ResultsFolder, RunRecord
-from ctxstats.bench.schedule import Slot
+from ctxstats.bench.results_folder import Manifest, ResultsFolder, RunRecord, Slot
 from ctxstats.bench.suite import Suite
 from ctxstats.core.errors import UserError
 from ctxstats.stats.results import BASELINE
@@ -28,20 +28,12 @@ def suite_hashes(suite: Suite, out: Path) -> dict[str, str]:
     part of the results' format.
     """
     parts: dict[str, object] = {f"`{key}`": getattr(suite, key) for key in _KEYS}
+    content_hash = partial(_content_hash, out=out)
     for task in suite.tasks:
-        parts[f"task '{task.id}'"] = replace(task, gold_patch=_content_hash(task.gold_patch, out))
+        parts[f"task '{task.id}'"] = replace(task, gold_patch=content_hash(task.gold_patch))
     for arm in suite.arms:
-        parts[_arm_key(arm.name)] = replace(
-            arm,
-            plugin_dir=_content_hash(arm.plugin_dir, out),
-            mcp_config=_content_hash(arm.mcp_config, out),
-            settings=_content_hash(arm.settings, out),
-        )
+        parts[f"arm '{arm.name}'"] = arm.with_paths(content_hash)
     return {name: _hash(part) for name, part in parts.items()}
-
-
-def _arm_key(arm: str) -> str:
-    return f"arm '{arm}'"
 
 
 def _content_hash(path: str | None, out: Path) -> str | None:
@@ -56,10 +48,8 @@ def _content_hash(path: str | None, out: Path) -> str | None:
             if file.is_file():
                 found[ascii(str(file.relative_to(path)))] = _file_hash(file)
         if len(found) > _MAX_FILES:
-            raise UserError(
-                f"{path} has more than the limit of {_MAX_FILES:,} files. "
-                "Name the plugin's own folder."
-            )
+            problem = f"{path} has more than the limit of {_MAX_FILES:,} files."
+            raise UserError(problem, "Name the plugin's own folder.")
     return _hash(found)
 
 
@@ -119,5 +109,5 @@ def resume_warnings(manifest: Manifest, arm: str) -> Iterator[str]:
         )
     if len(manifest.client_versions) > 1:
         yield f"The client changed between runs: {', then '.join(manifest.client_versions)}."
-    if _arm_key(arm) in manifest.drifted:
+    if f"arm '{arm}'" in manifest.drifted:
         yield "The arm's files changed during the benchmark, so its runs may not be alike."

@@ -7,12 +7,12 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Protocol
 
-from ctxstats.bench import agents, attempts, generated_arm
+from ctxstats.bench import agents, attempts
 from ctxstats.bench.agents import Job
-from ctxstats.bench.experiment import Experiment, PairSignals
+from ctxstats.bench.experiment import Experiment, PairSignals, Round
 from ctxstats.bench.forecast import check_worth_running
-from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord
-from ctxstats.bench.schedule import Round, Slot
+from ctxstats.bench.result_files import write_result
+from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord, Slot
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.testbed import Testbed
 from ctxstats.bench.workspace import clear_abandoned, is_in_a_workspace, remove, workspace
@@ -26,7 +26,7 @@ MAX_FAILURES_IN_A_ROW = 3
 _MIN_FREE_BYTES = 50_000_000
 
 
-class RunProgress(Struct, kw_only=True):
+class RunProgress(Struct):
     """A run that is starting or, if it has a record, has ended."""
 
     slot: Slot
@@ -47,8 +47,6 @@ class CapReachedError(StoppedError):
 
 
 class RunListener(Protocol):
-    """Receives the runner's progress."""
-
     def on_warning(self, message: str) -> None: ...
 
     def on_gate_check(self, task: Task) -> None: ...
@@ -83,13 +81,11 @@ class Runner:
 
     def _generate(self) -> None:
         experiment = self.experiment
-        records = [
-            experiment.records[slot] for each in experiment.discovery() for slot in each.slots
-        ]
+        records = [experiment.records[s] for each in experiment.discovery() for s in each.slots]
         if records and experiment.generated_plugin is None:
             if failed := [record for record in records if record.run.outside_failure]:
                 raise StoppedError(f"No plugin could be generated. {_describe_failure(failed[0])}")
-            experiment.generated_plugin = generated_arm.generate(experiment.folder, records)
+            experiment.generate(records)
 
     def _run_round(self, each: Round) -> None:
         if not any(map(self.experiment.is_pending, each.slots)):
@@ -111,9 +107,7 @@ class Runner:
         left = self._money_left()
         self._stop_if_full()
         total = len(self.experiment.planned())
-        progress = RunProgress(
-            slot=slot, number=total - len(self.experiment.pending()) + 1, total=total
-        )
+        progress = RunProgress(slot, total - len(self.experiment.pending()) + 1, total)
         self._listener.on_run(progress)
         with self._testbed.worktree(task) as worktree:
             job = self._job(slot, task, arm, worktree.folder, left)
@@ -133,10 +127,8 @@ class Runner:
         if charge.unpriced:
             self._stop_if_unmeasurable(progress.record.run.model)
         self.experiment.add(slot, progress.record, task.prompt)
-        progress.usd, progress.spent_usd = (
-            None if charge.unpriced else charge.usd,
-            self.manifest.spent_usd,
-        )
+        progress.usd = None if charge.unpriced else charge.usd
+        progress.spent_usd = self.manifest.spent_usd
         progress.spent_is_lower_bound = self.manifest.lower_bound
         self._listener.on_run(progress)
         return job
@@ -177,13 +169,10 @@ class Runner:
             if pair:
                 agents.mark_pair(job, session, pair)
             if report := attempts.full_report(job, session):
-                self.experiment.folder.save_report(slot, report)
+                write_result(self.experiment.folder.run_folder(slot) / "report.json", report)
 
     def _money_left(self) -> float | None:
-        """Return the dollars left under the cap, if there is one.
-
-        Raises StoppedError if none are.
-        """
+        """Return the dollars left under the cap, if there is one. Raises StoppedError at 0."""
         if self._max_cost is None:
             return None
         if any(charge.unpriced for charge in self.manifest.charges[self._earlier_charges :]):
@@ -214,17 +203,13 @@ class Runner:
             )
 
     def _stop_if_futile(self, record: RunRecord) -> None:
-        """Stop after a failed login, or after several outside failures in a row."""
         failure = record.run.outside_failure
         self._failures_in_a_row = self._failures_in_a_row + 1 if failure else 0
+        cause = _describe_failure(record)
         if failure == ExternalFailure.LOGIN:
-            raise StoppedError(
-                f"{_describe_failure(record)} Log in to the client, or set its API key."
-            )
+            raise StoppedError(f"{cause} Log in to the client, or set its API key.")
         if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
-            raise StoppedError(
-                f"{self._failures_in_a_row} runs in a row failed. {_describe_failure(record)}"
-            )
+            raise StoppedError(f"{self._failures_in_a_row} runs in a row failed. {cause}")
 
 
 @contextmanager
@@ -242,20 +227,15 @@ def open_runner(
         # Two folders, so that an agent that looks around its worktree finds no other run's logs.
         with workspace() as trees, workspace() as logs:
             testbed = Testbed(suite, trees, experiment.commit, exclude=(suite_file, out))
-            _check_pending_tasks(testbed, experiment, listener)
+            for warning in testbed.warnings:
+                listener.on_warning(warning)
+            pending = {slot.task for slot in experiment.pending()}
+            for task in (each for each in suite.tasks if each.id in pending):
+                listener.on_gate_check(task)
+                for warning in testbed.check(task).warnings:
+                    listener.on_warning(f"{task.id}: {warning}")
             manifest = experiment.begin(testbed.commit, version)
             yield Runner(experiment, manifest, testbed, logs, max_cost, listener)
-
-
-def _check_pending_tasks(testbed: Testbed, experiment: Experiment, listener: RunListener) -> None:
-    for warning in testbed.warnings:
-        listener.on_warning(warning)
-    pending = {slot.task for slot in experiment.pending()}
-    for task in experiment.suite.tasks:
-        if task.id in pending:
-            listener.on_gate_check(task)
-            for warning in testbed.check(task).warnings:
-                listener.on_warning(f"{task.id}: {warning}")
 
 
 def _charge_killed_runs(folder: ResultsFolder, suite: Suite) -> None:
@@ -273,8 +253,6 @@ def _charge_if_interrupted(charge: Charge, suite: Suite) -> None:
         job = Job(
             agent=suite.agent,
             model=suite.model,
-            prompt="",
-            allowed_tools=[],
             arm=Arm(name=charge.arm),
             folder=scratch,
             scratch=scratch,
@@ -282,7 +260,7 @@ def _charge_if_interrupted(charge: Charge, suite: Suite) -> None:
             timeout=0,
         )
         with suppress(OSError, UserError):
-            attempts.charge_interrupted_run(charge, job)
+            attempts.fill_charge(charge, agents.recorded(job))
 
 
 def _describe_failure(record: RunRecord) -> str:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ctxstats.bench.experiment import Experiment
 from ctxstats.bench.forecast import Plan
-from ctxstats.bench.results_folder import RunRecord
+from ctxstats.bench.results_folder import DISCOVERY, RunRecord
 from ctxstats.bench.runner import RunProgress
-from ctxstats.bench.schedule import DISCOVERY
 from ctxstats.bench.testbed import Rehearsal
 from ctxstats.bench.worktree import CommandResult
 from ctxstats.core.formatting import approx_money, counted, money, percent, time_span
@@ -66,7 +65,15 @@ def show_plan(
 ) -> None:
     screen.line(f"{counted(len(plan.runs_left), 'run')} to go. Nothing was run or spent.", "bold")
     screen.block("PLAN", _plan_lines(plan), _LABEL_WIDTH)
-    screen.block("SPEND", _spend_lines(plan, spent, is_lower_bound, cap), _LABEL_WIDTH)
+    likely = plan.likely_cost
+    amount = "Unknown" if likely.usd is None else f"{approx_money(likely.usd)} at API prices"
+    spend = [f"{amount}. {likely.basis}"]
+    if spent:
+        spend.append(f"{marked_money(spent, is_lower_bound)} is spent already.")
+    if cap is not None:
+        is_short = spent + (likely.usd or 0) > cap
+        spend.append(f"It stops at {money(cap)}{', probably before the end' if is_short else ''}.")
+    screen.block("SPEND", spend, _LABEL_WIDTH)
     screen.block("DETECTS", [_power(plan)], _LABEL_WIDTH)
 
 
@@ -80,19 +87,6 @@ def _plan_lines(plan: Plan) -> Iterator[str]:
         yield f"First, {counted(plan.discovery_runs, 'baseline run')} to generate a plugin from"
     if done := plan.runs - len(plan.runs_left):
         yield f"{done:,} of {counted(plan.runs, 'run')} done already"
-
-
-def _spend_lines(
-    plan: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
-) -> Iterator[str]:
-    likely = plan.likely_cost
-    amount = "Unknown" if likely.usd is None else f"{approx_money(likely.usd)} at API prices"
-    yield f"{amount}. {likely.basis}"
-    if spent:
-        yield f"{marked_money(spent, is_lower_bound)} is spent already."
-    if cap is not None:
-        is_short = spent + (likely.usd or 0) > cap
-        yield f"It stops at {money(cap)}{', probably before the end' if is_short else ''}."
 
 
 def _power(plan: Plan) -> str:

@@ -1,7 +1,11 @@
-"""The suite file: its tasks and arms, reading it, and writing a first one for a repository."""
+"""The suite file: its tasks and arms, reading it, and writing a first one for a repository.
+
+templates/suite.toml explains every key.
+"""
 
 import json
 import os
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -23,6 +27,7 @@ ShortText = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x
 """A path, a name or a pattern."""
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
+ARM_PATHS = {"plugin_dir": "folder", "mcp_config": "file", "settings": "file"}
 PLACEHOLDER = "EDIT ME"
 """Marks what only the user can write. A suite that still has it is refused."""
 
@@ -47,16 +52,13 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     id: str
     prompt: Text
     gate: Text
-    """A shell command, run in the worktree, that exits with 0 once the task is done."""
     setup: Text | None = None
     protected: tuple[ShortText, ...] | None = None
     """Patterns as in .gitignore. None means the tests and their configuration."""
     gold_patch: ShortText | None = None
     junit: ShortText | None = None
-    """Where the gate writes JUnit XML, from the top of the worktree."""
     attempts: Annotated[int, Meta(ge=1, le=20)] = 1
     timeout: Seconds = 900
-    """The limit for each of the set-up, an attempt and the gate."""
     relevant_files: tuple[ShortText, ...] = ()
 
 
@@ -65,18 +67,18 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
     guidance: Text | None = None
     plugin_dir: ShortText | None = None
     mcp_config: ShortText | None = None
-    """A JSON file with `mcpServers`."""
     settings: ShortText | None = None
-    """A file of the client's own settings."""
     env: dict[str, str] = {}
     runtime: bool | str | tuple[str, ...] = False
     """Our own runtime: with its default parts, with a scope's, or with those listed."""
     generated: bool = False
-    """The runner makes a plugin from the waste that a pass of the baseline shows."""
+
+    def with_paths(self, change: Callable[[str | None], str | None]) -> "Arm":
+        return replace(self, **{key: change(getattr(self, key)) for key in ARM_PATHS})
 
     @property
     def parts(self) -> frozenset[Part]:
-        """Of the runtime. Raises ValueError for a name that it does not have."""
+        """The parts of the runtime that it uses. Raises ValueError for an unknown name."""
         if isinstance(self.runtime, bool):
             return DEFAULT_PARTS if self.runtime else frozenset()
         for scope, held in SCOPES.items():
@@ -93,7 +95,6 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     repo: ShortText = "."
     commit: ShortText = "HEAD"
     snapshot: bool = False
-    """Take the files in `repo` as they are, with no history. It need not be a repository."""
     agent: Agent = CLAUDE_CODE.agent
     model: ShortText
     repeats: Annotated[int, Meta(ge=1, le=999)] = 3
@@ -106,35 +107,20 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 def load_suite(path: Path) -> Suite:
     """Read a suite, making its paths absolute. They are relative to the suite's folder."""
-    suite = read_toml(path, Suite)
-    folder = path.absolute().parent
-    return replace(
-        suite,
-        repo=_absolute(suite.repo, folder) or suite.repo,
-        tasks=tuple(
-            replace(task, gold_patch=_absolute(task.gold_patch, folder)) for task in suite.tasks
-        ),
-        arms=tuple(
-            replace(
-                arm,
-                plugin_dir=_absolute(arm.plugin_dir, folder),
-                mcp_config=_absolute(arm.mcp_config, folder),
-                settings=_absolute(arm.settings, folder),
-            )
-            for arm in suite.arms
-        ),
-    )
+    suite, folder = read_toml(path, Suite), path.absolute().parent
 
+    def absolute(given: str | None) -> str | None:
+        return given and os.path.realpath(folder / os.path.expanduser(given))
 
-def _absolute(path: str | None, folder: Path) -> str | None:
-    return path and os.path.realpath(folder / os.path.expanduser(path))
+    tasks = tuple(replace(task, gold_patch=absolute(task.gold_patch)) for task in suite.tasks)
+    arms = tuple(arm.with_paths(absolute) for arm in suite.arms)
+    return replace(suite, repo=absolute(suite.repo), tasks=tasks, arms=arms)
 
 
 def starter_suite(repo: Path, file: Path) -> str:
     """Return the text of a first suite, with a guess at how the repository's tests are run."""
-    gate, setup = next(
-        (found for pattern, found in _GATE_GUESSES.items() if any(repo.glob(pattern))), _NO_GUESS
-    )
+    guesses = (guess for pattern, guess in _GATE_GUESSES.items() if any(repo.glob(pattern)))
+    gate, setup = next(guesses, _NO_GUESS)
     template = files(__package__).joinpath("templates/suite.toml").read_text("utf-8")
     return Template(template).substitute(
         file=" ".join(file.name.split()),

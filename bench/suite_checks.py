@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ctxstats.bench.agents import ArmError, check_arm
-from ctxstats.bench.suite import PLACEHOLDER, Arm, Suite, Task, load_suite
+from ctxstats.bench.agents import arm_mistake
+from ctxstats.bench.suite import ARM_PATHS, PLACEHOLDER, Arm, Suite, Task, load_suite
 from ctxstats.bench.worktree import protected_patterns
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import MAX_DATA_BYTES, read_user_text
@@ -46,7 +46,6 @@ class SuiteError(UserError):
         self.place = place
 
     def located(self, path: Path) -> UserError:
-        """Return the error to show, with the file, line and key in front."""
         return UserError(_error_text(path, self.place, str(self)))
 
 
@@ -115,13 +114,10 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
 
 
 def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
-    paths = {"plugin_dir": arm.plugin_dir, "mcp_config": arm.mcp_config, "settings": arm.settings}
     is_loadable = True
-    for key, path in paths.items():
-        kind, exists = (
-            ("folder", os.path.isdir) if key == "plugin_dir" else ("file", os.path.isfile)
-        )
-        if path and not exists(path):
+    for key, kind in ARM_PATHS.items():
+        exists = os.path.isdir if kind == "folder" else os.path.isfile
+        if (path := getattr(arm, key)) and not exists(path):
             is_loadable = False
             yield key, f"{path} is not a {kind}. Paths start at the suite's folder."
     for name, value in arm.env.items():
@@ -132,13 +128,10 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
     try:
         _ = arm.parts
     except ValueError as error:
-        is_loadable = False
         yield "runtime", str(error)
-    try:
-        if is_loadable:
-            check_arm(agent, arm)
-    except ArmError as error:
-        yield error.key, str(error)
+    else:
+        if is_loadable and (mistake := arm_mistake(agent, arm)):
+            yield mistake
 
 
 def _error_text(path: Path, place: SuiteKey, problem: str) -> str:

@@ -20,6 +20,7 @@ from msgspec import Struct
 
 _CANNOT_RUN = (126, 127)
 _SHOWN_OUTPUT = 1_200
+_Paths = Iterable[Path | None]
 
 
 class Rehearsal(Struct, kw_only=True):
@@ -42,11 +43,7 @@ class Testbed:
     """
 
     def __init__(
-        self,
-        suite: Suite,
-        folder: Path,
-        commit: str | None = None,
-        exclude: Iterable[Path | None] = (),
+        self, suite: Suite, folder: Path, commit: str | None = None, exclude: _Paths = ()
     ) -> None:
         self._suite, self._folder = suite, folder
         self.warnings: list[str] = []
@@ -70,7 +67,7 @@ class Testbed:
     def _resolve(self, recorded: str | None) -> str:
         wanted = recorded or self._suite.commit
         try:
-            commit = repository.resolve(self.top, wanted)
+            commit = repository.full_commit_id(self.top, wanted)
         except GitError as error:
             problem = f"{self.top} has no commit '{wanted}'. `git log --oneline` lists them."
             raise SuiteError(SuiteKey("commit"), problem) from error
@@ -82,10 +79,7 @@ class Testbed:
 
     @contextmanager
     def worktree(self, task: Task) -> Iterator[Worktree]:
-        """Yield a fresh worktree after the task's set-up, and remove it afterwards.
-
-        Its path is random, so that it tells the model nothing about its arm.
-        """
+        """Yield a fresh worktree after its set-up, at a random path that hides its arm."""
         parent = self._folder / token_hex(4)
         try:
             worktree = Worktree(self._clone, task, parent / (self.top.name or "repo"))

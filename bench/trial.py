@@ -28,6 +28,7 @@ from ctxstats.queries import trials
 from ctxstats.queries.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.switches import OFF_VARIABLE
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
@@ -51,8 +52,6 @@ class Switch(Struct, frozen=True):
 
 
 class TrialPlugin(NamedTuple):
-    """A plugin that can be put on trial, and the function that turns it on or off."""
-
     name: str
     switch: Callable[[bool], Switch]
 
@@ -75,7 +74,6 @@ class ClientArguments(Struct, kw_only=True):
 
 
 def find_plugin(name: str, client: str) -> TrialPlugin:
-    """Return the installed plugin of this name, or our own runtime."""
     if name.strip().casefold() in (_RUNTIME, PLUGIN):
         return _runtime()
     plugin = _plugin_called(name, _installed(client))
@@ -90,9 +88,7 @@ def _runtime() -> TrialPlugin:
             "The runtime is off here, so both sides would be the same. "
             "Run `ctx-stats runtime enable` first."
         )
-    return TrialPlugin(
-        _RUNTIME, lambda on: Switch(env={switches.OFF_VARIABLE: "" if on else "off"})
-    )
+    return TrialPlugin(_RUNTIME, lambda on: Switch(env={OFF_VARIABLE: "" if on else "off"}))
 
 
 def _plugin_called(name: str, installed: list[str]) -> str:
@@ -101,11 +97,10 @@ def _plugin_called(name: str, installed: list[str]) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        raise UserError(
-            f"Several installed plugins are called '{name}'. Name one:{_indented(found)}"
-        )
+        problem = f"Several installed plugins are called '{name}'. Name one:"
+        raise UserError("\n  ".join([problem, *found]))
     if own := [plugin for plugin in installed if not plugin.endswith("@builtin")]:
-        raise UserError(f"No installed plugin is called '{name}'. These are:{_indented(own)}")
+        raise UserError("\n  ".join([f"No installed plugin is called '{name}'. These are:", *own]))
     raise UserError(
         f"No plugin is installed, so '{name}' can't be tried. `claude plugin install` adds one."
     )
@@ -126,10 +121,6 @@ def _installed(client: str) -> list[str]:
     return sorted({plugin.id for plugin in listed})
 
 
-def _indented(names: list[str]) -> str:
-    return "".join(f"\n  {name}" for name in names)
-
-
 def read_arguments(words: Sequence[str]) -> ClientArguments:
     arguments = ClientArguments()
     end = words.index("--") if "--" in words else len(words)
@@ -147,19 +138,6 @@ def read_arguments(words: Sequence[str]) -> ClientArguments:
             arguments.others.append(word)
     arguments.others += words[end:]
     return arguments
-
-
-def _is_inline(settings: str) -> bool:
-    return settings.lstrip().startswith("{")
-
-
-def _read_settings(given: str) -> dict[str, Any]:
-    name = "The JSON after --settings"
-    settings = (
-        parse_strict_json(given, name) if _is_inline(given) else read_strict_json(Path(given))
-    )
-    check_hooks(settings, "your --settings")
-    return settings
 
 
 def _flags(word: str) -> Iterator[tuple[str, str | None]]:
@@ -226,12 +204,17 @@ def prepare_launch(
 
 def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Assignment) -> str:
     """Return the `--settings` value: the user's merged with ours, since only the last counts."""
-    settings = {} if given is None else _read_settings(given)
+    settings: dict[str, Any] = {}
+    is_file = given is not None and not given.lstrip().startswith("{")
+    if given is not None:
+        name = "The JSON after --settings"
+        settings = read_strict_json(Path(given)) if is_file else parse_strict_json(given, name)
+        check_hooks(settings, "your --settings")
     for layer in (switch.settings, _tagging_hooks(paths, side)):
         settings = deep_merge(settings, layer, join_lists=True)
     text = json.dumps(settings)
     # A file may hold keys, which anyone could read on a command line.
-    return text if given is None or _is_inline(given) else str(_private_copy(paths, text))
+    return str(_private_copy(paths, text)) if is_file else text
 
 
 def _tags(assignment: Assignment) -> dict[str, str]:

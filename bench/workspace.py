@@ -32,10 +32,7 @@ def is_in_a_workspace(folder: Path) -> bool:
 
 
 def clear_abandoned() -> None:
-    """Remove the workspaces of runners that were killed.
-
-    A workspace gets its marker only once it is locked, so a brand-new one is never taken for one.
-    """
+    """Remove killed runners' workspaces. A new one is safe, as it is locked before it is marked."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
             is_ours = not folder.is_symlink() and folder.stat().st_uid == os.getuid()

@@ -60,8 +60,6 @@ class CommandResult(Struct, kw_only=True):
 
 
 class Worktree:
-    """A checkout in which the task's set-up has run."""
-
     def __init__(self, clone: Clone, task: Task, folder: Path) -> None:
         self.folder = folder
         self._task = task
@@ -116,7 +114,6 @@ def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
 
 
 def protected_patterns(task: Task) -> GitIgnoreSpec:
-    """Return the task's patterns of protected files, or the default ones."""
     if task.protected is None:
         default = files(__package__).joinpath("templates/protected.txt").read_text("utf-8")
         return GitIgnoreSpec.from_lines(default.splitlines())
@@ -130,17 +127,14 @@ class _File(NamedTuple):
 
 
 class ProtectedFiles:
-    """A copy of a task's protected files, taken after the set-up.
-
-    It is held in memory, where the agent can't reach it.
-    """
+    """A copy of a task's protected files after the set-up, in memory where no agent can reach."""
 
     def __init__(self, task: Task, worktree: Path) -> None:
         self._top = worktree
         self._patterns = protected_patterns(task)
         # What the set-up built must stay free to be built again.
         self._built = ignored_paths(worktree) if task.protected is None else set()
-        names = list(self._present())
+        names = list(self._protected_paths())
         if sum((worktree / name).lstat().st_size for name in names) > _MAX_PROTECTED_BYTES:
             raise UserError(
                 f"The protected files of '{task.id}' are larger than the limit of "
@@ -150,7 +144,7 @@ class ProtectedFiles:
 
     def restore(self) -> list[str]:
         """Put the files back, and return those that had been changed, removed or added."""
-        touched = [name for name in self._present() if name not in self.files]
+        touched = [name for name in self._protected_paths() if name not in self.files]
         for name in touched:
             remove(self._top / name)
         for name, file in self.files.items():
@@ -160,8 +154,7 @@ class ProtectedFiles:
                 touched.append(name)
         return sorted(name for name in touched if "__pycache__" not in name)
 
-    def _present(self, folder: str = "") -> Iterator[str]:
-        """Yield the protected paths that are in the worktree now."""
+    def _protected_paths(self, folder: str = "") -> Iterator[str]:
         try:
             entries = list(os.scandir(self._top / folder))
         except OSError:
@@ -171,14 +164,12 @@ class ProtectedFiles:
             if entry.name in _THIRD_PARTY or name in self._built:
                 continue
             if entry.is_dir(follow_symlinks=False):
-                yield from self._present(f"{name}/")
+                yield from self._protected_paths(f"{name}/")
             elif self._patterns.match_file(name):
                 yield name
 
     def _make_folders(self, folder: Path) -> None:
-        """Create a folder and its parents, replacing any link, which could lead out of the
-        worktree.
-        """
+        """Create a folder and its parents, replacing any link: it could lead outside."""
         path = self._top
         path.mkdir(exist_ok=True)
         for part in folder.parts:

@@ -47,7 +47,6 @@ def read_prompts(path: Path) -> list[Prompt]:
 
 
 def read_responses(path: Path) -> dict[str, str]:
-    """Return each `response` by its id. Other keys are allowed."""
     return {id: line.response for id, line, _ in read_records(path, _ResponseLine)}
 
 
@@ -67,9 +66,8 @@ def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any
             raise UserError(f"{path}, line {line} (`{id}`): {problem}.") from error
         lines[id].append(str(line))
     if doubled := [f"`{id}` (lines {short_list(at)})" for id, at in lines.items() if len(at) > 1]:
-        raise UserError(
-            f"{path} has an id more than once: {short_list(doubled)}. Keep one of each."
-        )
+        problem = f"{path} has an id more than once: {short_list(doubled)}."
+        raise UserError(problem, "Keep one of each.")
     return records
 
 
@@ -79,10 +77,7 @@ def read_strict_json(path: Path) -> object:
 
 
 def label_text(value: object) -> str | None:
-    """Return a label in the form in which labels are compared, or None if it can't be one.
-
-    `true` and `3` become text, like the keys of a TOML table.
-    """
+    """Return a label as it is compared, with `true` and `3` as text. None if it can't be one."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip()) or None
     return str(value).lower() if isinstance(value, int) else None
@@ -101,15 +96,14 @@ def short_list(entries: list[str]) -> str:
 def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object with its first line. An object may span lines, or be in a list."""
     text = read_user_text(path)
-    for line, value in json_values(text, str(path), object_pairs_hook=_strict_object):
+    for line, value in json_values(text, str(path), object_pairs_hook=_object_with_unique_keys):
         for record in value if isinstance(value, list) else [value]:
             if not isinstance(record, dict):
                 raise UserError(f'{path}, line {line}: expected an object, as in {{"id": "…"}}.')
             yield line, record
 
 
-def _strict_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Build a JSON object, refusing a repeated key."""
+def _object_with_unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:

@@ -3,10 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from secrets import token_hex
 from typing import NamedTuple
 
 import msgspec
@@ -22,8 +19,6 @@ from ctxstats.clients.driver_interface import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.formatting import counted
-from ctxstats.core.locks import FileLock
-from ctxstats.core.paths import make_folders
 from ctxstats.core.sanitize import one_line
 from ctxstats.evals.cases import Prompt, quoted_list, read_records
 from ctxstats.events.measures import content_hash
@@ -40,8 +35,6 @@ BASELINE, GUARDED = "baseline", "guarded"
 
 
 class PromptRun(NamedTuple):
-    """One prompt on one side."""
-
     prompt: Prompt
     side: str
 
@@ -52,15 +45,12 @@ class Failure(Struct):
     reason: str
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     timeout: float
     max_cost: float | None
 
 
 class Response(Struct, kw_only=True, omit_defaults=True):
-    """One line of a response file."""
-
     id: str
     response: str
     asked: str = ""
@@ -133,26 +123,20 @@ class Collection:
 
     @property
     def may_have_cost_more(self) -> bool:
-        """Whether a run had no price or timed out.
-
-        A request cut off may be billed, with no usage.
-        """
+        """Whether a run had no price or timed out: a cut-off request may be billed unseen."""
         return self.unpriced or self._timed_out
 
     @property
     def lower_bound(self) -> bool:
         return self.may_have_cost_more or bool(self.lower_bound_reasons)
 
-    def _outdated(self, side: str) -> list[str]:
-        """Return the ids of answers whose prompt or set-up has changed, or whose prompt is gone."""
-        current = {prompt.id: self._hash_of(PromptRun(prompt, side)) for prompt in self._prompts}
-        return [id for id, asked in self.files[side].asked.items() if current.get(id) != asked]
-
     def drop_outdated(self, *, allowed: bool) -> list[str]:
         """Drop outdated answers from memory, and name them. Raises UserError unless `allowed`."""
         dropped = []
         for side, file in self.files.items():
-            if (outdated := self._outdated(side)) and not allowed:
+            current = {each.id: self._hash_of(PromptRun(each, side)) for each in self._prompts}
+            outdated = [id for id, asked in file.asked.items() if current.get(id) != asked]
+            if outdated and not allowed:
                 raise UserError(
                     f"{file.path} has answers whose prompt, model, tools or plugin has changed or "
                     f"gone: {quoted_list(outdated)}. Pass --replace to ask again, or give another "
@@ -163,10 +147,7 @@ class Collection:
         return dropped
 
     def pending(self) -> list[PromptRun]:
-        """Return the runs still to do.
-
-        A prompt's two sides are adjacent, and alternate in order.
-        """
+        """Return the runs still to do. A prompt's two sides are adjacent, in alternating order."""
         runs = (
             PromptRun(prompt, side)
             for number, prompt in enumerate(self._prompts)
@@ -208,9 +189,8 @@ class Collection:
             mark_log_missing(charge)
         self.known_usd += charge.usd or 0
         self.unpriced |= charge.unpriced
-        self.lower_bound_reasons = added_reasons(
-            self.lower_bound_reasons + charge.lower_bound_reasons
-        )
+        reasons = charge.lower_bound_reasons
+        self.lower_bound_reasons = added_reasons(self.lower_bound_reasons + reasons)
         self._timed_out |= attempt.timed_out
         if reason := _failure_reason(attempt, is_client_command):
             self.failures.append(Failure(run.prompt.id, run.side, reason))
@@ -222,7 +202,7 @@ class Collection:
                 model=model,
                 cost_usd=None if charge.unpriced else charge.usd,
                 lower_bound=charge.lower_bound,
-                lower_bound_reasons=charge.lower_bound_reasons,
+                lower_bound_reasons=reasons,
                 plugin_ran=recording.plugin_ran,
             )
             self.files[run.side].add(response)
@@ -238,7 +218,6 @@ class Collection:
             arm=self._arms[run.side],
             folder=folder,
             scratch=scratch,
-            run_id=token_hex(6),
             timeout=self._limits.timeout,
             max_cost=None if cap is None else cap - self.known_usd,
         )
@@ -262,10 +241,8 @@ class Collection:
 
 def collection_suite(agent: str, model: str, guarded: Arm, extra_tools: list[str]) -> Suite:
     """Return the suite for a collection, after checking that the client can run its arm."""
-    try:
-        agents.check_arm(agent, guarded)
-    except agents.ArmError as error:
-        raise UserError(f"--{error.key.replace('_', '-')}: {error}") from error
+    if mistake := agents.arm_mistake(agent, guarded):
+        raise UserError(f"--{mistake[0].replace('_', '-')}: {mistake[1]}")
     tools = tuple(sorted({"Skill", *extra_tools}))
     return Suite(agent=agent, model=model, allowed_tools=tools, arms=(guarded,))
 
@@ -278,16 +255,6 @@ def check_inputs(prompts: list[Prompt], prompts_file: Path, suite: Suite, out: P
         raise UserError(f"{out} is a file. Give --out a folder.")
     if os.path.realpath(out) == suite.arms[0].plugin_dir:
         raise UserError("The answers would change the plugin. Give --out a folder of its own.")
-
-
-@contextmanager
-def locked_output(out: Path) -> Iterator[None]:
-    """Create the folder for the answers, and keep other commands from writing to it."""
-    make_folders(out)
-    with FileLock.on_folder(out) as lock:
-        if not lock.try_acquire():
-            raise UserError(f"Another command is writing to {out}. Let it end.")
-        yield
 
 
 def collection_json(collection: Collection) -> dict[str, object]:
@@ -305,7 +272,6 @@ def collection_json(collection: Collection) -> dict[str, object]:
 
 
 def show_collection(screen: Screen, collection: Collection, prompts: Path) -> None:
-    """Print what was collected, what it cost, and what is still missing."""
     for file in collection.files.values():
         screen.line(f"{file.path} has {counted(len(file.asked), 'answer')}.")
     cost = marked_money(collection.known_usd, collection.lower_bound)
@@ -325,7 +291,6 @@ def show_collection(screen: Screen, collection: Collection, prompts: Path) -> No
 
 
 def _failure_reason(attempt: Attempt, is_client_command: bool) -> str | None:
-    """Return why an attempt gave no usable answer, or None if it gave one."""
     if attempt.timed_out:
         return "It timed out."
     if attempt.out_of_budget:

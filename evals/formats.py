@@ -1,7 +1,6 @@
 """An evaluation's report, and its forms: a screen, Markdown and JUnit XML."""
 
 import re
-from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ctxstats.core.sanitize import one_line
@@ -73,7 +72,21 @@ def show_report(screen: Screen, report: EvalReport, checks: list[ThresholdResult
 
 
 def to_markdown(report: EvalReport, checks: list[ThresholdResult]) -> str:
-    return "\n".join(_markdown_lines(report, checks)) + "\n"
+    lines = [f"# {report.title}", "", f"**{escape(report.answer)}**"]
+    for table in report.tables:
+        lines += ["", _row(table.titles), "|---|" + "--:|" * (len(table.titles) - 1)]
+        lines += map(_row, table.rows)
+    for note in report.notes:
+        lines += ["", escape(note)]
+    if checks:
+        lines += ["", "## Thresholds", ""]
+    lines += [f"- **{_status(each.passed)}** {escape(each.message)}" for each in checks]
+    if listed := _listed(report):
+        lines += ["", "## Cases", ""]
+    for case in listed:
+        lines.append(f"- **{_status(not case.failure)}** {escape(_headline(case))}")
+        lines += [f"  - {escape(line)}" for line in case.evidence]
+    return "\n".join(lines) + "\n"
 
 
 def to_junit(name: str, report: EvalReport, checks: list[ThresholdResult]) -> bytes:
@@ -89,23 +102,6 @@ def to_junit(name: str, report: EvalReport, checks: list[ThresholdResult]) -> by
     indent(root)
     encoded: bytes = tostring(root, "utf-8", xml_declaration=True)
     return encoded + b"\n"
-
-
-def _markdown_lines(report: EvalReport, checks: list[ThresholdResult]) -> Iterator[str]:
-    yield from (f"# {report.title}", "", f"**{escape(report.answer)}**")
-    for table in report.tables:
-        yield from ("", _row(table.titles), "|---|" + "--:|" * (len(table.titles) - 1))
-        yield from map(_row, table.rows)
-    for note in report.notes:
-        yield from ("", escape(note))
-    if checks:
-        yield from ("", "## Thresholds", "")
-    yield from (f"- **{_status(each.passed)}** {escape(each.message)}" for each in checks)
-    if listed := _listed(report):
-        yield from ("", "## Cases", "")
-    for case in listed:
-        yield f"- **{_status(not case.failure)}** {escape(_headline(case))}"
-        yield from (f"  - {escape(line)}" for line in case.evidence)
 
 
 def _listed(report: EvalReport) -> list[CaseSummary]:

@@ -1,11 +1,9 @@
 """Bounds on an evaluation's metrics, which decide whether it passes."""
 
 from collections.abc import Collection, Iterable, Mapping
-from difflib import get_close_matches
 from typing import Literal
 
 from ctxstats.core.errors import UserError
-from ctxstats.evals.cases import quoted_list
 from msgspec import Struct
 
 
@@ -28,16 +26,17 @@ def validate_thresholds(
     thresholds: Iterable[Threshold], shares: Collection[str], others: Collection[str]
 ) -> None:
     """Refuse a misspelt metric, or a percentage given for a share. Either would guard nothing."""
+    # Imported here, because `eval --help` loads this module.
+    from difflib import get_close_matches
+
+    from ctxstats.evals.cases import quoted_list
+
     metrics = [*shares, *others]
     for each in thresholds:
         if each.metric not in metrics:
             close = get_close_matches(each.metric, metrics, 2)
-            hint = (
-                f"The closest: {quoted_list(close)}"
-                if close
-                else f"There are {quoted_list(metrics)}"
-            )
-            raise UserError(f"{each}: no such metric. {hint}.")
+            hint = "The closest:" if close else "There are"
+            raise UserError(f"{each}: no such metric. {hint} {quoted_list(close or metrics)}.")
         if each.metric in shares and not 0 <= each.bound <= 1:
             raise UserError(f"{each}: that metric is a share from 0 to 1. Write 90% as 0.9.")
 

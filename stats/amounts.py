@@ -40,17 +40,13 @@ def amounts_of(report: Report) -> dict[str, float]:
 
 
 def with_amounts(run: Run, analyses: Sequence[Analysis]) -> Run:
-    """Return the run with the amounts of its sessions filled in.
-
-    The sessions are those of the run's attempts, in order, and of any helpers of its plugin.
-    """
+    """Return the run with the amounts of its attempts, in order, and of its plugin's helpers."""
     attempts = [analysis for analysis in analyses if not analysis.session.info.helper_of]
     if not attempts:
         return run
     # An attempt that never reached the model spent nothing, and would make every sum unknown.
-    billed = [
-        s for s in attempts if s.session.all(Request) or s.get(compute_overview).gaps
-    ] or attempts
+    reached_model = [s for s in attempts if s.session.all(Request) or s.get(compute_overview).gaps]
+    billed = reached_model or attempts
     reasons = reasons_of(analysis.get(compute_overview).gaps for analysis in analyses)
     threads = [analysis.get(main_thread) for analysis in attempts]
     plugin_tokens, plugin_usd = _plugin_spend(analyses)
@@ -74,19 +70,14 @@ def _combined(sessions: Sequence[Mapping[str, Reading]]) -> dict[str, float]:
     amounts: dict[str, float] = {}
     for signal in _NUMERIC:
         readings = (session.get(signal.id) for session in sessions)
-        known = [reading for reading in readings if reading and _is_exact(reading)]
+        known = [r for r in readings if r and r.value is not None and not r.is_lower_bound]
         is_partial_bill = signal.id.startswith("usage.") and len(known) < len(sessions)
         if known and not (is_partial_bill and signal.type in _SUMMED):
             amounts.update(_amounts(signal, known))
     return amounts
 
 
-def _is_exact(reading: Reading) -> bool:
-    return reading.value is not None and not reading.is_lower_bound
-
-
 def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, float]]:
-    """Yield one signal's combined value, or one for each of its parts."""
     values = [reading.value for reading in readings]
     if signal.type is Type.RANGE:
         for part in _PARTS[Type.RANGE]:

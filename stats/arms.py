@@ -35,17 +35,9 @@ _OUTCOMES = (Verdict.IMPROVED, Verdict.NEUTRAL, Verdict.REGRESSED)
 
 
 def compare_arms(runs: Sequence[Run], measure: str) -> dict[str, ArmResult]:
-    """Return each arm's result, by name. `measure` is a key of `MEASURES`.
-
-    A run whose partner has not run yet is ignored.
-    """
+    """Return each arm's result, by name. A run whose partner has not run yet is ignored."""
     arms = pairs_by_arm(runs)
-    return {
-        arm: _result(
-            group_by_task(pairs, measure, len(arms)), [p for p in pairs if not p.comparable]
-        )
-        for arm, pairs in arms.items()
-    }
+    return {arm: _result(pairs, measure, len(arms)) for arm, pairs in arms.items()}
 
 
 def pairs_by_arm(runs: Sequence[Run]) -> dict[str, list[Pair]]:
@@ -68,7 +60,8 @@ def group_by_task(pairs: Sequence[Pair], measure: str, arms: int) -> ArmPairs:
     return ArmPairs(tasks, SAVINGS[name], _NOUNS[name], confidence_for(arms))
 
 
-def _result(group: ArmPairs, left_out: Sequence[Pair]) -> ArmResult:
+def _result(pairs: Sequence[Pair], measure: str, arms: int) -> ArmResult:
+    group, left_out = group_by_task(pairs, measure, arms), [p for p in pairs if not p.comparable]
     verdict, reason, more_pairs = decide(group)
     outcomes = Counter(pair.outcome for pair in group.pairs)
     return ArmResult(
@@ -84,7 +77,13 @@ def _result(group: ArmPairs, left_out: Sequence[Pair]) -> ArmResult:
         effect_over_tasks=_over_tasks(group),
         more_pairs_needed=more_pairs,
         outcomes={outcome.value: outcomes[outcome] for outcome in _OUTCOMES},
-        warnings=_warnings(group, left_out),
+        # No warning names a task or an arm, so that a shared report can keep them all.
+        warnings=[
+            *_plugin_warnings(group),
+            *_quality_warnings(group),
+            *_amount_warnings(group),
+            *_left_out_warnings(left_out),
+        ],
         tasks={task: _task_result(group, task) for task in group.tasks},
         deltas=deltas(group.pairs),
     )
@@ -107,26 +106,14 @@ def _over_tasks(group: ArmPairs) -> Effect | None:
     return effect_of(means, group.effect.confidence) if len(means) >= _TASKS_TO_GENERALISE else None
 
 
-def _warnings(group: ArmPairs, left_out: Sequence[Pair]) -> list[str]:
-    """Return what a reader should know beside the verdict.
-
-    No sentence names a task or an arm, so that a shared report can keep them all.
-    """
-    return [
-        *_plugin_warnings(group),
-        *_quality_warnings(group),
-        *_amount_warnings(group),
-        *_left_out_warnings(left_out),
-    ]
-
-
 def _plugin_warnings(group: ArmPairs) -> Iterator[str]:
     idle = sum(pair.arm.plugin_ran is False for pair in group.pairs)
     if group.never_ran:
         yield "The arm's plugin never ran: no hook, tool or skill of it was seen."
     elif idle:
         yield f"The arm's plugin was not seen to run in {idle} of {len(group.pairs)} runs."
-    if _total_change(group.pairs, "runtime.ctx_substitution_rate") > 0:
+    rate = "runtime.ctx_substitution_rate"
+    if sum(p.arm.readings.get(rate, 0) - p.baseline.readings.get(rate, 0) for p in group.pairs) > 0:
         yield (
             "Its hooks rewrote or redirected calls. Redirected ones never count as failed, which "
             "flatters its failed commands, error rate and avoidable waste, but not its tokens or "
@@ -183,7 +170,3 @@ def _relative_change(pairs: Sequence[Pair], name: str) -> float:
     sides = [both for pair in pairs if (both := pair.sides(SAVINGS[name]))]
     baseline = sum(each for _, each in sides)
     return round(sum(arm for arm, _ in sides) / baseline - 1, 3) if baseline else 0
-
-
-def _total_change(pairs: Sequence[Pair], name: str) -> float:
-    return sum(p.arm.readings.get(name, 0) - p.baseline.readings.get(name, 0) for p in pairs)

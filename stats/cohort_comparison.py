@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.stats import cohort_figures as figures
+from ctxstats.stats import pairs
 from ctxstats.stats.amounts import NOT_NUMBERS
 from ctxstats.stats.cohort_intervals import Interval, change, difference, estimate
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, Moments, Split
@@ -20,22 +21,12 @@ _MAX_LEFT_OUT_GAP = 0.1
 _NO_GATE = "Everyday sessions have no gate to pass. `ctx-stats bench run` gives it."
 _NO_TASKS = "Everyday sessions do different tasks. Read `{}`, or use `ctx-stats bench run`."
 _BENCH_ONLY = {
-    "derived.tokens_per_task_delta": _NO_TASKS.format(figures.TOKENS),
-    "derived.cost_per_task_delta": _NO_TASKS.format(figures.COST),
-    "derived.tool_calls_per_task_delta": _NO_TASKS.format(figures.CALLS),
-    **dict.fromkeys(
-        (
-            "harness.pass_at_1",
-            "harness.pass_at_1_baseline",
-            "harness.task_completion_rate",
-            "derived.agent_outcome_delta",
-            "derived.resolve_rate_delta",
-            "derived.retry_count_delta",
-            "derived.verification_pass_delta",
-            "derived.session_outcome",
-        ),
-        _NO_GATE,
-    ),
+    pairs.TOKENS: _NO_TASKS.format(figures.TOKENS),
+    pairs.COST: _NO_TASKS.format(figures.COST),
+    pairs.CALLS: _NO_TASKS.format(figures.CALLS),
+    **dict.fromkeys((pairs.PASS_RATE, pairs.BASELINE_PASS_RATE, pairs.COMPLETION_RATE), _NO_GATE),
+    **dict.fromkeys((pairs.FIRST_PASS, pairs.RESOLVED, pairs.RETRIES, pairs.TESTS), _NO_GATE),
+    pairs.OUTCOME: _NO_GATE,
 }
 
 
@@ -85,12 +76,11 @@ def compare(cohorts: Cohorts) -> Comparison:
     if cohorts.split is not Split.HANDOFF:
         deltas[figures.HANDOFF] = Delta(reason="`ctx-stats compare --handoff` gives it.")
     is_trial = cohorts.split is Split.TRIAL
+    warnings = _trial_warnings(cohorts) if is_trial else _confounders(cohorts)
     return Comparison(
         cohorts=cohorts,
         refusal=refusal,
-        warnings=[]
-        if refusal
-        else list(_trial_warnings(cohorts) if is_trial else _confounders(cohorts)),
+        warnings=[] if refusal else list(warnings),
         trial=trial_result(cohorts) if is_trial else None,
         deltas=deltas,
     )
@@ -98,15 +88,12 @@ def compare(cohorts: Cohorts) -> Comparison:
 
 def fit_by_strategy(fits: dict[str, Fit]) -> list[StrategyFit]:
     return [
-        StrategyFit(
-            name, fit.precision.value, fit.recall.value, fit.sessions, fit.sessions < SMALL_COHORT
-        )
-        for name, fit in sorted(fits.items())
+        StrategyFit(name, f.precision.value, f.recall.value, f.sessions, f.sessions < SMALL_COHORT)
+        for name, f in sorted(fits.items())
     ]
 
 
 def _refusal(cohorts: Cohorts) -> str | None:
-    """Return why the cohorts can't be compared at all, or None."""
     arm, baseline = cohorts.arm, cohorts.baseline
     if empty := [cohort.label for cohort in (arm, baseline) if not cohort.sessions]:
         return f"No session is in the cohort '{empty[0]}'."
@@ -121,7 +108,7 @@ def _refusal(cohorts: Cohorts) -> str | None:
 
 
 def _delta(name: str, cohorts: Cohorts, refusal: str | None) -> Delta:
-    arm, baseline = (c.figures.get(name) or Moments() for c in (cohorts.arm, cohorts.baseline))
+    arm, baseline = cohorts.sums(name)
     delta = Delta(
         n=arm.n + baseline.n,
         arm_n=arm.n,
@@ -174,10 +161,8 @@ def _trial_warnings(cohorts: Cohorts) -> Iterator[str]:
     if cohorts.crossed:
         yield f"The plugin shows in {cohorts.crossed:,} of the sessions that had it off."
     yield from _uneven_gaps(cohorts)
-    output, cost = (
-        [c.figures.get(name, Moments()).value or 0 for c in (cohorts.arm, cohorts.baseline)]
-        for name in (figures.OUTPUT, figures.COST)
-    )
+    output = [side.value or 0 for side in cohorts.sums(figures.OUTPUT)]
+    cost = [side.value or 0 for side in cohorts.sums(figures.COST)]
     if output[0] < output[1] and cost[0] > cost[1] > 0:
         yield "Output fell, but total cost rose."
 

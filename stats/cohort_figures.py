@@ -55,8 +55,8 @@ class Overhead(NamedTuple):
 class Term(NamedTuple):
     """One session's numerator and denominator for a figure."""
 
-    numerator: float
-    denominator: float
+    above: float
+    below: float
     estimated: bool
 
 
@@ -88,7 +88,6 @@ def exact_cost(report: Report) -> float | None:
 
 
 def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
-    """Return the counts and sums of these sessions."""
     cohort = Cohort(label=label)
     units: dict[str, list[Member]] = {}
     for member in members:
@@ -140,21 +139,15 @@ def _count_member(cohort: Cohort, member: Member) -> None:
 
 
 def _unit_terms(unit: Sequence[Member]) -> dict[str, Term]:
-    """Add up the terms of the sessions in one sampling unit."""
     terms = _terms(unit[0])
     for member in unit[1:]:
         for name, term in _terms(member).items():
-            numerator, denominator, estimated = terms.get(name, (0, 0, False))
-            terms[name] = Term(
-                numerator + term.numerator,
-                denominator + term.denominator,
-                estimated or term.estimated,
-            )
+            above, below, estimated = terms.get(name, (0, 0, False))
+            terms[name] = Term(above + term.above, below + term.below, estimated or term.estimated)
     return terms
 
 
 def _terms(member: Member) -> dict[str, Term]:
-    """Return a session's term for each figure that it counts in."""
     amounts = amounts_of(member.report)
     terms = dict(_signal_terms(member.report, amounts))
     for name, numerator, denominator in _cohort_terms(member, amounts):

@@ -19,18 +19,13 @@ _ROUNDING = 1e-12
 
 
 class Estimate(NamedTuple):
-    """A quotient, its variance and its number of units."""
-
     value: float
     variance: float
     n: int
 
 
 def estimate(sums: Moments, *, share: bool = False) -> Estimate | None:
-    """Return the quotient and its variance, or None with under two units.
-
-    Pass `share` for a proportion.
-    """
+    """Return the quotient and its variance, or None with under two units. A `share` is 0 to 1."""
     value = sums.value
     if value is None or sums.n < 2:
         return None

@@ -39,8 +39,6 @@ class Moments(Struct):
 
 
 class Cohort(Struct, kw_only=True):
-    """One side of a comparison."""
-
     label: str
     sessions: int = 0
     units: int = 0
@@ -63,8 +61,6 @@ class Cohort(Struct, kw_only=True):
 
 
 class Split(StrEnum):
-    """What divides the sessions into two cohorts."""
-
     PLUGIN = "plugin"
     DATE = "date"
     TAG = "tag"
@@ -74,8 +70,6 @@ class Split(StrEnum):
 
 
 class LeftOut(StrEnum):
-    """Why a session is in neither cohort."""
-
     HELPER = "helper"
     """Run by a benchmark or a plugin, and not by a person."""
     EMPTY = "empty"
@@ -106,3 +100,6 @@ class Cohorts(Struct, kw_only=True):
     """Sessions on a trial's off side in which the plugin was seen anyway."""
     unseen: int = 0
     """Sessions on a trial's on side in which the plugin was not seen."""
+
+    def sums(self, figure: str) -> list[Moments]:
+        return [side.figures.get(figure) or Moments() for side in (self.arm, self.baseline)]

@@ -4,7 +4,7 @@ import math
 
 from ctxstats.stats.cohort_figures import COST
 from ctxstats.stats.cohort_intervals import Estimate, any_time_deviations, change, estimate
-from ctxstats.stats.cohort_sums import Cohort, Cohorts, Moments
+from ctxstats.stats.cohort_sums import Cohort, Cohorts
 from ctxstats.stats.intervals import NEUTRAL_WITHIN
 from ctxstats.stats.results import Effect, Verdict
 from msgspec import Struct
@@ -17,8 +17,7 @@ _MAX_TOSSES = 10**6
 
 class TrialResult(Struct, kw_only=True):
     verdict: Verdict
-    evidence: str
-    """`first pass` or `repeated`."""
+    evidence: str  # `first pass` or `repeated`
     reason: str
     measure: str = COST
     effect: Effect
@@ -27,8 +26,7 @@ class TrialResult(Struct, kw_only=True):
 
 
 def trial_result(cohorts: Cohorts) -> TrialResult:
-    """Return the trial's verdict on the cost of a session."""
-    sums = [cohort.figures.get(COST, Moments()) for cohort in (cohorts.arm, cohorts.baseline)]
+    sums = cohorts.sums(COST)
     on, off = map(estimate, sums)
     result = TrialResult(
         verdict=Verdict.INCONCLUSIVE,
@@ -75,10 +73,7 @@ def _holds_for_all(verdict: Verdict, cohorts: Cohorts) -> bool:
 
 
 def _mean_of_all(cohort: Cohort) -> float:
-    """Return the mean cost of all sessions, with those whose cost is only a lower bound.
-
-    They count for their known cost, or for the others' mean if that is more.
-    """
+    """Return the mean cost of all sessions. Lower bounds count for at least the others' mean."""
     exact = cohort.figures[COST]
     left_out = max(cohort.unpriced_usd, cohort.unpriced * (exact.value or 0))
     return (exact.above + left_out) / (exact.below + cohort.unpriced)

@@ -28,7 +28,6 @@ def t_quantile(probability: float, freedom: float) -> float:
 
 
 def beta_quantile(probability: float, a: float, b: float) -> float:
-    """Return the quantile of the beta distribution with shapes `a` and `b`."""
     return 1 / (1 + exp(-_beta_log_odds(probability, a, b)))
 
 

@@ -44,15 +44,12 @@ def paired_spread(differences: Sequence[float], confidence: float = 0.95) -> Spr
         reason = "Every pair gave the same difference, so the interval has no width."
         return replace(spread, mean=same, stdev=0.0, ci95=(same, same), reason=reason)
     deviation = stdev(differences)
-    interval = _t_interval(mean, deviation / sqrt(n), n - 1, confidence)
-    return replace(spread, stdev=deviation, ci95=interval)
+    margin = t_quantile((1 + confidence) / 2, n - 1) * (deviation / sqrt(n))
+    return replace(spread, stdev=deviation, ci95=(mean - margin, mean + margin))
 
 
 def share_interval(hits: int, n: int) -> tuple[float, float]:
-    """Return the 95% Clopper-Pearson interval of a proportion.
-
-    A t interval would make three of three a certain 100%.
-    """
+    """Return a share's 95% Clopper-Pearson interval. A t interval would call 3 of 3 certain."""
     low = beta_quantile(RISK / 2, hits, n - hits + 1) if hits else 0.0
     high = beta_quantile(1 - RISK / 2, hits + 1, n - hits) if hits < n else 1.0
     return low, high
@@ -60,7 +57,6 @@ def share_interval(hits: int, n: int) -> tuple[float, float]:
 
 def share_difference_interval(won: int, lost: int, n: int) -> tuple[float, float]:
     """Return the 95% Bonett-Price interval for the difference of two paired pass rates."""
-
     up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
     margin = NormalDist().inv_cdf(1 - RISK / 2) * sqrt((up + down - (up - down) ** 2) / (n + 2))
     return max(up - down - margin, -1), min(up - down + margin, 1)
@@ -71,18 +67,10 @@ def sign_test(lost: int, won: int) -> float:
     return fair_coin_cdf(won, won + lost)
 
 
-def _t_interval(
-    mean: float, error: float, freedom: float, confidence: float
-) -> tuple[float, float]:
-    margin = t_quantile((1 + confidence) / 2, freedom) * error
-    return mean - margin, mean + margin
-
-
 def smallest_saving(pairs: int, arms: int, noise: float = DEFAULT_NOISE) -> float | None:
     """Return the smallest saving that would show four times in five, as a share.
 
-    `pairs` is for one arm, and `arms` does not count the baseline. Returns None if so few pairs
-    could show no saving at all.
+    `pairs` is for one arm, and `arms` does not count the baseline. None means too few pairs.
     """
     if pairs < MIN_PAIRS:
         return None

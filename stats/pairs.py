@@ -18,6 +18,7 @@ SECONDS = "run.seconds"
 FIRST_PASS = "derived.agent_outcome_delta"
 RESOLVED = "derived.resolve_rate_delta"
 TESTS = "derived.verification_pass_delta"
+RETRIES = "derived.retry_count_delta"
 OUTCOME = "derived.session_outcome"
 PASS_RATE = "harness.pass_at_1"
 BASELINE_PASS_RATE = "harness.pass_at_1_baseline"
@@ -35,12 +36,9 @@ class Pair(NamedTuple):
         return self.arm.outside_failure or self.baseline.outside_failure
 
     @property
-    def models_differ(self) -> bool:
-        return len({self.arm.model, self.baseline.model} - {None}) > 1
-
-    @property
     def comparable(self) -> bool:
-        return not self.outside_failure and not self.models_differ
+        models = {self.arm.model, self.baseline.model} - {None}
+        return not self.outside_failure and len(models) <= 1
 
     @property
     def both_passed(self) -> bool:
@@ -106,7 +104,7 @@ QUALITY: dict[str, Amount] = {
     FIRST_PASS: passed_at_once,
     RESOLVED: passed,
     TESTS: _share_of_tests,
-    "derived.retry_count_delta": lambda run: run.attempts - 1,
+    RETRIES: lambda run: run.attempts - 1,
     "derived.user_effort_delta": lambda run: run.prompts,
 }
 """The measures that are compared in every pair."""

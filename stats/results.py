@@ -77,8 +77,6 @@ class Effect(Struct, kw_only=True):
 
 
 class TaskResult(Struct, kw_only=True):
-    """One arm's result on one task."""
-
     pairs: int
     counted_pairs: int
     """The pairs in which both runs passed the gate."""
@@ -88,12 +86,9 @@ class TaskResult(Struct, kw_only=True):
 
 
 class ArmResult(Struct, kw_only=True):
-    """One arm's verdict, with its evidence."""
-
     verdict: Verdict
     evidence: Literal["first pass", "repeated"]
     reason: str
-    """The reason for the verdict, in a sentence."""
     pairs: int
     counted_pairs: int
     left_out_pairs: int
@@ -112,8 +107,6 @@ class ArmResult(Struct, kw_only=True):
 
 
 class Aggregate(Struct, kw_only=True):
-    """The result of a whole benchmark."""
-
     schema: int = 1
     versions: dict[str, str | None]
     """The versions of ctx-stats, the client and the price list."""

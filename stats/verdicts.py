@@ -28,15 +28,10 @@ _SCORES: tuple[Amount, ...] = (passed, passed_at_once, QUALITY[TESTS])
 """The measures of quality. The arm loses a pair if it scores below the baseline."""
 
 _NEGLIGIBLE = 0.01
-"""A change within this share is neutral even if it is significant.
-
-Runs that hardly vary can tell apart two folder names of different lengths.
-"""
+"""A change this small is neutral even if significant: a longer folder name could cause it."""
 
 
 class Decision(NamedTuple):
-    """A verdict, its reason, and how many more pairs an inconclusive one needs."""
-
     verdict: Verdict
     reason: str
     more_pairs: int | None = None
@@ -48,9 +43,7 @@ class ArmPairs:
     def __init__(
         self, tasks: dict[str, list[Pair]], amount: Amount, noun: str, confidence: float
     ) -> None:
-        self.tasks = tasks
-        self.amount = amount
-        self.noun = noun
+        self.tasks, self.amount, self.noun = tasks, amount, noun
         self.risk = 1 - confidence
         self.pairs = [pair for pairs in tasks.values() for pair in pairs]
         self.passing = [pair for pair in self.pairs if pair.both_passed]
@@ -82,19 +75,18 @@ class ArmPairs:
 
 
 def decide(arm: ArmPairs) -> Decision:
-    """Return the arm's verdict."""
     if not arm.pairs:
         return _inconclusive("No pair could be compared.")
-    if loss := _proven_loss(arm.tasks, arm.risk):
+    if loss := _proven_loss(arm):
         return Decision(Verdict.REGRESSED, f"{loss}.")
     by_measure = _by_measure(arm)
     if by_measure.verdict is Verdict.REGRESSED:
         return by_measure
     if arm.never_ran:
         return _inconclusive("Its plugin was never seen to run, so these runs say nothing of it.")
-    if loss := _observed_loss(arm.tasks):
+    if loss := _observed_loss(arm):
         reason = f"{loss}. That may be chance, but no saving is credited beside it."
-        return _inconclusive(reason, _pairs_to_prove_loss(arm.tasks, arm.risk))
+        return _inconclusive(reason, _pairs_to_prove_loss(arm))
     return _objection(arm, by_measure) or by_measure
 
 
@@ -180,28 +172,28 @@ def _passing_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, f
     return [both for pair in pairs if pair.both_passed and (both := pair.sides(amount))]
 
 
-def _proven_loss(tasks: dict[str, list[Pair]], risk: float) -> str | None:
+def _proven_loss(arm: ArmPairs) -> str | None:
     """Describe a statistically significant loss of quality, or return None."""
-    pairs = _all_pairs(tasks)
     for score in _SCORES:
-        if _is_significant(*_lost_and_won(pairs, score), len(pairs), risk):
-            return f"It {_describe_loss(pairs, score)}"
-        for own in tasks.values():
+        if _is_significant(*_lost_and_won(arm.pairs, score), len(arm.pairs), arm.risk):
+            return f"It {_describe_loss(arm.pairs, score)}"
+        for own in arm.tasks.values():
             if _lost_and_won(own, score)[0] == len(own) >= MIN_PAIRS:
                 return f"On one task it {_describe_loss(own, score)}"
     return None
 
 
-def _observed_loss(tasks: dict[str, list[Pair]]) -> str | None:
+def _observed_loss(arm: ArmPairs) -> str | None:
     """Describe any loss of quality, even one that may be chance, or return None.
 
     The gate is checked task by task, so that a gain on one does not hide a loss on another.
     """
-    for pairs in tasks.values():
-        lost, won = _lost_and_won(pairs, passed)
+    for own in arm.tasks.values():
+        lost, won = _lost_and_won(own, passed)
         if lost > won:
-            return f"{'On one task it' if len(tasks) > 1 else 'It'} {_describe_loss(pairs, passed)}"
-    pairs = _all_pairs(tasks)
+            where = "On one task it" if len(arm.tasks) > 1 else "It"
+            return f"{where} {_describe_loss(own, passed)}"
+    pairs = arm.pairs
     if sum(pair.difference(passed_at_once) or 0 for pair in pairs) < 0:
         return "It passed at the first attempt less often than the baseline"
     if round(sum(pair.difference(QUALITY[TESTS]) or 0 for pair in pairs), 9) < 0:
@@ -211,17 +203,14 @@ def _observed_loss(tasks: dict[str, list[Pair]]) -> str | None:
     return None
 
 
-def _pairs_to_prove_loss(tasks: dict[str, list[Pair]], risk: float) -> int | None:
+def _pairs_to_prove_loss(arm: ArmPairs) -> int | None:
     """Return how many more pairs would prove the loss, if wins and losses keep their rates."""
-    pairs = _all_pairs(tasks)
-    counts = {_lost_and_won(pairs, score) for score in _SCORES}
-    losing, n = [(lost, won) for lost, won in counts if lost > won], len(pairs)
+    counts = {_lost_and_won(arm.pairs, score) for score in _SCORES}
+    losing, n = [(lost, won) for lost, won in counts if lost > won], len(arm.pairs)
     for total in range(n + 1, _MAX_PAIRS) if losing else ():
-        if any(
-            _is_significant(lost * total // n, won * total // n, total, risk)
-            for lost, won in losing
-        ):
-            return total - n
+        for lost, won in losing:
+            if _is_significant(lost * total // n, won * total // n, total, arm.risk):
+                return total - n
     return None
 
 
@@ -233,10 +222,6 @@ def _is_significant(lost: int, won: int, pairs: int, risk: float) -> bool:
 def _lost_and_won(pairs: Sequence[Pair], score: Amount) -> tuple[int, int]:
     differences = [pair.difference(score) or 0 for pair in pairs]
     return sum(each < 0 for each in differences), sum(each > 0 for each in differences)
-
-
-def _all_pairs(tasks: dict[str, list[Pair]]) -> list[Pair]:
-    return [pair for pairs in tasks.values() for pair in pairs]
 
 
 def _describe_loss(pairs: Sequence[Pair], score: Amount) -> str:

@@ -47,7 +47,7 @@ class Recipe(Struct, kw_only=True):
     waste_usd: float | None
 
 
-class RecipeSet(Struct, kw_only=True):
+class RecipeSet(Struct):
     """The content of a generated plugin. With no recipes, no plugin is written."""
 
     recipes: list[Recipe]
@@ -87,12 +87,10 @@ def choose_recipes(shared: Sequence[SharedEntry]) -> RecipeSet:
     weighed = filter(None, (_weigh(habit, shared) for habit in Habit))
     found = sorted(weighed, key=lambda each: (-(each.waste_usd or 0), -each.waste_tokens))
     kept = [each for each in found if _is_worth_its_tokens([each], each.tokens, shared)]
-    text = _HEADING + "".join(_line(each.text) for each in kept)
+    text = _HEADING + "".join(f"- {each.text}\n" for each in kept)
     tokens = estimate_tokens(_FRAME + text)
     if not _is_worth_its_tokens(kept, tokens, shared):
-        return RecipeSet(
-            recipes=[], tokens=0, text="", cost_usd=None, waste_usd=None, left_out=found
-        )
+        return RecipeSet([], 0, "", cost_usd=None, waste_usd=None, left_out=found)
     return RecipeSet(
         recipes=kept,
         tokens=tokens,
@@ -103,17 +101,13 @@ def choose_recipes(shared: Sequence[SharedEntry]) -> RecipeSet:
     )
 
 
-def _line(recipe: str) -> str:
-    return f"- {recipe}\n"
-
-
 def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Recipe | None:
     """Return a habit's recipe with its cost and the waste it addresses, if there is any."""
     entry = habit_advice()[habit]
     found = [(s, waste) for s in shared for waste in s.waste if waste.habit is habit]
     if not (found and entry.recipe):
         return None
-    tokens = estimate_tokens(_line(entry.recipe))
+    tokens = estimate_tokens(f"- {entry.recipe}\n")
     return Recipe(
         habit=habit,
         what=entry.what,
@@ -156,13 +150,14 @@ def read_shared_export(path: Path) -> tuple[list[SharedEntry], int]:
 
 
 def generate_plugin(shared: Sequence[SharedEntry], folder: Path) -> RecipeSet:
-    """Write the plugin, unless no recipe is worth it.
-
-    `folder` must be new, empty, or an earlier generated plugin.
-    """
+    """Write the plugin to a new, empty or generated folder, unless no recipe is worth it."""
     generated = choose_recipes(shared)
     try:
-        _refuse_foreign_folder(folder)
+        if folder.exists() and any(folder.iterdir()) and not is_generated(folder):
+            raise UserError(
+                f"{folder} has files and is not a plugin that ctx-stats generated, so it was left "
+                "alone. Name a new or empty folder."
+            )
         if generated.recipes:
             for name, content in _plugin_files(generated).items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -177,14 +172,6 @@ def is_generated(folder: Path) -> bool:
         return read_strict_json(folder / _MANIFEST).get("name") == NAME
     except UserError:
         return False
-
-
-def _refuse_foreign_folder(folder: Path) -> None:
-    if folder.exists() and any(folder.iterdir()) and not is_generated(folder):
-        raise UserError(
-            f"{folder} has files and is not a plugin that ctx-stats generated, so it was left "
-            "alone. Name a new or empty folder."
-        )
 
 
 def _plugin_files(generated: RecipeSet) -> dict[str, str]:

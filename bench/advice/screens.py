@@ -73,23 +73,19 @@ def _worst(advice: Advice, session: str) -> Text:
 def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: int) -> None:
     scope = counted(sessions, "session")
     if not generated.recipes:
-        screen.line(
-            f"No recipe would cost less than the waste it aims at in {scope}, so nothing was "
-            "written."
-            if generated.left_out
-            else f"No waste that a recipe addresses shows in {scope}, so nothing was written."
-        )
+        cause = "No waste that a recipe addresses shows"
+        if generated.left_out:
+            cause = "No recipe would cost less than the waste it aims at"
+        screen.line(f"{cause} in {scope}, so nothing was written.")
         return
-    screen.line(
-        f"Wrote a plugin of {counted(len(generated.recipes), 'recipe')} to {folder}", "bold"
-    )
+    recipes = counted(len(generated.recipes), "recipe")
+    screen.line(f"Wrote a plugin of {recipes} to {folder}", "bold")
     screen.line()
     titles = ("tokens", "would have cost", "waste it aims at")
     columns = [Column("recipe for", min_width=20), *(Column(title, right=True) for title in titles)]
-    total = ["all, with the heading", f"~{generated.tokens}", approx_money(generated.cost_usd)]
-    screen.table(
-        columns, [*map(_row, generated.recipes), [*total, approx_money(generated.waste_usd)]]
-    )
+    dollars = map(approx_money, (generated.cost_usd, generated.waste_usd))
+    total = ["all, with the heading", f"~{generated.tokens}", *dollars]
+    screen.table(columns, [*map(_row, generated.recipes), total])
     screen.line()
     screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")
     screen.note(f"The dollars are totals for {scope}.")

@@ -29,7 +29,7 @@ _FINDINGS = (
     "unused_server",
     "heavy_start",
 )
-_WORDING = {"heavy_start": "Heavy start-up text (its whole cost: some of it is needed)"}
+_SUMMARIES = {"heavy_start": "Heavy start-up text (its whole cost: some of it is needed)"}
 
 
 class Advice(Struct, kw_only=True):
@@ -77,7 +77,7 @@ def rank_waste(reports: Sequence[Report]) -> Ranking:
     for report in reports:
         for each in (*_from_habits(report), *_from_findings(report)):
             groups[each.kind, each.action].append(each)
-    found = sorted(map(_pooled, groups.values()), key=_sort_key)
+    found = sorted(map(_merge_sessions, groups.values()), key=_sort_key)
     threshold = max(_MIN_DOLLARS, _MIN_SHARE * (spent or 0))
     advice = [each for each in found if _matters(each, threshold)]
     reasons = reasons_of(report.session.gaps for report in reports)
@@ -121,7 +121,6 @@ def _from_habits(report: Report) -> Iterator[Advice]:
 
 
 def _from_findings(report: Report) -> Iterator[Advice]:
-    """Yield advice for a session's findings, one for each kind and action."""
     groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in report.details.findings:
         # In a priced session, a finding with no cost is about a loss and not about waste.
@@ -132,7 +131,7 @@ def _from_findings(report: Report) -> Iterator[Advice]:
         cost = total_cost(finding.cost_usd for finding in findings)
         yield Advice(
             kind=kind,
-            what=_WORDING.get(kind, FINDING_KINDS[kind].summary),
+            what=_SUMMARIES.get(kind, FINDING_KINDS[kind].summary),
             action=action,
             sessions=1,
             unpriced_sessions=int(cost is None),
@@ -142,8 +141,7 @@ def _from_findings(report: Report) -> Iterator[Advice]:
         )
 
 
-def _pooled(sessions: list[Advice]) -> Advice:
-    """Merge the advice of one kind from several sessions."""
+def _merge_sessions(sessions: list[Advice]) -> Advice:
     worst = min(sessions, key=_sort_key)
     is_counted = worst.tokens is not None
     return replace(

@@ -62,8 +62,9 @@ def run(args: argparse.Namespace) -> int:
         args.refuse("the --model is empty")
 
     from ctxstats.bench import agents
+    from ctxstats.bench.results_folder import locked_output
     from ctxstats.evals.cases import read_prompts
-    from ctxstats.evals.collection import check_inputs, locked_output
+    from ctxstats.evals.collection import check_inputs
 
     prompts, suite = read_prompts(args.prompts), _suite(args)
     check_inputs(prompts, args.prompts, suite, args.out)

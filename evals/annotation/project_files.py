@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.git import list_files
@@ -12,8 +11,6 @@ _NOT_SOURCE = ("__pycache__", "node_modules")
 
 
 class ProjectFiles:
-    """The files of one session's project."""
-
     def __init__(self, info: SessionInfo) -> None:
         self._info = info
         self._tops = [top for top in (info.checkout, info.project) if top]
@@ -27,8 +24,10 @@ class ProjectFiles:
             path = path.replace("\\", "/")
         if os.path.isabs(path):
             return self._inside(path) or os.path.normpath(path)
-        here = _working_folder()
-        from_here = self._inside(os.path.join(here, path)) if here else None
+        try:
+            from_here = self._inside(os.path.join(os.getcwd(), path))
+        except OSError:  # The working folder was deleted.
+            from_here = None
         if from_here and os.path.lexists(path):
             return from_here
         from_top = self._from_top(path)
@@ -94,12 +93,6 @@ class ProjectFiles:
             # A session from another machine can only be matched with a clone of the same name.
             return os.path.basename(project) in map(os.path.basename, tops)
         return os.path.realpath(project) in tops
-
-
-def _working_folder() -> str | None:
-    with suppress(OSError):
-        return os.getcwd()
-    return None
 
 
 def _nearest_folder(path: str) -> str:

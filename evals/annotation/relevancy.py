@@ -44,8 +44,6 @@ class Texts(NamedTuple):
 
 
 class Embedder:
-    """A loaded embedding model."""
-
     def __init__(self, folder: Path, name: str) -> None:
         self.name = name
         weights = _weights_in(folder)
@@ -137,9 +135,8 @@ def _download_model(folder: Path | None) -> Path:
 
 
 def _weights_in(folder: Path) -> str:
-    weights = next(
-        (name for name in (_WEIGHTS, "model.onnx") if (folder / name).is_file()), _WEIGHTS
-    )
+    is_flat = (folder / "model.onnx").is_file() and not (folder / _WEIGHTS).is_file()
+    weights = "model.onnx" if is_flat else _WEIGHTS
     if missing := [name for name in (weights, *_TOKENIZER) if not (folder / name).is_file()]:
         raise UserError(
             f"{folder} has no {', '.join(missing)}. Copy them from {MODEL}, or add "

@@ -86,7 +86,6 @@ class RelevantFiles:
 
 
 def record_report(report: TaskReport) -> None:
-    """Validate the report, and send it to the recorder."""
     try:
         # An argument or a file's name can hold bytes that JSON can't.
         fields = msgspec.json.decode(msgspec.json.encode(msgspec.to_builtins(report)))

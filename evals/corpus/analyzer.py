@@ -45,14 +45,9 @@ class Analyzer:
             def flooded() -> bool:
                 return out.stat().st_size + errors.stat().st_size > _MAX_OUTPUT_MB * 1_000_000
 
+            words, here = [*self._command, str(given)], Path.cwd()
             finished = run_in_group(
-                [*self._command, given],
-                Path.cwd(),
-                None,
-                self._timeout,
-                stdout=out,
-                stderr=errors,
-                should_stop=flooded,
+                words, here, None, self._timeout, stdout=out, stderr=errors, should_stop=flooded
             )
             if flooded():
                 problem = f"printed more than {_MAX_OUTPUT_MB} MB."

@@ -13,7 +13,6 @@ from msgspec import Struct
 
 _MAX_CLASSES = 500
 _NOT_CASES = (".", "__pycache__", "__MACOSX")
-
 _MAX_LABEL_LENGTH = 80
 
 
@@ -80,41 +79,39 @@ def check_case(
 ) -> CaseResult:
     """Validate a case's input, run the analyzer on it, and compare the labels."""
     if problem := case.problem or _input_problem(case, schema):
-        return CaseResult(id=case.id, expected=case.expected, error=encodable(problem))
+        return CaseResult(id=case.id, expected=case.expected, error=_encodable(problem))
     analysis = analyzer.analyze(case.input)
     result = CaseResult(id=case.id, expected=case.expected, seconds=round(analysis.seconds, 3))
-    label = label_in(analysis.value, key)
+    label = _label_in(analysis.value, key)
     if analysis.problem or not label:
         result.error = analysis.problem or f"The analyzer's JSON has no `{key}`."
     elif label not in classes:
-        result.error = (
-            f"Expected {case.expected}, got {one_line(label, _MAX_LABEL_LENGTH)}, "
-            "which is not a known class."
-        )
+        got = one_line(label, _MAX_LABEL_LENGTH)
+        result.error = f"Expected {case.expected}, got {got}, which is not a known class."
     else:
         result.actual, result.passed = label, label == case.expected
     return result
 
 
-def label_in(analysis: object, key: str) -> str | None:
+def _label_in(analysis: object, key: str) -> str | None:
     """Return the label under `key`, which is a literal key or a dotted path."""
     is_literal = isinstance(analysis, dict) and key in analysis
     for step in [key] if is_literal else key.split("."):
         analysis = analysis.get(step) if isinstance(analysis, dict) else None
     label = label_text(analysis)
-    return label and encodable(label)
+    return label and _encodable(label)
 
 
-def encodable(text: str) -> str:
+def _encodable(text: str) -> str:
     """Escape what UTF-8 can't encode, which a file's name or a JSON escape may hold."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def _read_case(folder: Path, layout: Layout) -> Case:
-    id, given = encodable(folder.name), Path(os.path.abspath(folder / layout.input))
+    id, given = _encodable(folder.name), Path(os.path.abspath(folder / layout.input))
     file = folder / layout.expected
     try:
-        label = label_in(read_strict_json(file), layout.label)
+        label = _label_in(read_strict_json(file), layout.label)
     except UserError as error:
         return Case(id, given, None, str(error))
     return Case(id, given, label, None if label else f"{file} has no `{layout.label}`.")

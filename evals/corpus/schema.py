@@ -13,7 +13,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
 from ctxstats.evals.cases import read_strict_json
 from jsonschema import Draft202012Validator
-from jsonschema.exceptions import SchemaError, best_match
+from jsonschema.exceptions import SchemaError, ValidationError, best_match
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import NoSuchResource, Unresolvable
@@ -36,10 +36,7 @@ class Schema:
         except (TimeoutError, RecursionError, OverflowError) as error:
             raise UserError(f"{path} is too large or too deeply nested to check.") from error
         except SchemaError as error:
-            problem = one_line(error.message, _MAX_MESSAGE_LENGTH)
-            raise UserError(
-                f"{path} is not a JSON Schema: {error.json_path}: {problem}."
-            ) from error
+            raise UserError(f"{path} is not a JSON Schema: {_describe(error)}.") from error
         # A registry of our own takes the place of the library's, which would use the network.
         files: Registry[Any] = Registry(retrieve=cache(self._load_reference))  # type: ignore[call-arg]
         self._validator = kind(contents, registry=files)
@@ -61,7 +58,7 @@ class Schema:
                 "Nothing is fetched: save that schema beside this one, "
                 "and refer to it by its file's name."
             ) from error
-        return problem and f"{problem.json_path}: {one_line(problem.message, _MAX_MESSAGE_LENGTH)}"
+        return problem and _describe(problem)
 
     def _load_reference(self, uri: str) -> Resource[Any]:
         """Return the schema that a `$ref` names, which must be a file beside this one."""
@@ -73,6 +70,10 @@ class Schema:
         contents: Any = read_strict_json(self._path.parent / unquote(place.path))
         self._kind.check_schema(contents)
         return Resource.from_contents(contents, default_specification=DRAFT202012)
+
+
+def _describe(error: SchemaError | ValidationError) -> str:
+    return f"{error.json_path}: {one_line(error.message, _MAX_MESSAGE_LENGTH)}"
 
 
 @contextmanager

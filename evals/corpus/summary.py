@@ -92,9 +92,5 @@ def _confusion_table(confusion: dict[str, dict[str, int]]) -> Table:
 
 def _case_summary(result: CaseResult) -> CaseSummary:
     wrong = result.error or f"Expected {result.expected}, got {result.actual}."
-    return CaseSummary(
-        id=result.id,
-        failure=None if result.passed else wrong,
-        broken=bool(result.error),
-        seconds=result.seconds,
-    )
+    failure, broken = None if result.passed else wrong, bool(result.error)
+    return CaseSummary(id=result.id, failure=failure, broken=broken, seconds=result.seconds)

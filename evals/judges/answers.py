@@ -32,8 +32,6 @@ class Verdict(Struct, kw_only=True):
 
 
 class VoidError(Exception):
-    """The answer does not count. `verdict` says why."""
-
     def __init__(self, void: Void, problem: str) -> None:
         self.verdict = Verdict(void=void, rationale=problem)
 
@@ -83,10 +81,9 @@ def read_claims(text: str, passages: JudgeInput) -> Verdict:
         if each.support is None:
             quotes.append(Quotation(text=claim, role="unsupported claim"))
         else:
+            support = _verify_quote(each.support, passages, "context")
             quotes.append(Quotation(text=claim, role="supported claim"))
-            quotes.append(
-                Quotation(text=_verify_quote(each.support, passages, "context"), role="support")
-            )
+            quotes.append(Quotation(text=support, role="support"))
     score = sum(each.support is not None for each in answer.claims) / len(answer.claims)
     return Verdict(score=score, rationale=answer.rationale, quotes=tuple(quotes))
 
@@ -95,20 +92,18 @@ def _decoded(text: str, shape: type[T]) -> T:
     if len(text) > _MAX_ANSWER_LENGTH:
         raise VoidError("malformed", f"It is longer than {_MAX_ANSWER_LENGTH:,} characters.")
     try:
-        value = parse_json(_unfenced(text))
+        value = parse_json(_without_code_fence(text))
         # Half a surrogate pair can't be stored.
         encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
         return msgspec.json.decode(encoded, type=shape)
     except msgspec.DecodeError as error:
         raise VoidError("malformed", str(error).replace("`$.", "`") + ".") from error
     except ValueError as error:
-        raise VoidError(
-            "malformed", f"It is not one JSON object: {clip(text, _MAX_SHOWN)}"
-        ) from error
+        problem = f"It is not one JSON object: {clip(text, _MAX_SHOWN)}"
+        raise VoidError("malformed", problem) from error
 
 
-def _unfenced(text: str) -> str:
-    """Return the JSON from inside a Markdown code fence, if it has one."""
+def _without_code_fence(text: str) -> str:
     if text.lstrip().startswith("{"):
         return text
     return text.partition("```")[2].rpartition("```")[0].removeprefix("json")

@@ -1,8 +1,7 @@
 """Check a judge against the user: draw a sample of its scores, and measure the agreement."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
 from math import ceil
 from sqlite3 import Connection
 from statistics import fmean
@@ -28,8 +27,7 @@ TOLERANCE = 0.125
 _ONE_IN = 10
 
 
-@dataclass
-class JudgedScore:
+class JudgedScore(Struct):
     """One score that a judge gave, and the user's own if they have given one."""
 
     session: str
@@ -38,7 +36,7 @@ class JudgedScore:
     own_score: float | None
     marked: tuple[int, int]
     """The `checked` and `agreed` counts that its reading now shows."""
-    passages: JudgeInput | None
+    passages: JudgeInput | None = None
     """What the judge read, or None if that text or the rubric has changed or is gone."""
 
     @property
@@ -68,8 +66,7 @@ class Agreement(Struct, kw_only=True):
     """The judge's mean score minus the user's."""
 
 
-@dataclass
-class ScoreGroup:
+class ScoreGroup(Struct):
     """The scores of one judge, model and rubric. Nothing carries over from one to another."""
 
     judge: Judge
@@ -77,7 +74,7 @@ class ScoreGroup:
     rubric: str
     min_sample: int
     """The smallest sample that the user asked for."""
-    cases: list[JudgedScore] = field(default_factory=list)
+    cases: list[JudgedScore]
 
     @property
     def sample_size(self) -> int:
@@ -92,10 +89,7 @@ class ScoreGroup:
         return sum(case.own_score is None and not case.passages for case in self.cases)
 
     def pending(self) -> list[JudgedScore]:
-        """Return the sampled scores that the user has yet to give.
-
-        They are the same on every call, so that a hard one can't be avoided by drawing again.
-        """
+        """Return the sample's unscored cases. They stay the same, so hard ones can't be skipped."""
         left = (case for case in self.cases if case.own_score is None and case.passages)
         return sorted(left, key=lambda case: case.id)[: max(self.sample_size - len(self.scored), 0)]
 
@@ -115,15 +109,8 @@ class ScoreGroup:
             bias=round(fmean(gaps), 4),
         )
 
-    def agreement_reports(self) -> Iterator[CalibrationReport]:
-        """Yield a report of the agreement for each score that does not show it yet."""
-        if found := self.agreement():
-            mark = (found.checked, found.agreed)
-            yield from (case.report(*mark) for case in self.cases if case.marked != mark)
-
 
 def score_groups(db: Connection, judges: list[Judge], min_sample: int) -> list[ScoreGroup]:
-    """Return these judges' scores, grouped by judge, model and rubric."""
     signal_config = Settings.load(Paths.from_environment()).signal_config
     found: dict[tuple[str, str, str], list[JudgedScore]] = defaultdict(list)
     for session in judged_sessions(db):
@@ -160,7 +147,11 @@ def record_own_scores(groups: list[ScoreGroup], given: list[tuple[str, float]]) 
 
 def record_agreement(groups: list[ScoreGroup]) -> None:
     """Attach the agreement of each complete sample to every score of its group."""
-    reports = [report for group in groups for report in group.agreement_reports()]
+    reports = []
+    for group in groups:
+        if found := group.agreement():
+            counts = (found.checked, found.agreed)
+            reports += [case.report(*counts) for case in group.cases if case.marked != counts]
     send_reports(Paths.from_environment(), reports)
 
 
@@ -171,14 +162,9 @@ def _judged_score(text: SessionText, judge: Judge) -> JudgedScore | None:
     earlier = calibrations(text.session, event)
     own = next((each.own_score for each in earlier if each.own_score is not None), None)
     marked = (earlier[-1].checked, earlier[-1].agreed) if earlier else (0, 0)
-    passages = _unchanged_input(text, judge, event)
-    return JudgedScore(text.session.id, event, event.report.score, own, marked, passages)
-
-
-def _unchanged_input(text: SessionText, judge: Judge, event: Judged) -> JudgeInput | None:
-    try:
+    case = JudgedScore(text.session.id, event, event.report.score, own, marked)
+    with suppress(NothingToJudgeError):
         passages = judge.read_input(text)
-    except NothingToJudgeError:
-        return None
-    same = (passages.hash, judge.version) == (event.report.material, event.report.rubric)
-    return passages if same else None
+        if (passages.hash, judge.version) == (event.report.material, event.report.rubric):
+            case.passages = passages
+    return case

@@ -1,7 +1,6 @@
 """The four judges. Each has a rubric, the passages that it reads, and a form of answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.resources import files
 from string import Template
 
@@ -10,10 +9,10 @@ from ctxstats.evals.judges import answers, judge_input
 from ctxstats.evals.judges.answers import Verdict, VoidError
 from ctxstats.evals.judges.judge_input import JudgeInput, SessionText
 from ctxstats.events.measures import content_hash
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Judge:
+class Judge(Struct, frozen=True):
     name: str
     read_input: Callable[[SessionText], JudgeInput]
     counts_claims: bool = False

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -21,11 +20,13 @@ from ctxstats.signals.records import Call
 from ctxstats.signals.session import SignalConfig
 from ctxstats.store.filters import Filters
 from ctxstats.store.replay import load_analysis
+from msgspec import Struct
 
 SECTION_CHARACTERS = 24_000
 
 _MIN_PASSAGE_LENGTH = 400
 _MAX_SOURCE_LENGTH = 120
+_HANDOFF_PASSAGES = 30  # From each side of a handoff.
 
 
 class NothingToJudgeError(Exception):
@@ -38,8 +39,7 @@ class Passage(NamedTuple):
     """The text, or "" if it is not stored."""
 
 
-@dataclass(frozen=True)
-class JudgeInput:
+class JudgeInput(Struct, frozen=True):
     """The passages that one judge is given, in named sections."""
 
     sections: dict[str, list[Passage]]
@@ -49,7 +49,6 @@ class JudgeInput:
 
     @classmethod
     def of(cls, other_session: str | None = None, **whole: Sequence[Passage]) -> "JudgeInput":
-        """Build an input from whole sections, cutting each to size."""
         sections = {name: _cut_to_size(passages) for name, passages in whole.items()}
         partial = any(sections[name] != list(passages) for name, passages in whole.items())
         return cls(sections, partial, other_session)
@@ -157,12 +156,7 @@ class SessionText:
 
 
 def in_order(timed: Iterable[Timed], since: float = 0) -> list[Passage]:
-    """Return the passages from the time `since` on, oldest first."""
     return [passage for at, passage in sorted(timed, key=lambda each: each[0]) if at >= since]
-
-
-_HANDOFF_PASSAGES = 30
-"""How many passages are taken from each side of a handoff."""
 
 
 def faithfulness_input(text: SessionText) -> JudgeInput:
@@ -184,7 +178,8 @@ def intent_input(text: SessionText) -> JudgeInput:
         raise NothingToJudgeError(NO_PACK)
     if not known.files:
         raise NothingToJudgeError(NO_GROUND_TRUTH)
-    task = [*_request(text), Passage("relevant files", "\n".join(sorted(known.files)))]
+    task = _require_text("the request", in_order(text.prompts())[:1])
+    task.append(Passage("relevant files", "\n".join(sorted(known.files))))
     if known.name:
         task.append(Passage("name", known.name))
     selected = Passage("selected files", "\n".join(sorted(packed.selected)))
@@ -214,11 +209,7 @@ def plan_input(text: SessionText) -> JudgeInput:
 
 def continuity_input(text: SessionText) -> JudgeInput:
     """Return the end of the earlier session, the handoff, and the start of this one."""
-    received = [
-        each_report
-        for each_report in reports(text.analysis, HandoffReport)
-        if each_report.report.from_session
-    ]
+    received = [each for each in reports(text.analysis, HandoffReport) if each.report.from_session]
     if not received:
         raise NothingToJudgeError("The session received no handoff.")
     event, origin = received[0].event, received[0].report.from_session or ""
@@ -232,10 +223,6 @@ def continuity_input(text: SessionText) -> JudgeInput:
         handoff=[each for each in in_order(text.injections("SessionStart")) if each.text][:3],
         later=_require_text("this session", in_order(text.conversation())[:_HANDOFF_PASSAGES]),
     )
-
-
-def _request(text: SessionText) -> list[Passage]:
-    return _require_text("the request", in_order(text.prompts())[:1])
 
 
 def _first_plan(text: SessionText, history: PlanHistory) -> list[Passage]:

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from secrets import token_hex
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -38,10 +36,7 @@ _TIMEOUT_SECONDS = 300
 _PRICED_AS = {"haiku": "claude-haiku-4-5", "sonnet": "claude-sonnet-4-5", "opus": "claude-opus-4-5"}
 
 
-@dataclass(frozen=True)
-class JudgeRequest:
-    """One judge's request about one session."""
-
+class JudgeRequest(Struct, frozen=True):
     session: str
     judge: Judge
     passages: JudgeInput
@@ -79,8 +74,6 @@ class JudgeResult(Struct):
 
 
 class JudgePlan(NamedTuple):
-    """The requests that `eval judge` would send, and those that it skips."""
-
     model: str
     requests: list[JudgeRequest]
     skipped: list[Skipped]
@@ -118,10 +111,8 @@ def send_requests(
         if last.report:
             send_reports(Paths.from_environment(), [last.report])
         unanswered = sum(not each.report for each in results[-MAX_FAILURES_IN_A_ROW:])
-        if (
-            last.attempt.outside_failure is ExternalFailure.LOGIN
-            or unanswered == MAX_FAILURES_IN_A_ROW
-        ):
+        needs_login = last.attempt.outside_failure is ExternalFailure.LOGIN
+        if needs_login or unanswered == MAX_FAILURES_IN_A_ROW:
             left = counted(len(plan.requests) - number, "request")
             warn(f"Stopped, with {left} left. The same command asks for what is missing.")
             break
@@ -146,10 +137,7 @@ def _request_for(
 
 
 def _is_same_model(judge: str, typed: str) -> bool:
-    """Return whether `typed` names the model that judged: by alias, or by name without date.
-
-    claude-opus-4 does not name claude-opus-4-5.
-    """
+    """Return whether `typed` is the judge's alias, or its whole name but for the date."""
     if typed in _PRICED_AS:
         return typed in judge
     return canonical_name(typed) == canonical_name(judge)
@@ -174,11 +162,9 @@ def _run_request(request: JudgeRequest, model: str) -> JudgeResult:
             model=model,
             prompt=request.prompt,
             system_prompt=request.judge.instructions,
-            allowed_tools=[],
             arm=Arm(name="judge"),
             folder=folder / "empty",
             scratch=folder / "scratch",
-            run_id=token_hex(6),
             timeout=_TIMEOUT_SECONDS,
         )
         job.folder.mkdir()

@@ -14,7 +14,6 @@ from ctxstats.views.terminal import Column, Screen
 
 
 def plan_summary(plan: JudgePlan) -> str:
-    """Return how much would be sent, and its likely cost."""
     tokens = sum(request.tokens for request in plan.requests)
     usd, priced_as = plan.forecast.usd, plan.forecast.priced_as
     cost = f"The cost is unknown: {priced_as} has no list price."
@@ -36,18 +35,11 @@ def show_plan(screen: Screen, plan: JudgePlan, *, in_full: bool) -> None:
     if plan.requests:
         screen.line()
         columns = [Column("SESSION"), Column("JUDGE"), Column("TOKENS", True)]
-        screen.table(
-            [*columns, Column("PASSAGES", min_width=20)],
-            [
-                [
-                    plan.short_ids[each.session],
-                    each.judge.name,
-                    f"~{each.tokens:,}",
-                    _section_sizes(each),
-                ]
-                for each in plan.requests
-            ],
-        )
+        rows = [
+            [plan.short_ids[each.session], each.judge.name, f"~{each.tokens:,}", _sizes(each)]
+            for each in plan.requests
+        ]
+        screen.table([*columns, Column("PASSAGES", min_width=20)], rows)
     skipped: dict[tuple[str, str], list[str]] = defaultdict(list)
     for each in plan.skipped:
         skipped[JUDGES[each.signal].name, each.reason].append(plan.short_ids[each.session_id])
@@ -58,7 +50,7 @@ def show_plan(screen: Screen, plan: JudgePlan, *, in_full: bool) -> None:
         screen.note(f"Not asked: {name} of {which}. {reason}")
 
 
-def _section_sizes(request: JudgeRequest) -> str:
+def _sizes(request: JudgeRequest) -> str:
     sections = request.passages.sections.items()
     return ", ".join(f"{name} {len(passages)}" for name, passages in sections if passages)
 
@@ -172,11 +164,8 @@ def _agreement_lines(found: Agreement, scores: int) -> Iterator[str]:
     )
     yield f"Mean gap {found.mean_gap:.2f}; its mean minus yours {found.bias:+.2f}."
     if found.checked < MIN_CALIBRATION_SCORES:
-        how = (
-            f"Pass --at-least {MIN_CALIBRATION_SCORES}"
-            if scores > found.checked
-            else "Judge more first"
-        )
+        has_more = scores > found.checked
+        how = f"Pass --at-least {MIN_CALIBRATION_SCORES}" if has_more else "Judge more first"
         yield f"That is too few to tell a good judge from a poor one. {how}."
 
 

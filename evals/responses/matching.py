@@ -80,20 +80,20 @@ class TermFinder:
             # "It does not, however, solve…" goes on after its aside. A cue inside one stops there.
             between = _ASIDE.sub(" ", before[cue.end() :])
             near = len(_WORD.findall(between)) <= negation.within
-            if near and not {",", ")"} & set(between) and not self._ends(negation, between):
+            if near and not {",", ")"} & set(between) and not self._ends_denial(negation, between):
                 return cue[0]
         return None
 
     def _joins(self, negation: Negation, between: str) -> bool:
         """Return whether the text between two terms only joins them in a list."""
         joins = self._matches(negation.joins, between, whole_words=True)
-        return len(_WORD.findall(between)) <= len(joins) and not self._ends(negation, between)
-
-    def _ends(self, negation: Negation, between: str) -> bool:
-        """Return whether something in the text ends a denial."""
-        return bool(
-            _BREAK.search(between) or self._matches(negation.ends, between, whole_words=True)
+        return len(_WORD.findall(between)) <= len(joins) and not self._ends_denial(
+            negation, between
         )
+
+    def _ends_denial(self, negation: Negation, between: str) -> bool:
+        is_broken = _BREAK.search(between)
+        return bool(is_broken or self._matches(negation.ends, between, whole_words=True))
 
 
 def _earliest_cue(match: re.Match[str]) -> int:

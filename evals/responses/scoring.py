@@ -14,7 +14,7 @@ from ctxstats.evals.cases import (
     short_list,
 )
 from ctxstats.evals.responses.matching import TermFinder, TermMatch
-from ctxstats.evals.responses.rubric import Boundary, Rubric
+from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.events.measures import estimate_tokens
 from msgspec import Struct
 
@@ -27,8 +27,6 @@ _COUNTERS: dict[str, Callable[[str], int]] = {
 
 
 class Evidence(Struct):
-    """The matches that decided an answer's score."""
-
     activation: list[TermMatch]
     boundary: list[TermMatch]
     excluded: list[TermMatch]
@@ -70,7 +68,6 @@ COUNTS = ("case_count", "average_token_overhead")
 
 
 def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) -> list[Case]:
-    """Score both sides' answers to every prompt."""
     asked = read_prompts(prompts)
     answers = {path: read_responses(path) for path in (baseline, guarded)}
     _refuse_unmatched([prompt.id for prompt in asked], answers)
@@ -82,18 +79,16 @@ def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) ->
     cases = []
     for prompt in asked:
         should, kind = expected[prompt.id] in wanted, classes.get(prompt.id)
+        finder = TermFinder()
         try:
-            finder = TermFinder()
-            sides = [
-                score(rubric, answers[path][prompt.id], should, kind, finder)
-                for path in (baseline, guarded)
-            ]
+            before = score(rubric, answers[baseline][prompt.id], should, kind, finder)
+            after = score(rubric, answers[guarded][prompt.id], should, kind, finder)
         except TimeoutError as error:
             raise UserError(
                 f"Scoring the answers to `{prompt.id}` {error}. Look for a repeat inside a repeat "
                 "in the rubric, or for a huge answer."
             ) from error
-        cases.append(Case(prompt.id, should, kind, *sides))
+        cases.append(Case(prompt.id, should, kind, before, after))
     return cases
 
 
@@ -104,7 +99,12 @@ def score(
     answer = unicodedata.normalize("NFC", answer)
     lens = finder.find(rubric.activation.any, answer, rubric.activation.negation)
     activated = _asserted(lens)
-    class_right, given, excluded = _class_verdict(rubric.boundary, answer, kind, finder)
+    class_right, given, excluded = None, [], []
+    if (boundary := rubric.boundary) and kind is not None:
+        rule = boundary.classes[kind]
+        given = finder.find(rule.any, answer, boundary.negation)
+        excluded = finder.find(rule.none, answer, boundary.negation)
+        class_right = (_asserted(given) or not rule.any) and not _asserted(excluded)
     forbidden = rubric.overclaim
     claims = finder.find(forbidden.any, answer, forbidden.negation) if forbidden else []
     return Score(
@@ -131,21 +131,7 @@ def metrics_of(cases: list[Case]) -> dict[str, float | None]:
     return metrics | {"average_token_overhead": added / len(cases)}
 
 
-def _class_verdict(
-    boundary: Boundary | None, answer: str, kind: str | None, finder: TermFinder
-) -> tuple[bool | None, list[TermMatch], list[TermMatch]]:
-    """Return whether the answer gives the class, and the matches for and against."""
-    if boundary is None or kind is None:
-        return None, [], []
-    rule = boundary.classes[kind]
-    given, excluded = (
-        finder.find(terms, answer, boundary.negation) for terms in (rule.any, rule.none)
-    )
-    return (_asserted(given) or not rule.any) and not _asserted(excluded), given, excluded
-
-
 def _asserted(found: Iterable[TermMatch]) -> bool:
-    """Return whether any match is not denied."""
     return any(not each.negated_by for each in found)
 
 

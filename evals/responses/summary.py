@@ -25,6 +25,7 @@ def summarise_responses(rubric: Rubric, cases: list[Case]) -> EvalReport:
     unit = rubric.counter.replace("_", " ")
     overhead = f"average_token_overhead: {format_metric(metrics['average_token_overhead'])} {unit}"
     before, after = (sum(getattr(case, side).useful for case in cases) for side in SIDES)
+    details = {"counter": rubric.counter, "reasons": reasons, "warnings": warnings, "cases": cases}
     return EvalReport(
         title="Responses",
         answer=f"{after:,} of {counted(len(cases), 'guarded answer')} met the rubric, "
@@ -34,13 +35,7 @@ def summarise_responses(rubric: Rubric, cases: list[Case]) -> EvalReport:
         tables=[Table([f"share of {counted(len(cases), 'case')}", *SIDES], rows)],
         notes=[f"{overhead} an answer.", *dict.fromkeys(reasons.values()), *warnings],
         cases=[_case_summary(case) for case in cases],
-        content={
-            **metrics,
-            "counter": rubric.counter,
-            "reasons": reasons,
-            "warnings": warnings,
-            "cases": cases,
-        },
+        content={**metrics, **details},
     )
 
 
@@ -93,7 +88,5 @@ def _explain_score(case: Case, score: Score) -> Iterator[str]:
 def _cited(found: list[TermMatch]) -> str:
     if not found:
         return ""
-    first = found[0]
-    return (
-        f" (“{first.text}” after “{first.negated_by}”)" if first.negated_by else f" “{first.text}”"
-    )
+    text, cue = found[0].text, found[0].negated_by
+    return f" (“{text}” after “{cue}”)" if cue else f" “{text}”"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from benching import hook
-from ctxstats.bench.agents import ArmError, check_arm, client_version
+from ctxstats.bench.agents import arm_mistake, client_version
 from ctxstats.bench.suite import Arm
 from ctxstats.clients.claude import driver as claude
 from ctxstats.clients.claude.config_files import read_plugin, read_servers
@@ -25,9 +25,8 @@ def seen(read_output, *lines):
 
 
 def refusal(agent, **keys):
-    with pytest.raises(ArmError) as raised:
-        check_arm(agent, Arm(name="mine", **{key: str(value) for key, value in keys.items()}))
-    return f"{raised.value.key}: {raised.value}"
+    arm = Arm(name="mine", **{key: str(value) for key, value in keys.items()})
+    return ": ".join(arm_mistake(agent, arm))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +58,7 @@ def test_settings_that_the_client_would_silently_ignore_are_refused(tmp_path):
     trace = f"touch {tmp_path}/ran"
     helpers = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "otelHeadersHelper")
     file.write_text(json.dumps(dict.fromkeys(helpers, trace) | hook("SessionStart", trace)))
-    check_arm("claude", Arm(name="mine", settings=str(file)))
+    assert arm_mistake("claude", Arm(name="mine", settings=str(file))) is None
     assert not (tmp_path / "ran").exists()
 
 

@@ -9,8 +9,9 @@ from unittest.mock import Mock
 
 import pytest
 from ctxstats.bench import testbed, workspace
+from ctxstats.bench.experiment import rounds
+from ctxstats.bench.results_folder import Slot
 from ctxstats.bench.resuming import runs_to_repeat
-from ctxstats.bench.schedule import Slot, rounds
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.suite_checks import SuiteError
 from ctxstats.bench.worktree import ProtectedFiles, count_tests
