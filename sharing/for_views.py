@@ -47,18 +47,9 @@ def as_report(shared: SharedSession) -> Report:
     if shared.lower_bound_reasons and _COST in signals:
         why = why_lower_bound(shared.lower_bound_reasons, count=False)
         signals[_COST] = replace(signals[_COST], reason=why)
+    findings = ((each, FINDING_KINDS[each.kind]) for each in shared.findings)
     details = Details(
-        findings=[
-            Finding(
-                f.kind,
-                FINDING_KINDS[f.kind].summary,
-                FINDING_KINDS[f.kind].action,
-                f.cost_usd,
-                "",
-                [],
-            )
-            for f in shared.findings
-        ],
+        findings=[Finding(f.kind, k.summary, k.action, f.cost_usd, "", []) for f, k in findings],
         compactions=[CompactionRow(model=None, **asdict(row)) for row in shared.compaction_rows],
         plugins=shared.plugins,
         input_parts=[CostPart(p.kind, p.name, None, p.cost_usd) for p in shared.input_parts],
@@ -126,10 +117,7 @@ def shared_chart_data(data: ChartData) -> ChartData:
 
 
 def shared_period(period: PeriodSummary, sessions: public.Labels) -> PeriodSummary:
-    """Return a period that may be shared.
-
-    Its reports must already be shared ones, which got their labels from `sessions`.
-    """
+    """Return a period that may be shared. Its reports must be shared ones, named by `sessions`."""
     projects = public.Labels("project")
     models = merge_rows((row.key and public.model(row.key), row) for row in period.models)
     return PeriodSummary(

@@ -4,6 +4,7 @@ from functools import cache
 
 from ctxstats.clients.registry import CLIENTS
 from ctxstats.core import server_names
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Purpose
 from ctxstats.signals.price_list import listed_name
@@ -11,13 +12,7 @@ from ctxstats.signals.price_list import listed_name
 OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
 OTHER_PLUGIN, OTHER_SERVER, OTHER_AGENT = "other plugin", "other server", "custom"
 
-_OWN_TOOLS = (
-    "session_report",
-    "signal_evidence",
-    "list_sessions",
-    "usage_totals",
-    "search_history",
-)
+_OWN_TOOLS = word_set("session_report signal_evidence list_sessions usage_totals search_history")
 
 
 @cache

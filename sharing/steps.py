@@ -3,7 +3,7 @@
 import hashlib
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 from ctxstats.events.types import MAIN, Outcome, Prompt, Purpose
@@ -67,7 +67,8 @@ def shared_steps(analysis: Analysis) -> list[SharedStep]:
     }
     agents = []
     for agent, steps in threads.items():
-        whole = SharedStep("agent", _key(session, "agent", agent), *_extent(steps))
+        times = [at for step in steps for at in (step.started_at, step.ended_at)]
+        whole = SharedStep("agent", _key(session, "agent", agent), min(times), max(times))
         whole.name = public.agent_type(analysis.get(agent_types).get(agent) or "subagent")
         whole.parent = spawners.get(agent)
         agents.append(whole)
@@ -101,6 +102,7 @@ def _own_steps(session: Session) -> Iterator[tuple[str, SharedStep]]:
 
 def _request(request: Request, key: str) -> SharedStep:
     used = request.usage
+    tokens = used.input, used.output, used.cache_read, used.cache_write, used.reasoning
     return SharedStep(
         "request",
         key,
@@ -108,9 +110,7 @@ def _request(request: Request, key: str) -> SharedStep:
         max(line.at for line in request.lines),
         name=public.model(request.model) if request.model else None,
         purpose=Purpose(request.purpose),
-        tokens=SharedTokens(
-            used.input, used.output, used.cache_read, used.cache_write, used.reasoning
-        ),
+        tokens=SharedTokens(*tokens),
         output_is_floor=request.output_is_floor,
         cost_usd=request.cost_usd,
     )
@@ -121,7 +121,7 @@ def _call(call: Call, key: str) -> SharedStep:
         "call",
         key,
         call.at,
-        call.at + (call.elapsed_ms or 0) / 1000,
+        call.at + call.elapsed_seconds,
         name=public.tool(call.input.tool),
         outcome=call.outcome,
         server=public.server(call.input.server) if call.input.server else None,
@@ -148,11 +148,6 @@ def _put_under_prompts(steps: list[SharedStep]) -> None:
         if earlier and step.kind != "prompt" and step.parent is None:
             prompt = prompts[earlier - 1]
             step.parent, prompt.ended_at = prompt.key, max(prompt.ended_at, step.ended_at)
-
-
-def _extent(steps: Iterable[SharedStep]) -> tuple[float, float]:
-    times = [at for step in steps for at in (step.started_at, step.ended_at)]
-    return min(times), max(times)
 
 
 def _order(step: SharedStep) -> tuple[float, bool, bool, str]:

@@ -1,7 +1,4 @@
-"""The shareable summary of a session: numbers, words from fixed lists, and public names.
-
-Shared views are drawn from this summary and nothing else.
-"""
+"""A session's shareable summary: numbers, words from fixed lists, and public names."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, get_args
@@ -37,8 +34,6 @@ _PUBLIC_PARTS: dict[str, Callable[[str], str]] = {
 
 Value = bool | int | float | str | list[float] | dict[str, float] | None
 Time = TypeVar("Time")
-
-_FINDINGS = {name for name, kind in FINDING_KINDS.items() if kind.shared}
 
 
 class SharedReading(Struct):
@@ -114,6 +109,7 @@ def shared_summary(report: Report, label: str) -> SharedSession:
     """Return what may be shared of a report. `label` replaces the id, which may be any text."""
     session, details = report.session, report.details
     unpriced = session.unpriced_models.split(",") if session.unpriced_models else []
+    kinds = {name for name, kind in FINDING_KINDS.items() if kind.shared}
     return SharedSession(
         label=label,
         client=allowed_word(session.client, CLIENTS),
@@ -135,10 +131,8 @@ def shared_summary(report: Report, label: str) -> SharedSession:
         unpriced_models=sorted(set(map(public.model, unpriced))),
         input_parts=_costs(details.input_parts),
         compaction_rows=list(map(_compaction, details.compactions)),
-        findings=[
-            SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in _FINDINGS
-        ],
-        waste=list(map(_waste, details.waste)),
+        findings=[SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in kinds],
+        waste=[Waste(Habit(w.habit), w.calls, w.tokens, w.cost_usd) for w in details.waste],
         standing_token_usd=details.standing_token_usd,
         signals=dict(_signals(report.signals)),
         server_latency_ms=dict(_servers(_parts(report, "runtime.mcp_server_latency_ms"))),
@@ -172,7 +166,6 @@ def shared_reasons(reasons: Iterable[Reason]) -> list[Reason]:
 
 
 def allowed_word(value: object, allowed: Iterable[str]) -> str | None:
-    """Return the value if it is one of the allowed words, or else None."""
     return next((str(each) for each in allowed if each == value), None)
 
 
@@ -224,10 +217,6 @@ def _costs(parts: list[CostPart]) -> list[SharedCost]:
             key = part.kind, naming(part.name or "") if naming else None
             costs.setdefault(key, SharedCost(*key, 0)).cost_usd += part.cost_usd
     return sorted(costs.values(), key=lambda cost: -cost.cost_usd)
-
-
-def _waste(waste: Waste) -> Waste:
-    return Waste(Habit(waste.habit), waste.calls, waste.tokens, waste.cost_usd)
 
 
 def _compaction(row: CompactionRow) -> SharedCompaction[float]:

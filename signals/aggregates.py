@@ -4,11 +4,12 @@ An aggregate says what one record contributes. When a record changes, the sessio
 contribution and adds its new one, so an event costs the same however long the session has run.
 """
 
-import math
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, Protocol, TypeVar
+
+from msgspec import Struct
 
 Record = TypeVar("Record")
 Key = TypeVar("Key", bound=Hashable)
@@ -26,14 +27,11 @@ class Aggregate(Protocol[Record, State]):
         """Add the record's contribution or, with a sign of -1, subtract it."""
 
 
-class Sums(Generic[Record, Key]):
+class Sums(Struct, Generic[Record, Key], eq=False):
     """Whole numbers summed by key. Floats would drift as they are added and subtracted."""
 
-    def __init__(
-        self, over: type[Record], of: Callable[[Record], Iterable[tuple[Key, int]]]
-    ) -> None:
-        self.over = over
-        self.of = of
+    over: type[Record]
+    of: Callable[[Record], Iterable[tuple[Key, int]]]
 
     def empty(self) -> Counter[Key]:
         return Counter()
@@ -46,14 +44,11 @@ class Sums(Generic[Record, Key]):
                     del state[key]
 
 
-class Samples(Generic[Record, Key]):
+class Samples(Struct, Generic[Record, Key], eq=False):
     """Values kept sorted by key, for percentiles."""
 
-    def __init__(
-        self, over: type[Record], of: Callable[[Record], Iterable[tuple[Key, float]]]
-    ) -> None:
-        self.over = over
-        self.of = of
+    over: type[Record]
+    of: Callable[[Record], Iterable[tuple[Key, float]]]
 
     def empty(self) -> dict[Key, list[float]]:
         return {}
@@ -67,18 +62,3 @@ class Samples(Generic[Record, Key]):
                 del values[bisect_left(values, value)]
                 if not values:
                     del state[key]
-
-
-def percentile(ordered: Sequence[float], share: float) -> float:
-    """Return a percentile by nearest rank, so that it is always a value that was seen."""
-    return ordered[max(math.ceil(share * len(ordered)) - 1, 0)]
-
-
-def spread(ordered: Sequence[float]) -> dict[str, float]:
-    """Return the value of a latency signal for these sorted times."""
-    return {
-        "p50": percentile(ordered, 0.5),
-        "p95": percentile(ordered, 0.95),
-        "max": ordered[-1],
-        "n": len(ordered),
-    }

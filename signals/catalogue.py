@@ -24,10 +24,7 @@ from ctxstats.signals.sections import (
 
 
 def _declared_in(section: ModuleType) -> tuple[Signal, ...]:
-    """Return a section's signals in the order written.
-
-    A section must therefore import another section's module, and never its signals by name.
-    """
+    """Return a section's signals in order. It must not import another section's by name."""
     return tuple(value for value in vars(section).values() if isinstance(value, Signal))
 
 

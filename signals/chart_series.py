@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import partial
 
 from ctxstats.events.types import MAIN, Outcome, Prompt
 from ctxstats.signals.analysis.cache import Cause, cache_breaks
-from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.compute import agent_types
 from ctxstats.signals.declare import Analysis, call_label
@@ -43,8 +44,6 @@ class ChartBreak(Struct):
 
 
 class ChartCall(Struct):
-    """A call on the timeline."""
-
     at: float
     seconds: float
     agent: int
@@ -75,8 +74,9 @@ def chart_data(analysis: Analysis) -> ChartData:
             compacted_before.append(len(turns))
         elif isinstance(step, Request) and step.usage.context:
             turns[step] = len(turns)
-    calls = sorted((call for call in analysis.session.all(Call) if call.at), key=lambda c: c.at)
+    calls = sorted((call for call in analysis.calls if call.at), key=lambda c: c.at)
     agents = {a: n for n, a in enumerate(dict.fromkeys([MAIN, *(c.agent for c in calls)]))}
+    types, label = analysis.get(agent_types), partial(call_label, analysis)
     return ChartData(
         context=[turn.usage.context for turn in turns],
         compacted_before=compacted_before,
@@ -85,22 +85,14 @@ def chart_data(analysis: Analysis) -> ChartData:
             for each in analysis.get(cache_breaks)
             if each.turn in turns
         ],
-        prompts_at=[prompt.at for prompt in only(Prompt, thread.steps) if prompt.at],
+        prompts_at=[prompt.at for prompt in thread.prompts if prompt.at],
         calls=[
-            ChartCall(
-                c.at, _seconds(c), agents[c.agent], c.input.tool, c.outcome, call_label(analysis, c)
-            )
+            ChartCall(c.at, c.elapsed_seconds, agents[c.agent], c.input.tool, c.outcome, label(c))
             for c in calls
         ],
-        subagents=[
-            analysis.get(agent_types).get(agent) or "subagent" for agent in list(agents)[1:]
-        ],
+        subagents=[types.get(agent) or "subagent" for agent in list(agents)[1:]],
         time=_time_spent(analysis),
     )
-
-
-def _seconds(call: Call) -> float:
-    return (call.elapsed_ms or 0) / 1000
 
 
 def _time_spent(analysis: Analysis) -> list[TimeSpent]:
@@ -112,11 +104,9 @@ def _time_spent(analysis: Analysis) -> list[TimeSpent]:
         if (gap := at - now) > 0:
             spent[Activity.WAITING if gap > MAX_REPLY_SECONDS else before, None] += gap
             now = at
-        if call and (rest := at + _seconds(call) - now) > 0:
-            spawns = call.input.spawns
-            spent[(Activity.SUBAGENTS, None) if spawns else (Activity.TOOL, call.input.tool)] += (
-                rest
-            )
+        if call and (rest := at + call.elapsed_seconds - now) > 0:
+            tool = None if call.input.spawns else call.input.tool
+            spent[Activity.SUBAGENTS if call.input.spawns else Activity.TOOL, tool] += rest
             now += rest
     return [TimeSpent(activity, tool, seconds) for (activity, tool), seconds in spent.items()]
 

@@ -2,24 +2,23 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol
 
-from ctxstats.events.types import Compacted, Lifecycle, Step
+from ctxstats.events.types import Compacted, Injection, Lifecycle, Step
+from ctxstats.signals.records import Request, by_time
+from msgspec import Struct
 
 _SAME_COMPACTION_SECONDS = 60
 _DUPLICATE_END_SECONDS = 1
 
 
-@dataclass(frozen=True, eq=False)
-class Compaction:
+class Compaction(Struct, frozen=True, eq=False):
     """A completed compaction. `boundary` is missing while only our hook has seen it."""
 
     id: str
     at: float
     agent: str
     trigger: str
-    boundary: Compacted | None
+    boundary: Compacted | None = None
 
     @property
     def position(self) -> int | None:
@@ -36,37 +35,28 @@ def merge_compactions(
     """
     hooked = _seen_by_hook(steps)
     merged = []
-    for boundary in sorted(boundaries, key=lambda event: (event.at, event.id)):
-        index = nearest(hooked, boundary.at)
-        if index is not None and abs(hooked[index].at - boundary.at) <= _SAME_COMPACTION_SECONDS:
+    for event in sorted(boundaries, key=by_time):
+        index = nearest(hooked, event.at)
+        if index is not None and abs(hooked[index].at - event.at) <= _SAME_COMPACTION_SECONDS:
             del hooked[index]
-        merged.append(
-            Compaction(boundary.id, boundary.at, boundary.agent, boundary.trigger, boundary)
-        )
-    return sorted(merged + hooked, key=lambda compaction: (compaction.at, compaction.id))
+        merged.append(Compaction(event.id, event.at, event.agent, event.trigger, event))
+    return sorted(merged + hooked, key=by_time)
 
 
 def _seen_by_hook(steps: Iterable[Lifecycle]) -> list[Compaction]:
     """Pair the hook's start and end events, and drop an end that is reported twice."""
     seen: list[Compaction] = []
     begun: Lifecycle | None = None
-    for step in sorted(steps, key=lambda event: (event.at, event.id)):
+    for step in sorted(steps, key=by_time):
         if step.step is Step.COMPACTING:
             begun = step
         elif begun or not seen or step.at - seen[-1].at > _DUPLICATE_END_SECONDS:
-            seen.append(
-                Compaction(step.id, step.at, step.agent, begun.detail if begun else "", None)
-            )
+            seen.append(Compaction(step.id, step.at, step.agent, begun.detail if begun else ""))
             begun = None
     return seen
 
 
-class Timed(Protocol):
-    @property
-    def at(self) -> float: ...
-
-
-def nearest(in_order: Sequence[Timed], at: float) -> int | None:
+def nearest(in_order: Sequence[Compaction | Request | Injection], at: float) -> int | None:
     """Return the index of the item closest in time, the earlier of two. None if there is none."""
     after = bisect_left(in_order, at, key=lambda item: item.at)
     neighbours = range(max(after - 1, 0), min(after + 1, len(in_order)))

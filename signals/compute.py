@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ctxstats.events.reports import HandoffReport
-from ctxstats.events.types import MAIN, AgentNamed, Prompt, Purpose
+from ctxstats.events.types import MAIN, AgentNamed, Purpose
 from ctxstats.signals.analysis.attribution import cost_parts, heaviest, input_cost, prompt_costs
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.analysis.carry import CarryCost
@@ -20,7 +20,7 @@ from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.presence import plugins
 from ctxstats.signals.analysis.recovery import Recovery, productive_calls, recoveries
 from ctxstats.signals.analysis.task_files import ground_truth
-from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.catalogue import SIGNALS, STREAMED
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings import findings
@@ -65,8 +65,8 @@ def compute_overview(analysis: Analysis) -> Overview:
         call_in_flight=call_id or None,
         started_at=info.started_at,
         last_at=info.last_at,
-        requests=len(session.all(Request)),
-        tool_calls=len(session.all(Call)),
+        requests=len(analysis.requests),
+        tool_calls=len(analysis.calls),
         compactions=analysis.read(compaction.compaction_event_count).value,
         context_tokens=turn.usage.context if turn else None,
         context_window=info.context_window,
@@ -78,13 +78,12 @@ def compute_overview(analysis: Analysis) -> Overview:
 
 
 def compute_streamed(analysis: Analysis) -> dict[str, Reading]:
-    """Return the readings that are kept current on every event."""
     return {signal.id: analysis.read(signal) for signal in STREAMED}
 
 
 def compute_report(analysis: Analysis) -> Report:
     """Return every reading, with the findings and other details that screens show."""
-    priced = [request for request in analysis.session.all(Request) if request.cost is not None]
+    priced = [request for request in analysis.requests if request.cost is not None]
     details = Details(
         findings=findings(analysis),
         compactions=[_compaction_row(analysis, recovery) for recovery in analysis.get(recoveries)],
@@ -105,14 +104,16 @@ def compute_report(analysis: Analysis) -> Report:
 
 def compute_results(analysis: Analysis) -> SessionResults:
     """Return the report and every other row that the store derives from the session."""
-    calls = analysis.session.all(Call)
-    files = {read.path for call in calls for read in call.input.reads}
-    files.update(path for call in calls for path in call.input.edits)
+    files = {read.path for call in analysis.calls for read in call.input.reads}
+    files.update(path for call in analysis.calls for path in call.input.edits)
+    missed = [_gap_row(analysis, gap, at) for gap, find in FINDERS.items() for at in find(analysis)]
     return SessionResults(
         report=compute_report(analysis),
         requests=[_request_row(analysis, request) for request in analysis.get(billed_requests)],
-        gaps=_gap_rows(analysis),
-        calls=[_call_row(analysis, call) for call in calls],
+        gaps=sorted(
+            missed, key=lambda row: (row.at, row.reason, row.model or "", row.agent_type or "")
+        ),
+        calls=[_call_row(analysis, call) for call in analysis.calls],
         files=sorted(files),
         fixes=fixes(analysis),
         bills=bills(analysis),
@@ -123,7 +124,7 @@ def compute_results(analysis: Analysis) -> SessionResults:
 def agent_types(analysis: Analysis) -> dict[str, str | None]:
     """Return each agent's type, by its id. The main thread's is None."""
     types: dict[str, str | None] = {MAIN: None}
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         if call.result and call.result.spawned:
             types[call.result.spawned] = call.input.spawns
     types.update((named.id, named.agent_type) for named in analysis.session.all(AgentNamed))
@@ -137,25 +138,12 @@ def _agent_type(analysis: Analysis, request: Request) -> str | None:
 
 
 def _request_row(analysis: Analysis, request: Request) -> RequestRow:
+    used, agent = request.usage, _agent_type(analysis, request)
+    tokens = used.input, used.output, used.cache_read, used.cache_write
+    unlogged = request.purpose is Purpose.UNLOGGED
     return RequestRow(
-        request.id,
-        request.at,
-        _agent_type(analysis, request),
-        request.model,
-        request.usage.input,
-        request.usage.output,
-        request.usage.cache_read,
-        request.usage.cache_write,
-        request.cost_usd,
-        unlogged=request.purpose is Purpose.UNLOGGED,
+        request.id, request.at, agent, request.model, *tokens, request.cost_usd, unlogged
     )
-
-
-def _gap_rows(analysis: Analysis) -> list[GapRow]:
-    rows = [
-        _gap_row(analysis, gap, each) for gap, find in FINDERS.items() for each in find(analysis)
-    ]
-    return sorted(rows, key=lambda row: (row.at, row.reason, row.model or "", row.agent_type or ""))
 
 
 def _gap_row(analysis: Analysis, gap: Gap, missed: Missed) -> GapRow:
@@ -184,7 +172,7 @@ def _call_row(analysis: Analysis, call: Call) -> CallRow:
 
 def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
     boundary = recovery.compaction.boundary
-    turns = only(Request, recovery.before.steps) or analysis.get(main_thread).turns
+    turns = recovery.before.turns or analysis.get(main_thread).turns
     # The client's own figure leaves out the start-up text, which the size before it includes.
     next_turn = next((turn.usage.context for turn in recovery.after.sized_turns), None)
     return CompactionRow(
@@ -200,11 +188,10 @@ def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
 
 
 def _effort(analysis: Analysis) -> Effort:
-    """Return how many prompts the session took, and how soon the agent got to work."""
-    prompts = only(Prompt, analysis.get(main_thread).steps)
+    prompts = main_thread(analysis).prompts
     # Not from the client's start: until the first prompt, the wait is the person's.
     start = prompts[0].at if prompts else 0
-    edits = (call for call in analysis.session.all(Call) if call.edited)
+    edits = (call for call in analysis.calls if call.edited)
     return Effort(
         prompts=len(prompts),
         first_edit_seconds=_seconds_to_first(edits, start),

@@ -4,18 +4,17 @@ A signal is one declaration. Its help, its entry in the reference, its place in 
 is shared, and its position in the team's table all come from that declaration.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
+from typing import Any, Required, TypedDict, TypeVar, Unpack
 
 from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.reports import TaskReport
-from ctxstats.events.types import Outcome, Reported
+from ctxstats.events.types import Outcome
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.display_names import shortened
-from ctxstats.signals.reading import Basis, Reading, ratio, unknown
-from ctxstats.signals.records import Call
+from ctxstats.signals.reading import Reading, ratio, unknown
+from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session import Session
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,18 +22,14 @@ from msgspec.structs import replace
 T = TypeVar("T")
 
 
-NO_CALL = "No call was made."
 GRACE_SECONDS = 2
 """How far apart a transcript's line and the matching hook event may arrive."""
-PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 
 TextLookup = Callable[[str], str | None]
 """Returns the stored text under a key, or None if it was pruned or never kept."""
 
 
 class Type(StrEnum):
-    """The type of a signal's value."""
-
     BOOL = "bool"
     ENUM = "enum"
     TEXT = "text"
@@ -72,8 +67,6 @@ _UNITS = {
 
 
 class Better(StrEnum):
-    """Which direction of a signal is good."""
-
     HIGHER = "higher"
     LOWER = "lower"
     NEITHER = "neither"
@@ -100,11 +93,19 @@ class Analysis:
         """For wording and for probes. No reading's number depends on it."""
         self._cache: dict[object, Any] = {}
 
-    def get(self, analysis: Callable[["Analysis"], T]) -> T:
+    @property
+    def calls(self) -> Sequence[Call]:
+        return self.session.all(Call)
+
+    @property
+    def requests(self) -> Sequence[Request]:
+        return self.session.all(Request)
+
+    def get(self, compute: Callable[["Analysis"], T]) -> T:
         """Return `compute(self)`, calling it only the first time."""
-        if analysis not in self._cache:
-            self._cache[analysis] = analysis(self)
-        result: T = self._cache[analysis]
+        if compute not in self._cache:
+            self._cache[compute] = compute(self)
+        result: T = self._cache[compute]
         return result
 
     def read(self, signal: "Signal") -> Reading:
@@ -119,12 +120,11 @@ class Analysis:
 
 Compute = Callable[[Analysis], Reading]
 Explain = Callable[[Analysis], Iterable[Evidence]]
+Weight = Callable[[Call], int]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Signal:
-    """The declaration of a signal."""
-
     id: str
     type: Type
     compute: Compute
@@ -147,9 +147,9 @@ class Signal:
     values: tuple[str, ...] = ()
     """For an enum: the words that it can say. No other text is ever shared."""
     shared: bool = False
-    """Whether `--share`, benchmark folders and team pushes include it. Private by default."""
+    """Whether `--share`, benchmark folders and team pushes include it."""
     team_position: int | Mapping[str, int] | None = None
-    """Its index in an array of the team's table, which every shared number needs.
+    """Its index in an array of the team's table. Giving one is how a number is `shared`.
 
     Ratios and factors are in the `quotients` array, and the rest in `means`. A range or a latency
     has an index for each part. This is a stored format: take the next free index, and move none.
@@ -160,70 +160,35 @@ class Signal:
         return _UNITS.get(self.type)
 
 
-class About(TypedDict):
-    """The fields of `Signal` that every way of declaring one accepts."""
+class About(TypedDict, total=False):
+    """The fields of `Signal` that a declaration gives by name."""
 
-    meaning: str
-    formula: str
-    pitfall: str
-    primary: NotRequired[bool]
-    better: NotRequired[Better]
-    gate: NotRequired[Signal]
-    when_closed: NotRequired[str]
-    values: NotRequired[tuple[str, ...]]
-    shared: NotRequired[bool]
-    team_position: NotRequired[int | Mapping[str, int]]
-
-
-def signal(
-    signal_id: str,
-    kind: Type,
-    *,
-    streams: bool = False,
-    evidence: Explain | None = None,
-    **about: Unpack[About],
-) -> Callable[[Compute], Signal]:
-    """Declare the function below as a signal."""
-    return lambda compute: Signal(
-        id=signal_id, type=kind, compute=compute, streams=streams, evidence=evidence, **about
-    )
+    meaning: Required[str]
+    formula: Required[str]
+    pitfall: Required[str]
+    primary: bool
+    better: Better
+    gate: Signal
+    when_closed: str
+    streams: bool
+    compares: bool
+    judged: bool
+    evidence: Explain
+    values: tuple[str, ...]
+    shared: bool
+    team_position: int | Mapping[str, int]
 
 
-def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) -> Signal:
-    """Declare a signal that compares two groups. A session has it only in a benchmark pair."""
-
-    def of_pair(analysis: Analysis) -> Reading:
-        pair = analysis.get(_pair)
-        if pair is None:
-            return unknown("It compares runs with and without a plugin, and this is one session.")
-        if not _fits(value := pair.get(signal_id), kind):
-            return unknown("Its benchmark pair gave none. The benchmark's deltas say why.")
-        reason = "From one benchmark pair, which alone proves nothing."
-        return Reading(value, basis=Basis.REPORTED, reason=reason)
-
-    return Signal(id=signal_id, type=kind, compute=of_pair, compares=True, **about)
-
-
-def _pair(analysis: Analysis) -> dict[str, float | str] | None:
-    """Return the values in the latest report of the session's benchmark pair, if any."""
-    events = sorted(
-        analysis.session.all(Reported), key=lambda event: (event.at, event.id), reverse=True
-    )
-    pairs = (event.report.pair for event in events if isinstance(event.report, TaskReport))
-    return next((pair for pair in pairs if pair is not None), None)
-
-
-def _fits(value: float | str | None, kind: Type) -> bool:
-    """Return whether a reported value has the signal's type. Anyone can send a report."""
-    if kind is Type.ENUM:
-        return value in PAIR_OUTCOMES
-    return isinstance(value, int | float) and (kind is Type.DELTA or 0 <= value <= 1)
+def signal(signal_id: str, kind: Type, **about: Unpack[About]) -> Callable[[Compute], Signal]:
+    """Declare the function below as a signal. It is private unless `shared` or given a position."""
+    about.setdefault("shared", "team_position" in about)
+    return lambda compute: Signal(id=signal_id, type=kind, compute=compute, **about)
 
 
 class Share:
     """A ratio over calls: the sum of `where(call)` divided by the sum of `of(call)`."""
 
-    def __init__(self, of: Callable[[Call], int], where: Callable[[Call], int]) -> None:
+    def __init__(self, of: Weight, where: Weight) -> None:
         self.of = of
         self.where = where
         self._tally = Sums(Call, self._contribution)
@@ -233,7 +198,7 @@ class Share:
         return ratio(sums["above"], sums["below"], when_empty)
 
     def evidence(self, analysis: Analysis) -> Iterator[Evidence]:
-        for call in analysis.session.all(Call):
+        for call in analysis.calls:
             if below := self.of(call):
                 above = self.where(call)
                 yield call_evidence(call, f"{above} of {below}" if below > 1 else "", bool(above))
@@ -244,17 +209,12 @@ class Share:
 
 
 def rate(
-    signal_id: str,
-    *,
-    of: Callable[[Call], int],
-    where: Callable[[Call], int],
-    when_empty: str,
-    **about: Unpack[About],
+    signal_id: str, *, of: Weight, where: Weight, when_empty: str, **about: Unpack[About]
 ) -> Signal:
     """Declare a share of calls. It streams, and its evidence is the calls themselves."""
     share = Share(of, where)
-    declare = signal(signal_id, Type.RATIO, streams=True, evidence=share.evidence, **about)
-    return declare(lambda analysis: share.read(analysis, when_empty))
+    about |= {"streams": True, "evidence": share.evidence}
+    return signal(signal_id, Type.RATIO, **about)(lambda analysis: share.read(analysis, when_empty))
 
 
 def outcome_of(call: Call) -> str:
@@ -267,9 +227,7 @@ def outcome_of(call: Call) -> str:
 
 
 def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
-    """Return a call as evidence, described by `note` or else by its outcome."""
-    described = note or outcome_of(call)
-    return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
+    return Evidence(call.at, note or outcome_of(call), counted, text_key(TextKind.COMMAND, call.id))
 
 
 def outcome_evidence(call: Call, note: str = "") -> Evidence:

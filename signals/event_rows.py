@@ -7,11 +7,10 @@ from ctxstats.events import types
 from ctxstats.events.types import AnyEvent
 from ctxstats.signals.analysis.completeness import gaps, unlogged
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Request
+from ctxstats.signals.records import CallEvent, Request
 from ctxstats.signals.session import Session
 from msgspec import Struct
 
-_CALL_EVENTS = (types.CallStarted, types.CallFinished, types.ToolUse, types.ToolResult)
 _DETAILS = ("step", "material", "trigger", "hook", "agent_type")
 
 
@@ -75,8 +74,14 @@ def _row(session: Session, event: AnyEvent) -> EventRow:
         duration_ms=getattr(event, "duration_ms", None),
         facts=msgspec.json.encode(event).decode(),
     )
-    if isinstance(event, _CALL_EVENTS):
-        _add_call(row, session, event)
+    if isinstance(event, CallEvent):
+        row.call_id = event.id
+        if call := session.call(event.id):
+            used = call.input
+            row.tool, row.server, row.plugin = used.tool, used.server or None, used.plugin or None
+        if isinstance(event, types.CallFinished | types.ToolResult):
+            row.outcome = str(call.outcome if call else event.output.outcome)
+            row.tokens = event.output.tokens
     elif isinstance(event, types.TaskUpdate):
         row.detail, row.outcome = event.task, event.outcome.value
     elif isinstance(event, types.Reply):
@@ -88,16 +93,6 @@ def _row(session: Session, event: AnyEvent) -> EventRow:
     elif isinstance(event, types.Reported):
         row.detail, row.plugin = str(event.report.__struct_config__.tag), event.report.plugin
     return row
-
-
-def _add_call(row: EventRow, session: Session, event: AnyEvent) -> None:
-    row.call_id = event.id
-    if call := session.call(event.id):
-        inputs = call.input
-        row.tool, row.server, row.plugin = inputs.tool, inputs.server or None, inputs.plugin or None
-    if isinstance(event, types.CallFinished | types.ToolResult):
-        row.outcome = str(call.outcome if call else event.output.outcome)
-        row.tokens = event.output.tokens
 
 
 def _add_usage(row: EventRow, request: Request) -> None:

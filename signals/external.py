@@ -1,4 +1,4 @@
-"""How a signal that a model scores on request is declared, and read from stored judgements."""
+"""Signals whose value comes from outside the session: a benchmark's pair, or a model's score."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,12 +6,15 @@ from typing import Unpack
 
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.report_reader import chunk_name
-from ctxstats.events.reports import CalibrationReport, JudgementReport, Void
+from ctxstats.events.reports import CalibrationReport, TaskReport, Void
 from ctxstats.events.types import Calibrated, Judged
-from ctxstats.signals.declare import About, Analysis, Better, Evidence, Signal, Type
+from ctxstats.signals.analysis.plugin_reports import latest
+from ctxstats.signals.declare import About, Analysis, Better, Evidence, Signal, Type, signal
 from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, unknown
+from ctxstats.signals.records import by_time
 from ctxstats.signals.session import Session
 
+PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 MIN_CALIBRATION_SCORES = 10
 """With fewer of the user's own scores, even full agreement can't rule out a poor judge."""
 
@@ -24,27 +27,43 @@ VOID_REASONS: dict[Void, str] = {
 }
 
 
+def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) -> Signal:
+    """Declare a signal that compares two groups. A session has it only in a benchmark pair."""
+
+    def of_pair(analysis: Analysis) -> Reading:
+        pair = latest(analysis, TaskReport, "pair")
+        if pair is None:
+            return unknown("It compares runs with and without a plugin, and this is one session.")
+        if not _fits(value := pair.get(signal_id), kind):
+            return unknown("Its benchmark pair gave none. The benchmark's deltas say why.")
+        reason = "From one benchmark pair, which alone proves nothing."
+        return Reading(value, basis=Basis.REPORTED, reason=reason)
+
+    about["compares"] = True
+    return signal(signal_id, kind, **about)(of_pair)
+
+
+def _fits(value: float | str | None, kind: Type) -> bool:
+    """Return whether a reported value has the signal's type. Anyone can send a report."""
+    if kind is Type.ENUM:
+        return value in PAIR_OUTCOMES
+    return isinstance(value, int | float) and (kind is Type.DELTA or 0 <= value <= 1)
+
+
 def judged(signal_id: str, **about: Unpack[About]) -> Signal:
     """Declare a score that only a model's judgement can give."""
-    about["better"] = Better.HIGHER
-    return Signal(
-        id=signal_id,
-        type=Type.SCORE,
-        judged=True,
-        compute=partial(_reading, signal_id),
-        evidence=partial(_evidence, signal_id),
-        **about,
-    )
+    about |= {"judged": True, "better": Better.HIGHER, "evidence": partial(_evidence, signal_id)}
+    return signal(signal_id, Type.SCORE, **about)(partial(_reading, signal_id))
 
 
 def latest_judgement(session: Session, signal_id: str) -> Judged | None:
     own = (event for event in session.all(Judged) if event.report.signal == signal_id)
-    return max(own, key=lambda event: (event.at, event.id), default=None)
+    return max(own, key=by_time, default=None)
 
 
 def calibrations(session: Session, judgement: Judged) -> list[CalibrationReport]:
     """Return the checks of this judgement's judge against the user, oldest first."""
-    events = sorted(session.all(Calibrated), key=lambda event: (event.at, event.id))
+    events = sorted(session.all(Calibrated), key=by_time)
     return [event.report for event in events if event.report.judgement == judgement.id]
 
 
@@ -61,8 +80,11 @@ def _reading(signal_id: str, analysis: Analysis) -> Reading:
         notes.append("It read only part of the text.")
     if (analysis.session.info.last_at or 0) > event.at:
         notes.append("The session has gone on since.")
-    supported, claims = _claims(report)
-    return Reading(report.score, supported, claims, Basis.JUDGED, " ".join(notes))
+    roles = [quote.role for quote in report.quotes]
+    supported = roles.count("supported claim")
+    claims = supported + roles.count("unsupported claim")
+    above, below = (supported, claims) if claims else (None, None)
+    return Reading(report.score, above, below, Basis.JUDGED, " ".join(notes))
 
 
 def _calibration(checks: list[CalibrationReport]) -> str:
@@ -71,14 +93,6 @@ def _calibration(checks: list[CalibrationReport]) -> str:
     last = checks[-1]
     few = ", too few to tell" if last.checked < MIN_CALIBRATION_SCORES else ""
     return f"Agreed with you on {last.agreed} of {last.checked}{few}."
-
-
-def _claims(report: JudgementReport) -> tuple[int, int] | tuple[None, None]:
-    """Return the number of supported claims and of all claims, if the judge quoted any."""
-    roles = [quote.role for quote in report.quotes]
-    supported = roles.count("supported claim")
-    claims = supported + roles.count("unsupported claim")
-    return (supported, claims) if claims else (None, None)
 
 
 def _evidence(signal_id: str, analysis: Analysis) -> Iterator[Evidence]:

@@ -13,17 +13,19 @@ from ctxstats.signals.analysis.attribution import (
     start_up_tokens,
     starts_afresh,
 )
-from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
-from ctxstats.signals.analysis.carry import CarryCost, dollars_of, total_cost
+from ctxstats.signals.analysis.cache import Cause, cache_breaks
+from ctxstats.signals.analysis.carry import CarryCost, dollars_of
+from ctxstats.signals.analysis.completeness import request_of
 from ctxstats.signals.analysis.recovery import recoveries
 from ctxstats.signals.analysis.redirects import redirects, spent
 from ctxstats.signals.analysis.repeats import Repeat, failing_loops, rereads, rework
 from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.declare import Analysis, Signal, call_label, file_label
 from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.records import Call, Request, waits
+from ctxstats.signals.records import Call, waits
 from ctxstats.signals.report import FINDING_KINDS, Finding, FindingEvidence
 from ctxstats.signals.sections import compaction, latency, privacy, token_usage, trajectory, waste
+from ctxstats.signals.totals import total_cost
 
 _MIN_DOLLARS = 0.05
 _MIN_COST_SHARE = 0.02
@@ -43,8 +45,6 @@ _MAX_NAMED_KEYS = 3
 
 
 class Match(NamedTuple):
-    """One problem that a rule detected, worded for this session."""
-
     signal: Signal
     summary: str
     action: str
@@ -63,15 +63,10 @@ def findings(analysis: Analysis) -> list[Finding]:
     return found
 
 
-def _session_cost(analysis: Analysis) -> float | None:
-    cost: float | None = analysis.read(token_usage.api_cost_usd).value
-    return cost
-
-
 def _matters(analysis: Analysis, dollars: float | None) -> bool:
     """Return whether a cost is worth reporting. With no price, the rule's own threshold decides."""
-    threshold = max(_MIN_DOLLARS, _MIN_COST_SHARE * (_session_cost(analysis) or 0))
-    return dollars is None or dollars >= threshold
+    whole = analysis.read(token_usage.api_cost_usd).value or 0
+    return dollars is None or dollars >= max(_MIN_DOLLARS, _MIN_COST_SHARE * whole)
 
 
 def _carry_cost(analysis: Analysis, repeats: Iterable[Repeat]) -> float | None:
@@ -122,7 +117,10 @@ def _cache_breaks(analysis: Analysis) -> Iterator[Match]:
         breaks = [each for each in analysis.get(cache_breaks) if each.cause is cause]
         cost = total_cost(each.cost_usd for each in breaks)
         caused_by_user = cause in (Cause.IDLE, Cause.MODEL_SWITCH)
-        if breaks and _matters(analysis, cost) and (caused_by_user or _recur(analysis, breaks)):
+        # Clients and providers break the cache now and then, and the user can't help that.
+        share = (cost or 0) / (analysis.read(token_usage.api_cost_usd).value or 1)
+        recur = len(breaks) > 1 and share >= _MIN_RECURRING_BREAK_SHARE
+        if breaks and _matters(analysis, cost) and (caused_by_user or recur):
             tokens = compact(sum(each.tokens for each in breaks))
             count = counted(len(breaks), "cache break")
             summary = f"{count} {when}: {tokens} tokens paid for again"
@@ -130,17 +128,8 @@ def _cache_breaks(analysis: Analysis) -> Iterator[Match]:
             yield Match(waste.cache_break_count, summary, action, cost, evidence)
 
 
-def _recur(analysis: Analysis, breaks: list[CacheBreak]) -> bool:
-    """Return whether there are several breaks, which make up much of the session's cost.
-
-    Clients and providers break the cache now and then, and the user can do nothing about that.
-    """
-    cost = total_cost(each.cost_usd for each in breaks) or 0
-    return len(breaks) > 1 and cost / (_session_cost(analysis) or 1) >= _MIN_RECURRING_BREAK_SHARE
-
-
 def _oversized_results(analysis: Analysis) -> Iterator[Match]:
-    large = [Repeat(c, c.result_tokens) for c in analysis.session.all(Call) if _is_oversized(c)]
+    large = [Repeat(c, c.result_tokens) for c in analysis.calls if _is_oversized(c)]
     large = [each for each in large if _matters(analysis, _carry_cost(analysis, [each]))]
     if not large:
         return
@@ -177,8 +166,7 @@ def _rereads(analysis: Analysis) -> Iterator[Match]:
 
 def _failing_loop(analysis: Analysis) -> Iterator[Match]:
     for calls in analysis.get(failing_loops):
-        made_by = (analysis.session.request(call.use.request) for call in calls[1:] if call.use)
-        turns = list(dict.fromkeys(filter(None, made_by)))
+        turns = set(filter(None, (request_of(analysis, call) for call in calls[1:])))
         summary = f"{call_label(analysis, calls[0])} failed {len(calls)} times with no edit between"
         action = "Step in at the second failure, or put the command that works in CLAUDE.md."
         cost = dollars_of(turns) if turns else None
@@ -215,13 +203,12 @@ def _no_restore(analysis: Analysis) -> Iterator[Match]:
         lost = lost_by[number]
         tokens, cost = sum(each.tokens for each in repeats), _carry_cost(analysis, repeats)
         redone = tokens >= _MIN_REPEATED_TOKENS and _matters(analysis, cost)
-        continued = any(isinstance(step, Request) for step in recovery.after.steps)
         if recovery.restored is False:
             signal, summary = compaction.restore_success, "A snapshot never reached the model whole"
             action = (
                 "Check the plugin's SessionStart hook, and that it prints under 10,000 characters."
             )
-        elif not recovery.restored and continued and (lost or redone):
+        elif not recovery.restored and recovery.after.turns and (lost or redone):
             signal, summary = compaction.compaction_losses, "A compaction had no restore"
             if lost:
                 what = counted(lost, "instruction or error", "instructions or errors")
@@ -266,8 +253,7 @@ def _slow_hook(analysis: Analysis) -> Iterator[Match]:
         subject = f"The hook {hook_name(command)}"
         yield _slowness(latency.hook_latency_ms, subject, timings, "run", action)
 
-    calls = analysis.session.all(Call)
-    waited = [(ms, call.at) for call in calls for cause, ms in waits(call) if cause == "hooks"]
+    waited = [(ms, c.at) for c in analysis.calls for cause, ms in waits(c) if cause == "hooks"]
     if not slow and _is_slow(waited, _SLOW_HOOK_MS):
         action = "Look through /hooks for a slow PreToolUse hook. " + action
         yield _slowness(latency.call_wait_ms, "The wait before each call", waited, "call", action)
@@ -275,7 +261,7 @@ def _slow_hook(analysis: Analysis) -> Iterator[Match]:
 
 def _slow_server(analysis: Analysis) -> Iterator[Match]:
     by_server: dict[str, _Timings] = {}
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         runs_commands = call.input.role is Role.EXECUTE
         # Only the client's own durations: timestamps would blame a server for a permission prompt.
         if call.input.server and call.duration_ms is not None and not runs_commands:
@@ -288,12 +274,10 @@ def _slow_server(analysis: Analysis) -> Iterator[Match]:
 
 
 def _unused_server(analysis: Analysis) -> Iterator[Match]:
-    session = analysis.session
     if len(analysis.get(main_thread).turns) < _MIN_TURNS_TO_EXPECT_USE:
         return
-    unused = {o.server for o in session.all(ToolsOffered)} - {
-        c.input.server for c in session.all(Call)
-    }
+    unused = {offer.server for offer in analysis.session.all(ToolsOffered)}
+    unused -= {call.input.server for call in analysis.calls}
     parts = [p for p in analysis.get(cost_parts) if p.kind == "mcp_server" and p.name in unused]
     cost = total_cost(part.cost_usd for part in parts)
     if parts and _matters(analysis, cost):
@@ -332,7 +316,6 @@ def _heavy_start(analysis: Analysis) -> Iterator[Match]:
 
 
 def _largest_copy(analysis: Analysis, name: str | None) -> int:
-    """Return the most tokens that this memory file had when it was loaded."""
     files = (c for c in analysis.session.all(Context) if c.material is ContextKind.MEMORY_FILE)
     return max(each.tokens for each in files if each.name == (name or ""))
 

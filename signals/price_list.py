@@ -86,7 +86,6 @@ def version() -> str:
 
 
 def bundled() -> DataSnapshot:
-    """Return the price list that ships with genai-prices."""
     from genai_prices.data_snapshot import get_snapshot
 
     return get_snapshot()
@@ -134,8 +133,8 @@ def parse(providers: object) -> DataSnapshot:
 
 def models(prices: DataSnapshot) -> dict[str, ModelInfo]:
     """Return Anthropic's and OpenAI's models, by name. Resellers' entries come and go."""
-    canonical = (each for each in prices.providers if each.id in ("anthropic", "openai"))
-    return {undated(listed.id): listed for maker in canonical for listed in maker.models}
+    makers = (each for each in prices.providers if each.id in ("anthropic", "openai"))
+    return {undated(listed.id): listed for maker in makers for listed in maker.models}
 
 
 def size(prices: DataSnapshot) -> tuple[int, int]:
@@ -207,10 +206,7 @@ def _candidates(model: str) -> Iterator[tuple[str | None, str]]:
 
 
 def _names_exactly(clause: MatchLogic, stem: str) -> bool:
-    """Return whether the clause names exactly this model.
-
-    The list itself matches by prefix and substring, which would take claude-opus-4-10 for 4-1.
-    """
+    """Return whether it names this very model. The list's own match takes opus-4-10 for 4-1."""
     from genai_prices.types import ClauseRegex
 
     return any(

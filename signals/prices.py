@@ -20,7 +20,7 @@ _REGION_FACTORS = {"": 1.0, "us": 1.1}
 
 
 class Rates(Struct, frozen=True):
-    """Picodollars per token, and per web search."""
+    """Picodollars for each of five kinds of token, and per web search."""
 
     input: int
     output: int
@@ -40,10 +40,6 @@ class Rates(Struct, frozen=True):
             + usage.cache_write_1h * self.cache_write_1h
             + usage.web_searches * self.web_search
         )
-
-    @property
-    def of_tokens(self) -> tuple[int, ...]:
-        return self.input, self.output, self.cache_read, self.cache_write, self.cache_write_1h
 
 
 class PriceTier(Struct, frozen=True):
@@ -67,12 +63,11 @@ class RateCard(Struct, frozen=True):
         return rates
 
     def times(self, tokens: float, searches: float = 1) -> "RateCard":
-        """Return the card with its token rates and its search fee multiplied by these factors."""
         return self._scaled([tokens] * 5, searches)
 
     def changed_like(self, before: Rates, after: Rates) -> "RateCard":
         """Scale each token rate by the ratio of `after` to `before`."""
-        pairs = zip(before.of_tokens, after.of_tokens, strict=True)
+        pairs = zip(structs.astuple(before)[:5], structs.astuple(after)[:5], strict=True)
         return self._scaled([new / old if old else 1 for old, new in pairs], 1)
 
     def _scaled(self, tokens: list[float], searches: float) -> "RateCard":
@@ -80,9 +75,8 @@ class RateCard(Struct, frozen=True):
             pairs = zip(structs.astuple(rates), [*tokens, searches], strict=True)
             return Rates(*(round(rate * factor) for rate, factor in pairs))
 
-        return RateCard(
-            scale(self.base), tuple(PriceTier(t.above, scale(t.rates)) for t in self.tiers)
-        )
+        tiers = tuple(PriceTier(tier.above, scale(tier.rates)) for tier in self.tiers)
+        return RateCard(scale(self.base), tiers)
 
 
 LookUp = Callable[[str, str, str], RateCard | None]
@@ -177,9 +171,8 @@ class PriceBook:
             return self._users_card(price, model, day, mode, surcharge)
         if managed.multiplies(model):
             # The client multiplies Anthropic's own price, also where a cloud charges more.
-            card = self._look_up(canonical_name(model), day, mode) or self._look_up(
-                model, day, mode
-            )
+            card = self._look_up(canonical_name(model), day, mode)
+            card = card or self._look_up(model, day, mode)
             return card and card.times(surcharge * managed.multiplier, managed.multiplier)
         card = self._look_up(model, day, mode)
         return card and card.times(surcharge)

@@ -1,7 +1,7 @@
 """Which project each session belongs to, and what each project is called.
 
-A session's `Place` is what its own events say. `identify` takes all places at once, so the order
-in which logs were read can't matter. A folder belongs to the first of these that applies:
+A session's `Place` is what its own events say. All places are grouped at once, so the order in
+which logs were read can't matter. A folder belongs to the first of these that applies:
 
 1. itself, if it is a repository that is still there, or if the user split it off
 2. the repository that it is known to be a work tree of
@@ -12,7 +12,7 @@ in which logs were read can't matter. A folder belongs to the first of these tha
 7. for a bare repository called `.bare`, the folder that holds it
 
 The user's joins come last. Any repository can name any remote, so by rule 1 a remote never joins
-two repositories that both exist. The runtime's data goes by `checkout.py` alone, never by this.
+two repositories that both exist. The runtime's data goes by `core/checkout.py`, never by this.
 """
 
 import re
@@ -66,15 +66,10 @@ class ProjectChoices(Struct, omit_defaults=True, forbid_unknown_fields=True):
     joined: dict[str, str] = {}
     apart: list[str] = []
     names: dict[str, list[str]] = {}
-    """Each folder's names. The last applies, unless it is empty.
-
-    `exclude_projects` may still use an earlier one.
-    """
+    """Each folder's names. The last applies unless it is empty; `exclude_projects` takes any."""
 
 
 class Project(Struct):
-    """A folder, its label, and the places of all the sessions that belong to it."""
-
     folder: str
     label: str
     places: list[Place] = []
@@ -157,8 +152,7 @@ def group_into_projects(
     folders = _Folders(places, existing, choices, home)
     joined: dict[str, str] = {}
     for source, target in sorted(choices.joined.items()):
-        if path_key(target) not in folders.spelling:
-            folders.spelling[path_key(target)] = target
+        folders.spelling.setdefault(path_key(target), target)
         one, other = (_resolve(folders.owner(path_key(each)), joined) for each in (source, target))
         if one != other:
             joined[one] = other
@@ -176,7 +170,6 @@ def group_into_projects(
 
 
 def _resolve(key: str, links: Mapping[str, str]) -> str:
-    """Follow the links from `key` to their end."""
     while key in links:
         key = links[key]
     return key
@@ -225,9 +218,8 @@ class _Folders:
 
     def _add(self, place: Place) -> None:
         key = path_key(place.folder)
-        self.spelling[key] = min(
-            self.spelling.get(key, place.folder), place.folder, key=_spelling_rank
-        )
+        known = self.spelling.get(key, place.folder)
+        self.spelling[key] = min(known, place.folder, key=_spelling_rank)
         if place.in_repository:
             self._repositories.add(key)
         if place.probed:
@@ -296,14 +288,12 @@ class _Folders:
         return key not in self._existing, is_worktree, not is_named_so, len(key), key
 
     def _by_first_commit(self, key: str) -> str | None:
-        """Return the repository with the same first commit.
-
-        Copies of one template share it too, so where several exist the name must agree.
-        """
+        """Return the repository with the same first commit."""
         commit = None if self._remotes[key] else _only(self._commits[key])
         if not commit:
             return None
         best = self._best_holder(commit, key)
+        # Copies of one template share it too, so where several exist the name must agree.
         are_several = len(self._holders[commit] & self._existing.keys()) > 1
         return None if best == key or (are_several and last_name(best) != last_name(key)) else best
 
@@ -363,6 +353,6 @@ def _labels(folders: Collection[str], names: Mapping[str, str]) -> dict[str, str
     uses = Counter(ending.casefold() for own in endings.values() for ending in own)
     for folder, own in endings.items():
         free = (e for e in own if uses[e.casefold()] == 1 and e.casefold() not in taken)
-        # One that starts so would be taken for an option, or for a home.
+        # A label that starts with - or ~ would be taken for an option or a home folder.
         labels[folder] = next((ending for ending in free if ending[0] not in "-~"), folder)
     return labels

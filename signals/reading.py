@@ -6,16 +6,16 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+NO_CALL = "No call was made."
+NO_REQUEST = "The log shows no model request."
+
 LOWER_BOUND = "A lower bound"
 """How a reason begins when the true value may be higher."""
-
 UNCALIBRATED = "Uncalibrated"
 """How a reason begins while nobody has checked the judge that gave the value."""
 
 
 class Basis(StrEnum):
-    """Where a value came from."""
-
     MEASURED = "measured"
     REPORTED = "reported"
     ESTIMATED = "estimated"
@@ -68,6 +68,10 @@ def estimated(value: object, reason: str | None = None) -> Reading:
 def ratio(above: float, below: float, when_empty: str, basis: Basis = Basis.MEASURED) -> Reading:
     """Return `above / below`, or null with the reason `when_empty` if `below` is 0."""
     return Reading(above / below, above, below, basis) if below else unknown(when_empty)
+
+
+def all_true(outcomes: list[bool], basis: Basis = Basis.MEASURED) -> Reading:
+    return Reading(all(outcomes), sum(outcomes), len(outcomes), basis)
 
 
 def with_parts(whole: Reading, parts: dict[str, Reading]) -> Reading:

@@ -12,19 +12,19 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from itertools import accumulate, chain
 
 from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.types import MAIN, AnyEvent, ClientCost, LogEvent, LogRank, Usage
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook
-from ctxstats.signals.records import Request
+from ctxstats.signals.records import Request, by_position, by_time
+from msgspec import Struct
 from msgspec.structs import replace
 
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 _COUNTS = (*_TOKENS, "cache_write_1h", "web_searches", "reasoning")
-_ROUNDING_ERROR = PICO // 10**8
+_ROUNDING_ERROR = PICO // 10**8  # The client sums in floats.
 _SERVER_STEP = re.compile(r":(attempt|compaction)\d+$")
 """Matches the id of a fallback's declined attempt, or of a compaction that the server made."""
 
@@ -32,8 +32,7 @@ _Counts = defaultdict[str, Counter[str]]
 """Each of `_COUNTS`, and `cost` in picodollars, by model."""
 
 
-@dataclass(frozen=True)
-class Parent:
+class Parent(Struct, frozen=True):
     """What a fork knows of the session that it was copied from."""
 
     copied_until: float
@@ -42,17 +41,16 @@ class Parent:
     """The totals that the parent logged after that line."""
 
 
-@dataclass
-class Reconciliation:
+class Reconciliation(Struct):
     """The result of the comparison. The first three lists have an entry for every run."""
 
-    ends: list[int] = field(default_factory=list)
+    ends: list[int] = []
     """Where each run ends, as a position in the main log."""
-    end_times: list[float] = field(default_factory=list)
+    end_times: list[float] = []
     """When the next run began. A background subagent can go on after its own run's last line."""
-    complete_from: list[float] = field(default_factory=list)
+    complete_from: list[float] = []
     """From when the client's total holds all that the run was billed: 0, a time, or infinity."""
-    unlogged: list[Request] = field(default_factory=list)
+    unlogged: list[Request] = []
     inherited_usd: float | None = 0.0
     """The parent's part of the client's total; None if that part is unknown."""
 
@@ -83,14 +81,14 @@ def reconcile(
     prices: PriceBook,
 ) -> Reconciliation:
     """Compute the unlogged requests. `lines` are all the events of the session's own logs."""
-    totals = sorted((c for c in costs if c.models is not None), key=lambda c: (c.position, c.id))
+    totals = sorted((c for c in costs if c.models is not None), key=by_position)
     if not totals:
         return Reconciliation()
     lines = list(lines)
     result = Reconciliation([total.position for total in totals], _end_times(totals, lines))
     runs: list[list[Request]] = [[] for _ in range(len(totals) + 1)]
-    for request in sorted(requests, key=lambda request: (request.at, request.id)):
-        # With its parent's log gone a fork owns the copies, but they are of no run of its own.
+    for request in sorted(requests, key=by_time):
+        # With its parent's log gone a fork owns the copies, but they belong to none of its runs.
         if not request.lines[0].origin:
             runs[result.run_of(request)].append(request)
 
@@ -134,10 +132,17 @@ def _carried_on_from(total: ClientCost, earlier: list[ClientCost]) -> ClientCost
 
 def _compare(total: ClientCost, before: ClientCost, run: list[Request]) -> _Counts:
     """Return what the total has beyond the log. The client may leave out the server's own steps."""
-    left = _left_over(total, before, run)
-    if _holds_all(left):
+    if _holds_all(left := _left_over(total, before, run)):
         return left
     return _left_over(total, before, [each for each in run if not _SERVER_STEP.search(each.id)])
+
+
+def _with_owned_copies(parent: Parent | None, lines: list[LogEvent]) -> Parent | None:
+    """Return the parent, extended to copied lines that come from a session whose log is gone."""
+    times = [line.at for line in lines if line.origin]
+    if times and not (parent and max(times) <= parent.copied_until):
+        return Parent(max(times))
+    return parent
 
 
 def _end_times(totals: list[ClientCost], lines: list[LogEvent]) -> list[float]:
@@ -149,15 +154,6 @@ def _end_times(totals: list[ClientCost], lines: list[LogEvent]) -> list[float]:
             if run >= 0 and line.at >= totals[run].at:
                 starts[run] = min(starts[run], line.at)
     return list(accumulate(reversed(starts), min))[::-1]
-
-
-def _with_owned_copies(parent: Parent | None, lines: list[LogEvent]) -> Parent | None:
-    """Return the parent, extended to the copied lines that no other session owns."""
-    times = [line.at for line in lines if line.origin]
-    # Copies after the last that another session owns come from a session whose log is gone.
-    if times and not (parent and max(times) <= parent.copied_until):
-        return Parent(max(times))
-    return parent
 
 
 def _inherited(
@@ -235,12 +231,8 @@ def _price_as_billed(part: Request, by_client: int, run: list[Request], prices: 
 
     A sum of tokens does not say which were fast, regional, cached for an hour or in a long context.
     """
-    # The client sums in floats, so a hair's difference is none.
-    if (
-        part.cost is None
-        or by_client - part.cost < _ROUNDING_ERROR
-        or prices.is_overridden(part.model)
-    ):
+    cost = part.cost
+    if cost is None or by_client - cost < _ROUNDING_ERROR or prices.is_overridden(part.model):
         return
     costliest = replace(
         part.usage,
@@ -249,4 +241,4 @@ def _price_as_billed(part: Request, by_client: int, run: list[Request], prices: 
         region=max((each.usage.region for each in run), default=""),
     )
     if rates := prices.rates(part.model, part.at, costliest):
-        part.cost = max(min(by_client, rates.cost(costliest)), part.cost)
+        part.cost = max(min(by_client, rates.cost(costliest)), cost)

@@ -6,6 +6,7 @@ is derived afresh from its events, so their order of arrival makes no difference
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Self
 
 from ctxstats.events.collector import TextKind, text_key
@@ -29,6 +30,9 @@ from ctxstats.signals.prices import PICO, PriceBook, Rates
 from msgspec.structs import replace
 
 UNKNOWN_PLUGIN = "unknown"
+CallEvent = CallStarted | CallFinished | ToolUse | ToolResult
+by_time = attrgetter("at", "id")
+by_position = attrgetter("position", "id")
 
 _NO_INPUT = CallInput(tool="", hash="")
 _RAN = (Outcome.OK, Outcome.FAILED)
@@ -46,7 +50,7 @@ class Call:
         self.hook_runs: tuple[HookRun, ...] = ()
         self.permission_times: Sequence[float] = ()
         self.updates: Sequence[TaskUpdate] = ()
-        """The news of its background task, in any order."""
+        """The updates of its background task, in any order."""
 
         self.input = _NO_INPUT
         self.output: CallOutput | None = None
@@ -59,19 +63,18 @@ class Call:
         """False while only a result or somebody's hook has mentioned it."""
         self.valid = True
         self.ran = False
-        """It came to its end, and whether that went well is known."""
+        """Whether it finished with a known result, good or bad."""
         self.succeeded = False
         self.ending: TaskUpdate | None = None
-        """The first news that its background task was over."""
+        """The first update that showed its background task had ended."""
         self.result_name = call_id
         """The name of the stored text that best shows how it ended."""
 
     @property
     def task(self) -> str:
         """The id of its background task, or "" if it has none."""
-        return next(
-            filter(None, (w.output.background for w in (self.result, self.finished) if w)), ""
-        )
+        sources = (self.result, self.finished)
+        return next((s.output.background for s in sources if s and s.output.background), "")
 
     def merge(self) -> None:
         """Derive the call's input, outcome and timing from the events that it has so far."""
@@ -103,7 +106,7 @@ class Call:
 
     def _after_updates(self, launch: CallOutput) -> CallOutput:
         """Return a backgrounded call's output, with the outcome that its task has had so far."""
-        updates = sorted(self.updates, key=lambda update: (update.at, update.id))
+        updates = sorted(self.updates, key=by_time)
         self.ending = next((u for u in updates if u.outcome is not Outcome.RUNNING), None)
         if self.ending is None:
             return replace(launch, outcome=Outcome.RUNNING)
@@ -116,7 +119,6 @@ class Call:
 
     @property
     def pending(self) -> bool:
-        """Whether its outcome is still unknown."""
         return self.output is None or self.output.outcome is Outcome.RUNNING
 
     @property
@@ -131,7 +133,6 @@ class Call:
 
     @property
     def result_key(self) -> str:
-        """The key of the stored text that best shows how it ended."""
         return text_key(TextKind.RESULT, self.result_name)
 
     @property
@@ -152,9 +153,8 @@ class Call:
     @property
     def edited(self) -> bool:
         """Whether it changed a file. In `sed -i … && pytest` the edit stands if the check fails."""
-        return bool(self.input.edits) and (
-            self.succeeded or (self.executed and self.input.verifies)
-        )
+        inputs = self.input
+        return bool(inputs.edits) and (self.succeeded or (self.executed and inputs.verifies))
 
     @property
     def passed(self) -> bool:
@@ -188,6 +188,10 @@ class Call:
             if start and end and start.at and end.at:
                 return round(max(end.at - start.at, 0) * 1000, 1)
         return None
+
+    @property
+    def elapsed_seconds(self) -> float:
+        return (self.elapsed_ms or 0) / 1000
 
     def _rewritten_by(self) -> str:
         """Return the plugin whose hook rewrote the command, or "" if none did."""
@@ -226,7 +230,7 @@ class Request:
         """Make the record of what was billed outside the logged requests."""
         part = cls(f"{Purpose.UNLOGGED}:{name}")
         part.at, part.model, part.usage, part.purpose = at, model, usage, Purpose.UNLOGGED
-        # The tokens are those of several requests, so their sum must not pick a dearer tier.
+        # The tokens are those of several requests, so their sum must not pick a costlier tier.
         writes = min(usage.cache_write_1h, 1)
         one_of_each = replace(
             usage,
@@ -250,7 +254,7 @@ class Request:
 
     def add(self, line: Reply, prices: PriceBook) -> None:
         """Add a line of the reply, and price the request again if its usage changed."""
-        insort(self.lines, line, key=lambda each: (each.position, each.id))
+        insort(self.lines, line, key=by_position)
         priced = None
         if line is self.lines[0]:
             self._merge_all()
@@ -306,15 +310,15 @@ def round_trip_ms(call: Call) -> float | None:
     return call.elapsed_ms if call.duration_ms is None else call.duration_ms
 
 
-def _asked_permission(call: Call, start: float, end: float) -> bool:
-    # The two hooks run side by side, so the request can be stamped just before the call.
-    index = bisect_left(call.permission_times, start - 0.05)
-    return index < len(call.permission_times) and call.permission_times[index] <= end
-
-
 def waits(call: Call) -> Iterator[tuple[str, float]]:
     """Yield what the call waited for, "hooks" or "permission", and for how many milliseconds."""
     if call.started and call.finished and call.finished.duration_ms is not None:
         start, end = call.started.at, call.finished.at
         wait = max((end - start) * 1000 - call.finished.duration_ms, 0.0)
-        yield "permission" if _asked_permission(call, start, end) else "hooks", round(wait, 1)
+        # The two hooks run side by side, so the request can be stamped just before the call.
+        asked = call.permission_times
+        index = bisect_left(asked, start - 0.05)
+        yield (
+            "permission" if index < len(asked) and asked[index] <= end else "hooks",
+            round(wait, 1),
+        )

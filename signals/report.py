@@ -71,8 +71,6 @@ class FindingEvidence(Struct):
 
 
 class Finding(Struct):
-    """A problem in a session, and what to do about it."""
-
     kind: str
     summary: str
     action: str
@@ -233,8 +231,6 @@ class Details(Struct, kw_only=True):
 
 
 class Report(Struct, kw_only=True):
-    """A session's summary row, all its readings, and the details."""
-
     session: Overview
     signals: dict[str, Reading]
     details: Details

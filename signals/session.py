@@ -34,13 +34,12 @@ from ctxstats.signals.aggregates import Aggregate
 from ctxstats.signals.compactions import Compaction, merge_compactions
 from ctxstats.signals.prices import PriceBook
 from ctxstats.signals.reconciliation import Parent, Reconciliation, reconcile
-from ctxstats.signals.records import Call, Request
+from ctxstats.signals.records import Call, CallEvent, Request
 from ctxstats.signals.session_info import SessionInfo
 
 Record = TypeVar("Record")
 State = TypeVar("State")
 
-_CALL_EVENTS = (CallStarted, CallFinished, ToolUse, ToolResult)
 _SAME_TURN_SECONDS = 30
 
 
@@ -57,11 +56,9 @@ class SignalConfig:
 class Session:
     """A session's events, the calls and requests merged from them, and running totals of those."""
 
-    def __init__(
-        self, session_id: str, signal_config: SignalConfig, parent: Parent | None = None
-    ) -> None:
+    def __init__(self, session_id: str, config: SignalConfig, parent: Parent | None = None) -> None:
         self.id = session_id
-        self.config = signal_config
+        self.config = config
         self.parent = parent
         """Set if its log also holds messages that belong to another session."""
         self._events: dict[tuple[type, str], AnyEvent] = {}
@@ -175,7 +172,7 @@ class Session:
         if isinstance(event, Reply):
             self.stops.add_reply(event)
             self._add_to_request(event)
-        elif isinstance(event, _CALL_EVENTS):
+        elif isinstance(event, CallEvent):
             self._add_to_call(event.id, event)
         elif isinstance(event, HookRun) and event.call:
             self._add_to_call(event.call, event)
@@ -193,7 +190,7 @@ class Session:
         elif event.step is Step.STOPPED:
             self.stops.add_stop(event)
         elif event.step is Step.PERMISSION_ASKED:
-            # These calls share the list of times, so each that ended since may now count otherwise.
+            # Calls with this input share the list of times, so count again those that ended since.
             timed = self._calls_by_input[event.detail] if self._aggregates[Call] else []
             calls = [call for _, _, call in timed[bisect_left(timed, (event.at,)) :]]
             for call in calls:
@@ -220,9 +217,7 @@ class Session:
         request.add(reply, self.config.prices)
         self._count(request, +1)
 
-    def _add_to_call(
-        self, call_id: str, event: CallStarted | CallFinished | ToolUse | ToolResult | HookRun
-    ) -> None:
+    def _add_to_call(self, call_id: str, event: CallEvent | HookRun) -> None:
         call = self._calls.get(call_id) or self._calls.setdefault(call_id, Call(call_id))
         was_known = call.known
         if was_known:
@@ -256,10 +251,7 @@ class Session:
 
 
 class UnansweredStops:
-    """The times of Stop hooks with no logged reply near them: turns that no log holds.
-
-    They occur with `--no-session-persistence`, for example.
-    """
+    """The times of Stop hooks with no logged reply near, as with `--no-session-persistence`."""
 
     def __init__(self) -> None:
         self.times: list[float] = []

@@ -34,6 +34,7 @@ from ctxstats.events.types import (
     WindowSized,
 )
 from ctxstats.signals.projects import Place, client_worktree, is_within, slug
+from ctxstats.signals.records import by_position
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _AUTHORS = ("prompt", "client", "user")
@@ -45,8 +46,6 @@ _MAX_OVERFLOW = 1.5
 
 
 class State(StrEnum):
-    """What a session is doing now."""
-
     WORKING = "working"
     WAITING = "waiting"
     COMPACTING = "compacting"
@@ -240,34 +239,39 @@ class SessionInfo:
         return path
 
     @property
+    def has_ended(self) -> bool:
+        # The last hooks are asynchronous, and can land after the end.
+        return bool(self._ended_at) and self._ended_at >= self._opened_at
+
+    @property
     def activity(self) -> tuple[float, State, str] | None:
         """Since when it has been in which state, and the call in flight. Only hooks show this."""
-        # The last hooks are asynchronous, and can land after the end.
-        if self._ended_at and self._ended_at >= self._opened_at:
+        if self.has_ended:
             return self._ended_at, State.ENDED, ""
         return self._activity if self.live else None
 
     def _add_activity(self, event: LogEvent | HookEvent) -> None:
+        step = event.step if isinstance(event, Lifecycle) else None
         # Before it resumes a session, the client loads its instructions under a throw-away id.
-        if isinstance(event, Lifecycle) and event.step is Step.INSTRUCTIONS_LOADED:
+        if step is Step.INSTRUCTIONS_LOADED:
             return
         self.live = self.live or isinstance(event, HookEvent)
-        if not (isinstance(event, Lifecycle) and event.step in _NO_SIGN_OF_A_SESSION):
+        if step not in _NO_SIGN_OF_A_SESSION:
             self._has_begun = True
         if at := event.at:
             first, last = self._span or (at, at)
             self._span = min(first, at), max(last, at)
         if isinstance(event, Reply):
             if event.agent == MAIN and event.purpose is Purpose.TURN and event.usage.context:
-                self.latest_turn = max(self.latest_turn or event, event, key=_log_order)
+                self.latest_turn = max(self.latest_turn or event, event, key=by_position)
         elif isinstance(event, Prompt):
-            self._first_prompt = min(self._first_prompt or event, event, key=_log_order)
+            self._first_prompt = min(self._first_prompt or event, event, key=by_position)
         elif state := _state_after(event):
             now = (event.at, state, event.id if isinstance(event, CallStarted) else "")
             self._activity = max(self._activity or now, now)
-        if isinstance(event, Lifecycle) and event.step in (Step.STARTED, Step.PROMPTED):
+        if step in (Step.STARTED, Step.PROMPTED):
             self._opened_at = max(self._opened_at, event.at)
-        elif isinstance(event, Lifecycle) and event.step is Step.ENDED:
+        elif step is Step.ENDED:
             self._ended_at = max(self._ended_at, event.at)
 
 
@@ -291,7 +295,3 @@ def _title_rank(title: Title) -> tuple[int, bool, bool, int, str]:
     """Rank by author, main thread over subagent, clear prompt over vague, then the last line."""
     says_enough = title.author != "prompt" or not is_vague(title.text)
     return _AUTHORS.index(title.author), title.agent == MAIN, says_enough, title.position, title.id
-
-
-def _log_order(event: LogEvent) -> tuple[int, str]:
-    return event.position, event.id

@@ -7,6 +7,9 @@ from ctxstats.signals.gaps import Reason, added_reasons
 from ctxstats.signals.report import Bill, Report
 from msgspec import Struct
 
+_COUNTS = ["requests", "tool_calls", "compactions", "input", "output", "cache_read", "cache_write"]
+_COUNTS += ["unpriced_tokens", "unpriced_requests", "unlogged_tokens"]
+
 
 def known_total(costs: Iterable[float | None]) -> float | None:
     """Add up the costs that are known. Return None if none is."""
@@ -21,8 +24,6 @@ def total_cost(costs: Iterable[float | None]) -> float | None:
 
 
 class Totals(Struct, kw_only=True):
-    """Requests, tokens and dollars, summed over some sessions."""
-
     requests: int = 0
     tool_calls: int = 0
     compactions: int = 0
@@ -63,8 +64,6 @@ class UsageRow(Totals):
 
 
 class ToolUsage(Struct):
-    """The calls of one tool, and the size and cost of their results."""
-
     key: str
     server: str | None
     tool_calls: int
@@ -75,8 +74,6 @@ class ToolUsage(Struct):
 
 
 class Unpriced(Struct):
-    """The usage of a model that has no price."""
-
     model: str
     requests: int
     tokens: int
@@ -105,16 +102,8 @@ def merge_rows(named: Iterable[tuple[str | None, Totals]]) -> list[UsageRow]:
     rows: dict[str | None, UsageRow] = {}
     for name, part in named:
         row = rows.setdefault(name, UsageRow(key=name))
-        row.requests += part.requests
-        row.tool_calls += part.tool_calls
-        row.compactions += part.compactions
-        row.input += part.input
-        row.output += part.output
-        row.cache_read += part.cache_read
-        row.cache_write += part.cache_write
-        row.unpriced_tokens += part.unpriced_tokens
-        row.unpriced_requests += part.unpriced_requests
-        row.unlogged_tokens += part.unlogged_tokens
+        for count in _COUNTS:
+            setattr(row, count, getattr(row, count) + getattr(part, count))
         row.cost_usd = known_total((row.cost_usd, part.cost_usd))
         row.unlogged_usd = known_total((row.unlogged_usd, part.unlogged_usd))
         row.mark(added_reasons(row.lower_bound_reasons + part.lower_bound_reasons))

@@ -72,25 +72,22 @@ def limits_from_samples(samples: Iterable[LimitSample], now: float) -> list[Limi
     """Return the limits that have not reset yet, by client, the shortest window first."""
     kinds = defaultdict(list)
     for each in sorted(samples):
-        # A reset further off than the window is long comes of a wrong clock.
+        # A reset further off than the window is long comes from a wrong clock.
         if 0 < each.resets_at - now <= 60 * each.window_minutes + 3600:
             kinds[each.client, each.pool, each.window_minutes].append(each)
-    return [_limit(_rising(_latest_window(kinds[kind])), now) for kind in sorted(kinds)]
-
-
-def _latest_window(samples: list[LimitSample]) -> list[LimitSample]:
-    reset = samples[-1].resets_at
-    return [each for each in samples if abs(each.resets_at - reset) <= _RESET_JITTER_SECONDS]
+    return [_limit(_rising(kinds[kind]), now) for kind in sorted(kinds)]
 
 
 def _rising(samples: list[LimitSample]) -> list[LimitSample]:
-    """Return the samples that raised the share, since its last real fall.
+    """Return the latest window's samples that raised the share, since its last real fall.
 
     An idle session or a fork repeats an old share, so only a fall within one session is believed.
     """
     rising: list[LimitSample] = []
     last: dict[int, float] = {}
     for each in samples:
+        if abs(each.resets_at - samples[-1].resets_at) > _RESET_JITTER_SECONDS:
+            continue
         if last.get(each.session, 0) - each.used > _REAL_FALL:
             rising.clear()
         if not rising or each.used > rising[-1].used:

@@ -6,10 +6,9 @@ from sqlite3 import Connection
 
 from ctxstats.bench.advice.recipes import habit_advice
 from ctxstats.queries.sessions import list_sessions
-from ctxstats.signals.analysis.carry import total_cost
 from ctxstats.signals.gaps import Reason, reasons_of
 from ctxstats.signals.report import FINDING_KINDS, Finding, Report
-from ctxstats.signals.totals import known_total
+from ctxstats.signals.totals import known_total, total_cost
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report
 from msgspec import Struct

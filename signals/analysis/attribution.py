@@ -9,7 +9,6 @@ import heapq
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -24,11 +23,9 @@ from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
 from ctxstats.signals.report import CostlyItem, CostPart, PartKind, PromptCost
 
-Source = tuple[PartKind, str]
-
 RESTATED = (ContextKind.SYSTEM_PROMPT, ContextKind.TOOL_SCHEMAS)
 """The kinds of line that restate what every request carries, and so are not messages."""
-_SOURCES: dict[ContextKind, PartKind] = {
+_PART_KINDS: dict[ContextKind, PartKind] = {
     ContextKind.MEMORY_FILE: "memory_file",
     ContextKind.SKILLS: "skills",
     ContextKind.MCP_SERVER: "mcp_server",
@@ -43,12 +40,12 @@ _PROMPT_CHARACTERS = 80
 
 
 class _Text(NamedTuple):
-    source: Source
+    kind: PartKind
     tokens: int
+    name: str = ""
 
 
-@dataclass
-class _Turn:
+class _Turn(NamedTuple):
     request: Request
     new: list[_Text]
     """The texts that this turn was the first to send."""
@@ -64,24 +61,20 @@ def input_cost(request: Request) -> int:
 
 def cost_parts(analysis: Analysis) -> list[CostPart]:
     """Return the parts of the priced requests' input cost, costliest first. They add up to it."""
-    cost: dict[Source, float] = defaultdict(float)
-    tokens: dict[Source, int] = defaultdict(int)
-    extra = {
-        b.turn: (b.cost_usd or 0) * PICO
-        for b in analysis.get(cache_breaks)
-        if b.cause is not Cause.COMPACTION
-    }
+    cost: dict[tuple[PartKind, str], float] = defaultdict(float)
+    tokens: dict[tuple[PartKind, str], int] = defaultdict(int)
+    breaks = (each for each in analysis.get(cache_breaks) if each.cause is not Cause.COMPACTION)
+    extra = {each.turn: (each.cost_usd or 0) * PICO for each in breaks}
     cost["cache_breaks", ""] = sum(extra.values())
     in_threads = set()
     for agent, thread in analysis.get(threads).items():
         in_threads.update(thread.turns)
-        for turns in _turns_by_segment(
-            thread, inherited=agent == MAIN and not starts_afresh(analysis)
-        ):
+        inherited = agent == MAIN and not starts_afresh(analysis)
+        for turns in _turns_by_segment(thread, inherited):
             for text, dollars in _text_costs(turns, extra):
-                cost[text.source] += dollars
-                tokens[text.source] += text.tokens
-    requests = sorted(analysis.session.all(Request), key=lambda request: request.id)
+                cost[text.kind, text.name] += dollars
+                tokens[text.kind, text.name] += text.tokens
+    requests = sorted(analysis.requests, key=lambda request: request.id)
     cost["side_requests", ""] = sum(input_cost(r) for r in requests if r not in in_threads)
     cost["unattributed", ""] = max(sum(map(input_cost, requests)) - sum(cost.values()), 0)
 
@@ -95,15 +88,14 @@ def cost_parts(analysis: Analysis) -> list[CostPart]:
 
 def starts_afresh(analysis: Analysis) -> bool:
     """Return False for a fork, and for a log that begins in the middle of a conversation."""
-    opening = analysis.get(main_thread).segments[0].before_first_turn()
+    opening = analysis.get(main_thread).segments[0].opening
     return not analysis.session.forked and any(isinstance(s, Prompt | Context) for s in opening)
 
 
 def start_up_tokens(thread: Thread) -> int | None:
     """Return the size of the first turn's context, less what the user typed."""
-    opening = thread.segments[0]
-    typed = sum(prompt.tokens for prompt in only(Prompt, list(opening.before_first_turn())))
-    turns = opening.sized_turns
+    typed = sum(prompt.tokens for prompt in only(Prompt, thread.segments[0].opening))
+    turns = thread.segments[0].sized_turns
     return max(turns[0].usage.context - typed, 0) if turns else None
 
 
@@ -113,17 +105,14 @@ def _turns_by_segment(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
     Whatever no line of the log accounts for in the very first turn is the client's start-up text.
     """
     start_up: list[_Text] | None = None
-    for segment in thread.segments:
-        turns = _turns(segment)
-        if not turns:
-            continue
+    for turns in filter(None, map(_turns, thread.segments)):
         room = max(turns[0].request.usage.context - sum(text.tokens for text in turns[0].new), 0)
         if start_up is None:
             schemas = _tool_schemas(thread)
             rest = max(room - sum(text.tokens for text in schemas), 0)
-            start_up = [*schemas, _Text(("inherited" if inherited else "system", ""), rest)]
+            start_up = [*schemas, _Text("inherited" if inherited else "system", rest)]
         for text in start_up:
-            turns[0].new.append(_Text(text.source, min(text.tokens, room)))
+            turns[0].new.append(_Text(text.kind, min(text.tokens, room), text.name))
             room -= min(text.tokens, room)
         yield turns
 
@@ -133,7 +122,7 @@ def _tool_schemas(thread: Thread) -> list[_Text]:
     for context in only(Context, thread.steps):
         if context.material is ContextKind.TOOL_SCHEMAS:
             sizes.setdefault(context.name, context.tokens)
-    return [_Text(("mcp_server", server), size) for server, size in sizes.items()]
+    return [_Text("mcp_server", size, server) for server, size in sizes.items()]
 
 
 def _turns(segment: Segment) -> list[_Turn]:
@@ -152,22 +141,24 @@ def _turns(segment: Segment) -> list[_Turn]:
 def _unseen_output(previous: Request, turn: Request, new: list[_Text]) -> _Text:
     """Return the hidden thinking, which has no size in the log but grew the context."""
     unexplained = turn.usage.context - previous.usage.context - sum(text.tokens for text in new)
-    seen = sum(text.tokens for text in new if text.source[0] == "replies")
-    return _Text(("replies", ""), max(min(unexplained, previous.usage.output - seen), 0))
+    seen = sum(text.tokens for text in new if text.kind == "replies")
+    return _Text("replies", max(min(unexplained, previous.usage.output - seen), 0))
 
 
 def _texts(step: Step) -> list[_Text]:
     if isinstance(step, Call):
-        result = _Text(("tool", step.input.tool), step.result_tokens)
-        return [_Text(("replies", ""), step.input.tokens), result]
+        return [
+            _Text("replies", step.input.tokens),
+            _Text("tool", step.result_tokens, step.input.tool),
+        ]
     if isinstance(step, Request):
-        return [_Text(("replies", ""), step.prose_tokens)]
+        return [_Text("replies", step.prose_tokens)]
     if isinstance(step, Context) and step.material not in RESTATED:
-        kind = _SOURCES.get(step.material, "notices")
-        return [_Text((kind, step.name if kind in _NAMED else ""), step.tokens)]
+        kind = _PART_KINDS.get(step.material, "notices")
+        return [_Text(kind, step.tokens, step.name if kind in _NAMED else "")]
     if isinstance(step, Injection):
-        return [_Text(("injection", step.plugin or UNKNOWN_PLUGIN), step.tokens)]
-    return [_Text(("prompts", ""), step.tokens)] if isinstance(step, Prompt) else []
+        return [_Text("injection", step.tokens, step.plugin or UNKNOWN_PLUGIN)]
+    return [_Text("prompts", step.tokens)] if isinstance(step, Prompt) else []
 
 
 def _text_costs(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tuple[_Text, float]]:
@@ -195,10 +186,10 @@ def _text_costs(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tup
 
 def prompt_costs(analysis: Analysis) -> list[PromptCost]:
     """Return each prompt's cost. A request, a subagent's too, counts for the prompt before it."""
-    prompts = only(Prompt, analysis.get(main_thread).steps)
+    prompts = main_thread(analysis).prompts
     times = list(accumulate((prompt.at for prompt in prompts), max))
     groups: list[list[Request]] = [[] for _ in range(len(prompts) + 1)]
-    for request in analysis.session.all(Request):
+    for request in analysis.requests:
         groups[bisect_right(times, request.at)].append(request)
 
     rows = []
@@ -215,9 +206,7 @@ def prompt_costs(analysis: Analysis) -> list[PromptCost]:
 def heaviest(analysis: Analysis) -> list[CostlyItem]:
     """Return the results, start-up text and injections that cost most to carry."""
     carry, parts = analysis.get(CarryCost), analysis.get(cost_parts)
-    results = (
-        (carry.dollars(c, c.result_tokens) or 0, c.id, c) for c in analysis.session.all(Call)
-    )
+    results = ((carry.dollars(c, c.result_tokens) or 0, c.id, c) for c in analysis.calls)
     found = [
         CostlyItem(call_label(analysis, call), call.result_tokens, round(dollars, 9))
         for dollars, _, call in heapq.nlargest(_MAX_COSTLY_ITEMS, results)

@@ -12,7 +12,7 @@ from ctxstats.signals.analysis.redirects import redirects, spent
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.display_names import RECORDER, hook_name
 from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request, round_trip_ms, waits
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, round_trip_ms, waits
 from ctxstats.signals.report import Bill, BillKind
 
 
@@ -20,14 +20,10 @@ class _Bills:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.all: dict[tuple[BillKind, str], Bill] = {}
-        session = analysis.session
         self.plugins = set(analysis.get(plugins))
-        self._plugin_of = {
-            offer.server: offer.plugin for offer in session.all(ToolsOffered) if offer.plugin
-        }
-        self._plugin_of |= {
-            c.input.server: c.input.plugin for c in session.all(Call) if c.input.role
-        }
+        offers = analysis.session.all(ToolsOffered)
+        self._plugin_of = {offer.server: offer.plugin for offer in offers if offer.plugin}
+        self._plugin_of |= {c.input.server: c.input.plugin for c in analysis.calls if c.input.role}
 
     def of(self, kind: BillKind, name: str) -> Bill:
         if (kind, name) not in self.all:
@@ -39,10 +35,6 @@ class _Bills:
         plugin = self._plugin_of.get(server)
         return self.of("plugin", plugin) if plugin else self.of("mcp_server", server)
 
-    def of_hook(self, run: HookRun) -> Bill:
-        known = run.plugin in self.plugins
-        return self.of("plugin", run.plugin) if known else self.of("hook", run.command)
-
 
 def bills(analysis: Analysis) -> list[Bill]:
     """Return the session's bills. A plugin's helper session is billed whole to that plugin."""
@@ -50,10 +42,8 @@ def bills(analysis: Analysis) -> list[Bill]:
     if session.info.helper_of == EXPERIMENT:
         return []
     if helper_of := session.info.helper_of:
-        dollars = dollars_of(analysis.get(billed_requests))
-        bill = Bill(
-            kind="plugin", name=helper_of, sessions=0, helper_sessions=1, helper_usd=dollars
-        )
+        bill = Bill(kind="plugin", name=helper_of, sessions=0, helper_sessions=1)
+        bill.helper_usd = dollars_of(analysis.get(billed_requests))
         bill.unpriced_sessions = int(bool(analysis.get(gaps)))
         return [bill]
 
@@ -64,10 +54,9 @@ def bills(analysis: Analysis) -> list[Bill]:
         found.of_server(offer.server)
     for add in (_add_text, _add_hooks, _add_calls, _add_redirects, _add_reports):
         add(found)
-    if any(request.cost is None for request in session.all(Request)):
+    if any(request.cost is None for request in analysis.requests):
         for bill in found.all.values():
             bill.unpriced_sessions = 1
-    # Sums of floats depend on their order in the last digits.
     return [found.all[key].rounded() for key in sorted(found.all)]
 
 
@@ -95,7 +84,8 @@ def _add_hooks(found: _Bills) -> None:
         # The recorder is no plugin. It is listed only if it held the session up, or failed.
         if not (run.duration_ms or run.failed) and hook_name(run.command) == RECORDER:
             continue
-        bill = found.of_hook(run)
+        known = run.plugin in found.plugins
+        bill = found.of("plugin", run.plugin) if known else found.of("hook", run.command)
         bill.hook_runs += 1
         bill.errors += run.failed
         if run.duration_ms is not None:
@@ -110,10 +100,10 @@ def _add_hooks(found: _Bills) -> None:
 def _add_calls(found: _Bills) -> None:
     analysis = found.analysis
     profiles = analysis.session.config.profiles.by_name
-    routing = [
-        profiles[n] for n, p in analysis.get(plugins).items() if p.hooks_seen and n in profiles
-    ]
-    for call in analysis.session.all(Call):
+    hooked = (name for name, presence in analysis.get(plugins).items() if presence.hooks_seen)
+    routing = [profiles[name] for name in hooked if name in profiles]
+
+    for call in analysis.calls:
         if call.input.server and call.valid:
             _add_server_call(found.of_server(call.input.server), call)
         waited = dict(waits(call)).get("hooks")

@@ -1,7 +1,7 @@
 """Cache breaks: turns that paid again to cache what was already cached."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from ctxstats.events.types import Context, ContextKind
 from ctxstats.signals.analysis.carry import entry_rate
@@ -27,14 +27,12 @@ class Cause(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True)
-class CacheBreak:
+class CacheBreak(NamedTuple):
     turn: Request
     cause: Cause
     tokens: int
     idle_seconds: float
     cost_usd: float | None
-    """How much more those tokens cost than reading them from the cache would have."""
 
 
 def cache_breaks(analysis: Analysis) -> list[CacheBreak]:
@@ -45,7 +43,8 @@ def cache_breaks(analysis: Analysis) -> list[CacheBreak]:
         for step in thread.steps:
             if isinstance(step, Request) and step.usage.context:
                 if previous and (tokens := _paid_again(previous, step)):
-                    found.append(_break(previous, step, tokens, _cause(previous, step, between)))
+                    cause, extra = _cause(previous, step, between), _extra_cost(step, tokens)
+                    found.append(CacheBreak(step, cause, tokens, step.at - previous.at, extra))
                 previous, between = step, []
             else:
                 between.append(step)
@@ -75,7 +74,7 @@ def _cause(previous: Request, turn: Request, between: list[Step]) -> Cause:
     return Cause.TOOLS if looked_up or connected else Cause.UNKNOWN
 
 
-def _break(previous: Request, turn: Request, tokens: int, cause: Cause) -> CacheBreak:
+def _extra_cost(turn: Request, tokens: int) -> float | None:
+    """Return how much more the tokens cost than reading them from the cache would have."""
     paid, rates = entry_rate(turn), turn.rates
-    extra = (paid - rates.cache_read) * tokens / PICO if rates and paid is not None else None
-    return CacheBreak(turn, cause, tokens, turn.at - previous.at, extra)
+    return (paid - rates.cache_read) * tokens / PICO if rates and paid is not None else None

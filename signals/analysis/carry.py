@@ -16,9 +16,8 @@ def entry_rate(turn: Request) -> int | None:
         return None
     if not usage.cache_write:
         return rates.input
-    return (
-        rates.cache_write_1h if 2 * usage.cache_write_1h > usage.cache_write else rates.cache_write
-    )
+    mostly_1h = 2 * usage.cache_write_1h > usage.cache_write
+    return rates.cache_write_1h if mostly_1h else rates.cache_write
 
 
 def repeat_rate(turn: Request) -> int | None:
@@ -37,7 +36,7 @@ class CarryCost:
         segments = (each for thread in analysis.get(threads).values() for each in thread.segments)
         starts = [self._price(segment.steps) for segment in segments]
         self.standing_token_usd = None if None in starts else sum(filter(None, starts)) / PICO
-        """For a token that opens every agent's context, and does again after each compaction."""
+        """The cost of a token at the start of every agent's context, also after each compaction."""
 
     def dollars(self, step: Step, tokens: int) -> float | None:
         """Return the cost of carrying tokens added at `step`; None if a later turn has no price."""

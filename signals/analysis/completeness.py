@@ -6,21 +6,12 @@ This runs on every event, so it reads running totals and short lists, never ever
 import math
 from collections.abc import Callable, Iterator
 
-from ctxstats.events.types import (
-    CallStarted,
-    ClientCost,
-    LogEvent,
-    Outcome,
-    Purpose,
-    SessionMetadata,
-    Usage,
-)
+from ctxstats.events.types import CallStarted, ClientCost, Outcome, Purpose, SessionMetadata, Usage
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.declare import GRACE_SECONDS, Analysis
 from ctxstats.signals.gaps import Gap
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Call, Request
-from ctxstats.signals.session_info import State
 
 SAME_COMPACTION_SECONDS = 600
 _COST_TOLERANCE = 0.01
@@ -29,15 +20,14 @@ _COST_TOLERANCE = 0.01
 Missed = Request | Call | float
 """Where a gap was found: at a request, at a call, or only at a time."""
 
-_ASK_A_MODEL = ("WebSearch", "WebFetch")
-_HOOK = "hook"
+_WEB_TOOLS = ("WebSearch", "WebFetch")
 
 _unpriced = Sums(Request, lambda r: ((r, r.cost is None),))
 _not_final = Sums(Request, lambda r: ((r, r.output_is_floor),))
 summary_requests = Sums(Request, lambda r: ((r, r.purpose is Purpose.COMPACTION),))
 _cost = Sums(Request, lambda r: (("", r.cost or 0),))
 _agents = Sums(Request, lambda r: ((r.agent, 1),))
-_web_calls = Sums(Call, lambda c: ((c, c.input.tool in _ASK_A_MODEL and c.outcome is Outcome.OK),))
+_web_calls = Sums(Call, lambda c: ((c, c.input.tool in _WEB_TOOLS and c.outcome is Outcome.OK),))
 _spawning_calls = Sums(Call, lambda c: ((c, bool(c.result and c.result.spawned)),))
 
 
@@ -47,10 +37,7 @@ def unlogged(analysis: Analysis) -> list[Request]:
     parts = list(session.reconciliation.unlogged)
     for call in sorted(_web_requests(analysis), key=lambda call: call.id):
         if call.result and call.result.web_searches:
-            fee, request = (
-                Usage(web_searches=call.result.web_searches),
-                request_of(analysis, call),
-            )
+            fee, request = Usage(web_searches=call.result.web_searches), request_of(analysis, call)
             model, prices = request.model if request else "", session.config.prices
             parts.append(Request.unlogged(call.id, call.at, model, fee, prices))
     return parts
@@ -58,7 +45,7 @@ def unlogged(analysis: Analysis) -> list[Request]:
 
 def billed_requests(analysis: Analysis) -> list[Request]:
     """Return the logged and the unlogged requests, whose costs add up to the session's."""
-    return [*analysis.session.all(Request), *analysis.get(unlogged)]
+    return [*analysis.requests, *analysis.get(unlogged)]
 
 
 def request_of(analysis: Analysis, call: Call) -> Request | None:
@@ -72,11 +59,8 @@ def gaps(analysis: Analysis) -> list[Gap]:
 
 
 def _requests_not_final(analysis: Analysis) -> Iterator[Request]:
-    return (each for each in analysis.session.total(_not_final) if not _is_covered(analysis, each))
-
-
-def _is_covered(analysis: Analysis, item: LogEvent | Request) -> bool:
-    return analysis.session.reconciliation.covers(item)
+    session = analysis.session
+    return (each for each in session.total(_not_final) if not session.reconciliation.covers(each))
 
 
 def _unpriced_requests(analysis: Analysis) -> Iterator[Request]:
@@ -92,13 +76,13 @@ def _unlogged_compactions(analysis: Analysis) -> Iterator[float]:
             times.pop()
         if times and times[-1] <= compaction.at + SAME_COMPACTION_SECONDS:
             times.pop()
-        elif compaction.boundary and not _is_covered(analysis, compaction.boundary):
+        elif compaction.boundary and not session.reconciliation.covers(compaction.boundary):
             yield compaction.at
 
 
 def _web_requests(analysis: Analysis) -> Iterator[Call]:
     for call in analysis.session.total(_web_calls):
-        if call.result and not _is_covered(analysis, call.result):
+        if call.result and not analysis.session.reconciliation.covers(call.result):
             yield call
 
 
@@ -108,22 +92,23 @@ def _missing_logs(analysis: Analysis) -> Iterator[Missed]:
     agents = session.total(_agents)
     for call in session.total(_spawning_calls):
         result = call.result
-        if result and result.spawned not in agents and not _is_covered(analysis, result):
+        if result and result.spawned not in agents and not session.reconciliation.covers(result):
             yield call
-    has_ended = (session.info.activity or (0, None))[1] is State.ENDED
     calls = (call.at for call in session.all(CallStarted)) if not agents else ()
     for times in (session.stops.times, calls):
-        yield from (at for at in times if has_ended or analysis.now - at > GRACE_SECONDS)
+        yield from (
+            at for at in times if session.info.has_ended or analysis.now - at > GRACE_SECONDS
+        )
 
 
 def _read_by_first_release(analysis: Analysis) -> Iterator[Request]:
     """Find the requests that only the first release has read, unless the client agrees."""
     session = analysis.session
-    logs = [each for each in session.all(SessionMetadata) if each.id != _HOOK]
+    logs = [each for each in session.all(SessionMetadata) if each.id != "hook"]
     if any(each.reader == 1 for each in logs):
         ours = session.total(_cost).total() / PICO
         if not any(agrees(ours, cost.usd) for cost in session.all(ClientCost)):
-            yield from session.all(Request)
+            yield from analysis.requests
 
 
 def agrees(ours: float, clients: float) -> bool:

@@ -18,11 +18,8 @@ class Fix(NamedTuple):
 
 
 def fixes(analysis: Analysis) -> list[FixRow]:
-    """Return the solved errors as rows for the store."""
-    return [
-        FixRow(f.failed.result_name, f.passed.id, f.passed.known_at, f.edited)
-        for f in analysis.get(solved_errors)
-    ]
+    solved = analysis.get(solved_errors)
+    return [FixRow(f.failed.result_name, f.passed.id, f.passed.known_at, f.edited) for f in solved]
 
 
 def solved_errors(analysis: Analysis) -> list[Fix]:

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ctxstats.signals.analysis.carry import CarryCost, total_cost
+from ctxstats.signals.analysis.carry import CarryCost
 from ctxstats.signals.analysis.repeats import rereads, retries
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Habit, Waste
+from ctxstats.signals.totals import total_cost
 
 MODEST_RESULT_TOKENS = 2_000
-# Reading a file of ordinary length is the work itself.
-MODEST_READ_TOKENS = 5_000
+_MODEST_READ_TOKENS = 5_000  # Reading a file of ordinary length is the work itself.
 
 _PROGRAMS = {
     Habit.GIT_DIFF: "git diff, git show, git status",
@@ -41,9 +41,7 @@ def waste_by_habit(analysis: Analysis) -> list[Waste]:
         if tokens > 0:
             found[habit].append((tokens, carry.dollars(call, tokens)))
     return [
-        Waste(
-            habit, len(calls), sum(size for size, _ in calls), total_cost(cost for _, cost in calls)
-        )
+        Waste(habit, len(calls), sum(size for size, _ in calls), total_cost(c for _, c in calls))
         for habit, calls in sorted(found.items())
     ]
 
@@ -59,12 +57,12 @@ def done_again(analysis: Analysis) -> dict[Call, tuple[Habit, int]]:
 
 def _needless(analysis: Analysis) -> Iterator[tuple[Habit, Call, int]]:
     again = analysis.get(done_again)
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         if call in again:
             habit, tokens = again[call]
             yield habit, call, tokens
         elif call.result_tokens > MODEST_RESULT_TOKENS and (family := _family(call)):
-            modest = MODEST_READ_TOKENS if family is Habit.FILE_READ else MODEST_RESULT_TOKENS
+            modest = _MODEST_READ_TOKENS if family is Habit.FILE_READ else MODEST_RESULT_TOKENS
             yield family, call, call.result_tokens - modest
 
 

@@ -21,7 +21,7 @@ from ctxstats.signals.records import Call
 
 _SURVIVING_SHARE = 0.6
 """An instruction or error is lost if less than this share of its distinctive words remains."""
-_STEM = 5
+_STEM_LENGTH = 5
 _NO_WORDS = prompt_name("")
 _MAX_INSTRUCTION_LENGTH = 300
 
@@ -59,10 +59,10 @@ def new_losses(analysis: Analysis) -> Iterator[LossesFound]:
         for prompt in only(Prompt, recovery.before.steps):
             text = analysis.text(key := text_key(TextKind.PROMPT, prompt.text))
             pruned = pruned or (text is None and prompt.text != _NO_WORDS)
-            for sentence, loss in _sentences(key, text or ""):
-                if sentence not in seen:
-                    seen.add(sentence)
-                    instructions[loss] = stems_of(sentence)
+            for sentence in _FENCED_OR_SENTENCE.finditer(text or ""):
+                if sentence[0] not in seen and is_instruction(sentence[0]):
+                    seen.add(sentence[0])
+                    instructions[Loss("instruction", key, *sentence.span())] = stems_of(sentence[0])
         found = known.get(recovery.compaction.id)
         is_due = (found is None or recovery is history[-1]) and not pruned
         if is_due and (fresh := _losses(analysis, recovery, instructions)) and fresh != found:
@@ -79,7 +79,8 @@ def _losses(
         return None
     stems = stems_of(surviving)
     errors = ((loss, stems_of(line)) for loss, line in _open_errors(analysis, recovery))
-    losses = [loss for loss, own in (*instructions.items(), *errors) if not _survives(own, stems)]
+    at_risk = (*instructions.items(), *errors)
+    losses = [loss for loss, own in at_risk if len(own & stems) < _SURVIVING_SHARE * len(own)]
     edited = _edited(analysis, recovery.before)
     losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in surviving]
     return LossesFound(id=recovery.compaction.id, losses=tuple(losses))
@@ -87,16 +88,12 @@ def _losses(
 
 def stems_of(text: str) -> set[str]:
     """Return the first letters of each distinctive word, by which two texts are compared."""
-    return {word[:_STEM] for word in _WORD.findall(text.lower()) if word not in _COMMON}
-
-
-def _survives(stems: set[str], surviving: set[str]) -> bool:
-    return len(stems & surviving) >= _SURVIVING_SHARE * len(stems)
+    return {word[:_STEM_LENGTH] for word in _WORD.findall(text.lower()) if word not in _COMMON}
 
 
 def _surviving_text(analysis: Analysis, recovery: Recovery) -> str | None:
     """Return the summary, restores and preserved messages; None if the summary is not stored."""
-    opening = list(recovery.after.before_first_turn())
+    opening = recovery.after.opening
     summaries = [
         analysis.text(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{ContextKind.SUMMARY}")))
         for step in only(Context, opening)
@@ -105,9 +102,8 @@ def _surviving_text(analysis: Analysis, recovery: Recovery) -> str | None:
     if not any(summaries):
         return None
     keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
-    preserved = (
-        set(recovery.compaction.boundary.preserved) if recovery.compaction.boundary else set()
-    )
+    boundary = recovery.compaction.boundary
+    preserved = set(boundary.preserved if boundary else ())
     keys += [key for line in sorted(preserved) for key in analysis.get(_keys_by_line).get(line, ())]
     for call in only(Call, recovery.before.steps):
         if call.use and call.use.line in preserved:
@@ -126,20 +122,10 @@ def _keys_by_line(analysis: Analysis) -> dict[str, list[str]]:
     return keys
 
 
-def _sentences(key: str, text: str) -> Iterator[tuple[str, Loss]]:
-    """Yield each instruction in a prompt, with what its loss would be."""
-    for sentence in _FENCED_OR_SENTENCE.finditer(text):
-        if is_instruction(sentence[0]):
-            yield sentence[0], Loss("instruction", key, *sentence.span())
-
-
 def is_instruction(sentence: str) -> bool:
     """Return whether a sentence tells the agent how to work, as with "never" or "must"."""
-    if (
-        len(sentence) > _MAX_INSTRUCTION_LENGTH
-        or sentence.startswith("```")
-        or sentence.endswith("?")
-    ):
+    is_long = len(sentence) > _MAX_INSTRUCTION_LENGTH
+    if is_long or sentence.startswith("```") or sentence.endswith("?"):
         return False
     return bool(_DIRECTIVE.search(_IDIOM.sub("", _ABOUT_ONESELF.sub("", sentence))))
 
@@ -159,15 +145,11 @@ def _late_calls(analysis: Analysis) -> list[Call]:
 
 def _ended_before(analysis: Analysis, recovery: Recovery) -> list[Call]:
     """Return the calls whose outcome came between this compaction and the one before it."""
-    start, end = (
-        recovery.before.opened_by.at if recovery.before.opened_by else 0,
-        recovery.compaction.at,
-    )
+    before, end = recovery.before, recovery.compaction.at
+    start = before.opened_by.at if before.opened_by else 0
     late = analysis.get(_late_calls)
     first, last = (bisect_left(late, at, key=lambda call: call.known_at) for at in (start, end))
-    calls = [call for call in late[first:last] if call.at < start] + only(
-        Call, recovery.before.steps
-    )
+    calls = [call for call in late[first:last] if call.at < start] + only(Call, before.steps)
     return [call for call in calls if not call.ending or call.known_at < end]
 
 

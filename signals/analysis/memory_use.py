@@ -1,20 +1,18 @@
 """Which of the memory and handoff items that a plugin showed the agent were then used."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import HandoffReport, Item, MemoryItem, MemoryReport
 from ctxstats.events.types import Reply, Reported, StaleMemoryFound, TermMentioned
 from ctxstats.signals.analysis.plugin_reports import project_path, reports
-from ctxstats.signals.analysis.task_files import edits_of, reads_of
+from ctxstats.signals.analysis.task_files import files_of
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
 
 
-@dataclass(frozen=True)
-class Recalled:
+class Recalled(NamedTuple):
     """An item that was shown to the agent, and the report that showed it."""
 
     event: Reported
@@ -27,25 +25,17 @@ def memories(analysis: Analysis) -> list[Recalled]:
     """Return each surfaced memory item once, from the first report that surfaced it."""
     probed = {(f.id, item) for f in analysis.session.all(StaleMemoryFound) for item in f.items}
     newest = analysis.get(newest_by_topic)
-    return [
-        Recalled(
-            event,
-            item,
-            _is_used(analysis, event, item),
-            stale=item.stale
-            or (event.id, item.id) in probed
-            or newest.get((event.report.plugin, item.topic), item).id != item.id,
-        )
-        for event, item in _surfaced(analysis)
-    ]
+    found = []
+    for event, item in _surfaced(analysis):
+        superseded = newest.get((event.report.plugin, item.topic), item).id != item.id
+        stale = item.stale or (event.id, item.id) in probed or superseded
+        found.append(Recalled(event, item, _is_used(analysis, event, item), stale))
+    return found
 
 
 def handed_over(analysis: Analysis) -> list[Recalled]:
     """Return each item of the handoff that the session received."""
-    return [
-        Recalled(event, item, _is_used(analysis, event, item))
-        for event, item in _received(analysis)
-    ]
+    return [Recalled(e, item, _is_used(analysis, e, item)) for e, item in _received(analysis)]
 
 
 def stored_items(analysis: Analysis) -> dict[tuple[str, str], MemoryItem]:
@@ -105,10 +95,8 @@ def _mentioned(analysis: Analysis) -> set[str]:
 
 
 def _last_touched(analysis: Analysis) -> dict[str, float]:
-    calls = sorted(analysis.session.all(Call), key=lambda call: call.at)
-    return {
-        p: call.at for call in calls for p in (*reads_of(analysis, call), *edits_of(analysis, call))
-    }
+    calls = sorted(analysis.calls, key=lambda call: call.at)
+    return {path: call.at for call in calls for path in files_of(analysis, call)}
 
 
 def _is_used(analysis: Analysis, event: Reported, item: Item) -> bool:
@@ -120,6 +108,6 @@ def _is_used(analysis: Analysis, event: Reported, item: Item) -> bool:
 
 def _calls_and_replies(analysis: Analysis) -> list[tuple[float, str]]:
     session = analysis.session
-    keys = [(call.at, text_key(TextKind.COMMAND, call.id)) for call in session.all(Call)]
+    keys = [(call.at, text_key(TextKind.COMMAND, call.id)) for call in analysis.calls]
     keys += [(r.at, text_key(TextKind.REPLY, r.id)) for r in session.all(Reply) if r.prose_tokens]
     return [(at, text) for at, key in sorted(keys) if (text := analysis.text(key))]

@@ -1,7 +1,7 @@
 """The versions of a session's plan: the plugin's if it reports one, or else the client's own."""
 
-from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from ctxstats.events.reports import PlanReport
 from ctxstats.events.types import PlanChange, PlanStep
@@ -9,21 +9,18 @@ from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.reading import Basis, Reading
-from ctxstats.signals.records import Call
 from msgspec.structs import replace
 
 DONE = "completed"
 NO_PLAN = "The session had no plan."
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     at: float
     steps: tuple[PlanStep, ...]
 
 
-@dataclass(frozen=True)
-class PlanHistory:
+class PlanHistory(NamedTuple):
     versions: list[Version]
     reported: bool
 
@@ -46,12 +43,9 @@ def plan_history(analysis: Analysis) -> PlanHistory:
 
 def _additions(analysis: Analysis) -> dict[str, int]:
     """Number each run of calls that add steps, by call id. Such a run makes one version."""
-    runs = groupby(analysis.get(main_thread).calls, key=_adds_a_step)
-    return {call.id: n for n, (adds, calls) in enumerate(runs) if adds for call in calls}
-
-
-def _adds_a_step(call: Call) -> bool:
-    return call.input.plan is not None and call.input.plan.how == "add"
+    calls = main_thread(analysis).calls
+    runs = groupby(calls, key=lambda call: bool(call.input.plan and call.input.plan.how == "add"))
+    return {call.id: n for n, (adds, run) in enumerate(runs) if adds for call in run}
 
 
 def _reported_versions(analysis: Analysis) -> list[Version]:
@@ -77,16 +71,14 @@ def _clients_versions(analysis: Analysis) -> list[Version]:
     return list(versions.values())
 
 
-def _changed(
-    steps: tuple[PlanStep, ...], change: PlanChange, new_task: str
-) -> tuple[PlanStep, ...]:
+def _changed(steps: tuple[PlanStep, ...], change: PlanChange, task: str) -> tuple[PlanStep, ...]:
     if change.how == "replace":
         return change.steps
     [given] = change.steps
     if change.how == "add":
         # A task list takes over from a written plan, whose steps it restates.
         tasks = [step for step in steps if step.task]
-        return (*tasks, replace(given, task=new_task or str(len(tasks) + 1)))
+        return (*tasks, replace(given, task=task or str(len(tasks) + 1)))
     updated = (_updated(step, given) if step.task == given.task else step for step in steps)
     return tuple(step for step in updated if step.status != "deleted")
 

@@ -8,20 +8,19 @@ from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import Report
 from ctxstats.events.types import Reported
 from ctxstats.signals.declare import Analysis, Evidence, Explain
+from ctxstats.signals.records import by_time
 
 R = TypeVar("R", bound=Report)
 
 
 class Received(NamedTuple, Generic[R]):
-    """A report, with the event that carried it."""
-
     event: Reported
     report: R
 
 
 def _by_type(analysis: Analysis) -> dict[type, list[Received[Any]]]:
     grouped: dict[type, list[Received[Any]]] = defaultdict(list)
-    for event in sorted(analysis.session.all(Reported), key=lambda event: (event.at, event.id)):
+    for event in sorted(analysis.session.all(Reported), key=by_time):
         grouped[type(event.report)].append(Received(event, event.report))
     return grouped
 
@@ -44,14 +43,11 @@ def project_path(analysis: Analysis, path: str) -> str:
 
 def report_evidence(*kinds: type[Report]) -> Explain:
     """Return a function that lists the reports of these types as evidence."""
-    return lambda analysis: [
-        as_evidence(each.event) for kind in kinds for each in reports(analysis, kind)
-    ]
+    return lambda analysis: [as_evidence(e) for kind in kinds for e, _ in reports(analysis, kind)]
 
 
 def as_evidence(event: Reported, note: str = "", counted: bool = True) -> Evidence:
     tag = str(event.report.__struct_config__.tag)
     what = note or f"{'an' if tag[0] in 'aeio' else 'a'} {tag} report"
-    return Evidence(
-        event.at, f"{what} from {event.report.plugin}", counted, text_key(TextKind.REPORT, event.id)
-    )
+    key = text_key(TextKind.REPORT, event.id)
+    return Evidence(event.at, f"{what} from {event.report.plugin}", counted, key)

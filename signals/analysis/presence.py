@@ -1,26 +1,27 @@
 """Which plugins are in a session, and whether their hooks are seen to run."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import Any
 
 from ctxstats.events.reports import DegradedReport, TaskReport
 from ctxstats.events.types import HookRun, Injection, Outcome, Reported, Role, ToolsOffered
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
+from msgspec import Struct
 
 _HOOKED, _REPORTS, _DEGRADED = "hooked", "reports", "degraded"
 _ANY_HOOK = ("", _HOOKED)
 
 Sign = tuple[tuple[str, str], int]
+"""A plugin with what was seen of it (a tool's role, or one of the words above), and a count."""
 
 
-@dataclass
-class Presence:
+class Presence(Struct):
     hooks_seen: bool = False
     degraded: bool = False
     """Whether it reported a fallback."""
-    roles: set[Role] = field(default_factory=set)
+    roles: set[Role] = set()
     """The roles of its tools that were offered or called."""
 
 
@@ -38,31 +39,22 @@ def _of_hook(event: HookRun | Injection) -> Iterator[Sign]:
         yield (event.plugin, _HOOKED), 1
 
 
-def _of_offer(offer: ToolsOffered) -> Iterator[Sign]:
-    return (((offer.plugin, role), 1) for role in offer.roles)
-
-
 def _of_report(event: Reported) -> Iterator[Sign]:
-    if not isinstance(event.report, TaskReport):
-        yield (
-            (
-                event.report.plugin,
-                _DEGRADED if isinstance(event.report, DegradedReport) else _REPORTS,
-            ),
-            1,
-        )
+    if not isinstance(report := event.report, TaskReport):
+        yield (report.plugin, _DEGRADED if isinstance(report, DegradedReport) else _REPORTS), 1
 
 
-_reports = Sums(Reported, _of_report)
-_calls = Sums(Call, _of_call)
-_runs = Sums(HookRun, _of_hook)
-_injections = Sums(Injection, _of_hook)
-_offers = Sums(ToolsOffered, _of_offer)
+_SIGNS: list[Sums[Any, tuple[str, str]]] = [
+    Sums(Call, _of_call),
+    Sums(HookRun, _of_hook),
+    Sums(Injection, _of_hook),
+    Sums(ToolsOffered, lambda offer: (((offer.plugin, role), 1) for role in offer.roles)),
+    Sums(Reported, _of_report),
+]
 
 
 def _signs(analysis: Analysis) -> set[tuple[str, str]]:
-    total = analysis.session.total
-    return {*total(_calls), *total(_runs), *total(_injections), *total(_offers), *total(_reports)}
+    return {sign for sums in _SIGNS for sign in analysis.session.total(sums)}
 
 
 def any_hook_ran(analysis: Analysis) -> bool:
@@ -70,7 +62,6 @@ def any_hook_ran(analysis: Analysis) -> bool:
 
 
 def plugins(analysis: Analysis) -> dict[str, Presence]:
-    """Return what was seen of each plugin, by name."""
     found: dict[str, Presence] = {}
     for plugin, sign in sorted(analysis.get(_signs)):
         if plugin not in ("", UNKNOWN_PLUGIN):

@@ -2,8 +2,8 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from ctxstats.events.reports import RestoreReport, SnapshotReport
 from ctxstats.events.types import HookOutputKind, HookRun, Injection, Prompt, SnapshotFound
@@ -11,14 +11,13 @@ from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.timeline import Segment, main_thread, only, threads
 from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Request
+from ctxstats.signals.records import Call
 
 _HOOK_LEAD_SECONDS = 2
 """A hook can run just before the line that marks the compaction is stamped."""
 
 
-@dataclass(frozen=True)
-class Recovery:
+class Recovery(NamedTuple):
     """A compaction, the segments on each side of it, and what followed."""
 
     compaction: Compaction
@@ -33,9 +32,7 @@ class Recovery:
 
 def productive_calls(analysis: Analysis) -> set[Call]:
     """Return the edits, verifications, and new searches that found something."""
-    calls = [
-        call for thread in analysis.get(threads).values() for call in thread.calls if call.executed
-    ]
+    calls = [c for thread in analysis.get(threads).values() for c in thread.calls if c.executed]
     productive = set()
     searched: set[str] = set()
     for call in sorted(calls, key=lambda call: call.at):
@@ -65,36 +62,28 @@ def recoveries(analysis: Analysis) -> list[Recovery]:
 def _recovery(
     analysis: Analysis, compaction: Compaction, before: Segment, after: Segment, found: bool
 ) -> Recovery:
-    opening = list(after.before_first_turn())
     reported = _restore_was_reported(analysis, compaction, after)
     marked = (step for step in after.steps if isinstance(step, Injection | HookRun))
-    implied = reported or any(step.mark is HookOutputKind.RESTORE for step in marked)
+    snapshot = found or reported or any(step.mark is HookOutputKind.RESTORE for step in marked)
     # With no profile to know its text by, a reported restore is what was injected just then.
     arrived = any(
         each.mark is HookOutputKind.RESTORE
         or (reported and not each.mark and each.hook == "SessionStart")
-        for each in only(Injection, opening)
+        for each in only(Injection, after.opening)
         if not each.spilled
     )
-    decided = arrived or bool(only(Request, after.steps))
+    restored = arrived if snapshot and (arrived or after.turns) else None
 
     productive = analysis.get(productive_calls)
     first = next((call for call in only(Call, after.steps) if call in productive), None)
     # After a compaction by hand, the agent waits for the next prompt.
-    start = max([compaction.at, *(prompt.at for prompt in only(Prompt, opening))])
-    return Recovery(
-        compaction,
-        before,
-        after,
-        snapshot=found or implied,
-        restored=arrived if (found or implied) and decided else None,
-        first_productive=first,
-        back_at_work_ms=round(max(first.at - start, 0) * 1000) if first and start else None,
-    )
+    start = max([compaction.at, *(prompt.at for prompt in only(Prompt, after.opening))])
+    back_at_work_ms = round(max(first.at - start, 0) * 1000) if first and start else None
+    return Recovery(compaction, before, after, snapshot, restored, first, back_at_work_ms)
 
 
 def _restore_was_reported(analysis: Analysis, compaction: Compaction, after: Segment) -> bool:
-    turns = only(Request, after.steps)
+    turns = after.turns
     earliest, latest = compaction.at - _HOOK_LEAD_SECONDS, turns[0].at if turns else math.inf
     received = reports(analysis, RestoreReport)
     first = bisect_left(received, earliest, key=lambda each: each.event.at)

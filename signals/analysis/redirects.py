@@ -1,7 +1,7 @@
 """What the agent did after each substitution."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from ctxstats.events.types import Outcome, Prompt
 from ctxstats.signals.analysis.carry import dollars_of
@@ -20,8 +20,7 @@ class Response(StrEnum):
     ABANDONED = "abandoned"
 
 
-@dataclass(frozen=True)
-class Redirect:
+class Redirect(NamedTuple):
     call: Call
     response: Response
     turns: list[Request]
@@ -43,20 +42,19 @@ def redirects(analysis: Analysis) -> list[Redirect]:
         for index, step in enumerate(thread.steps):
             if isinstance(step, Call) and step.outcome is Outcome.SUBSTITUTED:
                 later = thread.steps[index + 1 : index + _STEPS_TO_LOOK_AHEAD]
-                # A rewritten command runs in the same turn.
-                found.append(
-                    Redirect(step, Response.FOLLOWED, []) if step.executed else _after(step, later)
-                )
+                found.append(_after(step, later))
     return list(filter(None, found))
 
 
 def spent(found: list[Redirect]) -> tuple[int, float | None]:
     """Return the turns and dollars that redirects took. One turn can answer several."""
-    turns = list(dict.fromkeys(turn for redirect in found for turn in redirect.turns))
+    turns = {turn for redirect in found for turn in redirect.turns}
     return len(turns), dollars_of(turns)
 
 
 def _after(redirected: Call, later: list[Step]) -> Redirect | None:
+    if redirected.executed:  # A rewritten command runs in the same turn.
+        return Redirect(redirected, Response.FOLLOWED, [])
     turns: list[Request] = []
     looked_at = 0
     for step in later:

@@ -4,17 +4,17 @@ import math
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from ctxstats.events.shell.command_model import EVERYTHING, FileRead
 from ctxstats.events.types import Context, Prompt
 from ctxstats.signals.analysis.timeline import Thread, by_outcome, main_thread, only, threads
-from ctxstats.signals.declare import Analysis
+from ctxstats.signals.declare import Analysis, Evidence, call_evidence
 from ctxstats.signals.records import Call
 
 _CLIENTS_LINE_LIMIT = 2_000
-# They change files without naming them.
+# These commands change files without naming them.
 _REWRITE_FILES = frozenset(
     [f"git {verb}" for verb in ("pull", "switch", "merge", "rebase", "apply", "cherry-pick")]
     + ["git revert", "git checkout", "git stash", "black", "isort", "ruff format", "prettier"]
@@ -22,12 +22,15 @@ _REWRITE_FILES = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(NamedTuple):
     call: Call
     tokens: int
     """How much of its result had been seen before."""
     path: str | None = None
+
+    @property
+    def evidence(self) -> Evidence:
+        return call_evidence(self.call, f"~{self.tokens:,} tokens again")
 
 
 class _Edits:
@@ -35,7 +38,7 @@ class _Edits:
 
     def __init__(self, analysis: Analysis) -> None:
         self._times: dict[str, list[float]] = defaultdict(list)
-        for call in analysis.session.all(Call):
+        for call in analysis.calls:
             inputs = call.input
             rewritten = inputs.undoes or ((EVERYTHING,) if inputs.program in _REWRITE_FILES else ())
             for path in (*inputs.edits, *rewritten) if call.executed else ():
@@ -52,8 +55,8 @@ class _Edits:
 class _SeenLines:
     """The line ranges that have been read, of each version of each file."""
 
-    def __init__(self, edits: _Edits) -> None:
-        self._edits = edits
+    def __init__(self, analysis: Analysis) -> None:
+        self._edits = analysis.get(_Edits)
         self._ranges: dict[tuple[str, int], list[tuple[int, float]]] = {}
 
     def repeat_in(self, call: Call) -> Repeat | None:
@@ -111,7 +114,7 @@ def rereads(analysis: Analysis) -> list[Repeat]:
     found = []
     for thread in analysis.get(threads).values():
         for segment in thread.segments:
-            seen = _SeenLines(analysis.get(_Edits))
+            seen = _SeenLines(analysis)
             for call in only(Call, segment.steps):
                 if call.input.reads and _was_shown(call):
                     found.append(seen.repeat_in(call))
@@ -121,13 +124,13 @@ def rereads(analysis: Analysis) -> list[Repeat]:
 
 def rework(analysis: Analysis) -> list[list[Repeat]]:
     """Return, for each compaction, the later reads and searches that repeat earlier ones."""
-    before = _SeenLines(analysis.get(_Edits))
+    before = _SeenLines(analysis)
     searched: set[str] = set()
     result = []
     for segment in analysis.get(main_thread).segments:
         calls = [call for call in only(Call, segment.steps) if _was_shown(call)]
         if segment.opened_by:
-            result.append(_repeats_of(calls, before, searched, _SeenLines(analysis.get(_Edits))))
+            result.append(_repeats_of(calls, before, searched, _SeenLines(analysis)))
         for call in calls:
             before.add(call)
         searched.update(call.input.hash for call in calls if call.input.searches)
@@ -170,10 +173,9 @@ def same_calls(analysis: Analysis) -> list[list[Call]]:
 
 def failing_loops(analysis: Analysis) -> list[list[Call]]:
     """Return the runs of one call failing repeatedly, with no edit or prompt between."""
-    edits = _edit_times(analysis.session.all(Call))
-    runs = [
-        run for thread in analysis.get(threads).values() for run in _failing_runs(thread, edits)
-    ]
+    edits = _edit_times(analysis.calls)
+    runs = (run for each in analysis.get(threads).values() for run in _failing_runs(each, edits))
+
     return [run for run in runs if len(run) >= analysis.session.config.settings.loop_threshold]
 
 

@@ -1,18 +1,19 @@
 """A task's files: those that are relevant, those that a pack chose, and those the agent used."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from ctxstats.events.reports import Lines, PackReport, TaskReport
 from ctxstats.signals.analysis.plugin_reports import latest, project_path, reports
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
+from msgspec.structs import replace
 
 NO_GROUND_TRUTH = "The task's relevant files are unknown. Name them with `ctx-stats annotate`."
 NO_PACK = "No plugin reported a context pack."
 
 
-@dataclass(frozen=True)
-class GroundTruth:
+class GroundTruth(NamedTuple):
     """What `annotate` or a benchmark said of the task, and what is relevant to it."""
 
     name: str | None
@@ -22,8 +23,7 @@ class GroundTruth:
     memory: frozenset[str]
 
 
-@dataclass(frozen=True)
-class Pack:
+class Pack(NamedTuple):
     selected: frozenset[str]
     preloaded: frozenset[str]
     chunks: tuple[Lines, ...]
@@ -32,15 +32,12 @@ class Pack:
 def ground_truth(analysis: Analysis) -> GroundTruth:
     lines = _in_project(analysis, latest(analysis, TaskReport, "relevant_lines") or ())
     files = latest(analysis, TaskReport, "relevant_files")
+    paths = [r.path for r in lines] if files is None else [project_path(analysis, f) for f in files]
     tags = [received.report.tags or {} for received in reports(analysis, TaskReport)]
     return GroundTruth(
         name=latest(analysis, TaskReport, "name"),
         tags={key: value for given in tags for key, value in given.items()},
-        files=frozenset(
-            (each.path for each in lines)
-            if files is None
-            else (project_path(analysis, f) for f in files)
-        ),
+        files=frozenset(paths),
         lines=lines,
         memory=frozenset(latest(analysis, TaskReport, "relevant_memory") or ()),
     )
@@ -55,7 +52,7 @@ def pack(analysis: Analysis) -> Pack | None:
     return Pack(
         selected=frozenset(project_path(analysis, file.path) for file in files),
         preloaded=frozenset(project_path(analysis, file.path) for file in files if file.preloaded),
-        chunks=_in_project(analysis, tuple(chunk for each in packs for chunk in each.chunks)),
+        chunks=_in_project(analysis, (chunk for each in packs for chunk in each.chunks)),
     )
 
 
@@ -67,21 +64,20 @@ def edits_of(analysis: Analysis, call: Call) -> list[str]:
     return [analysis.session.info.relative(path) for path in call.input.edits]
 
 
+def files_of(analysis: Analysis, call: Call) -> list[str]:
+    return reads_of(analysis, call) + edits_of(analysis, call)
+
+
 def files_read(analysis: Analysis) -> frozenset[str]:
-    calls = (call for call in analysis.session.all(Call) if call.input.reads and call.succeeded)
+    calls = (call for call in analysis.calls if call.input.reads and call.succeeded)
     return frozenset(path for call in calls for path in reads_of(analysis, call))
 
 
 def files_used(analysis: Analysis) -> frozenset[str]:
     """Return the files that the agent read or edited."""
-    calls = (call for call in analysis.session.all(Call) if call.edited)
-    return analysis.get(files_read).union(
-        path for call in calls for path in edits_of(analysis, call)
-    )
+    edited = {path for call in analysis.calls if call.edited for path in edits_of(analysis, call)}
+    return analysis.get(files_read) | edited
 
 
-def _in_project(analysis: Analysis, ranges: tuple[Lines, ...]) -> tuple[Lines, ...]:
-    return tuple(
-        Lines(path=project_path(analysis, r.path), start_line=r.start_line, end_line=r.end_line)
-        for r in ranges
-    )
+def _in_project(analysis: Analysis, ranges: Iterable[Lines]) -> tuple[Lines, ...]:
+    return tuple(replace(each, path=project_path(analysis, each.path)) for each in ranges)

@@ -4,36 +4,38 @@ import heapq
 from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain, takewhile
 from typing import TypeVar
 
 from ctxstats.events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
 from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Request
+from ctxstats.signals.records import Call, Request, by_time
+from msgspec import Struct
 
 Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
 S = TypeVar("S", bound=Step)
 
 
-@dataclass
-class Segment:
+class Segment(Struct):
     """The steps between two compactions: all that the model had in its context at once."""
 
     opened_by: Compaction | None
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Step] = []
+
+    @property
+    def turns(self) -> list[Request]:
+        return only(Request, self.steps)
 
     @property
     def sized_turns(self) -> list[Request]:
         """The turns whose context size is logged."""
-        return [turn for turn in only(Request, self.steps) if turn.usage.context]
+        return [turn for turn in self.turns if turn.usage.context]
 
-    def before_first_turn(self) -> Iterator[Step]:
-        for step in self.steps:
-            if isinstance(step, Request):
-                return
-            yield step
+    @property
+    def opening(self) -> list[Step]:
+        """The steps before the first turn."""
+        return list(takewhile(lambda step: not isinstance(step, Request), self.steps))
 
 
 class Thread:
@@ -43,6 +45,7 @@ class Thread:
         self.steps = _in_order(steps)
         self.calls = only(Call, self.steps)
         self.turns = only(Request, self.steps)
+        self.prompts = only(Prompt, self.steps)
         self.segments = [Segment(opened_by=None)]
         for step in self.steps:
             if isinstance(step, Compaction):
@@ -74,21 +77,13 @@ def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
 
 def threads(analysis: Analysis) -> dict[str, Thread]:
     """Return each agent's thread, by its id."""
-    session = analysis.session
-    turns = [request for request in session.all(Request) if request.purpose is Purpose.TURN]
-    groups: list[Sequence[Step]] = [
-        turns,
-        session.compactions,
-        session.all(Prompt),
-        session.all(Call),
-        session.all(Injection),
-        session.all(Context),
-        session.all(HookRun),
-    ]
+    turns = (request for request in analysis.requests if request.purpose is Purpose.TURN)
+    others: Iterable[Sequence[Step]] = map(
+        analysis.session.all, (Prompt, Call, Injection, Context, HookRun)
+    )
     by_agent: dict[str, list[Step]] = defaultdict(list, {MAIN: []})
-    for group in groups:
-        for step in group:
-            by_agent[step.agent].append(step)
+    for step in chain(turns, analysis.session.compactions, *others):
+        by_agent[step.agent].append(step)
     return {agent: Thread(steps) for agent, steps in sorted(by_agent.items())}
 
 
@@ -106,9 +101,7 @@ def _in_order(steps: list[Step]) -> list[Step]:
     logged.sort(key=lambda s: (s.position, not isinstance(s, Request), s.id))
     if len(logged) == len(steps):
         return logged
-    hooked = sorted((s for s in steps if s.position is None), key=lambda s: (s.at, s.id))
-    clock = accumulate((step.at for step in logged), max)
-    timed = heapq.merge(
-        zip(clock, logged, strict=True), ((s.at, s) for s in hooked), key=lambda pair: pair[0]
-    )
+    hooked = sorted((s for s in steps if s.position is None), key=by_time)
+    clocked = zip(accumulate((step.at for step in logged), max), logged, strict=True)
+    timed = heapq.merge(clocked, ((step.at, step) for step in hooked), key=lambda pair: pair[0])
     return [step for _, step in timed]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from statistics import median
 from typing import Any
 
@@ -14,22 +15,16 @@ from ctxstats.signals.analysis.timeline import only
 from ctxstats.signals.compactions import Compaction, nearest
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.prices import PICO
-from ctxstats.signals.reading import LOWER_BOUND, Basis, Reading, estimated, measured, unknown
-from ctxstats.signals.records import Call, Request
+from ctxstats.signals.reading import LOWER_BOUND, Reading, all_true, estimated, measured, unknown
+from ctxstats.signals.records import Call, Request, by_time
 
 _TURNS_COMPARED = 5
 
 
 def _no_compaction(analysis: Analysis) -> Reading:
-    """Return the null reading of a session that shows no compaction."""
     if analysis.session.has_only_stream:
-        return unknown("An output stream reports no compactions. Import its full log, or rollout.")
+        return unknown("An output stream reports no compactions. Import the session's full log.")
     return unknown("The session was not compacted.")
-
-
-def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for recovery in analysis.get(recoveries):
-        yield Evidence(recovery.compaction.at, f"{recovery.compaction.trigger} compaction".strip())
 
 
 @signal(
@@ -37,12 +32,14 @@ def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.COUNT,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=29,
     meaning="How often the main thread's context was replaced by a summary.",
     formula="Completed compactions of the main thread, each once however many sources saw it.",
     pitfall="Longer sessions compact more, so compare sessions of similar length.",
-    evidence=_compaction_evidence,
+    evidence=lambda analysis: [
+        Evidence(each.compaction.at, f"{each.compaction.trigger} compaction".strip())
+        for each in analysis.get(recoveries)
+    ],
 )
 def compaction_event_count(analysis: Analysis) -> Reading:
     if analysis.session.has_only_stream:
@@ -50,13 +47,9 @@ def compaction_event_count(analysis: Analysis) -> Reading:
     return measured(sum(1 for each in analysis.session.compactions if each.agent == MAIN))
 
 
-def _every(outcomes: list[bool]) -> Reading:
-    return Reading(all(outcomes), sum(outcomes), len(outcomes), Basis.MEASURED)
-
-
 def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
     for recovery in analysis.get(recoveries):
-        note = "compaction with a snapshot" if recovery.snapshot else "compaction with no snapshot"
+        note = f"compaction with {'a' if recovery.snapshot else 'no'} snapshot"
         yield Evidence(recovery.compaction.at, note, recovery.snapshot)
 
 
@@ -65,7 +58,6 @@ def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.BOOL,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=49,
     meaning="Whether a plugin saved the session's state before every compaction.",
     formula="Compactions with a snapshot (reported, found by the profile's probe, or implied by a "
@@ -75,7 +67,7 @@ def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
 )
 def snapshot_created(analysis: Analysis) -> Reading:
     outcomes = [recovery.snapshot for recovery in analysis.get(recoveries)]
-    return _every(outcomes) if outcomes else _no_compaction(analysis)
+    return all_true(outcomes) if outcomes else _no_compaction(analysis)
 
 
 def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
@@ -90,7 +82,6 @@ def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.BOOL,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=47,
     meaning="Whether every snapshot reached the model whole before its next turn.",
     formula="Snapshots injected before the next turn, and not spilled to a file ÷ snapshots.",
@@ -101,14 +92,8 @@ def restore_success(analysis: Analysis) -> Reading:
     snapshots = [recovery for recovery in analysis.get(recoveries) if recovery.snapshot]
     outcomes = [recovery.restored for recovery in snapshots if recovery.restored is not None]
     if outcomes:
-        return _every(outcomes)
+        return all_true(outcomes)
     return unknown("No turn has followed the snapshot." if snapshots else "No snapshot was taken.")
-
-
-def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for recovery in analysis.get(recoveries):
-        if recovery.first_productive and recovery.back_at_work_ms is not None:
-            yield call_evidence(recovery.first_productive, f"after {recovery.back_at_work_ms} ms")
 
 
 @signal(
@@ -116,51 +101,47 @@ def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.MS,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=50,
     meaning="Time from a compaction to the first productive call.",
     formula="From the end of a compaction (or the next prompt, if the agent was idle) to the first "
     "edit, verification, or new search that finds something. The median over compactions.",
     pitfall="It includes the model's own speed, and a session with one compaction gives only one "
     "sample.",
-    evidence=_back_at_work_evidence,
+    evidence=lambda analysis: [
+        call_evidence(each.first_productive, f"after {each.back_at_work_ms} ms")
+        for each in analysis.get(recoveries)
+        if each.first_productive and each.back_at_work_ms is not None
+    ],
 )
 def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
     recovery = analysis.get(recoveries)
     times = [each.back_at_work_ms for each in recovery if each.back_at_work_ms is not None]
-    if times:
-        return measured(median(times))
-    return (
-        unknown("No productive call has followed a compaction.")
-        if recovery
-        else _no_compaction(analysis)
-    )
+    if not recovery:
+        return _no_compaction(analysis)
+    if not times:
+        return unknown("No productive call has followed a compaction.")
+    return measured(median(times))
 
 
 @signal(
     "runtime.rework_after_compaction",
     Type.TOKENS,
     better=Better.LOWER,
-    shared=True,
     team_position=48,
     meaning="How much the agent had to read and search again after compactions.",
     formula="Results after a compaction that repeat a search, or a read of an unchanged file, from "
     "before it.",
     pitfall="Some of it is unavoidable: the agent must read a file again before it edits it.",
-    evidence=lambda analysis: [
-        call_evidence(each.call, f"~{each.tokens:,} tokens again")
-        for repeats in analysis.get(rework)
-        for each in repeats
-    ],
+    evidence=lambda analysis: [each.evidence for each in chain(*analysis.get(rework))],
 )
 def rework_after_compaction(analysis: Analysis) -> Reading:
     if not analysis.get(recoveries):
         return _no_compaction(analysis)
-    return estimated(sum(each.tokens for repeats in analysis.get(rework) for each in repeats))
+    return estimated(sum(each.tokens for each in chain(*analysis.get(rework))))
 
 
 def _summaries(analysis: Analysis) -> list[Request]:
-    return sorted(analysis.session.total(summary_requests), key=lambda each: (each.at, each.id))
+    return sorted(analysis.session.total(summary_requests), key=by_time)
 
 
 def _summary_cost(analysis: Analysis, recovery: Recovery) -> float | None:
@@ -206,7 +187,7 @@ def _cost_row(analysis: Analysis, recovery: Recovery) -> dict[str, Any]:
     "cache write, and the mean cost of up to five turns on each side.",
     pitfall="Many clients do not log the summary's request.",
     evidence=lambda analysis: [
-        Evidence(k.compaction.at, "compaction") for k in analysis.get(recoveries)
+        Evidence(each.compaction.at, "compaction") for each in analysis.get(recoveries)
     ],
 )
 def compaction_cost(analysis: Analysis) -> Reading:
@@ -227,7 +208,7 @@ def _later_reads(analysis: Analysis) -> dict[tuple[Compaction, str], list[Call]]
 def _rework_of(
     analysis: Analysis, loss: Loss, recovery: Recovery, repeats: list[Repeat]
 ) -> list[Call]:
-    """Return the calls after the compaction that went to finding this out again."""
+    """Return the calls after the compaction that had to find this out again."""
     if loss.kind == "file":
         reads = analysis.get(_later_reads).get((recovery.compaction, loss.source), [])
         return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
@@ -291,6 +272,5 @@ def compaction_losses(analysis: Analysis) -> Reading:
         for number, _, loss, calls in _losses(analysis)
     ]
     all_checked = all(recovery.compaction.id in checked for recovery in analysis.get(recoveries))
-    return estimated(
-        rows, None if all_checked else f"{LOWER_BOUND}: not every summary's text is stored."
-    )
+    caveat = None if all_checked else f"{LOWER_BOUND}: not every summary's text is stored."
+    return estimated(rows, caveat)

@@ -16,7 +16,7 @@ from ctxstats.events.types import HookOutputKind, Injection
 from ctxstats.signals.analysis.plan_history import plan_history
 from ctxstats.signals.analysis.plugin_reports import as_evidence, latest, report_evidence, reports
 from ctxstats.signals.analysis.presence import plugins, routing_plugins
-from ctxstats.signals.analysis.timeline import main_thread, threads
+from ctxstats.signals.analysis.timeline import main_thread, only, threads
 from ctxstats.signals.compactions import nearest
 from ctxstats.signals.declare import Analysis, Evidence, Type, signal
 from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
@@ -55,16 +55,14 @@ def plugin_scope(analysis: Analysis) -> Reading:
     evidence=report_evidence(ConfigReport, PackReport),
 )
 def context_strategy(analysis: Analysis) -> Reading:
-    strategy = latest(analysis, PackReport, "strategy") or latest(
-        analysis, ConfigReport, "strategy"
-    )
+    strategy = latest(analysis, PackReport, "strategy")
+    strategy = strategy or latest(analysis, ConfigReport, "strategy")
     return reported(strategy) if strategy else unknown("No plugin reported a strategy.")
 
 
 @signal(
     "config.plan_artifact_enabled",
     Type.BOOL,
-    shared=True,
     team_position=55,
     meaning="Whether plans are kept.",
     formula="As reported; otherwise true once any plan is seen.",
@@ -98,30 +96,24 @@ def nudges(analysis: Analysis) -> list[Evidence]:
         if (index := nearest(own, event.at)) is not None:
             matched.add(own.pop(index).id)
     seen = [each for each in injected if each.id not in matched]
-    return [
-        *(Evidence(i.at, f"~{i.tokens:,} tokens at {i.hook} {i.plugin}".strip()) for i in seen),
-        *map(as_evidence, later),
-    ]
+    return [*map(injection_evidence, seen), *map(as_evidence, later)]
+
+
+def injection_evidence(each: Injection) -> Evidence:
+    return Evidence(each.at, f"~{each.tokens:,} tokens at {each.hook} {each.plugin}".strip())
 
 
 def _injected_nudges(analysis: Analysis) -> Iterator[Injection]:
     for thread in analysis.get(threads).values():
         first_turn = thread.steps.index(thread.turns[0]) if thread.turns else len(thread.steps)
-        for step in thread.steps[first_turn:]:
-            if isinstance(step, Injection) and _is_nudge(step):
-                yield step
-
-
-def _is_nudge(injection: Injection) -> bool:
-    return injection.mark is HookOutputKind.NUDGE or (
-        not injection.mark and injection.hook != "SessionStart"
-    )
+        for each in only(Injection, thread.steps[first_turn:]):
+            if each.mark is HookOutputKind.NUDGE or (not each.mark and each.hook != "SessionStart"):
+                yield each
 
 
 @signal(
     "config.system_reminders_enabled",
     Type.BOOL,
-    shared=True,
     team_position=56,
     meaning="Whether a plugin nudges the agent as it works.",
     formula="As reported; otherwise true once a nudge is seen.",

@@ -21,7 +21,6 @@ from ctxstats.signals.analysis.task_files import (
 )
 from ctxstats.signals.analysis.timeline import main_thread, only
 from ctxstats.signals.declare import (
-    NO_CALL,
     About,
     Analysis,
     Better,
@@ -31,11 +30,21 @@ from ctxstats.signals.declare import (
     call_evidence,
     signal,
 )
-from ctxstats.signals.reading import Basis, Reading, estimated, measured, ratio, reported, unknown
-from ctxstats.signals.records import Call, Request
-from ctxstats.signals.sections.token_usage import NO_REQUEST, UNMARKED_INJECTIONS
+from ctxstats.signals.reading import (
+    NO_CALL,
+    NO_REQUEST,
+    Basis,
+    Reading,
+    estimated,
+    measured,
+    ratio,
+    reported,
+    unknown,
+)
+from ctxstats.signals.sections.configuration import injection_evidence
+from ctxstats.signals.sections.token_usage import UNMARKED_INJECTIONS
 
-Files = frozenset[str]
+Files = Callable[[Analysis, Pack], frozenset[str]]
 
 _PACKS = report_evidence(PackReport)
 _EMPTY_PACK = "The pack selected no file."
@@ -55,7 +64,7 @@ def context_files_selected(analysis: Analysis) -> Reading:
 
 
 def _use_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         if call.edited:
             yield call_evidence(call, f"edited {', '.join(edits_of(analysis, call))}")
         elif call.succeeded and (read := reads_of(analysis, call)):
@@ -72,9 +81,7 @@ def _use_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_use_evidence,
 )
 def context_files_used_by_agent(analysis: Analysis) -> Reading:
-    if not analysis.session.all(Call):
-        return unknown(NO_CALL)
-    return measured(sorted(analysis.get(files_used)))
+    return measured(sorted(analysis.get(files_used))) if analysis.calls else unknown(NO_CALL)
 
 
 def _missed(analysis: Analysis) -> list[str]:
@@ -94,19 +101,13 @@ def _missed(analysis: Analysis) -> list[str]:
 def missed_relevant_files(analysis: Analysis) -> Reading:
     if not analysis.get(pack):
         return unknown(NO_PACK)
-    return (
-        reported(_missed(analysis))
-        if analysis.get(ground_truth).files
-        else unknown(NO_GROUND_TRUTH)
-    )
+    if not analysis.get(ground_truth).files:
+        return unknown(NO_GROUND_TRUTH)
+    return reported(_missed(analysis))
 
 
 def _share_of_files(
-    signal_id: str,
-    of: Callable[[Analysis, Pack], Files],
-    where: Callable[[Analysis, Pack], Files],
-    when_empty: str,
-    **about: Unpack[About],
+    signal_id: str, of: Files, where: Files, when_empty: str, **about: Unpack[About]
 ) -> Signal:
     """Declare the share of the files `of` that are also among `where`."""
 
@@ -115,15 +116,14 @@ def _share_of_files(
             counted = where(analysis, packed)
             yield from (Evidence(0, path, path in counted) for path in sorted(of(analysis, packed)))
 
-    @signal(signal_id, Type.RATIO, evidence=evidence, **about)
     def share(analysis: Analysis) -> Reading:
-        packed = analysis.get(pack)
-        if packed is None:
+        if not (packed := analysis.get(pack)):
             return unknown(NO_PACK)
         below = of(analysis, packed)
         return ratio(len(below & where(analysis, packed)), len(below), when_empty, Basis.REPORTED)
 
-    return share
+    about["evidence"] = evidence
+    return signal(signal_id, Type.RATIO, **about)(share)
 
 
 context_precision = _share_of_files(
@@ -132,7 +132,6 @@ context_precision = _share_of_files(
     where=lambda analysis, _: analysis.get(files_used),
     when_empty=_EMPTY_PACK,
     better=Better.HIGHER,
-    shared=True,
     team_position=20,
     meaning="Share of the selected files that the agent used.",
     formula="Selected files that were used ÷ selected files.",
@@ -145,7 +144,6 @@ context_recall = _share_of_files(
     where=lambda _, packed: packed.selected,
     when_empty="The agent used no file.",
     better=Better.HIGHER,
-    shared=True,
     team_position=21,
     meaning="Share of the files that the agent used which the pack had selected.",
     formula="Used files that were selected ÷ used files.",
@@ -158,7 +156,6 @@ context_relevant_recall = _share_of_files(
     where=lambda _, packed: packed.selected,
     when_empty=NO_GROUND_TRUTH,
     better=Better.HIGHER,
-    shared=True,
     team_position=22,
     meaning="Share of the relevant files that the pack selected.",
     formula="Relevant files that were selected ÷ relevant files.",
@@ -171,7 +168,6 @@ context_bloat_score = _share_of_files(
     where=lambda analysis, packed: packed.selected - analysis.get(files_used),
     when_empty=_EMPTY_PACK,
     better=Better.LOWER,
-    shared=True,
     team_position=18,
     meaning="Share of the selected files that the agent never touched.",
     formula="Selected files that were not used ÷ selected files.",
@@ -184,7 +180,6 @@ file_read_avoidance_ratio = _share_of_files(
     where=lambda analysis, packed: packed.preloaded - analysis.get(files_read),
     when_empty="No file was pre-loaded or read.",
     better=Better.HIGHER,
-    shared=True,
     team_position=17,
     meaning="Share of files that were pre-loaded and then not read.",
     formula="Pre-loaded files that were not read ÷ files that were pre-loaded or read.",
@@ -198,25 +193,19 @@ def _overlap(one: Lines, other: Lines) -> bool:
     return max(one.start_line, other.start_line) <= end
 
 
-def _chunk_evidence(analysis: Analysis) -> list[Evidence]:
+def _chunk_evidence(analysis: Analysis) -> Iterator[Evidence]:
     packed, relevant = analysis.get(pack), defaultdict(list)
     for lines in analysis.get(ground_truth).lines:
         relevant[lines.path].append(lines)
-    return [
-        Evidence(
-            0,
-            f"{chunk.path}:{chunk.start_line}-{chunk.end_line or 'end'}",
-            counted=not any(_overlap(chunk, lines) for lines in relevant.get(chunk.path, ())),
-        )
-        for chunk in (packed.chunks if packed and relevant else ())
-    ]
+    for chunk in packed.chunks if packed and relevant else ():
+        is_noise = not any(_overlap(chunk, lines) for lines in relevant[chunk.path])
+        yield Evidence(0, f"{chunk.path}:{chunk.start_line}-{chunk.end_line or 'end'}", is_noise)
 
 
 @signal(
     "derived.context_noise_ratio",
     Type.RATIO,
     better=Better.LOWER,
-    shared=True,
     team_position=19,
     meaning="Share of the pack's chunks that miss every relevant line.",
     formula="Pack chunks that overlap no relevant line range ÷ pack chunks.",
@@ -228,19 +217,16 @@ def context_noise_ratio(analysis: Analysis) -> Reading:
         return unknown(NO_PACK)
     if not analysis.get(ground_truth).lines:
         return unknown("The relevant lines are unknown. Give `ctx-stats annotate` a --patch.")
-    chunks = _chunk_evidence(analysis)
-    noise = sum(chunk.counted for chunk in chunks)
-    return ratio(noise, len(chunks), "The pack reported no chunk.", Basis.REPORTED)
+    noise = [chunk.counted for chunk in _chunk_evidence(analysis)]
+    return ratio(sum(noise), len(noise), "The pack reported no chunk.", Basis.REPORTED)
 
 
 def _opening_injections(analysis: Analysis) -> list[Injection]:
-    return only(Injection, list(analysis.get(main_thread).segments[0].before_first_turn()))
+    return only(Injection, main_thread(analysis).segments[0].opening)
 
 
-def pack_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    yield from _PACKS(analysis)
-    for each in _opening_injections(analysis):
-        yield Evidence(each.at, f"~{each.tokens:,} tokens at {each.hook} {each.plugin}".strip())
+def pack_evidence(analysis: Analysis) -> list[Evidence]:
+    return [*_PACKS(analysis), *map(injection_evidence, _opening_injections(analysis))]
 
 
 @signal(
@@ -248,7 +234,6 @@ def pack_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TOKENS,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=25,
     meaning="The size of the context that a plugin gave the agent to start with.",
     formula="The size that the pack's report gives. With no report, or if the client saved the "
@@ -261,7 +246,7 @@ def context_token_cost(analysis: Analysis) -> Reading:
     injections = _opening_injections(analysis)
     if sizes and not any(each.spilled for each in injections):
         return reported(sum(sizes))
-    if not injections and not analysis.session.all(Request):
+    if not injections and not analysis.requests:
         return unknown(NO_REQUEST)
     if not injections and analysis.get(pack):
         return unknown("The pack's report gives no `tokens`, and the log shows no injection.")
@@ -274,7 +259,6 @@ def context_token_cost(analysis: Analysis) -> Reading:
     "harness.file_selection_latency_ms",
     Type.MS,
     better=Better.LOWER,
-    shared=True,
     team_position=57,
     meaning="The time that it took to build the pack.",
     formula="As the last pack reports it.",

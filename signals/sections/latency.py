@@ -1,9 +1,10 @@
 """Signals of the time spent in MCP servers and in hooks."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 
 from ctxstats.events.types import HookRun
-from ctxstats.signals.aggregates import Samples, Sums, percentile, spread
+from ctxstats.signals.aggregates import Samples, Sums
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
 from ctxstats.signals.records import Call, round_trip_ms, waits
@@ -12,6 +13,15 @@ _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission p
 
 Scope = tuple[str, ...]
 """All MCP calls, those of a server, or those of one of its tools."""
+
+
+def _percentiles(ordered: list[float]) -> dict[str, float]:
+    """Return p50 and p95 by nearest rank, so that each is a value that was seen."""
+    return {f"p{p}": ordered[math.ceil(p / 100 * len(ordered)) - 1] for p in (50, 95)}
+
+
+def _spread(ordered: list[float]) -> dict[str, float]:
+    return {**_percentiles(ordered), "max": ordered[-1], "n": len(ordered)}
 
 
 def _round_trips(call: Call) -> Iterator[tuple[Scope, float]]:
@@ -30,7 +40,7 @@ _mcp_untimed = Sums(Call, _untimed)
 
 
 def _mcp_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         if (ms := round_trip_ms(call)) is not None:
             yield call_evidence(call, f"{'~' if call.duration_ms is None else ''}{ms:g} ms")
 
@@ -40,7 +50,6 @@ def _mcp_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.LATENCY,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position={"p50": 45, "p95": 46, "max": 44},
     meaning="Round trip of MCP calls; also per server and tool.",
     formula="The client's own duration of each call, or else the time between its timestamps.",
@@ -51,7 +60,7 @@ def mcp_server_latency_ms(analysis: Analysis) -> Reading:
     times, untimed = analysis.session.total(_mcp_times), analysis.session.total(_mcp_untimed)
 
     def read(scope: Scope) -> Reading:
-        value = spread(times[scope])
+        value = _spread(times[scope])
         whole = estimated(value, _FROM_TIMESTAMPS) if untimed[scope] else measured(value)
         inner = [each for each in times if each and each[:-1] == scope]
         return with_parts(whole, {each[-1]: read(each) for each in inner})
@@ -62,32 +71,29 @@ def mcp_server_latency_ms(analysis: Analysis) -> Reading:
 _waits = Samples(Call, waits)
 
 
-def _wait_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
-        for cause, ms in waits(call):
-            yield call_evidence(call, f"{ms:g} ms in {cause}", counted=cause == "hooks")
-
-
 @signal(
     "runtime.call_wait_ms",
     Type.LATENCY,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position={"p50": 35, "p95": 36, "max": 34},
     meaning="How long calls waited for other hooks, including hooks that print nothing.",
     formula="The time from our PreToolUse to our PostToolUse, minus the call's own duration. "
     "Calls that asked for permission are timed separately.",
     pitfall="It includes a few milliseconds of the client's own work, and leaves out PostToolUse "
     "hooks.",
-    evidence=_wait_evidence,
+    evidence=lambda analysis: [
+        call_evidence(call, f"{ms:g} ms in {cause}", counted=cause == "hooks")
+        for call in analysis.calls
+        for cause, ms in waits(call)
+    ],
 )
 def call_wait_ms(analysis: Analysis) -> Reading:
     times = analysis.session.total(_waits)
     if "hooks" not in times:
         return unknown("No call without a permission prompt was timed live by the client.")
-    asked = {"permission": measured(spread(times["permission"]))} if "permission" in times else {}
-    return with_parts(measured(spread(times["hooks"])), asked)
+    asked = {"permission": measured(_spread(times["permission"]))} if "permission" in times else {}
+    return with_parts(measured(_spread(times["hooks"])), asked)
 
 
 def _hook_time(run: HookRun) -> Iterator[tuple[str, float]]:
@@ -99,10 +105,9 @@ _hook_times = Samples(HookRun, _hook_time)
 _hook_totals = Sums(HookRun, lambda run: ((c, round(ms)) for c, ms in _hook_time(run)))
 
 
-def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for run in analysis.session.all(HookRun):
-        for command, ms in _hook_time(run):
-            yield Evidence(run.at, f"{ms:g} ms  {run.hook}: {command}")
+def timed_hook_evidence(runs: Iterable[HookRun]) -> list[Evidence]:
+    timed = (run for run in runs if run.duration_ms is not None)
+    return [Evidence(run.at, f"{run.duration_ms:g} ms  {run.hook}: {run.command}") for run in timed]
 
 
 @signal(
@@ -113,18 +118,12 @@ def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
     meaning="Time in each hook command, slowest in total first.",
     formula="p50, p95 and total of the durations that the transcript records.",
     pitfall="A lower bound: most runs that print nothing have no duration.",
-    evidence=_hook_evidence,
+    evidence=lambda analysis: timed_hook_evidence(analysis.session.all(HookRun)),
 )
 def hook_latency_ms(analysis: Analysis) -> Reading:
     times, totals = analysis.session.total(_hook_times), analysis.session.total(_hook_totals)
     rows = [
-        {
-            "command": command,
-            "n": len(times[command]),
-            "p50": percentile(times[command], 0.5),
-            "p95": percentile(times[command], 0.95),
-            "total": totals[command],
-        }
-        for command in sorted(times, key=lambda command: (-totals[command], command))
+        {"command": name, "n": len(times[name]), **_percentiles(times[name]), "total": totals[name]}
+        for name in sorted(times, key=lambda name: (-totals[name], name))
     ]
     return measured(rows) if rows else unknown("The transcript times no hook.")

@@ -1,17 +1,12 @@
 """Signals of what a plugin carried over from earlier sessions, and whether it was used."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ctxstats.events.reports import HandoffReport, MemoryReport, TaskReport
 from ctxstats.events.types import Reported
-from ctxstats.signals.analysis.memory_use import (
-    Recalled,
-    handed_over,
-    memories,
-    newest_by_topic,
-    stored_items,
-)
+from ctxstats.signals.analysis import memory_use
+from ctxstats.signals.analysis.memory_use import Recalled, handed_over, memories, stored_items
 from ctxstats.signals.analysis.plugin_reports import (
     as_evidence,
     project_path,
@@ -19,10 +14,18 @@ from ctxstats.signals.analysis.plugin_reports import (
     reports,
 )
 from ctxstats.signals.analysis.task_files import files_used, ground_truth
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, compared, signal
-from ctxstats.signals.external import judged
-from ctxstats.signals.reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
-from ctxstats.signals.session_info import State
+from ctxstats.signals.declare import Analysis, Better, Evidence, Explain, Type, signal
+from ctxstats.signals.external import compared, judged
+from ctxstats.signals.reading import (
+    Basis,
+    Reading,
+    all_true,
+    estimated,
+    ratio,
+    reported,
+    unknown,
+    with_parts,
+)
 
 _NO_MEMORY = "No plugin reported its memory."
 
@@ -30,7 +33,6 @@ _NO_MEMORY = "No plugin reported its memory."
 @signal(
     "plugin.handoff_summary_created",
     Type.BOOL,
-    shared=True,
     team_position=58,
     meaning="Whether the session left a handoff.",
     formula="True if a plugin reported one. False once a session with a reporting plugin has "
@@ -44,8 +46,7 @@ def handoff_summary_created(analysis: Analysis) -> Reading:
         return reported(True)
     if all(isinstance(event.report, TaskReport) for event in analysis.session.all(Reported)):
         return unknown("No plugin in this session sends reports.")
-    activity = analysis.session.info.activity
-    ended = activity and activity[1] is State.ENDED
+    ended = analysis.session.info.has_ended
     return reported(False) if ended else unknown("The session has not ended.")
 
 
@@ -54,7 +55,6 @@ handoff_success = compared(
     primary=True,
     gate=handoff_summary_created,
     better=Better.LOWER,
-    shared=True,
     team_position=6,
     meaning="How much sooner a session gets to work when it receives a handoff.",
     formula="Time to the first productive call with a handoff, minus that without.",
@@ -62,12 +62,10 @@ handoff_success = compared(
 )
 
 
-def _use_evidence(items: list[Recalled]) -> list[Evidence]:
-    return [as_evidence(each.event, f"item {each.item.id}", each.used) for each in items]
-
-
-def _memory_evidence(analysis: Analysis) -> list[Evidence]:
-    return _use_evidence(analysis.get(memories))
+def _use_evidence(items: Callable[[Analysis], list[Recalled]]) -> Explain:
+    return lambda analysis: [
+        as_evidence(each.event, f"item {each.item.id}", each.used) for each in analysis.get(items)
+    ]
 
 
 @signal(
@@ -75,12 +73,11 @@ def _memory_evidence(analysis: Analysis) -> list[Evidence]:
     Type.COUNT,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=59,
     meaning="How many of the surfaced memory items the agent used; also without the stale ones.",
     formula="Items whose file, command or identifier appears in a later call or reply.",
     pitfall="The agent might have found them anyway.",
-    evidence=_memory_evidence,
+    evidence=_use_evidence(memories),
 )
 def repo_memory_hit_count(analysis: Analysis) -> Reading:
     if not reports(analysis, MemoryReport):
@@ -94,15 +91,12 @@ def repo_memory_hit_count(analysis: Analysis) -> Reading:
     "plugin.stale_memory_hit_count",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=60,
     meaning="How many of the surfaced memory items were out of date.",
     formula="Items reported stale, superseded on their topic, or whose file had changed or gone.",
     pitfall="A file can change in ways that leave the item true.",
     evidence=lambda analysis: [
-        as_evidence(each.event, f"item {each.item.id}")
-        for each in analysis.get(memories)
-        if each.stale
+        as_evidence(m.event, f"item {m.item.id}") for m in analysis.get(memories) if m.stale
     ],
 )
 def stale_memory_hit_count(analysis: Analysis) -> Reading:
@@ -115,12 +109,11 @@ def stale_memory_hit_count(analysis: Analysis) -> Reading:
     "derived.retrieval_precision",
     Type.RATIO,
     better=Better.HIGHER,
-    shared=True,
     team_position=23,
     meaning="Share of the surfaced memory items that the agent used.",
     formula="Used ÷ surfaced.",
     pitfall="A warning that the agent heeds by doing nothing looks unused.",
-    evidence=_memory_evidence,
+    evidence=_use_evidence(memories),
 )
 def retrieval_precision(analysis: Analysis) -> Reading:
     items = analysis.get(memories)
@@ -142,7 +135,6 @@ def _relevant_items(analysis: Analysis) -> list[Evidence]:
     "derived.retrieval_recall",
     Type.RATIO,
     better=Better.HIGHER,
-    shared=True,
     team_position=24,
     meaning="Share of the relevant memory items that were surfaced.",
     formula="Relevant items that were surfaced ÷ relevant items. Those come from the ground "
@@ -165,7 +157,7 @@ def _conflicts(analysis: Analysis) -> Iterator[Evidence]:
     for (plugin, name), item in analysis.get(stored_items).items():
         if (plugin, name) in surfaced:
             by_topic[plugin, item.topic].append(name)
-    for (plugin, topic), newest in analysis.get(newest_by_topic).items():
+    for (plugin, topic), newest in analysis.get(memory_use.newest_by_topic).items():
         if shown := by_topic[plugin, topic]:
             yield Evidence(0, f"{topic}: surfaced {', '.join(shown)}", shown == [newest.id])
 
@@ -174,7 +166,6 @@ def _conflicts(analysis: Analysis) -> Iterator[Evidence]:
     "derived.memory_conflict_resolution",
     Type.BOOL,
     better=Better.HIGHER,
-    shared=True,
     team_position=61,
     meaning="Whether, of memory items that conflict, only the newest was surfaced.",
     formula="Items conflict when they share a `topic`; `created_at` says which is newest.",
@@ -185,7 +176,7 @@ def memory_conflict_resolution(analysis: Analysis) -> Reading:
     resolved = [conflict.counted for conflict in _conflicts(analysis)]
     if not resolved:
         return unknown("No surfaced memory item conflicts with another.")
-    return Reading(all(resolved), sum(resolved), len(resolved), Basis.REPORTED)
+    return all_true(resolved, Basis.REPORTED)
 
 
 @signal(
@@ -193,12 +184,11 @@ def memory_conflict_resolution(analysis: Analysis) -> Reading:
     Type.RATIO,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=25,
     meaning="Share of the handoff's items that this session used.",
     formula="Items whose file or term appears in a later call or reply ÷ items received.",
     pitfall="A session on a new task rightly ignores them.",
-    evidence=lambda analysis: _use_evidence(analysis.get(handed_over)),
+    evidence=_use_evidence(handed_over),
 )
 def prior_session_reuse(analysis: Analysis) -> Reading:
     items = analysis.get(handed_over)
@@ -208,7 +198,6 @@ def prior_session_reuse(analysis: Analysis) -> Reading:
 
 session_continuity_score = judged(
     "llm-judge.session_continuity_score",
-    shared=True,
     team_position=66,
     meaning="Whether the next session continued the work from where it was left.",
     formula="A model compares the end of one session with the start of the next, which received "

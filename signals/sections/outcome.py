@@ -1,7 +1,7 @@
 """Signals of whether tasks come out better with the plugin than without."""
 
-from ctxstats.signals.declare import Better, Type, compared
-from ctxstats.signals.external import judged
+from ctxstats.signals.declare import Better, Type
+from ctxstats.signals.external import compared, judged
 
 pass_at_1 = compared(
     "harness.pass_at_1",
@@ -63,7 +63,6 @@ verification_pass_delta = compared(
 
 faithfulness_score = judged(
     "llm-judge.faithfulness_score",
-    shared=True,
     team_position=64,
     meaning="Share of the agent's factual claims that the injected context supports.",
     formula="A model quotes each claim and its support in that context: supported ÷ claims.",

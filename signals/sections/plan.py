@@ -9,7 +9,6 @@ from ctxstats.signals.analysis.plugin_reports import as_evidence, reports
 from ctxstats.signals.analysis.repeats import same_calls
 from ctxstats.signals.analysis.timeline import by_outcome, main_thread, threads
 from ctxstats.signals.declare import (
-    NO_CALL,
     Analysis,
     Better,
     Evidence,
@@ -18,8 +17,8 @@ from ctxstats.signals.declare import (
     outcome_evidence,
     signal,
 )
-from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
-from ctxstats.signals.records import Call, Request
+from ctxstats.signals.reading import NO_CALL, Reading, estimated, measured, reported, unknown
+from ctxstats.signals.records import Call
 from ctxstats.signals.sections import configuration
 
 FAILURES_OF_A_BLOCKER = 3
@@ -35,7 +34,6 @@ def _version_evidence(analysis: Analysis) -> Iterator[Evidence]:
     "plugin.plan_artifact_created",
     Type.BOOL,
     gate=configuration.plan_artifact_enabled,
-    shared=True,
     team_position=28,
     meaning="Whether a plan exists.",
     formula="A plugin reported one or, failing that, the client's own task list or plan has steps.",
@@ -47,14 +45,13 @@ def plan_artifact_created(analysis: Analysis) -> Reading:
     history = analysis.get(plan_history)
     if history.versions:
         return history.reading(True)
-    return estimated(False) if analysis.session.all(Request) else unknown("No turn was taken.")
+    return estimated(False) if analysis.requests else unknown("No turn was taken.")
 
 
 @signal(
     "plugin.plan_updated_count",
     Type.COUNT,
     gate=plan_artifact_created,
-    shared=True,
     team_position=51,
     meaning="How often the plan changed.",
     formula="Changes after the first complete version, including changes of a step's status.",
@@ -80,7 +77,6 @@ def _edit_distance(first: Sequence[str], last: Sequence[str]) -> int:
     "derived.plan_drift_score",
     Type.SCORE,
     gate=plan_artifact_created,
-    shared=True,
     team_position=53,
     meaning="How far the last plan is from the first.",
     formula="Edit distance between their lists of steps ÷ the longer list. Status does not count.",
@@ -126,7 +122,6 @@ def milestones_of_calls(analysis: Analysis) -> Iterator[Evidence]:
     Type.BOOL,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=27,
     meaning="Whether the work reached a milestone.",
     formula="Reported; otherwise a step was completed, a verification went from failing to "
@@ -137,8 +132,8 @@ def milestones_of_calls(analysis: Analysis) -> Iterator[Evidence]:
 def milestone_detected(analysis: Analysis) -> Reading:
     if reports(analysis, MilestoneReport):
         return reported(True)
-    reached = any(True for _ in _milestones(analysis))
-    return estimated(reached) if reached or analysis.session.all(Call) else unknown(NO_CALL)
+    reached = any(_milestones(analysis))
+    return estimated(reached) if reached or analysis.calls else unknown(NO_CALL)
 
 
 def _blockers(analysis: Analysis) -> Iterator[Evidence]:
@@ -155,7 +150,6 @@ def _blockers(analysis: Analysis) -> Iterator[Evidence]:
     "plugin.blocker_detected",
     Type.BOOL,
     better=Better.LOWER,
-    shared=True,
     team_position=26,
     meaning="Whether the work got stuck.",
     formula="Reported; otherwise the same call failed three times with no success after. A "
@@ -166,9 +160,7 @@ def _blockers(analysis: Analysis) -> Iterator[Evidence]:
 def blocker_detected(analysis: Analysis) -> Reading:
     if reports(analysis, BlockerReport):
         return reported(True)
-    if not analysis.session.all(Call):
-        return unknown(NO_CALL)
-    return estimated(any(True for _ in _blockers(analysis)))
+    return estimated(any(_blockers(analysis))) if analysis.calls else unknown(NO_CALL)
 
 
 def _phase(call: Call) -> str | None:
@@ -183,9 +175,7 @@ def _phase(call: Call) -> str | None:
 
 
 def _reported_phases(analysis: Analysis) -> list[Evidence]:
-    return [
-        Evidence(e.at, report.phase) for e, report in reports(analysis, PlanReport) if report.phase
-    ]
+    return [Evidence(e.at, plan.phase) for e, plan in reports(analysis, PlanReport) if plan.phase]
 
 
 def transitions(analysis: Analysis) -> list[Evidence]:
@@ -217,7 +207,6 @@ def plan_phase_transitions(analysis: Analysis) -> Reading:
     Type.COUNT,
     gate=configuration.system_reminders_enabled,
     better=Better.LOWER,
-    shared=True,
     team_position=54,
     meaning="How many nudges were injected as the agent worked.",
     formula="Nudges after the first turn. Start-up text and restores are left out.",

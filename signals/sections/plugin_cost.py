@@ -1,38 +1,26 @@
 """Signals of what a plugin costs, in time, tokens and errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ctxstats.events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
 from ctxstats.events.types import HookRun, Reported
 from ctxstats.signals.analysis.plugin_reports import as_evidence, latest
 from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.declare import (
-    Analysis,
-    Better,
-    Evidence,
-    Type,
-    call_evidence,
-    compared,
-    signal,
-)
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.display_names import RECORDER, hook_name
+from ctxstats.signals.external import compared
 from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown
-from ctxstats.signals.records import Call
 from ctxstats.signals.sections import context
+from ctxstats.signals.sections.latency import timed_hook_evidence
 
 
-def _is_plugin_hook(run: HookRun) -> bool:
-    """Return whether the hook is not our recorder, which is no plugin."""
-    return hook_name(run.command) != RECORDER
+def _of_plugins(runs: Iterable[HookRun]) -> list[HookRun]:
+    return [run for run in runs if hook_name(run.command) != RECORDER]
 
 
 def _opening_hooks(analysis: Analysis) -> list[HookRun]:
-    opening = list(analysis.get(main_thread).segments[0].before_first_turn())
-    return [
-        run
-        for run in only(HookRun, opening)
-        if run.duration_ms is not None and _is_plugin_hook(run)
-    ]
+    runs = only(HookRun, main_thread(analysis).segments[0].opening)
+    return _of_plugins(run for run in runs if run.duration_ms is not None)
 
 
 @signal(
@@ -40,16 +28,12 @@ def _opening_hooks(analysis: Analysis) -> list[HookRun]:
     Type.MS,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=43,
     meaning="How long other plugins' hooks held up the first turn.",
     formula="As a config report gives it; otherwise the slowest timed hook of each event before "
     "the first turn, summed; otherwise the pack's own latency.",
     pitfall="A hook that prints nothing is not timed.",
-    evidence=lambda analysis: [
-        Evidence(run.at, f"{run.duration_ms:g} ms  {run.hook}: {run.command}")
-        for run in _opening_hooks(analysis)
-    ],
+    evidence=lambda analysis: timed_hook_evidence(_opening_hooks(analysis)),
 )
 def plugin_latency_ms(analysis: Analysis) -> Reading:
     if (latency := latest(analysis, ConfigReport, "latency_ms")) is not None:
@@ -59,12 +43,9 @@ def plugin_latency_ms(analysis: Analysis) -> Reading:
         slowest[run.hook] = max(slowest.get(run.hook, 0), run.duration_ms or 0)
     if slowest:
         return measured(sum(slowest.values()))
-    latency = latest(analysis, PackReport, "latency_ms")
-    return (
-        unknown("No hook was timed before the first turn.")
-        if latency is None
-        else reported(latency)
-    )
+    if (latency := latest(analysis, PackReport, "latency_ms")) is not None:
+        return reported(latency)
+    return unknown("No hook was timed before the first turn.")
 
 
 @signal(
@@ -72,7 +53,6 @@ def plugin_latency_ms(analysis: Analysis) -> Reading:
     Type.TOKENS,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=24,
     meaning="The size of the pack.",
     formula="The same reading as `harness.context_token_cost`.",
@@ -85,9 +65,9 @@ def context_pack_tokens(analysis: Analysis) -> Reading:
 
 def _operations(analysis: Analysis) -> Iterator[Evidence]:
     session = analysis.session
-    for run in filter(_is_plugin_hook, session.all(HookRun)):
+    for run in _of_plugins(session.all(HookRun)):
         yield Evidence(run.at, f"{run.hook} hook: {run.command}", run.failed)
-    for call in session.all(Call):
+    for call in analysis.calls:
         if call.input.role and call.ran and call.output:
             yield call_evidence(call, counted=call.output.server_broke)
         elif call.output and call.output.by_hook and not call.hook_runs:
@@ -101,7 +81,6 @@ def _operations(analysis: Analysis) -> Iterator[Evidence]:
     "harness.plugin_error_rate",
     Type.RATIO,
     better=Better.LOWER,
-    shared=True,
     team_position=12,
     meaning="Share of plugins' operations that broke.",
     formula="Failed or timed-out hook runs, ctx calls that broke in the server, and error reports "
@@ -123,12 +102,11 @@ def plugin_error_rate(analysis: Analysis) -> Reading:
     formula="Input + cache read + cache write.",
     pitfall="Subagents have contexts of their own, which it leaves out.",
     evidence=lambda analysis: [
-        Evidence(turn.at, f"{turn.usage.context:,} tokens")
-        for turn in analysis.get(main_thread).turns
+        Evidence(turn.at, f"{turn.usage.context:,} tokens") for turn in main_thread(analysis).turns
     ],
 )
 def context_growth_curve(analysis: Analysis) -> Reading:
-    curve = [turn.usage.context for turn in analysis.get(main_thread).turns if turn.usage.context]
+    curve = [turn.usage.context for turn in main_thread(analysis).turns if turn.usage.context]
     return measured(curve) if curve else unknown("The log shows no turn of the main thread.")
 
 
@@ -166,7 +144,6 @@ tool_calls_per_task_delta = compared(
 assistant_token_delta = compared(
     "runtime.assistant_token_delta",
     better=Better.LOWER,
-    shared=True,
     team_position=5,
     meaning="How many more tokens the model writes with the plugin.",
     formula="Output tokens with the plugin, minus the baseline's.",

@@ -20,7 +20,7 @@ _ORIGINS: dict[str, str] = {
 
 
 def _distinct_keys(analysis: Analysis) -> list[KeySeen]:
-    """Return each key once, where any agent first met it."""
+    """Return each key once, where it first appeared."""
     first: dict[str, KeySeen] = {}
     for seen in sorted(analysis.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
         first.setdefault(seen.hash, seen)
@@ -38,7 +38,6 @@ def _origin(analysis: Analysis, seen: KeySeen) -> str:
 
 
 def key_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    """Yield each key's kind and where it came from."""
     for seen in analysis.get(_distinct_keys):
         yield Evidence(seen.at, f"{seen.key_name} in {_origin(analysis, seen)}")
 

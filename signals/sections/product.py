@@ -5,15 +5,8 @@ from collections.abc import Iterator
 
 from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import (
-    PAIR_OUTCOMES,
-    Analysis,
-    Better,
-    Evidence,
-    Type,
-    compared,
-    signal,
-)
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
+from ctxstats.signals.external import PAIR_OUTCOMES, compared
 from ctxstats.signals.reading import Reading, estimated, measured, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import Session
@@ -46,7 +39,6 @@ time_to_first_edit_delta = compared(
     "derived.time_to_first_edit_delta",
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=7,
     meaning="How many more seconds pass before the first edit with the plugin.",
     formula="Seconds from the start to the first edit, including the plugin's latency, minus the "
@@ -57,7 +49,6 @@ time_to_first_edit_delta = compared(
 user_effort_delta = compared(
     "derived.user_effort_delta",
     better=Better.LOWER,
-    shared=True,
     team_position=4,
     meaning="How many more prompts a task takes with the plugin.",
     formula="Prompts per task with the plugin, minus the baseline's.",
@@ -67,7 +58,6 @@ user_effort_delta = compared(
 per_session_cost_delta = compared(
     "derived.per_session_cost_delta",
     better=Better.LOWER,
-    shared=True,
     team_position=3,
     meaning="How many more dollars a session costs with the plugin.",
     formula="Dollars per session, the plugin's overhead included, minus the baseline's.",
@@ -85,12 +75,12 @@ per_session_cost_delta = compared(
     pitfall="It knows only English, and honest doubt is better than false certainty.",
     evidence=lambda analysis: [
         Evidence(turn.at, f"{turn.hedges} in {turn.words} words")
-        for turn in analysis.get(main_thread).turns
+        for turn in main_thread(analysis).turns
         if turn.words
     ],
 )
 def agent_hedging_curve(analysis: Analysis) -> Reading:
-    turns = [turn for turn in analysis.get(main_thread).turns if turn.words]
+    turns = [turn for turn in main_thread(analysis).turns if turn.words]
     curve = [round(100 * turn.hedges / turn.words, 2) for turn in turns]
     return estimated(curve) if curve else unknown("No reply has any words.")
 
@@ -129,7 +119,6 @@ def _commit_evidence(analysis: Analysis) -> Iterator[Evidence]:
     "harness.output_applied",
     Type.BOOL,
     better=Better.HIGHER,
-    shared=True,
     team_position=63,
     meaning="Whether a file that the agent edited was then committed.",
     formula="A commit on a local branch or at HEAD, made after the edit and within a day of the "

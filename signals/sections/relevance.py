@@ -9,14 +9,13 @@ from ctxstats.events.reports import PackReport, TaskReport
 from ctxstats.events.types import PlanStep
 from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
 from ctxstats.signals.analysis.plugin_reports import latest, report_evidence
-from ctxstats.signals.analysis.task_files import NO_PACK, edits_of, pack, reads_of
+from ctxstats.signals.analysis.task_files import NO_PACK, files_of, pack
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
 from ctxstats.signals.external import judged
 from ctxstats.signals.reading import Basis, Reading, estimated, reported, unknown
-from ctxstats.signals.records import Call
 from ctxstats.signals.sections import configuration, context, plan
 
-_LEADING_STEPS = re.compile(r"^[./]*/")
+_LEADING_DOTS = re.compile(r"^[./]*/")
 
 
 @signal(
@@ -24,7 +23,6 @@ _LEADING_STEPS = re.compile(r"^[./]*/")
     Type.SCORE,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=62,
     meaning="How close in meaning the pack is to the task.",
     formula="Embedding similarity of the first prompt and each chunk, weighted by size, from a "
@@ -38,7 +36,7 @@ def context_relevancy_score(analysis: Analysis) -> Reading:
         return unknown(NO_PACK)
     score = latest(analysis, TaskReport, "relevancy")
     if score is None:
-        return unknown("It is worked out on request: `ctx-stats annotate SESSION --relevancy`.")
+        return unknown("It is computed on request: `ctx-stats annotate SESSION --relevancy`.")
     model = latest(analysis, TaskReport, "relevancy_model")
     return estimated(score, f"By {model}." if model else None)
 
@@ -46,10 +44,10 @@ def context_relevancy_score(analysis: Analysis) -> Reading:
 def _times_by_target(analysis: Analysis) -> dict[tuple[str, str], list[float]]:
     """Return when each program ran, and when each file was used, by every path suffix."""
     times = defaultdict(list)
-    for call in (call for call in analysis.session.all(Call) if call.ran):
+    for call in (call for call in analysis.calls if call.ran):
         if call.input.program:
             times["program", call.input.program].append(call.at)
-        for path in (*reads_of(analysis, call), *edits_of(analysis, call)):
+        for path in files_of(analysis, call):
             parts = path.split("/")
             for start in range(len(parts)):
                 times["file", "/".join(parts[start:])].append(call.at)
@@ -61,7 +59,7 @@ def _touched_at(analysis: Analysis, name: str) -> Iterator[float]:
     times, words = analysis.get(_times_by_target), name.split(" ")
     for length in range(1, len(words) + 1):
         yield from times.get(("program", " ".join(words[:length])), ())
-    yield from times.get(("file", _LEADING_STEPS.sub("", analysis.session.info.relative(name))), ())
+    yield from times.get(("file", _LEADING_DOTS.sub("", analysis.session.info.relative(name))), ())
 
 
 def _steps_carried_out(analysis: Analysis) -> list[list[float]]:
@@ -85,13 +83,10 @@ def _steps_carried_out(analysis: Analysis) -> list[list[float]]:
 
 
 def _most_in_order(times_by_step: list[list[float]]) -> int:
-    """Return the length of the longest common subsequence of the plan and what was done.
-
-    Steps that were done at the same time count as in order.
-    """
+    """Return how many steps were done in order, or at once: a longest common subsequence."""
     earliest_end: list[float] = []
     for times in times_by_step:
-        # Worked from the latest, and against the list as it stood, so that a step counts once.
+        # Go from the latest, and compare with the list as it was, so that a step counts once.
         before = list(earliest_end)
         for at in reversed(times):
             length = bisect_right(before, at)
@@ -111,7 +106,6 @@ def _step_evidence(analysis: Analysis) -> Iterator[Evidence]:
     primary=True,
     gate=plan.plan_artifact_created,
     better=Better.HIGHER,
-    shared=True,
     team_position=52,
     meaning="Share of the plan's steps that were carried out in the planned order.",
     formula="The most steps of the last plan that were done in order ÷ its steps. A step is done "
@@ -138,9 +132,11 @@ def instruction_adherence(analysis: Analysis) -> Reading:
     evidence=report_evidence(PackReport),
 )
 def context_fit_by_strategy(analysis: Analysis) -> Reading:
-    strategy = analysis.read(configuration.context_strategy)
-    if not analysis.get(pack) or strategy.value is None:
-        return strategy if analysis.get(pack) else unknown(NO_PACK)
+    if not analysis.get(pack):
+        return unknown(NO_PACK)
+    if (strategy := analysis.read(configuration.context_strategy)).value is None:
+        return strategy
+
     row = {
         "strategy": strategy.value,
         "precision": analysis.read(context.context_precision).value,
@@ -153,7 +149,6 @@ def context_fit_by_strategy(analysis: Analysis) -> Reading:
 
 task_intent_match = judged(
     "llm-judge.task_intent_match",
-    shared=True,
     team_position=67,
     meaning="Whether the pack frames the right problem.",
     formula="A model compares the pack with the ground truth.",
@@ -162,7 +157,6 @@ task_intent_match = judged(
 
 plan_optimality = judged(
     "llm-judge.plan_optimality",
-    shared=True,
     team_position=65,
     meaning="How close the first plan was to the path that succeeded.",
     formula="A model compares the two.",

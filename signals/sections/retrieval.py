@@ -56,9 +56,8 @@ def _read(analysis: Analysis, above: str, below: str, when_empty: str) -> Readin
         sums[figure] += 0 if plugin in reporting else count
     for (_, figure), count in analysis.session.total(_reported).items():
         sums[figure] += count
-    return ratio(
-        sums[above], sums[below], when_empty, Basis.REPORTED if reporting else Basis.MEASURED
-    )
+    basis = Basis.REPORTED if reporting else Basis.MEASURED
+    return ratio(sums[above], sums[below], when_empty, basis)
 
 
 def _share(
@@ -68,23 +67,21 @@ def _share(
 
     def evidence(analysis: Analysis) -> Iterator[Evidence]:
         reporting = _reporting(analysis, below)
-        for call in analysis.session.all(Call):
+        for call in analysis.calls:
             if (figures := _of_call(call)).get(below) and call.input.plugin not in reporting:
                 yield call_evidence(call, _note(figures), bool(figures[above]))
         for event in analysis.session.all(Reported):
             if (figures := _of_report(event)).get(below):
                 yield as_evidence(event, _note(figures), bool(figures[above]))
 
-    @signal(signal_id, Type.RATIO, streams=True, evidence=evidence, **about)
     def share(analysis: Analysis) -> Reading:
-        parts = (
-            {"per_query": _read(analysis, "queries_hit", "queries", when_empty)}
-            if above == "hit"
-            else {}
-        )
+        parts = {}
+        if above == "hit":
+            parts["per_query"] = _read(analysis, "queries_hit", "queries", when_empty)
         return with_parts(_read(analysis, above, below, when_empty), parts)
 
-    return share
+    about |= {"streams": True, "evidence": evidence}
+    return signal(signal_id, Type.RATIO, **about)(share)
 
 
 def _note(figures: dict[str, int]) -> str:
@@ -100,7 +97,6 @@ search_hit_rate = _share(
     when_empty=_NO_SEARCH,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=14,
     meaning="Share of ctx searches that found something; also per query.",
     formula="ctx searches with at least one result ÷ ctx searches answered. Searching an empty "
@@ -114,7 +110,6 @@ bm25_reuse_rate = _share(
     below="searches",
     when_empty=_NO_SEARCH,
     better=Better.HIGHER,
-    shared=True,
     team_position=15,
     meaning="Share of ctx searches that were served without re-indexing.",
     formula="ctx searches with no re-indexing ÷ ctx searches answered.",
@@ -127,7 +122,6 @@ fetch_cache_hit_rate = _share(
     below="urls",
     when_empty="No ctx fetch served a URL.",
     better=Better.HIGHER,
-    shared=True,
     team_position=16,
     meaning="Share of fetched URLs that came from the plugin's cache.",
     formula="URLs served from the cache ÷ URLs served by ctx fetches.",

@@ -1,7 +1,7 @@
 """Signals of what hooks did with the agent's calls."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ctxstats.events.reports import DegradedReport
 from ctxstats.events.types import HookOutputKind, HookRun, Injection, Outcome, Role, ToolsOffered
@@ -20,10 +20,11 @@ from ctxstats.signals.declare import (
     signal,
 )
 from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown, with_parts
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
 
 _NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which projects are."
 _NO_RAW_CALL = "No raw call was made."
+_degraded_reports = report_evidence(DegradedReport)
 
 
 def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
@@ -34,7 +35,7 @@ def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
     for injection in session.all(Injection):
         if injection.mark:
             yield Evidence(injection.at, f"{injection.plugin} injected its {injection.mark} text")
-    for call in session.all(Call):
+    for call in analysis.calls:
         if call.decided_by:
             yield call_evidence(call, f"{call.outcome} by {call.decided_by}")
     for run in session.all(HookRun):
@@ -49,7 +50,6 @@ def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
     primary=True,
     streams=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=33,
     meaning="Whether the routing plugin's hooks ran or, with no such plugin, any hook did.",
     formula="True if every routing plugin shows its start-up text or a decision on a call.",
@@ -67,9 +67,8 @@ def hook_availability(analysis: Analysis) -> Reading:
     seen = {name: presence.hooks_seen for name, presence in routing.items()}
     session = analysis.session
     # A client that logs the tools on offer also logs what hooks print.
-    logs_hooks = session.info.live or len(session.all(ToolsOffered)) > 0
-    would_show = logs_hooks and len(session.all(Request)) > 0
-    if all(seen.values()) or would_show:
+    logs_hooks = session.info.live or session.all(ToolsOffered)
+    if all(seen.values()) or (logs_hooks and analysis.requests):
         return with_parts(measured(all(seen.values())), {n: measured(s) for n, s in seen.items()})
     return unknown("This log does not record whether the plugin's hooks ran.")
 
@@ -82,10 +81,9 @@ def _substituted_by(call: Call) -> str:
     return (call.decided_by or UNKNOWN_PLUGIN) if call.outcome is Outcome.SUBSTITUTED else ""
 
 
-def _hooked_raw_call(call: Call) -> Iterable[tuple[tuple[str, tuple[str, ...], str], int]]:
-    if not (call.raw and call.started):
-        return ()
-    return (((call.input.tool, _hook_failures(call), _substituted_by(call)), 1),)
+def _hooked_raw_call(call: Call) -> Iterator[tuple[tuple[str, tuple[str, ...], str], int]]:
+    if call.raw and call.started:
+        yield (call.input.tool, _hook_failures(call), _substituted_by(call)), 1
 
 
 def _unhooked_call(call: Call) -> Iterator[tuple[str, float]]:
@@ -109,9 +107,8 @@ def _is_miss(analysis: Analysis, call: Call) -> bool:
     return not call.started and call.at <= analysis.now - GRACE_SECONDS
 
 
-def _routing_failed(analysis: Analysis, failures: tuple[str, ...]) -> bool:
-    """Return whether a routing plugin is among those whose hook failed."""
-    return any(map(analysis.session.config.profiles.routes, failures))
+def _routing_failed(analysis: Analysis, failed_plugins: tuple[str, ...]) -> bool:
+    return any(map(analysis.session.config.profiles.routes, failed_plugins))
 
 
 def _intercepted(analysis: Analysis) -> list[tuple[str, str, int]]:
@@ -124,7 +121,7 @@ def _intercepted(analysis: Analysis) -> list[tuple[str, str, int]]:
 
 
 def _interception_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         if call.raw and _is_miss(analysis, call):
             yield call_evidence(call, "no hook saw it", counted=False)
         elif call.raw and call.started:
@@ -139,7 +136,6 @@ def _interception_evidence(analysis: Analysis) -> Iterator[Evidence]:
     streams=True,
     gate=hook_availability,
     better=Better.HIGHER,
-    shared=True,
     team_position=11,
     meaning="Share of raw calls that passed through the hook layer.",
     formula="Raw calls that our hook saw, with no failure of a routing plugin's hook ÷ raw calls. "
@@ -166,7 +162,7 @@ _raw_calls = Sums(Call, lambda call: ((_substituted_by(call), int(call.raw)),))
 
 
 def _substitution_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         passed = call.started and not _routing_failed(analysis, _hook_failures(call))
         if call.raw and (passed or not analysis.session.info.live):
             substituted = call.outcome is Outcome.SUBSTITUTED
@@ -179,7 +175,6 @@ def _substitution_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.RATIO,
     streams=True,
     gate=hook_availability,
-    shared=True,
     team_position=7,
     meaning="Share of raw calls that a hook redirected to another tool or rewrote.",
     formula="Redirected or rewritten calls ÷ intercepted raw calls (all raw calls, in an imported "
@@ -206,7 +201,6 @@ blocked_command_rate = rate(
     of=lambda call: call.valid,
     where=lambda call: call.outcome is Outcome.BLOCKED,
     gate=hook_availability,
-    shared=True,
     team_position=6,
     meaning="Share of calls that a hook or a deny rule stopped, with no replacement offered.",
     formula="Blocked calls ÷ valid calls.",
@@ -220,15 +214,11 @@ blocked_command_rate = rate(
     Type.BOOL,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=32,
     meaning="Whether a context plugin ran without its hooks.",
     formula="Hooks are unavailable, or a plugin reports a fallback.",
     pitfall="A degraded session says little about what the plugin can do.",
-    evidence=lambda analysis: [
-        *report_evidence(DegradedReport)(analysis),
-        *_hook_evidence(analysis),
-    ],
+    evidence=lambda analysis: [*_degraded_reports(analysis), *_hook_evidence(analysis)],
 )
 def degraded_mode_active(analysis: Analysis) -> Reading:
     if any(presence.degraded for presence in analysis.get(plugins).values()):
@@ -254,7 +244,6 @@ _adoption = Share(of=lambda call: _is_execute(call) or _is_plain_shell_run(call)
     primary=True,
     streams=True,
     gate=hook_availability,
-    shared=True,
     team_position=13,
     meaning="How often the agent ran code through a ctx tool rather than the shell.",
     formula="ctx execute calls ÷ (those + shell calls that ran unsubstituted).",
@@ -271,7 +260,7 @@ _hooked_calls = Sums(Call, lambda call: (("seen", int(bool(call.started))),))
 
 
 def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         if call.started:
             yield call_evidence(call)
         elif call.valid and _is_miss(analysis, call):
@@ -283,7 +272,6 @@ def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.RATIO,
     streams=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=10,
     meaning="The health of the recording: share of calls that our own hook saw.",
     formula="Valid calls that our hook saw ÷ valid calls.",

@@ -8,20 +8,13 @@ from ctxstats.events.types import ClientCost, Context, Injection, Prompt, Purpos
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.analysis.attribution import RESTATED
 from ctxstats.signals.analysis.completeness import agrees, billed_requests, gaps, unlogged
-from ctxstats.signals.declare import (
-    NO_CALL,
-    Analysis,
-    Better,
-    Evidence,
-    Signal,
-    Type,
-    call_evidence,
-    signal,
-)
+from ctxstats.signals.declare import Analysis, Better, Evidence, Signal, Type, call_evidence, signal
 from ctxstats.signals.gaps import REASONS, Gap
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.reading import (
     LOWER_BOUND,
+    NO_CALL,
+    NO_REQUEST,
     Basis,
     Reading,
     estimated,
@@ -32,7 +25,6 @@ from ctxstats.signals.reading import (
 )
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
 
-NO_REQUEST = "The log shows no model request."
 UNMARKED_INJECTIONS = "This client does not mark a hook's text, so only a profiled plugin's shows."
 _UNNAMED = "(not named)"
 _NO_LOG = "The client kept no log of its requests, as with --no-session-persistence."
@@ -85,33 +77,26 @@ def _no_price(analysis: Analysis) -> str:
     named = ", ".join(name for name in analysis.get(unpriced_models) if name != _UNNAMED)
     if not named:
         return "The log names no model to price it by."
-    return (
-        f"No price for {named}: run `ctx-stats prices update`, or add it under [prices] in "
-        "config.toml."
-    )
+    remedy = "run `ctx-stats prices update`, or add it under [prices] in config.toml"
+    return f"No price for {named}: {remedy}."
 
 
 def _why_lower_bound(analysis: Analysis, found: Sequence[Gap]) -> str | None:
+    if not found:
+        return None
     reasons = "; ".join(REASONS[gap] for gap in found if gap is not Gap.UNPRICED)
     sentence = f"{LOWER_BOUND}: {reasons}." if reasons else f"{LOWER_BOUND}."
-    return (
-        (f"{sentence} {_no_price(analysis)}" if Gap.UNPRICED in found else sentence)
-        if found
-        else None
-    )
+    return f"{sentence} {_no_price(analysis)}" if Gap.UNPRICED in found else sentence
 
 
 def _as_evidence(request: Request) -> Evidence:
-    usage = request.usage
+    used = request.usage
     cost = "unpriced" if request.cost is None else f"${request.cost_usd:.4f}"
-    billed_for = (
-        f"{usage.input:,} in, {usage.cache_read:,} read, {usage.cache_write:,} written, "
-        f"{usage.output:,} out"
-    )
-    if usage.web_searches:
-        billed_for += f", {usage.web_searches:,} searched"
+    sent = f"{used.input:,} in, {used.cache_read:,} read, {used.cache_write:,} written"
+    searched = f", {used.web_searches:,} searched" if used.web_searches else ""
     where = ", outside the transcript" if request.purpose is Purpose.UNLOGGED else ""
-    return Evidence(request.at, f"{cost}  {billed_for}  {request.model}{where}")
+    note = f"{cost}  {sent}, {used.output:,} out{searched}  {request.model}{where}"
+    return Evidence(request.at, note)
 
 
 def _request_evidence(analysis: Analysis) -> Iterator[Evidence]:
@@ -126,7 +111,6 @@ def _billed_tokens(field: str, meaning: str, pitfall: str, team_position: int) -
         Type.TOKENS,
         streams=True,
         better=Better.LOWER,
-        shared=True,
         team_position=team_position,
         meaning=meaning,
         formula="The sum over all requests, including subagents' and unlogged ones.",
@@ -187,7 +171,6 @@ reasoning_tokens = _billed_tokens(
     Type.RATIO,
     streams=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=9,
     meaning="Share of input that was read from the prompt cache.",
     formula="Cache read ÷ (input + cache read + cache write).",
@@ -197,7 +180,7 @@ reasoning_tokens = _billed_tokens(
 def prompt_cache_hit_rate(analysis: Analysis) -> Reading:
     sums = analysis.get(_all_billed)
     everything = sums["input"] + sums["cache_read"] + sums["cache_write"]
-    when_empty = "No request logs its input." if analysis.session.all(Request) else NO_REQUEST
+    when_empty = "No request logs its input." if analysis.requests else NO_REQUEST
     basis = Basis.ESTIMATED if sums["input_is_floor"] else Basis.MEASURED
     return ratio(sums["cache_read"], everything, when_empty, basis)
 
@@ -207,7 +190,6 @@ def prompt_cache_hit_rate(analysis: Analysis) -> Reading:
     Type.DOLLARS,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=8,
     meaning="What the session costs at API prices.",
     formula="Each request at its model's published price, plus `usage.unlogged_cost_usd`. An "
@@ -226,7 +208,6 @@ def api_cost_usd(analysis: Analysis) -> Reading:
     "usage.unlogged_cost_usd",
     Type.DOLLARS,
     better=Better.LOWER,
-    shared=True,
     team_position=68,
     meaning="The part of the cost that was billed for requests that no transcript holds: web "
     "searches and fetches, prompt suggestions, titles and some compactions.",
@@ -252,7 +233,6 @@ def unlogged_cost_usd(analysis: Analysis) -> Reading:
     "usage.client_cost_usd",
     Type.DOLLARS,
     better=Better.LOWER,
-    shared=True,
     team_position=41,
     meaning="What the client itself says that the session cost.",
     formula="The client's own running total, as last logged. If ours differs by over 1%, the "
@@ -282,11 +262,11 @@ def _differences(analysis: Analysis, last: ClientCost) -> Iterator[str]:
     if result.inherited_usd:
         yield f"It includes ${result.inherited_usd:,.2f} of the session that this was forked from."
     if last.models is None:
-        yield "It does not list its tokens, so the difference from ours can't be worked out."
+        yield "It does not list its tokens, so the difference from ours can't be computed."
         return
     if agrees(ours, last.usd - result.inherited_usd) and not analysis.get(unpriced_models):
         return
-    requests, prices = session.all(Request), session.config.prices
+    requests, prices = analysis.requests, session.config.prices
     later = sum(result.run_of(request) == len(result.ends) for request in requests)
     restarted = any(each.usd > last.usd for each in session.all(ClientCost))
     causes = {
@@ -313,33 +293,22 @@ def _message_sizes(analysis: Analysis) -> dict[str, int]:
     }
 
 
-def _size_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for kind, tokens in _message_sizes(analysis).items():
-        if tokens:
-            yield Evidence(0, f"~{tokens:,} tokens of {kind}")
-
-
 @signal(
     "usage.estimated_tokens",
     Type.TOKENS,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=11,
     meaning="The size of all messages and results, each once, as the model saw them.",
     formula="UTF-8 bytes ÷ 4 of prompts, replies, calls, results, injections and notices.",
     pitfall="This is not what was billed: every turn pays again for all that came before it.",
-    evidence=_size_evidence,
+    evidence=lambda analysis: [
+        Evidence(0, f"~{n:,} tokens of {kind}") for kind, n in _message_sizes(analysis).items() if n
+    ],
 )
 def estimated_tokens(analysis: Analysis) -> Reading:
-    tokens = sum(_message_sizes(analysis).values())
+    tokens = sum(analysis.get(_message_sizes).values())
     return estimated(tokens) if tokens else unknown("The log shows no message.")
-
-
-def _result_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for call in analysis.session.all(Call):
-        if call.result_tokens:
-            yield call_evidence(call, f"~{call.result_tokens:,} tokens")
 
 
 @signal(
@@ -347,13 +316,14 @@ def _result_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TOKENS,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=15,
     meaning="The size of tool results; the denominator is the size of all messages.",
     formula="UTF-8 bytes ÷ 4 of each result as the model saw it; an image by its pixels.",
     pitfall="An early result stays in the context for more turns, so it costs more than a late "
     "one of its size.",
-    evidence=_result_evidence,
+    evidence=lambda analysis: [
+        call_evidence(c, f"~{c.result_tokens:,} tokens") for c in analysis.calls if c.result_tokens
+    ],
 )
 def tool_output_tokens(analysis: Analysis) -> Reading:
     everything = analysis.read(estimated_tokens)
@@ -374,7 +344,6 @@ def _injection_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TOKENS,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=12,
     meaning="Text that hooks added to the model's context; also per plugin.",
     formula="UTF-8 bytes ÷ 4 of every injection, those into a subagent's prompt included.",
@@ -383,7 +352,7 @@ def _injection_evidence(analysis: Analysis) -> Iterator[Evidence]:
 )
 def injected_tokens(analysis: Analysis) -> Reading:
     by_plugin = analysis.session.total(_injected)
-    if not by_plugin and not analysis.session.all(Request):
+    if not by_plugin and not analysis.requests:
         return unknown(NO_REQUEST)
     if not by_plugin and analysis.session.hides_hook_text:
         return unknown(UNMARKED_INJECTIONS)
@@ -392,13 +361,13 @@ def injected_tokens(analysis: Analysis) -> Reading:
 
 
 def _verbosity_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    inputs: dict[str, int] = {}
-    for call in analysis.session.all(Call):
+    inputs: Counter[str] = Counter()
+    for call in analysis.calls:
         if call.use:
-            inputs[call.use.request] = inputs.get(call.use.request, 0) + call.input.tokens
-    for turn in analysis.session.all(Request):
+            inputs[call.use.request] += call.input.tokens
+    for turn in analysis.requests:
         if turn.purpose is Purpose.TURN or (turn.prose_tokens and turn.purpose is Purpose.SIDE):
-            sizes = f"~{turn.prose_tokens:,} of prose, ~{inputs.get(turn.id, 0):,} of tool input"
+            sizes = f"~{turn.prose_tokens:,} of prose, ~{inputs[turn.id]:,} of tool input"
             yield Evidence(turn.at, sizes)
 
 
@@ -407,7 +376,6 @@ def _verbosity_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.FACTOR,
     streams=True,
     better=Better.LOWER,
-    shared=True,
     team_position=8,
     meaning="How much prose the assistant writes for each token of tool input.",
     formula="Its text and visible thinking ÷ its tool inputs, in estimated tokens.",
@@ -415,10 +383,7 @@ def _verbosity_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_verbosity_evidence,
 )
 def verbosity_ratio(analysis: Analysis) -> Reading:
-    if not analysis.session.all(Request):
+    if not analysis.requests:
         return unknown(NO_REQUEST)
-    prose, work = (
-        analysis.session.total(_billed_sums)["prose"],
-        analysis.session.total(_call_sizes)["input"],
-    )
-    return ratio(prose, work, NO_CALL, Basis.ESTIMATED)
+    sizes = analysis.get(_message_sizes)
+    return ratio(sizes["replies"], sizes["calls"], NO_CALL, Basis.ESTIMATED)

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxstats.events.shell.command_model import EVERYTHING
-from ctxstats.events.types import Prompt
 from ctxstats.signals.analysis.repeats import retries, same_calls
 from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, edits_of, ground_truth, reads_of
 from ctxstats.signals.analysis.timeline import Thread, main_thread, only, threads
 from ctxstats.signals.declare import (
-    NO_CALL,
     Analysis,
     Better,
     Evidence,
@@ -21,8 +19,8 @@ from ctxstats.signals.declare import (
     rate,
     signal,
 )
-from ctxstats.signals.reading import Reading, estimated, measured, unknown
-from ctxstats.signals.records import Call, Request
+from ctxstats.signals.reading import NO_CALL, Reading, estimated, measured, unknown
+from ctxstats.signals.records import Call, Request, by_time
 
 _NO_EDIT = "No file was edited."
 
@@ -49,7 +47,6 @@ def _first_look(analysis: Analysis) -> list[Evidence]:
     Type.SCORE,
     primary=True,
     better=Better.HIGHER,
-    shared=True,
     team_position=39,
     meaning="Whether the agent's first look was in the right place: 1 or 0.",
     formula="The main thread's first read or search was aimed at, or returned first, a relevant "
@@ -66,9 +63,9 @@ def first_tool_precision(analysis: Analysis) -> Reading:
 
 def _first_correct_read(analysis: Analysis) -> list[Evidence]:
     relevant = analysis.get(ground_truth).files
-    reads = (c for c in analysis.session.all(Call) if c.input.reads and c.succeeded)
+    reads = (c for c in analysis.calls if c.input.reads and c.succeeded)
     correct = [call for call in reads if not relevant.isdisjoint(reads_of(analysis, call))]
-    return [call_evidence(min(correct, key=lambda call: (call.at, call.id)))] if correct else []
+    return [call_evidence(min(correct, key=by_time))] if correct else []
 
 
 @signal(
@@ -76,7 +73,6 @@ def _first_correct_read(analysis: Analysis) -> list[Evidence]:
     Type.MS,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=40,
     meaning="How long the agent took to open a relevant file.",
     formula="From the first prompt to the first read of one, by any agent.",
@@ -86,7 +82,7 @@ def _first_correct_read(analysis: Analysis) -> list[Evidence]:
 def time_to_first_correct_file_read(analysis: Analysis) -> Reading:
     if not analysis.get(ground_truth).files:
         return unknown(NO_GROUND_TRUTH)
-    prompts, read = only(Prompt, analysis.get(main_thread).steps), _first_correct_read(analysis)
+    prompts, read = main_thread(analysis).prompts, _first_correct_read(analysis)
     if not prompts or not prompts[0].at:
         return unknown("The log shows no prompt.")
     if not read:
@@ -97,9 +93,7 @@ def time_to_first_correct_file_read(analysis: Analysis) -> Reading:
 def _first_decision(analysis: Analysis) -> list[Evidence]:
     for call in analysis.get(main_thread).calls:
         if named := _named_files(analysis, call):
-            return [
-                call_evidence(call, counted=not named.isdisjoint(analysis.get(ground_truth).files))
-            ]
+            return [call_evidence(call, counted=bool(named & analysis.get(ground_truth).files))]
     return []
 
 
@@ -107,7 +101,6 @@ def _first_decision(analysis: Analysis) -> list[Evidence]:
     "derived.first_decision_correct",
     Type.BOOL,
     better=Better.HIGHER,
-    shared=True,
     team_position=38,
     meaning="Whether the first file that the agent chose was a relevant one.",
     formula="The main thread's first call that names a file names a relevant one.",
@@ -133,7 +126,6 @@ def _loop_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.BOOL,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=22,
     meaning="Whether an agent made the same call again and again.",
     formula="The same call three times or more (`signals.loop_threshold`).",
@@ -142,9 +134,7 @@ def _loop_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_loop_evidence,
 )
 def error_loop_detected(analysis: Analysis) -> Reading:
-    if not analysis.session.all(Call):
-        return unknown(NO_CALL)
-    return measured(any(True for _ in _loop_evidence(analysis)))
+    return measured(any(_loop_evidence(analysis))) if analysis.calls else unknown(NO_CALL)
 
 
 def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
@@ -180,7 +170,6 @@ def _recovery_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TURNS,
     primary=True,
     better=Better.LOWER,
-    shared=True,
     team_position=37,
     meaning="How many turns the first recovery from an error took.",
     formula="From the first edit that follows a failed call to the next passing verification.",
@@ -194,28 +183,23 @@ def error_recovery_turns(analysis: Analysis) -> Reading:
     return measured(found[2])
 
 
-def _edits(thread: Thread) -> list[Call]:
-    return [call for call in thread.calls if call.edited]
-
-
 def _reversals(analysis: Analysis) -> list[Evidence]:
     return [
         call_evidence(call, f"after {edits_of(analysis, previous)[-1]}")
         for thread in analysis.get(threads).values()
-        for previous, call in pairwise(_edits(thread))
+        for previous, call in pairwise(each for each in thread.calls if each.edited)
         if set(call.input.edits).isdisjoint(previous.input.edits)
     ]
 
 
 def _has_edits(analysis: Analysis) -> bool:
-    return any(_edits(thread) for thread in analysis.get(threads).values())
+    return any(call.edited for call in analysis.calls)
 
 
 @signal(
     "derived.decision_reversal_count",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=30,
     meaning="How often the agent moved its editing to another file.",
     formula="Successful edits whose file differs from the previous edit's.",
@@ -223,7 +207,7 @@ def _has_edits(analysis: Analysis) -> bool:
     evidence=_reversals,
 )
 def decision_reversal_count(analysis: Analysis) -> Reading:
-    return measured(len(_reversals(analysis))) if analysis.get(_has_edits) else unknown(_NO_EDIT)
+    return measured(len(_reversals(analysis))) if _has_edits(analysis) else unknown(_NO_EDIT)
 
 
 tool_error_rate = rate(
@@ -231,7 +215,6 @@ tool_error_rate = rate(
     of=lambda call: not call.pending,
     where=lambda call: call.failed,
     better=Better.LOWER,
-    shared=True,
     team_position=5,
     meaning="Share of calls that failed.",
     formula="Failed calls, invalid ones included ÷ calls whose outcome is known.",
@@ -244,7 +227,6 @@ tool_error_rate = rate(
     "derived.retry_after_error_count",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=23,
     meaning="How often a failed call was simply made again.",
     formula="Failed calls whose next call is the same call. A verification also counts as failed "
@@ -253,7 +235,7 @@ tool_error_rate = rate(
     evidence=lambda analysis: [call_evidence(again) for _, again in analysis.get(retries)],
 )
 def retry_after_error_count(analysis: Analysis) -> Reading:
-    return measured(len(analysis.get(retries))) if analysis.session.all(Call) else unknown(NO_CALL)
+    return measured(len(analysis.get(retries))) if analysis.calls else unknown(NO_CALL)
 
 
 def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
@@ -301,7 +283,6 @@ def _longest_detour(analysis: Analysis) -> tuple[int, list[Call]]:
     "derived.wrong_path_depth",
     Type.CALLS,
     better=Better.LOWER,
-    shared=True,
     team_position=31,
     meaning="The most calls that the agent spent on an approach that it then abandoned.",
     formula="From an edit to its undoing (the reverse edit, or git restore, checkout, stash or "
@@ -311,8 +292,5 @@ def _longest_detour(analysis: Analysis) -> tuple[int, list[Call]]:
     evidence=lambda analysis: map(call_evidence, analysis.get(_longest_detour)[1]),
 )
 def wrong_path_depth(analysis: Analysis) -> Reading:
-    return (
-        estimated(analysis.get(_longest_detour)[0])
-        if analysis.get(_has_edits)
-        else unknown(_NO_EDIT)
-    )
+    depth, _ = analysis.get(_longest_detour)
+    return estimated(depth) if _has_edits(analysis) else unknown(_NO_EDIT)

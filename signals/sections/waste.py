@@ -4,36 +4,27 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
-from ctxstats.signals.analysis.carry import total_cost
 from ctxstats.signals.analysis.habits import MODEST_RESULT_TOKENS, done_again
 from ctxstats.signals.analysis.redirects import Response, redirects, spent
 from ctxstats.signals.analysis.repeats import rereads
 from ctxstats.signals.analysis.timeline import threads
-from ctxstats.signals.declare import (
-    NO_CALL,
-    Analysis,
-    Better,
-    Evidence,
-    Type,
-    call_evidence,
-    signal,
-)
-from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
+from ctxstats.signals.reading import NO_CALL, Reading, estimated, measured, unknown, with_parts
 from ctxstats.signals.records import Call, Request
+from ctxstats.signals.totals import total_cost
 
 _GROWTH_TOKENS = 6_000
 _ONE_TURN = "The log shows fewer than two turns."
 
 
 def _failed_commands(analysis: Analysis) -> list[Evidence]:
-    return [call_evidence(c) for c in analysis.session.all(Call) if c.input.command and c.failed]
+    return [call_evidence(c) for c in analysis.calls if c.input.command and c.failed]
 
 
 @signal(
     "waste.failed_commands",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=20,
     meaning="How many shell calls failed.",
     formula="Shell calls with a non-zero exit or an error result, whether or not a hook rewrote "
@@ -43,44 +34,33 @@ def _failed_commands(analysis: Analysis) -> list[Evidence]:
     evidence=_failed_commands,
 )
 def failed_commands(analysis: Analysis) -> Reading:
-    return (
-        measured(len(_failed_commands(analysis)))
-        if analysis.session.all(Call)
-        else unknown(NO_CALL)
-    )
+    return measured(len(_failed_commands(analysis))) if analysis.calls else unknown(NO_CALL)
 
 
 @signal(
     "waste.rereads",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=21,
     meaning="How often an agent read lines that it already had.",
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
     "between. A change by the user or a script is an edit too, once the client has noted it.",
     pitfall="Codex never logs such outside changes, and Claude Code logs them only for files that "
     "its own tools read.",
-    evidence=lambda analysis: [
-        call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in analysis.get(rereads)
-    ],
+    evidence=lambda analysis: [each.evidence for each in analysis.get(rereads)],
 )
 def reread_count(analysis: Analysis) -> Reading:
-    return measured(len(analysis.get(rereads))) if analysis.session.all(Call) else unknown(NO_CALL)
+    return measured(len(analysis.get(rereads))) if analysis.calls else unknown(NO_CALL)
 
 
 def _turn_pairs(analysis: Analysis) -> list[tuple[Request, Request]]:
-    billed = (
-        [t for t in thread.turns if t.usage.context] for thread in analysis.get(threads).values()
-    )
-    return [pair for turns in billed for pair in pairwise(turns)]
+    sized = ([t for t in each.turns if t.usage.context] for each in analysis.get(threads).values())
+    return [pair for turns in sized for pair in pairwise(turns)]
 
 
 def _growths(analysis: Analysis) -> list[Evidence]:
-    steps = (
-        (turn, turn.usage.context - before.usage.context)
-        for before, turn in analysis.get(_turn_pairs)
-    )
+    pairs = analysis.get(_turn_pairs)
+    steps = ((turn, turn.usage.context - before.usage.context) for before, turn in pairs)
     return [Evidence(turn.at, f"+{by:,} tokens") for turn, by in steps if by > _GROWTH_TOKENS]
 
 
@@ -88,7 +68,6 @@ def _growths(analysis: Analysis) -> list[Evidence]:
     "waste.context_growth_events",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=19,
     meaning="How many turns made the context jump.",
     formula="Turns of any agent on which its context grew by more than 6,000 tokens.",
@@ -109,7 +88,6 @@ def break_evidence(found: CacheBreak) -> Evidence:
     "waste.cache_breaks",
     Type.COUNT,
     better=Better.LOWER,
-    shared=True,
     team_position=18,
     meaning="How many turns paid again to cache what was cached; also by likely cause, with the "
     "cost.",
@@ -125,20 +103,15 @@ def cache_break_count(analysis: Analysis) -> Reading:
     parts = {}
     for cause in {each.cause for each in found}:
         own = [each for each in found if each.cause is cause]
-        parts[str(cause)] = estimated(
-            {
-                "count": len(own),
-                "tokens": sum(each.tokens for each in own),
-                "cost_usd": total_cost(each.cost_usd for each in own),
-            }
-        )
+        tokens, cost = sum(each.tokens for each in own), total_cost(each.cost_usd for each in own)
+        parts[str(cause)] = estimated({"count": len(own), "tokens": tokens, "cost_usd": cost})
     return with_parts(measured(len(found)), parts)
 
 
 def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
     """Yield each call with its tokens in the low and in the high figure."""
     certain = {call: tokens for call, (_, tokens) in analysis.get(done_again).items()}
-    for call in analysis.session.all(Call):
+    for call in analysis.calls:
         size, low = call.result_tokens, certain.get(call, 0)
         high = size if call.shows_failure else max(low, size - MODEST_RESULT_TOKENS)
         if high:
@@ -149,7 +122,6 @@ def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
     "waste.avoidable_tokens",
     Type.RANGE,
     better=Better.LOWER,
-    shared=True,
     team_position={"low": 17, "high": 16},
     meaning="Tokens of tool results that could have been avoided, as a range from certain to "
     "arguable.",
@@ -162,7 +134,7 @@ def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
     ],
 )
 def avoidable_tokens(analysis: Analysis) -> Reading:
-    if not analysis.session.all(Call):
+    if not analysis.calls:
         return unknown(NO_CALL)
     calls = list(_avoidable(analysis))
     return estimated({"low": sum(c[1] for c in calls), "high": sum(c[2] for c in calls)})
@@ -176,16 +148,12 @@ def avoidable_tokens(analysis: Analysis) -> Reading:
     "around (the same URL or program by another way) or abandoned. A rewrite is followed at no "
     "cost.",
     pitfall="The next ctx call may have been for something else.",
-    evidence=lambda analysis: [
-        call_evidence(each.call, each.response) for each in analysis.get(redirects)
-    ],
+    evidence=lambda analysis: [call_evidence(r.call, r.response) for r in analysis.get(redirects)],
 )
 def redirect_outcomes(analysis: Analysis) -> Reading:
     rows = []
     for response in Response:
         if own := [each for each in analysis.get(redirects) if each.response is response]:
-            turns, dollars = spent(own)
-            rows.append(
-                {"outcome": response, "count": len(own), "turns": turns, "cost_usd": dollars}
-            )
+            turns, cost = spent(own)
+            rows.append({"outcome": response, "count": len(own), "turns": turns, "cost_usd": cost})
     return estimated(rows) if rows else unknown("No substitution has been answered.")
