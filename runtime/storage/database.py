@@ -176,7 +176,7 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
 
     Everything else can be rebuilt, or matters only to sessions that are open.
     """
-    from ctxstats.core.salvage import count_rows, open_damaged, readable_rows
+    from ctxstats.core.salvage import count_rows, open_damaged, readable_rows, rows_in_pages
 
     with _connect(fresh):
         pass  # The new, empty database is the salvager's template.
@@ -184,19 +184,21 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
     try:
         with closing(open_damaged(file, copy, fresh, {"facts": _FACT_COLUMNS})) as old:
             facts = [*filter(_is_intact_fact, readable_rows(old, "facts", _FACT_COLUMNS))]
-            is_whole = len(facts) == count_rows(old, "facts")
+            had = count_rows(old, "facts")
             forgotten = [row for row in readable_rows(old, "forgotten_facts", "id, at") if row[0]]
             sequences = dict(readable_rows(old, "sqlite_sequence", "name, seq"))
+        if len(facts) != had:
+            facts += filter(_is_intact_fact, rows_in_pages(copy, _FACT_COLUMNS))
     finally:
         _delete_with_journals(copy)
     # An open session may hold a handle, which must never come to mean another text.
     last_handle = sequences.get("captures", int(time.time()))
     with _connect(fresh) as db, transaction(db):
         insert = f"INSERT OR IGNORE INTO facts ({_FACT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        count = db.executemany(insert, facts).rowcount
+        count = max(db.executemany(insert, facts).rowcount, 0)
         db.executemany("INSERT OR IGNORE INTO forgotten_facts (id, at) VALUES (?, ?)", forgotten)
         db.execute("INSERT INTO sqlite_sequence VALUES ('captures', ?)", (last_handle,))
-    return max(count, 0), is_whole
+    return count, count == had
 
 
 def _is_intact_fact(row: tuple[Any, ...]) -> bool:

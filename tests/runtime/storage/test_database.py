@@ -83,6 +83,15 @@ def test_a_damaged_file_is_kept_and_its_notes_are_recovered(quick, workspace, da
     assert keep_output(workspace) > 1, "an old handle must not come to mean another text"
 
 
+def test_notes_are_found_without_their_table_s_root_page(workspace):
+    with workspace.db() as db:
+        [(root,)] = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'facts'")
+    workspace.database.write_bytes(overwritten(workspace.database.read_bytes(), (root - 1) * PAGE))
+    with pytest.raises(DatabaseUnavailableError, match="recovered: 60"):
+        notes(workspace)
+    assert notes(workspace) == sorted(NOTES)
+
+
 def test_damage_elsewhere_costs_no_note_and_waits_for_other_users(workspace):
     data = workspace.database.read_bytes()
     workspace.database.write_bytes(overwritten(data, page_of(data, PLANTED.text.encode())))
