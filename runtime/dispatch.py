@@ -44,7 +44,7 @@ class Subscription(NamedTuple):
 
     @property
     def module(self) -> ModuleType:
-        """The part's module, imported on demand because a session's start waits for the import."""
+        """The part's module, imported late because a session's start waits for it."""
         return import_module(f".{self.module_name}", __package__)
 
 
@@ -70,7 +70,7 @@ SUBSCRIPTIONS = (
 
 
 def answer(hook: HookContext, entries: Iterable[Subscription] = SUBSCRIPTIONS) -> HookResponse:
-    """Ask each enabled part that subscribes to the request, and return the merged response."""
+    """Ask each enabled part that subscribes to the request, and merge the responses."""
     request, is_call = hook.request, hook.request.point in _CALL_POINTS
     # A part may have several subscriptions, and is asked once.
     by_part = {
@@ -110,7 +110,6 @@ def report_error(session: str, what: str, error: Exception) -> ErrorReport:
 
 
 def needs_hook_server(parts: frozenset[Part]) -> bool:
-    """Return whether any of these parts subscribes to a frequent event."""
     points = (point for entry in SUBSCRIPTIONS if entry.part in parts for point in entry.points)
     return any(HOOK_EVENTS[point] in FREQUENT_EVENTS for point in points)
 

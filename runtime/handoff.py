@@ -72,8 +72,7 @@ class Handoff(Struct, frozen=True, kw_only=True):
     """Where a session stopped. It is stored as JSON."""
 
     goal: str
-    latest_request: str
-    """Empty if it is the same as the goal."""
+    latest_request: str  # Empty if it is the same as the goal.
     done: list[str]
     changed: list[str]
     passed: str
@@ -150,7 +149,6 @@ def _offer_handoff(hook: HookContext) -> HookResponse:
 
 
 def _without_denied(handoff: Handoff, permissions: Permissions, top: Path) -> Handoff:
-    """Leave out the files and commands that the session's permission rules deny."""
 
     def may_name(command: str) -> bool:
         return not permissions.refusal_to_suggest(command, top)

@@ -14,7 +14,6 @@ class HookContext:
     request: HookRequest
     workspace: Workspace
     parts: frozenset[Part]
-    """The parts that are on."""
     now: float
     has_tools: bool
     """Whether the calling agent is offered our MCP tools."""

@@ -62,11 +62,7 @@ class HookHandler:
             return HookReply(reports=(report,))
 
     def settings(self) -> tuple[Config, Profiles]:
-        """Return the configuration and profiles, reloading them if they changed.
-
-        While the configuration is broken, keep the last good one: the defaults might store text
-        that the user turned off.
-        """
+        """Return the configuration and profiles, reloading them if they changed."""
         stamp = self._stamp()
         if self._cached is None or self._cached[0] != stamp:
             try:
@@ -74,6 +70,7 @@ class HookHandler:
             except UserError:
                 if self._cached is None:
                     raise
+                # Keep the last good one: the defaults might store text that the user turned off.
                 config = self._cached[1]
             self._cached = stamp, config, Profiles.load(self._paths.profiles)
         return self._cached[1:]

@@ -37,11 +37,10 @@ _NOTED_TOOLS = frozenset({"Skill", *(f"mcp__{SERVER}__{tool}" for tool in TOOLS)
 
 
 class SwitchChange(NamedTuple):
-    """What `enable` or `disable` did for the user, or for one project."""
+    """What `enable` or `disable` did. `parts` are those that are on now."""
 
     project: Path | None
     parts: frozenset[Part]
-    """The parts that are on now."""
     turned_off: frozenset[Part]
     switches: Switches
     client_version: Version | None
@@ -180,7 +179,6 @@ def reset_project(paths: Paths, folder: Path) -> Path | None:
 
 
 def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
-    """Return the hooks that these parts need, derived from `SUBSCRIPTIONS`."""
     # A session's start is always answered, which shows the recorder that the hooks run.
     entries: dict[str, list[Subscription]] = {HOOK_EVENTS[HookPoint.STARTED]: []} if parts else {}
     for entry in SUBSCRIPTIONS:

@@ -57,5 +57,5 @@ def format_parts(parts: frozenset[Part]) -> str:
 
 
 def scope_of(parts: frozenset[Part]) -> Scope:
-    """Return the narrowest scope that contains all these parts."""
+    """Return the narrowest scope that contains these parts."""
     return next(scope for scope, held in SCOPES.items() if parts <= held | UNSCOPED)

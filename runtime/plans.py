@@ -1,8 +1,7 @@
 """The `plans` part: store each version of the agent's plan, and remind it of skips and loops.
 
-Only the main agent is reminded. The part is asked only about planning tools and failed Bash calls,
-so it misses a failure that a pipe hides, or one inside `ctx_execute`. With `store.text` off, only
-the steps' hashes are stored.
+Only the main agent is reminded. The part sees only planning tools and failed Bash calls, so it
+misses a failure behind a pipe or in `ctx_execute`. Without `store.text` it stores only hashes.
 """
 
 import re
@@ -62,12 +61,10 @@ _LOOP_REMINDER = (
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
-    wording: str
-    """The hash of its text, by which the recorder knows it."""
+    wording: str  # The hash of its text, by which the recorder knows it.
     text: str = ""
     status: Status = "pending"
-    task: str = ""
-    """The client's id for it, if it has one."""
+    task: str = ""  # The client's id for it, if it has one.
 
     @property
     def key(self) -> str:
@@ -219,15 +216,12 @@ def _count_failure(db: Connection, hook: HookContext) -> int:
 
 
 def _streak_was_broken(hook: HookContext, since: float, start: int, end: int) -> bool:
-    """Return whether the command succeeded, or the user prompted, since its last failure.
-
-    This reads the transcript, because a hook on every successful call would slow them all.
-    """
+    """Return whether the command succeeded, or the user prompted, since its last failure."""
     if not 0 <= end - start <= _MAX_GAP_BYTES:
         return True
     if start == end:
         return False
-    log = Path(hook.request.transcript)
+    log = Path(hook.request.transcript)  # A hook on every successful call would slow them all.
     with log.open("rb") as file:
         file.seek(start)
         lines = file.read(end - start).split(b"\n")

@@ -28,8 +28,7 @@ _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL
 _PAGES_PER_STEP = 200
 _PAUSE_SECONDS = 0.03
 
-IsOver = Callable[[str, float], bool]
-"""Says whether a session is over, given its id and the time of its last write here."""
+IsOver = Callable[[str, float], bool]  # Takes a session's id and the time of its last write here.
 
 
 def databases(paths: Paths) -> list[Path]:
@@ -106,7 +105,7 @@ def clear_old_file_text(file: Path) -> None:
 
 
 def damaged_copies(file: Path) -> dict[Path, str]:
-    """Return each damaged copy, with what was lost. It stays until deleted or forgotten."""
+    """Return each damaged copy that is still kept, with what was lost."""
     notes = sorted(file.parent.glob(f"{file.stem}.damaged-*.txt"))
     kept = (note for note in notes if note.with_suffix("").exists())
     return {note.with_suffix(""): note.read_text("utf-8", "replace").strip() for note in kept}

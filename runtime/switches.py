@@ -35,18 +35,14 @@ class Switches(Struct, frozen=True):
 
     @property
     def anywhere(self) -> frozenset[Part]:
-        """The parts that are on in at least one project."""
         return self.user.union(*self.projects.values())
 
 
 class ProjectStatus(Struct, frozen=True):
-    """The switches as they apply to one project."""
-
     project: Path
     parts: frozenset[Part]
     has_own_switches: bool
-    has_exceptions: bool
-    """Whether any project has switches of its own."""
+    has_exceptions: bool  # Whether any project has switches of its own.
     also_on_in: list[str]
 
 

@@ -1,4 +1,4 @@
-"""The work tree that the runtime is serving, with the user's settings and the project's data."""
+"""The work tree that the runtime serves, with the user's settings and the project's data."""
 
 import os
 from contextlib import AbstractContextManager
@@ -17,10 +17,8 @@ from ctxstats.runtime.storage.database import open_database
 class Workspace:
     paths: Paths
     config: Config
-    top: Path
-    """The top folder of the work tree, or the folder itself outside a repository."""
-    project: Path
-    """The main work tree. All of a repository's work trees share one database."""
+    top: Path  # The top folder of the work tree, or the folder itself outside a repository.
+    project: Path  # The main work tree. All of a repository's work trees share one database.
 
     @classmethod
     def at(cls, folder: str | Path, paths: Paths, config: Config) -> "Workspace":

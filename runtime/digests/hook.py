@@ -15,8 +15,7 @@ from msgspec import Struct
 
 _CHARS_PER_MS = 6_000  # How fast we digest. Longer output would outlast the hook's timeout.
 
-_CLIENT_LIMIT_CHARS = 30_000
-"""Claude Code shows the model only a preview of longer output."""
+_CLIENT_LIMIT_CHARS = 30_000  # Claude Code shows the model only a preview of longer output.
 _PREVIEW_CHARS = 2_000
 
 _MIN_CHARS = 2_000
@@ -42,8 +41,7 @@ _OTHER_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 class DigestDraft(Struct, frozen=True):
     """A digest that has no handle yet. Nothing in it is stored or redacted."""
 
-    full: str
-    """The text to store. The body's line numbers refer to it."""
+    full: str  # The text to store. The body's line numbers refer to it.
     body: str
     need: OutputNeed
     original_size: int
@@ -121,17 +119,13 @@ def _body(full: str, need: OutputNeed, size: int) -> str | None:
 
 
 def strip_terminal_codes(output: str) -> str:
-    """Remove colours, cursor moves and other terminal codes.
-
-    Each redrawing of a line becomes a line of its own, so no message is overwritten. Only newlines
-    end lines in the result, so every reader numbers them alike.
-    """
+    """Remove terminal codes. Each redrawing of a line becomes a line, so no message is lost."""
     text = output if output.isascii() else output.encode(errors="replace").decode()
     if "\x1b" in text:
         text = _ESCAPES.sub("", text)
     if "\r" in text:
         text = _RETURNS.sub("\n", text)
-    for end in _OTHER_LINE_ENDS:
+    for end in _OTHER_LINE_ENDS:  # So that every reader numbers the lines alike.
         text = text.replace(end, "\n")
     for control in "\0\a\b":
         text = text.replace(control, "")

@@ -15,8 +15,7 @@ from ctxstats.runtime.digests.line_selection import (
 _SHAPE_CHARS = 1_000
 _HEAD_CHARS = 600
 _MAX_VALUES = 50_000
-# An object with more keys than this is a map, whose keys are data.
-_MAX_FIELDS = 60
+_MAX_FIELDS = 60  # An object with more keys than this is a map, whose keys are data.
 _MAX_RECORD_LINES = 8
 _MAX_ERRORS_SHOWN = 100
 

@@ -8,11 +8,9 @@ from enum import Enum, auto
 
 
 class LineKind(Enum):
-    FAILURE = auto()
-    """A failure, in the form that a known tool prints."""
+    FAILURE = auto()  # A failure, in the form that a known tool prints.
     WARNING = auto()
-    MENTION = auto()
-    """A line with an error word, in no known form."""
+    MENTION = auto()  # A line with an error word, in no known form.
     SUMMARY = auto()
 
 
@@ -147,5 +145,4 @@ def classify_line(line: str) -> LineKind | None:
 
 
 def is_routine(line: str) -> bool:
-    """Return whether a line only reports progress or a passed test."""
     return bool(PASSED.match(line) or PROGRESS.match(line))

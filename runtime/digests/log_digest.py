@@ -22,8 +22,7 @@ from msgspec import Struct
 
 _HEAD_LINES, _TAIL_LINES = 3, 6
 _CHARS_PER_END = 800
-# More of anything than this could never fit, so it is not looked at.
-_MAX_CANDIDATES = 400
+_MAX_CANDIDATES = 400  # More of anything than this could never fit, so it is not looked at.
 _MAX_REPORTS = 40
 _SAMPLE_LINES = 200
 _MAX_FAILURE_CHARS, _MAX_WIDE_FAILURES = 1_500, 2
@@ -229,7 +228,7 @@ def _classify_lines(lines: list[str], text: str) -> dict[int, LineKind]:
     diagnostics = {found.start() + 1 for found in patterns.DIAGNOSTIC.finditer(lower)}
     kinds = {}
     index, position = 0, 1
-    for start in sorted(diagnostics | _lines_with_keywords(lower)):
+    for start in sorted(diagnostics | _keyword_line_starts(lower)):
         index += lower.count("\n", position, start)
         position = start
         kind = classify_line(lines[index])
@@ -240,8 +239,7 @@ def _classify_lines(lines: list[str], text: str) -> dict[int, LineKind]:
     return kinds
 
 
-def _lines_with_keywords(lower: str) -> set[int]:
-    """Return the offset of each line that contains a keyword."""
+def _keyword_line_starts(lower: str) -> set[int]:
     starts = set()
     for keyword in patterns.KEYWORDS:
         at = lower.find(keyword)

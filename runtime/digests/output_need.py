@@ -15,11 +15,9 @@ class OutputNeed(IntEnum):
     """How much output is needed. A compound command has the highest need of its parts."""
 
     NOTHING = 0
-    GIST = 1
-    """A build, test run, install or log: the errors and the summary are enough."""
+    GIST = 1  # A build, test run, install or log: the errors and the summary are enough.
     UNKNOWN = 2
-    EXACT = 3
-    """A read, diff, search or listing, or output that the agent has already narrowed."""
+    EXACT = 3  # A read, diff, search or listing, or output that the agent has already narrowed.
 
 
 _MAX_COMMAND_CHARS = 100_000

@@ -54,8 +54,7 @@ class HopResponse(Struct, frozen=True):
     hop: Hop
     headers: dict[str, str]
     location: str | None = None
-    body: bytes | None = None
-    """None for a redirect, and for a page that has not changed."""
+    body: bytes | None = None  # None for a redirect, and for a page that has not changed.
 
 
 def download(url: URL, guard: UrlGuard, conditions: _Conditions) -> list[HopResponse]:

@@ -19,8 +19,7 @@ from ctxstats.runtime.workspace import Workspace
 from httpx2 import URL
 from msgspec import Struct, json
 
-_Headers = Mapping[str, str]
-"""Response headers, by their names in lower case."""
+_Headers = Mapping[str, str]  # The names are in lower case.
 
 _DEFAULT_LIFETIME_SECONDS = 15 * 60
 # The agent can't tell that a page is stale, so longer lifetimes are capped.
@@ -32,8 +31,7 @@ _CACHE_HEADERS = ("cache-control", "expires", "vary", *_VALIDATORS)
 
 
 class Page(Struct, frozen=True):
-    capture: Capture | None
-    """None with `store.text = false`."""
+    capture: Capture | None  # None with `store.text = false`.
     title: str
     cached: bool
     text: str

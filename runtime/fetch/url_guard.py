@@ -28,10 +28,8 @@ _SPECIAL = tuple(
 
 @dataclass(frozen=True)
 class UrlGuard:
-    check: Callable[[str], None]
-    """Raises for a URL that the user's rules forbid."""
-    listed: Sequence[str]
-    """The hosts, each `host` or `host:port`, that may have a private address."""
+    check: Callable[[str], None]  # Raises for a URL that the user's rules forbid.
+    listed: Sequence[str]  # The hosts, each `host` or `host:port`, that may have a private address.
 
     def admit(self, url: URL, resolve: Resolver) -> tuple[str, ...]:
         """Return the addresses to connect to, or none if the name is unknown. Raises to refuse."""

@@ -16,10 +16,8 @@ class Chunk(NamedTuple):
     last_line: int
     start: int
     stop: int
-    symbol: str = ""
-    """The qualified name of the symbol that it is, or is part of."""
-    names: str = ""
-    """The names of everything defined in it."""
+    symbol: str = ""  # The qualified name of the symbol that it is, or is part of.
+    names: str = ""  # The names of everything defined in it.
 
 
 def chunk_by_size(text: str, start: int) -> Iterator[Chunk]:

@@ -66,7 +66,6 @@ class FileIndex:
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        """The size of each indexed file."""
         query = "SELECT path, size FROM tree_files WHERE tree = ? AND version IS NOT NULL"
         rows = self._db.execute(query, (self._tree,))
         return {path: size for path, size in rows if path not in self._outdated}

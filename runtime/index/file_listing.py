@@ -50,16 +50,13 @@ _MIN_MINIFIED_CHARS = 5_000
 
 class FileEntry(Struct, frozen=True, gc=False):
     size: int
-    stamp: str
-    """Changes whenever the file may have changed."""
+    stamp: str  # Changes whenever the file may have changed.
     modified: float
 
 
 class Listing(NamedTuple):
     files: dict[str, FileEntry]
-    """The files by their paths from the top folder."""
-    gaps: tuple[str, ...] = ()
-    """Each reason why the listing is partial, as a clause."""
+    gaps: tuple[str, ...] = ()  # Each reason why the listing is partial, as a clause.
 
 
 class _TooManyError(Exception):
@@ -70,8 +67,7 @@ class _IgnoreRule(NamedTuple):
     pattern: GitIgnoreSpecPattern
     name_pattern: re.Pattern[str]
     only_folders: bool
-    depth: int | None
-    """How many folders down it matches, if that is fixed."""
+    depth: int | None  # How many folders down it matches, if that is fixed.
 
     def applies(self, path: str, name: str, is_folder: bool) -> bool:
         """Return whether it matches this very path. pathspec would also match all below it."""
@@ -185,10 +181,9 @@ def _scan_folder(folder: str) -> dict[str, bool]:
 
 
 class _IgnoreFile:
-    """The rules of one `.gitignore` file."""
+    """The rules of one `.gitignore` file. `folder` is "" for the top, or ends in a slash."""
 
     def __init__(self, file: str, folder: str) -> None:
-        """Read a file that applies in `folder`: "" for the top, or a path that ends in a slash."""
         self._folder = folder
         self._rules = list(_read_ignore_rules(file))[::-1]
         # Most names match no rule, and one combined pattern finds that out far sooner.

@@ -32,8 +32,7 @@ from ctxstats.runtime.text_files import open_text
 from ctxstats.store.cjk import for_index
 from msgspec import json
 
-# A hook that saves a capture may have to wait for one such transaction.
-_BYTES_PER_BATCH = 400_000
+_BYTES_PER_BATCH = 400_000  # A hook that saves a capture may have to wait for one such transaction.
 _MIN_FILE_WEIGHT = 2_000
 _SAVE_FILE = """
 INSERT OR REPLACE INTO tree_files SELECT ?1, ?2, ?3, ?4, ?5, min(id), max(id)
@@ -64,8 +63,7 @@ class RemovedFile(NamedTuple):
 
 
 class Changes(NamedTuple):
-    changed: dict[str, FileEntry]
-    """The changed and the new files."""
+    changed: dict[str, FileEntry]  # Including the new ones.
     gone: list[RemovedFile]
 
     @property
@@ -79,17 +77,14 @@ class FileJob(NamedTuple):
     top: str
     path: str
     entry: FileEntry
-    known: tuple[str, ...]
-    """The hashes of the versions that are already stored for this path."""
+    known: tuple[str, ...]  # The hashes of the versions that are already stored for this path.
 
 
 class FileContent(NamedTuple):
     imports: str
     symbols: str
-    places: list[tuple[int, int, str]]
-    """Each chunk's first line, last line and symbol."""
-    words: list[tuple[str, str, str, str]]
-    """Each chunk's columns in `chunk_words`."""
+    places: list[tuple[int, int, str]]  # Each chunk's first line, last line and symbol.
+    words: list[tuple[str, str, str, str]]  # Each chunk's columns in `chunk_words`.
 
 
 class PreparedFile(NamedTuple):
@@ -217,7 +212,6 @@ def batches(items: Iterable[_T], size: Callable[[_T], int]) -> Iterator[list[_T]
 
 
 def prepare_files(jobs: list[FileJob]) -> list[PreparedFile]:
-    """Read, redact and chunk files."""
     return [_prepare_file(job) for job in jobs]
 
 

@@ -29,14 +29,12 @@ _SUFFIX = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ions?)$")
 
 
 class Hit(NamedTuple):
-    origin: str | Capture
-    """A file's path from the top folder, or a capture."""
+    origin: str | Capture  # A file's path from the top folder, or a capture.
     first_line: int
     last_line: int
     symbol: str
     text: str
-    column: int = 0
-    """How much of its first line comes before `text`."""
+    column: int = 0  # How much of its first line comes before `text`.
 
 
 class SearchResult(NamedTuple):
@@ -46,8 +44,7 @@ class SearchResult(NamedTuple):
 
 class ExcerptLine(NamedTuple):
     number: int
-    column: int
-    """Where `text` starts, if that is far into a long line, or else 0."""
+    column: int  # Where `text` starts, if that is far into a long line, or else 0.
     text: str
 
 

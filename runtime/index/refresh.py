@@ -22,8 +22,7 @@ from ctxstats.runtime.storage.database import open_in_memory
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
-# Under a tenth of a second's work.
-MAX_INLINE_WEIGHT = 250_000
+MAX_INLINE_WEIGHT = 250_000  # Under a tenth of a second's work.
 
 _MAX_INLINE_COMMITS = 30
 _SECONDS_FOR_CAPTURES = 0.3
@@ -37,12 +36,9 @@ _MAX_OUTDATED = 0.1
 
 
 class Freshness(Struct, frozen=True):
-    reindexed: int = 0
-    """How many files had text that was new to this work tree's index."""
-    outdated: frozenset[str] = frozenset()
-    """The files whose current text is not indexed yet."""
-    gaps: tuple[str, ...] = ()
-    """Each reason why an answer may be partial, as a clause."""
+    reindexed: int = 0  # How many files had text that was new to this work tree's index.
+    outdated: frozenset[str] = frozenset()  # The files whose current text is not indexed yet.
+    gaps: tuple[str, ...] = ()  # Each reason why an answer may be partial, as a clause.
 
 
 class NoIndexError(UserError):
@@ -110,7 +106,6 @@ def _refresh_history(workspace: Workspace, db: Connection, seconds: float) -> No
 
 
 def start_indexing(workspace: Workspace) -> None:
-    """Start the indexer in the background, and return at once."""
     if workspace.config.store.text and not _contains_home(workspace):
         with workspace.db():
             index_in_background(workspace, 0)

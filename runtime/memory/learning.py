@@ -71,16 +71,13 @@ _MANIFESTS = {
 
 
 class _Command(NamedTuple):
-    text: str
-    """The command as it would be run from the top of the project."""
+    text: str  # The command as it would be run from the top of the project.
     folder: str
-    last: str
-    """The part that does the work."""
+    last: str  # The part that does the work.
     program: Invocation
 
     @property
     def purpose(self) -> str | None:
-        """The kind of check that it is, such as `test` or `lint`, or None."""
         if not verifies(self.program) or any(map(_NOT_A_CHECK.fullmatch, self.program.arguments)):
             return None
         texts = (self.program.name, " ".join([self.program.name, *self.program.arguments[:2]]))

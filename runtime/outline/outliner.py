@@ -26,8 +26,7 @@ MAX_SIGNATURE_CHARS = 200
 
 _HERE = Path(__file__).parent
 _MAX_SOURCE_CHARS = 2_000_000
-# A query's time grows with the square of the nesting.
-_MAX_DEPTH = 60
+_MAX_DEPTH = 60  # A query's time grows with the square of the nesting.
 # Some broken files take minutes. Valid ones take about a tenth of this, in processor time.
 _MIN_SECONDS = 0.3
 _SECONDS_PER_BYTE = 2e-6
@@ -39,8 +38,7 @@ _WRAPPERS = word_set(
 )
 _DECORATED = {"decorated_definition", "export_statement"}
 _PREAMBLES = {"comment", "line_comment", "block_comment", "attribute_item", "decorator"}
-# Each step back takes as long as the run of comments is.
-_MAX_PREAMBLES = 300
+_MAX_PREAMBLES = 300  # Each step back takes as long as the run of comments is.
 _ANNOTATIONS = re.compile(r"^(?:@(?!interface)[\w.]+(?:\([^()]*\))? )+")
 
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
@@ -54,8 +52,7 @@ class Symbol(Struct, frozen=True):
     first_line: int
     """The first line, including its decorators and the comment just above it."""
     last_line: int
-    signature: str
-    """The signature on one line. It is not redacted."""
+    signature: str  # On one line, and not redacted.
     depth: int
     owner: str = ""
     """The dotted name of what it belongs to: the symbols around it, or a Go method's receiver."""
@@ -66,10 +63,8 @@ class Symbol(Struct, frozen=True):
 
 
 class Import(Struct, frozen=True):
-    module: str
-    """The module as written: `..models`, `./cart.js`, `crate::store::{Row, Key}`."""
-    member: str = ""
-    """In Python's `from a import b`, the `b`, which may be a module too."""
+    module: str  # The module as written: `..models`, `./cart.js`, `crate::store::{Row, Key}`.
+    member: str = ""  # In Python's `from a import b`, the `b`, which may be a module too.
 
 
 class Outline(Struct, frozen=True):

@@ -57,10 +57,7 @@ def pack_for_task(
     budget: int | None,
     on_progress: ProgressCallback,
 ) -> tuple[Pack, int, list[str]]:
-    """Build a pack outside a session, waiting for the index. None means the configured value.
-
-    Return the pack, its budget, and each reason why it may be partial.
-    """
+    """Return a pack, its budget and why it may be partial. None means the configured value."""
     settings, rules = workspace.config.runtime, Permissions.load(workspace)
     chosen = strategy or settings.pack_strategy
     request = PackRequest(

@@ -10,8 +10,7 @@ from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
 from ctxstats.events.reports import Strategy
 from msgspec import Struct
 
-Lines = Mapping[int, str]
-"""A file's lines, by number."""
+Lines = Mapping[int, str]  # By line number.
 
 _OPENING = (
     '<ctx-stats-pack note="Project files picked for this task by a search, so some may be wrong '
@@ -59,14 +58,11 @@ class PackedFile(Struct, frozen=True):
 
 class Pack(Struct, frozen=True):
     strategy: Strategy
-    reason: str
-    """Why this strategy, or why there is no pack, as a sentence."""
+    reason: str  # Why this strategy, or why there is no pack, as a sentence.
     text: str = ""
 
-    files: tuple[PackedFile, ...] = ()
-    """The ranked files, best first, whether or not they fitted."""
-    confidence: float | None = None
-    """None if nothing was ranked."""
+    files: tuple[PackedFile, ...] = ()  # The ranked files, best first, whether or not they fitted.
+    confidence: float | None = None  # None if nothing was ranked.
 
     @property
     def tokens(self) -> int:

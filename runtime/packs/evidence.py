@@ -1,9 +1,7 @@
 """The evidence that a task needs a file, and how much each kind weighs.
 
-This module gathers what the task names outright, and what follows from the top files so far.
-`word_scores` gathers what follows from the task's words. The weights were fitted to English bug
-reports of Python projects, then rounded. Go, Rust, Java and TypeScript were checked only with
-commit messages as tasks, which are easier.
+The weights were fitted to English bug reports of Python projects, then rounded. Go, Rust, Java and
+TypeScript were checked only with commit messages as tasks, which are easier.
 """
 
 import math
@@ -21,8 +19,7 @@ _MAX_REASONS = 3
 _MIN_REASON_STRENGTH = 0.15
 
 _MAX_FRAMES = 40
-# A path or module that matches more files than this names none of them.
-_MAX_AMBIGUITY = 8
+_MAX_AMBIGUITY = 8  # A path or module that matches more files than this names none of them.
 _MAX_DEFINITIONS = 100
 _MAX_SYMBOLS = 50
 
@@ -57,8 +54,7 @@ One point more makes a file e times as likely.
 
 
 class Definition(NamedTuple):
-    name: str
-    """The name as the task wrote it."""
+    name: str  # The name as the task wrote it.
     chunk: FileChunk
 
 

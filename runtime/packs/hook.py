@@ -16,8 +16,7 @@ from ctxstats.runtime.packs.draft import Pack, PackRequest
 from ctxstats.runtime.parts import PLUGIN, Part
 from ctxstats.runtime.permissions.session_rules import session_permissions
 
-_MAX_TRIES = 3
-"""After this many tasks with no pack, the agent has found its own way."""
+_MAX_TRIES = 3  # After this many tasks with no pack, the agent has found its own way.
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 _CODE = re.compile(r"\w[._/]\w|[a-z][A-Z]|`|[\u3040-\u9fff\uac00-\ud7af]{4}")
 _SMALL_TALK = re.compile(

@@ -1,9 +1,7 @@
-"""Rank a project's files by how likely a task is to need them.
+"""Rank a project's files by the weighted sum of the evidence that a task needs them.
 
-A file's points are the weighted sum of its evidence. Imports and git history only reorder the top
-forty. The ranking goes by words, so a task that describes a symptom finds the code that shows the
-symptom. Scores and confidence are not measured probabilities. `perf/localisation.py` measures the
-ranking.
+It goes by words, so a task that describes a symptom finds the code that shows the symptom. Scores
+and confidence are not measured probabilities. `perf/localisation.py` measures the ranking.
 """
 
 import math
@@ -62,7 +60,7 @@ def rank(index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _
     shortlist = list(islice(filter(may_read, evidence.in_order()), _SHORTLIST))
     evidence.keep(shortlist)
     passages = scorer.weigh_passages(evidence, shortlist)
-    evidence.weigh_neighbours(index, resolver)
+    evidence.weigh_neighbours(index, resolver)  # Imports and history only reorder the shortlist.
 
     frames = tuple(frame for frame in frames if may_read(frame.path))
     definitions = tuple(each for each in definitions if may_read(each.chunk.path))

@@ -44,8 +44,7 @@ _WORD = re.compile(r"[\w-]+")
 
 class _TraceStart(NamedTuple):
     path: str
-    line: int
-    """The line that matters most, or 0 if none does."""
+    line: int  # The line that matters most, or 0 if none does.
     first_line: int
     last_line: int
     name: str
@@ -163,7 +162,6 @@ def focused(draft: PackDraft, source: PackSource) -> None:
 
 
 def distill(draft: PackDraft, source: PackSource) -> None:
-    """Add the outlines of the top files."""
     files = _name_top_files(draft, source, _MAX_OUTLINED)
     for index, file in enumerate(files):
         # Twice an even share for each, so that the better files have more.

@@ -50,10 +50,7 @@ _MAX_LINE_CHARS = 500
 
 
 class Frame(NamedTuple):
-    """One call of a stack trace."""
-
-    path: str
-    """The path as the task wrote it or, in a `Ranking`, from the project's top folder."""
+    path: str  # The path as the task wrote it or, in a `Ranking`, from the project's top folder.
     line: int
     function: str = ""
 
@@ -70,7 +67,7 @@ class ParsedTask(NamedTuple):
     """The words that may be paths, except those of the stack frames."""
     messages: list[str]
     """Runs of words from error messages."""
-    frames: list[Frame]
+    frames: list[Frame]  # Innermost first.
 
 
 class _Role(Struct, frozen=True):
@@ -146,7 +143,6 @@ def _messages(text: str) -> list[str]:
 
 
 def _stack_frames(text: str) -> list[Frame]:
-    """Return the stack frames in a text, innermost first."""
     outer_first: list[Frame] = []
     inner_first: list[Frame] = []
     above = ""

@@ -28,11 +28,9 @@ _SYMBOL_BONUS = 0.5
 
 class _Word(NamedTuple):
     text: str
-    weight: float
-    """Its weight, from its place in the task and its rarity in the project."""
+    weight: float  # Its weight, from its place in the task and its rarity in the project.
     chunks: list[int]
-    files: dict[int, int]
-    """How many chunks of each file have it, by the file's slot."""
+    files: dict[int, int]  # How many chunks of each file have it, by the file's slot.
 
 
 class WordScorer:

@@ -28,13 +28,10 @@ _UNSEEN = (
 
 class Caller(Struct, frozen=True):
     session: str = ""
-    agent: str = ""
-    """The name of the agent's definition, if it has one."""
-    mode: str = ""
-    """The current permission mode. Empty if only the one at the start is known."""
+    agent: str = ""  # The name of the agent's definition, if it has one.
+    mode: str = ""  # The current permission mode. Empty if only the one at the start is known.
     cwd: str = ""
-    problem: str = ""
-    """Why the caller is unknown."""
+    problem: str = ""  # Why the caller is unknown.
 
 
 def take_caller(paths: Paths, call: str) -> Caller:

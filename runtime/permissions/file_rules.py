@@ -16,8 +16,7 @@ from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 _WILDCARD = re.compile(r"[*?\[\\]")
 _MAX_LINKS = 40
 
-# Each wildcard multiplies the time that a path can take by its length.
-_MAX_SAFE_WILDCARDS = 3
+_MAX_SAFE_WILDCARDS = 3  # Each wildcard multiplies the time that a path can take by its length.
 _MATCH_TIMEOUT_SECONDS = 0.05
 
 
@@ -25,8 +24,7 @@ class _Pattern(NamedTuple):
     rule: Rule
     root: str
     spec: GitIgnoreBasicPattern
-    literal_part: str
-    """Text that every matching path holds."""
+    literal_part: str  # Text that every matching path holds.
 
     def matches(self, path: str) -> bool:
         inside, denies = path[len(self.root) :], not self.rule.pattern.startswith("!")

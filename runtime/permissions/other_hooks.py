@@ -51,11 +51,8 @@ class _Hooks(Struct, rename="pascal"):
 
 
 class BlockingHook(NamedTuple):
-    """A hook that can refuse a call."""
-
     matcher: str
-    condition: str
-    """A permission rule, if the hook runs only for the calls that fit one."""
+    condition: str  # A permission rule, if the hook runs only for the calls that fit one.
 
 
 class _Install(Struct, rename="camel"):

@@ -50,7 +50,6 @@ class _Settings(Struct, rename="camel"):
 
 
 def read_policy(workspace: Workspace, launch: Launch, caller: Caller) -> Policy:
-    """Return every rule and limit that applies to a caller."""
     policy = Policy(limits=[Limit(*each) for each in launch.limits])
     config = Path(launch.config_folder or settings.user_settings().parent)
     merged = _add_settings(policy, workspace, launch, config)

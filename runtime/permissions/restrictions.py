@@ -31,20 +31,17 @@ class RuleSource(Struct, frozen=True):
     """A file or a flag's value that settings come from."""
 
     name: str
-    base: Path
-    """Where a path pattern with one leading slash starts."""
+    base: Path  # Where a path pattern with one leading slash starts.
     file: Path | None = None
     text: str | None = None
-    is_the_users: bool = True
-    """False for a file that a repository could bring along."""
+    is_the_users: bool = True  # False for a file that a repository could bring along.
     is_managed: bool = False
 
 
 class Limit(NamedTuple):
     """A restriction that we can't apply call by call, so it blocks our tools for that work."""
 
-    tool: str
-    """One of the client's tools, or `known.ALL`."""
+    tool: str  # One of the client's tools, or `known.ALL`.
     reason: str
 
 

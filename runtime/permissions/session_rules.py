@@ -60,7 +60,6 @@ def best_known_permissions(hook: HookContext) -> Permissions:
 
 
 def _latest_launch(workspace: Workspace) -> Launch | None:
-    """Return how the project's latest session was started, if that is known."""
     with suppress(OSError, sqlite3.Error, UserError):
         if workspace.database.exists():
             return _load_launch(workspace, "ORDER BY at DESC LIMIT 1")

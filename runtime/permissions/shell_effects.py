@@ -17,8 +17,7 @@ from ctxstats.events.shell.programs import Invocation, invocation
 _MAX_NESTING = 8
 _MAX_FOLDERS = 16
 _MAX_GLOB_MATCHES = 5_000
-# Each takes a script as a word.
-_EVALUATORS = word_set("eval watch trap")
+_EVALUATORS = word_set("eval watch trap")  # Each takes a script as a word.
 # Each runs a program that may stand anywhere among its arguments.
 _LAUNCHERS = word_set("busybox chronic doas fd find flock ionice noglob parallel strace taskset")
 _FIND_ACTIONS = word_set("-exec -execdir -ok -okdir -x -X --exec --exec-batch")

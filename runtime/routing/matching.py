@@ -32,8 +32,7 @@ _Subject = tuple[Callable[[Rule], bool], str, str]
 """A program or a path in a call: its test for a rule, the program's name, and its target."""
 
 _LETTERS = re.compile(r"-[A-Za-z0-9]+")
-# Longer ones are words, as in `find -delete`.
-_MAX_CLUSTER_CHARS = len("-fdx")
+_MAX_CLUSTER_CHARS = len("-fdx")  # Longer ones are words, as in `find -delete`.
 
 WRITE_KEYWORDS = (
     *(">", "of=", "patch", "apply", "curl", "wget", "rsync", "install ", "truncate", "sponge"),

@@ -53,8 +53,7 @@ class Rule(Section, frozen=True):
 
 
 class RuleBook(Struct, frozen=True):
-    rules: dict[str, Rule]
-    """The rules by name, in the order in which they are tried."""
+    rules: dict[str, Rule]  # The rules by name, in the order in which they are tried.
     problems: tuple[str, ...] = ()
 
 

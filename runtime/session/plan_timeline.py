@@ -1,7 +1,4 @@
-"""A recorded session's plan: its versions, and the phases, milestones and blockers around them.
-
-It is built from the recording, which has every call, so it agrees with the signals.
-"""
+"""A recorded session's plan: its versions, and the phases, milestones and blockers around them."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -28,8 +25,7 @@ from msgspec import Struct
 
 
 class PlanStep(Struct, frozen=True):
-    text: str | None
-    """None if the step's text was not stored."""
+    text: str | None  # None if the step's text was not stored.
     status: str
 
 
@@ -56,8 +52,7 @@ class Blocker(Struct, frozen=True):
     at: float
     call: str | None
     failures: int
-    cleared: bool
-    """Whether the same call succeeded later."""
+    cleared: bool  # Whether the same call succeeded later.
 
 
 class PlanTimeline(Struct, frozen=True):
@@ -78,7 +73,7 @@ class PlanTimeline(Struct, frozen=True):
 
 
 def plan_timeline(store: Connection, session: str, paths: Paths) -> PlanTimeline:
-    """Build the timeline of a session in the recorder's store."""
+    """Build the timeline from the recorder's store, so that it agrees with the signals."""
     analysis = load_analysis(store, session, Settings.load(paths).signal_config)
     stored = _stored_texts(paths, analysis)
     history = analysis.get(plan_history).versions

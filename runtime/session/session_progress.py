@@ -36,8 +36,7 @@ _CheckScope = frozenset[tuple[str, str]]
 
 
 class Task(Struct, frozen=True):
-    text: str
-    """Empty if the step's text was not stored."""
+    text: str  # Empty if the step's text was not stored.
     started: bool
 
 
@@ -45,8 +44,7 @@ class FailedCheck(Struct, frozen=True):
     """A test, build or lint command that failed, and that no later run has cleared."""
 
     command: str
-    error: str
-    """A line of tool output, which must be quoted as data."""
+    error: str  # A line of tool output, which must be quoted as data.
     edited_since: bool
 
 

@@ -150,14 +150,11 @@ class _MainAgentReader(TranscriptReader):
 
 class FinishedSession(NamedTuple):
     session: str
-    workspace: Workspace
-    """The work tree that it ran in."""
-    cwd: str
-    """The folder where it began."""
+    workspace: Workspace  # The work tree that it ran in.
+    cwd: str  # The folder where it began.
     log: Path
     size: int
-    at: float
-    """When its transcript was last written."""
+    at: float  # When its transcript was last written.
 
     @property
     def analysis(self) -> Analysis:

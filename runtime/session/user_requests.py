@@ -59,8 +59,7 @@ class Firmness(IntEnum):
 
 
 class Sentence(Struct, frozen=True, order=True):
-    prompt: int
-    """The number of its prompt, counted from 1."""
+    prompt: int  # The number of its prompt, counted from 1.
     position: int
     text: str
     firmness: Firmness

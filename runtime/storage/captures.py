@@ -25,8 +25,7 @@ class Capture(Struct, frozen=True):
     id: int
     session: str
     kind: CaptureKind
-    source: str
-    """The command, or the page's URL."""
+    source: str  # The command, or the page's URL.
     at: float
     text: str
 

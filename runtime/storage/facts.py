@@ -15,12 +15,9 @@ _SLACK_SECONDS = 5
 
 
 class FactKind(StrEnum):
-    NOTE = "note"
-    """Something that the user said to remember."""
-    COMMAND = "command"
-    """A check that passed."""
-    FIX = "fix"
-    """An error, and what made it go away."""
+    NOTE = "note"  # Something that the user said to remember.
+    COMMAND = "command"  # A check that passed.
+    FIX = "fix"  # An error, and what made it go away.
 
 
 class Fact(Struct, frozen=True, kw_only=True):

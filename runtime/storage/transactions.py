@@ -19,10 +19,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def scrub(db: sqlite3.Connection) -> None:
-    """Rewrite the file, since a deleted row can leave copies in pages that it was moved from.
-
-    A hook that needs to write meanwhile may time out.
-    """
+    """Rewrite the file, as deleted rows can leave copies. Meanwhile a hook's write may time out."""
     db.execute("VACUUM")
     truncate_wal(db)
 

@@ -27,8 +27,7 @@ from ctxstats.runtime.storage.captures import CaptureKind
 from ctxstats.runtime.tools.tool_call import Arguments, ToolCall, ToolResponse, refuse_if
 from msgspec import Meta
 
-# Linux takes no longer argument.
-_MAX_CODE_BYTES = 128 * 1024 - 1
+_MAX_CODE_BYTES = 128 * 1024 - 1  # Linux takes no longer argument.
 _MAX_ANSWER_CHARS = 24_000
 # The client cuts the middle out of a longer error, where our handle could be.
 _MAX_ERROR_CHARS = 9_500

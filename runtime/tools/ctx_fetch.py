@@ -11,8 +11,7 @@ from ctxstats.runtime.tools.tool_call import (
     refuse_if,
 )
 
-# Up to here, the page itself costs less than another turn.
-_WHOLE_PAGE_CHARS = 4_000
+_WHOLE_PAGE_CHARS = 4_000  # Up to here, the page itself costs less than another turn.
 _START_CHARS = 1_500
 _HEADINGS_CHARS = 1_500
 

@@ -1,7 +1,4 @@
-"""`ctx_read`: the outline, a symbol or some lines of a file or of a handle's text.
-
-A text may be of any size. An answer has a size limit, and says how to go on.
-"""
+"""`ctx_read`: the outline, a symbol or some lines of a file or of a handle's text."""
 
 import difflib
 import io
@@ -25,8 +22,7 @@ from ctxstats.runtime.tools.tool_call import (
     refuse_if,
 )
 
-# Up to here, the text itself costs less than its outline and another turn.
-_SHORT_CHARS = 2_000
+_SHORT_CHARS = 2_000  # Up to here, the text itself costs less than its outline and another turn.
 _MAX_OVERVIEW_CHARS = 6_000
 _MAX_OUTLINED_CHARS = 4_000_000
 

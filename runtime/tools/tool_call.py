@@ -21,8 +21,7 @@ class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
 @dataclass(frozen=True)
 class ToolCall:
     workspace: Workspace
-    folder: Path
-    """The folder where the client was started."""
+    folder: Path  # The folder where the client was started.
     session: str
     permissions: Permissions
     now: float

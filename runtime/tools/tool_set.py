@@ -56,7 +56,6 @@ class ToolSet:
 
     @classmethod
     def for_client(cls) -> "ToolSet":
-        """Return the tools for the client that started this process."""
         folder = Path(os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or "."))
         pid, launch = find_client(folder)
         remove_old_notes(paths := Paths.from_environment())
