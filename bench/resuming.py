@@ -17,7 +17,7 @@ from ctxstats.stats.results import BASELINE
 from msgspec.structs import replace
 
 _NOT_HASHED = {".git", "node_modules", "__pycache__", ".DS_Store"}
-_MAX_FILES = 100_000
+_MAX_FILES = 100_000  # A plugin's folder with more is refused.
 _KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
 
 

@@ -23,7 +23,7 @@ from ctxstats.events.excerpt import clip
 from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
-_MAX_PROTECTED_BYTES = 500_000_000
+_MAX_PROTECTED_BYTES = 500_000_000  # A task with more is refused.
 # Other people's code, which comes with tests of its own.
 _THIRD_PARTY = {".git", "node_modules", "site-packages"}
 

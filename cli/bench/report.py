@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.bench.result_files import load_aggregate
 from ctxstats.cli.options import dollars
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError
@@ -28,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ctxstats.bench.result_files import load_aggregate
     from ctxstats.views.bench.content import SHARING_NOTE
     from ctxstats.views.bench.formats import report_document, show_aggregate
     from ctxstats.views.bench.shareable import shareable_aggregate
@@ -40,12 +40,9 @@ def run(args: argparse.Namespace) -> int:
     if args.share:
         aggregate = shareable_aggregate(aggregate)
     if kind != "text":
+        page = report_document(aggregate, kind, shared=args.share, monthly_spend=args.monthly_spend)
         with open_output(args) as out:
-            out.write(
-                report_document(
-                    aggregate, kind, shared=args.share, monthly_spend=args.monthly_spend
-                )
-            )
+            out.write(page)
         return 0
     screen = Screen()
     show_aggregate(screen, aggregate, args.monthly_spend)

@@ -6,11 +6,9 @@ import signal
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from ctxstats.bench.trial import ClientArguments
 from ctxstats.cli.console import is_recording, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.queries.trials import Assignment
 
 if TYPE_CHECKING:
     from ctxstats.bench.trial import ClientArguments

@@ -6,14 +6,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxstats.cli import deleting, options
+from ctxstats.cli import options
 from ctxstats.cli.console import print_json, warn
 from ctxstats.cli.options import dollars, seconds
 from ctxstats.clients import registry
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.sanitize import one_line
-from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
 
 if TYPE_CHECKING:
     from ctxstats.bench.suite import Suite
@@ -39,13 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     guarded("--guidance", type=Path, metavar="FILE", help="text for the system prompt")
     guarded("--mcp-config", type=Path, metavar="FILE", help="JSON with `mcpServers`")
     guarded("--settings", type=Path, metavar="FILE", help="the client's own settings")
-    add(
-        "--allow-tool",
-        action="append",
-        default=[],
-        metavar="TOOL",
-        help="one more, on both sides",
-    )
+    add("--allow-tool", action="append", default=[], metavar="TOOL", help="one more, on both sides")
     add("--timeout", type=seconds, default=300, metavar="SECONDS", help="a run's (default: 300)")
     add("--max-cost", type=dollars, metavar="USD", help="stop once this command has cost this")
     add("--replace", action="store_true", help="replace answers whose prompt or set-up has changed")
@@ -82,6 +75,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _suite(args: argparse.Namespace) -> "Suite":
     from ctxstats.bench.suite import Arm
+    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
     from ctxstats.evals.collection import GUARDED, collection_suite
 
     guidance = read_user_text(args.guidance, MAX_SETTINGS_BYTES) if args.guidance else None
@@ -99,6 +93,7 @@ def _suite(args: argparse.Namespace) -> "Suite":
 
 def _open(prompts: "list[Prompt]", suite: "Suite", args: argparse.Namespace) -> "Collection":
     """Read the answers so far, and ask before any outdated ones are deleted."""
+    from ctxstats.cli import deleting
     from ctxstats.evals.collection import Collection, Limits
 
     collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))

@@ -19,7 +19,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import NoSuchResource, Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-MAX_SECONDS = 5.0
+MAX_SECONDS = 5.0  # For each case, which then fails.
 _MAX_MESSAGE_LENGTH = 200
 
 

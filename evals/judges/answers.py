@@ -15,7 +15,7 @@ MIN_QUOTE_LENGTH = 12
 
 _MAX_QUOTES = 40
 _MAX_SHOWN = 300
-_MAX_ANSWER_LENGTH = 1_000_000
+_MAX_ANSWER_LENGTH = 1_000_000  # A longer answer gets no score.
 
 T = TypeVar("T")
 Words = Annotated[str, Meta(pattern=r"\S")]

@@ -14,7 +14,7 @@ from ctxstats.core.patterns import compile_pattern
 from ctxstats.evals.cases import label_text
 from msgspec import Meta, Struct
 
-_MAX_TERM_LENGTH = 10_000
+_MAX_TERM_LENGTH = 10_000  # A longer term is refused.
 _FLAGS = int(re.IGNORECASE | re.MULTILINE)
 
 Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_MAX_TERM_LENGTH)]
