@@ -133,7 +133,8 @@ class RunProgress:
 
     @property
     def is_hopeless(self) -> bool:
-        """Whether to stop waiting. One retry may renew a token, and paid work gets longer."""
+        """Whether to stop waiting. A run that has replied, and so cost money, gets longer."""
+        # The first retry may only be renewing a token.
         if self.must_stop or self.failure is None or len(self.retries) < 2:
             return self.must_stop
         allowed = _RETRY_SECONDS_AFTER_REPLY if self.replied else _RETRY_SECONDS

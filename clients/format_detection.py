@@ -48,7 +48,7 @@ def unknown_format_message() -> str:
 
 
 def _formats() -> list[LogFormat[Any]]:
-    """Return all formats, the last row's first: the first row's test is the loosest."""
+    """Return all formats, the last client's first, since the first client's test is the loosest."""
     return [each for client in reversed(CLIENTS.values()) for each in resolve_name(client.formats)]
 
 

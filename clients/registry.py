@@ -1,7 +1,7 @@
-"""The table of clients: one row for each, and the questions that are asked of all rows.
+"""The table of clients, and the questions that are asked of all its rows.
 
-To add a client, give it a folder with its reader, and add a row to `CLIENTS`. A row names its
-heavy parts as strings, which are imported when first needed, because every command loads this.
+To add a client, give it a folder with its reader, and a row in `CLIENTS`. Every command loads this
+module, so a row names its heavy parts as strings, which are imported when first needed.
 """
 
 from collections.abc import Callable

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 from ctxstats.events.collector import MAX_TEXT_LENGTH, Rules, TextKind
 from ctxstats.events.measures import content_hash, estimate_tokens
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.profile import Tool
 from ctxstats.events.redaction import redact, secret_hint
 from ctxstats.events.shell.analysis import analyse
@@ -20,40 +21,17 @@ Inputs = Mapping[str, Any]
 POWERSHELL = "PowerShell"
 """The one shell tool whose commands are not in Bash's syntax."""
 
+UNKNOWN_CALL = CallInput(tool="", hash="")
+
 _IGNORED_INPUTS = frozenset({"description", "timeout"})
 _SOURCE_INPUTS = ("command", "commands", "cmd", "code", "input", "file_path", "path", "glob")
 _SHELL_LANGUAGES = (None, "shell", "bash", "sh", "zsh")
-_FOUND_NOTHING = (
-    "No matches found",
-    "No files found",
-    "(Bash completed with no output)",
-    "(PowerShell completed with no output)",
+_FOUND_NOTHING = re.compile(
+    r"No (matches|files) found|\((Bash|PowerShell) completed with no output\)"
 )
-_HELPER_PROGRAMS = frozenset(
-    [
-        "echo",
-        "printf",
-        "cat",
-        "head",
-        "tail",
-        "grep",
-        "tee",
-        "ls",
-        "pwd",
-        "sleep",
-        "source",
-        "export",
-        "set",
-        "Get-ChildItem",
-        "Get-Content",
-        "Get-Location",
-        "Select-Object",
-        "Select-String",
-        "Start-Sleep",
-        "Tee-Object",
-        "Write-Host",
-        "Write-Output",
-    ]
+_HELPER_PROGRAMS = word_set(
+    "echo printf cat head tail grep tee ls pwd sleep source export set Get-ChildItem Get-Content"
+    " Get-Location Select-Object Select-String Start-Sleep Tee-Object Write-Host Write-Output"
 )
 _MAX_INPUT_LENGTH = 2_000
 _URL = re.compile(rb"https?://[^\s\"'\\)|;]+")
@@ -92,9 +70,8 @@ class CallText(NamedTuple):
 
 
 def plain_call(tool: str, inputs: Inputs) -> CallInput:
-    """Return the facts that every call has, whatever its tool."""
-    whole = _encode(inputs)
-    significant = whole
+    """Return the facts that every call has."""
+    whole = significant = _encode(inputs)
     if not _IGNORED_INPUTS.isdisjoint(inputs):
         significant = _encode({k: v for k, v in inputs.items() if k not in _IGNORED_INPUTS})
     url = _URL.search(whole) if len(whole) < _MAX_INPUT_LENGTH else None
@@ -140,6 +117,7 @@ def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rul
     if output.outcome not in (Outcome.OK, Outcome.FAILED):
         return output
     failed = output.outcome is Outcome.FAILED
+    # A pipe can hide a check's exit code.
     if call.verifies and not failed and reports_failure(text):
         output = replace(output, reports_failure=True)
     if call.server and failed and _SERVER_FAULT.match(text):
@@ -150,16 +128,15 @@ def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rul
     if profile and call.role is Role.FETCH:
         return replace(output, fetched=profile.fetched(text))
     if call.searches and not failed:
-        found = bool(text.strip()) and not text.startswith(_FOUND_NOTHING)
-        return replace(output, searched=Searched(1, int(found), first_file=_first_file(text)))
+        found = bool(text.strip()) and not _FOUND_NOTHING.match(text)
+        file = _LEADING_FILE.match(text)
+        first_file = redact(posixpath.normpath(file[1])) if file else ""
+        return replace(output, searched=Searched(1, int(found), first_file=first_file))
     return output
 
 
 def reports_failure(output: str) -> bool:
-    """Return whether a check's output shows that it failed, since a pipe can hide its exit code.
-
-    That is a failing summary, or an error that no passing summary follows.
-    """
+    """Return whether a check's output has a failing summary, or an error after any passing one."""
     end = output[-_TAIL_LENGTH:]
     if not (_ERROR_OUTPUT.search(end) or _FAILING_SUMMARY.search(end)):
         return False
@@ -188,14 +165,10 @@ def call_text(tool: str, inputs: Inputs) -> CallText:
     command = inputs.get("command")
     if isinstance(command, str):
         return CallText(command)
-    return CallText(_tool_and_values(tool, inputs), _MAX_INPUT_LENGTH)
-
-
-def _tool_and_values(tool: str, inputs: Inputs) -> str:
     first = [inputs[key] for key in ("file_path", "pattern") if isinstance(inputs.get(key), str)]
     rest = {key: value for key, value in inputs.items() if key not in ("file_path", "pattern")}
     name = mcp[1] if (mcp := split_mcp_name(tool)) else tool
-    return f"{name} " + "\n".join([*first, *_labelled(rest)])
+    return CallText(f"{name} " + "\n".join([*first, *_labelled(rest)]), _MAX_INPUT_LENGTH)
 
 
 def _labelled(value: object, label: str = "", depth: int = 0) -> Iterator[str]:
@@ -211,19 +184,15 @@ def _labelled(value: object, label: str = "", depth: int = 0) -> Iterator[str]:
 
 
 def _shell_inputs(tool: Tool, inputs: Inputs) -> list[str]:
-    if inputs.get("language") not in _SHELL_LANGUAGES:
-        return []
     commands = []
-    for key in tool.shell:
+    for key in tool.shell if inputs.get("language") in _SHELL_LANGUAGES else ():
         value = inputs.get(key)
         for item in value if isinstance(value, list) else [value]:
             commands.append(item.get("command") if isinstance(item, dict) else item)
     return [command for command in commands if isinstance(command, str)]
 
 
-def _with_shell_effects(
-    call: CallInput, commands: Iterable[str], cwd: str, rules: Rules
-) -> CallInput:
+def _with_shell_effects(call: CallInput, commands: list[str], cwd: str, rules: Rules) -> CallInput:
     for command in commands:
         effects = analyse(command, cwd, powershell=call.tool == POWERSHELL)
         keeps_exit_code = call.tool == POWERSHELL or "pipefail" in command
@@ -246,12 +215,5 @@ def _with_shell_effects(
 
 
 def _main_program(programs: tuple[str, ...]) -> str:
-    main = next(
-        (name for name in programs if name not in _HELPER_PROGRAMS), programs[0] if programs else ""
-    )
-    return redact(main[:60])
-
-
-def _first_file(result: str) -> str:
-    found = _LEADING_FILE.match(result)
-    return redact(posixpath.normpath(found[1])) if found else ""
+    main = [name for name in programs if name not in _HELPER_PROGRAMS] or programs
+    return redact(main[0][:60]) if main else ""

@@ -40,11 +40,7 @@ class TextKind(StrEnum):
     REPORT = "report"
 
 
-_MAX_LENGTH_BY_KIND = {
-    TextKind.PROMPT: 1_000_000,
-    TextKind.REPLY: 1_000_000,
-    TextKind.SUMMARY: 100_000,
-}
+_MAX_LENGTHS = {TextKind.PROMPT: 1_000_000, TextKind.REPLY: 1_000_000, TextKind.SUMMARY: 100_000}
 
 
 class Text(Struct, array_like=True, gc=False):
@@ -120,25 +116,24 @@ class Collector:
             if kind in (TextKind.RESULT, TextKind.ERROR):
                 body = shorten_result(body, failed=kind is TextKind.ERROR)
             else:
-                body = shorten(body, _MAX_LENGTH_BY_KIND.get(kind, longest))
+                body = shorten(body, _MAX_LENGTHS.get(kind, longest))
             self.texts.append(Text(session, text_key(kind, name), kind, at, body))
         return keys
 
     def add_title(self, session: str, title: Title) -> None:
-        """Add a title, redacted and made one short line."""
         if self.rules.keep_text and (short := shorten_title(clip(title.text, MAX_TEXT_LENGTH))):
             self.add(session, replace(title, text=short))
 
     def offer_title(self, session: str, title: Title) -> None:
-        """Add a prompt as a title. The first with an id wins, so vague ones have another id."""
-        self.add_title(
-            session, replace(title, id=f"{title.id}:vague") if is_vague(title.text) else title
-        )
+        """Offer a prompt as the title. The first offer wins, so vague prompts compete apart."""
+        if is_vague(title.text):
+            title = replace(title, id=f"{title.id}:vague")
+        self.add_title(session, title)
 
     def add_problem(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
         """Note a line that could not be read, with a redacted sample. Line 0 is the whole file."""
         sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
-        # A decoder's message can quote the value that it choked on.
+        # The reason is redacted too: a decoder's message can quote the bad value.
         self.problems.append(Problem(line, clip(reason, 200), sample))
 
 
@@ -155,7 +150,6 @@ def is_vague(prompt: str) -> bool:
 
 
 def text_key(kind: TextKind, name: str) -> str:
-    """Return the key under which a text is stored."""
     # A call has one result, whether or not the hook and the log agree that it failed.
     return f"{TextKind.RESULT if kind is TextKind.ERROR else kind}:{name}"
 

@@ -11,7 +11,7 @@ _BUDGET = 2048
 _FAILED_BUDGET = 4096
 _LINE_LIMIT = 200
 _SHORT_MESSAGE = 1000
-# How much of a line is looked at, and at how many lines for each hint.
+# How many characters of a line are read, and how many lines for each hint.
 _LINE_SAMPLE = 400
 _LINES_PER_HINT = 60
 
@@ -79,7 +79,11 @@ def shorten_result(text: str, *, failed: bool) -> str:
     edge = budget // 4
     # Most results did not fail, and each hint costs a pass over the text.
     lines = _hinted_lines(text, _HINTS if failed else _MAIN_HINTS, edge, len(text) - edge)
-    errors = _error_parts(lines, room=budget // 2)
+    errors, room = [], budget // 2
+    for start, end in _errors(lines, _ERROR_KINDS):
+        if (room := room - (end - start + len(GAP) + 2)) < 0:
+            break
+        errors.append((start, end))
     edge = (budget - sum(end - start for start, end in errors)) // 2
     parts = _joined([_head(text, edge), *errors, _tail(text, edge)])
     return f"\n{GAP}\n".join(whole_words(text, *part) for part in parts)
@@ -96,16 +100,12 @@ def shorten(text: str, limit: int) -> str:
 
 
 def whole_words(text: str, start: int, end: int) -> str:
-    """Return `text[start:end]`, less any word that either edge cuts.
-
-    The word may be a secret that the session names elsewhere, and a piece would not be recognised.
-    """
+    """Return `text[start:end]`, less any word that an edge cuts: it may be part of a secret."""
     part = text[start:end]
     if start and _IN_WORD.match(text, start - 1) and (word := _FIRST_WORD.match(part)):
         part = part[word.end() :]
-    if _IN_WORD.match(text, end) and (
-        word := _FIRST_WORD.match(part[-_MAX_WORD_LENGTH - 1 :][::-1])
-    ):
+    backwards = part[-_MAX_WORD_LENGTH - 1 :][::-1]
+    if _IN_WORD.match(text, end) and (word := _FIRST_WORD.match(backwards)):
         part = part[: len(part) - word.end()]
     return part
 
@@ -148,17 +148,6 @@ def _joined(parts: list[_Part]) -> list[_Part]:
         else:
             joined.append((start, end))
     return joined
-
-
-def _error_parts(lines: dict[str, _Part], room: int) -> list[_Part]:
-    """Choose as many error lines as there is room for, the most specific first."""
-    parts = []
-    for part in _errors(lines, _ERROR_KINDS):
-        room -= part[1] - part[0] + len(GAP) + 2
-        if room < 0:
-            break
-        parts.append(part)
-    return parts
 
 
 def _best_error(text: str) -> _Part | None:

@@ -65,7 +65,6 @@ class HookRequest(Struct, frozen=True, kw_only=True):
     interrupted: bool = False
     """Whether a person stopped the call, so that it did not fail by itself."""
     in_background: bool = False
-    """Whether the command was left running in the background."""
     plan: RawPlan | None = None
 
 
@@ -79,4 +78,3 @@ class HookResponse(Struct, frozen=True, kw_only=True):
     denial: str = ""
     """If set, the call is stopped with this as the reason."""
     reports: tuple[AnyReport, ...] = ()
-    """Reports to send to the recorder."""

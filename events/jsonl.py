@@ -16,14 +16,13 @@ _STRUCTURE = re.compile(rb'"\\*|[{}]')
 _MAX_RECORDS_PER_LINE = 8
 # A clock that was reset says 1970, 1980 or 2001, and one that overflowed 2106 or 2286.
 _YEAR_2020, _YEAR_2070 = 1_577_836_800, 3_155_760_000
+_YEAR_MS = 365 * 86_400_000
 
 # Far above any real count, and low enough that sums fit SQLite's integers.
 RequiredCount = Annotated[int, Meta(ge=0, le=10**12)]
 Count = RequiredCount | None
 ABSENT = Raw(b"null")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-_YEAR_MS = 365 * 86_400_000
 
 
 class Wire(Struct, gc=False):
@@ -37,8 +36,6 @@ class Typed(Wire):
 
 
 class RecordReader(Protocol):
-    """The reader of one log format."""
-
     def read(self, record: bytes, offset: int) -> None:
         """Read one JSON object. If it does not decode, raise before changing any state."""
 
@@ -46,19 +43,14 @@ class RecordReader(Protocol):
 def read_lines(
     reader: RecordReader, collector: Collector, data: bytes, offset: int = 0, lines_before: int = 0
 ) -> int:
-    """Read the whole lines of `data`, and return how many bytes that took.
-
-    A last line with no newline is taken if it parses, and otherwise left for the next call.
-    """
+    """Read `data`'s lines, but leave a last one that is cut off. Return the bytes taken."""
     *lines, last = data.split(b"\n")
     if last and is_complete_json(last):
         lines.append(last)
     taken = 0
     for number, line in enumerate(lines, start=lines_before + 1):
-        if line and not line.isspace():
-            problem = _read_line(reader, line, offset + taken)
-            if problem:
-                collector.add_problem(number, problem, line)
+        if line and not line.isspace() and (problem := _read_line(reader, line, offset + taken)):
+            collector.add_problem(number, problem, line)
         taken += len(line) + 1
     return min(taken, len(data))
 

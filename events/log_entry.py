@@ -1,13 +1,22 @@
-"""One line of a log as its reader sees it, with shortcuts for adding that line's events."""
+"""One line of a log as its reader sees it, with shortcuts for adding its events and texts."""
 
 from collections.abc import Mapping
 from typing import TypedDict
 
 from ctxstats.events.calls import CallText
 from ctxstats.events.collector import Collector, TextKind, prompt_name
-from ctxstats.events.measures import content_hash
+from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.redaction import redact, secret_hint
-from ctxstats.events.types import AnyEvent, Context, ContextKind, KeySeen, Prompt, SecretHint, Title
+from ctxstats.events.types import (
+    AnyEvent,
+    Context,
+    ContextKind,
+    Injection,
+    KeySeen,
+    Prompt,
+    SecretHint,
+    Title,
+)
 
 
 class Envelope(TypedDict):
@@ -21,10 +30,6 @@ class Envelope(TypedDict):
 
 
 class LogEntry:
-    """One line's session, id, folder and envelope, and the collector that its events go to."""
-
-    __slots__ = ("collector", "cwd", "envelope", "id", "rules", "session")
-
     def __init__(
         self, collector: Collector, session: str, line_id: str, cwd: str, envelope: Envelope
     ) -> None:
@@ -34,11 +39,11 @@ class LogEntry:
         self.id = line_id
         self.cwd = cwd
         self.envelope = envelope
+        self.at, self.agent = envelope["at"], envelope["agent"]
 
     @property
-    def time_agent_position(self) -> tuple[float, str, int]:
-        """The line's time, agent and position."""
-        return self.envelope["at"], self.envelope["agent"], self.envelope["position"]
+    def position(self) -> int:
+        return self.envelope["position"]
 
     def add(self, event: AnyEvent) -> None:
         self.collector.add(self.session, event)
@@ -47,14 +52,12 @@ class LogEntry:
         self, kind: TextKind, name: str, text: str, source: SecretHint | None = None
     ) -> None:
         """Store a text, and add an event for each provider's key in it."""
-        keys = self.collector.add_text(self.session, kind, name, self.envelope["at"], text, source)
+        keys = self.collector.add_text(self.session, kind, name, self.at, text, source)
         self._add_keys(keys, kind, name)
 
     def add_call_text(self, call: str, words: CallText) -> None:
-        at, kind = self.envelope["at"], TextKind.COMMAND
-        keys = self.collector.add_text(
-            self.session, kind, call, at, words.text, longest=words.longest
-        )
+        kind, (text, longest) = TextKind.COMMAND, words
+        keys = self.collector.add_text(self.session, kind, call, self.at, text, longest=longest)
         self._add_keys(keys, kind, call)
 
     def scan_text(self, within: str, text: str, path: str = "") -> None:
@@ -70,7 +73,7 @@ class LogEntry:
     def _add_keys(self, keys: Mapping[str, str], within: str, source: str) -> None:
         for key, name in keys.items():
             seen = KeySeen(
-                id=f"{content_hash(key)}:{self.envelope['agent']}",
+                id=f"{content_hash(key)}:{self.agent}",
                 hash=content_hash(key),
                 key_name=name,
                 within=str(within),
@@ -80,28 +83,40 @@ class LogEntry:
             self.add(seen)
 
     def add_context(
-        self, material: ContextKind, tokens: int, name: str = "", changed_file: str = ""
+        self, kind: ContextKind, tokens: int, name: str = "", changed_file: str = ""
     ) -> None:
         """Add a `Context` event, unless it would say nothing."""
         if tokens or changed_file:
-            identity = f"{self.id}:{material}:{name}" if name else f"{self.id}:{material}"
-            self.add(
-                Context(
-                    id=identity,
-                    material=material,
-                    tokens=tokens,
-                    name=name,
-                    changed_file=changed_file,
-                    **self.envelope,
-                )
+            identity = f"{self.id}:{kind}:{name}" if name else f"{self.id}:{kind}"
+            event = Context(
+                id=identity,
+                material=kind,
+                tokens=tokens,
+                name=name,
+                changed_file=changed_file,
+                **self.envelope,
             )
+            self.add(event)
 
     def add_prompt(self, text: str, tokens: int) -> None:
         """Add a prompt's event and text, and offer it as the session's title."""
-        at, position = self.envelope["at"], self.envelope["position"]
         name, helper_of = prompt_name(text), self.rules.profiles.find_helper_owner(text, self.cwd)
         self.add(Prompt(id=self.id, tokens=tokens, text=name, helper_of=helper_of, **self.envelope))
         self.add_text(TextKind.PROMPT, name, text)
-        self.collector.offer_title(
-            self.session, Title(id="prompt", at=at, position=position, text=text)
+        title = Title(id="prompt", at=self.at, position=self.position, text=text)
+        self.collector.offer_title(self.session, title)
+
+    def add_injection(self, text: str, hook: str, part: int, spilled: bool = False) -> Injection:
+        """Add text that a hook put before the model, with the plugin that a profile finds in it."""
+        plugin, mark, _ = self.rules.profiles.find_injection(text) or ("", None, 0)
+        injection = Injection(
+            id=f"{self.id}:{part}",
+            hook=hook,
+            tokens=estimate_tokens(text),
+            plugin=plugin,
+            mark=mark,
+            spilled=spilled,
+            **self.envelope,
         )
+        self.add(injection)
+        return injection

@@ -1,4 +1,4 @@
-"""The measures that stand for a text once it is gone: its tokens, its hash, and its hedging."""
+"""What is kept of a text once it is gone: its tokens, its hash and its count of hedges."""
 
 import base64
 import binascii
@@ -13,7 +13,7 @@ _MAX_PIXELS = 1_200_000
 _PIXELS_PER_TOKEN = 750
 _HEADER_CHARACTERS = 400_000
 
-# It starts at a space or a mark, which the engine skips to. A leading \b it would try everywhere.
+# It starts with \W, which the engine can skip ahead to. It would try \b at every position.
 _HEDGE = re.compile(
     r"\W(?:i think|i believe|i guess|i suspect|not sure|not certain|might|maybe|perhaps|possibly"
     r"|probably|likely|presumably|seems?|appears? to|could be|may be|should work|unclear)\b"

@@ -7,33 +7,9 @@ the main thread, so those run in the `regex` package, which takes a time limit.
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Protocol, cast
-
-from ctxstats.core.config import compile_pattern
+from typing import Any, cast
 
 MAX_SECONDS = 2.0
-
-
-class Pattern(Protocol):
-    def search(self, text: str, /) -> re.Match[str] | None: ...
-    def fullmatch(self, text: str, /) -> re.Match[str] | None: ...
-    def findall(self, text: str, /) -> list[Any]: ...
-
-
-_compiled_patterns: dict[str, Pattern] = {}
-
-
-def pattern(source: str) -> Pattern:
-    """Return the compiled pattern. Raise ValueError if it is not a regular expression."""
-    if source not in _compiled_patterns:
-        compile_pattern(source)
-        _compiled_patterns[source] = _TimeLimitedPattern(source)
-    return _compiled_patterns[source]
-
-
-def trust(sources: Iterable[str]) -> None:
-    """Register our own patterns to run with no time limit, so that `regex` need not be imported."""
-    _compiled_patterns.update((source, compile_pattern(source)) for source in sources)
 
 
 class _TimeLimitedPattern:
@@ -64,7 +40,24 @@ class _TimeLimitedPattern:
             return getattr(self._compiled, method)(text, timeout=MAX_SECONDS, concurrent=True)
         except TimeoutError:
             self._gave_up = True
-            raise TimeoutError(
-                f"your pattern `{self._source}` took over {MAX_SECONDS:g} s and is now ignored. "
-                "Simplify it"
-            ) from None
+            problem = f"took over {MAX_SECONDS:g} s and is now ignored. Simplify it"
+            raise TimeoutError(f"your pattern `{self._source}` {problem}") from None
+
+
+Pattern = re.Pattern[str] | _TimeLimitedPattern
+_compiled_patterns: dict[str, Pattern] = {}
+
+
+def pattern(source: str) -> Pattern:
+    """Return the compiled pattern. Raise ValueError if it is not a regular expression."""
+    if source not in _compiled_patterns:
+        from ctxstats.core.patterns import compile_pattern
+
+        compile_pattern(source)
+        _compiled_patterns[source] = _TimeLimitedPattern(source)
+    return _compiled_patterns[source]
+
+
+def trust(sources: Iterable[str]) -> None:
+    """Register our own patterns to run with no time limit, so that `regex` need not be imported."""
+    _compiled_patterns.update((source, re.compile(source, re.MULTILINE)) for source in sources)

@@ -14,5 +14,5 @@ def without_hidden(text: str) -> str:
 
 
 def word_set(text: str) -> frozenset[str]:
-    """Return the set of the words in a string, which is a compact way to write a table."""
+    """Return a string's words as a set, which is a compact way to write a table."""
     return frozenset(text.split())

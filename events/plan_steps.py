@@ -44,7 +44,7 @@ def plan_from_list(items: object, text_key: str) -> PlanChange | None:
     """Return a whole plan from a tool's list of objects, each with a text and a `status`."""
     if not isinstance(items, list):
         return None
-    steps = [item for item in items if isinstance(item, dict)]
+    steps = (item for item in items if isinstance(item, dict))
     return plan_from_steps((str(s.get(text_key, "")), str(s.get("status", ""))) for s in steps)
 
 

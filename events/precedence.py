@@ -1,15 +1,8 @@
-"""Which event counts when several sources report the same thing.
+"""Which event counts when several sources report the same thing. These values are stored.
 
-Of two events with one type and id, the one with the lower position wins (`Event.supersedes`).
-Readers use that, and two conventions on ids, to rank their sources:
-
-- A later line can correct an earlier one: see `corrected`.
-- An app that hosts a client may keep its own copy of the conversation. Its events have positions
-  from `APP_POSITION` on, so the client's own log wins.
-- A client may print a summary stream that shares no ids with its full log. The stream's events are
-  provisional: they count only until the full log is read.
-
-The values below are stored in events, so they must not change.
+Of two events with one type and id, the lower position wins (`Event.supersedes`). So a later line
+can correct an earlier one, and a client's own log wins over its host app's copy. A client's output
+stream shares no ids with its full log: its events are provisional, and count until that is read.
 """
 
 from typing import TypeVar

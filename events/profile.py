@@ -117,26 +117,25 @@ class Profile(Section, frozen=True):
         """Return whether the plugin's own hook matchers take this tool."""
         return bool(self.routing and pattern(self.routing.matchers).fullmatch(tool))
 
-    def searched(self, result_text: str, queries: int, failed: bool) -> Searched | None:
+    def searched(self, text: str, queries: int, failed: bool) -> Searched | None:
         """Read a search's result. Return None if the search was refused or failed."""
-        if _find(self.search.empty, result_text):
+        if _find(self.search.empty, text):
             return Searched(queries, hits=0)
-        if failed or _find(self.search.refused, result_text):
+        if failed or _find(self.search.refused, text):
             return None
-        misses = len(pattern(self.search.miss).findall(result_text)) if self.search.miss else 0
-        reindexed = bool(_find(self.search.reindexed, result_text))
+        misses = len(pattern(self.search.miss).findall(text)) if self.search.miss else 0
+        reindexed = bool(_find(self.search.reindexed, text))
         return Searched(queries, max(queries - misses, 0), reindexed)
 
-    def fetched(self, result_text: str) -> Fetched | None:
+    def fetched(self, text: str) -> Fetched | None:
         """Read a fetch's result. The earliest match decides, since the rest quotes the page."""
         found: list[tuple[int, Fetched]] = []
-        if match := _find(self.fetch.counts, result_text):
-            counts = match.groupdict()
-            fresh, cached = (int(counts.get(name) or 0) for name in ("fresh", "cached"))
+        if match := _find(self.fetch.counts, text):
+            fresh, cached = (int(match.groupdict().get(name) or 0) for name in ("fresh", "cached"))
             found.append((match.start(), Fetched(fresh, cached)))
-        if match := _find(self.fetch.fresh, result_text):
+        if match := _find(self.fetch.fresh, text):
             found.append((match.start(), Fetched(fresh=1)))
-        if match := _find(self.fetch.cached, result_text):
+        if match := _find(self.fetch.cached, text):
             found.append((match.start(), Fetched(cached=1)))
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
@@ -194,7 +193,6 @@ class Profiles:
         return ""
 
     def find_block(self, text: str) -> str:
-        """Return the plugin whose block is in this text, or ""."""
         return next((n for n, routing in self._routing.items() if _find(routing.block, text)), "")
 
     def find_injection(self, text: str) -> tuple[str, HookOutputKind, int] | None:
@@ -205,14 +203,10 @@ class Profiles:
                     return profile.name, mark, match.start()
         return None
 
-    def find_decision(self, hook_output: str) -> str:
+    def find_decision(self, output: str) -> str:
         """Return the plugin whose redirect, rewrite or block is in a hook's answer."""
-        rewriting = (
-            n for n, routing in self._routing.items() if _find(routing.rewrite, hook_output)
-        )
-        return (
-            self.find_redirect(hook_output) or self.find_block(hook_output) or next(rewriting, "")
-        )
+        rewriters = (n for n, each in self._routing.items() if _find(each.rewrite, output))
+        return self.find_redirect(output) or self.find_block(output) or next(rewriters, "")
 
     def find_helper_owner(self, prompt: str, cwd: str) -> str:
         """Return the plugin that started this session as a helper, or ""."""

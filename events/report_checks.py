@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 import msgspec
 from ctxstats.core.errors import UserError
@@ -30,23 +30,20 @@ class CheckedReports(NamedTuple):
 
 def check_reports(text: str, source: str, session: str | None) -> CheckedReports:
     """Return all reports in `text`, or raise UserError. `session` is for those that name none."""
-    found = list(_parse_reports(text, source))
-    checked = CheckedReports([], [])
-    for where, fields in found:
+    reports, warnings = [], list[str]()
+    for where, fields in list(_parse_reports(text, source)):
         if isinstance(fields, dict) and session and not fields.get("session_id"):
             fields["session_id"] = session
-        report = check_report(fields, where)
-        checked.reports.append(report)
-        checked.warnings.extend(_unknown_fields(report, fields, ""))
-    return CheckedReports(checked.reports, list(dict.fromkeys(checked.warnings)))
+        reports.append(check_report(fields, where))
+        warnings += _unknown_fields(reports[-1], fields, "")
+    return CheckedReports(reports, list(dict.fromkeys(warnings)))
 
 
 def check_report(fields: object, where: str) -> AnyReport:
     try:
-        report: AnyReport = msgspec.convert(fields, AnyReport)
+        return cast(AnyReport, msgspec.convert(fields, AnyReport))
     except msgspec.ValidationError as error:
         raise UserError(f"{where}: {_explain(str(error))}") from error
-    return report
 
 
 def report_schema() -> str:
@@ -109,6 +106,5 @@ def _unknown_fields(read: object, written: object, path: str) -> Iterator[str]:
 def _suggestion(name: str, part: Part) -> str:
     from difflib import get_close_matches
 
-    return "".join(
-        f" Did you mean `{c}`?" for c in get_close_matches(name, part.__struct_fields__, 1)
-    )
+    closest = get_close_matches(name, part.__struct_fields__, 1)
+    return f" Did you mean `{closest[0]}`?" if closest else ""

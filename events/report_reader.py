@@ -4,19 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
+from ctxstats.events import reports
 from ctxstats.events.collector import Collector, TextKind
 from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.plan_steps import plan_from_steps
 from ctxstats.events.redaction import redact
-from ctxstats.events.reports import (
-    AnyReport,
-    CalibrationReport,
-    Chunk,
-    JudgementReport,
-    PackReport,
-    PlanReport,
-    Report,
-)
+from ctxstats.events.reports import AnyReport, Report
 from ctxstats.events.types import Calibrated, Judged, Reported
 from msgspec.structs import replace
 
@@ -42,25 +35,25 @@ def read_report(data: bytes, arrived_at: float, collector: Collector) -> None:
 
 
 def _texts(report: AnyReport) -> list[str]:
-    if isinstance(report, JudgementReport):
+    if isinstance(report, reports.JudgementReport):
         return [quote.text for quote in report.quotes]
-    if isinstance(report, PackReport):
+    if isinstance(report, reports.PackReport):
         return [chunk.text for chunk in report.chunks]
-    if isinstance(report, PlanReport):
+    if isinstance(report, reports.PlanReport):
         return ["\n".join(step.text for step in report.steps)]
     return []
 
 
 def _event(report: AnyReport, identity: str, at: float) -> Judged | Calibrated | Reported:
     plan = None
-    if isinstance(report, JudgementReport):
+    if isinstance(report, reports.JudgementReport):
         report = replace(report, quotes=tuple(replace(quote, text="") for quote in report.quotes))
         return Judged(id=identity, at=at, report=redact_report(report))
-    if isinstance(report, CalibrationReport):
+    if isinstance(report, reports.CalibrationReport):
         return Calibrated(id=identity, at=at, report=redact_report(report))
-    if isinstance(report, PackReport):
+    if isinstance(report, reports.PackReport):
         report = replace(report, chunks=tuple(map(_without_text, report.chunks)))
-    elif isinstance(report, PlanReport):
+    elif isinstance(report, reports.PlanReport):
         plan = plan_from_steps((redact(step.text), step.status) for step in report.steps)
         report = replace(report, steps=())
     return Reported(id=identity, at=at, report=redact_report(report), plan=plan)
@@ -94,7 +87,7 @@ def chunk_name(report: str, number: int) -> str:
     return f"{report}#{number}"
 
 
-def _without_text(chunk: Chunk) -> Chunk:
+def _without_text(chunk: reports.Chunk) -> reports.Chunk:
     return replace(chunk, text="", tokens=chunk.tokens or estimate_tokens(chunk.text) or None)
 
 

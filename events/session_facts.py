@@ -51,15 +51,14 @@ def limit_events(
     if not is_possible:
         return []
     used = round(percent / 100, 4)
-    return [
-        LimitSeen(
-            # To the minute, since a client may move the reset by a few seconds with each reply.
-            id=f"{pool}/{minutes}/{resets_at // 60:.0f}/{used}",
-            at=at,
-            client=client,
-            pool=pool,
-            window_minutes=minutes,
-            used=used,
-            resets_at=resets_at,
-        )
-    ]
+    seen = LimitSeen(
+        # To the minute, since a client may move the reset by a few seconds with each reply.
+        id=f"{pool}/{minutes}/{resets_at // 60:.0f}/{used}",
+        at=at,
+        client=client,
+        pool=pool,
+        window_minutes=minutes,
+        used=used,
+        resets_at=resets_at,
+    )
+    return [seen]

@@ -1,7 +1,4 @@
-"""The differences between clients that signals must allow for.
-
-Each client's registry row declares its own, and the session model is given them as a value.
-"""
+"""The differences between clients that signals must allow for. Registry rows declare them."""
 
 from typing import NamedTuple
 
@@ -18,8 +15,6 @@ class Sandbox(NamedTuple):
 
 
 class ClientTraits(NamedTuple):
-    """The traits of all clients together."""
-
     sandboxes: tuple[Sandbox, ...] = ()
     unmarked_hook_text: frozenset[str] = frozenset()
     """The ids of the clients whose logs do not mark the text that a hook added."""

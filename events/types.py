@@ -95,8 +95,6 @@ class PlanChange(Facts, frozen=True):
 
 
 class CallInput(Facts, frozen=True):
-    """What a call asks for."""
-
     tool: str
     hash: str = field(name="digest")
     """A hash of the tool and its input, without description and time-out."""
@@ -167,8 +165,6 @@ class Fetched(Facts, frozen=True):
 
 
 class CallOutput(Facts, frozen=True):
-    """What a call gave back."""
-
     outcome: Outcome = Outcome.OK
     tokens: int = 0
     decided_by: str = ""
@@ -207,11 +203,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag
         return (self.position, self.at) <= (known.position, known.at) and self != known
 
 
-# From our own hook: timing, and proof of coverage.
-
-
 class HookEvent(Event, frozen=True, kw_only=True):
-    """An event that our hook saw live."""
+    """An event that our hook saw live. It gives the timing, and shows that the hook works."""
 
 
 class Step(StrEnum):
@@ -246,11 +239,8 @@ class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
     duration_ms: float | None = None
 
 
-# From the client's log: what the model saw.
-
-
 class LogEvent(Event, frozen=True, kw_only=True):
-    """A part of the conversation, which a resume or a fork may copy into another session."""
+    """What the model saw, from the client's log. A resume or fork may copy it to a new session."""
 
     line: str = ""
     """The id that copies of this line share."""
@@ -267,8 +257,6 @@ class Prompt(LogEvent, frozen=True, kw_only=True, tag="prompt"):
 
 
 class Purpose(StrEnum):
-    """What a request to the model was for."""
-
     TURN = "turn"
     COMPACTION = "compaction"
     SIDE = "side"
@@ -486,7 +474,6 @@ class LimitSeen(Event, frozen=True, kw_only=True, tag="limit_seen"):
     """The client said how much of a subscription's limit is used, from 0 to 1."""
 
     client: str
-    """The id of its row in the registry of clients."""
     pool: str
     window_minutes: int
     used: float

@@ -13,14 +13,7 @@ from ctxstats.events.excerpt import clip
 from ctxstats.events.log_entry import LogEntry
 from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.redaction import redact
-from ctxstats.events.types import (
-    INJECTION,
-    ContextKind,
-    HookOutputKind,
-    HookRun,
-    Injection,
-    ToolsOffered,
-)
+from ctxstats.events.types import INJECTION, ContextKind, HookOutputKind, HookRun, ToolsOffered
 from msgspec import Raw
 from msgspec.json import decode
 
@@ -36,7 +29,8 @@ def read_attachment(kind: str, line: wire.Line, entry: LogEntry) -> None:
         reader(line.attachment, entry)
     else:
         path = decode(line.attachment).get("filename") if kind == "edited_text_file" else None
-        tokens = _rendered_tokens(line.rendered)
+        rendered = decode(line.rendered, type=list[wire.Block] | None) or []
+        tokens = sum(estimate_tokens(wire.text_of(block.content)) for block in rendered)
         entry.add_context(ContextKind.NOTICE, tokens, changed_file=absolute_path(path, entry.cwd))
     if kind in _FILE_ATTACHMENTS:
         _scan_file(decode(line.attachment), entry)
@@ -67,7 +61,7 @@ def add_hook_run(
         run = HookRun(
             id=identity,
             hook=hook,
-            command=_stored_command(command),
+            command=clip(command, _MAX_COMMAND_LENGTH),
             duration_ms=duration_ms,
             plugin=entry.rules.profiles.find_hook_owner(command),
             **entry.envelope,
@@ -80,23 +74,9 @@ def _stop_run_id(turn: str, command: str | None) -> str:
     return f"{turn}:{content_hash(command or '')}"
 
 
-def _stored_command(command: str | None) -> str:
-    return clip(command or "", _MAX_COMMAND_LENGTH)
-
-
 def add_injection(text: str, hook: str, entry: LogEntry, part: int = 0) -> None:
-    plugin, mark, _ = entry.rules.profiles.find_injection(text) or ("", None, 0)
-    injection = Injection(
-        id=f"{entry.id}:{part}",
-        hook=hook,
-        tokens=estimate_tokens(text),
-        plugin=plugin,
-        mark=mark,
-        spilled=text.lstrip().startswith(_SPILLED),
-        **entry.envelope,
-    )
-    entry.add(injection)
-    if hook == "SessionStart" and mark is not HookOutputKind.STARTUP:
+    injection = entry.add_injection(text, hook, part, text.lstrip().startswith(_SPILLED))
+    if hook == "SessionStart" and injection.mark is not HookOutputKind.STARTUP:
         # After a compaction it may be a restore, which decides what was lost.
         entry.add_text(TextKind.SUMMARY, injection.id, text)
     entry.scan_text(INJECTION, text)
@@ -110,12 +90,11 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
     plugin, mark, _ = profiles.find_injection(printed) or ("", None, 0)
     if not plugin and (plugin := profiles.find_decision(hook.stdout or "")):
         mark = HookOutputKind.DECISION
-    rewritten = answer.get("updatedInput")
-    command = rewritten.get("command") if isinstance(rewritten, dict) else None
+    command = wire.as_object(answer.get("updatedInput")).get("command")
     run = HookRun(
         id=_stop_run_id(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
         hook=hook.hook_event,
-        command=_stored_command(hook.command),
+        command=clip(hook.command or "", _MAX_COMMAND_LENGTH),
         call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
         duration_ms=hook.duration_ms,
         failed=hook.type != "hook_success",
@@ -132,10 +111,9 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
 
 def _hook_output(stdout: str) -> dict[str, Any]:
     try:
-        answer = decode(stdout)["hookSpecificOutput"]
+        return wire.as_object(decode(stdout)["hookSpecificOutput"])
     except (msgspec.DecodeError, KeyError, TypeError):
         return {}
-    return answer if isinstance(answer, dict) else {}
 
 
 def _hook_context(raw: Raw, entry: LogEntry) -> None:
@@ -227,16 +205,9 @@ def _add_offered_tools(tools: Iterable[tuple[str, int]], entry: LogEntry) -> dic
     return tokens
 
 
-def _rendered_tokens(raw: Raw) -> int:
-    rendered = decode(raw, type=list[wire.Block] | None) or []
-    return sum(estimate_tokens(wire.text_of(block.content)) for block in rendered)
-
-
 _READERS: dict[str, Callable[[Raw, LogEntry], None]] = {
-    "hook_success": _hook_run,
-    "hook_non_blocking_error": _hook_run,
-    "hook_error_during_execution": _hook_run,
-    "hook_cancelled": _hook_run,
+    **dict.fromkeys(("hook_success", "hook_cancelled"), _hook_run),
+    **dict.fromkeys(("hook_non_blocking_error", "hook_error_during_execution"), _hook_run),
     "hook_additional_context": _hook_context,
     "instructions": _instructions,
     "skill_listing": _skills,

@@ -88,15 +88,13 @@ def may_go_to_background(call: CallInput) -> bool:
 
 
 def started_task(call: CallInput, text: str, details: ResultDetails) -> str:
-    """Return the id of the task that a call left running, or "" if the call is over.
-
-    A subagent's log has no details, so there the result's wording decides.
-    """
+    """Return the id of the task that a call left running, or "" if the call is over."""
     if not may_go_to_background(call):
         return ""
     agent = details.agent_id if details.status == "async_launched" else None
     if task := details.background_task_id or details.task_id or agent:
         return task if re.fullmatch(TASK_ID, task) else ""
+    # A subagent's log has no details, so there the wording decides.
     if call.command and call.tool != "Monitor":
         # A command that is over may merely have printed these words.
         found = None if details.interrupted is not None else _COMMAND_STARTED.search(text[-_EDGE:])

@@ -26,6 +26,10 @@ class OpenRequest(Struct, array_like=True):
     unique: bool
     prompt_counts: tuple[int, int, int]
 
+    def continues_with(self, counts: tuple[int, int, int]) -> bool:
+        known = self.prompt_counts
+        return self.unique or counts == known or not any(counts) or not any(known)
+
 
 def request_of(
     recent: dict[str, OpenRequest], message: str, line: str, has_request_id: bool, usage: Usage
@@ -37,7 +41,7 @@ def request_of(
     """
     counts = (usage.input, usage.cache_read, usage.cache_write)
     request = recent.pop(message, None)
-    if request is None or not (has_request_id or _continues(request, counts)):
+    if request is None or not (has_request_id or request.continues_with(counts)):
         request = OpenRequest(message if has_request_id else f"{message}@{line}", False, counts)
     request.unique = request.unique or has_request_id
     if any(counts):
@@ -47,18 +51,10 @@ def request_of(
 
 
 def drop_old_requests(recent: dict[str, OpenRequest]) -> None:
-    """Drop all but the latest requests. Call this when the log's own agent begins a request.
-
-    That agent's replies follow one another. Only the subagents' that are nested in its log
-    interleave, any number of them, and it waits for those.
-    """
+    """Drop all but the latest requests. Call this when the log's own agent begins a request."""
+    # That agent waits for the subagents nested in its log, whose replies alone can interleave.
     for message in list(recent)[:-_REMEMBERED_MESSAGES]:
         del recent[message]
-
-
-def _continues(request: OpenRequest, counts: tuple[int, int, int]) -> bool:
-    known = request.prompt_counts
-    return request.unique or counts == known or not any(counts) or not any(known)
 
 
 def to_usage(usage: WireUsage, whole: WireUsage | None = None) -> Usage:
@@ -126,7 +122,7 @@ def add_extra_iterations(message: wire.Message, request: OpenRequest, entry: Log
             entry.add(extra)
 
 
-def _answering_attempt(message: wire.Message) -> wire.WireUsage | None:
+def _answering_attempt(message: wire.Message) -> WireUsage | None:
     iterations = reversed((message.usage and message.usage.iterations) or ())
     return next((each for each in iterations if each.type == "fallback_message"), None)
 
@@ -151,8 +147,8 @@ def add_client_cost(record: bytes, entry: LogEntry) -> None:
     started_at = state.start_time / 1000 if isinstance(state.start_time, int | float) else 0.0
     cost = ClientCost(
         id=content_hash(repr((usd, started_at, models))),
-        at=entry.envelope["at"],
-        position=entry.envelope["position"],
+        at=entry.at,
+        position=entry.position,
         usd=usd,
         models=models,
         started_at=started_at,

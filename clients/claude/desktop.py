@@ -5,13 +5,13 @@ names, whose counts of output tokens are from the start of each reply. `local_<i
 app's record of a session, with its title and the folders that the user gave it.
 """
 
-from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal
 
 from ctxstats.clients.claude import CLIENT_ID
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.clients.claude.wire import CamelWire
-from ctxstats.events.collector import READER_VERSION, Collector
+from ctxstats.clients.log_format import LogSource
+from ctxstats.events.collector import READER_VERSION
 from ctxstats.events.jsonl import ABSENT, Wire, possible_time
 from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.redaction import redact
@@ -66,8 +66,6 @@ _decode_record = Decoder(_Record).decode
 
 
 class AuditState(Struct):
-    """All that is needed to resume halfway through an audit log."""
-
     transcript: TranscriptState = field(default_factory=TranscriptState)
     session: str = ""
     cwd: str | None = None
@@ -77,10 +75,10 @@ class AuditState(Struct):
 class AuditReader:
     """Rewrites each line as the transcript would have it, and hands it to that reader."""
 
-    def __init__(self, path: PurePath, collector: Collector, state: AuditState) -> None:
-        self._collector = collector
+    def __init__(self, source: LogSource, state: AuditState) -> None:
+        self._collector = source.collector
         self._state = state
-        self._transcript = TranscriptReader(path, collector, state.transcript)
+        self._transcript = TranscriptReader(source.path, source.collector, state.transcript)
         self._waiting: list[tuple[_Line, int]] = []
 
     def read(self, record: bytes, offset: int) -> None:
@@ -142,8 +140,8 @@ def _adjusted(event: AnyEvent, line: _Line) -> AnyEvent:
 
 
 class SessionRecordReader:
-    def __init__(self, collector: Collector) -> None:
-        self._collector = collector
+    def __init__(self, source: LogSource, _state: bool) -> None:
+        self._collector = source.collector
 
     def read(self, record: bytes, offset: int) -> None:
         found = _decode_record(record)
@@ -151,7 +149,7 @@ class SessionRecordReader:
             return  # The client has not been started for it yet.
         chosen = (each for each in found.user_selected_folders or () if isinstance(each, str))
         is_dated = isinstance(found.created_at, int | float)
-        entry = SessionMetadata(
+        metadata = SessionMetadata(
             id="desktop",
             at=possible_time(found.created_at / 1000) if is_dated else 0.0,
             position=APP_POSITION,
@@ -159,11 +157,7 @@ class SessionRecordReader:
             cwd=redact(next(chosen, found.cwd or "")),
             reader=READER_VERSION,
         )
-        self._collector.add(session, entry)
-        title = Title(
-            id="desktop",
-            position=APP_POSITION,
-            text=found.title or "",
-            author="user" if found.title_source == "user" else "client",
-        )
+        self._collector.add(session, metadata)
+        author: Literal["user", "client"] = "user" if found.title_source == "user" else "client"
+        title = Title(id="desktop", position=APP_POSITION, text=found.title or "", author=author)
         self._collector.add_title(session, title)

@@ -39,12 +39,7 @@ _OPTIONS = (
     *("--print", "--output-format", "stream-json", "--verbose", "--include-hook-events"),
     *("--setting-sources", "project", "--permission-mode", "dontAsk"),
 )
-_NO_TOOLS = (
-    "--tools=",
-    "--strict-mcp-config",
-    "--disable-slash-commands",
-    "--no-session-persistence",
-)
+_NO_TOOLS = "--tools= --strict-mcp-config --disable-slash-commands --no-session-persistence"
 _VARIABLES = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
@@ -82,19 +77,18 @@ def check_settings(file: Path) -> None:
 def prepare(job: ClientJob, additions: Additions) -> Launch:
     program = _program()
     command = [program, *_OPTIONS, f"--model={job.model}"]
-    command.append(f"--settings={_write_json(job, 'settings.json', _settings(job, additions))}")
+    command.append(f"--settings={_write(job, 'settings.json', _settings(job, additions))}")
     if tools := [*job.allowed_tools, *_server_prefixes(job), *additions.allowed_tools]:
         command += ["--allowedTools", *tools]
     if job.system_prompt:
-        write_private(job.scratch / "system.md", job.system_prompt.encode())
-        command += [*_NO_TOOLS, f"--system-prompt-file={job.scratch / 'system.md'}"]
+        file = _write(job, "system.md", job.system_prompt)
+        command += [*_NO_TOOLS.split(), f"--system-prompt-file={file}"]
     if job.guidance:
-        write_private(job.scratch / "guidance.md", job.guidance.encode())
-        command.append(f"--append-system-prompt-file={job.scratch / 'guidance.md'}")
+        command.append(f"--append-system-prompt-file={_write(job, 'guidance.md', job.guidance)}")
     if job.plugin_dir:
         command.append(f"--plugin-dir={job.plugin_dir}")
     if servers := job.servers | additions.servers:
-        command.append(f"--mcp-config={_write_json(job, 'mcp.json', {'mcpServers': servers})}")
+        command.append(f"--mcp-config={_write(job, 'mcp.json', {'mcpServers': servers})}")
     if job.max_cost is not None:
         command.append(f"--max-budget-usd={max(job.max_cost, 1e-6):.6f}")
     if job.resume:
@@ -151,9 +145,8 @@ def _settings(job: ClientJob, additions: Additions) -> dict[str, Any]:
         for event, hook in additions.recorder_hooks.items()
     }
     above = {*job.folder.parents, *job.folder.resolve().parents}
-    excluded = sorted(
-        f"{glob.escape(str(f).rstrip('/'))}/{n}" for f in above for n in _MEMORY_FILES
-    )
+    folders = [glob.escape(str(folder).rstrip("/")) for folder in above]
+    excluded = sorted(f"{folder}/{name}" for folder in folders for name in _MEMORY_FILES)
     ours = login.login_settings() | {"hooks": hooks, "claudeMdExcludes": excluded}
     if job.system_prompt:
         ours |= {"hooks": {}, "disableAllHooks": True}
@@ -177,17 +170,18 @@ def _server_prefixes(job: ClientJob) -> list[str]:
     return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in names]
 
 
+def _write(job: ClientJob, name: str, content: str | dict[str, Any]) -> Path:
+    data = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
+    write_private(job.scratch / name, data)
+    return job.scratch / name
+
+
 def _environment(job: ClientJob, program: str) -> dict[str, str]:
     if login.works_in_own_folder(program, job.user_env):
         moved = login.own_folder_variables(job.scratch / "claude")
     else:
         moved = {"CLAUDE_CODE_PLUGIN_CACHE_DIR": str(job.scratch / "plugins")}
     return job.user_env | moved | _VARIABLES | job.run_env | job.arm_env
-
-
-def _write_json(job: ClientJob, name: str, content: dict[str, Any]) -> Path:
-    write_private(job.scratch / name, msgspec.json.encode(content))
-    return job.scratch / name
 
 
 class _Block(Struct):
@@ -230,9 +224,8 @@ def read_output(data: bytes, progress: RunProgress) -> None:
         message = f"API error {line.error_status}: {line.error}"
         progress.retry(classify_failure(message, line.error_status), message)
     elif line.subtype == "api_retry":
-        progress.retry(
-            classify_failure(str(line.error)) or ExternalFailure.NETWORK, "The API did not answer."
-        )
+        failure = classify_failure(str(line.error)) or ExternalFailure.NETWORK
+        progress.retry(failure, "The API did not answer.")
     elif line.subtype == "hook_started":
         progress.hook_runs[line.hook_event] += 1
     elif line.subtype == "hook_response" and line.exit_code not in (None, 0, _HOOK_REFUSED):
@@ -255,10 +248,8 @@ def _read_result(line: _OutputLine, progress: RunProgress) -> None:
     progress.out_of_budget = line.subtype == "error_max_budget_usd"
     if line.is_error:
         message = line.result or " ".join(line.errors) or line.subtype
-        failure = (
-            None if progress.out_of_budget else classify_failure(message, line.api_error_status)
-        )
-        progress.fail(failure, message)
+        failure = classify_failure(message, line.api_error_status)
+        progress.fail(None if progress.out_of_budget else failure, message)
     else:
         progress.answer = line.result or ""
         progress.fail(None, "")

@@ -1,13 +1,11 @@
 """Reads what our hook and our status line leave in the spool."""
 
-from typing import Any
-
 import msgspec
 from ctxstats.clients.claude import CLIENT_ID
 from ctxstats.clients.claude.background import add_notifications, polled_status
 from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.clients.claude.tools import call_input, call_output
-from ctxstats.clients.claude.wire import HookPayload, details_of
+from ctxstats.clients.claude.wire import HookPayload, as_object, details_of
 from ctxstats.events.calls import call_text, result_kind
 from ctxstats.events.collector import Collector, TextKind, prompt_name
 from ctxstats.events.jsonl import plausible_ms
@@ -90,19 +88,19 @@ def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:
         return Step.COMPACTED, ""
     if step is Step.PERMISSION_ASKED:
         # It carries no id, so the call is found by what it asks.
-        return step, call_input(payload.tool_name, _inputs(payload), "", collector.rules).hash
-    details = (
-        payload.source,
-        payload.reason,
-        payload.trigger,
-        payload.notification_type,
-        payload.file_path,
-    )
-    return step, redact(next(filter(None, details), ""))
+        return step, call_input(
+            payload.tool_name, as_object(payload.tool_input), "", collector.rules
+        ).hash
+    detail = payload.source or payload.reason or payload.trigger or payload.notification_type
+    return step, redact(detail or payload.file_path or "")
 
 
 def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
-    session, call_id, inputs = payload.session_id, payload.tool_use_id, _inputs(payload)
+    session, call_id, inputs = (
+        payload.session_id,
+        payload.tool_use_id,
+        as_object(payload.tool_input),
+    )
     if not call_id:
         raise ValueError("the payload has no tool_use_id")
     agent = payload.agent_id or MAIN
@@ -120,20 +118,14 @@ def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
     output = call_output(call, text, estimate_tokens(text), collector.rules, details, failed=failed)
     if payload.is_interrupt:
         output = replace(output, outcome=Outcome.INTERRUPTED)
-    took = plausible_ms(payload.duration_ms)
-    finished = CallFinished(
-        id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=took
-    )
-    collector.add(session, finished)
+    ms = plausible_ms(payload.duration_ms)
+    ended = CallFinished(id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=ms)
+    collector.add(session, ended)
     kind = result_kind(output)
     if status := polled_status(call, text, details, failed=failed):
         collector.add(session, status.update(call_id, at, agent, None))
         kind = kind if failed else status.text_kind
     collector.add_text(session, kind, call_id, at, text, call.holds)
-
-
-def _inputs(payload: HookPayload) -> dict[str, Any]:
-    return payload.tool_input if isinstance(payload.tool_input, dict) else {}
 
 
 def _response_text(response: object) -> str:

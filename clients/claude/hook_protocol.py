@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 from ctxstats.clients.claude.prompts import typed_text
-from ctxstats.clients.claude.wire import EDIT_TOOLS, HookPayload
+from ctxstats.clients.claude.wire import EDIT_TOOLS, HookPayload, as_object
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse, RawPlan, RawPlanStep
 from ctxstats.events.jsonl import repair_json
 from ctxstats.events.types import MAIN
@@ -58,10 +58,10 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
         return None
     if point is HookPoint.STARTED:
         point = _STARTS.get(payload.source or "", point)
-    tool, cwd, inputs = payload.tool_name, payload.cwd or "", _table(payload.tool_input)
+    tool, cwd, inputs = payload.tool_name, payload.cwd or "", as_object(payload.tool_input)
     path = _text(inputs.get("file_path") or inputs.get("notebook_path"))
     path = path and posixpath.join(cwd, posixpath.expanduser(path))
-    result = _table(payload.tool_response) if tool == "Bash" else {}
+    result = as_object(payload.tool_response) if tool == "Bash" else {}
     request = HookRequest(
         point=point,
         session=payload.session_id,
@@ -80,7 +80,7 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
         output=_text(payload.error) or _whole_output(result, read_spilled),
         interrupted=bool(payload.is_interrupt or result.get("interrupted")),
         in_background=bool(result.get("backgroundTaskId")),
-        plan=_plan(tool, inputs, _table(payload.tool_response)),
+        plan=_plan(tool, inputs, as_object(payload.tool_response)),
     )
     return ParsedHook(request, result)
 
@@ -96,21 +96,20 @@ def encode_response(response: HookResponse, parsed: ParsedHook) -> bytes:
         kept = {k: v for k, v in parsed.result.items() if not k.startswith("persistedOutput")}
         output["updatedToolOutput"] = kept | {"stdout": response.output}
     if output:
-        return msgspec.json.encode(
-            {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[point]} | output}
-        )
+        named = {"hookEventName": HOOK_EVENTS[point]} | output
+        return msgspec.json.encode({"hookSpecificOutput": named})
     return _RUNTIME_MARKER if point in (HookPoint.STARTED, HookPoint.RESUMED) else b""
 
 
 def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> RawPlan | None:
     if tool == "TodoWrite" and isinstance(todos := inputs.get("todos"), list):
-        items = map(_table, todos)
+        items = map(as_object, todos)
         steps = (RawPlanStep(_text(i.get("content")), _text(i.get("status"))) for i in items)
         return RawPlan("replace", tuple(step for step in steps if step.text))
     if tool == "ExitPlanMode" and (markdown := _text(response.get("plan") or inputs.get("plan"))):
         return RawPlan("replace", markdown=markdown)
     if tool in ("TaskCreate", "TaskUpdate") and response.get("success") is not False:
-        task = inputs.get("taskId") or _table(response.get("task")).get("id") or ""
+        task = inputs.get("taskId") or as_object(response.get("task")).get("id") or ""
         step = RawPlanStep(_text(inputs.get("subject")), _text(inputs.get("status")), str(task))
         return RawPlan("add" if tool == "TaskCreate" else "update", (step,))
     return None
@@ -122,10 +121,6 @@ def _whole_output(result: dict[str, Any], read_spilled: ReadSpilled) -> str:
         return ""
     spilled = _text(result.get("persistedOutputPath"))
     return read_spilled(spilled) if spilled else _text(result.get("stdout"))
-
-
-def _table(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _text(value: object) -> str:

@@ -42,8 +42,7 @@ def find_program() -> str | None:
 
 
 def installed_version() -> Version | None:
-    program = find_program()
-    if program is None:
+    if not (program := find_program()):
         return None
     try:
         done = subprocess.run(

@@ -1,4 +1,4 @@
-"""Giving a benchmark's run the user's login, and nothing else of their Claude Code."""
+"""Giving a benchmark's run the user's Claude Code login, and none of their other settings."""
 
 import functools
 import os
@@ -12,15 +12,11 @@ from ctxstats.clients.claude import settings
 from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core.files import write_private
 from ctxstats.core.processes import ProcessResult, run_in_group
+from ctxstats.events.plain_text import word_set
 
-_LOGIN_KEYS = (
-    "apiKeyHelper",
-    "awsAuthRefresh",
-    "awsCredentialExport",
-    "gcpAuthRefresh",
-    "forceLoginMethod",
-    "forceLoginOrgUUID",
-    "modelOverrides",
+_LOGIN_KEYS = word_set(
+    "apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh forceLoginMethod"
+    " forceLoginOrgUUID modelOverrides"
 )
 _LOGIN_VARIABLES = re.compile(
     r"(ANTHROPIC|AWS|GOOGLE|GCLOUD|CLOUD_ML|CLOUDSDK|VERTEX|AZURE|SSL_CERT)_\w+"
@@ -31,14 +27,14 @@ _LOGIN_VARIABLES = re.compile(
 
 
 def login_settings() -> dict[str, Any]:
-    """Return those of the user's settings that say where the model is and how to log in."""
+    """Return the user's settings that say where the model is and how to log in."""
     try:
         theirs = settings.parse(settings.read(settings.user_settings()))
     except settings.InvalidSettingsError:
         return {}  # The client ignores such a file too.
     env = theirs["env"] if isinstance(theirs.get("env"), dict) else {}
     kept = {name: _as_text(env[name]) for name in env if _LOGIN_VARIABLES.fullmatch(name)}
-    return {key: theirs[key] for key in _LOGIN_KEYS if key in theirs} | {"env": kept}
+    return {key: theirs[key] for key in theirs if key in _LOGIN_KEYS} | {"env": kept}
 
 
 def own_folder_variables(folder: Path) -> dict[str, str]:

@@ -27,10 +27,7 @@ REMOTE = "remote-settings.json"
 
 
 def sources() -> list[list[Path]]:
-    """Return the files of each source of managed settings, the highest precedence first.
-
-    Within one source, a later file overrides an earlier one.
-    """
+    """Return each source's files, the highest precedence first. Within one, a later file wins."""
     return [*([file] for file in _delivered_files()), managed_files()]
 
 
@@ -40,11 +37,8 @@ def managed_files() -> list[Path]:
 
 
 def read_delivered() -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Yield the settings from Windows, macOS profiles and the server, the lowest precedence first.
-
-    These all rank above `managed_files`. One that can't be read counts as empty, since the user
-    can't correct it.
-    """
+    """Yield the settings that rank above `managed_files`, the lowest first. Bad files are empty."""
+    # They come from Windows, macOS profiles or the server, so the user can't correct them.
     windows = [(file, read_values(file)) for file in files_in(WINDOWS_FOLDER)]
     if any(values.get("wslInheritsWindowsSettings") is True for _, values in windows):
         yield from windows
@@ -57,7 +51,7 @@ def read_values(file: Path) -> dict[str, Any]:
     from ctxstats.clients.claude import settings
 
     if file.name == PROFILE:
-        return _read_profile(file)
+        return _read_profile(file) if os.path.isfile(file) else {}
     with suppress(settings.InvalidSettingsError):
         return settings.parse(settings.read(file))
     return {}
@@ -78,8 +72,6 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def _read_profile(file: Path) -> dict[str, Any]:
-    if not os.path.isfile(file):
-        return {}
     import plistlib
     from xml.parsers.expat import ExpatError
 

@@ -1,22 +1,12 @@
 """Reads the `user` and `assistant` lines of a transcript."""
 
-from ctxstats.clients.claude import wire
+from ctxstats.clients.claude import billing, wire
 from ctxstats.clients.claude.attachments import add_injection
 from ctxstats.clients.claude.background import may_go_to_background, polled_status
-from ctxstats.clients.claude.billing import (
-    OpenRequest,
-    add_extra_iterations,
-    answering_model,
-    drop_old_requests,
-    is_lower_bound,
-    request_of,
-    searches_made,
-    to_usage,
-)
 from ctxstats.clients.claude.prompts import INTERRUPT, typed_text
 from ctxstats.clients.claude.queue import Queue, read_notifications
 from ctxstats.clients.claude.tools import ECHOING_TOOLS, call_input, call_output
-from ctxstats.events.calls import call_text, result_kind
+from ctxstats.events.calls import UNKNOWN_CALL, call_text, result_kind
 from ctxstats.events.collector import TextKind
 from ctxstats.events.log_entry import LogEntry
 from ctxstats.events.measures import count_hedges, estimate_tokens
@@ -36,7 +26,6 @@ from ctxstats.events.types import (
 from msgspec import Struct, field
 from msgspec.json import decode
 
-_UNKNOWN_CALL = CallInput(tool="", hash="")
 _COMPACTION_AGENT = "acompact"
 
 
@@ -46,69 +35,62 @@ class Conversation(Struct):
     open_calls: dict[str, CallInput] = {}
     """The calls that have no result yet. Each stays until it does, however many there are."""
     queue: Queue = field(default_factory=Queue)
-    recent_requests: dict[str, OpenRequest] = {}
+    recent_requests: dict[str, billing.OpenRequest] = {}
 
 
 def read_assistant(
-    line: wire.Line, message: wire.Message, entry: LogEntry, conversation: Conversation
+    line: wire.Line, message: wire.Message, entry: LogEntry, state: Conversation
 ) -> None:
-    if conversation.queue.taken and entry.envelope["agent"] == MAIN:
-        conversation.queue.add_taken(entry)
+    if state.queue.taken and entry.agent == MAIN:
+        state.queue.add_taken(entry)
     if line.is_api_error_message:
         entry.add(ApiError(id=entry.id, status=line.api_error_status, **entry.envelope))
         entry.add_text(TextKind.ERROR, entry.id, wire.text_of(message.content))
     if line.is_api_error_message or message.model == "<synthetic>":
         return
 
-    usage = to_usage(message.usage) if message.usage else Usage()
-    recent, name = conversation.recent_requests, message.id or entry.id
-    in_agent_log = LogRank.of(entry.envelope["position"]) == LogRank.AGENT_LOG
-    if name not in recent and (in_agent_log or entry.envelope["agent"] == MAIN):
-        drop_old_requests(recent)
-    request = request_of(recent, name, entry.id, bool(line.request_id), usage)
+    usage = billing.to_usage(message.usage) if message.usage else Usage()
+    recent, name = state.recent_requests, message.id or entry.id
+    in_agent_log = LogRank.of(entry.position) == LogRank.AGENT_LOG
+    if name not in recent and (in_agent_log or entry.agent == MAIN):
+        billing.drop_old_requests(recent)
+    request = billing.request_of(recent, name, entry.id, bool(line.request_id), usage)
     blocks = message.content if isinstance(message.content, list) else []
     text = wire.text_of(message.content)
     thinking = sum(estimate_tokens(block.thinking) for block in blocks if block.thinking)
-    is_compaction = entry.envelope["agent"].startswith(_COMPACTION_AGENT)
+    is_compaction = entry.agent.startswith(_COMPACTION_AGENT)
+    is_unfinished = message.stop_reason is None
     hedges, words = count_hedges(text)
     reply = Reply(
         id=entry.id,
         request=request.id,
         request_is_unique=request.unique,
-        model=answering_model(message),
+        model=billing.answering_model(message),
         usage=usage,
         prose_tokens=estimate_tokens(text) + thinking,
         words=words,
         hedges=hedges,
         purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
-        output_is_floor=message.stop_reason is None or is_lower_bound(message.usage, line.version),
+        output_is_floor=is_unfinished or billing.is_lower_bound(message.usage, line.version),
         **entry.envelope,
     )
     entry.add(reply)
     entry.add_text(TextKind.REPLY, entry.id, text)
-    add_extra_iterations(message, request, entry)
+    billing.add_extra_iterations(message, request, entry)
     for block in blocks:
         if block.type == "tool_use" and block.id:
-            _add_tool_use(block, request.id, entry, conversation)
+            inputs = wire.as_object(block.input)
+            call = call_input(block.name, inputs, entry.cwd, entry.rules)
+            entry.add(ToolUse(id=block.id, request=request.id, input=call, **entry.envelope))
+            entry.add_call_text(block.id, call_text(block.name, inputs))
+            state.open_calls[block.id] = call
 
 
-def _add_tool_use(
-    block: wire.Block, request: str, entry: LogEntry, conversation: Conversation
-) -> None:
-    inputs = block.input if isinstance(block.input, dict) else {}
-    call = call_input(block.name, inputs, entry.cwd, entry.rules)
-    entry.add(ToolUse(id=block.id, request=request, input=call, **entry.envelope))
-    entry.add_call_text(block.id, call_text(block.name, inputs))
-    conversation.open_calls[block.id] = call
-
-
-def read_user(
-    line: wire.Line, message: wire.Message, entry: LogEntry, conversation: Conversation
-) -> None:
+def read_user(line: wire.Line, message: wire.Message, entry: LogEntry, state: Conversation) -> None:
     blocks = message.content if isinstance(message.content, list) else []
     results = [block for block in blocks if block.type == "tool_result" and block.tool_use_id]
     for block in results:
-        _add_tool_result(block, line, entry, conversation)
+        _add_tool_result(block, line, entry, state)
 
     text = wire.text_of(message.content)
     tokens = wire.tokens_of(message.content, text)
@@ -119,11 +101,11 @@ def read_user(
         entry.add_context(ContextKind.INTERRUPT, tokens)
     elif results:
         _add_notice(text, tokens, entry)
-    elif entry.envelope["agent"] == MAIN:
+    elif entry.agent == MAIN:
         is_typed = not line.is_meta and line.prompt_source != "system"
         is_typed = is_typed and wire.is_from_a_person(line.origin)
         if prompt := typed_text(text):
-            conversation.queue.note_message(prompt, is_typed=is_typed)
+            state.queue.note_message(prompt, is_typed=is_typed)
         _add_message(text, tokens, entry, is_typed=is_typed)
     elif line.is_meta or text.startswith("<task-notification>"):
         _add_notice(text, tokens, entry)
@@ -131,16 +113,12 @@ def read_user(
         _add_brief(text, tokens, entry)
 
 
-def read_queued(line: wire.Line, entry: LogEntry, conversation: Conversation) -> None:
-    """Take a `queued_command` attachment: a message that came while the agent was working."""
+def read_queued(line: wire.Line, entry: LogEntry, state: Conversation) -> None:
+    """Read a `queued_command` attachment: a message that came while the agent was working."""
     queued = decode(line.attachment, type=wire.QueuedCommand)
-    conversation.queue.note_delivery()
-    is_typed = (
-        entry.envelope["agent"] == MAIN
-        and queued.command_mode in (None, "prompt")
-        and not queued.is_meta
-        and wire.is_from_a_person(queued.origin)
-    )
+    state.queue.note_delivery()
+    is_typed = entry.agent == MAIN and queued.command_mode in (None, "prompt")
+    is_typed = is_typed and not queued.is_meta and wire.is_from_a_person(queued.origin)
     text = wire.text_of(queued.prompt)
     _add_message(text, wire.tokens_of(queued.prompt, text), entry, is_typed=is_typed)
 
@@ -172,35 +150,27 @@ def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
 
 
 def _add_tool_result(
-    block: wire.Block, line: wire.Line, entry: LogEntry, conversation: Conversation
+    block: wire.Block, line: wire.Line, entry: LogEntry, state: Conversation
 ) -> None:
-    call = conversation.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
-    text = wire.text_of(block.content)
+    call_id, text = block.tool_use_id, wire.text_of(block.content)
+    call = state.open_calls.pop(call_id, UNKNOWN_CALL)
     decision, failed = line.permission_decision, bool(block.is_error)
     details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)
-    output = call_output(
-        call,
-        text,
-        wire.tokens_of(block.content, text),
-        entry.rules,
-        details,
-        failed=failed,
-        rejected_by=decision.source if decision and decision.decision == "reject" else "",
-    )
+    tokens = wire.tokens_of(block.content, text)
+    rejected_by = decision.source if decision and decision.decision == "reject" else ""
+    output = call_output(call, text, tokens, entry.rules, details, failed, rejected_by)
     spawned = (details.agent_id or output.background) if call.spawns else ""
-    result = ToolResult(
-        id=block.tool_use_id,
-        output=output,
-        spawned=spawned,
-        web_searches=searches_made(line.tool_use_result) if call.tool == "WebSearch" else 0,
-        **entry.envelope,
+    searches = billing.searches_made(line.tool_use_result) if call.tool == "WebSearch" else 0
+    entry.add(
+        ToolResult(
+            id=call_id, output=output, spawned=spawned, web_searches=searches, **entry.envelope
+        )
     )
-    entry.add(result)
     if status := polled_status(call, text, details, failed=failed):
-        entry.add(status.update(block.tool_use_id, *entry.time_agent_position))
+        entry.add(status.update(call_id, entry.at, entry.agent, entry.position))
         kind = result_kind(output) if failed else status.text_kind
-        entry.add_text(kind, block.tool_use_id, status.text, call.holds)
+        entry.add_text(kind, call_id, status.text, call.holds)
     elif output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
-        entry.add_text(result_kind(output), block.tool_use_id, text, call.holds)
+        entry.add_text(result_kind(output), call_id, text, call.holds)
     else:
-        entry.scan_result(block.tool_use_id, text, call.holds)
+        entry.scan_result(call_id, text, call.holds)

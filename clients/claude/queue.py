@@ -25,7 +25,7 @@ class Queue(Struct, omit_defaults=True):
     logs_deliveries: bool = False
 
     def read(self, line: wire.Line, entry: LogEntry) -> None:
-        """Take one `queue-operation` line."""
+        """Read one `queue-operation` line."""
         if line.operation == "enqueue":
             content = decode(line.content, type=str | list[wire.Block] | None)
             self._enqueue(wire.text_of(content), entry)
@@ -50,7 +50,7 @@ class Queue(Struct, omit_defaults=True):
         self.logs_deliveries, self.waiting, self.taken = True, {}, []
 
     def note_message(self, prompt: str, *, is_typed: bool) -> None:
-        """Drop a message that has a line of its own. A prompt skips only an empty queue."""
+        """Drop a message that has its own line. If a typed one never waited, the queue is empty."""
         name = prompt_name(prompt)
         self.taken = [each for each in self.taken if each.text != name]
         if self.waiting.pop(name, None) is None and is_typed:
@@ -72,4 +72,4 @@ def _prompt(name: str, tokens: int, envelope: Envelope) -> Prompt:
 
 
 def read_notifications(text: str, entry: LogEntry) -> None:
-    add_notifications(text, entry.collector, entry.session, *entry.time_agent_position)
+    add_notifications(text, entry.collector, entry.session, entry.at, entry.agent, entry.position)

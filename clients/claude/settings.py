@@ -117,18 +117,14 @@ def rewrite(
     edit: Callable[[str | None], str | None],
     max_bytes: int = MAX_SETTINGS_BYTES,
 ) -> None:
-    """Apply `edit` to the file's text, where None is no file, following any symlink.
-
-    No copy is kept, since settings can hold keys. The write is atomic, and an edit can be undone.
-    """
+    """Atomically apply `edit` to the file's text, where None is no file, following any symlink."""
+    # No backup is kept, since settings can hold keys.
     target = Path(os.path.realpath(file))
     remove_stale_drafts(file)
     for _ in range(_ATTEMPTS):
         before = read(target, max_bytes)
         after = edit(before)
-        if after == before:
-            return
-        if _replace_if_unchanged(target, before, after, max_bytes):
+        if after == before or _replace_if_unchanged(target, before, after, max_bytes):
             return
     raise UserError(f"Another program keeps changing {file}. Close it and run this again.")
 
@@ -144,7 +140,7 @@ def _replace_if_unchanged(
 ) -> bool:
     """Write `after` and return True, unless the file changed. The client takes no lock on it."""
     make_folders(target.parent)
-    with draft_file(target, _encode(after or "")) as draft:
+    with draft_file(target, (after or "").encode("utf-8", "surrogateescape")) as draft:
         if target.exists():
             _copy_permissions(target, draft)
         if read(target, max_bytes) != before:
@@ -163,7 +159,3 @@ def _copy_permissions(original: Path, draft: Path) -> None:
     elif found.st_gid in os.getgroups():
         os.chown(draft, -1, found.st_gid)
     draft.chmod(stat.S_IMODE(found.st_mode))
-
-
-def _encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")

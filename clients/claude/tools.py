@@ -4,16 +4,8 @@ import re
 
 from ctxstats.clients.claude.background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
 from ctxstats.clients.claude.wire import EDIT_TOOLS, ResultDetails
-from ctxstats.events.calls import (
-    POWERSHELL,
-    Inputs,
-    absolute_path,
-    mcp_call,
-    plain_call,
-    shell_call,
-    split_mcp_name,
-    with_result_facts,
-)
+from ctxstats.events import calls
+from ctxstats.events.calls import POWERSHELL, Inputs, absolute_path
 from ctxstats.events.collector import Rules
 from ctxstats.events.measures import content_hash
 from ctxstats.events.plan_steps import plan_from_list, plan_from_markdown, plan_step
@@ -60,15 +52,15 @@ _REFUSALS = [
 
 
 def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
-    call = plain_call(tool, inputs)
+    call = calls.plain_call(tool, inputs)
     # A monitor may watch a socket instead.
     if tool in ("Bash", POWERSHELL) or (tool == "Monitor" and inputs.get("command")):
-        return shell_call(call, str(inputs.get("command", "")), cwd, rules)
+        return calls.shell_call(call, str(inputs.get("command", "")), cwd, rules)
     if tool in POLL_TOOLS or tool in STOP_TOOLS:
         task = str(next(filter(None, map(inputs.get, _TASK_KEYS)), ""))
         return replace(call, polls=redact(task) if re.fullmatch(TASK_ID, task) else "")
-    if mcp := split_mcp_name(tool):
-        return mcp_call(call, *mcp, inputs, cwd, rules)
+    if mcp := calls.split_mcp_name(tool):
+        return calls.mcp_call(call, *mcp, inputs, cwd, rules)
     path = absolute_path(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
     if tool in ("Read", "NotebookRead") and path:
         return replace(call, reads=(_lines_read(path, inputs),))
@@ -90,7 +82,6 @@ def call_output(
     tokens: int,
     rules: Rules,
     details: ResultDetails,
-    *,
     failed: bool,
     rejected_by: str = "",
 ) -> CallOutput:
@@ -108,7 +99,7 @@ def call_output(
     else:
         created = _NEW_TASK.match(text) if call.plan else None
         output = CallOutput(task=created[1] if created else "")
-    return with_result_facts(replace(output, tokens=tokens), call, text, rules)
+    return calls.with_result_facts(replace(output, tokens=tokens), call, text, rules)
 
 
 def _error(call: CallInput, text: str, rejected_by: str, rules: Rules) -> CallOutput:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ctxstats.clients.claude.wire import ToolSchema
 from ctxstats.events.calls import split_mcp_name
 from ctxstats.events.profile import Profiles
 from msgspec import Struct
@@ -19,15 +20,11 @@ _VERSION = re.compile(rb'"version":"(\d{1,9})\.(\d{1,9})\.(\d{1,9})')
 _VERSION_SEARCH_BYTES = 600
 
 
-class _Tool(Struct):
-    name: str = ""
-
-
 class _Attachment(Struct, rename="camel"):
     type: str = ""
     added_names: list[str] = []
     removed_names: list[str] = []
-    tools: list[_Tool] = []
+    tools: list[ToolSchema] = []
     stdout: str | None = None
 
 
@@ -75,7 +72,6 @@ class Toolset:
 
 
 def subagent_log(transcript: str, agent: str) -> str:
-    """Return the path of a subagent's own log."""
     return f"{transcript.removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl"
 
 

@@ -42,13 +42,12 @@ _decode_message = Decoder(wire.Message | None).decode
 
 
 class TranscriptState(Struct):
-    """All that is needed to resume halfway through a file."""
-
     conversation: Conversation = field(default_factory=Conversation)
     session: str = ""
     cwd: str = ""
     last_time: float = 0.0
     announced: str = ""
+    """The session and id of the last `SessionMetadata`."""
     side_model: str = ""
     sidechains: dict[str, str] = {}
     """The agent of each line of the running inline subagents: clients of 1.0 give no agent id."""
@@ -72,9 +71,9 @@ class TranscriptReader:
                 raise
             return
         if line.type in _TYPES:
-            tier = LogRank.AGENT_LOG if self.is_agent_log else LogRank.MAIN_LOG
+            rank = LogRank.AGENT_LOG if self.is_agent_log else LogRank.MAIN_LOG
             before = self.state.cwd
-            entry = self._entry(line, record, tier.position(offset))
+            entry = self._entry(line, record, rank.position(offset))
             self._read_line(line, record, entry)
             if before and entry.cwd != before:
                 add_folder(self.collector, entry.session, entry.cwd)
@@ -110,19 +109,18 @@ class TranscriptReader:
         read(line, message, entry, self.state.conversation)
 
     def _read_attachment(self, line: wire.Line, entry: LogEntry) -> None:
-        kind = str(_decode_type(line.attachment).type)
+        raw = line.attachment
+        kind = str(_decode_type(raw).type)
         if kind == "model_call":
-            self._read_model_call(decode(line.attachment, type=wire.ModelCall), entry)
+            self._read_model_call(decode(raw, type=wire.ModelCall), entry)
         elif kind == "queued_command":
             read_queued(line, entry, self.state.conversation)
         else:
             read_attachment(kind, line, entry)
-        if kind == "environment" and _IS_WORKTREE.search(memoryview(line.attachment)):
+        if kind == "environment" and _IS_WORKTREE.search(memoryview(raw)):
             add_folder(self.collector, entry.session, entry.cwd, is_worktree=True)
-        elif kind == "prompt_snapshot" and (
-            memory := _MEMORY_FOLDER.search(memoryview(line.attachment))
-        ):
-            add_folder(self.collector, entry.session, entry.cwd, memory_slug=memory[1].decode())
+        elif kind == "prompt_snapshot" and (slug := _MEMORY_FOLDER.search(memoryview(raw))):
+            add_folder(self.collector, entry.session, entry.cwd, memory_slug=slug[1].decode())
 
     def _read_worktree(self, line: wire.Line) -> None:
         """Note the worktree that the session entered. The field is null once it has left."""
@@ -151,11 +149,9 @@ class TranscriptReader:
 
     def _read_progress(self, line: wire.Line, entry: LogEntry) -> None:
         progress = decode(line.data, type=wire.Progress | None)
-        if progress is None:
-            return
-        if progress.type == "hook_progress":
+        if progress and progress.type == "hook_progress":
             add_hook_run(entry.id, progress.hook_event, progress.command, None, entry)
-        elif bytes(progress.message).startswith(b"{"):
+        elif progress and bytes(progress.message).startswith(b"{"):
             self._read_relayed(_decode_line(progress.message), progress, line, entry)
 
     def _read_relayed(
@@ -170,9 +166,8 @@ class TranscriptReader:
         envelope["position"] |= LogRank.RELAYED.position(0)
         envelope["agent"] = progress.agent_id or "relayed"
         line_id = envelope["line"] = short_id(inner.uuid) if inner.uuid else entry.id
-        self._read_message(
-            inner, LogEntry(self.collector, entry.session, line_id, entry.cwd, envelope)
-        )
+        relayed = LogEntry(self.collector, entry.session, line_id, entry.cwd, envelope)
+        self._read_message(inner, relayed)
 
     def _read_agent_description(self, record: bytes) -> None:
         agent_type = decode(record).get("agentType")
@@ -182,13 +177,8 @@ class TranscriptReader:
 
     def _entry(self, line: wire.Line, record: bytes, position: int) -> LogEntry:
         state = self.state
-        state.session = (
-            self.named_session
-            or line.session_id
-            or state.session
-            or self._session_of_folder()
-            or self.name
-        )
+        known = self.named_session or line.session_id or state.session
+        state.session = known or self._session_of_folder() or self.name
         state.cwd = line.cwd or state.cwd
         state.last_time = parse_time(line.timestamp) or state.last_time
         origin = line.request_session_id or line.session_id or state.session
@@ -223,14 +213,13 @@ class TranscriptReader:
         """Add the session's metadata: once, and again if the client's version changes."""
         version = line.version or ""
         identity = f"{'agent' if self.is_agent_log else 'main'}:{version}"
-        if not (line.cwd or line.type in ("user", "assistant")):
-            return
-        if self.state.announced != entry.session + identity:
+        has_metadata = line.cwd or line.type in ("user", "assistant")
+        if has_metadata and self.state.announced != entry.session + identity:
             self.state.announced = entry.session + identity
             metadata = SessionMetadata(
                 id=identity,
-                at=entry.envelope["at"],
-                position=entry.envelope["position"],
+                at=entry.at,
+                position=entry.position,
                 client=CLIENT_ID,
                 version=version,
                 cwd=redact(entry.cwd),
@@ -265,8 +254,8 @@ def _read_title(line: wire.Line, entry: LogEntry) -> None:
     text = line.custom_title or line.ai_title or ""
     title = Title(
         # A session may get an earlier name back, so each line is an event of its own.
-        id=f"{entry.envelope['position']}:{content_hash(text)}",
-        position=entry.envelope["position"],
+        id=f"{entry.position}:{content_hash(text)}",
+        position=entry.position,
         text=text,
         author="user" if line.custom_title else "client",
     )

@@ -22,6 +22,10 @@ class Timed(CamelWire, kw_only=True):
         self.duration_ms = plausible_ms(self.duration_ms)
 
 
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 class Source(Wire):
     data: str = ""
 

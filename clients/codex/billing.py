@@ -123,7 +123,7 @@ class ServiceTier(Struct):
     """Whether the turn has made a request."""
 
     def choose(self, tier: object) -> None:
-        """Take the `service_tier` of a line. UNSET changes nothing, and null is the standard."""
+        """Note the `service_tier` of a line. UNSET changes nothing, and null is the standard."""
         if tier is not UNSET:
             self.chosen = _tier_name(tier)
         if not self.in_use:
@@ -197,7 +197,7 @@ class Requests(Struct):
                 entry.add(self._reply(entry, self.billed_ahead, usage, prose))
             return self.billed_ahead
         if self.unbilled is None:
-            self.unbilled = Unbilled(entry.id, entry.envelope["at"], entry.envelope["position"])
+            self.unbilled = Unbilled(entry.id, entry.at, entry.position)
         self.unbilled.prose += prose
         self.unbilled.calls |= call
         return self.unbilled.id
@@ -223,7 +223,7 @@ class Requests(Struct):
         self.searches = 0
 
     def compact(self, entry: LogEntry, *, summarised: bool) -> int | None:
-        """Mark the request that made the summary, if it was logged. Returns the context's size."""
+        """Mark the request that made the summary, if it was logged. Return the context's size."""
         reply, before = self.last_without_calls, self.context
         if reply and (summarised or self.billed_ahead):
             entry.add(corrected(reply, purpose=Purpose.COMPACTION))

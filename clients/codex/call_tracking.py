@@ -10,7 +10,7 @@ from ctxstats.clients.codex import endings, wire
 from ctxstats.clients.codex.outcomes import STATUSES, CallResult, call_output, parse_result
 from ctxstats.clients.codex.scripts import Scripts
 from ctxstats.clients.codex.tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
-from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.calls import UNKNOWN_CALL, Inputs, result_kind
 from ctxstats.events.collector import TextKind
 from ctxstats.events.jsonl import repair_json
 from ctxstats.events.log_entry import LogEntry
@@ -23,7 +23,6 @@ from msgspec.structs import replace
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""
 
-_UNKNOWN_CALL = CallInput(tool="", hash="")
 _AGENT_ID = re.compile(r'"agent_id":\s*"([\w-]+)"')
 
 
@@ -83,25 +82,24 @@ class Calls(Struct):
         if call_id in self.scripts.open:
             self.scripts.add_result(call_id, answer, tokens, entry)
             return
-        call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
-        if call.ending:
-            _add_ending(answer, call.ending)
+        call = self.open.pop(call_id, None) or OpenCall(UNKNOWN_CALL)
+        if ending := call.ending:
+            answer.verdict = answer.verdict or ending.verdict
+            if answer.exit_code is None:
+                answer.exit_code = ending.exit_code
+            if ending.duration_ms is not None:
+                answer.duration_ms = ending.duration_ms
         failed = bool(call.polls) and self._move_exit_to_command(call_id, call.polls, answer, entry)
-        spawned = _AGENT_ID.search(text) if call.input.spawns else None
         output = call_output(call.input, answer, tokens, entry.rules)
         if output.outcome is Outcome.RUNNING and answer.process:
             # The client reuses the numbers of processes, so the task is named by its call.
             output = replace(output, background=call_id)
             self.running[call_id] = LeftRunning(call.input, answer.process)
             self.processes[answer.process] = call_id
-        result = ToolResult(
-            id=call_id,
-            output=output,
-            spawned=spawned[1] if spawned else "",
-            duration_ms=answer.duration_ms,
-            **entry.envelope,
-        )
-        entry.add(result)
+        spawned = _AGENT_ID.search(text) if call.input.spawns else None
+        took = answer.duration_ms
+        result = ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
+        entry.add(replace(result, spawned=spawned[1]) if spawned else result)
         kind = TextKind.ERROR if failed else result_kind(output)
         entry.add_text(kind, call_id, answer.body, call.input.holds)
 
@@ -127,12 +125,11 @@ class Calls(Struct):
         if not poll and result_kind(output) is TextKind.ERROR and answer.body:
             text_name = f"{call_id}:end"
             entry.add_text(TextKind.ERROR, text_name, answer.body, left.input.holds)
-        at, agent, position = entry.time_agent_position
         update = TaskUpdate(
             id=f"{call_id}:end",
-            at=at,
-            position=position,
-            agent=agent,
+            at=entry.at,
+            position=entry.position,
+            agent=entry.agent,
             task=call_id,
             outcome=output.outcome,
             result=text_name,
@@ -140,14 +137,6 @@ class Calls(Struct):
             reports_failure=output.reports_failure,
         )
         entry.add(update)
-
-
-def _add_ending(answer: CallResult, ending: CallResult) -> None:
-    answer.verdict = answer.verdict or ending.verdict
-    if answer.exit_code is None:
-        answer.exit_code = ending.exit_code
-    if ending.duration_ms is not None:
-        answer.duration_ms = ending.duration_ms
 
 
 def _inputs(item: wire.Call) -> Inputs:

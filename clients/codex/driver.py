@@ -1,7 +1,4 @@
-"""Running `codex exec --json` for a benchmark, in a home of its own that shares only the login.
-
-See `clients/driver_interface.py` for the interface.
-"""
+"""Running `codex exec --json` for a benchmark, in a home of its own that shares only the login."""
 
 import functools
 import os
@@ -27,18 +24,14 @@ from ctxstats.core.files import write_private
 from ctxstats.core.paths import make_private_folder
 from ctxstats.core.processes import run_in_group
 from ctxstats.core.userfiles import deep_merge, read_toml
+from ctxstats.events.plain_text import word_set
 from msgspec import Struct
 
 SESSION_VARIABLES = r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|SQLITE_HOME|CI|SANDBOX\w*)"
 
-_LOGIN_KEYS = (
-    "model_provider",
-    "model_providers",
-    "openai_base_url",
-    "chatgpt_base_url",
-    "forced_login_method",
-    "forced_chatgpt_workspace_id",
-    "analytics",
+_LOGIN_KEYS = word_set(
+    "model_provider model_providers openai_base_url chatgpt_base_url forced_login_method"
+    " forced_chatgpt_workspace_id analytics"
 )
 # Linked, not copied: Codex renews its token in place, and the old one then stops working.
 _LOGIN_FILES = ("auth.json", ".env")
@@ -48,13 +41,7 @@ _FIXED = {
     # These two come with the account, not from its folder.
     "features": {"plugins": False, "apps": False},
 }
-_SERVER_KEYS = {
-    "command": "command",
-    "args": "args",
-    "cwd": "cwd",
-    "url": "url",
-    "headers": "http_headers",
-}
+_SERVER_KEYS = {key: key for key in ("command", "args", "cwd", "url")} | {"headers": "http_headers"}
 _SANDBOX_ERRORS = ("bwrap: ", "sandbox-exec: ")
 _NO_SANDBOX = (
     "Codex's sandbox can't start here ({}). In a container, set "
@@ -121,7 +108,7 @@ def _table(file: str | Path | None) -> dict[str, Any]:
 def _config(job: ClientJob) -> dict[str, Any]:
     file = codex_home() / "config.toml"
     theirs = _table(file if file.exists() else None)
-    config = {key: theirs[key] for key in _LOGIN_KEYS if key in theirs} | _FIXED
+    config = {key: theirs[key] for key in theirs if key in _LOGIN_KEYS} | _FIXED
     # Its own default is read-only. Whoever turned the sandbox off may be where none can start.
     unconfined = theirs.get("sandbox_mode") == "danger-full-access"
     config["sandbox_mode"] = "danger-full-access" if unconfined else "workspace-write"
@@ -129,9 +116,8 @@ def _config(job: ClientJob) -> dict[str, Any]:
     skills = sorted((Path.home() / ".agents/skills").glob("*/**/SKILL.md"))
     config["skills"] = {"config": [{"path": str(skill), "enabled": False} for skill in skills]}
     config["mcp_servers"] = {name: _server(server, job) for name, server in job.servers.items()}
-    config = deep_merge(
-        config, fill_in(_table(job.settings_file), job.placeholders), join_lists=True
-    )
+    arm_settings = fill_in(_table(job.settings_file), job.placeholders)
+    config = deep_merge(config, arm_settings, join_lists=True)
     if job.guidance:
         before = config.get("developer_instructions", "")
         config["developer_instructions"] = f"{before}\n\n{job.guidance}".lstrip()
@@ -142,9 +128,8 @@ def _server(server: dict[str, Any], job: ClientJob) -> dict[str, Any]:
     table = {ours: server[key] for key, ours in _SERVER_KEYS.items() if server.get(key)}
     if "command" in table:
         # Codex hands a server hardly any of its own environment.
-        table["env"] = (
-            job.run_env | job.arm_env | {k: str(v) for k, v in server.get("env", {}).items()}
-        )
+        own = {name: str(value) for name, value in server.get("env", {}).items()}
+        table["env"] = job.run_env | job.arm_env | own
     return table | {"default_tools_approval_mode": "approve", "required": True}
 
 
@@ -195,6 +180,5 @@ def _read_item(item: _Item, progress: RunProgress) -> None:
     elif item.exit_code and item.aggregated_output.startswith(_SANDBOX_ERRORS):
         # Codex would go on, at full price, with every command and edit failing.
         progress.must_stop = True
-        progress.fail(
-            ExternalFailure.CLIENT, _NO_SANDBOX.format(item.aggregated_output.splitlines()[0])
-        )
+        message = _NO_SANDBOX.format(item.aggregated_output.splitlines()[0])
+        progress.fail(ExternalFailure.CLIENT, message)

@@ -10,16 +10,12 @@ from ctxstats.clients.codex.outcomes import STATUSES, CallResult
 from ctxstats.clients.codex.tools import PATCH, SHELL, tool_name
 from ctxstats.events.calls import Inputs
 from ctxstats.events.jsonl import plausible_ms
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.types import Outcome
 from msgspec.json import decode
 
-ITEMS = (
-    "CommandExecution",
-    "FileChange",
-    "McpToolCall",
-    "CollabAgentToolCall",
-    "DynamicToolCall",
-    "ImageView",
+ITEMS = word_set(
+    "CommandExecution FileChange McpToolCall CollabAgentToolCall DynamicToolCall ImageView"
 )
 """The kinds of `item_completed` that end a call."""
 
@@ -52,10 +48,12 @@ def tool_and_inputs(ending: wire.Ending) -> tuple[str, Inputs] | None:
 def result_of(ending: wire.Ending) -> CallResult:
     text, failed = _mcp_result(ending)
     failed = failed or ending.success is False
+    took = ending.duration
+    milliseconds = took and round((took.secs or 0) * 1000 + (took.nanos or 0) / 1e6, 3)
     return CallResult(
         text or ending.aggregated_output or ending.stderr or ending.stdout or "",
         ending.exit_code,
-        duration_ms=_milliseconds(ending.duration),
+        duration_ms=plausible_ms(milliseconds),
         verdict=STATUSES.get(ending.status or "") or (Outcome.FAILED if failed else None),
     )
 
@@ -94,9 +92,3 @@ def _path(uri: str | None) -> str:
         return uri or ""
     path = unquote(uri.removeprefix("file://"))
     return path[1:] if path[2:3] == ":" else path
-
-
-def _milliseconds(duration: wire.Duration | None) -> float | None:
-    if duration is None:
-        return None
-    return plausible_ms(round((duration.secs or 0) * 1000 + (duration.nanos or 0) / 1e6, 3))

@@ -2,15 +2,11 @@
 
 from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
 from ctxstats.clients.codex.stream import StreamReader, StreamState
-from ctxstats.clients.log_format import LogFormat, RawRecord, has_uuid, type_of
+from ctxstats.clients.log_format import LogFormat, LogSource, RawRecord, has_uuid, type_of
+from ctxstats.events.plain_text import word_set
 
-_ROLLOUT_TYPES = (
-    "session_meta",
-    "turn_context",
-    "response_item",
-    "event_msg",
-    "token_usage_record",
-    "compacted",
+_ROLLOUT_TYPES = word_set(
+    "session_meta turn_context response_item event_msg token_usage_record compacted"
 )
 # Each type of line with a key that it always has, since the types alone are common words.
 _STREAM_KEYS = {
@@ -28,13 +24,13 @@ def _is_rollout(line: RawRecord) -> bool:
     return line.keys() >= {"timestamp", "instructions"} and has_uuid(line, "id")
 
 
-ROLLOUT = LogFormat(
-    "rollout", _is_rollout, RolloutState, lambda log, s: RolloutReader(log.path, log.collector, s)
+def _rollout_reader(source: LogSource, state: RolloutState) -> RolloutReader:
+    return RolloutReader(source.path, source.collector, state)
+
+
+FORMATS = (
+    LogFormat("rollout", _is_rollout, RolloutState, _rollout_reader),
+    LogFormat(
+        "stream", lambda line: _STREAM_KEYS.get(type_of(line)) in line, StreamState, StreamReader
+    ),
 )
-STREAM = LogFormat(
-    "stream",
-    lambda line: _STREAM_KEYS.get(type_of(line)) in line,
-    StreamState,
-    lambda log, state: StreamReader(log.path, log.collector, state, log.modified_at),
-)
-FORMATS = (ROLLOUT, STREAM)

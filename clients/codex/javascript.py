@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ctxstats.events.calls import Inputs
+from ctxstats.events.shell.bash import node_text
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
@@ -40,8 +41,8 @@ def literal_calls(script: str, tools: tuple[str, ...]) -> Iterator[tuple[str, In
     for _, found in QueryCursor(query).matches(root):
         if "name" in found:
             # Without other variables in it, which could nest to an exponential size.
-            variables[_text(found["name"][0])] = _value(found["value"][0], {})
-        elif (tool := _text(found["tool"][0])) in tools:
+            variables[node_text(found["name"][0])] = _value(found["value"][0], {})
+        elif (tool := node_text(found["tool"][0])) in tools:
             argument = _value(found["argument"][0], variables)
             yield tool, argument if isinstance(argument, dict) else {"input": argument or ""}
 
@@ -58,7 +59,7 @@ def _javascript() -> tuple[Language, Query]:
 def _value(node: Node, variables: dict[str, object], depth: int = 0) -> object:
     """Return a string, list or object that is written out, or None for anything else."""
     if node.type in ("identifier", "shorthand_property_identifier"):
-        return variables.get(_text(node)) if depth <= 1 else None
+        return variables.get(node_text(node)) if depth <= 1 else None
     if depth > _MAX_VALUE_DEPTH:
         return None
     parts = node.named_children
@@ -68,7 +69,7 @@ def _value(node: Node, variables: dict[str, object], depth: int = 0) -> object:
         return [_value(part, variables, depth + 1) for part in parts]
     if node.type == "object":
         ends = (part.named_children or [part] for part in parts)
-        pairs = ((_text(e[0]).strip("\"'"), _value(e[-1], variables, depth + 1)) for e in ends)
+        pairs = ((node_text(e[0]).strip("\"'"), _value(e[-1], variables, depth + 1)) for e in ends)
         return {key: value for key, value in pairs if value is not None}
     return None
 
@@ -76,16 +77,15 @@ def _value(node: Node, variables: dict[str, object], depth: int = 0) -> object:
 def _string(parts: list[Node]) -> str | None:
     if any(part.type == "template_substitution" for part in parts):
         return None
-    text = "".join(_unescaped(_text(p)) if p.type == "escape_sequence" else _text(p) for p in parts)
+    text = "".join(map(_unescaped, parts))
     # An escape can give half of a surrogate pair.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _unescaped(escape: str) -> str:
+def _unescaped(part: Node) -> str:
+    text = node_text(part)
+    if part.type != "escape_sequence":
+        return text
     with suppress(ValueError):
-        return str(json.loads(f'"{escape}"'))
-    return escape[1:].removeprefix("\n")
-
-
-def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+        return str(json.loads(f'"{text}"'))
+    return text[1:].removeprefix("\n")

@@ -9,7 +9,7 @@ from ctxstats.events.calls import absolute_path
 from ctxstats.events.collector import TextKind
 from ctxstats.events.log_entry import LogEntry
 from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.types import MAIN, ApiError, ContextKind, Injection, Title
+from ctxstats.events.types import MAIN, ApiError, ContextKind, Title
 
 _MEMORY_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.*))?|<user_instructions>")
 _TAG = re.compile(r"<([a-z]+(?:[_ ][a-z]+)+|skill|tools)[ >]")
@@ -31,21 +31,23 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
     typed, injected = _split_typed(message)
     sizes: Counter[tuple[ContextKind, str]] = Counter()
     for index, text in enumerate(injected):
-        material = _context_kind(text)
-        if material[0] not in (ContextKind.SYSTEM_PROMPT, ContextKind.SKILLS):
-            entry.scan_text(material[0], text, material[1])
-        if not (message.role == "developer" and _add_injection(text, index, entry)):
-            sizes[material] += estimate_tokens(text)
+        kind, name = _context_kind(text)
+        if kind not in (ContextKind.SYSTEM_PROMPT, ContextKind.SKILLS):
+            entry.scan_text(kind, text, name)
+        if message.role == "developer" and entry.rules.profiles.find_injection(text):
+            entry.add_injection(text, "", index)
+        else:
+            sizes[kind, name] += estimate_tokens(text)
     for (kind, name), tokens in sizes.items():
         entry.add_context(kind, tokens, name)
 
     tokens = estimate_tokens(typed) + wire.tokens_of_images(message.content)
     if message.role != "user" or not tokens:
         return None
-    if entry.envelope["agent"] != MAIN:
+    if entry.agent != MAIN:
         entry.scan_text(ContextKind.BRIEF, typed)
         entry.add_context(ContextKind.BRIEF, tokens)
-        offer_title(typed, entry.envelope["position"], entry)
+        offer_title(typed, entry.position, entry)
         return None
     prompt = _strip_editor_note(typed)
     entry.add_prompt(prompt, tokens)
@@ -54,8 +56,7 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
 
 def offer_title(text: str, position: int, entry: LogEntry) -> None:
     """Offer a title for a session with no prompt. The offer with the least position wins."""
-    at, agent, _ = entry.time_agent_position
-    title = Title(id="prompt", at=at, position=position, agent=agent, text=text)
+    title = Title(id="prompt", at=entry.at, position=position, agent=entry.agent, text=text)
     entry.collector.offer_title(entry.session, title)
 
 
@@ -104,22 +105,6 @@ def _context_kind(text: str) -> tuple[ContextKind, str]:
     if tag.endswith(("instructions", "_mode")):
         return ContextKind.SYSTEM_PROMPT, ""
     return ContextKind.NOTICE, ""
-
-
-def _add_injection(text: str, index: int, entry: LogEntry) -> bool:
-    """Add a developer's message as an injection if a profile knows it. Return whether one did."""
-    found = entry.rules.profiles.find_injection(text)
-    if found:
-        injection = Injection(
-            id=f"{entry.id}:{index}",
-            hook="",
-            tokens=estimate_tokens(text),
-            plugin=found[0],
-            mark=found[1],
-            **entry.envelope,
-        )
-        entry.add(injection)
-    return bool(found)
 
 
 def add_api_error(message: str, entry: LogEntry) -> None:

@@ -1,4 +1,4 @@
-"""How a call's outcome shows in what Codex tells the model."""
+"""A call's outcome, from what Codex tells the model and from its own record of the call's end."""
 
 import re
 from contextlib import suppress
@@ -78,13 +78,16 @@ def parse_result(text: str) -> CallResult:
         exit_code=int(code[1]) if code else None,
         process=running[1] if running else "",
         duration_ms=_milliseconds(float(wall[1])) if wall else None,
-        verdict=_refusal(body) or Outcome.FAILED if script_failed else None,
+        verdict=(_refusal(body) or Outcome.FAILED) if script_failed else None,
     )
 
 
 def call_output(call: CallInput, result: CallResult, tokens: int, rules: Rules) -> CallOutput:
     if result.exit_code is None and _HOOK_DENIAL.match(result.body):
-        return _denied(result.body, tokens, rules)
+        if plugin := rules.profiles.find_redirect(result.body):
+            return CallOutput(Outcome.SUBSTITUTED, tokens, decided_by=plugin, by_hook=True)
+        plugin = rules.profiles.find_block(result.body)
+        return CallOutput(Outcome.BLOCKED, tokens, decided_by=plugin, by_hook=True)
     return with_result_facts(CallOutput(_outcome(call, result), tokens), call, result.body, rules)
 
 
@@ -104,10 +107,3 @@ def _milliseconds(seconds: float | None) -> float | None:
 def _refusal(text: str) -> Outcome | None:
     start = text[:4000]
     return next((outcome for outcome, pattern in _REFUSALS if pattern.match(start)), None)
-
-
-def _denied(reason: str, tokens: int, rules: Rules) -> CallOutput:
-    if plugin := rules.profiles.find_redirect(reason):
-        return CallOutput(Outcome.SUBSTITUTED, tokens, decided_by=plugin, by_hook=True)
-    plugin = rules.profiles.find_block(reason) or ""
-    return CallOutput(Outcome.BLOCKED, tokens, decided_by=plugin, by_hook=True)

@@ -8,7 +8,7 @@ from ctxstats.clients.codex import CLIENT_ID, endings, wire
 from ctxstats.clients.codex.billing import Charge, Meter, Prose, Requests, ServiceTier, read_limits
 from ctxstats.clients.codex.call_tracking import HOSTED, Calls
 from ctxstats.clients.codex.messages import add_api_error, add_message, offer_title, prompt_of
-from ctxstats.clients.codex.thread import Thread, agent_title, agent_type, rename_title
+from ctxstats.clients.codex.thread import Thread, agent_type, rename_title
 from ctxstats.clients.codex.tools import PROPOSED_PLAN
 from ctxstats.events.collector import READER_VERSION, Collector, TextKind, prompt_name
 from ctxstats.events.jsonl import ABSENT, UUID, Typed, parse_time
@@ -37,8 +37,6 @@ _decode_completed = Decoder(wire.Completed).decode
 
 
 class RolloutState(Struct):
-    """All that is needed to resume halfway through a file."""
-
     thread: Thread = field(default_factory=Thread)
     meter: Meter = field(default_factory=Meter)
     requests: Requests = field(default_factory=Requests)
@@ -102,9 +100,9 @@ class RolloutReader:
         )
         return LogEntry(self.collector, thread.session, name, self.state.cwd, envelope)
 
-    def _next_model_line(self) -> str:
-        """Name a line that the model wrote. A request takes the name of its first one."""
-        return self.thread.next_name("model", self.thread.last_request)
+    def _model_entry(self) -> LogEntry:
+        """Return the entry of a line that the model wrote. A request is named by its first."""
+        return self._entry(self.thread.next_name("model", self.thread.last_request))
 
     def _read_meta(self, meta: wire.SessionMeta) -> None:
         if not meta.id:
@@ -126,8 +124,8 @@ class RolloutReader:
         remote = git.get("repository_url")
         metadata = SessionMetadata(
             id="agent" if agent else FULL_LOG_ID,
-            at=entry.envelope["at"],
-            position=entry.envelope["position"],
+            at=entry.at,
+            position=entry.position,
             client=CLIENT_ID,
             version=meta.cli_version or "",
             cwd=redact(entry.cwd),
@@ -138,10 +136,11 @@ class RolloutReader:
         )
         entry.add(metadata)
         if agent:
-            entry.add(AgentNamed(id=agent, agent=agent, agent_type=agent_type(meta)))
-            offer_title(agent_title(meta), LogRank.RELAYED.position(0), entry)
+            kind = agent_type(meta)
+            entry.add(AgentNamed(id=agent, agent=agent, agent_type=kind))
+            offer_title(f"Subagent: {meta.agent_path or kind}", LogRank.RELAYED.position(0), entry)
         prompt = meta.base_instructions
-        text = prompt.text if isinstance(prompt, wire.Instructions) else prompt or ""
+        text = prompt.text if isinstance(prompt, wire.Text) else prompt or ""
         self.state.opening[ContextKind.SYSTEM_PROMPT] = estimate_tokens(text)
 
     def _add_opening(self) -> None:
@@ -177,17 +176,15 @@ class RolloutReader:
 
     def _read_turn_end(self, turn: wire.Turn) -> None:
         self._end_turn()
-        if turn.error:
-            error = turn.error
+        if error := turn.error:
             self._read_error(wire.Failure(error) if isinstance(error, str) else error)
 
     def _read_abort(self, turn: wire.Turn) -> None:
         self._end_turn()
         if turn.reason in (None, "interrupted"):
             entry = self._entry(self.thread.next_name("interrupt"))
-            entry.add(
-                Context(id=entry.id, material=ContextKind.INTERRUPT, tokens=0, **entry.envelope)
-            )
+            kind = ContextKind.INTERRUPT
+            entry.add(Context(id=entry.id, material=kind, tokens=0, **entry.envelope))
 
     def _read_error(self, error: wire.Failure) -> None:
         # The end of the turn repeats the error that ended it, and gets the same name.
@@ -198,15 +195,14 @@ class RolloutReader:
         text = wire.text_of(message.content)
         if self.thread.is_importing:
             self._read_imported(message, text)
-            return
-        if message.role == "assistant":
-            entry = self._entry(self._next_model_line())
+        elif message.role == "assistant":
+            entry = self._model_entry()
             self.requests.wrote(entry, Prose(estimate_tokens(text), *count_hedges(text)))
             entry.add_text(TextKind.REPLY, self.thread.name(f"reply {text}"), text)
-            return
-        kind = "user" if message.role == "user" else "developer"
-        if add_message(message, self._entry(self.thread.next_name(kind, text))) is not None:
-            self.requests.end_turn()
+        else:
+            kind = "user" if message.role == "user" else "developer"
+            if add_message(message, self._entry(self.thread.next_name(kind, text))) is not None:
+                self.requests.end_turn()
 
     def _read_imported(self, message: wire.Message, text: str) -> None:
         """Take a message from another client's session as context. It counts in that session."""
@@ -214,7 +210,7 @@ class RolloutReader:
         opening[ContextKind.NOTICE] = opening.get(ContextKind.NOTICE, 0) + estimate_tokens(text)
         self.collector.scan(entry.session, text)
         if prompt := prompt_of(message):
-            offer_title(prompt, entry.envelope["position"], entry)
+            offer_title(prompt, entry.position, entry)
 
     def _read_review(self, review: wire.Review) -> None:
         text = f"/review {review.user_facing_hint or ''}".strip()
@@ -229,7 +225,7 @@ class RolloutReader:
         self.state.goal = name
 
     def _add_command(self, name: str, text: str) -> None:
-        """Add the task that was given to a slash command, which Codex logs as no message."""
+        """Add a slash command's task as a prompt, since Codex logs no message for it."""
         if not self.thread.agent:
             self._entry(name).add_prompt(text, estimate_tokens(text))
 
@@ -241,52 +237,42 @@ class RolloutReader:
 
     def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
         text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
-        entry = self._entry(self._next_model_line())
-        self.requests.wrote(entry, Prose(estimate_tokens(text)))
+        self.requests.wrote(self._model_entry(), Prose(estimate_tokens(text)))
 
     def _read_call(self, call: wire.Call) -> None:
         # Opening a page and finding text in it have no fee.
         searches = call.type == "web_search_call" and (call.action or {}).get("type") == "search"
         is_billed = searches and call.status != "failed"
-        entry = self._entry(self._next_model_line())
-        self.state.calls.add_call(
-            call, self.requests.wrote(entry, call=True, searches=int(is_billed)), entry
-        )
+        entry = self._model_entry()
+        request = self.requests.wrote(entry, call=True, searches=int(is_billed))
+        self.state.calls.add_call(call, request, entry)
 
-    def _read_plan(self, plan: wire.Plan) -> None:
+    def _read_plan(self, plan: wire.Text) -> None:
         entry = self._entry(self.thread.next_name("plan", plan.text))
         call = wire.Call(type=PROPOSED_PLAN, arguments={"plan": plan.text})
         self.state.calls.add_call(call, self.requests.wrote(entry), entry)
 
     def _read_output(self, output: wire.Output) -> None:
-        self.state.calls.add_result(
-            output, self._entry(self.thread.name(f"output {output.call_id}"))
-        )
+        entry = self._entry(self.thread.name(f"output {output.call_id}"))
+        self.state.calls.add_result(output, entry)
 
     def _read_ending(self, ending: wire.Ending) -> None:
-        if ending.source in endings.NO_CALLS:
-            return
-        call_id = ending.call_id or ending.id or ""
-        self.state.calls.end(call_id, ending, self._entry(self.thread.name(f"end {call_id}")))
+        if ending.source not in endings.NO_CALLS:
+            call_id = ending.call_id or ending.id or ""
+            self.state.calls.end(call_id, ending, self._entry(self.thread.name(f"end {call_id}")))
 
     def _read_count(self, count: wire.TokenCount) -> None:
         charge = self.state.meter.count(count.info, answered=bool(self.requests.unbilled))
         self._bill(charge, count.info and count.info.service_tier)
+        session, at = self.thread.session, self.state.last_time
         if count.info and not self.thread.agent:
-            window = count.info.model_context_window
-            add_window(self.collector, self.thread.session, self.state.last_time, window)
-        at, forked = (
-            self.state.last_time,
-            bool(self.thread.forked_from) or self.thread.in_partial_replay,
-        )
-        limits = read_limits(count.rate_limits, at, may_be_replayed=forked)
-        self.collector.extend(self.thread.session, limits)
+            add_window(self.collector, session, at, count.info.model_context_window)
+        forked = bool(self.thread.forked_from) or self.thread.in_partial_replay
+        self.collector.extend(session, read_limits(count.rate_limits, at, may_be_replayed=forked))
         compacted, self.state.unmeasured = self.state.unmeasured, None
         last = count.info.last_token_usage if count.info else None
         if compacted and last and last.total_tokens and not last.input_tokens:
-            self.collector.add(
-                self.thread.session, corrected(compacted, tokens_after=last.total_tokens)
-            )
+            self.collector.add(session, corrected(compacted, tokens_after=last.total_tokens))
 
     def _read_usage_record(self, record: wire.UsageRecord) -> None:
         self.requests.model = record.model or self.requests.model
@@ -324,14 +310,13 @@ class RolloutReader:
 
 
 def _kind_and_payload(line: wire.Line, record: bytes) -> tuple[str, Raw | bytes]:
+    is_wrapper = line.type in ("response_item", "event_msg")
     if line.payload is ABSENT:
         # The first clients wrote a header and then bare items.
-        if line.type in ("response_item", "event_msg") or not (
-            line.type or line.id or line.record_type
-        ):
+        if is_wrapper or not (line.type or line.id or line.record_type):
             raise ValueError("not a rollout line: it has no payload")
         return line.type or ("session_meta" if line.id else ""), record
-    if line.type in ("response_item", "event_msg"):
+    if is_wrapper:
         kind = str(_decode_type(line.payload).type)
         if kind == "item_completed":
             item = _decode_completed(line.payload).item
@@ -364,7 +349,7 @@ _KINDS: list[tuple[tuple[str, ...], type, _Read]] = [
     (_CALLS, wire.Call, RolloutReader._read_call),
     (_OUTPUTS, wire.Output, RolloutReader._read_output),
     ((*endings.ITEMS, *endings.EVENTS), wire.Ending, RolloutReader._read_ending),
-    (("Plan",), wire.Plan, RolloutReader._read_plan),
+    (("Plan",), wire.Text, RolloutReader._read_plan),
     (("EnteredReviewMode", "entered_review_mode"), wire.Review, RolloutReader._read_review),
     (("thread_goal_updated",), wire.GoalUpdated, RolloutReader._read_goal),
     (("thread_settings_applied",), wire.SettingsApplied, RolloutReader._read_settings),

@@ -15,7 +15,7 @@ from ctxstats.clients.codex import endings, wire
 from ctxstats.clients.codex.javascript import literal_calls
 from ctxstats.clients.codex.outcomes import CallResult, call_output
 from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, call_input
-from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.calls import result_kind
 from ctxstats.events.collector import TextKind
 from ctxstats.events.log_entry import LogEntry
 from ctxstats.events.measures import content_hash, estimate_tokens
@@ -52,14 +52,18 @@ class Scripts(Struct):
         tools = (PLAN,) if self.records_commands else (PLAN, SHELL, "shell_command", PATCH)
         for number, (tool, inputs) in enumerate(literal_calls(text, tools)):
             call, words = call_input(tool, inputs, entry.cwd, entry.rules)
-            if call.plan or call.edits or (call.command and _names_a_command(inputs)):
+            if (
+                call.plan
+                or call.edits
+                or (call.command and ("cmd" in inputs or "command" in inputs))
+            ):
                 inner = replace(use, id=f"{use.id}.{number}", position=use.position + number)
                 entry.add(replace(inner, input=call))
                 entry.add_call_text(inner.id, words)
                 script.written[inner.id] = call
 
     def record(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
-        """Take the record of a call that the model did not make directly."""
+        """Read the record of a call that the model did not make directly."""
         is_inner = self.open or call_id.startswith(_INNER_ID)
         asked = endings.tool_and_inputs(ending) if is_inner else None
         if asked is None:
@@ -102,10 +106,8 @@ class Scripts(Struct):
         if not results or (answer.verdict and not acting and not inner_failed):
             entry.add(script.use)
             output = call_output(script.use.input, replace(answer, process=""), tokens, entry.rules)
-            took = answer.duration_ms
-            results.append(
-                ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
-            )
+            ms = answer.duration_ms
+            results.append(ToolResult(id=call_id, output=output, duration_ms=ms, **entry.envelope))
         entry.collector.extend(entry.session, _share_tokens(results, tokens))
         if content_hash(answer.body.strip()) != script.last_output:
             kind = TextKind.ERROR if answer.verdict else TextKind.RESULT
@@ -125,10 +127,6 @@ class Scripts(Struct):
             if len(script.results) < script.mentions:
                 break
         return script
-
-
-def _names_a_command(inputs: Inputs) -> bool:
-    return "cmd" in inputs or "command" in inputs
 
 
 def _take_written(script: Script, recorded: CallInput) -> str:

@@ -4,15 +4,14 @@ The stream has no prompt, model, folder or times, and of tokens only the thread'
 So the whole thread is billed as one request, which is not a turn: its size is no context's size.
 """
 
-from pathlib import PurePath
-
 from ctxstats.clients.codex import CLIENT_ID, wire
 from ctxstats.clients.codex.messages import add_api_error
 from ctxstats.clients.codex.outcomes import STATUSES, CallResult, call_output
 from ctxstats.clients.codex.thread import uuid_time
 from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrap_shell
+from ctxstats.clients.log_format import LogSource
 from ctxstats.events.calls import Inputs, result_kind
-from ctxstats.events.collector import READER_VERSION, Collector, TextKind
+from ctxstats.events.collector import READER_VERSION, TextKind
 from ctxstats.events.log_entry import Envelope, LogEntry
 from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.precedence import PROVISIONAL_PREFIX
@@ -39,8 +38,6 @@ _decode_line = Decoder(wire.StreamLine).decode
 
 
 class StreamState(Struct):
-    """All that is needed to resume halfway through a file."""
-
     thread: str = ""
     at: float = 0.0
     started: int = 0
@@ -52,13 +49,9 @@ class StreamState(Struct):
 
 
 class StreamReader:
-    def __init__(
-        self, path: PurePath, collector: Collector, state: StreamState, modified: float
-    ) -> None:
-        self.path = path
-        self.collector = collector
+    def __init__(self, source: LogSource, state: StreamState) -> None:
+        self.path, self.modified, self.collector = source
         self.state = state
-        self.modified = modified
         self.offset = 0
 
     def read(self, record: bytes, offset: int) -> None:
@@ -137,8 +130,7 @@ class StreamReader:
             entry.add_text(TextKind.REPLY, entry.id, text)
 
     def _add_use(self, item: wire.Item) -> tuple[str, CallInput] | None:
-        asked = _tool_and_inputs(item)
-        if asked is None:
+        if (asked := _tool_and_inputs(item)) is None:
             return None
         call, words = call_input(*asked, "", self.collector.rules)
         entry = self._entry(f"{item.id} {call.hash}")

@@ -1,9 +1,8 @@
 """Whose rollout this is, the names and positions of its lines, and the thread's title.
 
-Lines have no ids, and a fork replays its parent's under new timestamps. So a line is named by
-what a replay keeps: the thread that the family descends from, the turn, the line's content and its
-number among the turn's lines of that kind.
-Copies then share a name, and the store decides who owns them.
+Lines have no ids, and a fork replays its parent's under new timestamps. So a line is named by what
+a replay keeps: the oldest ancestor thread, the turn, the line's content and its number among the
+turn's lines of that kind. Copies then share a name, and the store decides who owns them.
 """
 
 import re
@@ -36,6 +35,7 @@ class Thread(Struct):
     """The session's id, which for a subagent is its parent's."""
     forked_from: str = ""
     family: str = ""
+    """The id of its oldest known ancestor, or else its own."""
     turn: str = ""
     last_request: str = ""
     """The latest request's name, which is used in place of the turn where a client names none."""
@@ -71,7 +71,7 @@ class Thread(Struct):
         # Only `session_id` leads from a subagent's subagent to the top.
         top = meta.session_id if meta.session_id != meta.id else None
         self.id = meta.id
-        self.session = top or str(parent) if parent else meta.id
+        self.session = (top or str(parent)) if parent else meta.id
         self.forked_from = meta.forked_from_id or ""
         self.inherited_lines = meta.subagent_history_start_ordinal or 0
         self.in_partial_replay = bool(self.forked_from or _spawn(meta))
@@ -87,9 +87,8 @@ class Thread(Struct):
 
     def enter_turn(self, turn: str | None) -> None:
         if self.in_partial_replay:
-            self.in_partial_replay = bool(self.agent) and 0 < uuid_time(turn or "") < uuid_time(
-                self.id
-            )
+            is_earlier = 0 < uuid_time(turn or "") < uuid_time(self.id)
+            self.in_partial_replay = bool(self.agent) and is_earlier
         if turn and turn != self.turn:
             self.turn = turn
             self.counts.clear()
@@ -113,9 +112,8 @@ class Thread(Struct):
 
     def _name(self, within: str, content: str) -> str:
         # Two hashes, since one is too short to be unique across a whole history.
-        return content_hash(f"{self.family} {within}")[:6] + content_hash(
-            f"{self.family} {within} {content}"
-        )
+        scope = f"{self.family} {within}"
+        return content_hash(scope)[:6] + content_hash(f"{scope} {content}")
 
 
 def uuid_time(uuid: str) -> float:
@@ -131,10 +129,6 @@ def agent_type(meta: wire.SessionMeta) -> str:
     return str(meta.agent_role or _spawn(meta).get("agent_role") or kind or "default")
 
 
-def agent_title(meta: wire.SessionMeta) -> str:
-    return f"Subagent: {meta.agent_path or agent_type(meta)}"
-
-
 def _subagent(meta: wire.SessionMeta) -> object:
     return meta.source.get("subagent") if isinstance(meta.source, dict) else None
 
@@ -146,10 +140,8 @@ def _spawn(meta: wire.SessionMeta) -> dict[str, Any]:
 
 
 def rename_title(name: str, at: float, before: int) -> Title:
-    """Return the title that a rename gives. `before` is the position of the thread's last one.
-
-    Its position is its time, so that the last rename wins whichever file it is in.
-    """
+    """Return a rename's title. `before` is the position of the thread's last one."""
+    # The position is the time, so that the last rename wins whichever file it is in.
     position = max(int(at * 1000), before + 1)
     return Title(id=content_hash(f"{position} {name}"), position=position, text=name, author="user")
 

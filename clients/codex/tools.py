@@ -4,17 +4,8 @@ import posixpath
 import shlex
 from contextlib import suppress
 
-from ctxstats.events.calls import (
-    POWERSHELL,
-    CallText,
-    Inputs,
-    absolute_path,
-    call_text,
-    mcp_call,
-    plain_call,
-    shell_call,
-    split_mcp_name,
-)
+from ctxstats.events import calls
+from ctxstats.events.calls import POWERSHELL, CallText, Inputs, absolute_path, call_text
 from ctxstats.events.collector import Rules
 from ctxstats.events.plan_steps import plan_from_list, plan_from_markdown
 from ctxstats.events.redaction import redact
@@ -48,12 +39,12 @@ def tool_name(name: str, namespace: str | None) -> str:
 
 def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, CallText]:
     """Return a call's facts and searchable text. A tool that takes bare text has an `input`."""
-    call = plain_call(tool, inputs)
-    if mcp := split_mcp_name(tool):
-        return mcp_call(call, *mcp, inputs, cwd, rules), call_text(tool, inputs)
+    call = calls.plain_call(tool, inputs)
+    if mcp := calls.split_mcp_name(tool):
+        return calls.mcp_call(call, *mcp, inputs, cwd, rules), call_text(tool, inputs)
     significant = {key: value for key, value in inputs.items() if key not in _IGNORED_INPUTS}
     if len(significant) < len(inputs):
-        call = replace(call, hash=plain_call(tool, significant).hash)
+        call = replace(call, hash=calls.plain_call(tool, significant).hash)
     if tool in _SHELLS:
         return _shell(call, inputs, cwd, rules)
     if tool == PATCH:
@@ -81,7 +72,7 @@ def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[Cal
             return _patch(call, words[1], cwd)
         shell, command = words[0], _script_of(words) or shlex.join(words)
     read_as = replace(call, tool=POWERSHELL) if _program(shell) in _POWERSHELLS else call
-    facts = shell_call(read_as, str(command), cwd, rules)
+    facts = calls.shell_call(read_as, str(command), cwd, rules)
     return replace(facts, tool=call.tool), CallText(str(command))
 
 

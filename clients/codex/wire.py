@@ -65,7 +65,7 @@ class Line(Wire):
     record_type: Any = None
 
 
-class Instructions(Wire):
+class Text(Wire):
     text: str = ""
 
 
@@ -79,7 +79,7 @@ class SessionMeta(Wire):
     git: Any = None
     source: Any = None
     agent_role: str | None = None
-    base_instructions: Instructions | str | None = None
+    base_instructions: Text | str | None = None
     agent_path: str | None = None
     history_mode: Any = None
     history_base: Any = None
@@ -120,10 +120,6 @@ class Goal(Wire):
 class GoalUpdated(Wire):
     goal: Goal
     turn_id: str | None = field(name="turnId", default=None)
-
-
-class Plan(Wire):
-    text: str = ""
 
 
 class Passthrough(Wire):

@@ -1,6 +1,6 @@
 """Find secrets in text and replace each with `[redacted:<kind>]`.
 
-A secret gives itself away in one of these ways, and each has its own finder:
+A secret is found in one of these ways, each with its own module:
 
 - by its shape: a provider's token or a private key (`tokens`);
 - by the name that goes with it (`named_values`), which `names` splits into words;
@@ -25,7 +25,7 @@ from ctxstats.events.redaction.span import MARK, Span
 from ctxstats.events.redaction.tokens import find_private_keys, find_tokens
 from ctxstats.events.types import SecretHint
 
-__all__ = ["MOST_VALUES", "Scanned", "redact", "scan", "secret_hint"]
+__all__ = ["MAX_VALUES", "Scanned", "redact", "scan", "secret_hint"]
 
 MAX_VALUES = 1_000
 """How many different secrets are looked for again, in one text and in one session."""

@@ -43,7 +43,7 @@ _IN_TEXT = (
         strength=Strength.SURE,
         unquoted=_USER_INFO,
     ),
-    # A slash belongs in no address's password. People paste one all the same.
+    # A password in an address may not hold a slash, but people paste such ones anyway.
     Clue(
         "://",
         r"[\w.-]{0,100}+:(?!\d{1,5}/)(?=[^\s/]{0,100}+/[^\s@]{1,200}+@\w)",

@@ -117,71 +117,69 @@ def find_named_secrets(text: str, words: bytes) -> Iterator[Span]:
         if end - start > _MAX_NAME_LENGTH or text.endswith(MARK, 0, start):
             continue
         name = text[start:end]
-        if (name_info := classify_name(name)) is None:
+        if (info := classify_name(name)) is None:
             continue
-        if name_info.kind in ("key", "token") and name.isalpha() and text.endswith(" ", 0, start):
+        if info.kind in ("key", "token") and name.isalpha() and text.endswith(" ", 0, start):
             # Prose spells a name in two words: `API key`, `public key`.
             before = words[max(start - 14, 0) : start - 1].rpartition(b" ")[2]
-            name_info = classify_name(f"{before.decode()} {name}")
-        for span in _values_of(text, start, end, name_info) if name_info else ():
+            info = classify_name(f"{before.decode()} {name}")
+        for span in _values_of(text, start, end, info) if info else ():
             yield span
             done = max(done, span.end) if span.start < end + _MAX_DISTANCE else done
 
 
-def _values_of(text: str, start: int, end: int, name_info: SecretName) -> Iterator[Span]:
+def _values_of(text: str, start: int, end: int, info: SecretName) -> Iterator[Span]:
     join = _JOIN.match(text, end)
-    if join and (span := _joined_value(text, start, join, name_info)):
+    if join and (span := _joined_value(text, start, join, info)):
         yield span
         if not text.startswith("[", join.end()):  # A list holds more.
             return
     if not (join and join["assigned"]):
-        yield from _field_value(text, start, end, name_info)
-        yield from _column(text, start, end, name_info)
+        yield from _field_value(text, start, end, info)
+        yield from _column(text, start, end, info)
     is_count = text.endswith(" tokens", 0, end)
-    is_in_prose = name_info.kind in _KINDS_IN_PROSE or text.startswith(("cred", "Cred"), start)
-    if name_info.strength is Strength.SURE or (is_in_prose and not is_count):
-        yield from _random_words(text, end, name_info)
-        yield from _word_apart(text, start, end, name_info)
+    is_in_prose = info.kind in _KINDS_IN_PROSE or text.startswith(("cred", "Cred"), start)
+    if info.strength is Strength.SURE or (is_in_prose and not is_count):
+        yield from _random_words(text, end, info)
+        yield from _word_apart(text, start, end, info)
 
 
-def _joined_value(text: str, start: int, join: re.Match[str], name_info: SecretName) -> Span | None:
+def _joined_value(text: str, start: int, join: re.Match[str], info: SecretName) -> Span | None:
     """Return the value that stands right after the name, if it is a secret."""
-    name, strength = text[start : join.start()], name_info.strength
+    name, strength = text[start : join.start()], info.strength
     if join["assigned"]:
-        return _assigned_value(text, start, join, name_info)
+        return _assigned_value(text, start, join, info)
     value = value_at(text, join.end(), _ELEMENT_TEXT if join["element"] else WORD)
     if join["spaced"]:
-        strength = _strength_when_spaced(text, start, join, name_info, value)
-    elif not (join["element"] or join["fallback"] or _is_called_with(text, start, name_info)):
+        strength = _strength_when_spaced(text, start, join, info, value)
+    elif not (join["element"] or join["fallback"] or _is_called_with(text, start, info)):
         strength = min(strength, Strength.LIKELY)
-    return _span(text, value, name_info, name) if is_secret(value, strength) else None
+    return _span(text, value, info, name) if is_secret(value, strength) else None
 
 
-def _is_called_with(text: str, start: int, name_info: SecretName) -> bool:
+def _is_called_with(text: str, start: int, info: SecretName) -> bool:
     """Return whether a variable's name opens a call, as in `define('DB_PASSWORD', …)`."""
-    return name_info.is_variable and text.endswith(("('", '("'), 0, start)
+    return info.is_variable and text.endswith(("('", '("'), 0, start)
 
 
 def _strength_when_spaced(
-    text: str, start: int, join: re.Match[str], name_info: SecretName, value: Value
+    text: str, start: int, join: re.Match[str], info: SecretName, value: Value
 ) -> Strength:
-    """Rate a name that only a space parts from its value: it may be an option, or just a word."""
+    """Rate a name with only a space before its value: it may be an option, or just a word."""
     is_option = text.startswith("-", start) and not _NO_OPTION_VALUE.fullmatch(value.sample)
-    is_variable = name_info.is_variable and _SETS_A_VARIABLE.search(text, max(start - 24, 0), start)
-    is_sql = name_info.is_variable and name_info.kind == "password" and value.quoted
+    is_variable = info.is_variable and _SETS_A_VARIABLE.search(text, max(start - 24, 0), start)
+    is_sql = info.is_variable and info.kind == "password" and value.quoted
     if (is_option or is_variable or is_sql) and not join["closing"]:
-        return name_info.strength
+        return info.strength
     is_literal = value.quoted and not join["closing"]
-    return min(name_info.strength, Strength.LIKELY) if is_literal else name_info.strength.lower
+    return min(info.strength, Strength.LIKELY) if is_literal else info.strength.lower
 
 
-def _assigned_value(
-    text: str, start: int, join: re.Match[str], name_info: SecretName
-) -> Span | None:
+def _assigned_value(text: str, start: int, join: re.Match[str], info: SecretName) -> Span | None:
     """Return the value after `=` or `:`, if it is a secret."""
     name, at = text[start : join.start()], join.end()
     is_in_list = text.endswith(("&", "?", ";", "(", ", "), 0, start)
-    is_variable = join["assigned"] == "=" and name_info.is_variable and not is_in_list
+    is_variable = join["assigned"] == "=" and info.is_variable and not is_in_list
     if text.endswith("${", 0, start):
         # `${NAME:-default}`, or `${NAME:?message}`.
         if text.startswith(("?", "+"), at):
@@ -192,34 +190,32 @@ def _assigned_value(
     else:
         value = value_at(text, at, SHELL_WORD if is_variable else WORD)
 
-    is_sure = name_info.strength is Strength.SURE
-    if is_sure and (span := _with_more_words(text, value, name_info, is_variable)):
+    is_sure = info.strength is Strength.SURE
+    if is_sure and (span := _with_more_words(text, value, info, is_variable)):
         return span
-    if is_sure and name_info.kind == "password" and join["sign"] == ":" and not value.quoted:
+    if is_sure and info.kind == "password" and join["sign"] == ":" and not value.quoted:
         # With a digit or `!` in it and nothing after it, it is YAML's text and no code.
         value = value._replace(quoted=bool(_YAML_TEXT.match(text, value.start)))
     if is_sure and is_variable:
         # In a shell or an env file nothing is code.
-        is_made_up = name_info.kind != "password" and is_filler(value.sample)
+        is_made_up = info.kind != "password" and is_filler(value.sample)
         found = not (is_made_up or is_placeholder(value.sample))
     else:
-        found = is_secret(value, _strength_when_assigned(text, name, join, name_info, value))
-    return (
-        _span(text, value, name_info, name) if found and not _is_count(value, name_info) else None
-    )
+        found = is_secret(value, _strength_when_assigned(text, name, join, info, value))
+    return _span(text, value, info, name) if found and not _is_count(value, info) else None
 
 
 def _strength_when_assigned(
-    text: str, name: str, join: re.Match[str], name_info: SecretName, value: Value
+    text: str, name: str, join: re.Match[str], info: SecretName, value: Value
 ) -> Strength:
     if name == "PASS" and join["sign"] == ":":
         return Strength.POSSIBLE  # A test that passed.
     if name == "key" and text.endswith(("?key", "&key"), 0, join.start()):
         return Strength.LIKELY
-    if name_info.kind in ("key", "token") and _NAME_AS_VALUE.fullmatch(value.sample):
+    if info.kind in ("key", "token") and _NAME_AS_VALUE.fullmatch(value.sample):
         return Strength.POSSIBLE  # A constant that holds the name of a header or a setting.
     if value.quoted or not _PLAIN_WORD.match(value.sample):
-        return name_info.strength
+        return info.strength
     # A plain word is a literal in `password=word` and `password: word`, if nothing follows it.
     # It is a variable in `f(password=word)` and `password = word`.
     following = _STATEMENT_GOES_ON.match(text, value.start + len(value.sample))
@@ -227,44 +223,40 @@ def _strength_when_assigned(
         is_literal = not (following and following[0] in ",)")
     else:
         is_literal = join["sign"] == ":" and not following
-    return name_info.strength if is_literal else name_info.strength.lower
+    return info.strength if is_literal else info.strength.lower
 
 
-def _is_count(value: Value, name_info: SecretName) -> bool:
-    return value.sample.isdigit() and len(value.sample) < (
-        4 if name_info.kind == "password" else 10
-    )
+def _is_count(value: Value, info: SecretName) -> bool:
+    return value.sample.isdigit() and len(value.sample) < (4 if info.kind == "password" else 10)
 
 
-def _with_more_words(
-    text: str, value: Value, name_info: SecretName, is_variable: bool
-) -> Span | None:
+def _with_more_words(text: str, value: Value, info: SecretName, is_variable: bool) -> Span | None:
     """Take in the words after a value, where they are more of it and not a command."""
     if value.quoted or value.is_code:
         return None
     end = value.start + len(value.sample) if value.sample else end_of(WHOLE_MARK, text, value.start)
     if more := _MORE_WORDS.match(text, end):
-        is_phrase = is_variable and name_info.kind != "token" and _PHRASE.fullmatch(more[0])
+        is_phrase = is_variable and info.kind != "token" and _PHRASE.fullmatch(more[0])
         if is_phrase or has_random_run(more[0]) or (is_variable and _MIXED_WORD.search(more[0])):
-            return Span(value.start, more.end(), name_info.kind)
+            return Span(value.start, more.end(), info.kind)
     return None
 
 
-def _span(text: str, value: Value, name_info: SecretName, name: str) -> Span:
+def _span(text: str, value: Value, info: SecretName, name: str) -> Span:
     """Return a value's span. A long random one under a name like `X_API_KEY` counts as a key."""
-    is_named = name_info.strength is Strength.SURE or (name_info.is_variable and "_" in name)
-    is_key = is_named and name_info.kind in ("key", "token", "secret") and len(value.sample) >= 20
+    is_named = info.strength is Strength.SURE or (info.is_variable and "_" in name)
+    is_key = is_named and info.kind in ("key", "token", "secret") and len(value.sample) >= 20
     is_key = is_key and _is_key(value.sample, is_stated=True)
-    return Span(value.start, value.end(text), name_info.kind, name if is_key else "")
+    return Span(value.start, value.end(text), info.kind, name if is_key else "")
 
 
-def _field_value(text: str, start: int, end: int, name_info: SecretName) -> Iterator[Span]:
+def _field_value(text: str, start: int, end: int, info: SecretName) -> Iterator[Span]:
     """Find the value where the name is a field too: `- name: DB_PASSWORD`, then `value: …`."""
     before = max(start - 60, 0)
     if not (_ENDS_A_LABEL.match(text, end) and _LABELS_A_RECORD.search(text, before, start)):
         return
     # The `key1` of a list of keys says no less than `token`, where a bare `key` says nothing.
-    strength = max(name_info.strength, Strength.LIKELY) if end - start > 3 else name_info.strength
+    strength = max(info.strength, Strength.LIKELY) if end - start > 3 else info.strength
     if field := _VALUE_FIELD.match(text, end):
         value = value_at(text, field.end(), _ELEMENT_TEXT if field[0].endswith(">") else WORD)
         if len(_NAME_WORD.findall(field["between"])) > 1:
@@ -274,12 +266,12 @@ def _field_value(text: str, start: int, end: int, name_info: SecretName) -> Iter
     else:
         return
     if is_secret(value, strength):
-        yield _span(text, value, name_info, text[start:end])
+        yield _span(text, value, info, text[start:end])
 
 
-def _column(text: str, start: int, end: int, name_info: SecretName) -> Iterator[Span]:
+def _column(text: str, start: int, end: int, info: SecretName) -> Iterator[Span]:
     """Find the cells below a name that heads a column of a table."""
-    if name_info.strength is Strength.POSSIBLE or not _ENDS_A_CELL.match(text, end):
+    if info.strength is Strength.POSSIBLE or not _ENDS_A_CELL.match(text, end):
         return
     first = text.rfind("\n", max(start - 300, 0), start) + 1
     heading = _HEADING.match(text, first) if start - first <= 300 else None
@@ -297,13 +289,13 @@ def _column(text: str, start: int, end: int, name_info: SecretName) -> Iterator[
         cell = cells[column].strip(" \r\"'`")
         if is_secret(value_at(cell, 0, _WHOLE_CELL), Strength.LIKELY):
             at = row.start(1) + sum(map(len, cells[:column])) + column + cells[column].find(cell)
-            yield Span(at, at + len(cell), name_info.kind)
+            yield Span(at, at + len(cell), info.kind)
         below = None if has_random_run(cell) else classify_name(cell)
         if below and below.strength > Strength.POSSIBLE and _HEADING.match(text, row.start(1)):
             return  # That row is taken for a heading in its turn.
 
 
-def _random_words(text: str, name_end: int, name_info: SecretName) -> Iterator[Span]:
+def _random_words(text: str, name_end: int, info: SecretName) -> Iterator[Span]:
     """Find the random words that follow a name on its line, as in prose or a list."""
     at, reach = name_end, name_end + _MAX_DISTANCE
     while word := _LONG_WORD.search(text, at, reach):
@@ -314,17 +306,17 @@ def _random_words(text: str, name_end: int, name_info: SecretName) -> Iterator[S
         is_stated = is_next or text.endswith((": ", "is ", '"', "'"), 0, start)
         is_id = text.endswith(('id":"', 'id": "', "id="), 0, start) or _ENDING.match(text, at)
         if not is_id and _is_key(text[start:at], is_stated=is_stated):
-            yield Span(start, at, name_info.kind)
+            yield Span(start, at, info.kind)
             reach = max(reach, at + _NEXT_IN_LIST)
 
 
-def _word_apart(text: str, start: int, end: int, name_info: SecretName) -> Iterator[Span]:
+def _word_apart(text: str, start: int, end: int, info: SecretName) -> Iterator[Span]:
     """Find a random word alone below the name's line, or before it: `use … as the token`."""
     word = _ALONE_BELOW.match(text, end)
     if word is None and (said := _SAID_TO_BE.search(text, max(start - 24, 0), start)):
         word = _LAST_WORD.search(text, max(said.start() - _MAX_DISTANCE, 0), said.start())
-    if word and _is_key(word[1], is_stated=name_info.strength is Strength.SURE):
-        yield Span(*word.span(1), name_info.kind)
+    if word and _is_key(word[1], is_stated=info.strength is Strength.SURE):
+        yield Span(*word.span(1), info.kind)
 
 
 def _is_key(word: str, *, is_stated: bool) -> bool:

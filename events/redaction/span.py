@@ -1,4 +1,4 @@
-"""Where a secret is, and what the finders share."""
+"""Where a secret is, and the mark that replaces it."""
 
 import re
 from typing import NamedTuple

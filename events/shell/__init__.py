@@ -1,5 +1,5 @@
-"""Working out what a shell command does: the files it reads and edits, its searches and checks.
+"""What a shell command does: the files it reads and edits, its searches and its checks.
 
-`parser` and `powershell` reduce a command to a `Script`. `analysis` walks that and adds up the
-effects of each program, which `reads`, `edits`, `searches`, `git` and `verification` know.
+`bash` and `powershell` parse a command into a `Script`. `analysis` walks it and adds up what each
+program does, as `reads`, `edits`, `searches`, `git_commands` and `verification` tell.
 """

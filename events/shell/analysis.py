@@ -7,18 +7,11 @@ from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell import git_commands
 from ctxstats.events.shell.arguments import UNKNOWN, enter, resolve_all, split_arguments
 from ctxstats.events.shell.bash import UnparsableError, parse
-from ctxstats.events.shell.command_model import (
-    EVERYTHING,
-    Command,
-    Effects,
-    FileRead,
-    Pipeline,
-    Script,
-)
+from ctxstats.events.shell.command_model import EVERYTHING, Command, Effects, FileRead, Script
 from ctxstats.events.shell.edits import edited_files
 from ctxstats.events.shell.powershell import parse as parse_powershell
 from ctxstats.events.shell.programs import Invocation, invocation
-from ctxstats.events.shell.reads import as_partial, printed_lines
+from ctxstats.events.shell.reads import Lines, as_partial, printed_lines
 from ctxstats.events.shell.searches import search_targets
 from ctxstats.events.shell.verification import verifies
 
@@ -43,10 +36,9 @@ def _analyse(command: str, cwd: str, powershell: bool) -> Effects:
     walk = _EffectsWalker()
     try:
         script = parse_powershell(command) if powershell else parse(command)
-        walk.reads = walk.script(script, FolderStack(cwd), has_stdin=False)
+        return walk.effects(walk.script(script, FolderStack(cwd), has_stdin=False))
     except (UnparsableError, RecursionError):
         return Effects()
-    return walk.effects()
 
 
 _analyse_cached = lru_cache(maxsize=2048)(_analyse)
@@ -77,7 +69,6 @@ class _EffectsWalker:
     """Collects effects. Each step returns the lines of files that reach its output."""
 
     def __init__(self) -> None:
-        self.reads: list[FileRead] = []
         self._edits: list[str] = []
         self._undoes: list[str] = []
         self._searched: list[str] = []
@@ -85,10 +76,10 @@ class _EffectsWalker:
         self._searches = self._pipes_check = self._outlasts_check = self._commits = False
         self._checks = self._detached_checks = self._nested_shells = 0
 
-    def effects(self) -> Effects:
+    def effects(self, reads: Lines) -> Effects:
         undoes = [EVERYTHING] if EVERYTHING in self._undoes else self._undoes
         return Effects(
-            reads=tuple(dict.fromkeys(self.reads)),
+            reads=tuple(dict.fromkeys(reads)),
             edits=tuple(dict.fromkeys(self._edits)),
             undoes=tuple(dict.fromkeys(undoes)),
             searches=self._searches,
@@ -100,15 +91,11 @@ class _EffectsWalker:
             programs=tuple(dict.fromkeys(self._programs)),
         )
 
-    def script(self, script: Script, folders: FolderStack, *, has_stdin: bool) -> list[FileRead]:
-        return [
-            read for pipeline in script for read in self._pipeline(pipeline, folders, has_stdin)
-        ]
+    def script(self, script: Script, folders: FolderStack, *, has_stdin: bool) -> Lines:
+        return [read for each in script for read in self._pipeline(each, folders, has_stdin)]
 
-    def _pipeline(
-        self, pipeline: Pipeline, folders: FolderStack, has_stdin: bool
-    ) -> list[FileRead]:
-        lines: list[FileRead] = []
+    def _pipeline(self, pipeline: list[Command], folders: FolderStack, has_stdin: bool) -> Lines:
+        lines: Lines = []
         text, checks_before, detached_before = None, self._checks, self._detached_checks
         if checks_before > detached_before and not pipeline[0].needs_success:
             self._outlasts_check = True
@@ -128,10 +115,10 @@ class _EffectsWalker:
         self,
         command: Command,
         folders: FolderStack,
-        piped: list[FileRead],
+        piped: Lines,
         text: str | None,
         has_stdin: bool,
-    ) -> list[FileRead]:
+    ) -> Lines:
         if command.substitutions:
             self.script(command.substitutions, FolderStack(folders.cwd), has_stdin=False)
         if command.output_files:
@@ -147,17 +134,17 @@ class _EffectsWalker:
             call.cmdlet = command.cmdlet
             lines = self._call(call, folders, piped, text, has_stdin)
         else:
-            lines = []
+            return []
         return [] if command.is_diverted else lines
 
     def _call(
         self,
         call: Invocation,
         folders: FolderStack,
-        piped: list[FileRead],
+        piped: Lines,
         text: str | None,
         has_stdin: bool,
-    ) -> list[FileRead]:
+    ) -> Lines:
         if call.program in CD_COMMANDS:
             folders.move(call)
             return []
@@ -170,7 +157,7 @@ class _EffectsWalker:
 
     def _nested_shell(
         self, parser: Callable[[str], Script], source: str, cwd: str, has_stdin: bool
-    ) -> list[FileRead]:
+    ) -> Lines:
         if self._nested_shells == _MAX_NESTED_SHELLS:
             raise UnparsableError
         self._nested_shells += 1
@@ -185,8 +172,7 @@ class _EffectsWalker:
             self._programs.append(call.cmdlet or call.name)
         self._edits += edited_files(call, text)
         self._checks += verifies(call)
-        targets = search_targets(call, has_stdin=has_stdin)
-        if targets is not None:
+        if (targets := search_targets(call, has_stdin=has_stdin)) is not None:
             self._searches = True
             self._searched += targets
         if call.program == "git":

@@ -1,4 +1,4 @@
-"""Make sense of a command's words: which are options, and which files they name."""
+"""Split a command's words into options and operands, and find the files that they name."""
 
 import posixpath
 from collections.abc import Container, Iterable, Iterator

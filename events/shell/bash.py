@@ -10,7 +10,7 @@ from ctxstats.events.shell.arguments import UNKNOWN
 from ctxstats.events.shell.command_model import Command, Script
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Language, Node, Parser
 
 _MAX_DEPTH = 100
 _MAX_NODES = 10_000
@@ -40,34 +40,28 @@ def parse(command: str) -> Script:
 
     if command.count("|") > _MAX_PIPES:
         raise UnparsableError
-    source = _LimitedSource(command.encode(errors="replace"))
+    source = command.encode(errors="replace")
     # A parser keeps state, so sharing one would not be safe across threads.
     parser = Parser(_bash())
-    if len(source.data) > _CHUNK:
-        # A trial run: nodes are slow to give their text when they were parsed in chunks.
-        parser.parse(source.read)
-        if source.is_exhausted:
-            raise UnparsableError
-    root = parser.parse(source.data).root_node
+    if len(source) > _CHUNK and _rereads_too_often(parser, source):
+        raise UnparsableError
+    root = parser.parse(source).root_node
     if root.has_error or root.descendant_count > _MAX_NODES:
         raise UnparsableError
     return _script(root, 0)
 
 
-class _LimitedSource:
-    """Hands the parser its text in chunks, and ends it early if it is read too often."""
+def _rereads_too_often(parser: Parser, source: bytes) -> bool:
+    """Parse in chunks, to count the reads. That tree is slow to give its text, so it is dropped."""
+    reads_left = (len(source) // _CHUNK + 10) * _MAX_REREADS
 
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-        self._reads_left = (len(data) // _CHUNK + 10) * _MAX_REREADS
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal reads_left
+        reads_left -= 1
+        return b"" if reads_left < 0 else source[offset : offset + _CHUNK]
 
-    @property
-    def is_exhausted(self) -> bool:
-        return self._reads_left < 0
-
-    def read(self, offset: int, _point: object) -> bytes:
-        self._reads_left -= 1
-        return b"" if self.is_exhausted else self.data[offset : offset + _CHUNK]
+    parser.parse(read)
+    return reads_left < 0
 
 
 @cache
@@ -178,7 +172,7 @@ def _redirect(command: Command, node: Node, depth: int) -> None:
         operator = node.children[1 if descriptor else 0].type
         # The grammar counts the arguments after a redirection among its targets.
         target, *arguments = (_word(target, command, depth) for target in targets)
-        command.redirect(_text(descriptor) if descriptor else "", operator, target)
+        command.redirect(node_text(descriptor) if descriptor else "", operator, target)
         command.words += arguments
 
 
@@ -187,7 +181,7 @@ def _heredoc(command: Command, node: Node, depth: int) -> None:
         command.words.append(_word(argument, command, depth))
     for child in node.named_children:
         if child.type == "heredoc_body":
-            command.input_text = _text(child)
+            command.input_text = node_text(child)
             command.substitutions += _children(child, depth)
             # The grammar does not look inside backticks here.
             if "`" in command.input_text and not _is_quoted(node):
@@ -198,16 +192,16 @@ def _heredoc(command: Command, node: Node, depth: int) -> None:
 
 def _is_quoted(heredoc: Node) -> bool:
     starts = (child for child in heredoc.named_children if child.type == "heredoc_start")
-    return any(mark in _text(start) for start in starts for mark in "'\"\\")
+    return any(mark in node_text(start) for start in starts for mark in "'\"\\")
 
 
 def _word(node: Node, command: Command, depth: int) -> str:
     """Return a word without its quoting, and give `command` the substitutions in it."""
     kind = node.type
     if kind in ("word", "number"):
-        return _bare_word(_text(node))
+        return _bare_word(node_text(node))
     if kind == "raw_string":
-        return _text(node)[1:-1]
+        return node_text(node)[1:-1]
     if kind == "string":
         return _string(node, command, depth)
     if kind == "concatenation":
@@ -238,5 +232,5 @@ def _string(node: Node, command: Command, depth: int) -> str:
     return _ESCAPE_IN_QUOTES.sub(r"\1", text) if "\\" in text else text
 
 
-def _text(node: Node) -> str:
+def node_text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Spell PowerShell's cmdlets as the POSIX commands that have the same effect on files."""
+"""Translate PowerShell's cmdlets into the POSIX commands that have the same effect on files."""
 
 import posixpath
 import re
@@ -46,7 +46,7 @@ def to_posix(program: str, arguments: list[list[str]]) -> tuple[list[str], str]:
 
 
 def _bind(arguments: list[list[str]], cmdlet: _Cmdlet) -> _Bound | None:
-    """Return None for a trial run, or a parameter that is not known: it may change the meaning."""
+    """Match arguments to parameters. Return None for `-WhatIf` or an unknown parameter."""
     bound: _Bound = {}
     unnamed, rest = [], iter(arguments)
     for items in rest:
@@ -91,9 +91,8 @@ def _get_content(bound: _Bound) -> list[str]:
 
 def _select_object(bound: _Bound) -> list[str]:
     first, skip = bound.get("first", [""])[0], bound.get("skip", ["0"])[0]
-    if not bound.keys() <= {"first", "skip"} or not re.fullmatch(
-        r"\d{0,9}:\d{1,9}", f"{first}:{skip}"
-    ):
+    are_numbers = re.fullmatch(r"\d{0,9}:\d{1,9}", f"{first}:{skip}")
+    if not (are_numbers and bound.keys() <= {"first", "skip"}):
         return []
     return ["sed", "-n", f"{int(skip) + 1},{int(skip) + int(first) if first else '$'}p"]
 

@@ -7,22 +7,17 @@ EVERYTHING = "*"
 
 
 class FileRead(msgspec.Struct, frozen=True, array_like=True):
-    """Lines of a file that the agent saw: 1-based and inclusive, to the end if `last` is None.
-
-    `partial` means that it saw some of them, and which is unknown.
-    """
+    """Lines of a file that the agent saw: 1-based and inclusive, to the end if `last` is None."""
 
     path: str
     first: int = 1
     last: int | None = None
     partial: bool = False
+    """Whether it saw only some of the lines, and which is unknown."""
 
 
 class Effects(msgspec.Struct, frozen=True):
-    """What a command would do if every part of it ran. No tuple repeats an entry.
-
-    `programs` leaves out wrappers (`sudo`, `uv run`, `bash -c`) and changes of folder.
-    """
+    """What a command would do if every part of it ran. No tuple repeats an entry."""
 
     reads: tuple[FileRead, ...] = ()
     edits: tuple[str, ...] = ()
@@ -36,6 +31,7 @@ class Effects(msgspec.Struct, frozen=True):
     """Whether another command runs after a check, even if that failed."""
     commits: bool = False
     programs: tuple[str, ...] = ()
+    """The programs, without wrappers (`sudo`, `uv run`, `bash -c`) and changes of folder."""
 
 
 class Command(msgspec.Struct):

@@ -12,13 +12,9 @@ from ctxstats.events.shell.reads import SED_OPTIONS, sed_scripts_and_files
 
 # Programs that change each of their operands, and their options that take a value.
 _CHANGE_OPERANDS = {
-    "git rm": word_set(""),
-    "rm": word_set(""),
-    "sponge": word_set(""),
-    "tee": word_set(""),
+    **dict.fromkeys(("git rm", "rm", "sponge", "tee", "unlink"), word_set("")),
     "touch": word_set("-d -r -t --date --reference"),
     "truncate": word_set("-s --size -r --reference"),
-    "unlink": word_set(""),
 }
 _PATCHERS = frozenset({"apply_patch", "applypatch", "patch", "git apply"})
 _DRY_RUN = word_set("--dry-run --check --stat --numstat --cached --help")
@@ -28,9 +24,8 @@ _IN_PLACE = re.compile(r"-[0-9alnpsw]*i")
 
 def edited_files(call: Invocation, input_text: str | None) -> list[str]:
     """Return the paths that the program writes, creates or removes."""
-    name = call.name
-    editor = _EDITORS.get(name)
-    if (editor is None and name not in _PATCHERS) or not _DRY_RUN.isdisjoint(call.arguments):
+    editor = _EDITORS.get(call.name)
+    if (editor is None and call.name not in _PATCHERS) or not _DRY_RUN.isdisjoint(call.arguments):
         return []
     if editor:
         return resolve_all(editor(call), call.cwd)
@@ -41,25 +36,17 @@ def _operands(call: Invocation) -> list[str]:
     return split_arguments(call.arguments, _CHANGE_OPERANDS[call.name]).operands
 
 
-def _sources_and_copies(call: Invocation) -> tuple[list[str], list[str]]:
+def _copy_or_move(call: Invocation) -> list[str]:
     found = split_arguments(call.arguments, ("-t", "--target-directory", "-S"))
     operands = found.operands + found.values("-t", "--target-directory")
     if len(operands) < 2:
-        return [], []
+        return []
     *sources, target = operands
+    copies = [target]
     is_folder = posixpath.basename(target) in ("", ".", "..", "~") or len(found.operands) != 2
-    if not (is_folder or found.has("-t", "--target-directory")):
-        return sources, [target]
-    return sources, [posixpath.join(target, posixpath.basename(s.rstrip("/"))) for s in sources]
-
-
-def _copy(call: Invocation) -> list[str]:
-    return _sources_and_copies(call)[1]
-
-
-def _move(call: Invocation) -> list[str]:
-    sources, copies = _sources_and_copies(call)
-    return sources + copies
+    if is_folder or found.has("-t", "--target-directory"):
+        copies = [posixpath.join(target, posixpath.basename(s.rstrip("/"))) for s in sources]
+    return copies if call.program == "cp" else sources + copies
 
 
 def _sed(call: Invocation) -> list[str]:
@@ -80,15 +67,10 @@ def _perl(call: Invocation) -> list[str]:
     return found.operands if found.has("-e", "-E") else found.operands[1:]
 
 
-def _dd(call: Invocation) -> list[str]:
-    return [word.removeprefix("of=") for word in call.arguments if word.startswith("of=")]
-
-
 _EDITORS: dict[str, Callable[[Invocation], list[str]]] = {
     **dict.fromkeys(_CHANGE_OPERANDS, _operands),
-    **dict.fromkeys(("mv", "git mv"), _move),
+    **dict.fromkeys(("cp", "mv", "git mv"), _copy_or_move),
     **dict.fromkeys(("perl", "ruby"), _perl),
     **dict.fromkeys(("sed", "gsed"), _sed),
-    "cp": _copy,
-    "dd": _dd,
+    "dd": lambda call: [word[3:] for word in call.arguments if word.startswith("of=")],
 }

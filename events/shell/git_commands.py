@@ -45,10 +45,6 @@ def _checkout(words: list[str]) -> list[str]:
     return found.operands[1:]
 
 
-def _reset(words: list[str]) -> list[str]:
-    return ["."] if "--hard" in words else []
-
-
 def _stash(words: list[str]) -> list[str]:
     action = words[0] if words and not words[0].startswith("-") else None
     if action == "save":
@@ -60,7 +56,7 @@ def _stash(words: list[str]) -> list[str]:
 
 _UNDOERS: dict[str, Callable[[list[str]], list[str]]] = {
     "checkout": _checkout,
-    "reset": _reset,
+    "reset": lambda words: ["."] if "--hard" in words else [],
     "restore": _restore,
     "stash": _stash,
 }

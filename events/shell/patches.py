@@ -72,7 +72,7 @@ def _outside_hunks(patch: str) -> Iterator[str]:
 
 
 def _git_header(both: str) -> Iterator[str]:
-    """Name the file of `a/x b/x`: a binary or empty file, or a new mode, has no other header."""
+    """Yield the file of `a/x b/x`: a binary or empty file, or a new mode, has no other header."""
     middle = len(both) // 2
     old, new = _unquoted(both[:middle]), _unquoted(both[middle + 1 :])
     if old == new:

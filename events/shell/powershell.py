@@ -106,19 +106,15 @@ def _command(tokens: list[_Token]) -> Command:
         return Command(group=_script(first.inner))
     # Without `&`, a quoted word is a value and runs nothing.
     runs = is_called or first.text[0] not in "'\"@"
-    if (
-        runs
-        and words
-        and _PROGRAM.fullmatch(words[0][0])
-        and first.text.lower() not in _NOT_PROGRAMS
-    ):
+    runs = runs and first.text.lower() not in _NOT_PROGRAMS
+    if runs and words and _PROGRAM.fullmatch(words[0][0]):
         program = _EXTENSION.sub("", words[0][0])
         command.words, command.cmdlet = to_posix(program, words[1:])
     return command
 
 
 def _words(tokens: list[_Token], command: Command) -> list[list[str]]:
-    """Return each argument as the items of its list. Notes redirections and substitutions."""
+    """Return each argument as a list of items. Give `command` the redirections and `$(…)` parts."""
     words: list[list[str]] = []
     previous = _Token("", "", False)
     for token in tokens:

@@ -1,6 +1,7 @@
 """Find the program that a command really runs, behind `sudo`, `uv run` and the like."""
 
 import re
+from itertools import dropwhile
 from typing import NamedTuple
 
 import msgspec
@@ -35,23 +36,18 @@ _UV_OPTIONS = word_set(
     "--with --python -p --project --directory --extra --group --package --from --env-file"
     " --with-requirements --with-editable --only-group --index"
 )
+_CONDA_OPTIONS = word_set("-n --name -p --prefix")
 _NODE_OPTIONS = word_set("-p --package -w --workspace")
+_PLAIN_WRAPPERS = (
+    "command,builtin,exec,nohup,setsid,caffeinate,xvfb-run,xcrun,cross-env,rtk,poetry run,"
+    "pipenv run,pdm run,hatch run,rye run,pixi run,pipx run,bundle exec,composer exec,pnpm exec,"
+    "pnpm dlx,yarn exec,yarn dlx,bun x,go tool,mise exec"
+)
 _WRAPPERS = {
-    **dict.fromkeys(
-        (
-            *("command", "builtin", "exec", "nohup", "setsid", "caffeinate", "xvfb-run", "xcrun"),
-            *("poetry run", "pipenv run", "pdm run", "hatch run", "rye run", "pixi run"),
-            *("bundle exec", "composer exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"),
-            *("pipx run", "bun x", "cross-env", "go tool", "mise exec"),
-            "rtk",
-        ),
-        _Wrapper(),
-    ),
+    **dict.fromkeys(_PLAIN_WRAPPERS.split(","), _Wrapper()),
     **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec"), _Wrapper(_NODE_OPTIONS)),
     **dict.fromkeys(("uvx", "uv run"), _Wrapper(_UV_OPTIONS)),
-    **dict.fromkeys(
-        ("conda run", "mamba run", "micromamba run"), _Wrapper(word_set("-n --name -p --prefix"))
-    ),
+    **dict.fromkeys(("conda run", "mamba run", "micromamba run"), _Wrapper(_CONDA_OPTIONS)),
     **dict.fromkeys(("timeout", "gtimeout"), _Wrapper(word_set("-k -s --kill-after --signal"), 1)),
     "coverage run": _Wrapper(word_set("--source --rcfile --include --omit")),
     "env": _Wrapper(word_set("-u --unset -C --chdir")),
@@ -129,32 +125,22 @@ def _wrapped(call: Invocation) -> Invocation | None:
     found = split_arguments(call.arguments, wrapper.valued, options_first=True)
     if call.program == "command" and found.has("-v", "-V"):
         return None
-    words = _without_assignments(found.operands[wrapper.operands :])
+    words = list(dropwhile(_ASSIGNMENT.match, found.operands[wrapper.operands :]))
     if not words:
         return None
-    if call.program == "xargs":
-        words = _with_piped_operands(words, found.values("-I"))
+    if call.program == "xargs" and found.has("-I"):
+        placeholder = found.values("-I")[-1].rstrip(UNKNOWN) or "{}"
+        words = [word.replace(placeholder, UNKNOWN) for word in words]
+    elif call.program == "xargs":
+        words.append(UNKNOWN)
     elif call.program == "rtk":
         words = _rtk_command(words)
     folders = found.values(*_FOLDER_OPTIONS)
     return _direct(words, enter(folders[-1], call.cwd) if folders else call.cwd)
 
 
-def _without_assignments(words: list[str]) -> list[str]:
-    for index, word in enumerate(words):
-        if not _ASSIGNMENT.match(word):
-            return words[index:]
-    return []
-
-
-def _with_piped_operands(words: list[str], placeholders: list[str]) -> list[str]:
-    if not placeholders:
-        return [*words, UNKNOWN]
-    return [word.replace(placeholders[-1].rstrip(UNKNOWN) or "{}", UNKNOWN) for word in words]
-
-
 def _rtk_command(words: list[str]) -> list[str]:
-    """Most of rtk's subcommands are programs' names; these are its own."""
+    """Return what rtk runs. Most of its subcommands are programs' names, but not these."""
     if words[0] in ("proxy", "err", "summary", "test") and words[1:]:
         return words[1:]
     return ["cat", *words[1:]] if words[0] == "read" and len(words) == 2 else words

@@ -11,7 +11,7 @@ from ctxstats.events.shell.programs import Invocation
 SED_OPTIONS = word_set("-e --expression -f --file -l")
 
 _Range = tuple[int, int | None]
-_Lines = list[FileRead]
+Lines = list[FileRead]
 
 # Programs that print their files whole, and their options that take a value.
 _PAGERS = {
@@ -48,24 +48,27 @@ _NR_RANGE = re.compile(rf"NR>={_NUMBER}&&NR<={_NUMBER}|NR=={_NUMBER},NR=={_NUMBE
 _MAX_RANGES = 20
 
 
-def printed_lines(call: Invocation, piped: _Lines) -> _Lines:
+def printed_lines(call: Invocation, piped: Lines) -> Lines:
     """Return the lines of files that reach the program's output."""
     if reader := _READERS.get(call.program):
         return reader(call, piped)
+    if call.program in _FILTERS:
+        files = split_arguments(call.arguments, _FILTERS[call.program]).operands
+        return as_partial(_sources(files, call, piped))
     return [] if call.program in _SINKS else as_partial(piped)
 
 
-def _sources(files: list[str], call: Invocation, piped: _Lines) -> _Lines:
+def _sources(files: list[str], call: Invocation, piped: Lines) -> Lines:
     if not files or files == ["-"]:
         return piped
     return [FileRead(path) for path in resolve_all(files, call.cwd)]
 
 
-def as_partial(lines: _Lines) -> _Lines:
+def as_partial(lines: Lines) -> Lines:
     return [FileRead(read.path, partial=True) for read in lines]
 
 
-def _select(lines: _Lines, ranges: list[_Range]) -> _Lines:
+def _select(lines: Lines, ranges: list[_Range]) -> Lines:
     """Keep the ranges, which count from the start of the stream."""
     if len(lines) != 1 or lines[0].partial:
         return as_partial(lines)
@@ -79,17 +82,12 @@ def _select(lines: _Lines, ranges: list[_Range]) -> _Lines:
     return selected
 
 
-def _pager(call: Invocation, piped: _Lines) -> _Lines:
+def _pager(call: Invocation, piped: Lines) -> Lines:
     files = split_arguments(call.arguments, _PAGERS[call.program]).operands
     return _sources([file for file in files if not file.startswith("+")], call, piped)
 
 
-def _filter(call: Invocation, piped: _Lines) -> _Lines:
-    found = split_arguments(call.arguments, _FILTERS[call.program])
-    return as_partial(_sources(found.operands, call, piped))
-
-
-def _bat(call: Invocation, piped: _Lines) -> _Lines:
+def _bat(call: Invocation, piped: Lines) -> Lines:
     found = split_arguments(call.arguments, _BAT_OPTIONS)
     lines = _sources(found.operands, call, piped)
     ranges: list[_Range] = []
@@ -100,16 +98,18 @@ def _bat(call: Invocation, piped: _Lines) -> _Lines:
     return _select(lines, ranges) if ranges else lines
 
 
-def _head_or_tail(call: Invocation, piped: _Lines) -> _Lines:
+def _head_or_tail(call: Invocation, piped: Lines) -> Lines:
     found = split_arguments(_with_explicit_count(call.arguments), _COUNT_OPTIONS)
     lines = _sources(found.operands, call, piped)
     count = _COUNT.fullmatch(["10", *found.values("-n", "--lines")][-1])
-    if count is None or found.has("-c", "--bytes"):
+    if count is None or found.has("-c", "--bytes") or (call.program, count[1]) == ("head", "-"):
         return as_partial(lines)
-    cut = _head if call.program == "head" else _tail
+    sign, number = count[1], int(count[2])
     # Each file is cut by itself, but a pipe is one stream however many files went into it.
     streams = [lines] if lines is piped else [[read] for read in lines]
-    return [read for stream in streams for read in cut(stream, count[1], int(count[2]))]
+    if call.program == "head":
+        return [read for stream in streams for read in _select(stream, [(1, number)])]
+    return [read for stream in streams for read in _tail(stream, sign, number)]
 
 
 def _with_explicit_count(words: list[str]) -> list[str]:
@@ -121,11 +121,7 @@ def _with_explicit_count(words: list[str]) -> list[str]:
     return words
 
 
-def _head(lines: _Lines, sign: str, count: int) -> _Lines:
-    return as_partial(lines) if sign == "-" else _select(lines, [(1, count)])
-
-
-def _tail(lines: _Lines, sign: str, count: int) -> _Lines:
+def _tail(lines: Lines, sign: str, count: int) -> Lines:
     if sign == "+":
         return _select(lines, [(count, None)])
     if len(lines) == 1 and lines[0].last is not None:
@@ -140,7 +136,7 @@ def sed_scripts_and_files(found: Arguments) -> tuple[list[str], list[str]]:
     return found.operands[:1], found.operands[1:]
 
 
-def _sed(call: Invocation, piped: _Lines) -> _Lines:
+def _sed(call: Invocation, piped: Lines) -> Lines:
     found = split_arguments(call.arguments, SED_OPTIONS)
     if found.has("-i", "-I", "--in-place"):
         return []
@@ -170,7 +166,7 @@ def _sed_range(match: re.Match[str]) -> _Range:
     return first, first + last if is_relative else max(first, last)
 
 
-def _awk(call: Invocation, piped: _Lines) -> _Lines:
+def _awk(call: Invocation, piped: Lines) -> Lines:
     found = split_arguments(call.arguments, ("-F", "-v", "-f", "-i"))
     if found.has("-i"):
         return []
@@ -182,7 +178,7 @@ def _awk(call: Invocation, piped: _Lines) -> _Lines:
     return as_partial(lines)
 
 
-def _jq(call: Invocation, piped: _Lines) -> _Lines:
+def _jq(call: Invocation, piped: Lines) -> Lines:
     words = []
     rest = iter(call.arguments)
     for word in rest:
@@ -198,17 +194,12 @@ def _jq(call: Invocation, piped: _Lines) -> _Lines:
     return as_partial(_sources(operands[1:], call, piped))
 
 
-def _tee(call: Invocation, piped: _Lines) -> _Lines:
-    return piped
-
-
-_READERS: dict[str, Callable[[Invocation, _Lines], _Lines]] = {
+_READERS: dict[str, Callable[[Invocation, Lines], Lines]] = {
     **dict.fromkeys(_PAGERS, _pager),
-    **dict.fromkeys(_FILTERS, _filter),
     **dict.fromkeys(("awk", "gawk"), _awk),
     **dict.fromkeys(("bat", "batcat"), _bat),
     **dict.fromkeys(("head", "tail"), _head_or_tail),
     **dict.fromkeys(("jq", "yq"), _jq),
     **dict.fromkeys(("sed", "gsed"), _sed),
-    "tee": _tee,
+    "tee": lambda call, piped: piped,
 }

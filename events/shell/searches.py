@@ -1,6 +1,5 @@
 """The programs that search files, and where they look."""
 
-from collections.abc import Callable
 from itertools import takewhile
 
 from ctxstats.events.plain_text import word_set
@@ -27,10 +26,13 @@ _FD_OPTIONS = word_set("-e --extension -t --type -d --max-depth -E --exclude -S 
 
 def search_targets(call: Invocation, *, has_stdin: bool) -> list[str] | None:
     """Return the paths that a search is aimed at, or None if the call searches no files."""
-    search = _SEARCHES.get(call.name)
-    if search is None or call.arguments in (["--version"], ["--help"]):
+    if call.arguments in (["--version"], ["--help"]):
         return None
-    words = search(call, has_stdin)
+    words = None
+    if call.name in _GREPS:
+        words = _grep(call, has_stdin)
+    elif call.name in ("fd", "fdfind", "find"):
+        words = _find(call) if call.name == "find" else _fd(call)
     return None if words is None else resolve_all(words, call.cwd)
 
 
@@ -53,23 +55,16 @@ def _grep(call: Invocation, has_stdin: bool) -> list[str] | None:
     return None if has_stdin else ["."]
 
 
-def _find(call: Invocation, has_stdin: bool) -> list[str] | None:
+def _find(call: Invocation) -> list[str] | None:
     if _NAME_TESTS.isdisjoint(call.arguments) and _GREPS.keys().isdisjoint(call.arguments):
         return None
     words = [word for word in call.arguments if word not in ("-H", "-L", "-P", "-E")]
     return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
 
 
-def _fd(call: Invocation, has_stdin: bool) -> list[str] | None:
+def _fd(call: Invocation) -> list[str] | None:
     own = takewhile(lambda word: word not in ("-x", "-X", "--exec", "--exec-batch"), call.arguments)
     found = split_arguments(own, _FD_OPTIONS)
     if not (found.operands or found.has("-e", "--extension")):
         return None
     return found.operands[1:] or ["."]
-
-
-_SEARCHES: dict[str, Callable[[Invocation, bool], list[str] | None]] = {
-    **dict.fromkeys(_GREPS, _grep),
-    **dict.fromkeys(("fd", "fdfind"), _fd),
-    "find": _find,
-}

@@ -1,4 +1,4 @@
-"""Every program that a command would run, wherever in it the program stands."""
+"""List every program that a command would run, however deeply it is nested."""
 
 import shlex
 from collections.abc import Iterator
@@ -21,8 +21,6 @@ _KEYWORDS = word_set("if then elif else while until do ! {")
 
 
 class SimpleCommand(msgspec.Struct):
-    """One simple command."""
-
     layers: list[Invocation]
     """Its wrappers, then its program. Empty for a bare redirection."""
     cwd: str

@@ -20,34 +20,24 @@ _VERIFIERS = word_set(
     " Invoke-Pester Invoke-ScriptAnalyzer"
 )
 _VERIFYING_SUBCOMMANDS = {
+    **dict.fromkeys(word_set("cabal dotnet hatch stack swift zig"), word_set("test build")),
+    **dict.fromkeys(word_set("docker pdm podman poetry uv"), word_set("build")),
+    **dict.fromkeys(word_set("lein rails"), word_set("test")),
     "bazel": word_set("test build coverage"),
     "biome": word_set("check lint ci"),
     "buf": word_set("lint build breaking"),
-    "cabal": word_set("test build"),
     "cargo": word_set("test t build b check c clippy nextest bench"),
     "dart": word_set("test analyze compile"),
     "deno": word_set("test check lint"),
-    "docker": word_set("build"),
-    "dotnet": word_set("test build"),
     "flutter": word_set("test analyze build"),
     "go": word_set("test build vet"),
-    "hatch": word_set("test build"),
     "helm": word_set("lint"),
-    "lein": word_set("test"),
     "mix": word_set("test compile credo dialyzer"),
     "ng": word_set("test build lint e2e"),
     "npm": word_set("t"),
-    "pdm": word_set("build"),
-    "podman": word_set("build"),
-    "poetry": word_set("build"),
     "pre-commit": word_set("run"),
-    "rails": word_set("test"),
     "ruff": word_set("check"),
-    "stack": word_set("test build"),
-    "swift": word_set("test build"),
     "terraform": word_set("validate"),
-    "uv": word_set("build"),
-    "zig": word_set("test build"),
 }
 # Formatters verify only when told to report and change nothing.
 _FORMATTERS = frozenset(
@@ -96,18 +86,18 @@ def _is_verification(call: Invocation) -> bool:
     if call.name in _FORMATTERS:
         return "--check" in arguments or "--check-only" in arguments or "-l" in arguments
     if program in _PACKAGE_MANAGERS:
-        return _runs_a_verifying_package_script(call)
+        return _package_script_verifies(call)
     if program in _TASK_RUNNERS:
-        return _runs_a_verifying_task(call)
+        return _task_verifies(call)
     if program in _SCRIPT_RUNNERS or is_python(program):
-        return _interprets_a_verifying_script(call)
+        return _script_verifies(call)
     if program == "cmake":
         return "--build" in arguments
     # The shell's own `test` compares things.
     return program != "test" and _SCRIPT.fullmatch(program) is not None
 
 
-def _runs_a_verifying_package_script(call: Invocation) -> bool:
+def _package_script_verifies(call: Invocation) -> bool:
     script = call.subcommand
     if script in ("run", "run-script", "task", "workspace"):
         operands = split_arguments(call.arguments, ("-w", "--workspace", "--filter")).operands
@@ -118,7 +108,7 @@ def _runs_a_verifying_package_script(call: Invocation) -> bool:
     return script in _VERIFIERS or _TASK.search(script) is not None
 
 
-def _runs_a_verifying_task(call: Invocation) -> bool:
+def _task_verifies(call: Invocation) -> bool:
     found = split_arguments(call.arguments, _TASK_RUNNERS[call.program])
     tasks = [word for word in found.operands if "=" not in word and not word.isdigit()]
     if call.program in _BUILD_BY_DEFAULT:
@@ -131,11 +121,9 @@ def _runs_a_verifying_task(call: Invocation) -> bool:
     return any(map(_TASK.search, tasks))
 
 
-def _interprets_a_verifying_script(call: Invocation) -> bool:
+def _script_verifies(call: Invocation) -> bool:
     found = split_arguments(call.arguments, ("-X", "-W", "-o"), options_first=True)
-    if found.has("--test", "--check"):
-        return True
-    if call.program.endswith("sh") and found.has("-n"):
+    if found.has("--test", "--check") or (call.program.endswith("sh") and found.has("-n")):
         return True
     if not found.operands or found.has("-c") or (call.program == "node" and found.has("-e")):
         return False

@@ -131,7 +131,7 @@ def test_a_text_over_the_limit_keeps_its_ends():
 
 def read_by_a_reader_that_shortens(home, story):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ctxstats.events.collector._MAX_LENGTH_BY_KIND", {})
+        patch.setattr("ctxstats.events.collector._MAX_LENGTHS", {})
         patch.setattr("ctxstats.events.collector.READER_VERSION", 1)
         imported(home, story)
     assert snippets(home, "zebra") == []
