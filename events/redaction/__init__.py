@@ -21,8 +21,8 @@ from ctxstats.events.redaction.clues import find_secrets_by_clue
 from ctxstats.events.redaction.fingerprints import distinctive_forms, mask
 from ctxstats.events.redaction.named_values import find_named_secrets
 from ctxstats.events.redaction.secret_files import find_secrets_in_files, secret_hint
-from ctxstats.events.redaction.span import MARK, Span
 from ctxstats.events.redaction.tokens import find_private_keys, find_tokens
+from ctxstats.events.redaction.values import MARK, Span
 from ctxstats.events.types import SecretHint
 
 __all__ = ["MAX_VALUES", "Scanned", "redact", "scan", "secret_hint"]

@@ -6,8 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxstats.events.redaction.names import Strength
-from ctxstats.events.redaction.span import MARK, Span
-from ctxstats.events.redaction.values import SHELL_WORD, WORD, is_placeholder, is_secret, value_at
+from ctxstats.events.redaction.values import (
+    MARK,
+    SHELL_WORD,
+    WORD,
+    Span,
+    is_placeholder,
+    is_secret,
+    value_at,
+)
 
 
 class Clue(NamedTuple):

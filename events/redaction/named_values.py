@@ -9,12 +9,15 @@ import re
 from collections.abc import Iterator
 
 from ctxstats.events.redaction.names import SecretName, Strength, classify_name
-from ctxstats.events.redaction.span import MARK, WHOLE_MARK, Span, end_of
 from ctxstats.events.redaction.values import (
     HASH_OR_UUID,
+    MARK,
     SHELL_WORD,
+    WHOLE_MARK,
     WORD,
+    Span,
     Value,
+    end_of,
     has_random_run,
     is_filler,
     is_key_like,

@@ -9,8 +9,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxstats.events.redaction.names import Strength, classify_name
-from ctxstats.events.redaction.span import MARK, Span
-from ctxstats.events.redaction.values import Value, is_key_like, is_placeholder, is_random, value_at
+from ctxstats.events.redaction.values import (
+    MARK,
+    Span,
+    Value,
+    is_key_like,
+    is_placeholder,
+    is_random,
+    value_at,
+)
 from ctxstats.events.types import SecretHint
 
 _ENV = re.compile(

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from ctxstats.events.plain_text import word_set
 from ctxstats.events.redaction.names import STEMS, Strength, words_of
-from ctxstats.events.redaction.span import MARK, WHOLE_MARK, end_of
+
+MARK = "[redacted:"
+WHOLE_MARK = re.compile(r"\[redacted:[a-z-]+\]")
 
 _SAMPLE = 200
 """How much of a value is read to judge it. Only a value judged secret is read to its end."""
@@ -83,6 +85,24 @@ _STRUCTURED = re.compile(r"[ /:…]|=\w|\.[a-z]{1,4}$")
 _MAX_WORDS = 3
 """The most words in a secret with a digit. With more, it is the name of a test or the like."""
 _ORDINARY_WORD = re.compile(r"[A-Za-z][a-z]{1,13}\W*")
+
+
+class Span(NamedTuple):
+    """Where a secret is in a text."""
+
+    start: int
+    end: int
+    kind: str
+    key_name: str = ""
+    """What to call it, if it is a provider's key: its kind, or the variable that held it."""
+    guessed: bool = False
+    """Whether only its place makes it a secret, as with any value in a .env file."""
+
+
+def end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """Return where a match at `start` ends, or `start` if there is none."""
+    match = pattern.match(text, start)
+    return match.end() if match else start
 
 
 class Value(NamedTuple):

@@ -15,8 +15,8 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.git import query_git
 from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
-from ctxstats.events.redaction.span import MARK
 from ctxstats.events.redaction.tokens import find_private_keys
+from ctxstats.events.redaction.values import MARK
 from ctxstats.runtime.index.chunking import chunk_by_symbol
 from ctxstats.runtime.index.file_listing import (
     MAX_FILE_BYTES,

@@ -119,6 +119,16 @@ def test_a_pattern_that_never_ends_is_named_and_then_ignored(story, tmp_path, mo
     assert sum(isinstance(event, Prompt) for _, event in collector.events) == 1
 
 
+def test_a_pattern_too_large_to_compile_leaves_its_profile_out(tmp_path):
+    (tmp_path / "huge.toml").write_text("name = 'huge'\nservers = '(a{9999}){9999}'")
+
+    profiles = Profiles.load(tmp_path)
+
+    [problem] = profiles.problems
+    assert "huge.toml" in problem and "repeats" in problem
+    assert "huge" not in profiles.by_name
+
+
 @pytest.mark.parametrize(("tool", "plugin"), [("ctx_read", "ctx-stats-runtime"), ("weather", "")])
 def test_a_server_with_none_of_a_plugins_tools_is_not_that_plugin(story, tool, plugin):
     [offer] = story.offer(f"mcp__ctx__{tool}").analysis().session.all(ToolsOffered)
