@@ -18,12 +18,7 @@ from ctxstats.runtime.permissions.checker import Permissions
 from ctxstats.runtime.permissions.session_rules import session_permissions
 from ctxstats.runtime.quoting import count_tokens, quote, quote_path, truncate_tokens
 from ctxstats.runtime.session import transcripts
-from ctxstats.runtime.session.session_progress import (
-    FailedCheck,
-    Task,
-    command_text,
-    session_progress,
-)
+from ctxstats.runtime.session.progress import FailedCheck, Task, command_text, session_progress
 from ctxstats.runtime.session.user_requests import UserRequest
 from ctxstats.runtime.storage.transactions import transaction
 from ctxstats.signals.analysis.timeline import by_outcome, main_thread

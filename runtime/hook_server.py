@@ -32,7 +32,7 @@ from ctxstats.store.log_file import log_to_file
 logger = logging.getLogger(__name__)
 
 _END = b"\0"
-_MAX_REQUEST_BYTES = 64_000_000
+_MAX_REQUEST_BYTES = 64_000_000  # A larger call goes through unchanged, and counts as a failure.
 _POLL_SECONDS = 1
 _READ_TIMEOUT_SECONDS = 10
 _WATCHDOG_SECONDS = 30

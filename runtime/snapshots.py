@@ -24,7 +24,7 @@ from ctxstats.events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, Too
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import PLUGIN
 from ctxstats.runtime.quoting import count_tokens, quote, quote_path, truncate_tokens
-from ctxstats.runtime.session.session_progress import FailedCheck, SessionProgress, session_progress
+from ctxstats.runtime.session.progress import FailedCheck, SessionProgress, session_progress
 from ctxstats.runtime.session.transcripts import analyze_transcript, subagent_logs
 from ctxstats.runtime.session.user_requests import Firmness, Sentence, UserRequest
 from ctxstats.runtime.storage import captures

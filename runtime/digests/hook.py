@@ -5,8 +5,8 @@ from sqlite3 import Connection
 
 from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.runtime.digests import json_digest, log_digest
-from ctxstats.runtime.digests.line_selection import MAX_DIGEST_CHARS
 from ctxstats.runtime.digests.output_need import OutputNeed, output_need
+from ctxstats.runtime.digests.selection import MAX_DIGEST_CHARS
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.permissions.session_rules import best_known_permissions

@@ -5,16 +5,12 @@ from collections import Counter, defaultdict, deque
 from itertools import accumulate
 
 import msgspec
-from ctxstats.runtime.digests.line_selection import (
-    MAX_BODY_CHARS,
-    LineSelection,
-    clip_line,
-    indent_of,
-)
+from ctxstats.runtime.digests.selection import MAX_BODY_CHARS, LineSelection, clip_line, indent_of
 
 _SHAPE_CHARS = 1_000
 _HEAD_CHARS = 600
 _MAX_VALUES = 50_000
+_MAX_DEPTH = 64  # Deeper JSON is not indented, since that grows with the square of the depth.
 _MAX_FIELDS = 60  # An object with more keys than this is a map, whose keys are data.
 _MAX_RECORD_LINES = 8
 _MAX_ERRORS_SHOWN = 100
@@ -43,13 +39,12 @@ def pretty_print(text: str) -> str:
     """Put each JSON value on its own line, since `ctx_read` asks for lines. Other text is kept."""
     if parse_document(text) is None:
         return text
-    # Indenting grows with the square of the depth, so a deep document stays as it is.
     return text if _is_deep(text) else msgspec.json.format(text, indent=1)
 
 
 def _is_deep(text: str) -> bool:
     steps = (1 if bracket in "[{" else -1 for bracket in re.sub(r"[^\[\]{}]+", "", text))
-    return any(depth > 64 for depth in accumulate(steps))
+    return any(depth > _MAX_DEPTH for depth in accumulate(steps))
 
 
 def digest_json(document: object, whole_lines: list[str]) -> str:

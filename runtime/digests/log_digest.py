@@ -10,14 +10,9 @@ import re
 from collections import defaultdict
 from itertools import islice
 
-from ctxstats.runtime.digests import line_patterns as patterns
-from ctxstats.runtime.digests.line_patterns import LineKind, classify_line, is_routine
-from ctxstats.runtime.digests.line_selection import (
-    MAX_DIGEST_CHARS,
-    LineSelection,
-    clip_line,
-    indent_of,
-)
+from ctxstats.runtime.digests import patterns
+from ctxstats.runtime.digests.patterns import LineKind, classify_line, is_routine
+from ctxstats.runtime.digests.selection import MAX_DIGEST_CHARS, LineSelection, clip_line, indent_of
 from msgspec import Struct
 
 _HEAD_LINES, _TAIL_LINES = 3, 6

@@ -98,6 +98,7 @@ def _convert_html(html: str, url: str) -> tuple[str, str]:
     except (html_to_markdown.ConversionError, RuntimeError, ValueError) as error:
         raise UserError(f"The page's HTML can't be converted ({error}). Use curl.") from error
     text = _FRONT_MATTER.sub("", result.content or "").strip()
+    # For example, the converter leaves out what is over 1,024 levels deep.
     losses = sorted({warning.message for warning in result.warnings})
     notes = "".join(f"\n\n[Not all of the page was converted: {loss}]" for loss in losses[:3])
     return result.metadata.document.title or "", f"{text}{notes}\n"

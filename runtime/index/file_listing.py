@@ -32,7 +32,7 @@ MAX_FILES = 30_000
 MAX_TOTAL_BYTES = 300_000_000
 MAX_FILE_BYTES = 1_000_000
 _MAX_WALKED_NAMES = 100_000
-_MAX_IGNORE_LINES = 10_000
+_MAX_IGNORE_LINES = 10_000  # The rest of a `.gitignore` is not read.
 
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _HEADER_CHARS = 1_000

@@ -18,7 +18,7 @@ from ctxstats.events.shell.simple_commands import simple_commands
 from ctxstats.events.shell.verification import verifies
 from ctxstats.events.types import Prompt
 from ctxstats.runtime.memory.notes import keywords, make_note, no_numbers, notes_in_prompt
-from ctxstats.runtime.session.session_progress import MISTYPED, call_error, command_text
+from ctxstats.runtime.session.progress import MISTYPED, call_error, command_text
 from ctxstats.runtime.storage.facts import Fact, FactKind
 from ctxstats.signals.analysis.fixes import solved_errors
 from ctxstats.signals.analysis.task_files import edits_of

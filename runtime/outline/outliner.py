@@ -25,7 +25,7 @@ _MARKDOWN = (".md", ".markdown", ".mdx")
 MAX_SIGNATURE_CHARS = 200
 
 _HERE = Path(__file__).parent
-_MAX_SOURCE_CHARS = 2_000_000
+_MAX_SOURCE_CHARS = 2_000_000  # Longer code has no outline.
 _MAX_DEPTH = 60  # A query's time grows with the square of the nesting.
 # Some broken files take minutes. Valid ones take about a tenth of this, in processor time.
 _MIN_SECONDS = 0.3

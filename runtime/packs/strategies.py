@@ -153,9 +153,8 @@ def dump(draft: PackDraft, source: PackSource) -> bool:
 def focused(draft: PackDraft, source: PackSource) -> None:
     """Name the top files, and quote only the strong ones. Spare room is left unused."""
     named = _name_top_files(draft, source, _MAX_NAMED)
-    strong = [
-        f for f in named if f.score >= _STRONG * named[0].score or f.path in source.ranking.paths
-    ]
+    paths = source.ranking.paths
+    strong = [f for f in named if f.score >= _STRONG * named[0].score or f.path in paths]
     for index, file in enumerate(strong):
         room = draft.room * 2 // 3 if file is not strong[-1] else draft.room
         _quote_file(draft, source, file, room, _CHUNKS_BY_RANK[min(index, 2)])

@@ -30,7 +30,7 @@ _KNOWN_KEYS = known.READ_DEFINITION_KEYS | known.HARMLESS_DEFINITION_KEYS
 _FRONT_MATTER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
 _NAME = re.compile(r"^name:[ \t\"']*([^\n\r\"'#]*)", re.MULTILINE)
 _ENTRY = re.compile(r"^([\w-]+):(.*(?:\n(?![\w-]+:).*)*)", re.MULTILINE)
-_MAX_FRONT_MATTER_CHARS = 64_000
+_MAX_FRONT_MATTER_CHARS = 64_000  # More blocks our tools.
 _TOOLS = (*LISTED_TOOLS, "Grep")
 
 

@@ -17,7 +17,7 @@ _WILDCARD = re.compile(r"[*?\[\\]")
 _MAX_LINKS = 40
 
 _MAX_SAFE_WILDCARDS = 3  # Each wildcard multiplies the time that a path can take by its length.
-_MATCH_TIMEOUT_SECONDS = 0.05
+_MATCH_TIMEOUT_SECONDS = 0.05  # After this, the file is kept from the agent.
 
 
 class _Pattern(NamedTuple):

@@ -11,7 +11,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import ReminderReport
 from ctxstats.runtime.plans import stored_step_texts
-from ctxstats.runtime.session.session_progress import step_texts
+from ctxstats.runtime.session.progress import step_texts
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.analysis.plan_history import DONE, plan_history

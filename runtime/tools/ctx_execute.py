@@ -24,7 +24,7 @@ from ctxstats.runtime.digests.hook import digest_output
 from ctxstats.runtime.routing.hook import block_reason
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.storage.captures import CaptureKind
-from ctxstats.runtime.tools.tool_call import Arguments, ToolCall, ToolResponse, refuse_if
+from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, refuse_if
 from msgspec import Meta
 
 _MAX_CODE_BYTES = 128 * 1024 - 1  # Linux takes no longer argument.

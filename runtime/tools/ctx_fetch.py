@@ -2,14 +2,8 @@
 
 import io
 
+from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
 from ctxstats.runtime.tools.ctx_read import MAX_ANSWER_CHARS, LineRange, TextViewer, count_lines
-from ctxstats.runtime.tools.tool_call import (
-    Arguments,
-    ToolCall,
-    ToolResponse,
-    quote_web_text,
-    refuse_if,
-)
 
 _WHOLE_PAGE_CHARS = 4_000  # Up to here, the page itself costs less than another turn.
 _START_CHARS = 1_500

@@ -14,17 +14,11 @@ from ctxstats.runtime.outline.outliner import Symbol, symbols
 from ctxstats.runtime.permissions.restrictions import INVALID_PATH_CHARS
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.text_files import open_text
-from ctxstats.runtime.tools.tool_call import (
-    Arguments,
-    ToolCall,
-    ToolResponse,
-    quote_web_text,
-    refuse_if,
-)
+from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
 
 _SHORT_CHARS = 2_000  # Up to here, the text itself costs less than its outline and another turn.
 _MAX_OVERVIEW_CHARS = 6_000
-_MAX_OUTLINED_CHARS = 4_000_000
+_MAX_OUTLINED_CHARS = 4_000_000  # A longer text can be read only by lines.
 
 MAX_ANSWER_CHARS = 20_000
 

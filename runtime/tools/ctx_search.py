@@ -11,16 +11,10 @@ from ctxstats.runtime.index.refresh import refresh_captures, refresh_files
 from ctxstats.runtime.index.terms import Term, parse_query
 from ctxstats.runtime.permissions.checker import withheld_files_gap
 from ctxstats.runtime.storage.captures import Capture, CaptureKind
-from ctxstats.runtime.tools.tool_call import (
-    Arguments,
-    ToolCall,
-    ToolResponse,
-    quote_web_text,
-    refuse_if,
-)
+from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
 
 _MAX_QUERY_CHARS = 1_000
-_MAX_TERMS = 20
+_MAX_TERMS = 20  # Later ones are ignored.
 # Long enough for most projects' first index, and less than the turn that a retry would cost.
 _WAIT_SECONDS = 2
 _MAX_LABEL_CHARS = 80

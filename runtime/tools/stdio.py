@@ -20,7 +20,7 @@ from msgspec import Struct, field
 # Newest first. A newer client's probe gets "Method not found", and it falls back to these.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _NOT_JSON, _BAD_REQUEST, _NO_METHOD, _BAD_PARAMETERS = -32700, -32600, -32601, -32602
-MAX_FRAME_BYTES = 4_000_000
+MAX_FRAME_BYTES = 4_000_000  # Past this or MAX_CALLS, a request gets a JSON-RPC error.
 MAX_CALLS = 64
 # The client runs calls of these side by side. It still asks before each.
 _READ_ONLY = ("ctx_read", "ctx_search", "ctx_fetch")

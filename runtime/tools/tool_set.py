@@ -21,11 +21,11 @@ from ctxstats.runtime.permissions.launch import Launch, client_session_file, fin
 from ctxstats.runtime.storage.captures import is_handle
 from ctxstats.runtime.storage.database import DatabaseUnavailableError
 from ctxstats.runtime.switches import enabled_parts
+from ctxstats.runtime.tools.call import ToolCall, ToolResponse
 from ctxstats.runtime.tools.ctx_execute import ExecuteArguments, RepeatDetector, execute
 from ctxstats.runtime.tools.ctx_fetch import FetchArguments, fetch
 from ctxstats.runtime.tools.ctx_read import ReadArguments, read
 from ctxstats.runtime.tools.ctx_search import SearchArguments, search
-from ctxstats.runtime.tools.tool_call import ToolCall, ToolResponse
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 

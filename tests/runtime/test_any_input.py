@@ -17,7 +17,7 @@ from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import hook_server, switches
 from ctxstats.runtime.digests import hook as digests
 from ctxstats.runtime.digests.hook import draft_digest
-from ctxstats.runtime.digests.line_selection import MAX_DIGEST_CHARS
+from ctxstats.runtime.digests.selection import MAX_DIGEST_CHARS
 from ctxstats.runtime.fetch.to_markdown import to_document
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.hook_handler import HookHandler

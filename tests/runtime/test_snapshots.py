@@ -5,7 +5,7 @@ from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import snapshots
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS
-from ctxstats.runtime.session.session_progress import session_progress
+from ctxstats.runtime.session.progress import session_progress
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from story import Story

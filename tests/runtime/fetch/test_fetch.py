@@ -14,7 +14,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.runtime.fetch import download
 from ctxstats.runtime.fetch.page_cache import fetch_page
 from ctxstats.runtime.storage import captures
-from ctxstats.runtime.tools.tool_call import refuse_if
+from ctxstats.runtime.tools.call import refuse_if
 from ctxstats.runtime.workspace import Workspace
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3

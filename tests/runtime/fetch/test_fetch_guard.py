@@ -6,7 +6,7 @@ import pytest
 from ctxstats.core.errors import UserError
 from ctxstats.runtime.fetch import download, page_cache
 from ctxstats.runtime.fetch.url_guard import UrlGuard, parse_url
-from ctxstats.runtime.tools.tool_call import refuse_if
+from ctxstats.runtime.tools.call import refuse_if
 
 PUBLIC = "93.184.216.34"
 
