@@ -140,7 +140,6 @@ def _date_requests(thread: list[SharedStep]) -> None:
 
 
 def _put_under_prompts(steps: list[SharedStep]) -> None:
-    """Make the last prompt before each step its parent, unless it has one."""
     prompts = [step for step in steps if step.kind == "prompt"]
     times = [prompt.started_at for prompt in prompts]
     for step in steps:

@@ -137,7 +137,7 @@ def shared_summary(report: Report, label: str) -> SharedSession:
         signals=dict(_signals(report.signals)),
         server_latency_ms=dict(_servers(_parts(report, "runtime.mcp_server_latency_ms"))),
         injected_tokens={
-            name: _reading(part, _numbers(part.value))
+            name: _reading(part, _only_numbers(part.value))
             for name, part in _parts(report, "usage.injected_tokens").items()
             if public.plugin(name) != public.OTHER_PLUGIN
         },
@@ -145,7 +145,6 @@ def shared_summary(report: Report, label: str) -> SharedSession:
 
 
 def shared_entry(report: Report, label: str) -> SharedEntry:
-    """Return the shared summary in the form that is written to files."""
     shared = shared_summary(report, label)
     times: dict[str, Any] = {
         "started_at": iso_timestamp(shared.started_at),
@@ -175,7 +174,7 @@ def _signals(readings: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]
     for signal in SHARED:
         if reading := readings.get(signal.id):
             words = signal.values
-            value = allowed_word(reading.value, words) if words else _numbers(reading.value)
+            value = allowed_word(reading.value, words) if words else _only_numbers(reading.value)
             yield signal.id, _reading(reading, value)
 
 
@@ -186,8 +185,7 @@ def _reading(reading: Reading, value: Value) -> SharedReading:
     return SharedReading(value, reading.numerator, reading.denominator, reading.basis, limited)
 
 
-def _numbers(value: object) -> Value:
-    """Keep only numbers, truth values, and lists and spreads of numbers."""
+def _only_numbers(value: object) -> Value:
     if isinstance(value, list):
         return [each for each in value if isinstance(each, int | float)]
     if isinstance(value, dict):
@@ -206,7 +204,7 @@ def _servers(parts: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]]:
     for name, part in parts.items():
         shown = labels(name) if public.server(name) in taken else public.server(name)
         taken.add(shown)
-        yield shown, _reading(part, _numbers(part.value))
+        yield shown, _reading(part, _only_numbers(part.value))
 
 
 def _costs(parts: list[CostPart]) -> list[SharedCost]:

@@ -17,8 +17,6 @@ State = TypeVar("State")
 
 
 class Aggregate(Protocol[Record, State]):
-    """A running total over all records of the type `over`."""
-
     over: type[Record]
 
     def empty(self) -> State: ...

@@ -35,8 +35,6 @@ class TimeSpent(Struct):
 
 
 class ChartBreak(Struct):
-    """A cache break, at its turn of the main thread."""
-
     turn: int
     cause: Cause
     tokens: int

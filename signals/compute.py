@@ -82,7 +82,6 @@ def compute_streamed(analysis: Analysis) -> dict[str, Reading]:
 
 
 def compute_report(analysis: Analysis) -> Report:
-    """Return every reading, with the findings and other details that screens show."""
     priced = [request for request in analysis.requests if request.cost is not None]
     details = Details(
         findings=findings(analysis),
@@ -103,7 +102,6 @@ def compute_report(analysis: Analysis) -> Report:
 
 
 def compute_results(analysis: Analysis) -> SessionResults:
-    """Return the report and every other row that the store derives from the session."""
     files = {read.path for call in analysis.calls for read in call.input.reads}
     files.update(path for call in analysis.calls for path in call.input.edits)
     missed = [_gap_row(analysis, gap, at) for gap, find in FINDERS.items() for at in find(analysis)]
@@ -172,7 +170,7 @@ def _call_row(analysis: Analysis, call: Call) -> CallRow:
 
 def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
     boundary = recovery.compaction.boundary
-    turns = recovery.before.turns or analysis.get(main_thread).turns
+    turns = recovery.before.turns or main_thread(analysis).turns
     # The client's own figure leaves out the start-up text, which the size before it includes.
     next_turn = next((turn.usage.context for turn in recovery.after.sized_turns), None)
     return CompactionRow(

@@ -249,6 +249,5 @@ def call_label(analysis: Analysis, call: Call) -> str:
 
 
 def file_label(analysis: Analysis, path: str) -> str:
-    """Return a path relative to the project or, if that is long, only the file's name."""
     relative = analysis.session.info.relative(path)
     return relative if len(relative) <= 30 else relative.rpartition("/")[2]

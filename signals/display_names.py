@@ -23,6 +23,5 @@ def hook_name(command: str) -> str:
 
 
 def shortened(text: str, limit: int = 48) -> str:
-    """Return the text on one line, cut to `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

@@ -192,10 +192,7 @@ def _fought_redirects(analysis: Analysis) -> Iterator[Match]:
 
 
 def _no_restore(analysis: Analysis) -> Iterator[Match]:
-    """Find failed restores, and compactions with no restore that lost something or caused rework.
-
-    Without a plugin there is never a restore, so its absence alone is no finding.
-    """
+    # Without a plugin there is never a restore, so its absence alone is no finding.
     losses = analysis.read(compaction.compaction_losses).value or []
     lost_by = Counter(row["compaction"] for row in losses if row["kind"] != "file")
     pairs = zip(analysis.get(recoveries), analysis.get(rework), strict=True)
@@ -227,7 +224,6 @@ _Timings = list[tuple[float, float]]
 
 
 def _is_slow(timings: _Timings, typical_ms: float) -> bool:
-    """Return whether the median of three or more runs is slow, and they add up to lost time."""
     times = [ms for ms, _ in timings]
     return len(times) >= 3 and median(times) >= typical_ms and sum(times) >= _MIN_LOST_MS
 
@@ -274,7 +270,7 @@ def _slow_server(analysis: Analysis) -> Iterator[Match]:
 
 
 def _unused_server(analysis: Analysis) -> Iterator[Match]:
-    if len(analysis.get(main_thread).turns) < _MIN_TURNS_TO_EXPECT_USE:
+    if len(main_thread(analysis).turns) < _MIN_TURNS_TO_EXPECT_USE:
         return
     unused = {offer.server for offer in analysis.session.all(ToolsOffered)}
     unused -= {call.input.server for call in analysis.calls}
@@ -294,7 +290,7 @@ def _unused_server(analysis: Analysis) -> Iterator[Match]:
 
 def _heavy_start(analysis: Analysis) -> Iterator[Match]:
     parts = [part for part in analysis.get(cost_parts) if part.kind in START_UP]
-    tokens = start_up_tokens(analysis.get(main_thread)) or 0
+    tokens = start_up_tokens(main_thread(analysis)) or 0
     files = [
         part
         for part in parts

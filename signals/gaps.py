@@ -33,8 +33,6 @@ _UNKNOWN_REASON = "a newer ctx-stats found something missing"
 
 
 class Reason(Struct):
-    """One reason why a total is a lower bound, and the number of its sessions that have it."""
-
     reason: str
     """A value of `Gap`."""
     text: str
@@ -42,7 +40,6 @@ class Reason(Struct):
 
 
 def counted_reasons(counts: Iterable[tuple[str, int]]) -> list[Reason]:
-    """Add up the sessions of each reason, and put the most common first."""
     sums: Counter[str] = Counter()
     for reason, sessions in counts:
         sums[str(reason)] += sessions
@@ -62,6 +59,5 @@ def added_reasons(reasons: Iterable[Reason]) -> list[Reason]:
 
 
 def why_lower_bound(reasons: Sequence[Reason], *, count: bool = True) -> str:
-    """Return a sentence with each reason and, with `count`, its number of sessions."""
     parts = (r.text + f" ({counted(r.sessions, 'session')})" * count for r in reasons)
     return f"{LOWER_BOUND}: {'; '.join(parts)}." if reasons else ""

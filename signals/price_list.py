@@ -149,7 +149,7 @@ def _periods(listed: ModelInfo) -> list[ConditionalPrice]:
 
 @lru_cache(maxsize=1)
 def _both_lists(file: str, *_identity: int) -> list[DataSnapshot]:
-    """Return the lists, the newer first. `_identity` only keys the cache on the file's version."""
+    """Read both lists. `_identity` only keys the cache on the file's version."""
     if download := read_download(file):
         with suppress(ValueError):
             downloaded = parse(download.providers)
@@ -206,7 +206,7 @@ def _candidates(model: str) -> Iterator[tuple[str | None, str]]:
 
 
 def _names_exactly(clause: MatchLogic, stem: str) -> bool:
-    """Return whether it names this very model. The list's own match takes opus-4-10 for 4-1."""
+    """Return whether it names this exact model. The list would match opus-4-10 as opus-4-1."""
     from genai_prices.types import ClauseRegex
 
     return any(

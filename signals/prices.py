@@ -66,7 +66,6 @@ class RateCard(Struct, frozen=True):
         return self._scaled([tokens] * 5, searches)
 
     def changed_like(self, before: Rates, after: Rates) -> "RateCard":
-        """Scale each token rate by the ratio of `after` to `before`."""
         pairs = zip(structs.astuple(before)[:5], structs.astuple(after)[:5], strict=True)
         return self._scaled([new / old if old else 1 for old, new in pairs], 1)
 
@@ -154,7 +153,6 @@ class PriceBook:
         return self._override(model) is not None
 
     def is_managed(self, model: str) -> bool:
-        """Return whether `modelPricing` sets or scales this model's price, unless overridden."""
         return bool(self._managed.row(model)) or self._managed.multiplies(model)
 
     def _override(self, model: str) -> ModelPrice | None:

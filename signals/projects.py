@@ -36,8 +36,6 @@ _CLIENT_WORKTREE = re.compile(
 
 
 class Place(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """Where one session ran."""
-
     folder: str
     """The main work tree where that is known, or else the best guess at one."""
     top: str = ""
@@ -104,7 +102,6 @@ def is_windows_path(path: str) -> bool:
 
 
 def is_on_windows_drive(path: str) -> bool:
-    """Return whether it is a Windows path, or one of a drive as WSL mounts it."""
     return is_windows_path(path) or bool(_WSL_DRIVE.match(path))
 
 
@@ -140,7 +137,7 @@ def slug(path: str) -> str:
 
 
 def client_worktree(path: str) -> tuple[str, str] | None:
-    """Return the worktree of a client's making that `path` is in, and its main folder if shown."""
+    """Return the client-made worktree that `path` is in, and its main folder if known."""
     found = _CLIENT_WORKTREE.match(path) if "worktrees" in path.lower() else None
     return found and (found[0], found["main"] or "")
 
@@ -288,7 +285,6 @@ class _Folders:
         return key not in self._existing, is_worktree, not is_named_so, len(key), key
 
     def _by_first_commit(self, key: str) -> str | None:
-        """Return the repository with the same first commit."""
         commit = None if self._remotes[key] else _only(self._commits[key])
         if not commit:
             return None

@@ -66,7 +66,6 @@ def estimated(value: object, reason: str | None = None) -> Reading:
 
 
 def ratio(above: float, below: float, when_empty: str, basis: Basis = Basis.MEASURED) -> Reading:
-    """Return `above / below`, or null with the reason `when_empty` if `below` is 0."""
     return Reading(above / below, above, below, basis) if below else unknown(when_empty)
 
 
@@ -75,7 +74,6 @@ def all_true(outcomes: list[bool], basis: Basis = Basis.MEASURED) -> Reading:
 
 
 def with_parts(whole: Reading, parts: dict[str, Reading]) -> Reading:
-    """Return the reading with its breakdown attached, unless it is null."""
     if whole.value is None or not parts:
         return whole
     return replace(whole, parts=dict(sorted(parts.items())))

@@ -66,7 +66,6 @@ class Reconciliation(Struct):
         return run < len(self.ends) and item.at >= self.complete_from[run]
 
     def depends_on(self, event: AnyEvent) -> bool:
-        """Return whether this new event can change the result."""
         if self.ends and isinstance(event, LogEvent):
             is_early = event.at < self.end_times[-1] or self.run_of(event) < len(self.ends)
             return is_early or bool(event.origin)

@@ -72,12 +72,10 @@ class Call:
 
     @property
     def task(self) -> str:
-        """The id of its background task, or "" if it has none."""
         sources = (self.result, self.finished)
         return next((s.output.background for s in sources if s and s.output.background), "")
 
     def merge(self) -> None:
-        """Derive the call's input, outcome and timing from the events that it has so far."""
         first = self.use or self.started or self.finished
         if first is None:
             return
@@ -166,11 +164,6 @@ class Call:
         return self.output.tokens if self.output else 0
 
     @property
-    def ended_at(self) -> float | None:
-        last = self.finished or self.result
-        return last.at if last else None
-
-    @property
     def duration_ms(self) -> float | None:
         """The client's own timing, without hooks and prompts; or the time until its task ended."""
         if self.ending and self.ending.at and self.at:
@@ -253,7 +246,6 @@ class Request:
         return self.output_is_floor and not self.usage.input
 
     def add(self, line: Reply, prices: PriceBook) -> None:
-        """Add a line of the reply, and price the request again if its usage changed."""
         insort(self.lines, line, key=by_position)
         priced = None
         if line is self.lines[0]:

@@ -53,8 +53,6 @@ class Overview(Struct, kw_only=True):
 
 
 class CompactionRow(Struct, kw_only=True):
-    """One compaction of the main thread."""
-
     at: float
     trigger: str | None
     model: str | None
@@ -194,8 +192,6 @@ class Habit(StrEnum):
 
 
 class Waste(Struct):
-    """The tokens that one habit wasted in one session."""
-
     habit: Habit
     calls: int
     tokens: int
@@ -358,8 +354,6 @@ class Fix(Struct):
 
 
 class Hit(Struct, kw_only=True):
-    """A search result: a snippet of a session's stored text."""
-
     session_id: str
     at: float
     kind: str

@@ -129,7 +129,6 @@ class Session:
 
     @property
     def hides_hook_text(self) -> bool:
-        """Whether its client's logs fail to mark the text that hooks added."""
         return self.info.client in self.config.clients.unmarked_hook_text
 
     @property

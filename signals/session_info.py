@@ -64,8 +64,6 @@ _AFTER_STEP = {
 
 
 class SessionInfo:
-    """The facts about a whole session, updated event by event."""
-
     def __init__(self, sandboxes: Sequence[Sandbox]) -> None:
         self._sandboxes = sandboxes
         self.live = False

@@ -43,7 +43,6 @@ class Totals(Struct, kw_only=True):
     lower_bound_reasons: list[Reason] = []
 
     def mark(self, reasons: list[Reason]) -> None:
-        """Record why the cost is a lower bound, or with no reasons that it is not."""
         self.lower_bound, self.lower_bound_reasons = bool(reasons), reasons
 
     @property

@@ -29,8 +29,6 @@ class LimitSample(NamedTuple):
 
 
 class Spender(Struct):
-    """A session that used part of a limit's window."""
-
     session_id: str
     short_id: str
     title: str | None

@@ -18,8 +18,6 @@ _FIVE_MINUTES, _ONE_HOUR = 300, 3_600
 
 
 class Cause(StrEnum):
-    """The likely cause of a cache break."""
-
     IDLE = "idle"
     MODEL_SWITCH = "model switch"
     COMPACTION = "compaction"

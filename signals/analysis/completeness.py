@@ -14,8 +14,7 @@ from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Call, Request
 
 SAME_COMPACTION_SECONDS = 600
-_COST_TOLERANCE = 0.01
-"""How far our cost may be from the client's, as a share of it, and still count as the same."""
+_RELATIVE_COST_TOLERANCE = 0.01
 
 Missed = Request | Call | float
 """Where a gap was found: at a request, at a call, or only at a time."""
@@ -49,7 +48,6 @@ def billed_requests(analysis: Analysis) -> list[Request]:
 
 
 def request_of(analysis: Analysis, call: Call) -> Request | None:
-    """Return the request whose reply made this call."""
     return analysis.session.request(call.use.request) if call.use else None
 
 
@@ -112,8 +110,7 @@ def _read_by_first_release(analysis: Analysis) -> Iterator[Request]:
 
 
 def agrees(ours: float, clients: float) -> bool:
-    """Return whether our cost and the client's count as the same."""
-    return math.isclose(ours, clients, rel_tol=_COST_TOLERANCE, abs_tol=1e-9)
+    return math.isclose(ours, clients, rel_tol=_RELATIVE_COST_TOLERANCE, abs_tol=1e-9)
 
 
 FINDERS: dict[Gap, Callable[[Analysis], Iterator[Missed]]] = {

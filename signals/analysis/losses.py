@@ -104,15 +104,16 @@ def _surviving_text(analysis: Analysis, recovery: Recovery) -> str | None:
     keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
     boundary = recovery.compaction.boundary
     preserved = set(boundary.preserved if boundary else ())
-    keys += [key for line in sorted(preserved) for key in analysis.get(_keys_by_line).get(line, ())]
+    keys += [
+        key for line in sorted(preserved) for key in analysis.get(_text_keys_by_line).get(line, ())
+    ]
     for call in only(Call, recovery.before.steps):
         if call.use and call.use.line in preserved:
             keys += [text_key(TextKind.COMMAND, call.id), text_key(TextKind.RESULT, call.id)]
     return "\n".join(filter(None, [*summaries, *map(analysis.text, keys)]))
 
 
-def _keys_by_line(analysis: Analysis) -> dict[str, list[str]]:
-    """Return the keys of the prompts' and replies' stored text, by log line."""
+def _text_keys_by_line(analysis: Analysis) -> dict[str, list[str]]:
     keys = defaultdict(list)
     for prompt in analysis.session.all(Prompt):
         for name in (prompt.line, prompt.text):  # Codex names a kept prompt by its words.
@@ -123,7 +124,6 @@ def _keys_by_line(analysis: Analysis) -> dict[str, list[str]]:
 
 
 def is_instruction(sentence: str) -> bool:
-    """Return whether a sentence tells the agent how to work, as with "never" or "must"."""
     is_long = len(sentence) > _MAX_INSTRUCTION_LENGTH
     if is_long or sentence.startswith("```") or sentence.endswith("?"):
         return False
@@ -137,9 +137,8 @@ def _edited(analysis: Analysis, segment: Segment) -> list[str]:
     return [path for path in paths if not path.startswith(("/", "~"))]
 
 
-def _late_calls(analysis: Analysis) -> list[Call]:
-    """Return the background calls, in the order in which their outcomes came."""
-    calls = (call for call in analysis.get(main_thread).calls if call.ending)
+def _background_calls(analysis: Analysis) -> list[Call]:
+    calls = (call for call in main_thread(analysis).calls if call.ending)
     return sorted(calls, key=lambda call: call.known_at)
 
 
@@ -147,7 +146,7 @@ def _ended_before(analysis: Analysis, recovery: Recovery) -> list[Call]:
     """Return the calls whose outcome came between this compaction and the one before it."""
     before, end = recovery.before, recovery.compaction.at
     start = before.opened_by.at if before.opened_by else 0
-    late = analysis.get(_late_calls)
+    late = analysis.get(_background_calls)
     first, last = (bisect_left(late, at, key=lambda call: call.known_at) for at in (start, end))
     calls = [call for call in late[first:last] if call.at < start] + only(Call, before.steps)
     return [call for call in calls if not call.ending or call.known_at < end]

@@ -13,8 +13,6 @@ from ctxstats.signals.declare import Analysis
 
 
 class Recalled(NamedTuple):
-    """An item that was shown to the agent, and the report that showed it."""
-
     event: Reported
     item: Item
     used: bool
@@ -34,7 +32,6 @@ def memories(analysis: Analysis) -> list[Recalled]:
 
 
 def handed_over(analysis: Analysis) -> list[Recalled]:
-    """Return each item of the handoff that the session received."""
     return [Recalled(e, item, _is_used(analysis, e, item)) for e, item in _received(analysis)]
 
 

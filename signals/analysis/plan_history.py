@@ -25,7 +25,6 @@ class PlanHistory(NamedTuple):
     reported: bool
 
     def reading(self, value: object, above: int | None = None, below: int | None = None) -> Reading:
-        """Return a reading whose basis says whether a plugin reported the plan."""
         if self.reported:
             return Reading(value, above, below, Basis.REPORTED)
         note = "From the client's own plan, since no plugin reported one."
@@ -63,7 +62,7 @@ def _clients_versions(analysis: Analysis) -> list[Version]:
     additions = analysis.get(_additions)
     versions: dict[int | str, Version] = {}
     steps: tuple[PlanStep, ...] = ()
-    for call in analysis.get(main_thread).calls:
+    for call in main_thread(analysis).calls:
         change = call.input.plan if call.succeeded else None
         if change:
             steps = _changed(steps, change, call.output.task if call.output else "")

@@ -42,7 +42,6 @@ def project_path(analysis: Analysis, path: str) -> str:
 
 
 def report_evidence(*kinds: type[Report]) -> Explain:
-    """Return a function that lists the reports of these types as evidence."""
     return lambda analysis: [as_evidence(e) for kind in kinds for e, _ in reports(analysis, kind)]
 
 

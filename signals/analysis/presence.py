@@ -76,7 +76,6 @@ def plugins(analysis: Analysis) -> dict[str, Presence]:
 
 
 def routing_plugins(analysis: Analysis) -> dict[str, Presence]:
-    """Return the plugins that route calls, and whose tools or hooks were seen."""
     routes = analysis.session.config.profiles.routes
     present = ((n, p) for n, p in analysis.get(plugins).items() if p.roles or p.hooks_seen)
     return {name: presence for name, presence in present if routes(name)}

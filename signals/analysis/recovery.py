@@ -51,7 +51,7 @@ def recoveries(analysis: Analysis) -> list[Recovery]:
     snapshots += [received.event.at for received in reports(analysis, SnapshotReport)]
     snapshots.sort()
     result = []
-    for before, after in pairwise(analysis.get(main_thread).segments):
+    for before, after in pairwise(main_thread(analysis).segments):
         assert after.opened_by
         since = before.opened_by.at if before.opened_by else 0.0
         found = bisect_right(snapshots, since) < bisect_right(snapshots, after.opened_by.at)

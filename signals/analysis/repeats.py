@@ -127,7 +127,7 @@ def rework(analysis: Analysis) -> list[list[Repeat]]:
     before = _SeenLines(analysis)
     searched: set[str] = set()
     result = []
-    for segment in analysis.get(main_thread).segments:
+    for segment in main_thread(analysis).segments:
         calls = [call for call in only(Call, segment.steps) if _was_shown(call)]
         if segment.opened_by:
             result.append(_repeats_of(calls, before, searched, _SeenLines(analysis)))
@@ -163,7 +163,6 @@ def retries(analysis: Analysis) -> list[tuple[Call, Call]]:
 
 
 def same_calls(analysis: Analysis) -> list[list[Call]]:
-    """Return the groups of identical calls that one agent made."""
     groups: dict[tuple[str, str], list[Call]] = defaultdict(list)
     for agent, thread in analysis.get(threads).items():
         for call in thread.calls:

@@ -44,7 +44,6 @@ def ground_truth(analysis: Analysis) -> GroundTruth:
 
 
 def pack(analysis: Analysis) -> Pack | None:
-    """Return all of the session's packs as one, or None if it had none."""
     packs = [received.report for received in reports(analysis, PackReport)]
     if not packs:
         return None
@@ -74,7 +73,6 @@ def files_read(analysis: Analysis) -> frozenset[str]:
 
 
 def files_used(analysis: Analysis) -> frozenset[str]:
-    """Return the files that the agent read or edited."""
     edited = {path for call in analysis.calls if call.edited for path in edits_of(analysis, call)}
     return analysis.get(files_read) | edited
 

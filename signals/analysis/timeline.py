@@ -29,7 +29,6 @@ class Segment(Struct):
 
     @property
     def sized_turns(self) -> list[Request]:
-        """The turns whose context size is logged."""
         return [turn for turn in self.turns if turn.usage.context]
 
     @property
@@ -76,7 +75,6 @@ def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
 
 
 def threads(analysis: Analysis) -> dict[str, Thread]:
-    """Return each agent's thread, by its id."""
     turns = (request for request in analysis.requests if request.purpose is Purpose.TURN)
     others: Iterable[Sequence[Step]] = map(
         analysis.session.all, (Prompt, Call, Injection, Context, HookRun)

@@ -84,7 +84,7 @@ def nudges(analysis: Analysis) -> list[Evidence]:
     """
     reminders = [each.event for each in reports(analysis, ReminderReport)]
     reporting = {event.report.plugin for event in reminders} | ({""} if reminders else set())
-    turns = analysis.get(main_thread).turns
+    turns = main_thread(analysis).turns
     later = [event for event in reminders if turns and event.at >= turns[0].at]
     injected = [i for i in _injected_nudges(analysis) if i.mark or i.plugin not in reporting]
     by_plugin = defaultdict(list)

@@ -109,7 +109,7 @@ def missed_relevant_files(analysis: Analysis) -> Reading:
 def _share_of_files(
     signal_id: str, of: Files, where: Files, when_empty: str, **about: Unpack[About]
 ) -> Signal:
-    """Declare the share of the files `of` that are also among `where`."""
+    """Declare the share of the files `of` that are also in `where`."""
 
     def evidence(analysis: Analysis) -> Iterator[Evidence]:
         if packed := analysis.get(pack):

@@ -104,7 +104,6 @@ def _milestones(analysis: Analysis) -> Iterator[Evidence]:
 
 
 def milestones_of_calls(analysis: Analysis) -> Iterator[Evidence]:
-    """Yield the commits, and the checks that passed after failing."""
     for thread in analysis.get(threads).values():
         failing: set[str] = set()
         for call in by_outcome(thread.calls):
@@ -180,7 +179,7 @@ def _reported_phases(analysis: Analysis) -> list[Evidence]:
 
 def transitions(analysis: Analysis) -> list[Evidence]:
     """Return the first report or call of each phase of the work. Its note names the phase."""
-    calls = (call for call in analysis.get(main_thread).calls if call.valid)
+    calls = (call for call in main_thread(analysis).calls if call.valid)
     seen = (call_evidence(call, phase) for call in calls if (phase := _phase(call)))
     marks = analysis.get(_reported_phases) or seen
     return [next(run) for _, run in groupby(marks, key=lambda mark: mark.note)]

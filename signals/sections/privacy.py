@@ -20,7 +20,6 @@ _ORIGINS: dict[str, str] = {
 
 
 def _distinct_keys(analysis: Analysis) -> list[KeySeen]:
-    """Return each key once, where it first appeared."""
     first: dict[str, KeySeen] = {}
     for seen in sorted(analysis.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
         first.setdefault(seen.hash, seen)

@@ -100,7 +100,6 @@ def first_edits(session: Session) -> dict[str, float]:
 
 
 def commit_deadline(session: Session) -> float:
-    """Return the time after which a commit no longer counts for the session."""
     return (session.info.last_at or 0) + _DAY_SECONDS
 
 

@@ -104,7 +104,6 @@ def _request_evidence(analysis: Analysis) -> Iterator[Evidence]:
 
 
 def _billed_tokens(field: str, meaning: str, pitfall: str, team_position: int) -> Signal:
-    """Declare the total of one kind of billed token."""
 
     @signal(
         f"usage.{field}_tokens",

@@ -33,7 +33,7 @@ def _named_files(analysis: Analysis, call: Call) -> set[str]:
 
 def _first_look(analysis: Analysis) -> list[Evidence]:
     relevant = analysis.get(ground_truth).files
-    for call in analysis.get(main_thread).calls:
+    for call in main_thread(analysis).calls:
         if call.input.reads or call.input.searches:
             search = call.output.searched if call.output else None
             returned = analysis.session.info.relative(search.first_file) if search else ""
@@ -91,7 +91,7 @@ def time_to_first_correct_file_read(analysis: Analysis) -> Reading:
 
 
 def _first_decision(analysis: Analysis) -> list[Evidence]:
-    for call in analysis.get(main_thread).calls:
+    for call in main_thread(analysis).calls:
         if named := _named_files(analysis, call):
             return [call_evidence(call, counted=bool(named & analysis.get(ground_truth).files))]
     return []

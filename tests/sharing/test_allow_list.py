@@ -1,6 +1,8 @@
 """A shared export holds numbers and public names, and no text of the session's."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from busy_story import busy_story
@@ -108,6 +110,12 @@ def test_a_new_signal_stays_out_and_so_does_text_in_an_allowed_one(story):
 def test_these_signals_and_findings_are_private():
     assert {each.id for each in SIGNALS.values() if not each.shared} >= PRIVATE_SIGNALS
     assert not FINDING_KINDS["exposed_key"].shared
+
+
+def test_the_shared_types_and_the_kinds_of_finding_load_no_signal():
+    """`advise` imports both, and the catalogue would slow its start."""
+    code = "import sys, ctxstats.sharing.summary; print('ctxstats.signals.declare' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 def test_a_signal_that_says_nothing_is_private():

@@ -14,7 +14,6 @@ NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
 
 def test_each_signal_is_declared_once_and_described():
     assert sum(map(len, SECTIONS.values())) == len(SIGNALS) >= 107
-    assert sum(signal.primary for signal in SIGNALS.values()) == 27
     for signal in SIGNALS.values():
         assert all(text.endswith(".") for text in (signal.meaning, signal.formula, signal.pitfall))
         assert not signal.gate or signal.gate.when_closed

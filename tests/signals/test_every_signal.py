@@ -11,7 +11,11 @@ import pytest
 from busy_story import busy_story
 from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.stats.amounts import with_amounts
+from ctxstats.stats.pairs import pair_signals
+from ctxstats.stats.results import Run
 from ctxstats.team.clickhouse.positions import MEANS, QUOTIENTS
+from judging import CHUNK, CLAIM, EARLIER, GUESS, STEP, answer_with, claims, left_off, level, worked
 from story import NUDGE, REDIRECT, RESTORE, Story
 from story_parts import with_memories, with_pack
 
@@ -241,37 +245,49 @@ def handed_over(story):
     story.report("handoff", from_session="earlier", items=items).edit("cart.py").report("handoff")
 
 
-PAIR = {
-    "derived.tokens_per_task_delta": -900,
-    "derived.cost_per_task_delta": -0.25,
-    "derived.tool_calls_per_task_delta": -3,
-    "runtime.assistant_token_delta": 40,
-    "derived.handoff_success": -12,
-    "harness.pass_at_1": 1,
-    "harness.pass_at_1_baseline": 0,
-    "derived.agent_outcome_delta": 1,
-    "derived.resolve_rate_delta": 0,
-    "derived.retry_count_delta": -1,
-    "derived.verification_pass_delta": 0.5,
-    "harness.task_completion_rate": 1,
-    "derived.session_outcome": "improved",
-    "derived.time_to_first_edit_delta": -7,
-    "derived.user_effort_delta": -2,
-    "derived.per_session_cost_delta": -0.125,
-}
+def bench_run(story, **outcome):
+    return with_amounts(Run(task="cart", arm="any", repeat=1, **outcome), [story.analysis()])
 
 
-@gives(PAIR)
+@gives(
+    {
+        # Each turn is 100 tokens in and 10 out, for $0.00045. The baseline takes three more.
+        "derived.tokens_per_task_delta": -330,
+        "derived.cost_per_task_delta": pytest.approx(-0.00135),
+        "derived.tool_calls_per_task_delta": -2,
+        "runtime.assistant_token_delta": -30,
+        "harness.pass_at_1": 1,
+        "harness.pass_at_1_baseline": 0,
+        "derived.agent_outcome_delta": 1,
+        "derived.resolve_rate_delta": 0,
+        "derived.retry_count_delta": -1,
+        "derived.verification_pass_delta": 1 / 4,
+        "harness.task_completion_rate": 1,
+        "derived.session_outcome": "neutral",
+        "derived.time_to_first_edit_delta": pytest.approx(-1.1),
+        "derived.user_effort_delta": -1,
+        "derived.per_session_cost_delta": pytest.approx(0.00045 - 0.0018 / 2),
+    }
+)
 def half_of_a_benchmark_pair(story):
-    """A benchmark computes these, which tests/stats checks, and reports them to the session."""
-    story.prompt().report("handoff").report("task", "bench", pair=PAIR)
+    slow = Story().prompt().bash("ls").edit("cart.py").reply().prompt("Again").bash("pytest")
+    baseline = bench_run(slow, passed=True, attempts=2, tests_passed=3, tests_total=4)
+    baseline.sessions = 2
+    arm = bench_run(story.prompt().edit("cart.py"), passed=True, tests_passed=4, tests_total=4)
+    story.report("task", "bench", pair=pair_signals(arm, baseline))
+
+
+@gives({"derived.handoff_success": -12})
+def compared_by_handoff(story):
+    """Only `compare --handoff` computes this one. See tests/queries/test_compare.py."""
+    story.prompt().report("handoff").report("task", "bench", pair={"derived.handoff_success": -12})
 
 
 SCORES = {
     "llm-judge.task_intent_match": 0.25,
     "llm-judge.plan_optimality": 0.5,
     "llm-judge.session_continuity_score": 0.75,
-    "llm-judge.faithfulness_score": 1,
+    "llm-judge.faithfulness_score": 1 / 2,
 }
 
 
@@ -279,6 +295,23 @@ SCORES = {
 def judged(story):
     for name, score in SCORES.items():
         story.report("judgement", "eval", signal=name, model="m", rubric="1", score=score)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("llm-judge.task_intent_match", level(0.25, CHUNK)),
+        ("llm-judge.plan_optimality", level(0.5, STEP)),
+        ("llm-judge.session_continuity_score", level(0.75, EARLIER)),
+        ("llm-judge.faithfulness_score", claims((CLAIM, CHUNK), (GUESS, None))),
+    ],
+    ids=SCORES,
+)
+def test_a_models_answer_becomes_the_score(quick, monkeypatch, name, answer):
+    story = worked(left_off().spool(quick)).spool(quick)
+    answer_with(monkeypatch, [answer])
+    quick.run("eval", "judge", story.id, "--signal", name, "--yes")
+    assert quick.json("show", story.id)["signals"][name]["value"] == SCORES[name]
 
 
 def test_every_signal_has_an_example():
