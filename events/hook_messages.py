@@ -64,7 +64,6 @@ class HookRequest(Struct, frozen=True, kw_only=True):
     """A shell call's whole output, or its error."""
     interrupted: bool = False
     """Whether a person stopped the call, so that it did not fail by itself."""
-    in_background: bool = False
     plan: RawPlan | None = None
 
 

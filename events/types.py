@@ -461,7 +461,7 @@ class ClientCost(Event, frozen=True, kw_only=True, tag="client_cost"):
     """Whether the client had no price for one of the models."""
 
 
-POSSIBLE_WINDOW_SIZES = range(1_000, 100_000_001)
+POSSIBLE_WINDOW_SIZES = range(1_000, 100_000_001)  # Any other size counts as unknown.
 
 
 class WindowSized(Event, frozen=True, kw_only=True, tag="window_sized"):

@@ -79,7 +79,6 @@ def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
         url=_text(inputs.get("url")),
         output=_text(payload.error) or _whole_output(result, read_spilled),
         interrupted=bool(payload.is_interrupt or result.get("interrupted")),
-        in_background=bool(result.get("backgroundTaskId")),
         plan=_plan(tool, inputs, as_object(payload.tool_response)),
     )
     return ParsedHook(request, result)

@@ -113,9 +113,7 @@ def is_writable(file: Path) -> bool:
 
 
 def rewrite(
-    file: Path,
-    edit: Callable[[str | None], str | None],
-    max_bytes: int = MAX_SETTINGS_BYTES,
+    file: Path, edit: Callable[[str | None], str | None], max_bytes: int = MAX_SETTINGS_BYTES
 ) -> None:
     """Atomically apply `edit` to the file's text, where None is no file, following any symlink."""
     # No backup is kept, since settings can hold keys.

@@ -49,11 +49,11 @@ def result_of(ending: wire.Ending) -> CallResult:
     text, failed = _mcp_result(ending)
     failed = failed or ending.success is False
     took = ending.duration
-    milliseconds = took and round((took.secs or 0) * 1000 + (took.nanos or 0) / 1e6, 3)
+    ms = round((took.secs or 0) * 1000 + (took.nanos or 0) / 1e6, 3) if took else None
     return CallResult(
         text or ending.aggregated_output or ending.stderr or ending.stdout or "",
         ending.exit_code,
-        duration_ms=plausible_ms(milliseconds),
+        duration_ms=plausible_ms(ms),
         verdict=STATUSES.get(ending.status or "") or (Outcome.FAILED if failed else None),
     )
 

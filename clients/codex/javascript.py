@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
 
 # The grammar takes quadratic time over some nonsense: about a second at this length.
-_MAX_SCRIPT_LENGTH = 64_000
+_MAX_SCRIPT_LENGTH = 64_000  # Of a longer script, only the recorded calls count.
 _MAX_VALUE_DEPTH = 6
 
 _QUERY = """

@@ -50,7 +50,8 @@ class StreamState(Struct):
 
 class StreamReader:
     def __init__(self, source: LogSource, state: StreamState) -> None:
-        self.path, self.modified, self.collector = source
+        self.path, self.collector = source.path, source.collector
+        self.modified_at = source.modified_at
         self.state = state
         self.offset = 0
 
@@ -82,7 +83,7 @@ class StreamReader:
             state.run += 1
             return
         state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
-        state.at = uuid_time(thread) or self.modified
+        state.at = uuid_time(thread) or self.modified_at
         metadata = SessionMetadata(
             id=PROVISIONAL_PREFIX,
             at=state.at,

@@ -15,7 +15,7 @@ _MAX_AFFIX = 4
 """How many characters may be stuck to one end of a repeat, as in `-pSECRET` or `%3DSECRET`."""
 _MAX_PLAIN_SEARCHES = 30
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
-_MIN_LENGTH, _MAX_LENGTH = 6, 2_000
+_MIN_LENGTH, _MAX_LENGTH = 6, 2_000  # Secrets of other lengths are not looked for again.
 _MIN_PHRASE, _MIN_NUMBER = 16, 8
 _PLAIN = re.compile(r"[A-Za-z ._/-]+|[\d.]+")
 

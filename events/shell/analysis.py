@@ -18,7 +18,7 @@ from ctxstats.events.shell.verification import verifies
 _MAX_LENGTH = 100_000
 # Short commands recur; a long one would only hold memory.
 _MAX_CACHED_LENGTH = 1000
-_MAX_NESTED_SHELLS = 4
+_MAX_NESTED_SHELLS = 4  # With more, the command has no known effects.
 
 SHELLS = word_set("sh bash zsh dash ksh")
 _POWERSHELLS = word_set("pwsh powershell pwsh.exe powershell.exe")

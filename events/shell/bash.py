@@ -32,7 +32,7 @@ _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 
 
 class UnparsableError(Exception):
-    """The command is not valid shell, or is too large or deep to be worth following."""
+    """The command is invalid, or over a limit. Its call still counts, with no known effects."""
 
 
 def parse(command: str) -> Script:

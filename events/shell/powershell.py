@@ -15,7 +15,7 @@ from ctxstats.events.shell.bash import UnparsableError
 from ctxstats.events.shell.cmdlets import to_posix
 from ctxstats.events.shell.command_model import Command, Pipeline, Script
 
-_MAX_DEPTH = 20
+_MAX_DEPTH = 20  # A deeper command has no known effects.
 _STRING = r"""@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+\""""
 _TOKEN = re.compile(
     r"(?P<space>[^\S\n]+|`\r?\n|<\#.*?\#>|(?!<\#)\#[^\n]*)"
