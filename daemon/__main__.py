@@ -38,10 +38,7 @@ def detach(state: str, config_folder: str) -> None:
 
 
 def _kept_variables() -> dict[str, str]:
-    """Return the daemon's environment, with the project's folders taken out of the search paths.
-
-    The daemon outlives the session and serves every project, so it must run no project's program.
-    """
+    """Return the daemon's environment. It serves every project, so it runs no project's program."""
     from ctxstats.clients.registry import folder_variables
     from ctxstats.core.paths import absolute_folders
 

@@ -3,25 +3,22 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterable
-from pathlib import Path
-from typing import Any, TypeVar
+from contextlib import closing
+from functools import partial
 
 import anyio
 from ctxstats.core.errors import UserError, first_cause
 from ctxstats.core.protocol import Progress
 from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.workers import JOB_BYTES, Pool, start_pool
+from ctxstats.daemon.workers import JOB_BYTES, Pool, read_logs, recompute_some
 from ctxstats.daemon.writer import Writer
-from ctxstats.store.connection import empty_wal, in_bulk, wal_size
+from ctxstats.store.connection import empty_wal, in_bulk
+from ctxstats.store.database import wal_size
 from ctxstats.store.lifecycle import Revision
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
-_WAVE_BYTES = 200_000_000
-"""Sessions are recomputed after this much reading, so the newest can soon be asked about."""
-
+_WAVE_BYTES = 200_000_000  # Recompute after reading this much, so the newest sessions come soon.
 _MAX_WAL_BYTES = 48_000_000
 _READER_TIMEOUT_SECONDS = 30
 _JOB_FILES = 200
@@ -31,9 +28,8 @@ _JOB_SESSIONS = 40
 class Backlog:
     """Hands work to worker processes, newest logs first, and commits what they return."""
 
-    def __init__(self, writer: Writer, database: Path) -> None:
+    def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._database = database
         self._logs: dict[str, LogFile] = {}
         self._in_progress: set[str] = set()
         self._has_more = False
@@ -42,16 +38,14 @@ class Backlog:
         # Only one job at a time queues for the writer, or a live event would wait behind all.
         self._commit_lock = anyio.Lock()
         self._error: Exception | None = None
-        self._bytes_read = self._bytes_added = 0
-        self._sessions_left = 0
+        self._bytes_read = self._bytes_added = self._sessions_left = 0
 
     @property
     def busy(self) -> bool:
         return self._requested.is_set()
 
     @property
-    def unread(self) -> int:
-        """The bytes of logs that are still to be read."""
+    def unread_bytes(self) -> int:
         return self._bytes_added - self._bytes_read
 
     @property
@@ -87,7 +81,8 @@ class Backlog:
             await self._requested.wait()
             self._error = None
             try:
-                await self._work_until_empty()
+                while self._has_more:
+                    await self._work_with_new_pool()
             except Exception as error:  # The next sweep finds again whatever was dropped here.
                 logger.exception("The backlog could not be cleared")
                 self._error = first_cause(error)
@@ -97,18 +92,23 @@ class Backlog:
             self._done.set()
             self._requested, self._done = anyio.Event(), anyio.Event()
 
-    async def _work_until_empty(self) -> None:
-        while self._has_more:
-            async with (
-                in_bulk(self._writer.db),
-                start_pool(self._writer.settings, self._database) as pool,
-            ):
-                while self._has_more and pool.settings is self._writer.settings:
+    async def _work_with_new_pool(self) -> None:
+        """Read and recompute in waves, until nothing is left or the settings change."""
+        writer = self._writer
+        async with in_bulk(writer.db):
+            with closing(Pool(writer.settings, writer.database)) as pool:
+                while self._has_more and pool.settings is writer.settings:
                     wave = self._next_wave()
                     self._has_more = bool(self._logs)
-                    await self._read_all(pool, wave)
+                    writer.reading_history = True
+                    try:
+                        await _in_parallel(pool, partial(self._read, pool, wave))
+                    finally:
+                        writer.reading_history = False
                     self._in_progress.clear()
-                    await self._recompute_all(pool)
+                    stale = await writer.stale_sessions()
+                    queue = deque(each for each in stale if each.id not in writer.running)
+                    await _in_parallel(pool, partial(self._recompute, pool, queue))
 
     def _next_wave(self) -> deque[LogFile]:
         """Take the newest logs off the queue, up to `_WAVE_BYTES`."""
@@ -122,13 +122,6 @@ class Backlog:
         self._in_progress = {log.path for log in wave}
         return wave
 
-    async def _read_all(self, pool: Pool, wave: deque[LogFile]) -> None:
-        self._writer.reading_history = True
-        try:
-            await self._in_parallel(pool, self._read, wave)
-        finally:
-            self._writer.reading_history = False
-
     async def _read(self, pool: Pool, wave: deque[LogFile]) -> None:
         while wave:
             job = [wave.popleft()]
@@ -136,17 +129,12 @@ class Backlog:
             while wave and len(job) < _JOB_FILES and size + wave[0].unread <= JOB_BYTES:
                 job.append(wave.popleft())
                 size += job[-1].unread
-            read = await pool.read(job)
+            rows, unfinished, bytes_read = await pool.run(read_logs, job)
             async with self._commit_lock:
                 await self._keep_wal_bounded()
-                await self._writer.append(read.rows)
-            wave.extendleft(read.unfinished)
-            self._bytes_read = min(self._bytes_read + read.size, self._bytes_added)
-
-    async def _recompute_all(self, pool: Pool) -> None:
-        stale = await self._writer.stale_sessions()
-        queue = deque(each for each in stale if each.id not in self._writer.running)
-        await self._in_parallel(pool, self._recompute, queue)
+                await self._writer.append(rows)
+            wave.extendleft(unfinished)
+            self._bytes_read = min(self._bytes_read + bytes_read, self._bytes_added)
 
     async def _recompute(self, pool: Pool, queue: deque[Revision]) -> None:
         # With new settings, these workers' readings would be the old ones.
@@ -154,7 +142,7 @@ class Backlog:
             self._sessions_left = len(queue)
             share = min(_JOB_SESSIONS, len(queue) // pool.size + 1, len(queue))
             job = [queue.popleft() for _ in range(share)]
-            results = await pool.recompute(job)
+            results = await pool.run(recompute_some, job)
             queue.extendleft(job[len(results) :])
             async with self._commit_lock:
                 await self._keep_wal_bounded()
@@ -164,22 +152,20 @@ class Backlog:
     async def _keep_wal_bounded(self) -> None:
         """Wait until the WAL is small enough, which another program's open read can prevent."""
         for _ in range(_READER_TIMEOUT_SECONDS * 4):
-            if wal_size(self._database) < _MAX_WAL_BYTES:
+            if wal_size(self._writer.database) < _MAX_WAL_BYTES:
                 return
             async with self._writer.exclusively() as db:
                 if await empty_wal(db, timeout_ms=30):
                     return
             await anyio.sleep(0.25)
         raise UserError(
-            f"Another program has kept a read of {self._database} open for "
+            f"Another program has kept a read of {self._writer.database} open for "
             f"{_READER_TIMEOUT_SECONDS} s. Close it and try again: nothing read so far is lost."
         )
 
-    @staticmethod
-    async def _in_parallel(
-        pool: Pool, work: Callable[[Pool, deque[T]], Coroutine[Any, Any, None]], queue: deque[T]
-    ) -> None:
-        """Work through a queue, with one spare task so that no worker waits for a commit."""
-        async with anyio.create_task_group() as tasks:
-            for _ in range(pool.size + 1):
-                tasks.start_soon(work, pool, queue)
+
+async def _in_parallel(pool: Pool, work: Callable[[], Coroutine[None, None, None]]) -> None:
+    """Run `work` once per worker, and once more so that no worker waits for a commit."""
+    async with anyio.create_task_group() as tasks:
+        for _ in range(pool.size + 1):
+            tasks.start_soon(work)

@@ -13,36 +13,22 @@ from typing import TYPE_CHECKING
 
 from ctxstats.core.errors import UserError, first_cause
 from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import (
-    CatchUp,
-    Connection,
-    Done,
-    Forget,
-    OnProgress,
-    Operation,
-    Progress,
-    Prune,
-    Redact,
-)
+from ctxstats.core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
 from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
-from ctxstats.store.cleanup import is_cleanup_pending
 from ctxstats.store.database import explain_error, needs_migration, open_for_reading
 from msgspec import Struct
-from msgspec.structs import replace
 
 if TYPE_CHECKING:
     from ctxstats.daemon.listeners import Listener
 
-_LOCK_SECONDS = 30
-"""How long an operation waits for a daemon that is still starting, or for another command."""
+_LOCK_SECONDS = 30  # How long to wait for a daemon that is still starting, or for another command.
 
 
 class CurrentStore(Struct):
     """A read-only view of the store, as current as the writer could make it."""
 
     db: sqlite3.Connection
-    partial: bool
-    """Whether the writer had not caught up with everything when the view was taken."""
+    partial: bool  # The catch-up failed, or took too long.
     warnings: list[str]
 
 
@@ -52,7 +38,6 @@ def open_store(
 ) -> Iterator[CurrentStore]:
     """Ask the writer to catch up, then open the store in one read transaction.
 
-    If the catch-up fails or takes too long, the store is opened as it is and marked partial.
     `on_upgrade` is called before the long wait that follows an upgrade of ctx-stats.
     """
     done, redaction_warning = try_to_catch_up(paths), None
@@ -129,9 +114,8 @@ def _perform_in_daemon(
     except (FileNotFoundError, NotADirectoryError, ConnectionError):
         return None
     except TimeoutError as error:
-        raise UserError(
-            "The daemon does not answer. `ctx-stats daemon start` replaces it."
-        ) from error
+        message = "The daemon does not answer. `ctx-stats daemon start` replaces it."
+        raise UserError(message) from error
 
 
 def perform_alone(
@@ -142,6 +126,7 @@ def perform_alone(
 ) -> Done | None:
     """Take the writer's lock and perform an operation. Return None if another process has it."""
     import anyio
+    from ctxstats.daemon.operations import run_without_daemon
     from ctxstats.store.lock import WriterLock
     from ctxstats.store.log_file import log_to_file
 
@@ -151,7 +136,7 @@ def perform_alone(
         return None
     try:
         with lock.held(), log_to_file(paths):
-            return anyio.run(_run_writer, paths, operation, listeners, on_progress)
+            return anyio.run(run_without_daemon, paths, operation, listeners, on_progress)
     except Exception as errors:
         # Raise what the daemon would answer, so that a question can go on with what is stored.
         error = first_cause(errors)
@@ -160,40 +145,3 @@ def perform_alone(
         if isinstance(error, UserError) and error is not errors:
             raise UserError(str(error)) from errors
         raise
-
-
-async def _run_writer(
-    paths: Paths,
-    operation: Operation,
-    listeners: Sequence["Listener"],
-    on_progress: OnProgress | None,
-) -> Done:
-    """Run the writer in this process until the operation is done."""
-    import anyio
-    from ctxstats.core.spool_limit import is_full, is_marked_full, mark_full
-    from ctxstats.daemon.operations import run_operation
-    from ctxstats.daemon.periodic import PeriodicTasks
-    from ctxstats.daemon.recorder import open_recorder
-    from ctxstats.daemon.text_cleanup import clear_old_text
-
-    async def report(progress: Progress) -> None:
-        if on_progress:
-            on_progress(progress)
-
-    async with open_recorder(paths, listeners) as recorder, anyio.create_task_group() as tasks:
-        # During a long operation this process does the daemon's work, so live events go first.
-        brief = isinstance(operation, CatchUp)
-        tasks.start_soon(
-            recorder.backlog.run if brief else PeriodicTasks(recorder, prunes=False).run
-        )
-        done = await run_operation(operation, recorder, report, sweep=True)
-        # No daemon will finish clearing deleted text. A prune or a forget has just tried to.
-        has_tried = isinstance(operation, Prune | Forget)
-        if not (has_tried or done.partial) and is_cleanup_pending(recorder.read_db):
-            warnings = filter(None, [done.warning, *await clear_old_text(recorder)])
-            done = replace(done, warning=" ".join(dict.fromkeys(warnings)) or None)
-        tasks.cancel_scope.cancel()
-    if is_marked_full(paths):
-        # Measure the spool again, so that hooks stop dropping events before the next launch.
-        mark_full(paths, is_full(paths))
-    return done

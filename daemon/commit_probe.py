@@ -35,8 +35,7 @@ class CommitCheck(NamedTuple):
     """What a check found that is new, and what to watch until the next one."""
 
     events: list[CommitsChecked]
-    awaited: list[Row]
-    """Rows of a file, its mtime and the deadline. Empty once no commit could count."""
+    awaited: list[Row]  # A file, its mtime and the deadline. Empty once no commit could count.
 
 
 class _Change(NamedTuple):
@@ -51,46 +50,35 @@ def check_commits(session: Session, now: float) -> CommitCheck:
     if known and (known.commit or known.through >= deadline):
         return CommitCheck([], [])
     edits = first_edits(session)
-    checkout = _checkout_of(session) if edits else None
+    # Fall back on the project's checkout, since the session's worktree may have been removed.
+    folders = (session.info.checkout, session.info.project) if edits else ()
+    checkout = next(filter(None, (find_checkout(each or "") for each in folders)), None)
     if checkout is None:
         return CommitCheck(_if_new(replace(_NO_COMMIT, failed=True), known) if known else [], [])
 
     # Read the times before git runs, so that a commit made meanwhile is noticed next time.
-    watched = {path: mtime_ns(path) for path in _files_to_watch(checkout)}
+    files = [os.path.join(_git_folder(top), n) for top in checkout for n in _TOUCHED_BY_COMMIT]
+    watched = {path: mtime_ns(path) for path in files}
     moved_at = min(max(watched.values()) / 1e9, deadline)
     # Allow a second: a file system's clock can be coarser than the client's.
     earlier = sorted(edit for edit in edits.items() if edit[1] <= moved_at + 1)
     seen = content_hash(ascii((watched, moved_at, earlier))) if earlier else ""
     if now > deadline:
         found = _find_commit(session, checkout, edits, deadline)
-        return CommitCheck(
-            _if_new(found if found.failed else replace(found, through=deadline), known), []
-        )
+        found = found if found.failed else replace(found, through=deadline)
+        return CommitCheck(_if_new(found, known), [])
     if known and known.seen == seen:
         found = known
+    elif seen:
+        found = replace(_find_commit(session, checkout, edits, deadline), seen=seen)
     else:
-        found = (
-            replace(_find_commit(session, checkout, edits, deadline), seen=seen)
-            if seen
-            else _NO_COMMIT
-        )
+        found = _NO_COMMIT
     awaited = [(os.fsencode(path), mtime, deadline) for path, mtime in watched.items()]
     return CommitCheck(_if_new(found, known), [] if found.commit else awaited)
 
 
 def _if_new(found: CommitsChecked, known: CommitsChecked | None) -> list[CommitsChecked]:
     return [] if found == known else [found]
-
-
-def _checkout_of(session: Session) -> Checkout | None:
-    """Return the session's checkout, or its project's if that worktree has been removed."""
-    info = session.info
-    return find_checkout(info.checkout or "") or find_checkout(info.project or "")
-
-
-def _files_to_watch(checkout: Checkout) -> list[str]:
-    folders = dict.fromkeys(_git_folder(top) for top in checkout)
-    return [os.path.join(folder, name) for folder in folders for name in _TOUCHED_BY_COMMIT]
 
 
 def _git_folder(top: str) -> str:
@@ -123,7 +111,6 @@ def _changes(output: list[str]) -> Iterator[_Change]:
 
 
 def _follows_edit(change: _Change, edited_at: float, session: Session, checkout: Checkout) -> bool:
-    """Return whether the commit was made after the edit."""
     if change.second != int(edited_at):
         return change.second > edited_at
     # Git keeps whole seconds. Until the commit is packed, its own file has a finer time.

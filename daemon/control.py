@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from ctxstats.core.errors import UserError
@@ -19,11 +18,9 @@ _QUIET_SECONDS = 10
 
 
 def launch_command(paths: Paths) -> list[str]:
-    """Return the command that starts a daemon in the background, and exits at once.
-
-    -E and -P keep out the current project's Python settings and modules.
-    """
+    """Return the command that starts a daemon in the background, and exits at once."""
     places = [str(paths.state), str(paths.config_dir)]
+    # -E and -P keep out the current project's Python settings and modules.
     return [sys.executable, "-E", "-P", "-m", "ctxstats.daemon", *places]
 
 
@@ -41,7 +38,7 @@ def start(paths: Paths) -> Hello:
     import subprocess
 
     from ctxstats.core.config import load_config
-    from ctxstats.store.database import check_usable
+    from ctxstats.store.database import needs_migration
 
     if (hello := status(paths)) and not hello.is_older_than_us():
         return hello
@@ -49,7 +46,7 @@ def start(paths: Paths) -> Hello:
     paths.create()
     paths.create_socket_folder()
     load_config(paths)
-    check_usable(paths.database)
+    needs_migration(paths.database)  # Raises if the store is damaged or too new.
 
     deadline = math.inf
     while time.monotonic() < deadline:
@@ -74,15 +71,12 @@ def _wait_for_long_work(paths: Paths) -> None:
     while is_held_by(paths, "command", "starting"):
         if time.monotonic() > announce_at:
             print("ctx-stats: waiting for an import or an upgrade of the store.", file=sys.stderr)
-            announce_at = float("inf")
+            announce_at = math.inf
         time.sleep(0.02)
 
 
 def stop(paths: Paths, only: int | None = None) -> bool:
-    """Stop the daemon, killing it if it does not exit. Return whether there was one.
-
-    With `only`, do nothing unless the daemon has that pid.
-    """
+    """Stop or else kill the daemon, and return whether there was one. `only` names its pid."""
     pid = locking_daemon(paths)
     if pid is None or only not in (None, pid):
         return False
@@ -91,15 +85,9 @@ def stop(paths: Paths, only: int | None = None) -> bool:
             os.kill(pid, request)
             # One that was suspended can't act on the request until it runs.
             os.kill(pid, signal.SIGCONT)
-        if _wait_until(lambda: locking_daemon(paths) != pid):
+        deadline = time.monotonic() + _STOP_SECONDS
+        while (is_running := locking_daemon(paths) == pid) and time.monotonic() <= deadline:
+            time.sleep(0.01)
+        if not is_running:
             return True
     raise UserError(f"The daemon (pid {pid}) does not stop, even when killed.")
-
-
-def _wait_until(condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _STOP_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.01)
-    return True

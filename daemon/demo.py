@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +39,7 @@ _FILLER_TEXT = "Sample text. "
 class _Step(Struct):
     """A hook's payload, or a line of one of the client's logs."""
 
-    at: float
-    """Seconds since the session began."""
+    at: float  # Seconds since the session began.
     hook: dict[str, Any] | None = None
     log: str = ""
     line: dict[str, Any] = {}
@@ -59,15 +58,11 @@ def record_sample() -> Report:
 
 
 def play_sample(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
-    """Write the sample's first `seconds` to the spool and the logs, dated to end now.
-
-    No daemon may be running yet, since it would read the files before they are dated.
-    """
+    """Write the sample's first `seconds` to the spool and the logs, dated to end now."""
+    # No daemon may be running yet, since it would read the files before they are dated.
     paths.create()
     script_files.install_recorder(paths, launch=["true"])
-    text = _FILLER.sub(
-        lambda found: _filler(int(found[1])), SAMPLE_FILE.read_text(encoding="utf-8")
-    )
+    text = _FILLER.sub(lambda found: _filler(int(found[1])), SAMPLE_FILE.read_text("utf-8"))
     steps = [m for m in msgspec.json.Decoder(_Step).decode_lines(text) if m.at <= seconds]
     start = time.time() - max(step.at for step in steps)
     for step in steps:
@@ -75,7 +70,9 @@ def play_sample(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
         if step.hook:
             _run_hook(paths, step.hook | {"transcript_path": str(logs / f"{SESSION}.jsonl")}, at)
         else:
-            _append(logs / step.log, step.line | {"timestamp": iso_timestamp(at)})
+            (logs / step.log).parent.mkdir(parents=True, exist_ok=True)
+            with (logs / step.log).open("ab") as log:
+                log.write(msgspec.json.encode(step.line | {"timestamp": iso_timestamp(at)}) + b"\n")
 
 
 def _filler(size: int) -> str:
@@ -90,19 +87,11 @@ def _run_hook(paths: Paths, payload: dict[str, Any], at: float) -> None:
         os.utime(file, (at, at))
 
 
-def _append(log: Path, line: dict[str, Any]) -> None:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as file:
-        file.write(msgspec.json.encode(line) + b"\n")
-
-
 @contextmanager
 def _signals_deferred() -> Iterator[None]:
     """Hold back Ctrl-C until the block ends, so that it can never skip the clean-up."""
     received: list[int] = []
-    handlers = {
-        n: signal.signal(n, lambda number, _: received.append(number)) for n in _STOP_SIGNALS
-    }
+    handlers = {n: signal.signal(n, lambda got, _: received.append(got)) for n in _STOP_SIGNALS}
     try:
         yield
     finally:
@@ -124,26 +113,19 @@ def _temporary_daemon(paths: Paths, home: Path) -> Iterator[None]:
         stderr=subprocess.DEVNULL,
     )
     try:
-        _wait_until_ready(paths, process)
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        while not control.status(paths):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise UserError(
+                    "The demo's daemon did not start.", "`ctx-stats daemon run` shows why."
+                )
+            time.sleep(0.02)
         yield
     finally:
-        _stop(process)
-        if paths.socket.parent != paths.state:
-            shutil.rmtree(paths.socket.parent, ignore_errors=True)
-
-
-def _wait_until_ready(paths: Paths, process: subprocess.Popen[bytes]) -> None:
-    deadline = time.monotonic() + _TIMEOUT_SECONDS
-    while not control.status(paths):
-        if process.poll() is not None or time.monotonic() > deadline:
-            raise UserError("The demo's daemon did not start. `ctx-stats daemon run` shows why.")
-        time.sleep(0.02)
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    try:
-        process.wait(timeout=5)
-    except subprocess.TimeoutExpired:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=5)
         process.kill()
         process.wait()
+        if paths.socket.parent != paths.state:
+            shutil.rmtree(paths.socket.parent, ignore_errors=True)

@@ -12,7 +12,7 @@ from ctxstats.store import bookkeeping
 from ctxstats.store.cleanup import is_cleanup_pending
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.lifecycle import due_for_commit_check, has_stale_sessions
-from ctxstats.store.projects import are_identified
+from ctxstats.store.projects import is_grouping_current
 
 
 def is_current(paths: Paths) -> bool:
@@ -30,7 +30,7 @@ def is_current(paths: Paths) -> bool:
     with closing(db):
         if bookkeeping.read_note(db, "settings_stamp") != settings_stamp(paths):
             return False
-        if due_for_commit_check(db) or not are_identified(db, paths):
+        if due_for_commit_check(db) or not is_grouping_current(db, paths):
             return False
         if has_stale_sessions(db) or is_cleanup_pending(db):
             return False

@@ -26,10 +26,8 @@ class ImportResult(Struct, kw_only=True):
     sessions: int
     totals: Totals
     skipped: list[bookkeeping.SkippedLine]
-    nothing_found: str | None
-    """A message that says where it looked, if no file was a log."""
-    followed: bool
-    """Whether new logs in the same folders are read from now on."""
+    nothing_found: str | None  # A message that says where it looked, if no file was a log.
+    followed: bool  # Whether new logs in the same folders are read from now on.
     hooks_installed: bool
 
 
@@ -50,6 +48,7 @@ def import_logs(
         skipped = bookkeeping.skipped_lines_in(db, files)
         sessions, totals = count_sessions(db, Filters()), spending.totals(db, Filters())
     has_logs = files - {each.source for each in skipped if not each.line}
+    no_logs = f"No logs in {', '.join(named or places)}. {_looked_for()}"
     return ImportResult(
         files=len(files),
         files_read=done.count,
@@ -57,9 +56,7 @@ def import_logs(
         sessions=sessions,
         totals=totals,
         skipped=skipped,
-        nothing_found=None
-        if has_logs
-        else f"No logs in {', '.join(named or places)}. {_looked_for()}",
+        nothing_found=None if has_logs else no_logs,
         followed=follow,
         hooks_installed=recorded.installed,
     )

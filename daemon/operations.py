@@ -1,31 +1,52 @@
 """Running an operation, whether it came over the socket or from a command with no daemon."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
+from ctxstats.core import protocol, spool_limit
 from ctxstats.core.files import sync_to_disk
-from ctxstats.core.protocol import (
-    CatchUp,
-    Done,
-    Forget,
-    Import,
-    Operation,
-    Progress,
-    Prune,
-    Rebuild,
-    Redact,
-)
-from ctxstats.daemon.recorder import Recorder
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp, Done, OnProgress, Operation, Progress
+from ctxstats.daemon.listeners import Listener
+from ctxstats.daemon.periodic import PeriodicTasks
+from ctxstats.daemon.recorder import Recorder, open_recorder
 from ctxstats.daemon.retention import forget, prune
-from ctxstats.daemon.text_cleanup import redact_again
-from ctxstats.store import connection, derived, owners
+from ctxstats.daemon.text_cleanup import clear_old_text, redact_again
+from ctxstats.store import cleanup, connection, derived, owners
+from msgspec.structs import replace
 
 SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
-_MAX_AWAITED_BYTES = 40_000_000
-"""With more unread history than this, a catch-up gives a partial answer at once."""
+_MAX_AWAITED_BYTES = 40_000_000  # With more history unread, a catch-up answers at once, in part.
+
+
+async def run_without_daemon(
+    paths: Paths, operation: Operation, listeners: Sequence[Listener], notify: OnProgress | None
+) -> Done:
+    """Be the writer until the operation is done. The caller holds the writer's lock."""
+
+    async def send_progress(progress: Progress) -> None:
+        if notify:
+            notify(progress)
+
+    async with open_recorder(paths, listeners) as recorder, anyio.create_task_group() as tasks:
+        # During a long operation this process does the daemon's work, so live events go first.
+        is_long = not isinstance(operation, CatchUp)
+        background = PeriodicTasks(recorder, prunes=False) if is_long else recorder.backlog
+        tasks.start_soon(background.run)
+        done = await run_operation(operation, recorder, send_progress, sweep=True)
+        # No daemon will finish clearing deleted text. A prune or a forget has just tried to.
+        has_tried = isinstance(operation, protocol.Prune | protocol.Forget)
+        if not (has_tried or done.partial) and cleanup.is_cleanup_pending(recorder.read_db):
+            warnings = filter(None, [done.warning, *await clear_old_text(recorder)])
+            done = replace(done, warning=" ".join(dict.fromkeys(warnings)) or None)
+        tasks.cancel_scope.cancel()
+    if spool_limit.is_marked_full(paths):
+        # Measure the spool again, so that hooks stop dropping events before the next launch.
+        spool_limit.mark_full(paths, spool_limit.is_full(paths))
+    return done
 
 
 async def run_operation(
@@ -37,23 +58,29 @@ async def run_operation(
     await recorder.reload_settings()
     warnings = await redact_again(recorder)
     match operation:
-        case Redact():
+        case protocol.Redact():
             await recorder.recompute_stale(everything=True)
             return Done(warning=" ".join(warnings) or None)
-        case Import():
-            return await _import(operation, recorder, send_progress)
-        case Forget():
+        case protocol.Import():
+            places = [os.fsdecode(place) for place in operation.places]
+            count = await recorder.tailer.read_history(places)
+            if operation.follow:
+                await recorder.tailer.follow(places, since=0)
+            if not operation.wait:
+                return Done(count=count)
+            return await _wait_for_backlog(recorder, send_progress, count)
+        case protocol.Forget():
             done = await forget(recorder, operation)
             await _sync_removals(recorder)
             await recorder.recompute_stale(everything=True)
             return done
-        case Prune():
+        case protocol.Prune():
             return await prune(recorder, operation)
-        case Rebuild():
+        case protocol.Rebuild():
             async with recorder.writer.transaction() as db:
                 await derived.invalidate_all(db)
                 await owners.clear_owners(db)
-                await connection.rebuild_index(db)
+                await db.run(connection.REBUILD_INDEX)
                 recorder.writer.running.clear()
             return await _wait_for_backlog(recorder, send_progress, 0)
 
@@ -70,25 +97,13 @@ async def _sync_removals(recorder: Recorder) -> None:
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
     with anyio.move_on_after(operation.timeout) as deadline:
         await recorder.catch_up(sweep=sweep)
-        if recorder.backlog.unread > _MAX_AWAITED_BYTES:
+        if recorder.backlog.unread_bytes > _MAX_AWAITED_BYTES:
             return Done(partial=True, warning=recorder.warning)
         if recorder.backlog.busy:
             await recorder.backlog.wait_until_done()
             recorder.backlog.raise_error()
             await recorder.catch_up(sweep=False)
     return Done(partial=deadline.cancelled_caught, warning=recorder.warning)
-
-
-async def _import(operation: Import, recorder: Recorder, send_progress: SendProgress) -> Done:
-    places = [os.fsdecode(place) for place in operation.places]
-    count = await recorder.tailer.read_history(places)
-    if operation.follow:
-        await recorder.tailer.follow(places, since=0)
-    return (
-        await _wait_for_backlog(recorder, send_progress, count)
-        if operation.wait
-        else Done(count=count)
-    )
 
 
 async def _wait_for_backlog(recorder: Recorder, send_progress: SendProgress, count: int) -> Done:

@@ -20,18 +20,15 @@ logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 0.05
-_SWEEP_SECONDS = 300
-"""How often to sweep, which is to look at every log in scope."""
+_SWEEP_SECONDS = 300  # A sweep looks at every log in scope.
 _PRUNE_SECONDS = 600
-"""How often the configured limits are checked, besides at the start."""
 _FALLBACK_SWEEP_SECONDS = 10
 _UNWATCHED_SECONDS = 30
 _RETRY_SECONDS = 5
 _QUIET_SECONDS = 60
 _QUICKLY_REWRITTEN_BYTES = 50_000_000
 _MEASURE_SECONDS = 2
-_NOTIFY_SECONDS = 5.0
-"""Listeners are called this often with no change, since a wait grows long or a limit resets."""
+_NOTIFY_SECONDS = 5.0  # Even with no change, since a wait grows long or a limit resets.
 
 # The largest share of the daemon's time that each of these tasks may take.
 _MEASURE_SHARE = 0.1
@@ -48,23 +45,16 @@ class PeriodicTasks:
         self._prunes = prunes
         self._spool_watcher = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
         self._log_watcher = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
-        self._sweep_at = 0.0
-        self._poll_at = 0.0
-        self._lease_at = 0.0
-        self._notify_at = 0.0
+        self._sweep_at = self._poll_at = self._lease_at = self._notify_at = 0.0
         self._changes_notified = -1
         self._listener_errors: dict[Listener, str] = {}
 
     @property
     def question_needs_sweep(self) -> bool:
-        """Whether a catch-up must look at every log, and not only at those that changed.
-
-        A watcher lags, so it is relied on only where a sweep would take long.
-        """
-        unwatched = (
-            self._watch_logs() or self._log_watcher.failed or time.monotonic() >= self._sweep_at
-        )
-        return unwatched or self._recorder.tailer.sweep_is_cheap
+        """Whether a catch-up must sweep. A watcher lags, so it is trusted only if that is slow."""
+        unwatched = self._watch_logs() or self._log_watcher.failed
+        is_due = time.monotonic() >= self._sweep_at
+        return unwatched or is_due or self._recorder.tailer.sweep_is_cheap
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -86,10 +76,7 @@ class PeriodicTasks:
                 end_lease(self._recorder.paths)
 
     async def _repeat(self, task: Callable[[], Awaitable[float]]) -> None:
-        """Run a task for ever, waiting as many seconds as it returns.
-
-        An error is only logged: a full disk or a locked store must not end the task.
-        """
+        """Run a task for ever, even on a full disk, waiting as many seconds as it returns."""
         while True:
             try:
                 pause = await task()
@@ -109,10 +96,7 @@ class PeriodicTasks:
         return _POLL_SECONDS if self._spool_watcher.failed else _TICK_SECONDS
 
     async def _measure_spool(self) -> float:
-        """Keep the file `spool.full` true.
-
-        This never waits for the store, since it matters most when the other tasks are stuck.
-        """
+        """Update `spool.full`. This never waits for the store, which may be why the spool fills."""
         paths, began = self._recorder.paths, time.monotonic()
         with suppress(OSError):
             paths.spool.mkdir(mode=0o700, exist_ok=True)  # In case a cleaner took it.
@@ -172,10 +156,7 @@ class PeriodicTasks:
         return _PRUNE_SECONDS if warnings else min(pause, _PRUNE_SECONDS)
 
     def _can_pause_recording(self) -> bool:
-        """Return whether the store may be rewritten now.
-
-        Rewriting a large store takes seconds, so that waits for a minute with no event.
-        """
+        """Return whether the store may be rewritten now. A large one takes seconds."""
         recorder, quiet_since = self._recorder, time.monotonic() - _QUIET_SECONDS
         is_quiet = all(each.touched_at < quiet_since for each in recorder.writer.running.values())
         is_small = recorder.paths.database.stat().st_size < _QUICKLY_REWRITTEN_BYTES

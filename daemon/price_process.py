@@ -10,8 +10,7 @@ import msgspec
 from ctxstats.signals import price_list
 from ctxstats.signals.prices import RateCard
 
-_LINGER_SECONDS = 1.0
-"""How long the process stays after a request. A session sends one for each model and day."""
+_LINGER_SECONDS = 1.0  # The process waits for more: a session asks once per model and day.
 
 
 class PriceProcess:
@@ -31,7 +30,11 @@ class PriceProcess:
                 # A price matters more than the memory, and an error in the list is raised here.
                 return price_list.look_up(model, day, mode, download)
             finally:
-                self._stop_later()
+                if self._timer:
+                    self._timer.cancel()
+                self._timer = threading.Timer(_LINGER_SECONDS, self._stop)
+                self._timer.daemon = True
+                self._timer.start()
 
     def _send(self, request: bytes) -> bytes:
         if self._process is None:
@@ -44,13 +47,6 @@ class PriceProcess:
         self._process.stdin.flush()
         return self._process.stdout.readline()
 
-    def _stop_later(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = threading.Timer(_LINGER_SECONDS, self._stop)
-        self._timer.daemon = True
-        self._timer.start()
-
     def _stop(self) -> None:
         with self._lock:
             process, self._process = self._process, None
@@ -59,14 +55,9 @@ class PriceProcess:
                 process.kill()
 
 
-def _serve() -> None:
-    """Answer one request per line of input, until the parent kills this process."""
+if __name__ == "__main__":  # Answer one request per line, until the parent kills this process.
     gc.disable()  # It lives for seconds, and collecting only slows the loading of the list.
     for request in sys.stdin.buffer:
         card = price_list.look_up(*msgspec.json.decode(request))
         sys.stdout.buffer.write(msgspec.json.encode(card) + b"\n")
         sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve()

@@ -22,7 +22,7 @@ from ctxstats.store.repositories import new_repository
 
 logger = logging.getLogger(__name__)
 
-_FRESH_SECONDS = 600
+_FRESH_SECONDS = 600  # Later, the files no longer show how they were at a report's time.
 
 
 def probe(session: Session, now: float, text_of: TextLookup) -> list[AnyEvent]:
@@ -42,29 +42,20 @@ def probe(session: Session, now: float, text_of: TextLookup) -> list[AnyEvent]:
 
 
 def _stale_memory(analysis: Analysis) -> Iterator[StaleMemoryFound]:
-    """Yield, for each recent memory report, the items whose files had changed or gone.
-
-    An older report is skipped, since the files no longer show how they were at its time.
-    """
+    """Yield, for each recent memory report, the items whose files had changed or gone."""
     checkout = analysis.session.info.checkout
     known = {found.id for found in analysis.session.all(StaleMemoryFound)}
     for event, report in reports(analysis, MemoryReport):
         is_due = event.id not in known and analysis.now - event.at < _FRESH_SECONDS
         if is_due and checkout and os.path.isdir(checkout):
-            stale = (
-                item.id
-                for item in report.items
-                if any(
-                    _changed_since_created(os.path.join(checkout, f), item, event.at)
-                    for f in item.files
-                )
-            )
+            stale = (item.id for item in report.items if _is_stale(item, checkout, event.at))
             yield StaleMemoryFound(id=event.id, items=tuple(stale))
 
 
-def _changed_since_created(path: str, item: MemoryItem, reported_at: float) -> bool:
+def _is_stale(item: MemoryItem, checkout: str, reported_at: float) -> bool:
+    times = (os.stat(os.path.join(checkout, file)).st_mtime for file in item.files)
     try:
-        return (item.created_at or reported_at) < os.stat(path).st_mtime < reported_at
+        return any((item.created_at or reported_at) < at < reported_at for at in times)
     except (OSError, ValueError):
         return True
 

@@ -15,8 +15,7 @@ from ctxstats.signals.projects import Project, ProjectChoices, group_into_projec
 from ctxstats.store.projects import changing_choices, known_projects, load_choices
 from ctxstats.store.repositories import existing_repositories
 
-Change = Callable[[list[Project], ProjectChoices], str]
-"""One of the functions below, with its first arguments bound."""
+Change = Callable[[list[Project], ProjectChoices], str]  # One of the functions below, partly bound.
 
 
 def check_choices(paths: Paths) -> None:
@@ -64,9 +63,8 @@ def split_project(word: str, projects: list[Project], choices: ProjectChoices) -
     else:
         raise UserError(f"{folder} is a git worktree of {project.label}, and stays a part of it.")
     places = {place for each in projects for place in each.places}
-    after = group_into_projects(
-        places, existing_repositories(places), choices, os.path.expanduser("~")
-    )
+    existing = existing_repositories(places)
+    after = group_into_projects(places, existing, choices, os.path.expanduser("~"))
     if key not in {path_key(each.folder) for each in after}:
         raise UserError(
             f"{folder} is a part of {project.label} through another of its folders.",

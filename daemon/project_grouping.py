@@ -25,44 +25,39 @@ from ctxstats.signals.projects import (
     last_name,
     path_key,
 )
-from ctxstats.store import derived, lifecycle, log
-from ctxstats.store.connection import Db
-from ctxstats.store.projects import (
-    IDENTIFIED,
-    Identified,
-    changing_choices,
-    choices_stamp,
-    decode_place,
-    has_git,
-    load_choices,
-)
-from ctxstats.store.repositories import (
-    existing_repositories,
-    find_repository,
-    first_commit_at,
-    remote_at,
-)
+from ctxstats.store import derived, lifecycle, log, repositories
+from ctxstats.store import projects as stored_projects
+from ctxstats.store.projects import PROJECTS_GROUPED, GroupingInputs, has_git
+from ctxstats.store.repositories import find_repository, first_commit_at, remote_at
 from ctxstats.store.rows import Rows
 from msgspec.structs import replace
 
 logger = logging.getLogger(__name__)
 
+_Places = dict[str, Place]  # By the JSON that is stored.
+
 
 class _Grouping(NamedTuple):
-    projects: list[tuple[str, str, str]]
-    """Rows of a project's folder, its label, and one of its places as stored."""
-    found: dict[str, RepositoryFound]
-    """The repository of each deleted worktree that git still lists, by stored place."""
-    note: Identified
+    projects: list[tuple[str, str, str]]  # A project's folder, its label and one stored place.
+    found: dict[str, RepositoryFound]  # The result of `_listed_worktrees`.
+    inputs: GroupingInputs
 
 
-async def identify_projects(writer: Writer, paths: Paths) -> None:
+async def group_projects(writer: Writer, paths: Paths) -> None:
     """Group all sessions' places into projects, and store the result."""
     async with writer.transaction() as db:
         grouping = await to_thread.run_sync(_group, await derived.places(db), paths)
         await derived.write_projects(db, grouping.projects)
-        await _append_as_events(db, writer, grouping.found)
-        await log.set_note(db, IDENTIFIED, msgspec.json.encode(grouping.note).decode())
+        # Store the repositories of deleted worktrees as events, before git prunes its list of them.
+        rows, numbers = Rows(), {}
+        for place, event in grouping.found.items():
+            for session, number in (await derived.sessions_at(db, place)).items():
+                rows.add_event(session, event, writer.settings.rules.version)
+                numbers[session] = number
+        await lifecycle.mark_stale(db, numbers)
+        await log.append_events(db, rows, numbers)
+        writer.unload(numbers)
+        await db.set_note(PROJECTS_GROUPED, msgspec.json.encode(grouping.inputs).decode())
 
 
 def drop_choices(
@@ -78,13 +73,11 @@ def drop_choices(
     gone -= {key for project in before if project.folder in folders for key in project.keys}
     in_use, warnings = {name.strip().casefold() for name in excluded}, []
     try:
-        with changing_choices(paths) as choices:
+        with stored_projects.changing_choices(paths) as choices:
             choices.apart = [each for each in choices.apart if path_key(each) not in gone]
             choices.joined = {a: b for a, b in choices.joined.items() if path_key(a) not in gone}
             for folder in [each for each in choices.names if path_key(each) in gone]:
-                if kept := [
-                    name for name in choices.names.pop(folder) if name.casefold() in in_use
-                ]:
+                if kept := [n for n in choices.names.pop(folder) if n.casefold() in in_use]:
                     choices.names[folder] = kept
                     warnings.append(
                         f"{paths.project_choices} keeps the name {kept[-1]} and its folder, "
@@ -95,28 +88,16 @@ def drop_choices(
     return warnings
 
 
-async def _append_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFound]) -> None:
-    """Store the repositories of deleted worktrees as events, before git prunes its list of them."""
-    rows, numbers = Rows(), {}
-    for place, event in found.items():
-        for session, number in (await derived.sessions_at(db, place)).items():
-            rows.add_event(session, event, writer.settings.rules.version)
-            numbers[session] = number
-    await lifecycle.mark_stale(db, numbers)
-    await log.append_events(db, rows, numbers)
-    writer.unload(numbers)
-
-
 def _group(stored: list[str], paths: Paths) -> _Grouping:
-    stamp = choices_stamp(paths)
+    stamp = stored_projects.choices_stamp(paths)
     try:
-        choices = load_choices(paths)
+        choices = stored_projects.load_choices(paths)
     except UserError as error:
         # Recording goes on. `projects` and `team push` refuse to, and say why.
         logger.warning("%s", error)
         choices = ProjectChoices()
-    places = {text: decode_place(text) for text in stored}
-    existing = existing_repositories(places.values())
+    places: _Places = {text: stored_projects.decode_place(text) for text in stored}
+    existing = repositories.existing_repositories(places.values())
     found = _listed_worktrees(places, existing)
     for text, event in found.items():
         places[text] = replace(
@@ -124,27 +105,22 @@ def _group(stored: list[str], paths: Paths) -> _Grouping:
         )
     moved = _moved_from_reused_folders(places, existing)
     places = _with_first_commits(places, existing)
-    note = Identified(stamp, _clones(places.values()))
+    inputs = GroupingInputs(stamp, _clones(places.values()))
     for text, folder in moved.items():
         places[text] = replace(places[text], folder=folder, is_above=False)
     projects = group_into_projects(set(places.values()), existing, choices, os.path.expanduser("~"))
     of_place = {place: project for project in projects for place in project.places}
     rows = [(of_place[place].folder, of_place[place].label, text) for text, place in places.items()]
-    return _Grouping(rows, found, note)
+    return _Grouping(rows, found, inputs)
 
 
-def _listed_worktrees(
-    places: dict[str, Place], existing: Collection[str]
-) -> dict[str, RepositoryFound]:
-    """Return the repository of each place in a deleted worktree that git still lists.
-
-    A folder that exists is skipped, since a repository's list is no proof that it owns it.
-    """
+def _listed_worktrees(places: _Places, existing: Collection[str]) -> dict[str, RepositoryFound]:
+    """Return the repository of each place in a deleted worktree that git still lists."""
     unplaced = {text: place for text, place in places.items() if place.is_above or not place.probed}
     mains = defaultdict(set)
     for main in existing if unplaced else ():
         for top in worktrees_of(main):
-            if not os.path.exists(top):
+            if not os.path.exists(top):  # The list is no proof that it owns a folder that exists.
                 mains[top].add(main)
     found = {}
     for text, place in unplaced.items():
@@ -154,13 +130,8 @@ def _listed_worktrees(
     return found
 
 
-def _moved_from_reused_folders(
-    places: dict[str, Place], existing: Collection[str]
-) -> dict[str, str]:
-    """Return, by stored place, where its repository is now, if another has taken its folder.
-
-    One that only changed its remote has the first commit of its clones, and keeps its sessions.
-    """
+def _moved_from_reused_folders(places: _Places, existing: Collection[str]) -> dict[str, str]:
+    """Return where each place's repository is now, if another has taken its folder."""
     identities = {
         text: identity
         for text, place in places.items()
@@ -178,12 +149,13 @@ def _moved_from_reused_folders(
         folder = places[text].folder
         if len(holders[identity]) > 1 and has_git(folder) and not has(folder, identity):
             clones = [each for each in sorted(holders[identity]) if has(each, identity)]
+            # One that only changed its remote has its clones' first commit, and keeps its sessions.
             if clones and first_commit_at(folder) not in map(first_commit_at, clones):
                 moved[text] = clones[0]
     return moved
 
 
-def _with_first_commits(places: dict[str, Place], existing: Collection[str]) -> dict[str, Place]:
+def _with_first_commits(places: _Places, existing: Collection[str]) -> _Places:
     """Add the first commit to places whose repository may have moved and then got a remote."""
     moved = {
         last_name(place.folder)
@@ -204,6 +176,4 @@ def _clones(places: Collection[Place]) -> dict[str, bool]:
     for place in places:
         for identity in filter(None, (place.remote, place.first_commit) if place.probed else ()):
             holders[identity].add(place.folder)
-    return {
-        folder: has_git(folder) for same in holders.values() if len(same) > 1 for folder in same
-    }
+    return {each: has_git(each) for same in holders.values() if len(same) > 1 for each in same}

@@ -5,6 +5,7 @@ import time
 import traceback
 from collections.abc import Callable
 from functools import partial
+from sqlite3 import Connection
 from typing import NamedTuple
 
 from ctxstats.daemon.commit_probe import check_commits
@@ -20,30 +21,24 @@ from ctxstats.store.sessions import load_text
 
 class RecomputeResult(NamedTuple):
     session: Revision
-    rows: DerivedRows | None
-    """None if a bug stopped the computation."""
-    probed: list[AnyEvent]
-    """New events from the probes, for the writer to append."""
-    error: str = ""
-    """The traceback, for the writer to log: a worker has no log."""
+    rows: DerivedRows | None  # None if a bug stopped the computation.
+    probed: list[AnyEvent]  # New events from the probes, for the writer to append.
+    error: str = ""  # The traceback, for the writer to log: a worker has no log.
     ended: bool = False
 
 
-def recompute(
-    stale: Revision, load: Callable[[], Session], db: sqlite3.Connection
-) -> RecomputeResult:
+def recompute(stale: Revision, load: Callable[[], Session], db: Connection) -> RecomputeResult:
     """Run the probes on a session, and compute all its derived rows. Nothing is written."""
     try:
-        return _recompute(stale, load(), partial(load_text, db, stale.id), time.time())
+        return _recompute(stale, load(), partial(load_text, db, stale.id))
     except sqlite3.Error:
         raise  # The store is at fault and not the session, which stays stale.
     except Exception:  # noqa: BLE001 (one session must not stop the others)
         return RecomputeResult(stale, None, [], traceback.format_exc())
 
 
-def _recompute(
-    stale: Revision, session: Session, text_of: TextLookup, now: float
-) -> RecomputeResult:
+def _recompute(stale: Revision, session: Session, text_of: TextLookup) -> RecomputeResult:
+    now = time.time()
     probed = probe(session, now, text_of)
     # This probe comes last, since it needs the project.
     commits = check_commits(session, now)

@@ -4,26 +4,25 @@ The daemon has one for as long as it runs. With no daemon, a command opens its o
 """
 
 import logging
-import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from sqlite3 import Connection
 
 import anyio
+from anyio import to_thread
 from ctxstats.core import spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.ingest import spool
-from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.listeners import Listener
 from ctxstats.daemon.listeners.alerts import Alerts
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.daemon.listeners.status_file import StatusFile
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.listeners.team_push import TeamPushes
-from ctxstats.daemon.project_grouping import identify_projects
+from ctxstats.daemon.project_grouping import group_projects
 from ctxstats.daemon.state_folder import network_warning, remove_leftovers, save_initial_scope
 from ctxstats.daemon.tailer import Tailer
 from ctxstats.daemon.writer import Writer
@@ -32,17 +31,18 @@ from ctxstats.hooks.install import scope
 from ctxstats.settings.loading import PriceLookup, Settings
 from ctxstats.settings.stamp import settings_stamp
 from ctxstats.signals import price_list
-from ctxstats.store import bookkeeping, derived, lifecycle, log
+from ctxstats.store import bookkeeping, derived, lifecycle
 from ctxstats.store.connection import connect
 from ctxstats.store.database import open_for_reading
-from ctxstats.store.projects import are_identified
+from ctxstats.store.lock import is_in_place
+from ctxstats.store.projects import is_grouping_current
 from ctxstats.store.redacting import add_secrets
+from ctxstats.store.rows import Batch
 from ctxstats.store.sessions import load_report
 
 logger = logging.getLogger(__name__)
 
-_MAX_INLINE_SESSIONS = 25
-"""More stale sessions than this go to the backlog's worker processes."""
+_MAX_INLINE_SESSIONS = 25  # More stale sessions than this go to the backlog's worker processes.
 
 
 class Recorder:
@@ -58,35 +58,26 @@ class Recorder:
     ) -> None:
         self.paths = paths
         self.writer = writer
-        self.read_db = read_db
-        """A read-only connection, which sees only what has been committed."""
+        self.read_db = read_db  # Read-only, so it sees only what has been committed.
         self.listeners = listeners
         self.runtime_data = RuntimeData(paths)
-        self.backlog = Backlog(writer, paths.database)
+        self.backlog = Backlog(writer)
         self.tailer = Tailer(paths, writer, self.backlog, tailer_db)
-        self.warning: str | None = None
-        """What is wrong with the settings, for the next command to show."""
+        self.warning: str | None = None  # What is wrong with the settings, for the next command.
         self.pruning_lock = anyio.Lock()
+        self.redaction_lock = anyio.Lock()
         self._store_file = paths.database.stat()
         self._stamp = ""
         self._settings_lock = anyio.Lock()
         self._spool_lock = anyio.Lock()
         self._recompute_lock = anyio.Lock()
-        self.redaction_lock = anyio.Lock()
 
     @property
     def store_is_in_place(self) -> bool:
-        """Whether the file that we write to is still the store, and not moved or deleted."""
-        try:
-            return os.path.samestat(self._store_file, self.paths.database.stat())
-        except OSError:
-            return False
+        return is_in_place(self._store_file, self.paths.database)
 
     async def catch_up(self, *, sweep: bool) -> None:
-        """Record all that is waiting, and recompute. Large amounts go to the backlog.
-
-        With `sweep`, look at every log and not only at those known to have changed.
-        """
+        """Record and recompute what waits, or pass it to the backlog. A sweep checks every log."""
         await self.ingest_spool()
         if not sweep:
             self.tailer.notice_unwatched()
@@ -99,11 +90,11 @@ class Recorder:
     async def ingest_spool(self) -> None:
         """Record the spool's files, and delete each once its events are committed."""
         async with self._spool_lock:
-            files = await anyio.to_thread.run_sync(spool.pending_files, self.paths.spool)
+            files = await to_thread.run_sync(spool.pending_files, self.paths.spool)
             # Reload after the listing, so that `text = false` holds for the very next event.
             await self.reload_settings()
             while files and self.store_is_in_place:
-                batch, taken = await anyio.to_thread.run_sync(self._read_spool, files)
+                batch, taken = await to_thread.run_sync(self._read_spool, files)
                 events = (event for own in batch.events.values() for event in own)
                 logs = {e.log for e in events if isinstance(e, SessionMetadata) and e.log}
                 await self.tailer.follow_sessions(logs)
@@ -114,30 +105,26 @@ class Recorder:
                 spool_limit.count_dropped(self.paths, batch.empty_payloads)
 
     async def recompute_stale(self, *, everything: bool) -> None:
-        """Recompute stale sessions, regroup projects, and tell listeners of idle sessions.
-
-        Without `everything`, a running session is left until it is due.
-        """
+        """Recompute stale sessions, regroup projects, and tell listeners of idle sessions."""
         await self.tailer.note_rereading_done()
         await self.tailer.read_titles()
         async with self._recompute_lock:
             running, now = self.writer.running, time.monotonic()
             stale = await self.writer.stale_sessions()
-            for each in stale:
+            for each in stale:  # Without `everything`, a running session is left until it is due.
                 if each.id in running and (everything or running[each.id].recompute_at <= now):
                     await self.writer.recompute(each)
             # Ask again, since recomputing a fork can make its parent stale.
-            others = stale and [
-                s for s in await self.writer.stale_sessions() if s.id not in running
-            ]
+            stale = stale and await self.writer.stale_sessions()
+            others = [each for each in stale if each.id not in running]
             if len(others) > _MAX_INLINE_SESSIONS and not self.backlog.busy:
                 self.backlog.add()
             for each in [] if self.backlog.busy else others:
                 await self.writer.recompute(each)
             # Don't regroup projects after each batch of an import, unless somebody asks.
             may_regroup = everything or not self.backlog.busy
-            if may_regroup and not are_identified(self.read_db, self.paths):
-                await identify_projects(self.writer, self.paths)
+            if may_regroup and not is_grouping_current(self.read_db, self.paths):
+                await group_projects(self.writer, self.paths)
             await self._notify_idle_sessions()
 
     async def reload_settings(self) -> None:
@@ -148,9 +135,8 @@ class Recorder:
                 self._stamp = stamp
 
     def _read_spool(self, files: list[str]) -> tuple[Batch, list[str]]:
-        return spool.read_batch(
-            files, self.writer.settings.rules, time.time(), scope.load(self.paths)
-        )
+        rules = self.writer.settings.rules
+        return spool.read_batch(files, rules, time.time(), scope.load(self.paths))
 
     async def _load_settings(self, stamp: str) -> None:
         """Put new settings in force, and mark every session stale if its readings could differ."""
@@ -168,9 +154,9 @@ class Recorder:
             self.writer.running.clear()
             if bookkeeping.read_note(self.read_db, "readings_version") != version:
                 await derived.invalidate_all(db)
-                await log.set_note(db, "readings_version", version)
-            await log.set_note(db, "reader_version", settings.rules.version)
-            await log.set_note(db, "settings_stamp", "" if self.warning else stamp)
+                await db.set_note("readings_version", version)
+            await db.set_note("reader_version", settings.rules.version)
+            await db.set_note("settings_stamp", "" if self.warning else stamp)
 
     async def _notify_idle_sessions(self) -> None:
         """Tell the listeners of each session that has ended or gone quiet since they last heard."""
@@ -180,10 +166,10 @@ class Recorder:
             async with self.writer.transaction() as db:
                 report = load_report(self.read_db, session)
                 for listener in self.listeners:
-                    if found := await anyio.to_thread.run_sync(listener.secrets_of, report.session):
-                        self.writer.unload(await add_secrets(db, session, found))
+                    if found := await to_thread.run_sync(listener.secrets_of, report.session):
+                        self.writer.unload(await add_secrets(db, {session}, set(found)))
                     try:
-                        await anyio.to_thread.run_sync(listener.on_session_idle, report, config)
+                        await to_thread.run_sync(listener.on_session_idle, report, config)
                     except Exception as error:  # noqa: BLE001 (it must not stop the others)
                         # Shorten the id, which `store forget` can't remove from a log.
                         cause = f"{type(error).__name__}: {error}".replace(session, session[:8])
@@ -211,6 +197,5 @@ async def open_recorder(
             # On a full disk, questions and pruning must still work.
             with suppress(UserError):
                 save_initial_scope(paths, read_db)
-            yield Recorder(
-                paths, Writer(db, settings, paths.database), listeners, read_db, tailer_db
-            )
+            writer = Writer(db, settings, paths.database)
+            yield Recorder(paths, writer, listeners, read_db, tailer_db)

@@ -32,10 +32,7 @@ class Recovery(NamedTuple):
 
 
 def recover(paths: Paths) -> Recovery:
-    """Recover the store, stopping any daemon.
-
-    The damaged store stays in place until the last step, so an interrupted run can be repeated.
-    """
+    """Recover the store, stopping any daemon. It is replaced last, so a rerun is always safe."""
     scratch = paths.recovering
     with _take_lock(paths).held():
         kept_as = _unused_name(paths)

@@ -11,7 +11,7 @@ from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
 from ctxstats.daemon.text_cleanup import clear_old_text
 from ctxstats.daemon.writer import Writer
-from ctxstats.store import cleanup, connection, forgetting, log, prune_history, pruning
+from ctxstats.store import cleanup, connection, forgetting, prune_history, pruning
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.connection import Db
 from ctxstats.store.database import open_for_reading
@@ -44,9 +44,8 @@ def _due_prune(recorder: Recorder) -> Prune | None:
     with closing(open_for_reading(recorder.paths.database)) as db:
         plan = plan_prune(db, limits, now)
         moves_with_clock = plan.is_held_back or plan.limit == limits.age_name
-        if moves_with_clock and any(
-            _is_too_soon(plan, last) for last in prune_history.prune_records(db)
-        ):
+        records = prune_history.prune_records(db) if moves_with_clock else []
+        if any(_is_too_soon(plan, last) for last in records):
             return None
     runtime = recorder.runtime_data.sessions_before(limits.before) if limits.before else None
     sessions = [loss.session for loss in plan.losses]
@@ -54,10 +53,7 @@ def _due_prune(recorder: Recorder) -> Prune | None:
 
 
 def _is_too_soon(plan: PrunePlan, last: PruneRecord) -> bool:
-    """Return whether the plan only moves the last cut-off on by less than a day.
-
-    Each prune rewrites the store's file, so a cut-off follows the clock a day at a time.
-    """
+    """Return whether the cut-off moves by less than a day, which is not worth a rewrite."""
     has_older = any(loss.oldest_at < last.before for loss in plan.losses)
     return last.limit == plan.limit and plan.before < last.before + DAY and not has_older
 
@@ -103,13 +99,13 @@ async def _set_cutoffs(recorder: Recorder, operation: Prune) -> None:
         if await pruning.prune_samples(db, operation.before):
             await cleanup.mark_text_changed(db, [])
         if operation.sessions:
-            await log.set_note(db, prune_history.UNFINISHED, operation.limit)
+            await db.set_note(prune_history.UNFINISHED, operation.limit)
             await _add_record(recorder, db, PruneRecord(operation.limit, operation.before))
 
 
 async def _add_record(recorder: Recorder, db: Db, entry: PruneRecord) -> None:
     entry.last_at = time.time()
-    await log.set_note(db, prune_history.RECORD, prune_history.record_with(recorder.read_db, entry))
+    await db.set_note(prune_history.RECORD, prune_history.record_with(recorder.read_db, entry))
 
 
 async def _record_earlier_pruning(recorder: Recorder) -> None:
@@ -118,7 +114,7 @@ async def _record_earlier_pruning(recorder: Recorder) -> None:
         return
     if records := prune_history.prune_records(recorder.read_db):
         async with recorder.writer.transaction() as db:
-            await log.set_note(db, prune_history.RECORD, json.encode(records).decode())
+            await db.set_note(prune_history.RECORD, json.encode(records).decode())
 
 
 async def _finish_pruning(recorder: Recorder) -> int:
@@ -135,7 +131,7 @@ async def _finish_pruning(recorder: Recorder) -> int:
             await _add_record(recorder, db, PruneRecord(limit, 0, texts=texts))
     await _reclaim_space(writer)
     async with writer.transaction() as db:
-        await log.drop_note(db, prune_history.UNFINISHED)
+        await db.drop_note(prune_history.UNFINISHED)
     return count
 
 

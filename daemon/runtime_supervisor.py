@@ -46,19 +46,12 @@ def _restart_loop(paths: Paths, stopping: threading.Event) -> None:
 
 
 def _run_once(paths: Paths, stopping: threading.Event) -> bool:
-    """Run the server until it exits or is told to stop, and return whether it failed.
-
-    The server exits when its input closes, so it can't outlive a killed daemon.
-    """
+    """Run the server until it exits or is told to stop, and return whether it failed."""
     try:
         with open(paths.log, "ab") as log:
-            child = subprocess.Popen(
-                server_command(paths, "serve"),
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-            )
+            command, pipe = server_command(paths, "serve"), subprocess.PIPE
+            # The server exits when its input closes, so it can't outlive a killed daemon.
+            child = subprocess.Popen(command, stdin=pipe, stdout=log, stderr=log, cwd="/")
     except OSError as error:
         logger.warning("The runtime could not start: %s", error)
         return True

@@ -5,37 +5,25 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import anyio
 import msgspec
 from anyio.abc import SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 from ctxstats import __version__
+from ctxstats.core import protocol
 from ctxstats.core.errors import UserError
 from ctxstats.core.install_info import installed_at
-from ctxstats.core.protocol import (
-    AWAIT_CHANGE,
-    MAX_MESSAGE_BYTES,
-    TOO_LONG,
-    Changed,
-    Done,
-    Failed,
-    Hello,
-    Message,
-    Operation,
-    encode,
-)
+from ctxstats.core.protocol import AWAIT_CHANGE, Done, Failed, Hello, Message, Operation, encode
 from ctxstats.daemon.operations import SendProgress, run_operation
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.store.database import explain_error
+from ctxstats.store.lock import is_in_place
 
 logger = logging.getLogger(__name__)
 
-_MAX_CLIENTS = 128
-"""The most connections at once. macOS allows 256 open files, and running out ends the server."""
-
+_MAX_CLIENTS = 128  # macOS allows 256 open files, and running out ends the server.
 _REQUEST_SECONDS = 10
 _HEARTBEAT_SECONDS = 1
 _DISCONNECTS = (anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError)
@@ -46,6 +34,7 @@ class Server:
 
     def __init__(self, recorder: Recorder, periodic: PeriodicTasks) -> None:
         self._recorder = recorder
+        self._paths = recorder.paths
         self._periodic = periodic
         self.hello = Hello(os.getpid(), __version__, installed_at(), time.time())
         self._socket_file: os.stat_result | None = None
@@ -53,16 +42,11 @@ class Server:
 
     @property
     def is_reachable(self) -> bool:
-        """Whether the socket's file is still ours, and not deleted or another daemon's."""
-        try:
-            found = self._recorder.paths.socket.stat()
-        except OSError:
-            return False
-        return self._socket_file is not None and os.path.samestat(found, self._socket_file)
+        return self._socket_file is not None and is_in_place(self._socket_file, self._paths.socket)
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
-        path = self._recorder.paths.socket
-        self._recorder.paths.create_socket_folder()
+        path = self._paths.socket
+        self._paths.create_socket_folder()
         path.unlink(missing_ok=True)
         async with await anyio.create_unix_listener(path, mode=0o600) as listener:
             self._socket_file = path.stat()
@@ -70,14 +54,11 @@ class Server:
             try:
                 await listener.serve(self._serve)
             finally:
-                self._remove_socket(path)
-
-    def _remove_socket(self, path: Path) -> None:
-        with suppress(OSError):
-            if self.is_reachable:
-                path.unlink()
-            if path.parent != self._recorder.paths.state:
-                path.parent.rmdir()
+                with suppress(OSError):
+                    if self.is_reachable:
+                        path.unlink()
+                    if path.parent != self._paths.state:
+                        path.parent.rmdir()
 
     async def _serve(self, stream: SocketStream) -> None:
         self._clients += 1
@@ -102,9 +83,9 @@ class Server:
         lines = BufferedByteReceiveStream(stream)
         try:
             with anyio.fail_after(_REQUEST_SECONDS):
-                line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
+                line = await lines.receive_until(b"\n", protocol.MAX_MESSAGE_BYTES)
         except anyio.DelimiterNotFound:
-            await send(Failed(TOO_LONG))
+            await send(Failed(protocol.TOO_LONG))
             return
         if line == AWAIT_CHANGE:
             await self._serve_subscriber(lines, stream)
@@ -122,24 +103,18 @@ class Server:
         except UserError as error:
             return Failed(str(error))
         except sqlite3.DatabaseError as error:
-            return Failed(str(explain_error(self._recorder.paths.database, error)))
+            return Failed(str(explain_error(self._paths.database, error)))
         except Exception as error:  # One operation must not stop the daemon.
             logger.exception("%s failed", type(operation).__name__)
-            return Failed(f"The daemon failed ({error!r}). See {self._recorder.paths.log}.")
+            return Failed(f"The daemon failed ({error!r}). See {self._paths.log}.")
 
-    async def _serve_subscriber(
-        self, requests: BufferedByteReceiveStream, stream: SocketStream
-    ) -> None:
-        """Answer each AWAIT_CHANGE after the next commit, until the subscriber disconnects.
-
-        A subscriber reads the store itself, and asks again when it is ready. So nothing is queued
-        for a slow one, and the writer never waits for it.
-        """
+    async def _serve_subscriber(self, lines: BufferedByteReceiveStream, out: SocketStream) -> None:
+        """Answer each AWAIT_CHANGE after the next commit. Nothing queues up for a slow client."""
         while True:
             # Take the event first, so that a commit while the subscriber reads is not missed.
             commit = self._recorder.writer.next_commit()
-            await stream.send(encode(Changed()))
-            if await requests.receive_exactly(len(AWAIT_CHANGE) + 1) != AWAIT_CHANGE + b"\n":
+            await out.send(encode(protocol.Changed()))
+            if await lines.receive_exactly(len(AWAIT_CHANGE) + 1) != AWAIT_CHANGE + b"\n":
                 return
             with anyio.move_on_after(_HEARTBEAT_SECONDS):
                 await commit.wait()

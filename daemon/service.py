@@ -56,10 +56,7 @@ def run_daemon(paths: Paths, *, take_over: bool) -> None:
 
 
 def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
-    """Take the writer's lock, replacing a daemon that is older or hangs.
-
-    Returns False if a running daemon is to keep it.
-    """
+    """Take the lock, replacing an older or hung daemon. Return False if a daemon is to keep it."""
     began = time.monotonic()
     silent_since: dict[int, float] = {}
     while not lock.try_acquire("starting"):

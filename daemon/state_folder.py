@@ -15,8 +15,7 @@ from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping
 
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
-_DRAFT_SECONDS = 3600
-"""The age at which a report's draft is deleted. A younger one may still be in use."""
+_DRAFT_SECONDS = 3600  # A younger draft of a report may still be in use.
 
 
 def remove_leftovers(paths: Paths) -> None:
@@ -67,9 +66,7 @@ def _mounts() -> dict[str, str]:
     """Return the file system type of each mount point."""
     try:
         if os.path.exists("/proc/mounts"):
-            rows = [
-                line.split() for line in os.fsdecode(Path("/proc/mounts").read_bytes()).splitlines()
-            ]
+            rows = map(str.split, os.fsdecode(Path("/proc/mounts").read_bytes()).splitlines())
             return {row[1].replace("\\040", " "): row[2] for row in rows if len(row) > 2}
         listing = subprocess.run(["/sbin/mount"], capture_output=True, timeout=5, check=False)
     except (OSError, subprocess.TimeoutExpired):

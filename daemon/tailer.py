@@ -8,52 +8,38 @@ from itertools import islice
 from sqlite3 import Connection
 
 import anyio
+from anyio import to_thread
 from ctxstats.clients.claude.locations import log_root
 from ctxstats.clients.registry import host_app_at, log_suffixes
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.backlog import Backlog
-from ctxstats.daemon.ingest.batch import Batch
-from ctxstats.daemon.ingest.discovery import (
-    LogFile,
-    changed_logs,
-    find_logs,
-    is_transcript,
-    session_logs,
-)
+from ctxstats.daemon.ingest import discovery
+from ctxstats.daemon.ingest import sweep as sweeps
+from ctxstats.daemon.ingest.discovery import LogFile, changed_logs, find_logs, session_logs
 from ctxstats.daemon.ingest.logfile import read_next
-from ctxstats.daemon.ingest.sweep import (
-    REREAD_BY,
-    followed_roots,
-    is_below,
-    outdated_imports,
-    sweep_logs,
-)
+from ctxstats.daemon.ingest.sweep import REREAD_BY, followed_roots, is_below, sweep_logs
 from ctxstats.daemon.ingest.title_index import indexes_beside, is_title_index, read_titles
 from ctxstats.daemon.writer import Writer
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping, lifecycle, log
+from ctxstats.store.rows import Batch
 
 _MAX_INLINE_BYTES = 4_000_000
 _MAX_INLINE_FILES = 100
 _MAX_CHEAP_SWEEP_FILES = 500
 _CHUNK_BYTES = 500_000
-_LISTING_SHARE = 0.01
-"""The largest share of the daemon's time that goes to listing subagents' logs unasked."""
+_LISTING_SHARE = 0.01  # The most of the daemon's time that goes to listing subagents' logs.
 
 
 class Tailer:
-    """Reads small changes itself, and passes large ones to the backlog.
-
-    It needs a read connection of its own: it reads in threads, and meanwhile anyone who shared the
-    connection would see an old snapshot.
-    """
+    """Reads small changes itself, and passes large ones to the backlog."""
 
     def __init__(self, paths: Paths, writer: Writer, backlog: Backlog, db: Connection) -> None:
         self._paths = paths
         self._scope = scope.load(paths)
         self._writer = writer
         self._backlog = backlog
-        self._db = db
+        self._db = db  # Not shared: while a thread reads, other users would see an old snapshot.
         self._noticed: set[str] = set()
         self._watched: set[str] = set()
         self._imported_indexes: set[str] = set()
@@ -91,13 +77,11 @@ class Tailer:
             self._roots.update(dict.fromkeys(wider, since))
 
     async def follow_sessions(self, transcripts: Iterable[str]) -> None:
-        """Remember where hooked sessions write their logs, before their spool files are deleted.
-
-        The logs beside them wait for an `import`: the hooks may be meant for one project alone.
-        """
-        for transcript in filter(is_transcript, transcripts):
+        """Remember where hooked sessions write their logs, before their spool files are deleted."""
+        for transcript in filter(discovery.is_transcript, transcripts):
             self._noticed.add(os.path.realpath(transcript))
             root = log_root(transcript)
+            # The logs beside it wait for an `import`: the hooks may be meant for one project alone.
             await self.follow([root], since=0 if root == transcript else math.inf)
 
     async def read_new(self, *, sweep: bool = False, asked: bool = True) -> None:
@@ -127,14 +111,14 @@ class Tailer:
     async def read_history(self, places: list[str]) -> int:
         """Read all that is new in these places, or queue it. Return the number of logs."""
         async with self._lock:
-            logs = await anyio.to_thread.run_sync(self._logs_to_import, places)
+            logs = await to_thread.run_sync(self._logs_to_import, places)
             fresh = [each for each in logs if not self._backlog.holds(each.path)]
             # Workers take longer to start than a few small logs take to read.
             if _split(fresh)[1]:
                 self._backlog.add(fresh)
             else:
                 while fresh:
-                    batch = await anyio.to_thread.run_sync(self._read_batch, fresh)
+                    batch = await to_thread.run_sync(self._read_batch, fresh)
                     await self._writer.append(batch.rows)
         return len(logs)
 
@@ -145,7 +129,7 @@ class Tailer:
         async with self._lock:
             if indexes := self._imported_indexes | indexes_beside(self.followed):
                 rules = self._writer.settings.rules
-                batch = await anyio.to_thread.run_sync(read_titles, self._db, indexes, rules)
+                batch = await to_thread.run_sync(read_titles, self._db, indexes, rules)
                 if batch.rows:
                     await self._writer.append(batch.rows)
                 self._imported_indexes.clear()
@@ -155,9 +139,9 @@ class Tailer:
         reader = self._writer.settings.rules.version
         if self._swept_by == reader != self._reread_by and not self._backlog.busy:
             async with self._lock:
-                if not await anyio.to_thread.run_sync(outdated_imports, self._db, reader):
+                if not await to_thread.run_sync(sweeps.outdated_imports, self._db, reader):
                     async with self._writer.transaction() as db:
-                        await log.set_note(db, REREAD_BY, reader)
+                        await db.set_note(REREAD_BY, reader)
                     self._reread_by = reader
 
     async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
@@ -171,12 +155,12 @@ class Tailer:
         transcripts = {each for folder, each in places if self._scope.admits(folder, each)}
         if not (sweep or noticed or transcripts):
             return
-        logs = await anyio.to_thread.run_sync(self._changed_logs, transcripts, noticed, sweep)
+        logs = await to_thread.run_sync(self._changed_logs, transcripts, noticed, sweep)
         small, rest = _split([each for each in logs if not self._backlog.holds(each.path)])
         if rest:
             self._backlog.add(rest)
         while small:
-            await self._writer.record(await anyio.to_thread.run_sync(self._read_batch, small))
+            await self._writer.record(await to_thread.run_sync(self._read_batch, small))
 
     def _changed_logs(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
         reader = self._writer.settings.rules.version
@@ -196,10 +180,7 @@ class Tailer:
         return list({each.path: each for each in found}.values())
 
     def _logs_to_import(self, places: list[str]) -> list[LogFile]:
-        """Return the logs in these places that have changed, or could not be opened last time.
-
-        Those are tried again because `chmod` changes neither size nor mtime.
-        """
+        """Return the logs that have changed, or were unreadable: `chmod` changes no mtime."""
         logs = [each for place in places for each in find_logs(place)]
         self._imported_indexes |= indexes_beside(each.path for each in logs)
         logs = [each for each in logs if not is_title_index(each.path)]

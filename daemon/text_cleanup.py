@@ -9,13 +9,12 @@ from anyio import to_thread
 from ctxstats.core.errors import UserError
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
-from ctxstats.store import cleanup, connection, log, prune_history, redacting
+from ctxstats.store import cleanup, connection, prune_history, redacting
 from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
 from ctxstats.store.log_file import redact_log_files
 from ctxstats.store.sessions import last_seen, load_report
 
 _SESSIONS_PER_STEP = 20
-"""How many sessions' files are rewritten while live events wait."""
 
 
 async def clear_old_text(recorder: Recorder) -> list[str]:
@@ -67,7 +66,7 @@ async def _rewrite_store(recorder: Recorder) -> list[str]:
         async with recorder.writer.exclusively() as db:
             if not await connection.rewrite_file(db):
                 return ["Another program is reading the store: old pages stay until it stops."]
-            await log.drop_note(db, cleanup.REWRITE_PENDING)
+            await db.drop_note(cleanup.REWRITE_PENDING)
     except sqlite3.OperationalError as error:
         return [
             f"Old pages stay in the store's file ({error}). With room for two copies of it, "
@@ -77,10 +76,7 @@ async def _rewrite_store(recorder: Recorder) -> list[str]:
 
 
 async def redact_again(recorder: Recorder) -> list[str]:
-    """Apply the current redaction rules to what an earlier release stored, if that is pending.
-
-    Returns warnings. `clear_old_text` then clears the traces of what was masked.
-    """
+    """Redact what an earlier release stored, if that is pending, and return warnings."""
     async with recorder.redaction_lock:
         if read_note(recorder.read_db, REDACTION_PENDING) is None:
             return []
@@ -94,7 +90,7 @@ async def redact_again(recorder: Recorder) -> list[str]:
             await redacting.redact_samples(db)
             # The summaries of pruned sessions still quote text that is no longer in the store.
             await cleanup.mark_text_changed(db, prune_history.pruned_sessions(recorder.read_db))
-            await log.drop_note(db, REDACTION_PENDING)
+            await db.drop_note(REDACTION_PENDING)
         return warnings
 
 
@@ -106,5 +102,5 @@ async def _redact_next_session(recorder: Recorder) -> bool:
             return False
         number, session = found
         recorder.writer.unload(await redacting.redact_again(db, session, number))
-        await log.set_note(db, REDACTION_PENDING, str(number))
+        await db.set_note(REDACTION_PENDING, str(number))
     return True

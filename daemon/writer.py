@@ -12,7 +12,6 @@ from pathlib import Path
 import anyio
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import sync_to_disk
-from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.logfile import is_finished
 from ctxstats.daemon.recompute import RecomputeResult, recompute
 from ctxstats.events.types import AnyEvent, Compacted, Lifecycle, Step
@@ -22,22 +21,19 @@ from ctxstats.signals.compute import compute_overview, compute_streamed
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
 from ctxstats.store import copies, derived, lifecycle, log, owners
-from ctxstats.store.connection import Db, empty_wal, transaction, wal_size
-from ctxstats.store.database import open_for_reading, wal_of
+from ctxstats.store.connection import Db, empty_wal, transaction
+from ctxstats.store.database import open_for_reading, wal_of, wal_size
 from ctxstats.store.lifecycle import Revision
 from ctxstats.store.replay import SESSION_ROWS, build_session
-from ctxstats.store.rows import Rows, events_of
+from ctxstats.store.rows import Batch, Rows, events_of
 
 logger = logging.getLogger(__name__)
 
 _RECOMPUTE_SECONDS = 3
-_RECOMPUTE_SHARE = 0.02
-"""The largest share of the daemon's time that goes to recomputing one running session."""
-
+_RECOMPUTE_SHARE = 0.02  # The most of the daemon's time that one running session may take.
 _MAX_WAL_BYTES = 128_000_000
 _UNLOAD_SECONDS = 600
-_HISTORY_SECONDS = 3600
-"""A session that no hook saw counts as old history after this long."""
+_HISTORY_SECONDS = 3600  # A session that no hook saw counts as old history after this long.
 
 
 @dataclass
@@ -45,8 +41,7 @@ class RunningSession:
     """A session that is kept in memory for streaming. Its times are monotonic."""
 
     session: Session
-    copied: set[tuple[str, str]]
-    """The kind and id of each event that another session owns, to skip when it is read again."""
+    copied: set[tuple[str, str]]  # The events that another session owns, to skip if read again.
     touched_at: float
     recompute_at: float
 
@@ -56,11 +51,10 @@ class Writer:
 
     def __init__(self, db: Db, settings: Settings, database: Path) -> None:
         self.db = db
-        self._database = database
+        self.database = database
         self.settings = settings
         self.running: dict[str, RunningSession] = {}
-        self.reading_history = False
-        """While true, only running sessions get their copies' owners: more copies may follow."""
+        self.reading_history = False  # More copies may follow, so deciding their owners waits.
         # The lock is fair, so a live event waits for one transaction of an import at most.
         self._lock = anyio.Lock()
         self._next_commit: anyio.Event | None = None
@@ -93,11 +87,9 @@ class Writer:
             yield self.db
 
     async def sync(self) -> None:
-        """Make every commit so far outlast a power cut. A commit alone does not wait for the disk.
-
-        What has left the WAL was synced by its checkpoint. Other transactions go on meanwhile.
-        """
-        await anyio.to_thread.run_sync(sync_to_disk, wal_of(self._database), self._database.parent)
+        """Make every commit so far outlast a power cut, which a commit alone does not."""
+        # What has left the WAL was synced by its checkpoint.
+        await anyio.to_thread.run_sync(sync_to_disk, wal_of(self.database), self.database.parent)
 
     async def record(self, batch: Batch) -> None:
         """Commit live events together with the readings that they change."""
@@ -135,7 +127,7 @@ class Writer:
             for current in await lifecycle.current_revisions(db, [stale.id]):
                 running = self.running.get(current.id)
                 load = await self._loader(current.id, current.number)
-                with closing(open_for_reading(self._database)) as reads:
+                with closing(open_for_reading(self.database)) as reads:
                     result = await anyio.to_thread.run_sync(recompute, current, load, reads)
                 await self._save_results(db, [result])
                 if running:
@@ -151,10 +143,7 @@ class Writer:
             await self._save_results(db, results)
 
     async def stale_sessions(self) -> list[Revision]:
-        """Return the sessions to recompute, the most recent first.
-
-        Copied messages get their owners first, since winning or losing one makes a session stale.
-        """
+        """Decide the owners of copies, which can make sessions stale, and return all stale ones."""
         while not self.reading_history and (session := await self._next_undecided()):
             async with self.transaction() as db:
                 self.unload(await owners.assign_owners(db, session))
@@ -176,9 +165,9 @@ class Writer:
 
     async def _check_wal_size(self) -> None:
         """Refuse to write while another program's open read makes the WAL grow without end."""
-        if wal_size(self._database) > _MAX_WAL_BYTES and not await empty_wal(self.db, 200):
+        if wal_size(self.database) > _MAX_WAL_BYTES and not await empty_wal(self.db, 200):
             raise UserError(
-                f"Another program keeps a read of {self._database} open. "
+                f"Another program keeps a read of {self.database} open. "
                 "Close it: recording then catches up."
             )
 
@@ -218,7 +207,7 @@ class Writer:
         """Return a function that gives the session, and that may be called in a thread."""
         if running := self.running.get(session_id):
             return lambda: running.session
-        rows = list(await self.db.execute_fetchall(SESSION_ROWS, (number,)))
+        rows = await self.db.run(SESSION_ROWS, number)
         return partial(build_session, session_id, rows, self.settings.signal_config)
 
     async def _next_undecided(self) -> int | None:
@@ -232,9 +221,8 @@ class Writer:
         for result in results:
             if result.rows is None:
                 # Log only the start of the id, which `store forget` can't remove from a log.
-                logger.error(
-                    "Could not recompute session %.8s\n%s", result.session.id, result.error
-                )
+                short_id = result.session.id[:8]
+                logger.error("Could not recompute session %s\n%s", short_id, result.error)
                 await derived.record_failure(db, result.session, time.time())
             elif result.session.id in written:
                 for event in result.probed:
@@ -247,13 +235,9 @@ def _partly_read_sessions(rows: Rows) -> set[str | None]:
 
 
 def _needs_recomputing_now(session: Session, event: AnyEvent) -> bool:
-    """Return whether the session must be recomputed at once after this event.
-
-    Its end needs a summary, and a plugin may overwrite its snapshot at the next compaction.
-    """
+    """Return whether the event is the end, or a compaction whose snapshot may be overwritten."""
     if not isinstance(event, Compacted):
         return isinstance(event, Lifecycle) and event.step is Step.ENDED
     profiles = session.config.profiles.by_name
-    return any(
-        name in profiles and profiles[name].snapshot for name in plugins(Analysis(session, 0))
-    )
+    names = plugins(Analysis(session, 0))
+    return any(name in profiles and profiles[name].snapshot for name in names)

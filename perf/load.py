@@ -7,7 +7,7 @@ import os
 import time
 from statistics import mean
 
-from ctxstats.store.connection import wal_size
+from ctxstats.store.database import wal_size
 from harness import Daemon, Figure, Session, check_totals, expected_totals, faults_in_store
 from recording import stored
 from rig import wait_until

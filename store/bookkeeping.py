@@ -6,14 +6,10 @@ from hashlib import blake2b
 from sqlite3 import Connection
 from typing import NamedTuple
 
+# What `sources` holds in place of a reader's version, for a log that must not be read again.
 FORGOTTEN = "forgotten"
-"""What `sources` holds in place of a reader's version, for a log that must not be read again."""
-
+# The note that exists while old text is redacted again. It holds the last session done.
 REDACTION_PENDING = "redaction_owed"
-"""The note that says that old text still needs the current redaction rules.
-
-Its value is the number of the last session that is done.
-"""
 
 
 def name_hash(name: str | bytes) -> bytes:
@@ -74,10 +70,8 @@ def being_reread(db: Connection, reader: str) -> set[bytes]:
 
 
 def outdated_session(db: Connection, path: str, reader: str, session: str) -> str:
-    """Return the session that another reader took from this log, or "" if there is none.
-
-    A log that has moved is known by its `session`, whose earlier path that reader still has.
-    """
+    """Return the session that another reader took from this log, or "" if there is none."""
+    # A log that has moved is known by its `session`, whose earlier path that reader still has.
     query = """
     SELECT s.id FROM sources CROSS JOIN sessions s ON s.number = session
     WHERE path_hash = ?2 AND reader != ?3
@@ -143,6 +137,7 @@ def integrity_problem(db: Connection) -> str | None:
 
 
 # The client runs no hook for an invalid or cancelled call, and no second one unless the call ran.
+# A call from before both the install and its session's first hook event does not count.
 _MISSED_CALLS = """
 WITH hooked AS MATERIALIZED (
     SELECT number, min(?, (
@@ -166,7 +161,7 @@ WHERE NOT r.copied AND r.at >= hooked.since
 
 
 class MissedCalls(NamedTuple):
-    """Tool calls that a transcript shows but our hook did not report."""
+    """The finished calls of hooked sessions that our hook did not report."""
 
     calls: int
     sessions: int
@@ -174,10 +169,6 @@ class MissedCalls(NamedTuple):
 
 
 def missed_calls(db: Connection, installed_at: float) -> MissedCalls | None:
-    """Count the finished calls of hooked sessions that lack an event from the hook.
-
-    A call from before both the install and its session's first event does not count.
-    """
     found = MissedCalls(*db.execute(_MISSED_CALLS, (installed_at,)).fetchone())
     return found if found.calls else None
 

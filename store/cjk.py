@@ -10,8 +10,7 @@ _SEPARATOR = "\u2063"
 _UNSPACED = (
     "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
-_BELOW_U3000 = bytes(range(0xE3))
-"""Every byte that occurs in the UTF-8 of characters below U+3000."""
+_BELOW_U3000 = bytes(range(0xE3))  # Every byte in the UTF-8 of characters below U+3000.
 
 
 def for_index(text: str) -> str:
@@ -23,5 +22,4 @@ def for_index(text: str) -> str:
 
 
 def from_index(text: str) -> str:
-    """Return stored text without the separators."""
     return text.replace(_SEPARATOR, "")

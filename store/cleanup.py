@@ -16,16 +16,10 @@ from ctxstats.store.lifecycle import mark_stale
 if TYPE_CHECKING:  # Questions import this module, and the writer's connection is slow to import.
     from ctxstats.store.connection import Db
 
-REWRITE_PENDING = "rewrite_owed"
-"""The note that says that the store's file may still hold deleted text."""
-
+REWRITE_PENDING = "rewrite_owed"  # The note that the store's file may still hold deleted text.
+# A session's number follows, and not its id, of which `store forget` must leave no trace.
 _FILES_PENDING = "files_owed:"
-"""Starts the note that says that a session's files are outdated.
 
-The session's number follows, and not its id, of which `store forget` must leave no trace.
-"""
-
-_REQUEST_REWRITE = f"INSERT OR REPLACE INTO notes VALUES ('{REWRITE_PENDING}', 'yes')"
 _MARK_SESSION = f"""
 INSERT OR REPLACE INTO notes SELECT '{_FILES_PENDING}' || number, ? FROM sessions WHERE id = ?
 """
@@ -48,19 +42,15 @@ class Mark(NamedTuple):
 
     name: str
     made_at: str
-    session: str | None
-    """None if it has been forgotten since."""
+    session: str | None  # None if it has been forgotten since.
 
 
 async def mark_text_changed(db: Db, sessions: Collection[str]) -> None:
-    """Mark these sessions' readings and files as outdated, and the store's file for rewriting.
-
-    Call this in the transaction that changed the text.
-    """
+    """Note, in the transaction that changed these sessions' text, that clean-up is pending."""
     now = str(time.time_ns())
     await mark_stale(db, sessions)
     await db.executemany(_MARK_SESSION, [(now, session) for session in sessions])
-    await db.execute_fetchall(_REQUEST_REWRITE)
+    await db.set_note(REWRITE_PENDING, "yes")
 
 
 def is_cleanup_pending(db: Connection) -> bool:
@@ -75,12 +65,10 @@ def marked_sessions(db: Connection) -> list[Mark]:
 
 async def drop_marks(db: Db, marks: Iterable[Mark]) -> None:
     """Drop these marks. One that has been made again meanwhile stays."""
-    await db.executemany(
-        "DELETE FROM notes WHERE name = ? AND value = ?", [mark[:2] for mark in marks]
-    )
-    await db.execute_fetchall(_REQUEST_REWRITE)  # The replaced readings left pages behind.
+    await db.executemany("DELETE FROM notes WHERE name = ? AND value = ?", [m[:2] for m in marks])
+    await db.set_note(REWRITE_PENDING, "yes")  # The replaced readings left pages behind.
 
 
 async def drop_stuck_readings(db: Db) -> None:
     """Delete the readings of marked sessions that an error keeps from being recomputed."""
-    await db.execute_fetchall(_DROP_STUCK_READINGS)
+    await db.run(_DROP_STUCK_READINGS)

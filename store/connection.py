@@ -1,19 +1,18 @@
 """The writer's connection: its transactions, and keeping the store's file and WAL small."""
 
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import aiosqlite
 import anyio
-from ctxstats.store.database import prepare, wal_of
-
-Db = aiosqlite.Connection
-
-BUSY_MS = 2_000
-"""How long to wait for a lock. Only another program can hold one, and questions wait too."""
+from ctxstats.store.database import prepare
 
 REBUILD_INDEX = "INSERT INTO text_index (text_index) VALUES ('rebuild')"
+_BUSY_MS = 2_000  # Short, since only another program can hold a lock, and questions wait too.
 _PAGES_PER_STEP = 400
 _PRAGMAS = """
 PRAGMA synchronous = NORMAL;
@@ -21,11 +20,31 @@ PRAGMA journal_size_limit = 16000000;
 """
 
 
+class Db(aiosqlite.Connection):
+    """The writer's connection. A function that takes one expects to have it to itself."""
+
+    async def run(self, sql: str, *values: object) -> list[Any]:
+        """Run one statement, and return all its rows."""
+        return list(await self.execute_fetchall(sql, values))
+
+    async def column(self, sql: str, *values: object) -> list[Any]:
+        """Run one statement, and return the first value of each row."""
+        return [row[0] for row in await self.execute_fetchall(sql, values)]
+
+    async def set_note(self, name: str, value: str) -> None:
+        await self.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, value)
+
+    async def drop_note(self, name: str) -> None:
+        await self.run("DELETE FROM notes WHERE name = ?", name)
+
+
 @asynccontextmanager
 async def connect(file: Path) -> AsyncIterator[Db]:
     """Open the store for writing, creating or migrating it first."""
     prepare(file)
-    db = await aiosqlite.connect(file, isolation_level=None, timeout=BUSY_MS / 1000)
+    open_file = partial(sqlite3.connect, file, isolation_level=None, timeout=_BUSY_MS / 1000)
+    db = Db(open_file, iter_chunk_size=64)
+    await db
     try:
         await db.executescript(_PRAGMAS)
         yield db
@@ -38,21 +57,21 @@ async def connect(file: Path) -> AsyncIterator[Db]:
 @asynccontextmanager
 async def in_bulk(db: Db) -> AsyncIterator[None]:
     """Use a larger cache and fewer checkpoints: a batch of history touches most index pages."""
-    await db.execute_fetchall("PRAGMA cache_size = -12000")
-    await db.execute_fetchall("PRAGMA wal_autocheckpoint = 3000")
+    await db.run("PRAGMA cache_size = -12000")
+    await db.run("PRAGMA wal_autocheckpoint = 3000")
     try:
         yield
     finally:
         with anyio.CancelScope(shield=True):
-            await db.execute_fetchall("PRAGMA cache_size = -2000")
-            await db.execute_fetchall("PRAGMA wal_autocheckpoint = 1000")
+            await db.run("PRAGMA cache_size = -2000")
+            await db.run("PRAGMA wal_autocheckpoint = 1000")
 
 
 @asynccontextmanager
 async def transaction(db: Db) -> AsyncIterator[None]:
     """Commit all or nothing. A shutdown waits for the transaction to end."""
     with anyio.CancelScope(shield=True):
-        await db.execute_fetchall("BEGIN IMMEDIATE")
+        await db.run("BEGIN IMMEDIATE")
         try:
             yield
             await db.commit()
@@ -61,38 +80,28 @@ async def transaction(db: Db) -> AsyncIterator[None]:
             raise
 
 
-def wal_size(database: Path) -> int:
-    try:
-        return wal_of(database).stat().st_size
-    except FileNotFoundError:
-        return 0
-
-
 async def empty_wal(db: Db, timeout_ms: int) -> bool:
     """Move the WAL into the store's file. Return False if a reader was in the way."""
-    await db.execute_fetchall(f"PRAGMA busy_timeout = {timeout_ms}")
+    await db.run(f"PRAGMA busy_timeout = {timeout_ms}")
     try:
-        [(busy, _, _)] = await db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        [(busy, _, _)] = await db.run("PRAGMA wal_checkpoint(TRUNCATE)")
     finally:
-        await db.execute_fetchall(f"PRAGMA busy_timeout = {BUSY_MS}")
+        await db.run(f"PRAGMA busy_timeout = {_BUSY_MS}")
     return not busy
 
 
 async def merge_index(db: Db, *, begin: bool) -> bool:
     """Take one step toward a search index without deleted words. Return whether more remain."""
-    before = db.total_changes
-    await db.execute_fetchall(
-        "INSERT INTO text_index (text_index, rank) VALUES ('merge', ?)",
-        (-_PAGES_PER_STEP if begin else _PAGES_PER_STEP,),
-    )
+    before, pages = db.total_changes, -_PAGES_PER_STEP if begin else _PAGES_PER_STEP
+    await db.run("INSERT INTO text_index (text_index, rank) VALUES ('merge', ?)", pages)
     return db.total_changes - before > 1
 
 
 async def release_pages(db: Db) -> bool:
     """Take one step toward a file with no free pages. Return whether more remain."""
-    [(before,)] = await db.execute_fetchall("PRAGMA freelist_count")
+    [(before,)] = await db.run("PRAGMA freelist_count")
     await db.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP * 5})")
-    [(free,)] = await db.execute_fetchall("PRAGMA freelist_count")
+    [(free,)] = await db.run("PRAGMA freelist_count")
     # Another tool may have turned auto_vacuum off, and then none is ever released.
     return bool(0 < free < before)
 
@@ -102,10 +111,6 @@ async def rewrite_file(db: Db) -> bool:
 
     This needs free space for two copies of the file. `secure_delete` alone leaves text behind.
     """
-    await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('optimize')")
-    await db.execute_fetchall("VACUUM")
+    await db.run("INSERT INTO text_index (text_index) VALUES ('optimize')")
+    await db.run("VACUUM")
     return await empty_wal(db, timeout_ms=10_000)
-
-
-async def rebuild_index(db: Db) -> None:
-    await db.execute_fetchall(REBUILD_INDEX)

@@ -1,17 +1,16 @@
 """Finding the events that a resume or a fork has copied into several sessions.
 
 An event and its copies have the same `line`, or the same `identity`. `owners.py` decides which
-session counts them. Every function here runs inside the writer's transaction.
+session counts them.
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ctxstats.store.connection import Db
 from ctxstats.store.lifecycle import mark_stale
 
-MessageKey = tuple[int | None, int | None]
-"""An event's line and identity: the two hashes by which its copies are found."""
+MessageKey = tuple[int | None, int | None]  # An event's line and identity.
 
 # The number of the first event of another session that matches the event `e`, or null. Looking
 # at only one keeps a fork's cost from growing with the number of its siblings.
@@ -22,10 +21,10 @@ coalesce(
 )
 """
 
+# The events that have any of the keys given to `match_parameters`.
 MATCHES = """
 (line IN (SELECT value FROM json_each(?1)) OR identity IN (SELECT value FROM json_each(?2)))
 """
-"""SQL for the events that have any of the keys given by `match_parameters`."""
 
 MARK_ALL_SHARERS = f"""
 UPDATE sessions SET shares = 1, undecided = 1
@@ -41,6 +40,7 @@ CROSS JOIN sessions old ON old.number = copy.session
 WHERE e.number > ? GROUP BY new.id, old.id
 """
 
+# A fork's own total may continue its parent's.
 _FORKS_OF_NEW_TOTALS = """
 SELECT id FROM sessions WHERE number IN (
     SELECT copy.session FROM (
@@ -64,32 +64,22 @@ SELECT id FROM sessions WHERE number IN (
 """
 
 
-def match_parameters(events: Iterable[MessageKey]) -> tuple[str, str]:
-    """Return the parameters of `MATCHES`, for events that have these lines and identities."""
-    lines, identities = set(), set()
-    for line, identity in events:
-        lines.add(line)
-        identities.add(identity)
+def match_parameters(keys: Collection[MessageKey]) -> tuple[str, str]:
+    lines, identities = {line for line, _ in keys}, {identity for _, identity in keys}
     return json.dumps([*lines - {None}]), json.dumps([*identities - {None}])
 
 
 async def mark_sharers(db: Db, after_event: int) -> list[tuple[str, str]]:
-    """Flag the sessions between which the events after this one show a copy.
-
-    Returns pairs of a session that got such an event, and one other session that holds it.
-    """
-    rows = await db.execute_fetchall(_NEW_COPIES, (after_event,))
+    """Flag the sessions that share an event after this one. Return (new, other) pairs of them."""
+    rows = await db.run(_NEW_COPIES, after_event)
     changed = {new for new, _, _ in rows} | {old for _, old, was_shared in rows if not was_shared}
     await db.executemany("UPDATE sessions SET shares = 1, undecided = 1 WHERE id = ?", zip(changed))
     return [(new, old) for new, old, _ in rows]
 
 
 async def mark_forks_of_new_totals(db: Db, after_event: int) -> set[str]:
-    """Mark as stale, and return, the forks of each session that logged a total after this event.
-
-    A fork's own total may continue its parent's.
-    """
-    forks = {name for (name,) in await db.execute_fetchall(_FORKS_OF_NEW_TOTALS, (after_event,))}
+    """Mark as stale, and return, the forks of each session that logged a total after this event."""
+    forks = set(await db.column(_FORKS_OF_NEW_TOTALS, after_event))
     await mark_stale(db, forks)
     return forks
 
@@ -97,12 +87,9 @@ async def mark_forks_of_new_totals(db: Db, after_event: int) -> set[str]:
 async def holders_of_copies(db: Db, sessions: Iterable[str]) -> set[str]:
     """Return the other sessions that hold any message of these."""
     names = set(sessions)
-    return {
-        name for (name,) in await db.execute_fetchall(_HOLDERS, (json.dumps([*names]),))
-    } - names
+    return set(await db.column(_HOLDERS, json.dumps([*names]))) - names
 
 
 async def copied_keys(db: Db, session: int) -> set[tuple[str, str]]:
     """Return the kind and id of each event that this session holds but does not own."""
-    query = "SELECT kind, id FROM events WHERE session = ? AND copied"
-    return {(kind, name) for kind, name in await db.execute_fetchall(query, (session,))}
+    return set(await db.run("SELECT kind, id FROM events WHERE session = ? AND copied", session))

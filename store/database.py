@@ -9,27 +9,23 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.migrations import migrate, read_format, refuse_newer_format
 from ctxstats.store.bookkeeping import integrity_problem
 
-FORMAT = 2
-"""The store's format: how many migrations a store of this version has had."""
-
-PAGE_BYTES = 8192
-"""The page size. Two excerpts of tool results would leave much of a default page empty."""
-
+FORMAT = 2  # How many migrations a store of this version has had.
+PAGE_BYTES = 8192  # Two excerpts of tool results would leave much of a default page empty.
 _MAX_PLAUSIBLE_FORMAT = 1_000
 _BUSY_SECONDS = 10
 
+# What to do about each of SQLite's errors that does not mean damage.
+_CHECK_DISK = "Check that its disk has room and that you may write to its folder."
 _ADVICE_BY_ERROR = {
     sqlite3.SQLITE_BUSY: "Close the program that has locked it: recording then catches up.",
     sqlite3.SQLITE_FULL: "Make room on the disk: recording then catches up.",
-    **dict.fromkeys(
-        (
-            *(sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY),
-            *(sqlite3.SQLITE_PERM, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_LOCKED),
-        ),
-        "Check that its disk has room and that you may write to its folder.",
-    ),
+    sqlite3.SQLITE_IOERR: _CHECK_DISK,
+    sqlite3.SQLITE_CANTOPEN: _CHECK_DISK,
+    sqlite3.SQLITE_READONLY: _CHECK_DISK,
+    sqlite3.SQLITE_PERM: _CHECK_DISK,
+    sqlite3.SQLITE_PROTOCOL: _CHECK_DISK,
+    sqlite3.SQLITE_LOCKED: _CHECK_DISK,
 }
-"""What to do about each of SQLite's errors that does not mean damage."""
 
 
 class DamagedStoreError(UserError):
@@ -57,12 +53,8 @@ def open_for_reading(file: Path) -> sqlite3.Connection:
     return db
 
 
-def check_usable(file: Path) -> None:
-    """Raise if the store is damaged or too new. One that only needs a migration is fine."""
-    needs_migration(file)
-
-
 def needs_migration(file: Path) -> bool:
+    """Return whether the store has an older format. Raise if it is damaged or too new."""
     if not file.exists():
         return False
     db, version = _open_checked(file)
@@ -89,8 +81,8 @@ def prepare(file: Path) -> None:
 
 def create(file: Path) -> None:
     """Create an empty store, in place of any file that is there."""
-    for leftover in (file, *_side_files(file)):
-        leftover.unlink(missing_ok=True)
+    file.unlink(missing_ok=True)
+    _delete_side_files(file)
     file.touch(0o600)
     with closing(sqlite3.connect(file)) as db:
         db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
@@ -103,8 +95,7 @@ def create(file: Path) -> None:
 
 def put_in_place(new: Path, file: Path) -> None:
     """Rename `new` to `file`, first deleting the old WAL, which SQLite would apply to it."""
-    for leftover in _side_files(file):
-        leftover.unlink(missing_ok=True)
+    _delete_side_files(file)
     os.replace(new, file)
 
 
@@ -121,10 +112,7 @@ def explain_error(file: Path, error: sqlite3.DatabaseError) -> UserError:
 
 
 def hidden_damage(file: Path) -> DamagedStoreError | None:
-    """Check the store for damage, after an error that nothing else explains.
-
-    SQLite returns the rows of a zeroed page as nulls, and raises no error of its own.
-    """
+    """Check for damage after an unexplained error: SQLite reads a zeroed page's rows as nulls."""
     try:
         with closing(open_for_reading(file)) as db:
             problem = integrity_problem(db)
@@ -139,8 +127,16 @@ def wal_of(file: Path) -> Path:
     return file.with_name(f"{file.name}-wal")
 
 
-def _side_files(file: Path) -> list[Path]:
-    return [file.with_name(f"{file.name}-{ending}") for ending in ("wal", "shm", "journal")]
+def wal_size(file: Path) -> int:
+    try:
+        return wal_of(file).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _delete_side_files(file: Path) -> None:
+    for ending in ("wal", "shm", "journal"):
+        Path(f"{file}-{ending}").unlink(missing_ok=True)
 
 
 def _open_checked(file: Path) -> tuple[sqlite3.Connection, int]:
@@ -162,16 +158,14 @@ def _open_checked(file: Path) -> tuple[sqlite3.Connection, int]:
 
 
 def _connect_read_only(file: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(
-        f"{file.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS, check_same_thread=False
-    )
+    uri = file.as_uri()
+    db = sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=_BUSY_SECONDS, check_same_thread=False)
     try:
         read_format(db)
     except sqlite3.DatabaseError as error:
         db.close()
-        has_wal = wal_of(file).exists() and wal_of(file).stat().st_size
-        if has_wal or not isinstance(error, sqlite3.OperationalError):
+        if wal_size(file) or not isinstance(error, sqlite3.OperationalError):
             raise
         # A read-only folder, as in a sandbox, or a full disk. With no WAL, the file is whole.
-        return sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True, check_same_thread=False)
+        return sqlite3.connect(f"{uri}?immutable=1", uri=True, check_same_thread=False)
     return db

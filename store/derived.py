@@ -10,7 +10,7 @@ from ctxstats.store import lifecycle
 from ctxstats.store.connection import Db
 from ctxstats.store.filters import is_session
 from ctxstats.store.lifecycle import Revision
-from ctxstats.store.projects import IDENTIFIED
+from ctxstats.store.projects import PROJECTS_GROUPED
 from ctxstats.store.rows import Row
 from msgspec.structs import asdict, astuple
 
@@ -19,17 +19,8 @@ SELECT place, project, project_label FROM sessions WHERE number IN (
     SELECT (SELECT number FROM sessions WHERE place = value LIMIT 1) FROM json_each(?)
 )
 """
-TABLES = {
-    "requests": 11,
-    "gaps": 5,
-    "calls": 9,
-    "compactions": 4,
-    "files": 2,
-    "fixes": 5,
-    "bills": 4,
-    "awaited": 4,
-}
-"""The derived tables with several rows per session, and how many columns each has."""
+# The derived tables with several rows per session.
+TABLES = ("requests", "gaps", "calls", "compactions", "files", "fixes", "bills", "awaited")
 
 
 class DerivedRows(NamedTuple):
@@ -37,13 +28,10 @@ class DerivedRows(NamedTuple):
 
     session: Revision
     overview: Overview
-    place: str | None
-    """Where it ran, as JSON."""
-    packed: bytes
-    """Its readings, as compressed JSON."""
+    place: str | None  # Where it ran, as JSON.
+    packed: bytes  # Its readings, as compressed JSON.
     tables: dict[str, list[Row]]
-    final: bool
-    """False if time alone can still change the readings."""
+    final: bool  # False if time alone can still change the readings.
 
 
 def derived_rows(
@@ -74,41 +62,31 @@ def _figures(bill: Bill) -> str:
 
 
 async def write_recomputed(db: Db, batch: list[DerivedRows]) -> dict[str, int]:
-    """Write these sessions' rows, and return the numbers of those written, by id.
-
-    A session that has changed since it was recomputed is skipped, and stays stale.
-    """
+    """Write the sessions that have not changed meanwhile, and return their numbers by id."""
     saved = await lifecycle.save_recomputed(db, [(e.session, e.overview, e.final) for e in batch])
     batch = [each for each in batch if each.session in saved]
+    numbers = {each.session.id: each.session.number for each in batch}
     await _save_places(db, batch)
-    await db.executemany(
-        "INSERT OR REPLACE INTO readings VALUES (?, ?)",
-        [(each.session.number, each.packed) for each in batch],
-    )
-    for table, width in TABLES.items():
-        await db.executemany(
-            f"DELETE FROM {table} WHERE session = ?", [(each.session.number,) for each in batch]
-        )
-        await db.executemany(
-            f"INSERT INTO {table} VALUES ({', '.join('?' * width)})",
-            [row for each in batch for row in each.tables[table]],
-        )
-    await db.executemany(
-        "DELETE FROM problems WHERE source = ?",
-        [(_problem_source(each.session),) for each in batch],
-    )
-    return {each.session.id: each.session.number for each in batch}
+    readings = [(each.session.number, each.packed) for each in batch]
+    await db.executemany("INSERT OR REPLACE INTO readings VALUES (?, ?)", readings)
+    for table in TABLES:
+        await db.executemany(f"DELETE FROM {table} WHERE session = ?", zip(numbers.values()))
+        if rows := [row for each in batch for row in each.tables[table]]:
+            marks = ", ".join("?" * len(rows[0]))
+            await db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+    await db.executemany("DELETE FROM problems WHERE source = ?", zip(map(_as_source, numbers)))
+    return numbers
 
 
 async def _save_places(db: Db, batch: list[DerivedRows]) -> None:
     """Save the places that have changed. A session at a known place gets that place's project."""
     numbers = [each.session.number for each in batch]
     query = f"SELECT number, place FROM sessions WHERE number IN ({', '.join('?' * len(batch))})"
-    before = {row[0]: row[1] for row in await db.execute_fetchall(query, numbers)}
+    before = dict(await db.run(query, *numbers))
     if not (moved := [each for each in batch if each.place != before[each.session.number]]):
         return
     wanted = {each.place for each in moved}
-    rows = await db.execute_fetchall(_PROJECTS_AT, (msgspec.json.encode(wanted).decode(),))
+    rows = await db.run(_PROJECTS_AT, msgspec.json.encode(wanted).decode())
     known = {place: (project, label) for place, project, label in rows}
     await db.executemany(
         "UPDATE sessions SET place = ?1, project = coalesce(?2, json_extract(?1, '$.folder')), "
@@ -116,18 +94,11 @@ async def _save_places(db: Db, batch: list[DerivedRows]) -> None:
         [(e.place, *known.get(e.place, (None, None)), e.session.number) for e in moved],
     )
     if wanted - known.keys() or any(before[each.session.number] for each in moved):
-        await invalidate_projects(db)
-
-
-async def invalidate_projects(db: Db) -> None:
-    """Have the sessions grouped into projects again."""
-    await db.execute_fetchall("DELETE FROM notes WHERE name = ?", (IDENTIFIED,))
+        await db.drop_note(PROJECTS_GROUPED)
 
 
 async def places(db: Db) -> list[str]:
-    """Return every distinct place of a session, as stored."""
-    rows = await db.execute_fetchall("SELECT DISTINCT place FROM sessions WHERE place NOTNULL")
-    return [place for (place,) in rows]
+    return await db.column("SELECT DISTINCT place FROM sessions WHERE place NOTNULL")
 
 
 async def write_projects(db: Db, projects: Iterable[tuple[str, str, str]]) -> None:
@@ -141,24 +112,22 @@ async def write_projects(db: Db, projects: Iterable[tuple[str, str, str]]) -> No
 
 async def sessions_at(db: Db, place: str) -> dict[str, int]:
     """Return the number of each session of this place, by id."""
-    rows = await db.execute_fetchall("SELECT id, number FROM sessions WHERE place = ?", (place,))
-    return {row[0]: row[1] for row in rows}
+    return dict(await db.run("SELECT id, number FROM sessions WHERE place = ?", place))
 
 
 async def record_failure(db: Db, session: Revision, now: float) -> None:
     """Give up on a session until its next event, and record the problem for `doctor`."""
     if await lifecycle.mark_failed(db, session):
-        await db.execute_fetchall(
-            "INSERT OR REPLACE INTO problems VALUES (?, 0, ?, ?, '')",
-            (_problem_source(session), now, "a fault in ctx-stats: see the daemon's log"),
-        )
+        insert = "INSERT OR REPLACE INTO problems VALUES (?, 0, ?, ?, '')"
+        reason = "a fault in ctx-stats: see the daemon's log"
+        await db.run(insert, _as_source(session.id), now, reason)
 
 
 async def invalidate_all(db: Db) -> None:
     """Have every session and every project recomputed."""
     await lifecycle.mark_all_stale(db)
-    await invalidate_projects(db)
+    await db.drop_note(PROJECTS_GROUPED)
 
 
-def _problem_source(session: Revision) -> bytes:
-    return f"session {session.id}".encode()
+def _as_source(session: str) -> bytes:
+    return f"session {session}".encode()

@@ -7,9 +7,8 @@ from msgspec import Struct, json
 if TYPE_CHECKING:
     from ctxstats.signals.report import Overview
 
-
+# SQL for real sessions. It leaves out an id that has only a title, a report or an end event.
 IS_SESSION = "s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"
-"""SQL for real sessions. It leaves out an id that has only a title, a report or an end event."""
 
 
 def is_session(row: "Overview") -> bool:
@@ -34,10 +33,7 @@ class Filters(Struct, frozen=True, kw_only=True):
         return self.where("s.started_at", "s.last_at")
 
     def where(self, first: str, last: str | None = None) -> tuple[str, list[object]]:
-        """Return an SQL condition, and its values, for rows from the time `first` to `last`.
-
-        The query must join `sessions` as `s`.
-        """
+        """Return an SQL condition and its values, for sessions `s` and times `first` to `last`."""
         clauses = [IS_SESSION]
         values: list[object] = []
         if self.since is not None:

@@ -13,10 +13,10 @@ from ctxstats.signals.session_info import SessionInfo
 from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import holders_of_copies
-from ctxstats.store.derived import TABLES, invalidate_projects, places
+from ctxstats.store.derived import TABLES, places
 from ctxstats.store.filters import IS_SESSION
 from ctxstats.store.owners import drop_ranks
-from ctxstats.store.projects import ANY_NAME, decode_place, name_marker
+from ctxstats.store.projects import ANY_NAME, PROJECTS_GROUPED, decode_place, name_marker
 from ctxstats.store.pruning import delete_texts
 from ctxstats.store.rows import Rows, SourceRow, events_of
 
@@ -32,6 +32,11 @@ WHERE session IN (SELECT s.number FROM json_each(?1) j CROSS JOIN sessions s ON 
   AND json_extract(facts, '$.origin') IN (SELECT value FROM json_each(?2))
 """
 
+_FORGET_SOURCES = f"""
+UPDATE sources SET reader = '{FORGOTTEN}', cursor = x'', session = NULL WHERE session = ?
+RETURNING path_hash
+"""
+
 _JUDGEMENTS_THAT_READ = """
 SELECT e.session, e.id FROM sessions s
 CROSS JOIN events e ON e.session = s.number AND e.kind = 'judged'
@@ -42,33 +47,32 @@ WHERE json_extract(e.facts, '$.report.other_session') = ?
 async def forget_sessions(db: Db, sessions: Sequence[str], now: float) -> set[str]:
     """Delete these sessions. Return the other sessions that hold copies of their messages."""
     holders = await holders_of_copies(db, sessions)
-    await db.execute_fetchall(_DROP_ORIGIN, (json.dumps([*holders]), json.dumps(sessions)))
+    await db.run(_DROP_ORIGIN, json.dumps([*holders]), json.dumps(sessions))
     # Their ranks name these sessions, and one that named a holder may now win.
     await drop_ranks(db, holders)
     for session in sessions:
         await _forget_session(db, session, now)
-    await invalidate_projects(db)
+    await db.drop_note(PROJECTS_GROUPED)
     return holders
 
 
 async def _forget_session(db: Db, session: str, now: float) -> None:
     """Delete every row of a session, including the usage limits that it reported."""
     await remember_forgotten(db, session, now)
-    found = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
-    for (number,) in found:
+    for number in await db.column("SELECT number FROM sessions WHERE id = ?", session):
         await delete_texts(db, number)
-        for other, judgement in await db.execute_fetchall(_JUDGEMENTS_THAT_READ, (session,)):
+        for other, judgement in await db.run(_JUDGEMENTS_THAT_READ, session):
             await delete_texts(db, other, under=text_key(TextKind.REPORT, judgement))
         await _forget_sources(db, number, session)
         for table in ("events", "readings", "fingerprints", "standings", *TABLES):
-            await db.execute_fetchall(f"DELETE FROM {table} WHERE session = ?", (number,))
-        await db.execute_fetchall("DELETE FROM sessions WHERE number = ?", (number,))
+            await db.run(f"DELETE FROM {table} WHERE session = ?", number)
+        await db.run("DELETE FROM sessions WHERE number = ?", number)
 
 
 async def empty_ids_in(db: Db, folders: Collection[str]) -> list[str]:
     """Return the ids in these folders that never became a session, and so are in no list."""
     query = f"SELECT id, project, cwd FROM sessions s WHERE project NOTNULL AND NOT {IS_SESSION}"
-    rows = await db.execute_fetchall(query)
+    rows = await db.run(query)
     return [name for name, project, cwd in rows if project in folders or cwd in folders]
 
 
@@ -88,10 +92,7 @@ async def forget_folders(
 
 
 async def remember_repositories(db: Db, before: Sequence[Project], now: float) -> None:
-    """Remember the names of each project with no session left, paired with its repository.
-
-    A name in `exclude_projects` then still covers that project's other clones.
-    """
+    """Remember each emptied project's names, so `exclude_projects` still covers its clones."""
     left = set(map(decode_place, await places(db)))
     for project in (each for each in before if left.isdisjoint(each.places)):
         paths = "/".join((project.label, *project.folders, *project.remotes))
@@ -110,15 +111,12 @@ def _markers(place: Place) -> list[str]:
 
 
 async def remember_forgotten(db: Db, name: str, now: float) -> None:
-    await db.execute_fetchall(
-        "INSERT OR REPLACE INTO forgotten VALUES (?, ?)", (name_hash(name), now)
-    )
+    await db.run("INSERT OR REPLACE INTO forgotten VALUES (?, ?)", name_hash(name), now)
 
 
 async def keep_out_forgotten(db: Db, rows: Rows) -> None:
     """Take out of `rows` the forgotten sessions, and the past sessions of forgotten projects."""
-    [(any_forgotten,)] = await db.execute_fetchall("SELECT EXISTS (SELECT 1 FROM forgotten)")
-    if not any_forgotten:
+    if not await db.run("SELECT 1 FROM forgotten LIMIT 1"):
         return
     gone = {session for session in list(rows.events) if await _is_forgotten(db, session, rows)}
     for session in gone:
@@ -133,11 +131,10 @@ async def keep_out_forgotten(db: Db, rows: Rows) -> None:
 
 async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     """Return whether this session was forgotten, or began in a project before that was."""
-    query = "SELECT at FROM forgotten WHERE hash = ?"
-    if await db.execute_fetchall(query, (name_hash(session),)):
+    if await db.run("SELECT 1 FROM forgotten WHERE hash = ?", name_hash(session)):
         return True
     place = rows.places.get(session)
-    if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
+    if not place or await db.run("SELECT 1 FROM sessions WHERE id = ?", session):
         return False
     info = SessionInfo(registry.traits().sandboxes)
     for event in events_of(row for row in rows.events[session] if row[0] in _PLACE_EVENTS):
@@ -149,10 +146,7 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
 
 
 async def _forgotten_at(db: Db, place: Place) -> float:
-    """Return when the place's project was forgotten, or 0.
-
-    It follows the rules of `signals/projects.py` as far as hashes can.
-    """
+    """Return when the place's project was forgotten, or 0, by `signals/projects.py`'s rules."""
     checkout = nearest_checkout(place.cwd)
     own = [*place.folders, *map(path_key, place.folders)]
     main = [checkout.project, path_key(checkout.project)] if checkout else []
@@ -182,26 +176,15 @@ async def _latest(db: Db, names: Sequence[str]) -> float:
     """Return when any of these names was last forgotten, or 0."""
     marks = ", ".join("?" * len(names))
     query = f"SELECT coalesce(max(at), 0) FROM forgotten WHERE hash IN ({marks})"
-    [(at,)] = await db.execute_fetchall(query, list(map(name_hash, names)))
+    [(at,)] = await db.run(query, *map(name_hash, names))
     return float(at)
 
 
 async def _forget_sources(db: Db, number: int, session: str) -> None:
     """Mark the session's logs as never to be read again, and delete every row that names them."""
-    rows = await db.execute_fetchall(
-        f"UPDATE sources SET reader = '{FORGOTTEN}', cursor = x'', session = NULL "
-        "WHERE session = ? RETURNING path_hash",
-        (number,),
-    )
-    hashes = {path_hash for (path_hash,) in rows}
-    sources = await db.execute_fetchall("SELECT DISTINCT source FROM problems")
-    await db.executemany(
-        "DELETE FROM problems WHERE source = ?",
-        [(source,) for (source,) in sources if name_hash(source) in hashes],
-    )
-    await db.execute_fetchall(
-        "DELETE FROM problems WHERE instr(CAST(source AS TEXT) || sample, ?)", (session,)
-    )
-    await db.execute_fetchall(
-        "DELETE FROM roots WHERE instr(CAST(path AS TEXT), '/' || ? || '.jsonl')", (session,)
-    )
+    hashes = set(await db.column(_FORGET_SOURCES, number))
+    sources = await db.column("SELECT DISTINCT source FROM problems")
+    own = [source for source in sources if name_hash(source) in hashes]
+    await db.executemany("DELETE FROM problems WHERE source = ?", zip(own))
+    await db.run("DELETE FROM problems WHERE instr(CAST(source AS TEXT) || sample, ?)", session)
+    await db.run("DELETE FROM roots WHERE instr(CAST(path AS TEXT), ?)", f"/{session}.jsonl")

@@ -29,7 +29,7 @@ it has ended or gone quiet with nothing left in `streamed`. A new event starts t
 
 A recomputation starts from a `Revision`, and its result is saved only if that is still the
 session's revision. So a slow worker can't overwrite newer state, and after a crash the columns
-say what is left to do. Every `async` function here runs on the writer's connection.
+say what is left to do.
 """
 
 from __future__ import annotations
@@ -47,11 +47,12 @@ if TYPE_CHECKING:  # Questions import this module, and the writer's connection i
     from ctxstats.signals.reading import Reading
     from ctxstats.store.connection import Db
 
-IS_STALE = "s.stale"
-"""SQL for a session `s` whose derived rows may change at any time."""
-
-AWAITS_READINGS = "(s.stale AND s.streamed IS NULL)"
-"""SQL for a session `s` whose latest events are not reflected in any reading yet."""
+IS_STALE = "s.stale"  # SQL for a session `s` whose derived rows may change at any time.
+AWAITS_READINGS = "(s.stale AND s.streamed IS NULL)"  # Its latest events are in no reading yet.
+# SQL for a value that changes with a session's derived rows, and is NULL while it is stale.
+FINAL_VERSION = """
+CASE WHEN NOT s.stale THEN printf('%d %d %f %f %s', number, revision, last_at, cost_usd, gaps) END
+"""
 
 _MARK_STALE = "UPDATE sessions SET stale = 1, revision = revision + 1"
 _MARK_APPENDED = """
@@ -86,11 +87,8 @@ class ChangeMarker(NamedTuple):
 
 
 async def mark_appended(db: Db, session: str) -> tuple[int, float, bool]:
-    """Mark a session as getting new events, and create it if it is new.
-
-    Returns its number, the cut-off of its text, and whether it shares messages with another.
-    """
-    [(number, text_since, shares)] = await db.execute_fetchall(_MARK_APPENDED, (session,))
+    """Create or update a session that gets events. Return its number, text_since and shares."""
+    [(number, text_since, shares)] = await db.run(_MARK_APPENDED, session)
     return number, text_since, bool(shares)
 
 
@@ -98,19 +96,15 @@ async def save_streamed(
     db: Db, number: int, overview: Overview, readings: dict[str, Reading], *, is_recent: bool
 ) -> None:
     """Save the readings of a live event. Listeners will hear of it only if it `is_recent`."""
-    await db.execute_fetchall(
-        f"{_SAVE_OVERVIEW}, streamed = ?, unrested = ? WHERE number = ?",
-        (*_values(overview), msgspec.json.encode(readings).decode(), is_recent, number),
-    )
+    update = f"{_SAVE_OVERVIEW}, streamed = ?, unrested = ? WHERE number = ?"
+    streamed = msgspec.json.encode(readings).decode()
+    await db.run(update, *_values(overview), streamed, is_recent, number)
 
 
 async def mark_history_appended(db: Db, numbers: Iterable[int]) -> None:
     """Have listeners hear again of the hooked ones among these, once they are recomputed."""
-    await db.executemany(
-        "UPDATE sessions SET unrested = 1, streamed = coalesce(streamed, '{}') "
-        "WHERE live AND number = ?",
-        zip(numbers),
-    )
+    update = "UPDATE sessions SET unrested = 1, streamed = coalesce(streamed, '{}')"
+    await db.executemany(f"{update} WHERE live AND number = ?", zip(numbers))
 
 
 async def mark_stale(db: Db, sessions: Collection[str]) -> None:
@@ -120,7 +114,7 @@ async def mark_stale(db: Db, sessions: Collection[str]) -> None:
 
 
 async def mark_all_stale(db: Db) -> None:
-    await db.execute_fetchall(_MARK_STALE)
+    await db.run(_MARK_STALE)
 
 
 def has_stale_sessions(db: Connection) -> bool:
@@ -131,7 +125,7 @@ def has_stale_sessions(db: Connection) -> bool:
 
 async def stale_sessions(db: Db) -> list[Revision]:
     """Return the sessions to recompute, the most recent first."""
-    rows = await db.execute_fetchall(
+    rows = await db.run(
         "SELECT number, id, revision FROM sessions INDEXED BY stale_sessions "
         "WHERE stale ORDER BY last_at DESC, number"
     )
@@ -142,14 +136,11 @@ async def current_revisions(db: Db, sessions: Collection[str]) -> list[Revision]
     """Return the revisions of these sessions now. A forgotten session has none."""
     marks = ", ".join("?" * len(sessions))
     query = f"SELECT number, id, revision FROM sessions WHERE id IN ({marks})"
-    return [Revision(*row) for row in await db.execute_fetchall(query, [*sessions])]
+    return [Revision(*row) for row in await db.run(query, *sessions)]
 
 
 async def save_recomputed(db: Db, results: list[tuple[Revision, Overview, bool]]) -> set[Revision]:
-    """Save each overview whose revision is still current, and return those revisions.
-
-    A result's flag says whether it is final: only a new event can change its readings.
-    """
+    """Save each (revision, overview, is final) that is still current. Return those revisions."""
     current = set(await current_revisions(db, [session.id for session, _, _ in results]))
     await db.executemany(
         f"{_SAVE_OVERVIEW}, streamed = NULL, stale = ? WHERE number = ?",
@@ -161,7 +152,7 @@ async def save_recomputed(db: Db, results: list[tuple[Revision, Overview, bool]]
 async def mark_failed(db: Db, session: Revision) -> bool:
     """Stop recomputing a session until it changes. Return False if it already has, or is gone."""
     query = "UPDATE sessions SET stale = 0 WHERE id = ? AND revision = ? RETURNING 1"
-    return bool(await db.execute_fetchall(query, (session.id, session.revision)))
+    return bool(await db.run(query, session.id, session.revision))
 
 
 def active_transcripts(db: Connection) -> list[tuple[str, str]]:
@@ -174,17 +165,16 @@ def active_transcripts(db: Connection) -> list[tuple[str, str]]:
 
 async def newly_idle_sessions(db: Db, quiet_since: float) -> list[str]:
     """Return the recomputed sessions that have ended or gone quiet since they were last idle."""
-    rows = await db.execute_fetchall(
+    return await db.column(
         "SELECT id FROM sessions INDEXED BY unrested_sessions WHERE unrested AND streamed IS NULL "
         "AND (state = 'ended' OR coalesce(last_at, 0) < ?)",
-        (quiet_since,),
+        quiet_since,
     )
-    return [session for (session,) in rows]
 
 
 async def mark_idle(db: Db, session: str) -> None:
     """Note that listeners have been told that the session is idle."""
-    await db.execute_fetchall("UPDATE sessions SET unrested = 0 WHERE id = ?", (session,))
+    await db.run("UPDATE sessions SET unrested = 0 WHERE id = ?", session)
 
 
 def change_marker(db: Connection, session: str) -> ChangeMarker:
@@ -210,7 +200,6 @@ async def mark_for_commit_check(db: Db, numbers: Collection[int]) -> None:
 
 
 def mtime_ns(path: str | bytes) -> int:
-    """Return when a file was last changed, or 0 if it is missing."""
     try:
         return os.stat(path).st_mtime_ns
     except OSError:

@@ -14,9 +14,8 @@ from ctxstats.core.files import write_error, write_private
 from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import Paths
 
+# A daemon is `starting` until it listens, which includes any migration.
 Holder = Literal["daemon", "starting", "command"]
-"""Who holds the lock. A daemon is `starting` until it listens, which includes any migration."""
-
 LEASE_SECONDS = 30
 IN_USE = "Another ctx-stats command is writing. Try again when it is done."
 
@@ -64,13 +63,16 @@ class WriterLock:
             self.release()
 
     def is_intact(self) -> bool:
-        """Return whether we hold the lock, and its file has not been deleted or replaced."""
-        try:
-            return self._file is not None and os.path.samestat(
-                os.fstat(self._file.descriptor), self._paths.lock.stat()
-            )
-        except OSError:
-            return False
+        file = self._file
+        return file is not None and is_in_place(os.fstat(file.descriptor), self._paths.lock)
+
+
+def is_in_place(file: os.stat_result, path: Path) -> bool:
+    """Return whether `path` is still this file, and not deleted, moved or replaced."""
+    try:
+        return os.path.samestat(file, path.stat())
+    except OSError:
+        return False
 
 
 def locking_daemon(paths: Paths) -> int | None:

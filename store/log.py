@@ -1,8 +1,8 @@
-"""Appending to the event log. Every function here runs inside the writer's transaction."""
+"""Appending to the event log."""
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ctxstats.store import lifecycle
 from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
@@ -41,38 +41,29 @@ UPDATE problems SET sample = ''
 WHERE rowid <= (SELECT max(rowid) FROM problems) - 100 AND rowid > ? - 100 AND sample != ''
 """
 
-
 _LAST_NUMBERS = """
 SELECT (SELECT coalesce(max(number), 0) FROM events), (SELECT coalesce(max(number), 0) FROM texts)
 """
 
 
-@dataclass
-class Appended:
+class Appended(NamedTuple):
     """The sessions that an append has changed."""
 
-    numbers: dict[str, int]
-    """The number of each session that got events, by id."""
-    sharers: set[str]
-    """Sessions that got a message which another holds too."""
-    outdated: set[str]
-    """Sessions that must be loaded again: a secret was masked, say, or a parent logged a total."""
+    numbers: dict[str, int]  # The number of each session that got events, by id.
+    sharers: set[str]  # Sessions that got a message which another holds too.
+    outdated: set[str]  # Sessions to load again: a secret was masked, or a parent logged a total.
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
-    """Append events and texts, and advance their logs' cursors.
-
-    Forgotten sessions and pruned text are left out, and known secrets are masked first.
-    """
+    """Append events and texts, with known secrets masked, and advance their logs' cursors."""
     await keep_out_forgotten(db, rows)
     numbers, text_since, shared_before = {}, {}, set()
     for session in rows.events:
-        number, since, shares = await lifecycle.mark_appended(db, session)
-        numbers[session], text_since[session] = number, since
+        numbers[session], text_since[session], shares = await lifecycle.mark_appended(db, session)
         if shares:
             shared_before.add(session)
     outdated = await drop_replaced(db, rows, numbers)
-    [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
+    [(last_event, last_text)] = await db.run(_LAST_NUMBERS)
     outdated |= await mask_repeats(db, rows)
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
@@ -92,14 +83,12 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     if texts:
         await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
         # In one statement: a trigger would make the index write a segment for each row.
-        await db.execute_fetchall(
-            "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?",
-            (last_text,),
-        )
+        add = "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?"
+        await db.run(add, last_text)
     outdated |= await share_with_forks(db, pairs)
     await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
-        await set_note(db, name, value)
+        await db.set_note(name, value)
     return Appended(numbers, sharers, outdated)
 
 
@@ -112,40 +101,26 @@ async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
 async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: float) -> None:
     """Save where reading stopped in each log, and the lines that could not be read."""
     if rows.sources:
-        await db.executemany(
-            _ADVANCE_SOURCE,
-            [
-                (name_hash(path), *mark, numbers.get(rows.session_of.get(path, "")))
-                for (path, *mark), _ in rows.sources
-            ],
-        )
+        sources = [
+            (name_hash(path), *state, numbers.get(rows.session_of.get(path, "")))
+            for (path, *state), _ in rows.sources
+        ]
+        await db.executemany(_ADVANCE_SOURCE, sources)
         await db.executemany(
             "DELETE FROM problems WHERE source = ? AND (line > ? OR line = 0)",
             [(source.path, lines_before) for source, lines_before in rows.sources],
         )
     if rows.problems:
-        [(last,)] = await db.execute_fetchall("SELECT coalesce(max(rowid), 0) FROM problems")
+        [(last,)] = await db.run("SELECT coalesce(max(rowid), 0) FROM problems")
         pruned = {log.path for log, _ in rows.sources if await lost_its_samples(db, log.path)}
-        await db.executemany(
-            "INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?, ?)",
-            [
-                (source, each.line, now, each.reason, "" if source in pruned else each.sample)
-                for source, each in rows.problems
-            ],
-        )
-        await db.execute_fetchall(_KEEP_LATEST_SAMPLES, (last,))
+        problems = [
+            (source, each.line, now, each.reason, "" if source in pruned else each.sample)
+            for source, each in rows.problems
+        ]
+        await db.executemany("INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?, ?)", problems)
+        await db.run(_KEEP_LATEST_SAMPLES, last)
 
 
 async def remember_roots(db: Db, roots: Iterable[str], since: float) -> None:
-    await db.executemany(
-        "INSERT INTO roots VALUES (?, ?) ON CONFLICT DO UPDATE SET since = min(since, ?2)",
-        [(os.fsencode(root), since) for root in roots],
-    )
-
-
-async def drop_note(db: Db, name: str) -> None:
-    await db.execute_fetchall("DELETE FROM notes WHERE name = ?", (name,))
-
-
-async def set_note(db: Db, name: str, value: str) -> None:
-    await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))
+    insert = "INSERT INTO roots VALUES (?, ?) ON CONFLICT DO UPDATE SET since = min(since, ?2)"
+    await db.executemany(insert, [(os.fsencode(root), since) for root in roots])

@@ -9,8 +9,7 @@ from any change that may make it win or lose a message. It is then compared with
 owners alone, which takes time in proportion to its own lines. All holders of a message are
 compared only if it has no owner yet, or if its owner may lose it.
 
-The table `standings` caches what ranks each session. Every function here runs inside the writer's
-transaction.
+The table `standings` caches each session's rank.
 """
 
 import json
@@ -18,6 +17,7 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from ctxstats.events.types import HOOK_KINDS
@@ -82,8 +82,7 @@ class _Rank(NamedTuple):
     whose own lines start first, or of one that has none, since the others continued it.
     """
     id: str
-    origins: frozenset[str]
-    """The sessions that its lines name as their origin."""
+    origins: frozenset[str]  # The sessions that its lines name as their origin.
 
 
 class _Lines(NamedTuple):
@@ -96,7 +95,7 @@ class _Lines(NamedTuple):
 
 async def mark_changed_ranks(db: Db, after_event: int) -> None:
     """Flag the sessions whose rank may be changed by the events after this one."""
-    await db.execute_fetchall(_MARK_CHANGED_RANKS, (after_event,))
+    await db.run(_MARK_CHANGED_RANKS, after_event)
 
 
 async def drop_ranks(db: Db, sessions: Collection[str]) -> None:
@@ -108,41 +107,36 @@ async def drop_ranks(db: Db, sessions: Collection[str]) -> None:
 
 async def clear_owners(db: Db) -> None:
     """Have every owner decided again from the events alone."""
-    await db.execute_fetchall("DELETE FROM standings")
-    await db.execute_fetchall("UPDATE events SET owned = 0 WHERE owned")
-    await db.execute_fetchall("UPDATE sessions SET undecided = 1 WHERE shares")
+    await db.run("DELETE FROM standings")
+    await db.run("UPDATE events SET owned = 0 WHERE owned")
+    await db.run("UPDATE sessions SET undecided = 1 WHERE shares")
 
 
 async def next_undecided(db: Db) -> int | None:
     """Return a session whose messages need their owners decided, if there is one."""
     query = "SELECT max(number) FROM sessions INDEXED BY undecided_sessions WHERE undecided"
-    [(number,)] = await db.execute_fetchall(query)
+    [(number,)] = await db.run(query)
     return None if number is None else int(number)
 
 
-async def owned_since(db: Db, keys: Iterable[MessageKey], since: float) -> set[MessageKey]:
+async def owned_since(db: Db, keys: set[MessageKey], since: float) -> set[MessageKey]:
     """Return the keys among these whose owner made its event at this time or later."""
-    rows = await db.execute_fetchall(_OWNED_COPIES, match_parameters(keys))
-    return _keys(each for row in rows if (each := _Copy(*row)).at >= since)
+    return _keys(each for each in await _find_copies(db, _OWNED_COPIES, keys) if each.at >= since)
 
 
 async def assign_owners(db: Db, session: int) -> set[str]:
-    """Decide who owns each message of a session, if the session is undecided.
-
-    Returns the sessions that won any, or whose copy has a new owner. Those are now stale.
-    """
-    query = "SELECT 1 FROM sessions WHERE number = ? AND undecided"
-    if not await db.execute_fetchall(query, (session,)):
+    """Decide who owns each message of an undecided session. Return the sessions now stale."""
+    if not await db.run("SELECT 1 FROM sessions WHERE number = ? AND undecided", session):
         return set()
     lines = await _lines(db, session)
     before = (await _stored_ranks(db, [session])).get(session)
     ranks = {session: (rank := await _store_rank(db, session, lines))}
     if before and before.times < rank.times and any(each.owned for each in lines.shared):
-        await db.execute_fetchall(_MARK_OVERTAKERS, (before.times, rank.times))
+        await db.run(_MARK_OVERTAKERS, before.times, rank.times)
     has_new_origins = before is not None and not rank.origins <= before.origins
 
     changed = await _set_flags(db, [(each, False, False) for each in lines.alone])
-    owned = await _find_copies(db, _OWNED_COPIES, lines.shared)
+    owned = await _find_copies(db, _OWNED_COPIES, _keys(lines.shared))
     await _add_ranks(db, ranks, owned)
     contested, flags = [], []
     for message in _group_by_message({*lines.shared, *owned}):
@@ -154,24 +148,19 @@ async def assign_owners(db: Db, session: int) -> set[str]:
     changed |= await _set_flags(db, flags)
 
     for start in range(0, len(contested), _MESSAGES_AT_ONCE):
-        some = [
-            each for message in contested[start : start + _MESSAGES_AT_ONCE] for each in message
-        ]
-        changed |= await _compare_all_holders(db, some, ranks)
-    await db.execute_fetchall("UPDATE sessions SET undecided = 0 WHERE number = ?", (session,))
+        keys = _keys(chain(*contested[start : start + _MESSAGES_AT_ONCE]))
+        changed |= await _compare_all_holders(db, keys, ranks)
+    await db.run("UPDATE sessions SET undecided = 0 WHERE number = ?", session)
     stale = {ranks[number].id for number in changed}
     await mark_stale(db, stale)
     return stale
 
 
-async def _compare_all_holders(
-    db: Db, some: Collection[_Copy], ranks: dict[int, _Rank]
-) -> set[int]:
+async def _compare_all_holders(db: Db, keys: set[MessageKey], ranks: dict[int, _Rank]) -> set[int]:
     """Decide these messages among all sessions that hold them. Return the sessions affected."""
-    copies = await _find_copies(db, _COPIES, some)
     # Another holder may have the id that these lost, or more lines of the same request.
-    while _keys(copies) != _keys(some):
-        some, copies = copies, await _find_copies(db, _COPIES, copies)
+    while _keys(copies := await _find_copies(db, _COPIES, keys)) != keys:
+        keys = _keys(copies)
     await _add_ranks(db, ranks, copies)
     flags, changed = [], set()
     for message in _group_by_message(copies):
@@ -209,8 +198,8 @@ def _keys(copies: Iterable[_Copy]) -> set[MessageKey]:
     return {(each.line, each.identity) for each in copies}
 
 
-async def _find_copies(db: Db, query: str, like: Iterable[_Copy]) -> list[_Copy]:
-    return [_Copy(*row) for row in await db.execute_fetchall(query, match_parameters(_keys(like)))]
+async def _find_copies(db: Db, query: str, keys: set[MessageKey]) -> list[_Copy]:
+    return [_Copy(*row) for row in await db.run(query, *match_parameters(keys))]
 
 
 def _flags(message: list[_Copy], owner: int) -> list[tuple[_Copy, bool, bool]]:
@@ -225,7 +214,7 @@ async def _set_flags(db: Db, flags: list[tuple[_Copy, bool, bool]]) -> set[int]:
 
 
 async def _lines(db: Db, session: int) -> _Lines:
-    rows = await db.execute_fetchall(_LINES, (session,))
+    rows = await db.run(_LINES, session)
     return _Lines(
         shared=[_Copy(*row) for *row, is_shared, _ in rows if is_shared],
         alone=[_Copy(*row) for *row, is_shared, _ in rows if not is_shared],
@@ -234,10 +223,7 @@ async def _lines(db: Db, session: int) -> _Lines:
 
 
 async def _add_ranks(db: Db, ranks: dict[int, _Rank], copies: Iterable[_Copy]) -> None:
-    """Add the ranks of these copies' sessions to `ranks`.
-
-    An outdated rank does no lasting harm: its session is undecided, and will be decided later.
-    """
+    """Add these copies' sessions to `ranks`. One with an outdated rank is decided again later."""
     if wanted := {each.session for each in copies} - ranks.keys():
         ranks |= await _stored_ranks(db, wanted)
         for session in wanted - ranks.keys():
@@ -245,7 +231,7 @@ async def _add_ranks(db: Db, ranks: dict[int, _Rank], copies: Iterable[_Copy]) -
 
 
 async def _stored_ranks(db: Db, sessions: Iterable[int]) -> dict[int, _Rank]:
-    rows = await db.execute_fetchall(_RANKS, (json.dumps([*sessions]),))
+    rows = await db.run(_RANKS, json.dumps([*sessions]))
     return {n: _Rank(times, id_, frozenset(json.loads(names))) for n, times, id_, names in rows}
 
 
@@ -255,8 +241,6 @@ async def _store_rank(db: Db, session: int, lines: _Lines) -> _Rank:
     times += [alone_from] if alone_from < math.inf else []
     packed = struct.pack(f">{len(times)}d", *times)
     origins = json.dumps(sorted(lines.origins), ensure_ascii=False)
-    await db.execute_fetchall(
-        "INSERT OR REPLACE INTO standings VALUES (?, ?, ?, ?)",
-        (session, alone_from, origins, packed),
-    )
+    insert = "INSERT OR REPLACE INTO standings VALUES (?, ?, ?, ?)"
+    await db.run(insert, session, alone_from, origins, packed)
     return (await _stored_ranks(db, [session]))[session]

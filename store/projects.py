@@ -7,17 +7,14 @@ from sqlite3 import Connection
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import Paths
 from ctxstats.signals.projects import Place, Project, ProjectChoices, last_name
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.filters import IS_SESSION
 
-IDENTIFIED = "projects_identified"
-"""The note that holds an `Identified`. It is dropped whenever a place comes or goes."""
-
-ANY_NAME = "*"
-"""A name that every forgotten project has too, since a pattern can't be matched with a hash."""
+# The note that holds the `GroupingInputs`. Dropping it has the sessions grouped again.
+PROJECTS_GROUPED = "projects_identified"
+ANY_NAME = "*"  # Every forgotten project has this name too, since no pattern can match a hash.
 
 decode_place = msgspec.json.Decoder(Place).decode
 
@@ -31,13 +28,11 @@ FROM sessions s WHERE place ISNULL AND project NOTNULL AND {IS_SESSION}
 """
 
 
-class Identified(msgspec.Struct):
+class GroupingInputs(msgspec.Struct):
     """What the projects depended on, besides the places, when they were last grouped."""
 
-    choices: str
-    """The `choices_stamp` at that time."""
-    exists: dict[str, bool]
-    """Whether each clone of a repository existed. One that goes is joined to another."""
+    choices: str  # The `choices_stamp`.
+    exists: dict[str, bool]  # Whether each clone existed. One that goes is joined to another.
 
 
 def known_projects(db: Connection) -> list[Project]:
@@ -55,11 +50,10 @@ def project_labels(db: Connection) -> dict[str, str]:
     return dict(db.execute(query))
 
 
-def are_identified(db: Connection, paths: Paths) -> bool:
-    """Return whether the stored projects are up to date."""
-    if not (note := read_note(db, IDENTIFIED)):
+def is_grouping_current(db: Connection, paths: Paths) -> bool:
+    if not (note := read_note(db, PROJECTS_GROUPED)):
         return False
-    then = msgspec.json.decode(note, type=Identified)
+    then = msgspec.json.decode(note, type=GroupingInputs)
     return then.choices == choices_stamp(paths) and all(
         has_git(folder) == existed for folder, existed in then.exists.items()
     )
@@ -92,19 +86,15 @@ def load_choices(paths: Paths) -> ProjectChoices:
     try:
         return msgspec.json.decode(read_user_text(file, MAX_SETTINGS_BYTES), type=ProjectChoices)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(
-            f"{file} is damaged ({error}).",
-            "Fix it, or delete it and join and rename your projects again.",
-        ) from error
+        fix = "Fix it, or delete it and join and rename your projects again."
+        raise UserError(f"{file} is damaged ({error}).", fix) from error
 
 
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
-    """Yield the user's choices under a lock, then save them.
-
-    They have a file of their own, so that no damage to the store can reach them.
-    """
+    """Lock, yield and save the user's choices. Their own file keeps them safe from a bad store."""
     from ctxstats.core.files import remove_with_drafts, sync_to_disk, write_private
+    from ctxstats.core.locks import FileLock
     from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
 
     paths.create()

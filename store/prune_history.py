@@ -1,19 +1,15 @@
 """The record of what has been pruned, so that an answer can say what it no longer covers."""
 
-import sqlite3
 from contextlib import suppress
-from sqlite3 import Connection
+from sqlite3 import Connection, DatabaseError
 from typing import NamedTuple
 
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.filters import Filters
 from msgspec import Struct, json
 
-RECORD = "pruned"
-"""The note that holds the record."""
-
-UNFINISHED = "pruning_by"
-"""The note that names the limit of a prune that has begun, until its space is freed."""
+RECORD = "pruned"  # The note that holds the record.
+UNFINISHED = "pruning_by"  # The note that names a prune's limit, until its space is freed.
 
 # A session whose own row was lost has lost its cut-off, and its log would bring the text back.
 _RESTORE_CUTOFFS = """
@@ -26,10 +22,8 @@ AND NOT EXISTS (SELECT 1 FROM texts WHERE session = sessions.number AND at < ?1)
 class PruneRecord(Struct):
     """All that one limit has pruned. For a store pruned with no record, only `before` is known."""
 
-    limit: str | None
-    """The limit's name: a key of the configuration, or an option of `store prune`."""
-    before: float
-    """The latest cut-off."""
+    limit: str | None  # A key of the configuration, or an option of `store prune`.
+    before: float  # The latest cut-off.
     last_at: float | None = None
     texts: int | None = None
     runtime_sessions: int | None = None
@@ -74,7 +68,7 @@ def pruned_period(db: Connection, filters: Filters) -> PrunedPeriod | None:
 
 def copy_records(damaged: Connection, new: Connection) -> None:
     """Copy the record into a recovered store, if it can still be read."""
-    with suppress(sqlite3.DatabaseError, ValueError, TypeError):
+    with suppress(DatabaseError, ValueError, TypeError):
         if record := read_note(damaged, RECORD):
             before = max(each.before for each in json.decode(record, type=list[PruneRecord]))
             new.execute("INSERT INTO notes VALUES (?, ?)", (RECORD, record))

@@ -7,11 +7,8 @@ from ctxstats.core.config import StoreSettings
 from ctxstats.store.lifecycle import IS_STALE
 
 DAY = 86_400
-PROTECTED_DAYS = 7
-"""Text younger than this is pruned only by a cut-off that the user types."""
-
-_HEADROOM = 0.9
-"""The share of a size limit to prune down to, so that pruning is not needed again at once."""
+PROTECTED_DAYS = 7  # Younger text is pruned only by a cut-off that the user types.
+_HEADROOM = 0.9  # Prune to this share of a size limit, so that it is not needed again at once.
 
 _USED_BYTES = """
 SELECT (page_count - freelist_count) * page_size
@@ -65,12 +62,9 @@ class PrunePlan(NamedTuple):
     """The cut-off that meets the limits, and what it takes."""
 
     before: float
-    limit: str
-    """The name of the limit that set `before`."""
-    losses: list[SessionLoss]
-    """The sessions that lose text, the most recent first."""
-    is_held_back: bool
-    """Whether the size limit can't be met without the text of the protected days."""
+    limit: str  # The name of the limit that set `before`.
+    losses: list[SessionLoss]  # The most recent first.
+    is_held_back: bool  # The size limit can't be met without the text of the protected days.
 
 
 def plan_prune(db: Connection, limits: PruneLimits, now: float) -> PrunePlan:
@@ -87,9 +81,8 @@ def plan_prune(db: Connection, limits: PruneLimits, now: float) -> PrunePlan:
         "GROUP BY s.number ORDER BY max(t.at) DESC, s.id",
         (before,),
     )
-    return PrunePlan(
-        before, limit, [SessionLoss(*row) for row in rows] if before else [], is_held_back
-    )
+    losses = [SessionLoss(*row) for row in rows] if before else []
+    return PrunePlan(before, limit, losses, is_held_back)
 
 
 def has_text_before(db: Connection, before: float) -> bool:

@@ -26,56 +26,48 @@ _PRUNED_COPIES = f"""
 SELECT DISTINCT line, identity FROM events e CROSS JOIN sessions s ON s.number = e.session
 WHERE {MATCHES} AND e.at < s.text_since
 """
-_LATEST_CUTOFF = "SELECT max(text_since) FROM sessions WHERE shares"
 
 
 async def keep_out_pruned_copies(db: Db, rows: Rows, sharers: Iterable[str]) -> None:
-    """Take out of `rows` the texts of messages whose text was pruned from another session.
-
-    A fork or a resume copies such messages. A text has the time of the event that it belongs to.
-    """
+    """Take out of `rows` the texts that a fork or a resume copied from a pruned session."""
     if not (sessions := [each for each in sharers if rows.texts.get(each)]):
         return
-    [(cutoff,)] = await db.execute_fetchall(_LATEST_CUTOFF)
+    [(cutoff,)] = await db.run("SELECT max(text_since) FROM sessions WHERE shares")
     if not cutoff:
         return
     keys = {(line, identity) for s in sessions for *_, line, identity, _ in rows.events[s]}
     # If a message's owner is newer than every cut-off, its other holders need no look.
     keys -= await owned_since(db, keys, cutoff)
-    found = await db.execute_fetchall(_PRUNED_COPIES, match_parameters(keys))
-    pruned = {claim for row in found for claim in row if claim}
+    found = await db.run(_PRUNED_COPIES, *match_parameters(keys))
+    pruned = {key for row in found for key in row if key}
     for session in sessions:
+        # A text has the time of the event that it belongs to.
         times = {row[2] for row in rows.events[session] if not pruned.isdisjoint(row[-3:-1])}
         rows.texts[session] = [text for text in rows.texts[session] if text[2] not in times]
 
 
 async def set_cutoff(db: Db, sessions: Iterable[str], before: float) -> None:
     """Keep these sessions' older text out from now on. A cut-off never moves back."""
-    await db.executemany(
-        "UPDATE sessions SET text_since = max(text_since, ?) WHERE id = ?",
-        [(before, session) for session in sessions],
-    )
+    update = "UPDATE sessions SET text_since = max(text_since, ?) WHERE id = ?"
+    await db.executemany(update, [(before, session) for session in sessions])
 
 
 async def sessions_past_cutoff(db: Db) -> list[str]:
     """Return the sessions that still hold text from before their cut-off."""
-    return [session for (session,) in await db.execute_fetchall(_WITH_TEXT_PAST_CUTOFF)]
+    return await db.column(_WITH_TEXT_PAST_CUTOFF)
 
 
 async def prune_session(db: Db, session: str) -> int:
     """Delete the text from before this session's cut-off, and return how many texts went."""
-    query = "SELECT number, text_since FROM sessions WHERE id = ?"
-    rows = await db.execute_fetchall(query, (session,))
+    rows = await db.run("SELECT number, text_since FROM sessions WHERE id = ?", session)
     return sum([await delete_texts(db, number, before) for number, before in rows])
 
 
 async def prune_samples(db: Db, before: float) -> bool:
-    """Empty the samples of unreadable lines that are as old, and return whether there were any.
-
-    A sample is dated by when it was read, so those from the log of a pruned session go too.
-    """
-    logs = {log for (log,) in await db.execute_fetchall(_LOGS_OF_PRUNED_SESSIONS, (before,))}
-    samples = await db.execute_fetchall("SELECT rowid, source, at FROM problems WHERE sample != ''")
+    """Empty the older samples of unreadable lines, and return whether there were any."""
+    # A sample is dated by when it was read, so those from the log of a pruned session go too.
+    logs = set(await db.column(_LOGS_OF_PRUNED_SESSIONS, before))
+    samples = await db.run("SELECT rowid, source, at FROM problems WHERE sample != ''")
     old = {row: source for row, source, at in samples if at < before or name_hash(source) in logs}
     await db.executemany("UPDATE problems SET sample = '' WHERE rowid = ?", zip(old))
     notes = map(_samples_note, old.values())
@@ -85,14 +77,11 @@ async def prune_samples(db: Db, before: float) -> bool:
 
 async def lost_its_samples(db: Db, log: bytes) -> bool:
     """Return whether this log's samples or its session's text were pruned. It then keeps none."""
-    return bool(await db.execute_fetchall(_LOST_ITS_SAMPLES, (name_hash(log), _samples_note(log))))
+    return bool(await db.run(_LOST_ITS_SAMPLES, name_hash(log), _samples_note(log)))
 
 
 def _samples_note(log: bytes) -> str:
-    """Return the note that marks a log's samples as pruned.
-
-    A log with no readable line has no session to hold a cut-off.
-    """
+    """Return the note that marks a log's samples as pruned, since it may have no session."""
     return f"samples_pruned:{name_hash(log).hex()}"
 
 
@@ -107,10 +96,10 @@ async def delete_numbered_texts(db: Db, numbers: list[int]) -> None:
 
 
 async def _delete_where(db: Db, where: str, values: Row) -> int:
-    await db.execute_fetchall(
+    await db.run(
         "INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, body "
         f"FROM texts WHERE {where} ORDER BY number",
-        values,
+        *values,
     )
     async with db.execute(f"DELETE FROM texts WHERE {where}", values) as cursor:
         return cursor.rowcount

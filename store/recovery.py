@@ -16,6 +16,7 @@ from ctxstats.store.copies import MARK_ALL_SHARERS
 from ctxstats.store.database import DamagedStoreError, create, explain_error, open_for_reading
 from ctxstats.store.rows import Row, decode_events
 
+# The columns that can't be recomputed. `sources` is left out, so every log counts as unread.
 _KEPT = {
     "sessions": "number, id, text_since",
     "events": "number, session, kind, id, at, position, reader, line, identity, facts",
@@ -23,8 +24,6 @@ _KEPT = {
     "forgotten": "hash, at",
     "roots": "path, since",
 }
-"""The columns that can't be recomputed. `sources` is left out, so every log counts as unread."""
-
 _ROW_TYPES: dict[str, Any] = {
     "sessions": tuple[int, str, float],
     "events": tuple[int, int, str, str, float, int, int, int | None, int | None, str],
@@ -44,15 +43,11 @@ class RecoveredRows(NamedTuple):
     """How many rows of each table were recovered, and how many were not."""
 
     kept: dict[str, int]
-    lost: dict[str, int | None]
-    """None for a table whose row count is lost too."""
+    lost: dict[str, int | None]  # None for a table whose row count is lost too.
 
 
 def is_damaged(file: Path) -> bool:
-    """Return whether any part of the store is unreadable.
-
-    This reads every row, since SQLite's own check looks at neither values nor the search index.
-    """
+    """Check the store by reading every row: SQLite checks neither values nor the search index."""
     if not file.exists():
         return False
     try:
@@ -71,10 +66,7 @@ def is_damaged(file: Path) -> bool:
 
 
 def recover_rows(file: Path, new: Path) -> RecoveredRows:
-    """Create the store `new` from the readable rows of the damaged `file`, which is only read.
-
-    A working copy of `file` is left beside `new`.
-    """
+    """Create the store `new` from the readable rows of `file`, leaving a working copy beside it."""
     create(new)
     old = open_damaged(file, new.with_name("working-copy.db"), new, _KEPT)
     with closing(old), closing(sqlite3.connect(new)) as db:
@@ -84,10 +76,9 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
                 insert = f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})"
                 db.executemany(insert, _valid_rows(old, table))
                 db.executemany(insert, _rows_from_index(old, table))
+            is_orphan = "session NOT IN (SELECT number FROM sessions)"
             for table in ("events", "texts"):
-                db.execute(
-                    f"DELETE FROM {table} WHERE session NOT IN (SELECT number FROM sessions)"
-                )
+                db.execute(f"DELETE FROM {table} WHERE {is_orphan}")
             prune_history.copy_records(old, db)
             db.execute(MARK_ALL_SHARERS)
             db.execute(REBUILD_INDEX)

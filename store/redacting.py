@@ -1,7 +1,7 @@
 """Masking a secret wherever its session repeats it, and redacting stored text again.
 
-The store keeps only a fingerprint of each secret. Every function here that writes runs inside the
-writer's transaction.
+The store keeps only a fingerprint of each secret. A function that returns a set of sessions
+returns those in which it masked something.
 """
 
 import json
@@ -34,17 +34,14 @@ CROSS JOIN fingerprints f ON f.session = s.number
 
 
 async def mask_repeats(db: Db, rows: Rows) -> set[str]:
-    """Mask known secrets in `rows`, and mask the secrets that `rows` adds in what is stored.
-
-    Returns the sessions whose events now differ from those that were read.
-    """
+    """Mask known secrets in `rows`, and mask the secrets that `rows` adds in what is stored."""
     known, changed = await _known(db, rows.events), set()
     for session in rows.events:
         place = rows.places.get(session)
         cwd = place.cwd if place else ""
-        plain_values = rows.secrets.get(session, {})
-        if found := plain_values.keys() - known[session]:
-            changed |= await add_secrets(db, session, found, cwd, plain_values)
+        plain = rows.secrets.get(session, {})
+        if found := plain.keys() - known[session]:
+            changed |= await add_secrets(db, {session}, found, cwd, plain)
         if secrets := known[session] | found:
             public = await _public_text(db, session, cwd)
             if await to_thread.run_sync(_mask_rows, rows, session, secrets, public):
@@ -54,30 +51,34 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
 
 async def add_secrets(
     db: Db,
-    session: str,
-    found: Iterable[Fingerprint],
+    sessions: set[str],
+    secrets: set[Fingerprint],
     cwd: str = "",
-    plain_values: Plaintexts | None = None,
+    plain: Plaintexts | None = None,
 ) -> set[str]:
-    """Store these secrets' fingerprints for a session and its forks, and mask them there.
-
-    A fork may copy a line that repeats a secret, and not the one that named it. Returns the
-    sessions in whose stored text something was masked.
-    """
-    return await _spread(db, {session}, set(found), cwd, plain_values)
+    """Store and mask the secrets in these sessions, then in the forks of each that lacked any."""
+    # A fork may copy a line that repeats a secret, and not the one that named it.
+    changed, seen = set(), set(sessions)
+    while sessions:
+        known, extended = await _known(db, sessions), []
+        for member in sorted(sessions):
+            if new := sorted(secrets - known[member])[: max(MAX_VALUES - len(known[member]), 0)]:
+                extended.append(member)
+                if await _mask_stored(db, member, new, cwd, plain):
+                    changed.add(member)
+        sessions = await holders_of_copies(db, extended) - seen if extended else set()
+        seen |= sessions
+    return changed
 
 
 async def share_with_forks(db: Db, pairs: list[tuple[str, str]]) -> set[str]:
-    """Pass secrets on within each pair of sessions that was just found to hold the same message.
-
-    Returns the sessions in whose stored text something was masked.
-    """
+    """Pass secrets on within each pair of sessions that was just found to hold the same message."""
     changed: set[str] = set()
     if not await _known(db, {session for pair in pairs for session in pair}):
         return changed
     for group in _connected(pairs):
         secrets = set().union(*(await _known(db, group)).values())
-        changed |= await _spread(db, group, secrets)
+        changed |= await add_secrets(db, group, secrets)
     return changed
 
 
@@ -92,48 +93,25 @@ def _connected(pairs: list[tuple[str, str]]) -> list[set[str]]:
     return list({id(group): group for group in group_of.values()}.values())
 
 
-async def _spread(
-    db: Db,
-    sessions: set[str],
-    secrets: set[Fingerprint],
-    cwd: str = "",
-    plain_values: Plaintexts | None = None,
-) -> set[str]:
-    """Add the secrets to these sessions, then to the forks of each that lacked any, and so on."""
-    changed, seen = set(), set(sessions)
-    while sessions:
-        known, extended = await _known(db, sessions), []
-        for member in sorted(sessions):
-            if new := sorted(secrets - known[member])[: max(MAX_VALUES - len(known[member]), 0)]:
-                extended.append(member)
-                if await _mask_stored(db, member, new, cwd, plain_values):
-                    changed.add(member)
-        sessions = await holders_of_copies(db, extended) - seen if extended else set()
-        seen |= sessions
-    return changed
-
-
 async def session_after(db: Db, number: int) -> tuple[int, str] | None:
-    """Return the number and id of the next session after this number, if there is one."""
     query = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
-    return next(((row[0], row[1]) for row in await db.execute_fetchall(query, (number,))), None)
+    return next(iter(await db.run(query, number)), None)
 
 
 async def redact_again(db: Db, session: str, number: int) -> set[str]:
-    """Apply the current rules to a session's stored text. Return the sessions that changed."""
+    """Apply the current rules to a session's stored text."""
     stored = await load_stored_text(db, session, number)
     bodies, values = await to_thread.run_sync(_scanned, stored.bodies)
     changed = {session} if await rewrite(db, stored, bodies, cache(redact)) else set()
-    return changed | await add_secrets(db, session, [fingerprint(*each) for each in values.items()])
+    secrets = {fingerprint(*each) for each in values.items()}
+    return changed | await add_secrets(db, {session}, secrets)
 
 
 async def redact_samples(db: Db) -> None:
     """Apply the current rules to the samples of lines that could not be read."""
-    rows = await db.execute_fetchall("SELECT rowid, reason, sample FROM problems")
-    await db.executemany(
-        "UPDATE problems SET reason = ?, sample = ? WHERE rowid = ?",
-        [(redact(reason), redact(sample), rowid) for rowid, reason, sample in rows],
-    )
+    rows = await db.run("SELECT rowid, reason, sample FROM problems")
+    redacted = [(redact(reason), redact(sample), rowid) for rowid, reason, sample in rows]
+    await db.executemany("UPDATE problems SET reason = ?, sample = ? WHERE rowid = ?", redacted)
 
 
 def known_secrets(
@@ -162,14 +140,14 @@ async def _known(db: Db, sessions: Iterable[str]) -> dict[str, set[Fingerprint]]
     """Return the stored fingerprints of these sessions, by session."""
     known = defaultdict(set)
     if names := list(sessions):
-        for session, _, *row in await db.execute_fetchall(_FINGERPRINTS, (json.dumps(names),)):
+        for session, _, *row in await db.run(_FINGERPRINTS, json.dumps(names)):
             known[session].add(Fingerprint(*row))
     return known
 
 
 async def _public_text(db: Db, session: str, cwd: str) -> str:
     """Return the session's id and folder. A password that is the project's name stays readable."""
-    [(stored,)] = await db.execute_fetchall("SELECT cwd FROM sessions WHERE id = ?", (session,))
+    [(stored,)] = await db.run("SELECT cwd FROM sessions WHERE id = ?", session)
     return f"{session} {stored or ''} {cwd}"
 
 
@@ -192,15 +170,15 @@ def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -
 
 
 async def _mask_stored(
-    db: Db, session: str, new: list[Fingerprint], cwd: str, plain_values: Plaintexts | None
+    db: Db, session: str, new: list[Fingerprint], cwd: str, plain: Plaintexts | None
 ) -> bool:
     """Store a session's new fingerprints, and mask their secrets in its stored text."""
-    [(number,)] = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
+    [(number,)] = await db.run("SELECT number FROM sessions WHERE id = ?", session)
     insert = "INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)"
     await db.executemany(insert, [(number, *each) for each in new])
     found: dict[str, str] = {}
     async for words in text_in_chunks(db, number):
-        found |= await to_thread.run_sync(recognise, new, words, plain_values)
+        found |= await to_thread.run_sync(recognise, new, words, plain)
     if not (values := _without(found, await _public_text(db, session, cwd))):
         return False
     stored, change = await load_stored_text(db, session, number), partial(mask, values=values)

@@ -13,8 +13,7 @@ from ctxstats.signals.session import Session, SignalConfig
 from ctxstats.store.rows import decode_events
 from ctxstats.store.sessions import load_text
 
-_OF_PARENT = 2
-"""What SESSION_ROWS has in place of `copied`, for an event of the session's parent."""
+_OF_PARENT = 2  # What SESSION_ROWS has in place of `copied`, for an event of the parent.
 
 # A session's events, and the client's totals that a fork may have inherited. Its parent is the
 # owner of the last line that it copied.

@@ -14,8 +14,7 @@ from ctxstats.store.connection import Db
 from ctxstats.store.pruning import delete_numbered_texts
 from ctxstats.store.rows import Reread, Row, Rows, short_reader_version
 
-_SAME_START = 200
-"""How many characters must match for two texts to be the same. One may have been shortened."""
+_SAME_START = 200  # Texts are compared by this many characters, since one may be shortened.
 
 _IN_RANGE = f"""
 SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
@@ -61,15 +60,14 @@ async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]
 async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> list[Row]:
     """Delete the earlier reader's events from the lines that were read again, and return them."""
     restated = {(kind, name, position) for kind, name, _, position, *_ in new}
-    stored = await db.execute_fetchall(
-        _IN_RANGE, (session, reread.start, reread.end - 1, short_reader_version(reread.reader))
-    )
+    reader = short_reader_version(reread.reader)
+    stored = await db.run(_IN_RANGE, session, reread.start, reread.end - 1, reader)
     old = [
         number
         for number, kind, name, at, position, agent in stored
         if (kind, name, position) not in restated and reread.contains(agent, at)
     ]
-    return [*map(tuple, await db.execute_fetchall(_DELETE, (json.dumps(old),)))]
+    return await db.run(_DELETE, json.dumps(old))
 
 
 async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row]) -> None:
@@ -77,16 +75,13 @@ async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row
     orphans = set()
     for kind, name, prompt in gone:
         owner = prompt if kind == "prompt" else name
-        if kind in _TEXT_KINDS and not await db.execute_fetchall(
-            _STILL_NAMED, (session, owner, kind)
-        ):
+        if kind in _TEXT_KINDS and not await db.run(_STILL_NAMED, session, owner, kind):
             orphans.add(text_key(_TEXT_KINDS[kind], owner))
     kinds = {key: kind for key, kind, _, _ in new}
     renamed = {(kind, at, body[:_SAME_START]) for _, kind, at, body in new}
     times = [at for _, at, _ in renamed]
-    stored = await db.execute_fetchall(
-        _TEXTS, (session, min(times, default=0), max(times, default=0), json.dumps([*orphans]))
-    )
+    first, last = min(times, default=0), max(times, default=0)
+    stored = await db.run(_TEXTS, session, first, last, json.dumps([*orphans]))
     old = [
         number
         for number, key, kind, at, start in stored

@@ -43,10 +43,7 @@ class StoredText(NamedTuple):
 
 
 async def load_stored_text(db: Db, session: str, number: int) -> StoredText:
-    texts = await db.execute_fetchall(_TEXTS, (number,))
-    return StoredText(
-        session, number, list(texts), list(await db.execute_fetchall(_EVENTS, (number,)))
-    )
+    return StoredText(session, number, await db.run(_TEXTS, number), await db.run(_EVENTS, number))
 
 
 async def text_in_chunks(db: Db, number: int) -> AsyncIterator[list[str]]:
@@ -71,9 +68,8 @@ async def rewrite(db: Db, stored: StoredText, bodies: dict[str, str], change: Ch
     await db.executemany("UPDATE events SET facts = ? WHERE number = ?", facts)
     if changed or facts:
         # Its readings and title quote the old text, so drop them until it is recomputed.
-        number = (stored.number,)
-        await db.execute_fetchall("DELETE FROM readings WHERE session = ?", number)
-        await db.execute_fetchall("UPDATE sessions SET title = NULL WHERE number = ?", number)
+        await db.run("DELETE FROM readings WHERE session = ?", stored.number)
+        await db.run("UPDATE sessions SET title = NULL WHERE number = ?", stored.number)
         await mark_text_changed(db, [stored.session])
     return bool(changed or facts)
 
@@ -83,28 +79,22 @@ async def replace_shortened(db: Db, session: str, number: int, texts: list[Row])
     whole = {key: from_index(body) for key, _, _, body in texts if len(body) > MAX_TEXT_LENGTH}
     if not whole:
         return False
-    found = await db.execute_fetchall(
-        f"{_TEXTS} AND key IN (SELECT value FROM json_each(?))",
-        (number, msgspec.json.encode(list(whole)).decode()),
-    )
+    query = f"{_TEXTS} AND key IN (SELECT value FROM json_each(?))"
     shortened = [
         (n, key, old)
-        for n, key, old in found
+        for n, key, old in await db.run(query, number, msgspec.json.encode([*whole]).decode())
         if len(from_index(old)) <= MAX_TEXT_LENGTH < len(whole[key])
     ]
     if not shortened:
         return False
-    losses = await db.execute_fetchall(f"{_EVENTS} AND kind = 'losses_found'", (number,))
-    return await rewrite(db, StoredText(session, number, shortened, list(losses)), whole, str)
+    losses = await db.run(f"{_EVENTS} AND kind = 'losses_found'", number)
+    return await rewrite(db, StoredText(session, number, shortened, losses), whole, str)
 
 
 def _changed_events(
     events: Iterable[Any], versions: dict[str, tuple[str, str]], change: Change
 ) -> list[tuple[str, int]]:
-    """Return the new facts and the number of each event that changes.
-
-    `versions` has the old and the new body of each text that has changed.
-    """
+    """Return the new facts and number of each changed event. `versions` has (old, new) texts."""
     # A title may end in the middle of a secret, so it is made again from its prompt.
     prompts = [each for key, each in versions.items() if key.startswith(TextKind.PROMPT)]
 

@@ -1,5 +1,6 @@
 """Events and text as rows of the store, ready to be sent from a worker to the writer."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from hashlib import blake2b
@@ -16,8 +17,7 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode
 
 _SHORTEST_RANDOM_ID = 20
-_SAME_AS_ID = "="
-"""What is stored as an event's `line` when that equals its id."""
+_SAME_AS_ID = "="  # What is stored as an event's `line` when that equals its id.
 
 SESSION_EVENTS = "SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?"
 
@@ -38,14 +38,11 @@ class Reread(NamedTuple):
     """A range of a log's bytes that an earlier reader had already read."""
 
     session: str
-    reader: str
-    """The version of the reader that has now read it."""
+    reader: str  # The version of the reader that has now read it.
     start: int
     end: int
-    times: set[float]
-    """The times on its lines."""
-    agents: set[str]
-    """The agents on its lines. Other agents' logs have the same offsets."""
+    times: set[float]  # The times on its lines.
+    agents: set[str]  # The agents on its lines. Other agents' logs have the same offsets.
 
     def contains(self, agent: str, at: float) -> bool:
         """Return whether an event with an offset in this range came from it."""
@@ -59,16 +56,14 @@ class Rows:
         self.events: dict[str, list[Row]] = defaultdict(list)
         self.texts: dict[str, list[Row]] = defaultdict(list)
         self.problems: list[tuple[bytes, Problem]] = []
+        # Each log that was read, with its line count before. Later lines' old problems are deleted.
         self.sources: list[tuple[SourceRow, int]] = []
-        """Each log that was read, with its line count before. Later lines' old problems lapse."""
         self.rereads: list[Reread] = []
+        # The secrets seen in each session. Only their fingerprints are stored.
         self.secrets: dict[str, dict[Fingerprint, str]] = defaultdict(dict)
-        """The secrets seen in each session. Only their fingerprints are stored."""
         self.notes: dict[str, str] = {}
-        self.session_of: dict[bytes, str] = {}
-        """The session of each log."""
-        self.places: dict[str, SessionMetadata] = {}
-        """The first metadata event of each session, which says where it ran."""
+        self.session_of: dict[bytes, str] = {}  # By log.
+        self.places: dict[str, SessionMetadata] = {}  # Where each session began.
 
     def __bool__(self) -> bool:
         return bool(self.events or self.problems or self.sources or self.notes)
@@ -98,6 +93,21 @@ class Rows:
         line, identity = _message_key(kind, event) if isinstance(event, LogEvent) else (None, None)
         row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
+
+
+class Batch:
+    """What one transaction records: the rows, and the same events for the sessions in memory."""
+
+    def __init__(self) -> None:
+        self.rows = Rows()
+        self.events: dict[str, list[AnyEvent]] = defaultdict(list)
+        self.must_sync = False  # It holds a report, which no log brings back after a power cut.
+        self.empty_payloads = 0  # Empty spool files, which count as dropped events.
+
+    def add(self, collector: Collector, source: str) -> None:
+        self.rows.add(collector, os.fsencode(source))
+        for session, event in collector.events:
+            self.events[session].append(event)
 
 
 def short_reader_version(reader: str) -> int:
@@ -144,10 +154,8 @@ def _event(kind: str, facts: str) -> AnyEvent:
 
 
 def _message_key(kind: str, event: LogEvent) -> tuple[int | None, int | None]:
-    """Return the two hashes that a copy of the event in another session would share with it.
-
-    A gateway may reuse message and tool ids, so only those that the provider made count.
-    """
+    """Return the two hashes that a copy of the event in another session would share with it."""
+    # A gateway may reuse message and tool ids, so only those that the provider made count.
     if isinstance(event, ToolUse | ToolResult) and len(event.id) >= _SHORTEST_RANDOM_ID:
         return None, _hash(f"{kind} {event.id}")
     line = _hash(f"{kind} {event.line} {event.id}") if event.line else None

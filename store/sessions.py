@@ -12,6 +12,7 @@ from ctxstats.store.cjk import from_index
 from msgspec import Struct
 
 OVERVIEW_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
+_OF_SESSION = "session = (SELECT number FROM sessions WHERE id = ?)"
 
 
 class _Packed(Struct):
@@ -61,11 +62,8 @@ def load_report(db: Connection, session: str) -> Report:
 
 
 def load_text(db: Connection, session: str, key: str) -> str | None:
-    row = db.execute(
-        "SELECT body FROM texts WHERE key = ? AND session = "
-        "(SELECT number FROM sessions WHERE id = ?)",
-        (key, session),
-    ).fetchone()
+    query = f"SELECT body FROM texts WHERE key = ? AND {_OF_SESSION}"
+    row = db.execute(query, (key, session)).fetchone()
     return from_index(row[0]) if row else None
 
 
@@ -78,10 +76,7 @@ def overview_of_row(row: Sequence[Any]) -> Overview:
 
 def findings_of(db: Connection, session: str) -> list[Finding]:
     """Return a session's findings, the most pressing first, without decoding its readings."""
-    row = db.execute(
-        "SELECT packed FROM readings WHERE session = (SELECT number FROM sessions WHERE id = ?)",
-        (session,),
-    ).fetchone()
+    row = db.execute(f"SELECT packed FROM readings WHERE {_OF_SESSION}", (session,)).fetchone()
     if row is None:
         return []
     return msgspec.json.decode(zlib.decompress(row[0]), type=_PackedFindings).details.findings

@@ -15,8 +15,7 @@ class LogFile(NamedTuple):
     path: str
     size: int
     mtime_ns: int
-    unread: int = 0
-    """How many of its bytes are still to be read."""
+    unread: int = 0  # In bytes.
 
 
 def find_logs(place: str) -> Iterator[LogFile]:

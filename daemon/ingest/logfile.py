@@ -10,14 +10,9 @@ from sqlite3 import Connection
 from typing import BinaryIO, NamedTuple
 
 import msgspec
-from ctxstats.clients.format_detection import (
-    ReaderState,
-    recognise,
-    restore_state,
-    unknown_format_message,
-)
+from ctxstats.clients import format_detection
+from ctxstats.clients.format_detection import ReaderState, recognise, restore_state
 from ctxstats.clients.log_format import LogSource
-from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.unpacking import LogContent
 from ctxstats.events.collector import Collector, Rules
@@ -25,7 +20,7 @@ from ctxstats.events.jsonl import BOM, RecordReader, is_complete_json, parse_tim
 from ctxstats.events.measures import content_hash
 from ctxstats.events.types import MAIN
 from ctxstats.store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
-from ctxstats.store.rows import Reread, SourceRow
+from ctxstats.store.rows import Batch, Reread, SourceRow
 from msgspec import Raw, Struct
 
 MAX_LINE_BYTES = 64_000_000
@@ -46,18 +41,14 @@ _MISSING = -2
 class Cursor(Struct):
     """How far a log has been read. It is stored in the same transaction as the log's events."""
 
+    # A saved `ReaderState`, or None until a line has shown the file's format.
     reader_state: dict[str, Raw] | None = msgspec.field(default=None, name="reading")
-    """A saved `ReaderState`, or None until a line has shown the file's format."""
-    offset: int = 0
+    offset: int = 0  # In the unpacked text.
     lines: int = 0
-    consumed: int = 0
-    """How many bytes of the file were read. In a packed file, `offset` counts unpacked bytes."""
-    fingerprint: str = ""
-    """A hash of the start and the end of what was consumed, to notice a file that was replaced."""
-    at_end: tuple[int, int] | None = None
-    """The file's size and inode, when its end was last reached."""
-    replaces: str = ""
-    """The session whose events an earlier reader took from this log, until its end is reached."""
+    consumed: int = 0  # How many bytes of the file itself were read.
+    fingerprint: str = ""  # A hash of both ends of what was consumed, to notice a replaced file.
+    at_end: tuple[int, int] | None = None  # The file's size and inode, when its end was reached.
+    replaces: str = ""  # The session that an earlier reader took from this log, until its end.
 
 
 class ChunkResult(NamedTuple):
@@ -106,7 +97,8 @@ def read_chunk(
             if not _continues(file, found, cursor):
                 cursor, state, start, lines_before = Cursor(), None, 0, 0
             offset = cursor.offset
-            source = LogSource(_printable(log.path), found.st_mtime, collector)
+            printable = PurePath(log.path.encode(errors="replace").decode())
+            source = LogSource(printable, found.st_mtime, collector)
             data = _read_from_cursor(file, found, source, cursor, state, budget)
         if not offset:
             cursor.replaces = outdated(collector.events[0][0] if collector.events else "")
@@ -145,10 +137,6 @@ def _restore(saved: bytes | None) -> tuple[Cursor, ReaderState | None]:
         if state := restore_state(cursor.reader_state or {}):
             return cursor, state
     return Cursor(), None
-
-
-def _printable(path: str) -> PurePath:
-    return PurePath(path.encode(errors="replace").decode())
 
 
 def _continues(file: BinaryIO, found: os.stat_result, cursor: Cursor) -> bool:
@@ -202,10 +190,10 @@ def _detect_format(content: LogContent, collector: Collector) -> ReaderState | N
         return state
     if content.damage and count <= 1:
         collector.add_problem(0, content.damage, b"")
-    elif count == 1 and _is_half_a_record(last):
+    elif count == 1 and _is_unfinished_record(last):
         collector.add_problem(1, "the last line is unfinished", last)
     elif count:
-        collector.add_problem(0, unknown_format_message(), b"")
+        collector.add_problem(0, format_detection.unknown_format_message(), b"")
     return None
 
 
@@ -228,7 +216,7 @@ def _opens_a_record(line: bytes) -> bool:
     return line.removeprefix(BOM).lstrip(_FILLER).startswith(b"{")
 
 
-def _is_half_a_record(line: bytes) -> bool:
+def _is_unfinished_record(line: bytes) -> bool:
     return _opens_a_record(line) and not line.endswith(b"\n") and not is_complete_json(line)
 
 
@@ -240,18 +228,16 @@ def _advance(
     taken = read_lines(reader, collector, data, cursor.offset, cursor.lines)
     cursor.offset += taken
     cursor.lines += data.count(b"\n", 0, taken)
-    # A problem on the line after the cursor lapses if the rest of that line arrives.
+    line = cursor.lines + 1  # Its problem is deleted if the rest of that line arrives.
     if overlong:
-        collector.add_problem(
-            cursor.lines + 1, f"longer than {MAX_LINE_BYTES // 1_000_000} MB", b""
-        )
+        collector.add_problem(line, f"longer than {MAX_LINE_BYTES // 1_000_000} MB", b"")
         if not at_end:
             cursor.offset += overlong
             cursor.lines += 1
     elif at_end and content.damage:
-        collector.add_problem(cursor.lines + 1, content.damage, b"")
+        collector.add_problem(line, content.damage, b"")
     elif data[taken:].strip(_FILLER):
-        collector.add_problem(cursor.lines + 1, "the last line is unfinished", data[taken:])
+        collector.add_problem(line, "the last line is unfinished", data[taken:])
     return at_end, data[:taken]
 
 

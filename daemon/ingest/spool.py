@@ -5,24 +5,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctxstats.clients.claude.hook_payloads import STATUS_PREFIX, read_payload, read_status
-from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.jsonl import BOM, is_complete_json, repair_json
 from ctxstats.events.report_reader import read_report
 from ctxstats.events.types import SessionMetadata
 from ctxstats.hooks.install.scope import Scope
 from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
+from ctxstats.store.rows import Batch
 
-CHECK_PREFIX = b'{"ctx_stats_check":'
-"""The start of the test event that `doctor` sends."""
-
+CHECK_PREFIX = b'{"ctx_stats_check":'  # The start of the test event that `doctor` sends.
 MAX_PAYLOAD_BYTES = 64_000_000
 _TOO_LARGE = f"larger than {MAX_PAYLOAD_BYTES // 1_000_000} MB"
-
 _GRACE_SECONDS = 5
-_GRACE_SECONDS_IF_EMPTY = 120
-"""How long an empty file stays. Its hook may still be waiting for a busy client."""
-
+_GRACE_SECONDS_IF_EMPTY = 120  # Its hook may still be waiting for a busy client.
 _BATCH_FILES = 200
 _BATCH_BYTES = 2_000_000
 _SAMPLE_CHARACTERS = 64_000
@@ -38,10 +33,7 @@ def pending_files(spool: Path) -> list[str]:
 def read_batch(
     files: list[str], rules: Rules, now: float, scope: Scope | None = None
 ) -> tuple[Batch, list[str]]:
-    """Read one transaction's worth of files, taking them off `files`.
-
-    Returns the batch, and the files to delete once it is committed.
-    """
+    """Take one batch off `files`. Return it, and the files to delete once it is committed."""
     batch = Batch()
     taken: list[str] = []
     size = 0
@@ -81,10 +73,7 @@ def discard_events(spool: Path) -> tuple[int, int]:
 
 
 def _is_complete(data: bytes, age: float) -> bool:
-    """Return whether a file is complete: it parses, or is too old to be still being written.
-
-    A hook writes in place, so there is no rename to wait for.
-    """
+    """Return whether a file parses, or is too old to be unfinished. Hooks write in place."""
     start = data.lstrip()[:1]
     if not start:
         return age > _GRACE_SECONDS_IF_EMPTY
@@ -106,9 +95,8 @@ def _add_file(data: bytes, at: float, name: str, rules: Rules, scope: Scope, bat
             return
     except Exception as error:  # noqa: BLE001 (one bad event must not stop the others)
         collector = Collector(rules)
-        problem = (
-            _TOO_LARGE if len(data) > MAX_PAYLOAD_BYTES else f"{type(error).__name__}: {error}"
-        )
+        is_too_large = len(data) > MAX_PAYLOAD_BYTES
+        problem = _TOO_LARGE if is_too_large else f"{type(error).__name__}: {error}"
         collector.add_problem(0, problem, data, _SAMPLE_CHARACTERS)
     batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED_SUFFIX)
     batch.add(collector, f"spool/{name}@{at:.3f}")

@@ -7,19 +7,12 @@ from functools import cache
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.daemon.ingest.discovery import (
-    LogFile,
-    changed_logs,
-    files_of,
-    find_logs,
-    related_folders,
-    session_logs,
-)
+from ctxstats.daemon.ingest import discovery
+from ctxstats.daemon.ingest.discovery import LogFile, changed_logs, find_logs, session_logs
 from ctxstats.hooks.install.scope import Scope
 from ctxstats.store import bookkeeping
 
-REREAD_BY = "reread_by"
-"""The name of the note that holds the last reader version to have reread every stored log."""
+REREAD_BY = "reread_by"  # The note that holds the last reader version to have reread every log.
 
 
 class Sweep(NamedTuple):
@@ -48,13 +41,10 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
 
 
 def outdated_imports(db: Connection, reader: str) -> list[LogFile]:
-    """Return the stored sessions' logs, wherever they are, that this reader has yet to read again.
-
-    A log that has grown since is left to `import`, because it was imported only once.
-    """
+    """Return the stored sessions' logs that this reader must read again, unless they have grown."""
     stored = bookkeeping.session_logs(db)
-    logs = [each for log in stored for each in files_of(log)]
-    for folder in related_folders(stored):
+    logs = [each for log in stored for each in discovery.files_of(log)]
+    for folder in discovery.related_folders(stored):
         logs += find_logs(folder)
     begun = bookkeeping.being_reread(db, reader)
     halfway = [log for log in logs if bookkeeping.name_hash(log.path) in begun]

@@ -14,8 +14,8 @@ from ctxstats.daemon.ingest.discovery import find_logs
 from ctxstats.store import bookkeeping
 
 if TYPE_CHECKING:
-    from ctxstats.daemon.ingest.batch import Batch
     from ctxstats.events.collector import Rules
+    from ctxstats.store.rows import Batch
 
 
 def is_title_index(path: str) -> bool:
@@ -48,8 +48,8 @@ def read_titles(db: Connection, indexes: Iterable[str], rules: "Rules") -> "Batc
 
     from ctxstats.core.errors import UserError
     from ctxstats.core.userfiles import read_user_stream
-    from ctxstats.daemon.ingest.batch import Batch
     from ctxstats.events.collector import Collector
+    from ctxstats.store.rows import Batch
 
     batch = Batch()
     for index, stamp in unread_indexes(db, indexes, rules.version).items():

@@ -10,9 +10,7 @@ from ctxstats.clients.registry import host_apps
 
 _ZSTD_MAGIC = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _BUFFER_BYTES = 65_536
-_ARCHIVE_STEP = 256
-"""The bytes to decompress at once. Four can expand to 128 KB, so this is what bounds memory."""
-
+_ARCHIVE_STEP = 256  # Four bytes can expand to 128 KB, so this is what bounds memory.
 _MAX_RECORD_BYTES = 8_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
 _MAX_EXPANSION = 1_000
@@ -74,9 +72,8 @@ def _check_size(unpacked: int, packed: int) -> None:
     if unpacked > MAX_UNPACKED_BYTES:
         raise _ArchiveError("the archive holds over 1 GB: unpack it to import the rest")
     if unpacked > max(_ALWAYS_UNPACKED_BYTES, _MAX_EXPANSION * packed):
-        raise _ArchiveError(
-            f"the archive grows over {_MAX_EXPANSION:,} times: unpack it to import the rest"
-        )
+        times = f"{_MAX_EXPANSION:,} times"
+        raise _ArchiveError(f"the archive grows over {times}: unpack it to import the rest")
 
 
 def _transcode(file: BinaryIO, encoding: str) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import anyio
 import watchfiles
@@ -12,26 +13,18 @@ from ctxstats.core.errors import first_cause
 
 logger = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 600
-
 OnChange = Callable[[set[str]], Awaitable[None]]
 
+_RETRY_SECONDS = 600
 _WATCH_ERRORS = (OSError, RuntimeError, ValueError)
+# By default it would poll on all of WSL, and hide every error, even that no watches are left.
+_OPTIONS: dict[str, Any] = {"force_polling": False, "ignore_permission_denied": False}
 
 
 def why_unwatchable(folder: Path) -> str | None:
     """Return why the folder can't be watched, or None if it can."""
     try:
-        next(
-            watchfiles.watch(
-                folder,
-                step=1,
-                rust_timeout=1,
-                yield_on_timeout=True,
-                force_polling=False,
-                ignore_permission_denied=False,
-            )
-        )
+        next(watchfiles.watch(folder, step=1, rust_timeout=1, yield_on_timeout=True, **_OPTIONS))
     except _WATCH_ERRORS as error:
         return str(error).partition(" about ")[0].rstrip(".")
     return None
@@ -46,8 +39,7 @@ class Watcher:
         self._debounce_ms = debounce_ms
         self._folders: dict[str, int] = {}
         self._outdated = anyio.Event()
-        self.failed = False
-        """Whether watching has failed, as when the system has no watches left."""
+        self.failed = False  # As when the system has no watches left.
 
     def watch(self, places: list[str]) -> bool:
         """Set the folders to watch. Return whether they differ, so changes may have been missed."""
@@ -87,8 +79,6 @@ class Watcher:
             step=self._step_ms,
             debounce=self._debounce_ms,
             stop_event=self._outdated,
-            force_polling=False,  # It would poll on all of WSL.
-            # True would hide every error, also that the system has no watches left.
-            ignore_permission_denied=False,
+            **_OPTIONS,
         ):
             await self._on_change({path for _, path in changes})

@@ -19,10 +19,7 @@ class Listener:
     """
 
     def on_change(self, db: Connection, config: Config, now: float) -> None:
-        """Look at the store again: after a change, and every few seconds without one.
-
-        Only the daemon calls this, or a command that does its work during a long operation.
-        """
+        """Look at the store after a change, or after a few seconds. `periodic.py` calls this."""
 
     def on_session_idle(self, report: Report, config: Config) -> None:
         """React to a session that has ended or gone idle. It may be reported more than once."""
@@ -31,10 +28,7 @@ class Listener:
         """Delete whatever was kept about this session."""
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
-        """Replace or remove each file that quotes these sessions, and create none.
-
-        Some of their text has been pruned or masked.
-        """
+        """Replace or remove each file that quotes these pruned or masked sessions. Create none."""
 
     def secrets_of(self, session: Overview) -> list[Fingerprint]:
         """Return the secrets in any text of this session that the writer has not seen."""

@@ -48,23 +48,16 @@ _MAX_FIELD_CHARACTERS = 500
 _SECONDS_AT_EXIT = 1
 _APPLE_SCRIPT = 'display notification (system attribute "CTX_ALERT_MESSAGE") with title "ctx-stats"'
 
-_Sent = dict[str, float]
-"""When each sent alert may be forgotten, by its `_sent_key`."""
+_Sent = dict[str, float]  # When each sent alert may be forgotten, by its `_sent_key`.
 
 
 class Alert(NamedTuple):
-    """Something to tell the user about."""
-
     kind: AlertKind
-    key: str
-    """What identifies the alert within its kind and session, so that it is sent once."""
-    until: float
-    """When that key may be forgotten."""
-    message: str
-    """A sentence of our own words and numbers only, which is safe on a command line."""
+    key: str  # Identifies the alert within its kind and session, so that it is sent once.
+    until: float  # When that key may be forgotten.
+    message: str  # Only our own words and numbers, so it is safe on a command line.
     session: Overview | None = None
-    detail: str | None = None
-    """Text from the session."""
+    detail: str | None = None  # Text from the session.
 
 
 class Alerts(Listener):
@@ -116,10 +109,7 @@ def due_alerts(db: Connection, rules: AlertSettings, since: float, now: float) -
     if sessions:
         alerts += _day_over_budget(db, rules, now)
     for session in sessions:
-        name = "Session " + re.sub(r"[^\w-]", "", short_id(db, session.id), flags=re.ASCII)[:36]
-        alerts += _over_budget(session, name, rules, now)
-        alerts += _loops(db, session, name, now)
-        alerts += _waiting(db, session, name, rules, now)
+        alerts += _session_alerts(db, session, rules, now)
     return [alert for alert in alerts if alert.kind in rules.on]
 
 
@@ -146,25 +136,20 @@ def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterat
         yield Alert("budget", f"{today} {budget}", midnight + 2 * _DAY, message)
 
 
-def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float) -> Iterator[Alert]:
+def _session_alerts(
+    db: Connection, session: Overview, rules: AlertSettings, now: float
+) -> Iterator[Alert]:
+    name = "Session " + re.sub(r"[^\w-]", "", short_id(db, session.id), flags=re.ASCII)[:36]
     budget, cost = rules.session_budget_usd, session.cost_usd
     if budget is not None and cost is not None and cost > budget:
         message = f"{name} has cost {format_cost(session)}, past its budget of {money(budget)}."
         yield Alert("budget", str(budget), _days_after(now, 400), message, session)
-
-
-def _loops(db: Connection, session: Overview, name: str, now: float) -> Iterator[Alert]:
     for finding in findings_of(db, session.id):
         if (until := loop_ends_at(finding)) > now and session.state != State.ENDED:
             # Key it by its start: its wording changes as it goes on, and when its text is pruned.
             key = str(finding.evidence[0].at)
             message = f"{name} keeps repeating a call that fails."
             yield Alert("loop", key, until + _FRESH_SECONDS, message, session, finding.summary)
-
-
-def _waiting(
-    db: Connection, session: Overview, name: str, rules: AlertSettings, now: float
-) -> Iterator[Alert]:
     began = session.state_since or now
     if session.state == State.WAITING and now - began >= rules.waiting_seconds:
         message, asked = f"{name} is waiting for you.", call_in_flight(db, session)
@@ -178,18 +163,21 @@ def _days_after(now: float, days: int) -> float:
 
 def deliver(alert: Alert, rules: AlertSettings) -> None:
     """Start the configured command and desktop notice, without waiting for them."""
-    fields = _fields(alert)
+    commands = {}
     if rules.command:
-        _start("alerts.command", ["/bin/sh", "-c", rules.command], fields, rules.timeout_seconds)
-    if rules.desktop:
-        notice = _desktop_command(alert.message)
-        _start(notice[0], notice, fields, rules.timeout_seconds)
-
-
-def _desktop_command(message: str) -> list[str]:
-    if sys.platform == "darwin":
-        return ["osascript", "-e", _APPLE_SCRIPT]
-    return ["notify-send", "--app-name=ctx-stats", "ctx-stats", message]
+        commands["alerts.command"] = ["/bin/sh", "-c", rules.command]
+    if rules.desktop and sys.platform == "darwin":
+        commands["osascript"] = ["osascript", "-e", _APPLE_SCRIPT]
+    elif rules.desktop:
+        commands["notify-send"] = [
+            "notify-send",
+            "--app-name=ctx-stats",
+            "ctx-stats",
+            alert.message,
+        ]
+    for name, command in commands.items():
+        arguments = (name, command, _fields(alert), rules.timeout_seconds)
+        threading.Thread(target=_run, args=arguments, daemon=True).start()
 
 
 def _fields(alert: Alert) -> dict[str, str | None]:
@@ -204,10 +192,6 @@ def _fields(alert: Alert) -> dict[str, str | None]:
         "detail": alert.detail,
     }
     return {name: text and one_line(text, _MAX_FIELD_CHARACTERS) for name, text in fields.items()}
-
-
-def _start(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
-    threading.Thread(target=_run, args=(name, command, fields, timeout), daemon=True).start()
 
 
 def _run(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:

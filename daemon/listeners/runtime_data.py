@@ -4,7 +4,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -26,17 +26,12 @@ from ctxstats.store.sessions import last_seen
 
 logger = logging.getLogger(__name__)
 
-_RESUMABLE_SECONDS = 30 * DAY
-"""How long a session can be resumed: the client keeps a transcript that long by default."""
-
+_RESUMABLE_SECONDS = 30 * DAY  # The client keeps a transcript that long by default.
 _ERRORS = (sqlite3.Error, OSError, UserError)
 
 
 class RuntimeData(Listener):
-    """The writer's access to every project's runtime database.
-
-    An error in one database never stops the others: most methods return it as a warning.
-    """
+    """The writer's access to every project's runtime database. An error in one stops no other."""
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
@@ -51,10 +46,7 @@ class RuntimeData(Listener):
                 _mask_repeats(db, store, each)
 
     def secrets_of(self, session: Overview) -> list[Fingerprint]:
-        """Return the fingerprints of secrets in the session's saved output.
-
-        The recorder saw that output only after it was redacted.
-        """
+        """Return the secrets in the session's saved output, which the recorder saw redacted."""
         if file := self._database_of(session):
             # `on_session_idle` reports any error.
             with suppress(*_ERRORS), open_database(file) as db:
@@ -68,20 +60,15 @@ class RuntimeData(Listener):
         return file if file.exists() else None
 
     def redact_again(self) -> list[str]:
-        """Redact every database with the current rules, and return warnings.
+        """Open each database, which redacts an older one, and mask each session's secrets."""
 
-        Opening an older database redacts it. Then each session's repeated secrets are masked.
-        """
-        warnings = []
+        def mask(file: Path) -> None:
+            with open_database(file) as db:
+                for session in redacting.sessions_with_text(db):
+                    _mask_repeats(db, store, session)
+
         with closing(open_for_reading(self._paths.database)) as store:
-            for file in retention.databases(self._paths):
-                try:
-                    with open_database(file) as db:
-                        for each in redacting.sessions_with_text(db):
-                            _mask_repeats(db, store, each)
-                except _ERRORS as error:
-                    warnings.append(f"{file} is redacted again when it is next used: {error}")
-        return warnings
+            return self._in_each(mask, "{} is redacted again when it is next used: {}")
 
     def databases_of(self, folders: Sequence[str]) -> set[Path]:
         """Return where these folders' databases are, or would be."""
@@ -124,43 +111,48 @@ class RuntimeData(Listener):
         return sorted(found)
 
     def prune(self, sessions: Collection[str], before: float) -> tuple[int, list[str]]:
-        """Delete those of `sessions` that are over and older than `before`.
-
-        Return how many were deleted, and warnings.
-        """
+        """Delete those of `sessions` that are over and older. Return their count, and warnings."""
         pruned: set[str] = set()
-        warnings = []
+
+        def is_over(session: str, wrote_at: float) -> bool:
+            return session in sessions and _can_prune(store, before, session, wrote_at)
+
         with closing(open_for_reading(self._paths.database)) as store:
-
-            def is_over(session: str, wrote_at: float) -> bool:
-                return session in sessions and _can_prune(store, before, session, wrote_at)
-
-            for file in retention.databases(self._paths):
-                try:
-                    pruned.update(retention.prune(file, is_over, before))
-                except _ERRORS as error:
-                    warnings.append(f"The runtime's {file} was not pruned: {error}")
+            warnings = self._in_each(
+                lambda file: pruned.update(retention.prune(file, is_over, before)),
+                "The runtime's {} was not pruned: {}",
+            )
         return len(pruned), warnings
 
     def clear_old_file_text(self) -> list[str]:
         """Rewrite each database without the text of changed or deleted files. Return warnings."""
-        warnings = []
-        for file in retention.databases(self._paths):
-            try:
-                retention.clear_old_file_text(file)
-            except _ERRORS as error:
-                warnings.append(f"The runtime's {file} may still hold deleted files' text: {error}")
-        return warnings
+        warning = "The runtime's {} may still hold deleted files' text: {}"
+        return self._in_each(retention.clear_old_file_text, warning)
 
     def tidy(self) -> None:
         """Delete unused indexes, and the bookkeeping of sessions that can't be resumed."""
         long_ago = time.time() - _RESUMABLE_SECONDS
+
+        def is_gone(session: str, wrote_at: float) -> bool:
+            seen = last_seen(store, session)
+            can_resume = seen and (seen.at >= long_ago or os.path.exists(seen.log))
+            return wrote_at < long_ago and not can_resume
+
         with closing(open_for_reading(self._paths.database)) as store:
-            for file in retention.databases(self._paths):
-                try:
-                    retention.clean_up(file, partial(_cannot_resume, store, long_ago), long_ago)
-                except _ERRORS as error:
-                    logger.warning("%s was not tidied: %s", file, error)
+            for warning in self._in_each(
+                lambda file: retention.clean_up(file, is_gone, long_ago), "{} was not tidied: {}"
+            ):
+                logger.warning("%s", warning)
+
+    def _in_each(self, action: Callable[[Path], object], warning: str) -> list[str]:
+        """Act on each database. Return `warning`, with the file and the error, for each failure."""
+        warnings = []
+        for file in retention.databases(self._paths):
+            try:
+                action(file)
+            except _ERRORS as error:
+                warnings.append(warning.format(file, error))
+        return warnings
 
 
 def _mask_repeats(db: sqlite3.Connection, store: sqlite3.Connection, session: str) -> None:
@@ -169,17 +161,7 @@ def _mask_repeats(db: sqlite3.Connection, store: sqlite3.Connection, session: st
 
 
 def _can_prune(store: sqlite3.Connection, before: float, session: str, wrote_at: float) -> bool:
-    """Return whether a session is older than `before` and surely over.
-
-    A session that may still be open is kept whole, since its handles must keep working.
-    """
+    """Return whether a session is older than `before` and over: an open one needs its handles."""
     seen = last_seen(store, session)
     at = max(wrote_at, seen.at) if seen else wrote_at
     return at < before and ((seen and seen.ended) or at < time.time() - DAY)
-
-
-def _cannot_resume(
-    store: sqlite3.Connection, long_ago: float, session: str, wrote_at: float
-) -> bool:
-    seen = last_seen(store, session)
-    return wrote_at < long_ago and not (seen and (seen.at >= long_ago or os.path.exists(seen.log)))

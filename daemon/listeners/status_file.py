@@ -46,9 +46,12 @@ class StatusFile(Listener):
             for name, minutes in WINDOW_MINUTES.items()
             if limit.full_at and (limit.client, limit.window_minutes) == (CLAUDE_CODE.id, minutes)
         }
-        self._write_if_changed(
-            json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode()
-        )
+        content = json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode()
+        with suppress(FileNotFoundError):
+            if self._file.read_bytes() == content:
+                return
+        # Don't sync: the writer is waiting, and the next `on_change` would write it again.
+        write_private(self._file, content, sync=False)
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Remove the file, since a warning can quote a command. It is soon written again."""
@@ -57,13 +60,6 @@ class StatusFile(Listener):
     def on_session_forgotten(self, session: str, config: Config) -> None:
         for file in (self._file, self._seen):
             remove_with_drafts(file)
-
-    def _write_if_changed(self, content: bytes) -> None:
-        with suppress(FileNotFoundError):
-            if self._file.read_bytes() == content:
-                return
-        # Don't sync: the writer is waiting, and the next `on_change` would write it again.
-        write_private(self._file, content, sync=False)
 
 
 def loop_ends_at(finding: Finding) -> float:

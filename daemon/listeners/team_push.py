@@ -19,11 +19,9 @@ from ctxstats.team.background_push import DONE, FAILED, MORE_LATER
 
 logger = logging.getLogger(__name__)
 
-
 _FIRST_RETRY_SECONDS = 15
 _MAX_RETRY_SECONDS = 1800
-_PUSH_TIMEOUT_SECONDS = 1800
-"""A push that is killed loses only its last batch."""
+_PUSH_TIMEOUT_SECONDS = 1800  # A push that is killed loses only its last batch.
 
 
 class TeamPushes(Listener):
@@ -88,10 +86,7 @@ class PushJob:
 
 
 def next_delay(every: float, failures: int) -> float:
-    """Return the seconds until the next push: `every`, or an exponential back-off.
-
-    The back-off has jitter, or a whole team would return to a server in the same second.
-    """
+    """Return `every`, or else a back-off with jitter, so that a team does not retry in step."""
     if not failures:
         return every
     doubled = min(every, _FIRST_RETRY_SECONDS) * 2.0 ** min(failures - 1, 20)

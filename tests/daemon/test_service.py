@@ -249,7 +249,7 @@ def test_a_daemon_that_cannot_write_stops_the_spool_growing(quick):
         cleared = eventually(lambda: not spool_limit.is_marked_full(quick.paths))
         daemon.terminate()
     assert (marked, cleared) == (True, True)
-    assert "full" in log_of(quick)
+    assert "is full" in log_of(quick)
 
 
 def test_a_question_that_empties_a_full_spool_lets_hooks_write_again(quick):
@@ -263,7 +263,7 @@ def test_emit_is_refused_while_the_spool_is_full(quick, monkeypatch):
     monkeypatch.setattr(spool_limit, "MAX_BYTES", 100_000)
     stuck = drop(quick, bytes(200_000))
     report = '{"plugin": "p", "type": "error", "session_id": "s1"}'
-    assert "full" in quick.run("emit", input=report, check=False).stderr
+    assert "is full" in quick.run("emit", input=report, check=False).stderr
     stuck.unlink()
     quick.run("emit", input=report)
     assert len(list(quick.paths.spool.iterdir())) == 1

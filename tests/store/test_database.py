@@ -67,7 +67,7 @@ def test_beside_another_program_events_wait_and_a_question_says_why(
     quick, story, monkeypatch, hold, advice
 ):
     imported(quick, Story(live=False).reply())
-    monkeypatch.setattr(connection, "BUSY_MS", 10)
+    monkeypatch.setattr(connection, "_BUSY_MS", 10)
     monkeypatch.setattr(writer, "_MAX_WAL_BYTES", 0)
     with closing(sqlite3.connect(quick.paths.database, isolation_level=None)) as other:
         other.execute(hold)
@@ -86,8 +86,8 @@ def test_a_disk_that_fills_in_a_commit_loses_nothing(quick, story, monkeypatch):
     [pages] = stored(quick, "PRAGMA page_count")
     with monkeypatch.context() as patch:
         patch.setattr(connection, "_PRAGMAS", f"PRAGMA max_page_count = {pages + 12}")
-        assert "full" in quick.run("sessions").stderr
-        assert "full" in quick.run("import", check=False).stderr
+        assert "Make room" in quick.run("sessions").stderr
+        assert "Make room" in quick.run("import", check=False).stderr
     assert totals(quick, "requests", "tool_calls") == (41, 40)
     assert stored(quick, "SELECT count(*) FROM events WHERE kind LIKE 'call_%'") == [80]
 
@@ -121,7 +121,7 @@ def test_the_wal_stays_bounded_beside_a_reader(quick, monkeypatch):
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM events").fetchall()
         assert "Another program" in quick.run("import", check=False).stderr
-        assert connection.wal_size(quick.paths.database) < 2_000_000
+        assert database.wal_size(quick.paths.database) < 2_000_000
     quick.run("import")
     assert len(ask(quick, "sessions")["sessions"]) == 121
 

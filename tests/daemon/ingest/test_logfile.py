@@ -8,9 +8,9 @@ import tracemalloc
 import pytest
 import zstandard
 from ctxstats.daemon.ingest import logfile
-from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.logfile import is_finished, read_chunk
+from ctxstats.store.rows import Batch
 from rollout import SETUP, Rollout, as_bytes
 from story import Story, as_jsonl
 
