@@ -1,8 +1,7 @@
-"""The process that the daemon starts for one push.
+"""The process that the daemon starts for one push. It prints any failure, for the daemon's log.
 
-Usage: `python -m ctxstats.team.background_push STATE_FOLDER CONFIG_FOLDER KIND`, where KIND is
-`clickhouse`, `otlp` or `tombstones`. It prints any failure, for the daemon's log. The daemon
-imports the exit codes from here, so everything heavy is imported inside the functions.
+Its arguments are the state folder, the config folder and `clickhouse`, `otlp` or `tombstones`.
+The daemon imports the exit codes from here, so everything heavy is imported inside the functions.
 """
 
 import os
@@ -22,7 +21,6 @@ _LOCK_TIMEOUT_SECONDS = 60
 
 
 def push(paths: Paths, kind: str) -> int:
-    """Make one push of this kind, and return the exit code."""
     from ctxstats.store.database import open_for_reading
     from ctxstats.store.filters import Filters
     from ctxstats.team.exclusion import select_sessions
@@ -57,7 +55,6 @@ def push(paths: Paths, kind: str) -> int:
 
 
 def main(state: str, config_folder: str, kind: str) -> int:
-
     os.nice(10)
     try:
         return push(Paths(Path(state), Path(config_folder)), kind)

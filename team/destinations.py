@@ -1,6 +1,7 @@
 """The interface that ClickHouse and OpenTelemetry implement for a push, and how to open one."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Protocol
 
@@ -19,20 +20,9 @@ class Destination(Protocol):
     No call waits much longer than `[team] timeout_seconds`.
     """
 
-    @property
-    def name(self) -> str:
-        """The normalized address, with no secret. The ledger is keyed by it."""
-
-    @property
-    def wants_timeline(self) -> bool:
-        """Whether its records need each step of the session."""
-
-    @property
-    def replaces(self) -> bool:
-        """Whether a later version takes the place of an earlier one.
-
-        If not, it gets no tombstones, and the daemon waits until a session is idle.
-        """
+    name: str  # The normalized address, with no secret. The ledger is keyed by it.
+    wants_timeline: bool  # Whether its records need each step of the session.
+    replaces: bool  # Whether a later version replaces an earlier one. If not, it gets no tombstone.
 
     def preview(self, records: Sequence[Record]) -> Iterable[object]:
         """Return exactly what `send` would send, as values to print as JSON lines."""
@@ -59,20 +49,13 @@ _EXTRAS: dict[TargetKind, dict[str, str]] = {
 
 
 def require_extra(kind: TargetKind) -> None:
-    """Raise UserError, with advice, unless the packages for this kind are installed."""
-    if not all(map(_is_installed, _EXTRAS[kind])):
-        raise UserError(f"This needs the `{kind}` extra. {install_advice(*_EXTRAS[kind].values())}")
-
-
-def _is_installed(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ImportError:  # The package above it is missing too.
-        return False
+    with suppress(ImportError):  # Raised if the package above a module is missing too.
+        if all(map(find_spec, _EXTRAS[kind])):
+            return
+    raise UserError(f"This needs the `{kind}` extra. {install_advice(*_EXTRAS[kind].values())}")
 
 
 def open_destination(target: Target, settings: TeamSettings, paths: Paths) -> Destination:
-    """Return the destination for a target, importing only that kind's code."""
     settings = target.apply_to(settings)
     if target.kind == "clickhouse":
         from ctxstats.team.clickhouse.destination import ClickHouse

@@ -63,15 +63,10 @@ class WithheldReason(StrEnum):
 
 
 class SelectedSessions(NamedTuple):
-    """The sessions that a push may send, and those that it must not."""
-
     sendable: list[PushCandidate]
-    withheld: list[tuple[str, WithheldReason]]
-    """For each session that is not sent: its project's label, and the reason."""
-    projects: list[Project]
-    """All known projects, so that the rest of the push need not read them again."""
-    unmatched: str | None = None
-    """A warning about the entries that match no project."""
+    withheld: list[tuple[str, WithheldReason]]  # For each session, its project's label and why.
+    projects: list[Project]  # All that are known, so that the push need not read them again.
+    unmatched: str | None = None  # A warning about the entries that match no project.
 
 
 def select_sessions(
@@ -94,13 +89,14 @@ def select_sessions(
     result = SelectedSessions([], [], projects, unmatched_warning(db, settings, choices, projects))
     for session in sessions:
         label, reason = by_project.get(session.project or "", ("no folder", WithheldReason.UNKNOWN))
-        if not reason and any(map(excluded.covers, worked_in.get(session.id, ()))):
+        folders = worked_in.get(session.id, ())
+        if not reason and any(map(excluded.covers, folders)):
             reason = WithheldReason.WORKED_THERE
-        if not reason and guessed.intersection(worked_in.get(session.id, ())):
+        if not reason and guessed.intersection(folders):
             reason = WithheldReason.SIMILAR_NAME
         if not reason:
             own = repositories.get(session.project or "", ())
-            used = _folders_of(files_used(db, session.id), worked_in.get(session.id, ()))
+            used = _folders_of(files_used(db, session.id), folders)
             if any(excluded.covers(folder, own) for folder in used):
                 reason = WithheldReason.USED_FILES
         if reason:
@@ -111,7 +107,6 @@ def select_sessions(
 
 
 def withheld_summary(withheld: list[tuple[str, WithheldReason]]) -> str:
-    """Return how many sessions were withheld, with a line for each project and reason."""
     lines = [f"Left out: {counted(len(withheld), 'session')} of `exclude_projects` under [team]."]
     for (label, reason), count in Counter(withheld).most_common(_MAX_LISTED):
         doubt = "" if reason is WithheldReason.EXCLUDED else "may belong to one: "
@@ -146,10 +141,7 @@ def unmatched_warning(
 
 
 class _Pattern:
-    """One entry of `exclude_projects`: a name, a folder or a remote.
-
-    It covers everything below it, in any letter case.
-    """
+    """One entry of `exclude_projects`: a name, folder or remote, and all below it, in any case."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -173,7 +165,6 @@ class _Pattern:
         return bool(self._above.match(_normalized(folder)))
 
     def matches_project(self, project: Project, given_names: Iterable[str]) -> bool:
-        """Return whether it matches one of the project's folders, names or remotes."""
         outside = [each for each in project.folders if not is_within(each, project.folder)]
         return (
             any(map(self.covers, (project.folder, *outside)))
@@ -224,22 +215,16 @@ class _Exclusions:
         own = [*listed, *(place.folder for place in on_disk), *self._matched_folders]
         self._prefixes = tuple(map(_normalized, own))
 
-        others = (*mains, *self._remotes)
-        names = {
-            last_name(_normalized(each)) for each in (*entries, *self._matched_folders, *others)
-        }
+        sources = (*entries, *self._matched_folders, *mains, *self._remotes)
+        names = {last_name(_normalized(each)) for each in sources}
         self._names = {name for name in names if name.strip(".") and "*" not in name}
         self._words = {words for name in self._names if (words := _words(name)).strip()}
         beside = (os.path.expanduser("~/x"), *self._matched_folders, *folders)
         self._parents = {above for each in beside for above in _folders_above(each)}
 
     def covers(self, folder: str, own: tuple[str, ...] = ()) -> bool:
-        """Return whether the folder is excluded.
-
-        Inside `own`, the session's own repository, names don't count: any project may have a
-        `docs/`.
-        """
         enclosed = _normalized(folder)
+        # Inside the session's `own` repository, names don't count: any project may have a `docs/`.
         is_own = enclosed.startswith(own)
         return enclosed.startswith(self._prefixes) or any(
             entry.covers(folder) for entry in self._entries if entry.is_folder or not is_own
@@ -282,23 +267,19 @@ class _Exclusions:
         return any(words in own for words in self._words)
 
     def _own_words(self, folder: str) -> str:
-        """Return the words of the path, less the parents it shares with excluded folders.
-
-        The last name alone is not enough, as a session may begin in a subfolder.
-        """
+        """Return the words of the path, less the parents it shares with excluded folders."""
+        # The last name alone is not enough, as a session may begin in a subfolder.
         shared = max(self._parents.intersection(_folders_above(folder)), key=len, default="")
         return _words(_normalized(folder).removeprefix(shared))
 
     def _shares_repository(self, place: Place) -> bool:
         """Return whether it is a clone or worktree of an excluded project, even a forgotten one."""
-        if {
-            place.remote,
-            place.first_commit,
-        } & self._repository_ids or place.main_slug in self._slugs:
+        ids = {place.remote, place.first_commit}
+        if ids & self._repository_ids or place.main_slug in self._slugs:
             return True
         return any(
             name_hash(name_marker(entry.name, mark)) in self._forgotten
-            for mark in filter(None, (place.remote, place.first_commit, place.main_slug))
+            for mark in filter(None, (*ids, place.main_slug))
             for entry in self._entries
         )
 
@@ -322,7 +303,6 @@ def _is_absolute(path: str) -> bool:
 
 
 def _escape_but_stars(pattern: str) -> str:
-    """Return a pattern in which `*` is the only special character."""
     return "*".join(map(glob.escape, pattern.split("*")))
 
 

@@ -29,7 +29,6 @@ def key_of_hash(hashed: bytes) -> str:
 
 
 def team_salt(settings: TeamSettings) -> str | None:
-    """Return the salt from the environment or else from the settings, if there is one."""
     given = os.environ.get(SALT_VARIABLE, "").strip()
     if 0 < len(given) < _MIN_SALT_CHARS:
         raise UserError(
@@ -40,23 +39,18 @@ def team_salt(settings: TeamSettings) -> str | None:
 
 
 class Identity:
-    """Names this machine and its projects. A `project_label` stands for every project."""
+    """Names this machine and its projects. A `label` stands for every project."""
 
     def __init__(
-        self,
-        settings: TeamSettings,
-        ledger: Ledger,
-        project_label: str | None,
-        projects: Iterable[Project] = (),
+        self, settings: TeamSettings, ledger: Ledger, label: str | None, projects: Iterable[Project]
     ) -> None:
-        self._ledger, self._settings, self._label = ledger, settings, project_label
+        self._ledger, self._settings, self._label = ledger, settings, label
         self._names = {each.folder: project_names(each) for each in projects}
         self._salt = team_salt(settings) or ledger.secret
         self._projects: dict[str, str] = {}
         self.machine = settings.machine_label or self._hash("machine", ledger.secret)
 
     def project(self, folder: str | None) -> str | None:
-        """Return the label or the salted hash of the project in this folder."""
         if self._label or folder is None:
             return self._label
         if folder not in self._projects:
@@ -65,12 +59,10 @@ class Identity:
         return self._projects[folder]
 
     def _fingerprint(self, folder: str) -> str:
-        """Return a hash of the folder's repository, or else of its path.
-
-        The ledger remembers it, since the folder may be deleted before its last session is sent.
-        """
+        """Return a hash of the folder's repository, or else of its path."""
         own = name_hash(folder)
         if repository := _repository(folder):
+            # Remember it, since the folder may be deleted before its last session is sent.
             self._ledger.remember_repository(own, name_hash(repository))
         return (self._ledger.repository(own) or own).hex()
 

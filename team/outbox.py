@@ -1,7 +1,4 @@
-"""Build the records that a destination lacks.
-
-There is no queue that could be lost: what is pending is the store minus the ledger.
-"""
+"""Build the records that a destination lacks: the store minus the ledger. There is no queue."""
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
@@ -10,6 +7,7 @@ from typing import get_args
 
 import msgspec
 from ctxstats import __version__
+from ctxstats.core.paths import Paths
 from ctxstats.events.reports import Strategy
 from ctxstats.queries import team_push
 from ctxstats.queries.compare import load_candidate
@@ -36,33 +34,23 @@ def queue_tombstones(db: Connection, ledger: Ledger) -> None:
 
 
 class Outbox:
-    """The records that one destination lacks. With a `signal_config`, they have timelines."""
-
     def __init__(
-        self,
-        db: Connection,
-        ledger: Ledger,
-        destination: Destination,
-        identity: Identity,
-        signal_config: SignalConfig | None,
+        self, db: Connection, ledger: Ledger, to: Destination, identity: Identity, paths: Paths
     ) -> None:
-        self._db, self._ledger, self._destination = db, ledger, destination
-        self._identity, self._signal_config = identity, signal_config
+        self._db, self._ledger, self._destination, self._identity = db, ledger, to, identity
+        self._signal_config = None  # Needed only for timelines.
+        if to.wants_timeline:
+            from ctxstats.settings.loading import Settings
 
-    def batches(
-        self, sessions: Sequence[PushCandidate], *, again: bool
-    ) -> Iterator[Sequence[Record]]:
+            self._signal_config = Settings.load(paths).signal_config
+
+    def batches(self, sessions: Sequence[PushCandidate], again: bool) -> Iterator[Sequence[Record]]:
         """Yield the records in batches. Asking for the next one confirms the last one."""
-        for batch in self._unconfirmed(sessions, again):
-            if batch:
-                yield batch
-                self._ledger.confirm(
-                    self._destination.name, ((r.session, r.version) for r in batch)
-                )
+        for batch in filter(None, self._pending(sessions, again)):
+            yield batch
+            self._ledger.confirm(self._destination.name, ((r.session, r.version) for r in batch))
 
-    def _unconfirmed(
-        self, sessions: Sequence[PushCandidate], again: bool
-    ) -> Iterator[Sequence[Record]]:
+    def _pending(self, sessions: Sequence[PushCandidate], again: bool) -> Iterator[list[Record]]:
         yield self._tombstones(again)
         known = self._ledger.entries(self._destination.name)
         if again:
@@ -74,7 +62,7 @@ class Outbox:
         # A session may have been forgotten while it was being sent.
         yield self._tombstones(False)
 
-    def _tombstones(self, again: bool) -> list[Tombstone]:
+    def _tombstones(self, again: bool) -> list[Record]:
         queue_tombstones(self._db, self._ledger)
         if not self._destination.replaces:
             return []
@@ -82,24 +70,25 @@ class Outbox:
         return [Tombstone(session=key) for key in pending]
 
     def _may_differ(self, session: PushCandidate, entry: SentEntry | None) -> bool:
-        """Return whether the session's record may differ from what was confirmed."""
         if entry is None:
             return True
         if entry.version == LAST_VERSION:
             return False
-        return not (
-            entry.confirmed
-            and entry.source_hash
-            and entry.source_hash == self._source_hash(session)
-        )
+        confirmed_hash = entry.confirmed and entry.source_hash
+        return not confirmed_hash or confirmed_hash != self._source_hash(session)
 
-    def _records(
-        self, sessions: Sequence[PushCandidate], known: dict[str, SentEntry]
-    ) -> list[SessionRecord]:
+    def _records(self, due: list[PushCandidate], known: dict[str, SentEntry]) -> list[Record]:
         """Build the sessions' records, enter them in the ledger, and return the new ones."""
-        records, entries = [], []
-        for session in sessions:
-            if record := self._build(session):
+        records: list[Record] = []
+        entries = []
+        for session in due:
+            # Read one snapshot of the session, and hold none while waiting for a server.
+            self._db.execute("BEGIN")
+            try:
+                record = _build_record(self._db, session.id, self._identity, self._signal_config)
+            finally:
+                self._db.rollback()
+            if record:
                 entry = self._entry(record, self._source_hash(session), known.get(record.session))
                 entries.append(entry)
                 if not entry.confirmed:
@@ -107,25 +96,15 @@ class Outbox:
         self._ledger.write(self._destination.name, entries)
         return records
 
-    def _build(self, session: PushCandidate) -> SessionRecord | None:
-        # Read one snapshot of the session, and hold none while waiting for a server.
-        self._db.execute("BEGIN")
-        try:
-            return _build_record(self._db, session.id, self._identity, self._signal_config)
-        finally:
-            self._db.rollback()
-
-    def _entry(
-        self, record: SessionRecord, source_hash: str | None, known: SentEntry | None
-    ) -> SentEntry:
+    def _entry(self, record: SessionRecord, source: str | None, old: SentEntry | None) -> SentEntry:
         """Return the ledger's entry for a record, with a new version if it has changed."""
         record_hash = _hash(record)
-        if known and known.record_hash == record_hash:
-            return known._replace(source_hash=source_hash)
-        # Not the clock, which can go back. The last activity outlives a lost ledger.
+        if old and old.record_hash == record_hash:
+            return old._replace(source_hash=source)
+        # Count from the last activity: it outlives a lost ledger, and the clock can go back.
         activity = min(int((record.summary.last_at or 0) * 1000), LAST_VERSION // 2)
         version = max(self._ledger.last_version(record.session) + 1, activity)
-        return SentEntry(record.session, source_hash, record_hash, version, confirmed=False)
+        return SentEntry(record.session, source, record_hash, version, confirmed=False)
 
     def _source_hash(self, session: PushCandidate) -> str | None:
         names = self._identity.machine, self._identity.project(session.project)
@@ -139,10 +118,7 @@ def _hash(value: object) -> str:
 def _build_record(
     db: Connection, session: str, identity: Identity, signal_config: SignalConfig | None
 ) -> SessionRecord | None:
-    """Return the session's record, with version 0, or None if the session is gone.
-
-    Every value passes through the allow-list of `--share`.
-    """
+    """Pass the session through the allow-list of `--share`. Return None if it is gone."""
     number, key = team_push.number_of(db, session), session_key(session)
     if number is None:
         return None

@@ -14,37 +14,27 @@ LAST_VERSION = 2**53 - 1
 
 
 class Timeline(Struct):
-    """The steps of a session: its prompts, requests, calls and compactions."""
-
     steps: list[SharedStep]
 
 
 class SessionRecord(Struct, kw_only=True, tag="session"):
-    """One version of one session's shareable numbers."""
+    """One version of one session's shareable numbers. Only `session` stays the same in the next."""
 
-    session: str
-    """The session's key, 32 hex digits. Any other field may differ in the next version."""
-    version: int
-    """The highest version wins. The same version always has the same content."""
-    machine: str
+    session: str  # Its key, 32 hex digits.
+    version: int  # The highest wins. The same version always has the same content.
+    machine: str  # This and the project are each a hash, or the user's label.
     project: str | None
-    """The machine and the project are each a hash, or the user's label."""
     summary: SharedSession
     usage: list[SharedUsage] = []
     gaps: list[SharedGap] = []
     tools: list[SharedToolUsage] = []
     effort: Effort | None = None
-    shows: list[str] = []
-    """The public plugins seen in the session, directly or through a hook or MCP server."""
-    own_model_tokens: float = 0
-    own_model_usd: float | None = 0
-    """What plugins spent on their own models. None if some of it has no price."""
-    floors: list[str] = []
-    """The shared signals whose value is only a lower bound, and so is not pooled."""
+    shows: list[str] = []  # The public plugins seen, directly or through a hook or MCP server.
+    own_model_tokens: float = 0  # What plugins spent on their own models.
+    own_model_usd: float | None = 0  # None if some of that has no price.
+    floors: list[str] = []  # The signals whose value is only a lower bound, and so is not pooled.
     pack_strategy: str | None = None
-    """The strategy of the context pack, if one was built."""
-    timeline: Timeline | None = None
-    """Set only for a destination that wants it."""
+    timeline: Timeline | None = None  # Only for a destination that wants it.
 
 
 class Tombstone(Struct, kw_only=True, tag="tombstone"):

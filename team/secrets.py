@@ -1,9 +1,9 @@
-"""Read passwords and tokens from the environment, or from a file that only its owner can read."""
+"""Keep passwords and tokens out of addresses, and read them from private files."""
 
 import os
 from pathlib import Path
 
-from ctxstats.core.config import TeamSettings
+from ctxstats.core.config import TeamSettings, refuse_password
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.userfiles import read_settings_text
@@ -11,24 +11,24 @@ from ctxstats.core.userfiles import read_settings_text
 PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 
 
+def require_no_password(url: str) -> None:
+    try:
+        refuse_password(url)
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
+
+
 def clickhouse_password(settings: TeamSettings, paths: Paths) -> str:
     if (given := os.environ.get(PASSWORD_VARIABLE)) is not None:
         return given
-    return _read_secret(settings.password_file, paths)
-
-
-def otlp_headers(settings: TeamSettings, paths: Paths) -> str:
-    """Return the file's headers in the form of `OTEL_EXPORTER_OTLP_HEADERS`: `a=1,b=2`."""
-    lines = _read_secret(settings.otlp_headers_file, paths).split("\n")
-    return ",".join(line.strip() for line in lines if line.strip())
+    return read_secret(settings.password_file, paths)
 
 
 def config_relative_path(name: str, paths: Paths) -> Path:
-    """Resolve a path from config.toml. A relative one starts at the configuration's folder."""
     return paths.config_dir / Path(name).expanduser()
 
 
-def _read_secret(name: str | None, paths: Paths) -> str:
+def read_secret(name: str | None, paths: Paths) -> str:
     if name is None:
         return ""
     file = config_relative_path(name, paths)

@@ -50,14 +50,14 @@ class Sender:
         self._identity = Identity(settings, ledger, project_label, projects)
 
     def preview(
-        self, target: Target, sessions: Sequence[PushCandidate], *, again: bool = False
+        self, target: Target, sessions: list[PushCandidate], *, again: bool = False
     ) -> tuple[PushResult, Iterator[object]]:
         """Return what a push would send. The counts are complete once the iterator is used up."""
         destination = open_destination(target, self._settings, self._paths)
         result = PushResult(destination.name)
 
         def values() -> Iterator[object]:
-            for batch in self._outbox(destination).batches(sessions, again=again):
+            for batch in self._batches(destination, sessions, again):
                 result.add(batch)
                 yield from destination.preview(batch)
 
@@ -66,15 +66,11 @@ class Sender:
     def push(
         self,
         target: Target,
-        sessions: Sequence[PushCandidate],
-        *,
+        sessions: list[PushCandidate],
         lock_timeout: float,
         again: bool = False,
     ) -> PushResult:
-        """Send what the target lacks. A server's failure is returned in the result, not raised.
-
-        `lock_timeout` is how many seconds to wait for another push to end.
-        """
+        """Send what the target lacks. A server's failure is returned in the result, not raised."""
         result = PushResult(target.kind)  # Not the address: one that is refused may hold a secret.
         try:
             with closing(open_destination(target, self._settings, self._paths)) as destination:
@@ -85,7 +81,7 @@ class Sender:
                     if sessions and destination.replaces and self._ledger.is_new(destination.name):
                         # Check first, or tombstones for a mistyped address stay pending for ever.
                         destination.check()
-                    for batch in self._outbox(destination).batches(sessions, again=again):
+                    for batch in self._batches(destination, sessions, again):
                         destination.send(batch)
                         result.add(batch)
         except UserError as error:
@@ -99,7 +95,6 @@ class Sender:
         return result
 
     def push_tombstones(self, lock_timeout: float) -> list[PushResult]:
-        """Send every pending tombstone, and no session."""
         targets = self._targets_lacking_tombstones()
         results = [self.push(target, [], lock_timeout=lock_timeout) for target in targets]
         self._update_pending_flag()
@@ -122,13 +117,11 @@ class Sender:
         else:
             self._paths.team_tombstones_pending.unlink(missing_ok=True)
 
-    def _outbox(self, destination: Destination) -> Outbox:
-        signal_config = None
-        if destination.wants_timeline:
-            from ctxstats.settings.loading import Settings
-
-            signal_config = Settings.load(self._paths).signal_config
-        return Outbox(self._db, self._ledger, destination, self._identity, signal_config)
+    def _batches(
+        self, destination: Destination, sessions: list[PushCandidate], again: bool
+    ) -> Iterator[Sequence[Record]]:
+        outbox = Outbox(self._db, self._ledger, destination, self._identity, self._paths)
+        return outbox.batches(sessions, again)
 
 
 def send_tombstones(paths: Paths, settings: TeamSettings, lock_timeout: float) -> list[PushResult]:

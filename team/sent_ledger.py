@@ -21,19 +21,10 @@ class SentEntry(NamedTuple):
     """The latest record of one session that was sent, or is being sent, to one destination."""
 
     session: str
-    source_hash: str | None
-    """Of what the record was built from. While it is unchanged, the record need not be rebuilt."""
-    record_hash: str | None
-    """None for a tombstone."""
+    source_hash: str | None  # Of what it was built from. While that holds, it need not be rebuilt.
+    record_hash: str | None  # None for a tombstone.
     version: int
     confirmed: bool
-
-
-class LastPush(NamedTuple):
-    """When a destination was last pushed to with success, and why the latest push failed."""
-
-    sent_at: float | None = None
-    failure: str | None = None
 
 
 class Ledger:
@@ -61,7 +52,6 @@ class Ledger:
         self._change("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def confirm(self, destination: str, versions: Iterable[tuple[str, int]]) -> None:
-        """Record that these versions of these sessions have arrived."""
         self._change(
             "UPDATE sent SET confirmed = 1 WHERE destination = ? AND session = ? AND version = ?",
             ((destination, *each) for each in versions),
@@ -103,9 +93,10 @@ class Ledger:
             [(None if failure else time.time(), failure, destination)],
         )
 
-    def outcome(self, destination: str) -> LastPush:
+    def outcome(self, destination: str) -> tuple[float | None, str | None]:
+        """Return when a push last succeeded, and why the latest one failed."""
         query = "SELECT sent_at, failure FROM destinations WHERE name = ?"
-        return next(map(LastPush._make, self._rows(query, destination)), LastPush())
+        return next(iter(self._rows(query, destination)), (None, None))
 
     def repository(self, folder: bytes) -> bytes | None:
         """Return the hash of the repository last seen in the folder that has this hash."""
@@ -127,10 +118,7 @@ class Ledger:
 
 @contextmanager
 def open_ledger(paths: Paths, *, dry_run: bool = False) -> Iterator[Ledger]:
-    """Open the ledger or, for a dry run, a copy of it.
-
-    Even a dry run creates the file with its secret, so that it shows the real hashes.
-    """
+    """Open the ledger, or for a dry run a copy. Both have the real secret, and so its hashes."""
     make_private_folder(paths.state)
     with ExitStack() as stack:
         with _ledger_errors(file := paths.team_ledger):
@@ -141,10 +129,7 @@ def open_ledger(paths: Paths, *, dry_run: bool = False) -> Iterator[Ledger]:
 
 
 def connect(file: Path, schema: Path, *, in_memory: bool = False) -> sqlite3.Connection:
-    """Open a private SQLite file, creating it from `schema` if it is new.
-
-    With `in_memory`, open a copy, which changes nothing and leaves no file.
-    """
+    """Open a private SQLite file, creating it if new. `in_memory` opens a copy instead."""
     if not in_memory:
         make_private_folder(file.parent)
         file.touch(mode=0o600)

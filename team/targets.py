@@ -1,14 +1,15 @@
 """The servers to push to, as plain values that hold no secret, and the lock on pushing."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
-from ctxstats.core.config import TeamSettings, refuse_password
+from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
+from ctxstats.team.secrets import require_no_password
 from msgspec import Struct, structs
 
 TargetKind = Literal["clickhouse", "otlp"]
@@ -32,8 +33,12 @@ class Target(Struct, frozen=True):
 
 def target_at(kind: TargetKind, url: str, settings: TeamSettings) -> Target:
     """Return the target for an address. Only the configured server gets the stored password."""
-    is_ours = kind == "clickhouse" and _is_configured_server(url, settings)
-    return Target(kind, url, settings.password_file if is_ours else None, settings.ca_file)
+    password_file = None
+    with suppress(UserError):
+        named, own = parse_address(url), parse_address(settings.clickhouse or "")
+        if kind == "clickhouse" and (named.server, named.secure) == (own.server, own.secure):
+            password_file = settings.password_file
+    return Target(kind, url, password_file, settings.ca_file)
 
 
 def configured_targets(settings: TeamSettings) -> list[Target]:
@@ -44,13 +49,9 @@ def configured_targets(settings: TeamSettings) -> list[Target]:
 def chosen_targets(
     urls: Mapping[TargetKind, str | None], settings: TeamSettings, *, dry_run: bool
 ) -> list[Target]:
-    """Return the targets at `urls` or, if none is given, all that are configured."""
     targets = [target_at(kind, url, settings) for kind, url in urls.items() if url is not None]
     for target in targets:
-        try:
-            refuse_password(target.url)
-        except ValueError as error:
-            raise UserError(f"{error}.") from None
+        require_no_password(target.url)
     if targets := targets or configured_targets(settings):
         return targets
     if dry_run:
@@ -68,12 +69,3 @@ def push_lock(paths: Paths, kind: TargetKind, timeout: float) -> Iterator[None]:
         if not lock.try_acquire(timeout=timeout):
             raise UserError("Another push is still running. Try again when it is done.")
         yield
-
-
-def _is_configured_server(url: str, settings: TeamSettings) -> bool:
-    """Return whether the host, port and use of TLS match. The user and database may differ."""
-    try:
-        named, own = parse_address(url), parse_address(settings.clickhouse or "")
-    except UserError:
-        return False
-    return (named.server, named.secure) == (own.server, own.secure)

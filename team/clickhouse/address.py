@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
-from ctxstats.core.config import refuse_password
 from ctxstats.core.errors import UserError
+from ctxstats.team.secrets import require_no_password
 from msgspec import Struct
 
 _PORTS = {"clickhouse": 9000, "clickhouses": 9440}
@@ -31,10 +31,7 @@ class Address(Struct, frozen=True):
 
 def parse_address(url: str) -> Address:
     """Parse and validate an address. No error repeats it, since it may hold a password."""
-    try:
-        refuse_password(url)
-    except ValueError as error:
-        raise UserError(f"{error}.") from None
+    require_no_password(url)
     try:
         parts = urlsplit(url.strip())
         host, port, user = parts.hostname or "", parts.port, unquote(parts.username or "default")
@@ -45,13 +42,9 @@ def parse_address(url: str) -> Address:
     database = parts.path.strip("/")
     if parts.scheme not in _PORTS or not (host and database) or parts.query or parts.fragment:
         raise UserError(f"That is not a ClickHouse address. {_FORM}")
-    return Address(
-        host=host,
-        port=_PORTS[parts.scheme] if port is None else port,
-        database=checked_identifier(database, "database"),
-        user=user,
-        secure=parts.scheme == "clickhouses",
-    )
+    checked_identifier(database, "database")
+    port = _PORTS[parts.scheme] if port is None else port
+    return Address(host, port, database, user, secure=parts.scheme == "clickhouses")
 
 
 def checked_identifier(name: str, what: str) -> str:

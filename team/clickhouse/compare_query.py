@@ -1,7 +1,4 @@
-"""Answer `team compare` and `team signals`: ClickHouse adds up what the statistics need.
-
-Tags and trials are never sent, so the team's sessions can't be split by them.
-"""
+"""Answer `team compare` and `team signals`: ClickHouse adds up what the statistics need."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +8,6 @@ from typing import Any, NamedTuple
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.queries import compare as local
-from ctxstats.queries.compare import SplitRule
 from ctxstats.sharing import public_names as public
 from ctxstats.signals.gaps import Gap, counted_reasons
 from ctxstats.stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
@@ -21,9 +17,6 @@ from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.views.cost_text import marked_money
 
 _ARM, _BASELINE = "arm", "baseline"
-_IN_A_COHORT = "helper_of = '' AND requests > 0"
-"""SQL for the sessions that can be in a cohort."""
-
 _NEVER = 1e18
 _COUNTS = ("sessions", "degraded", "erring", "unpriced")
 _FACTS = {
@@ -40,29 +33,25 @@ _FACTS = {
 class Depth(Enum):
     """How many figures to add up. The adding takes most of a query's time."""
 
-    LEADING = auto()
-    """What the screen of `compare` shows without `--all`."""
-    VALUES = auto()
-    """Every figure, but not the squares that intervals take."""
+    LEADING = auto()  # What the screen of `compare` shows without `--all`.
+    VALUES = auto()  # Every figure, but not the squares that intervals take.
     ALL = auto()
 
 
 class SqlSplit(NamedTuple):
-    """A rule that puts each session on one side of a comparison."""
+    """A rule that puts each session on one side. Tags and trials are never sent, so have none."""
 
     split: Split
     subject: str
     labels: tuple[str, str]
-    side: str
-    """SQL that gives `_ARM`, `_BASELINE` or `LeftOut.NEITHER`."""
+    side: str  # SQL that gives `_ARM`, `_BASELINE` or `LeftOut.NEITHER`.
     values: Mapping[str, object]
 
 
 class _Group(NamedTuple):
     """Sessions that are alike in all that decides their cohort."""
 
-    side: str
-    """A side, or why they are left out."""
+    side: str  # Their side, or why they are left out.
     client: str
     model: str
     strategy: str
@@ -70,25 +59,24 @@ class _Group(NamedTuple):
     figures: dict[str, Moments]
 
 
-class TeamComparison(NamedTuple):
-    """The answer to `team compare`."""
-
-    sessions: int
-    """How many sessions could be in a cohort."""
-    comparison: Comparison | None
-    """None if there was no split, or no session."""
-    fits: list[StrategyFit]
-
-
-def compare_team(scanner: Scanner, rule: SqlSplit | None, depth: Depth) -> TeamComparison:
-    """Compare the two cohorts that the split makes of the team's sessions."""
+def compare_team(
+    scanner: Scanner, rule: SqlSplit | None, depth: Depth
+) -> tuple[int, Comparison | None, list[StrategyFit]]:
+    """Return how many sessions could be in a cohort, the comparison, and each strategy's fit."""
     groups = gather(scanner, rule, depth)
-    sessions = sum(group.facts["sessions"] for group in _cohort_groups(groups))
+    sessions, fits = 0, dict[str, Fit]()
+    for group in _cohort_groups(groups):
+        sessions += group.facts["sessions"]
+        if group.strategy:
+            fit = fits.setdefault(group.strategy, Fit(0, Moments(), Moments()))
+            fit.sessions += group.facts["sessions"]
+            _add(fit.precision, group.figures.get("derived.context_precision", Moments()))
+            _add(fit.recall, group.figures.get("derived.context_recall", Moments()))
     comparison = None
     if rule and sessions:
         comparison = compare(_make_cohorts(scanner, groups, rule))
         comparison.warnings += _warnings(groups)
-    return TeamComparison(sessions, comparison, fit_by_strategy(_fits_by_strategy(groups)))
+    return sessions, comparison, fit_by_strategy(fits)
 
 
 def pool_team(scanner: Scanner) -> tuple[Cohort, Counter[LeftOut]]:
@@ -103,24 +91,24 @@ def by_plugin(name: str) -> SqlSplit:
         raise UserError(
             f"'{name}' is not sent by name. The plugins that are: {', '.join(known.values())}."
         )
-    side = _two_sides_sql("has(plugins, %(plugin)s)")
+    side = _sides_sql("has(plugins, %(plugin)s)")
     return SqlSplit(Split.PLUGIN, name, (f"with {name}", "without"), side, {"plugin": plugin})
 
 
 def by_date(moment: float) -> SqlSplit:
-    side = _two_sides_sql(
-        "started_at > 0 AND started_at >= %(at)s", "last_at > 0 AND last_at < %(at)s"
-    )
-    return _labelled_like(local.by_date(moment), side, at=moment)
+    after, before = "started_at > 0 AND started_at >= %(at)s", "last_at > 0 AND last_at < %(at)s"
+    own = local.by_date(moment)
+    return SqlSplit(own.split, own.subject, own.labels, _sides_sql(after, before), {"at": moment})
 
 
 def by_handoff() -> SqlSplit:
-    return _labelled_like(local.by_handoff(), _two_sides_sql("handoff = 1", "handoff = 0"))
+    own, side = local.by_handoff(), _sides_sql("handoff = 1", "handoff = 0")
+    return SqlSplit(own.split, own.subject, own.labels, side, {})
 
 
 def by_model(scanner: Scanner, names: Sequence[str]) -> SqlSplit:
     """Split by model: two names, or one against the rest. A part of a name will do."""
-    where = f"{scanner.whole_sessions} AND {_IN_A_COHORT} AND model != ''"
+    where = f"{scanner.whole_sessions} AND helper_of = '' AND requests > 0 AND model != ''"
     seen = sorted(model for model, _ in scanner.grouped(["model"], ["count()"], where))
 
     def called(name: str) -> set[str]:
@@ -134,31 +122,27 @@ def by_model(scanner: Scanner, names: Sequence[str]) -> SqlSplit:
     second = others[0] if others else set()
     # An empty list has no type, so each also holds a name that no model has.
     values = {"first": ["-", *sorted(first - second)], "second": ["-", *sorted(second - first)]}
-    side = _two_sides_sql("has(%(first)s, model)", "has(%(second)s, model)" if others else None)
+    side = _sides_sql("has(%(first)s, model)", "has(%(second)s, model)" if others else None)
     labels = names[0], names[1] if others else "the rest"
     return SqlSplit(Split.MODEL, names[0], labels, side, values)
 
 
-def _two_sides_sql(arm: str, baseline: str | None = None) -> str:
+def _sides_sql(arm: str, baseline: str | None = None) -> str:
     rest = f"if({baseline}, '{_BASELINE}', '{LeftOut.NEITHER}')" if baseline else f"'{_BASELINE}'"
     return f"if({arm}, '{_ARM}', {rest})"
 
 
-def _labelled_like(own: SplitRule, side: str, **values: object) -> SqlSplit:
-    return SqlSplit(own.split, own.subject, own.labels, side, values)
-
-
 def gather(scanner: Scanner, rule: SqlSplit | None, depth: Depth) -> list[_Group]:
     """Add up the sessions in groups. With no rule, all are on the arm's side."""
-    keys = [_side_sql(rule), "client", "model", "pack_strategy"]
+    keys = [_group_sql(rule), "client", "model", "pack_strategy"]
     arrays = _array_sql(depth)
     with_gap = "sum(has(gaps.reason, '{}'))" if scanner.has_gap_columns else "0"
     fact_sql = _FACTS | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
     fact_sql["unmarked"] = f"sum({scanner.unmarked})"
     sums = [*fact_sql.values(), *(f"sumForEach({array})" for array in arrays.values())]
-    values = rule.values if rule else None
+    values = rule.values if rule else {}
     groups = []
-    for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, values=values)):
+    for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, **values)):
         (side, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
         facts = dict(zip(fact_sql, found, strict=False))
         figures = _figures(dict(zip(arrays, found[len(fact_sql) :], strict=True)), facts)
@@ -180,20 +164,16 @@ def _make_cohorts(scanner: Scanner, groups: Sequence[_Group], rule: SqlSplit) ->
         _merge_groups(label, (group for group in side if kind(group.client, group.model) in kept))
         for label, side in zip(rule.labels, sides, strict=True)
     )
-    keys = [_side_sql(rule), "client", "model", "project"]
-    for side, client, model, project, count in scanner.grouped(
-        keys, [_FACTS["sessions"]], scanner.whole_sessions, values=rule.values
-    ):
+    keys = [_group_sql(rule), "client", "model", "project"]
+    by_project = scanner.grouped(keys, ["count()"], scanner.whole_sessions, **rule.values)
+    for side, client, model, project, count in by_project:
         if side in (_ARM, _BASELINE) and kind(client, model) in kept:
             _count((arm if side == _ARM else baseline).projects, project, count)
     placed = sum(group.facts["sessions"] for own in sides for group in own)
     unmatched = Counter({LeftOut.UNMATCHED: placed - arm.sessions - baseline.sessions})
+    left_out = dict(_count_left_out(groups) + unmatched)
     return Cohorts(
-        split=rule.split,
-        subject=rule.subject,
-        arm=arm,
-        baseline=baseline,
-        left_out=dict(_count_left_out(groups) + unmatched),
+        split=rule.split, subject=rule.subject, arm=arm, baseline=baseline, left_out=left_out
     )
 
 
@@ -227,18 +207,7 @@ def _merge_groups(label: str, groups: Iterable[_Group]) -> Cohort:
     return cohort
 
 
-def _fits_by_strategy(groups: Iterable[_Group]) -> dict[str, Fit]:
-    fits: dict[str, Fit] = {}
-    for group in _cohort_groups(groups):
-        if group.strategy:
-            fit = fits.setdefault(group.strategy, Fit(0, Moments(), Moments()))
-            fit.sessions += group.facts["sessions"]
-            _add(fit.precision, group.figures.get("derived.context_precision", Moments()))
-            _add(fit.recall, group.figures.get("derived.context_recall", Moments()))
-    return fits
-
-
-def _side_sql(rule: SqlSplit | None) -> str:
+def _group_sql(rule: SqlSplit | None) -> str:
     side = rule.side if rule else f"'{_ARM}'"
     return f"multiIf(helper_of != '', '{LeftOut.HELPER}', requests = 0, '{LeftOut.EMPTY}', {side})"
 

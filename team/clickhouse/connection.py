@@ -33,6 +33,9 @@ _TUNING = {"max_block_size": 8192}
 # stored. The driver leaves out settings that an old server does not know.
 _SYNCHRONOUS_INSERT = {"insert_distributed_sync": 1, "wait_for_async_insert": 1}
 
+Values = Mapping[str, object]  # A query's parameters.
+Rows = list[Any]
+
 
 class MissingColumnError(UserError):
     """The table lacks a column that the query names."""
@@ -51,12 +54,7 @@ class Connection:
         """Return a connection to another server of the cluster, with the same login."""
         return Connection(address, self._settings, self._paths)
 
-    def query(
-        self,
-        sql: str,
-        values: Mapping[str, object] | None = None,
-        tables: Sequence[object] = (),
-    ) -> list[Any]:
+    def query(self, sql: str, values: Values | None = None, tables: Sequence[object] = ()) -> Rows:
         """Run a statement and return its rows. `tables` are sent along as external tables."""
         with self._connected() as client:
             if self._tuning is None:
@@ -139,10 +137,8 @@ class Connection:
         if isinstance(error, errors.ServerException):
             return self._refusal(error.code, self._cause(error.message))
         if isinstance(error, errors.SocketTimeoutError | TimeoutError):
-            return (
-                f"did not answer within {self._settings.timeout_seconds:g} s. "
-                "Try again later, or raise [team] timeout_seconds."
-            )
+            fix = "Try again later, or raise [team] timeout_seconds."
+            return f"did not answer within {self._settings.timeout_seconds:g} s. {fix}"
         # The driver keeps only the text of what went wrong with the socket.
         if why := str(error).partition("certificate verify failed: ")[2]:
             return (
@@ -174,10 +170,8 @@ class Connection:
         if code in _FORBIDDEN:
             return f"does not allow '{user}' to do this: {cause}. Use a user with that right."
         if code in _NO_TABLE:
-            return (
-                f"has no tables of format {FORMAT} in '{database}'. "
-                "`ctx-stats team init` creates them."
-            )
+            fix = "`ctx-stats team init` creates them."
+            return f"has no tables of format {FORMAT} in '{database}'. {fix}"
         if code in _SHARD_DOWN:
             return f"can't reach one of its shards: {cause}. Try again when all are up."
         return f"failed with error {code}: {cause}."
@@ -192,13 +186,10 @@ class Connection:
 
 @cache
 def _hide_user_and_host() -> None:
-    """Stop the driver from sending the user's and the host's names with each query.
-
-    It has no option for that. In the server's query log, they would put a name to every machine's
-    hash.
-    """
+    """Stop the driver from sending the user's and the host's names, which it has no option for."""
     from clickhouse_driver import connection
 
+    # In the server's query log, they would put a name to every machine's hash.
     class Anonymous(connection.ClientInfo):  # type: ignore[misc]
         def write(self, *args: object) -> None:
             self.os_user = self.client_hostname = ""

@@ -27,10 +27,7 @@ _QUOTIENT_TYPES = (Type.RATIO, Type.FACTOR)
 
 
 def array_layout(first: Iterable[str], signals: Iterable[Signal]) -> tuple[str, ...]:
-    """Return the names of an array's figures: `first`, then each signal at its declared position.
-
-    Raise ValueError if a position is taken twice or skipped, since rows would then be misread.
-    """
+    """Return the names of an array's figures: `first`, then each signal at its position."""
     figures = list(enumerate(first))
     for signal in signals:
         if isinstance(position := signal.team_position, int):
@@ -39,7 +36,7 @@ def array_layout(first: Iterable[str], signals: Iterable[Signal]) -> tuple[str, 
             figures += [(index, f"{signal.id}.{part}") for part, index in position.items()]
     figures.sort()
     for expected, (index, name) in enumerate(figures):
-        if index != expected:
+        if index != expected:  # Rows would be misread.
             problem = f"so has {figures[expected - 1][1]}" if index < expected else "that skips one"
             raise ValueError(
                 f"{name} has team_position {index}, and {problem}. "
@@ -54,8 +51,7 @@ MEANS = array_layout(_COHORT_MEANS, (s for s in SHARED if s.type not in _QUOTIEN
 QUOTIENTS = array_layout(_COHORT_QUOTIENTS, (s for s in SHARED if s.type in _QUOTIENT_TYPES))
 """The figures whose numerators and denominators are summed separately."""
 
-LEADING_MEANS = 8
-"""How many of the first means the screen of `compare` needs."""
+LEADING_MEANS = 8  # How many of the first means the screen of `compare` needs.
 
 BITS = {
     name: (2 * (index // 64) + array, index % 64)
@@ -64,5 +60,4 @@ BITS = {
 }
 """Each figure's word and bit in the `estimated` column. The two arrays use alternate words."""
 
-WORDS = 1 + max(word for word, _ in BITS.values())
-"""How many 64-bit words the `estimated` column holds."""
+WORDS = 1 + max(word for word, _ in BITS.values())  # Of 64 bits, in the `estimated` column.

@@ -5,21 +5,16 @@ copies every value of every row for it, on one core, which doubles the time of a
 the few outdated rows are listed first, from narrow columns, and left out by id.
 """
 
-from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
 
 from ctxstats.sharing.usage_rows import QUARTER_SECONDS
-from ctxstats.team.clickhouse.connection import Connection
+from ctxstats.team.clickhouse.connection import Connection, Rows, Values
 from ctxstats.team.clickhouse.tables import ADDED, TABLE, table_in
 from msgspec import Struct
 from msgspec.structs import asdict
 
-QUICK_FINAL_FROM = 23
-"""The first major version of ClickHouse whose FINAL is quick."""
-_MAX_ROWS_LISTED = 10_000_000
-"""Above this, FINAL is used anyway, since making the list takes memory for every session."""
-
+QUICK_FINAL_FROM = 23  # A major version of ClickHouse.
+_MAX_ROWS_LISTED = 10_000_000  # Above this FINAL is used anyway, since the list takes memory.
 _RECENT_SECONDS = 60
 
 # An older row counts unless it is listed, and a recent one only if it is. So a version that
@@ -30,30 +25,7 @@ SELECT groupArray(row_id) FROM {table}
 WHERE (row_id GLOBAL IN (SELECT row_id FROM {table} FINAL)) = (received >= {recent})"""
 
 
-class LatestRows(NamedTuple):
-    """The FROM and WHERE clauses that read only each session's latest version."""
-
-    source: str
-    where: str = "1"
-    tables: tuple[object, ...] = ()
-    """External tables, for the driver to send along with each query."""
-
-
-def _latest_rows(connection: Connection) -> LatestRows:
-    table = table_in(connection.address.database)
-    ((version, now),) = connection.query("SELECT version(), toUInt32(now())")
-    is_quick = int(version.partition(".")[0]) >= QUICK_FINAL_FROM
-    if is_quick or connection.query(f"SELECT count() FROM {table}")[0][0] > _MAX_ROWS_LISTED:
-        return LatestRows(f"{table} FINAL")
-    recent = now - _RECENT_SECONDS
-    ((ids,),) = connection.query(_EXCEPTIONS.format(table=table, recent=recent))
-    listed = {"name": "exceptions", "structure": [("id", "UInt64")], "data": [(n,) for n in ids]}
-    return LatestRows(table, _IS_LATEST.format(recent=recent), (listed,))
-
-
 class TeamFilters(Struct, frozen=True, kw_only=True):
-    """Which of the team's sessions a question covers."""
-
     since: float | None = None
     until: float | None = None
     project: str | None = None
@@ -89,52 +61,52 @@ class Scanner:
     @cached_property
     def has_unmarked(self) -> bool:
         """Whether there is any `unmarked` session, which is far quicker to ask than its cost."""
-        return bool(self._select(["1"], self.unmarked, "LIMIT 1", None, {}))
+        return bool(self._select(["1"], self.unmarked, "LIMIT 1", {}))
 
-    def grouped(
-        self,
-        keys: Sequence[str],
-        sums: Sequence[str],
-        where: str,
-        *,
-        nest: str | None = None,
-        values: Mapping[str, object] | None = None,
-    ) -> list[Any]:
-        """Return the keys and sums of each group of sessions, or of their `nest` entries."""
-        names = ", ".join(f"k{n}" for n in range(len(keys)))
-        columns = [*(f"{key} AS k{n}" for n, key in enumerate(keys)), *sums]
-        return self._select(columns, where, f"GROUP BY {names}", nest, values or {})
+    def grouped(self, keys: list[str], sums: list[str], where: str, **values: object) -> Rows:
+        """Return the keys and sums of each group of sessions."""
+        return self._select(_aliased(keys) + sums, where, _group_by(keys), values)
 
-    def top_sessions(self, columns: Sequence[str], where: str, order: str, limit: int) -> list[Any]:
+    def entries(self, nest: str, keys: list[str], sums: list[str], where: str = "1") -> Rows:
+        """Return the keys and sums of each group of the `nest` entries in the period."""
+        where = f"{where} AND {self.in_period(f'{nest}.at')}"
+        return self._select(_aliased(keys) + sums, where, _group_by(keys), {}, nest)
+
+    def top_sessions(self, columns: list[str], where: str, order: str, limit: int) -> Rows:
         """Return the first sessions by `order`, which calls the columns c0, c1 and so on."""
-        named = [f"{column} AS c{n}" for n, column in enumerate(columns)]
-        return self._select(
-            named, where, f"ORDER BY {order} LIMIT %(limit)s", None, {"limit": limit}
-        )
+        return self._select(_aliased(columns), where, f"ORDER BY {order} LIMIT %(n)s", {"n": limit})
 
     @cached_property
-    def _latest(self) -> LatestRows:
-        return _latest_rows(self._connection)
+    def _latest(self) -> tuple[str, str, list[object]]:
+        """The FROM, WHERE and external tables that read only each session's latest version."""
+        query, table = self._connection.query, table_in(self._connection.address.database)
+        ((version, now),) = query("SELECT version(), toUInt32(now())")
+        is_quick = int(version.partition(".")[0]) >= QUICK_FINAL_FROM
+        if is_quick or query(f"SELECT count() FROM {table}")[0][0] > _MAX_ROWS_LISTED:
+            return f"{table} FINAL", "1", []
+        recent = now - _RECENT_SECONDS
+        ((ids,),) = query(_EXCEPTIONS.format(table=table, recent=recent))
+        rows = {"name": "exceptions", "structure": [("id", "UInt64")], "data": [(n,) for n in ids]}
+        return table, _IS_LATEST.format(recent=recent), [rows]
 
     def _overlap(self, after: str, before: str) -> str:
         bounds = ((after, self._filters.since), (before, self._filters.until))
         return " AND ".join(test for test, bound in bounds if bound is not None) or "1"
 
     def _select(
-        self,
-        columns: list[str],
-        where: str,
-        ending: str,
-        nest: str | None,
-        values: Mapping[str, object],
-    ) -> list[Any]:
-        chosen = asdict(self._filters)
-        tests = ["forgotten = 0", self._latest.where]
+        self, columns: list[str], where: str, ending: str, values: Values, nest: str = ""
+    ) -> Rows:
+        (source, is_latest, tables), chosen = self._latest, asdict(self._filters)
+        source += f" ARRAY JOIN `{nest}`" if nest else ""
+        tests = ["forgotten = 0", is_latest]
         tests += [f"{n} = %({n})s" for n in ("project", "machine") if chosen[n] is not None]
-        source = self._latest.source + (f" ARRAY JOIN `{nest}`" if nest else "")
-        return self._connection.query(
-            f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(tests)} AND ({where}) "
-            + ending,
-            {**chosen, **values},
-            self._latest.tables,
-        )
+        sql = f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(tests)} AND ({where})"
+        return self._connection.query(f"{sql} {ending}", {**chosen, **values}, tables)
+
+
+def _group_by(keys: list[str]) -> str:
+    return "GROUP BY " + ", ".join(f"c{n}" for n in range(len(keys)))
+
+
+def _aliased(columns: list[str]) -> list[str]:
+    return [f"{column} AS c{n}" for n, column in enumerate(columns)]

@@ -1,6 +1,7 @@
 """Create the team's tables, and add the columns that they lack. It is safe to repeat."""
 
-from contextlib import closing
+from contextlib import ExitStack
+from itertools import product
 
 from ctxstats.core.errors import UserError
 from ctxstats.team.clickhouse.address import Address
@@ -8,31 +9,25 @@ from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.tables import TABLE, additions, statements, tables_of
 from msgspec.structs import replace
 
-_BY_HAND = "`team init --dry-run` prints the statements, to adapt and run on each server."
-
 
 def create_tables(connection: Connection, cluster: str | None) -> list[Address]:
-    """Create the tables on each server, and return the servers.
-
-    It goes server by server, since ON CLUSTER would need a ZooKeeper.
-    """
-    servers = _shards(connection, cluster) if cluster else [connection.address]
-    for address in servers:
-        with closing(connection.to_server(address)) as server:
-            _refuse_another_layout(server, cluster)
-    # The server that was named may be none of the shards, and needs the Distributed table too.
-    everywhere = dict.fromkeys([*servers, connection.address])
-    for address in everywhere:
-        with closing(connection.to_server(address)) as server:
-            for statement in statements(address.database, cluster):
+    """Create the tables, and return the shards. It avoids ON CLUSTER, which needs a ZooKeeper."""
+    shards = _shards(connection, cluster) if cluster else [connection.address]
+    database = connection.address.database
+    with ExitStack() as stack:
+        # The server that was named may be none of the shards, and needs the Distributed table too.
+        servers = {each: connection.to_server(each) for each in (*shards, connection.address)}
+        for server in servers.values():
+            stack.callback(server.close)
+        for shard in shards:
+            _refuse_another_layout(servers[shard], cluster)
+        for server, statement in product(servers.values(), statements(database, cluster)):
+            server.query(statement)
+        # Every shard first, since a Distributed table would send them its new columns.
+        for table, server in product(tables_of(cluster), servers.values()):
+            for statement in additions(database, table, server.columns_of(table)):
                 server.query(statement)
-    # Every shard first, since a Distributed table would send them its new columns.
-    for table in tables_of(cluster):
-        for address in everywhere:
-            with closing(connection.to_server(address)) as server:
-                for statement in additions(address.database, table, server.columns_of(table)):
-                    server.query(statement)
-    return servers
+    return shards
 
 
 def _shards(connection: Connection, cluster: str) -> list[Address]:
@@ -47,21 +42,17 @@ def _shards(connection: Connection, cluster: str) -> list[Address]:
     if any(replica > 1 for replica, _, _ in own):
         raise UserError(
             f"'{cluster}' has replicas, which need a Replicated engine with your own paths. "
-            + _BY_HAND
+            "`team init --dry-run` prints the statements, to adapt and run on each server."
         )
     return [replace(connection.address, host=host, port=port) for _, host, port in own]
 
 
 def _refuse_another_layout(server: Connection, cluster: str | None) -> None:
     query = "SELECT engine FROM system.tables WHERE database = %(database)s AND name = %(table)s"
-    found = server.query(query, {"database": server.address.database, "table": TABLE})
-    if not cluster and found and found[0][0] == "Distributed":
-        raise UserError(
-            f"'{server.address.database}' at {server.address.server} has the tables of a "
-            "cluster. Name it with --cluster."
-        )
-    if cluster and found and found[0][0] != "Distributed":
-        raise UserError(
-            f"'{server.address.database}' at {server.address.server} already has the table of a "
-            "single server. Name another database for the cluster."
-        )
+    database = f"'{server.address.database}' at {server.address.server}"
+    for (engine,) in server.query(query, {"database": server.address.database, "table": TABLE}):
+        if not cluster and engine == "Distributed":
+            raise UserError(f"{database} has the tables of a cluster. Name it with --cluster.")
+        if cluster and engine != "Distributed":
+            fix = "Name another database for the cluster."
+            raise UserError(f"{database} already has the table of a single server. {fix}")

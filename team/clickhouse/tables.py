@@ -63,15 +63,11 @@ NESTED = {
 NULLABLE = {"lower_bound": "UInt8", "unlogged_usd": "Float64", "unlogged_tokens": "Int64"}
 """The columns that are null in the rows of an older ctx-stats."""
 
-COLUMNS = (
-    PLAIN
-    | {
-        f"{nest}.{name}": f"Array({kind})"
-        for nest, fields in NESTED.items()
-        for name, kind in fields.items()
-    }
-    | {name: f"Nullable({kind})" for name, kind in NULLABLE.items()}
-)
+COLUMNS = {
+    **PLAIN,
+    **{f"{nest}.{n}": f"Array({kind})" for nest in NESTED for n, kind in NESTED[nest].items()},
+    **{name: f"Nullable({kind})" for name, kind in NULLABLE.items()},
+}
 """The columns that a push sends, with their types."""
 
 ADDED = [name for name in COLUMNS if name in NULLABLE or name.startswith("gaps.")]
@@ -103,12 +99,9 @@ def statements(database: str, cluster: str | None) -> list[str]:
         engines = {SHARD_TABLE: _ENGINE, TABLE: spread}
     first = {name: COLUMNS[name] for name in FIRST_COLUMNS} | _STAMPS
     columns = ",\n".join(f"    `{name}` {kind}" for name, kind in first.items())
-    return [
-        f"CREATE DATABASE IF NOT EXISTS `{database}`",
-        *(
-            f"CREATE TABLE IF NOT EXISTS {table_in(database, name)} (\n{columns}\n) ENGINE = {how}"
-            for name, how in engines.items()
-        ),
+    return [f"CREATE DATABASE IF NOT EXISTS `{database}`"] + [
+        f"CREATE TABLE IF NOT EXISTS {table_in(database, name)} (\n{columns}\n) ENGINE = {engine}"
+        for name, engine in engines.items()
     ]
 
 

@@ -40,10 +40,8 @@ _SUMS = [f"sum({term.format('usage.')})" for term in _TERMS.values()]
 class Gaps(NamedTuple):
     """Why a total is a lower bound."""
 
-    reasons: list[tuple[str, int]]
-    """Reasons, each with a number of sessions."""
-    unmarked: int
-    """Sessions whose row does not say whether anything is missing."""
+    reasons: list[tuple[str, int]]  # Each with a number of sessions.
+    unmarked: int  # Sessions whose row does not say whether anything is missing.
 
     def apply(self, totals: Totals) -> None:
         """Mark the totals as a lower bound, as complete, or as unknown (None)."""
@@ -56,43 +54,35 @@ NO_GAP = Gaps([], 0)
 
 
 class TeamUsage(NamedTuple):
-    """The answer to `team usage`."""
-
-    rows: list[Any]
-    """`ToolUsage` when grouped by tool, and otherwise `UsageRow`."""
+    rows: list[Any]  # `ToolUsage` when grouped by tool, and otherwise `UsageRow`.
     totals: Totals
     unpriced: list[Unpriced]
-    unmarked_sessions: int
-    """How many sessions' rows do not say whether the cost is a lower bound."""
+    unmarked_sessions: int  # As in `Gaps`.
     has_gap_columns: bool
     has_more_sessions: bool
 
 
-def team_usage(
-    scanner: Scanner, grouping: str, max_sessions: int, *, list_unpriced: bool
-) -> TeamUsage:
-    """Return the team's usage, with a row for each day, project or other grouping."""
+def team_usage(scanner: Scanner, by: str, max_sessions: int, *, list_unpriced: bool) -> TeamUsage:
     whole = all_gaps(scanner)
-    rows, totals = rows_and_totals(scanner, grouping, max_sessions + 1, whole)
+    rows, totals = rows_and_totals(scanner, by, max_sessions + 1, whole)
     unpriced = unpriced_models(scanner) if list_unpriced and totals.has_unpriced else []
-    has_more = grouping == "session" and len(rows) > max_sessions
+    has_more = by == "session" and len(rows) > max_sessions
     rows = rows[:max_sessions] if has_more else rows
     return TeamUsage(rows, totals, unpriced, whole.unmarked, scanner.has_gap_columns, has_more)
 
 
-def rows_and_totals(
-    scanner: Scanner, grouping: str, max_sessions: int, whole: Gaps
-) -> tuple[list[Any], Totals]:
-    if grouping == "tool":
-        return _usage_by_tool(scanner), _totals(scanner, whole)
-    if grouping == "session":
-        return _costliest_sessions(scanner, max_sessions), _totals(scanner, whole)
-    rows = _usage_by(scanner, grouping, whole)
-    return rows, _sum_rows(rows, whole)
+def rows_and_totals(scanner: Scanner, by: str, limit: int, whole: Gaps) -> tuple[list[Any], Totals]:
+    if by in ("tool", "session"):
+        rows = _usage_by_tool(scanner) if by == "tool" else _costliest_sessions(scanner, limit)
+        parts = list(map(_row, scanner.entries("usage", ["forgotten"], _SUMS)))
+    else:
+        rows = parts = _usage_by(scanner, by, whole)
+    (row,) = merge_rows((None, row) for row in (Totals(), *parts))
+    whole.apply(row)
+    return rows, Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 
 
 def all_gaps(scanner: Scanner) -> Gaps:
-    """Return the gaps of all the selected sessions together."""
     return _gaps_by(scanner, "forgotten").get(0, NO_GAP)
 
 
@@ -100,26 +90,18 @@ def _gaps_by(scanner: Scanner, key: str) -> dict[object, Gaps]:
     """Return the gaps of each group that has any. In the SQL of `key`, `{0}` is the nest."""
     gaps: dict[object, list[tuple[str, int]]] = defaultdict(list)
     if scanner.has_gap_columns:
-        keys, where = [key.format("gaps"), "gaps.reason"], scanner.in_period("gaps.at")
-        for name, *gap in scanner.grouped(keys, ["uniqExact(session)"], where, nest="gaps"):
+        keys = [key.format("gaps"), "gaps.reason"]
+        for name, *gap in scanner.entries("gaps", keys, ["uniqExact(session)"]):
             gaps[name].append(tuple(gap))
     unmarked = {}
     if scanner.has_unmarked:
         # Of a row with no mark, only what had no price is known to be missing.
         sums = ["uniqExact(session)", "uniqExactIf(session, usage.unpriced_requests > 0)"]
-        keys, where = (
-            [key.format("usage")],
-            f"{scanner.unmarked} AND {scanner.in_period('usage.at')}",
-        )
-        for name, sessions, unpriced in scanner.grouped(keys, sums, where, nest="usage"):
+        keys = [key.format("usage")]
+        for name, sessions, unpriced in scanner.entries("usage", keys, sums, scanner.unmarked):
             unmarked[name] = sessions
             gaps[name].append((Gap.UNPRICED, unpriced))
     return {name: Gaps(own, unmarked.get(name, 0)) for name, own in gaps.items()}
-
-
-def _session_gaps(reasons: Iterable[str], unmarked: int, unpriced_requests: int) -> Gaps:
-    known = {*reasons, *([Gap.UNPRICED] if unpriced_requests else [])}
-    return Gaps([(reason, 1) for reason in known], unmarked)
 
 
 def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
@@ -127,9 +109,8 @@ def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
     if grouping in _PERIODS:
         rows, key = _by_period(scanner, _PERIODS[grouping])
     else:
-        key, where = _KEYS[grouping], scanner.in_period("usage.at")
-        found = scanner.grouped([key.format("usage")], _SUMS, where, nest="usage")
-        rows = _costliest_first(list(map(_row, found)))
+        key = _KEYS[grouping]
+        rows = _costliest_first(map(_row, scanner.entries("usage", [key.format("usage")], _SUMS)))
     if rows and whole != NO_GAP:
         gaps = _gaps_by(scanner, key)
         for row in rows:
@@ -140,8 +121,8 @@ def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
 def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[UsageRow], str]:
     """Return the rows, and SQL that gives an entry's period."""
     # The server may not know this machine's time zone, so it only keeps the days apart.
-    day, where = _day_number_sql(), scanner.in_period("usage.at")
-    found = scanner.grouped([day.format("usage")], ["min(usage.at)", *_SUMS], where, nest="usage")
+    day = _day_number_sql()
+    found = scanner.entries("usage", [day.format("usage")], ["min(usage.at)", *_SUMS])
     names = {number: period(date.fromtimestamp(at)) if at else "" for number, at, *_ in found}
     rows = merge_rows((names[each[0]] or None, _row(each[1:])) for each in found)
     key = f"transform(toInt64({day}), {list(names)}, {list(names.values())}, '')"
@@ -163,12 +144,12 @@ def _costliest_sessions(scanner: Scanner, limit: int) -> list[UsageRow]:
     active = f"arrayExists(t -> t >= 0 AND {inside}, usage.at)"
     reasons = f"arrayFilter((reason, t) -> t >= 0 AND {inside}, gaps.reason, gaps.at)"
     marks = [reasons if scanner.has_gap_columns else "emptyArrayString()", scanner.unmarked]
+    top = scanner.top_sessions(["session", *sums, *marks], active, order.format(**column), limit)
     rows = []
-    for *found, gaps, unmarked in scanner.top_sessions(
-        ["session", *sums, *marks], active, order.format(**column), limit
-    ):
+    for *found, gaps, unmarked in top:
         rows.append(row := _row(found))
-        _session_gaps(gaps, unmarked, row.unpriced_requests).apply(row)
+        known = {*gaps, Gap.UNPRICED} if row.unpriced_requests else set(gaps)
+        Gaps([(reason, 1) for reason in known], unmarked).apply(row)
     return _costliest_first(rows)
 
 
@@ -179,25 +160,13 @@ def _session_sum_sql(term: str, inside: str) -> str:
     return f"arraySum((t, {names}) -> if({inside}, {term.format('x_')}, 0), usage.at, {arrays})"
 
 
-def _totals(scanner: Scanner, whole: Gaps) -> Totals:
-    found = scanner.grouped(["forgotten"], _SUMS, scanner.in_period("usage.at"), nest="usage")
-    return _sum_rows(list(map(_row, found)), whole)
-
-
-def _sum_rows(rows: Sequence[UsageRow], whole: Gaps) -> Totals:
-    (row,) = merge_rows((None, row) for row in (Totals(), *rows))
-    whole.apply(row)
-    return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
-
-
 def _usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
     sums = [
         f"{'max' if name.startswith('largest') else 'sum'}(tools.{name})"
         for name in ToolUsage.__struct_fields__[2:]
     ]
     rows = []
-    where = scanner.in_period("tools.at")
-    for name, *found in scanner.grouped(["tools.tool"], sums, where, nest="tools"):
+    for name, *found in scanner.entries("tools", ["tools.tool"], sums):
         tool, _, server = name.partition("@")
         row = ToolUsage(tool, server or None, *found)
         row.carry_usd = row.carry_usd if row.tool_calls > row.unpriced_calls else None
@@ -207,10 +176,8 @@ def _usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
 
 def unpriced_models(scanner: Scanner) -> list[Unpriced]:
     sums = ["sum(usage.unpriced_requests)", "sum(usage.unpriced_tokens)"]
-    where = (
-        f"usage.unpriced_requests + usage.unpriced_tokens > 0 AND {scanner.in_period('usage.at')}"
-    )
-    found = scanner.grouped(["usage.model"], sums, where, nest="usage")
+    where = "usage.unpriced_requests + usage.unpriced_tokens > 0"
+    found = scanner.entries("usage", ["usage.model"], sums, where)
     return [Unpriced(*row) for row in sorted(found)]
 
 
@@ -224,5 +191,5 @@ def _row(found: Sequence[Any]) -> UsageRow:
     return row
 
 
-def _costliest_first(rows: list[UsageRow]) -> list[UsageRow]:
+def _costliest_first(rows: Iterable[UsageRow]) -> list[UsageRow]:
     return sorted(rows, key=lambda r: (-(r.cost_usd or 0), -r.tokens, r.key or ""))

@@ -19,18 +19,14 @@ from ctxstats.team.record import Record, SessionRecord
 if TYPE_CHECKING:
     from ctxstats.team.otlp.transport import Transport
 
-# That is about 0.5 MB, where receivers commonly take 4 MB.
-_SPANS_PER_REQUEST = 1000
-# Metric stores keep milliseconds, and refuse two values for one.
-_TICK_NS = 1_000_000
+_SPANS_PER_REQUEST = 1000  # About 0.5 MB, where receivers commonly take 4 MB.
+_TICK_NS = 1_000_000  # Metric stores keep milliseconds, and refuse two values for one.
 
-Deliver = Callable[[Metrics | Traces], int]
-"""Sends a payload, and returns how many spans or points the receiver rejected."""
+Deliver = Callable[[Metrics | Traces], int | None]
+"""Sends a payload, and may return how many spans or points the receiver rejected."""
 
 
 class Otlp:
-    """The `Destination` for an OTLP/HTTP receiver."""
-
     replaces = False
 
     def __init__(self, url: str, settings: TeamSettings, paths: Paths) -> None:
@@ -45,13 +41,8 @@ class Otlp:
 
     def preview(self, records: Sequence[Record]) -> Iterable[object]:
         payloads: list[Metrics | Traces] = []
-
-        def collect(payload: Metrics | Traces) -> int:
-            payloads.append(payload)
-            return 0
-
         with self._ledger(dry_run=True) as ledger:
-            self._export(records, ledger, collect)
+            self._export(records, ledger, payloads.append)
         return payloads
 
     def send(self, records: Sequence[Record]) -> None:
@@ -60,7 +51,7 @@ class Otlp:
 
     def check(self) -> None:
         for signal in self._signals:
-            self._post(signal, b"")
+            self._transport(signal).post(None)
 
     def close(self) -> None:
         for ledger in self._ledgers.values():
@@ -82,7 +73,6 @@ class Otlp:
             ) from error
 
     def _export(self, records: Sequence[Record], ledger: ReceiverLedger, deliver: Deliver) -> None:
-        """Update the ledger with the records, then deliver the sums and the new spans."""
         by_resource: dict[int, list[SessionRecord]] = defaultdict(list)
         for record in records:
             if isinstance(record, SessionRecord):
@@ -100,7 +90,7 @@ class Otlp:
     def _export_metrics(self, number: int, ledger: ReceiverLedger, deliver: Deliver) -> None:
         resource = ledger.resource(number)
         # The zeros go alone and first: repeated after a sum, they would look like a restart.
-        began, rejected = self._now_ns(), 0
+        began, rejected = self._now_ns(), None
         if zeros := ledger.initial_zeros(number, began):
             rejected = deliver(Metrics(resource, zeros))
             ledger.start_series(number, began)
@@ -127,26 +117,15 @@ class Otlp:
                 )
 
     def _deliver(self, payload: Metrics | Traces) -> int:
-        from ctxstats.team.otlp.encoding import encode
+        return self._transport("traces" if isinstance(payload, Traces) else "metrics").post(payload)
 
-        return self._post("traces" if isinstance(payload, Traces) else "metrics", encode(payload))
-
-    def _post(self, signal: endpoint.OtlpSignal, body: bytes) -> int:
-        """Post one request, and return how many spans or points were rejected."""
-        from ctxstats.team.otlp.encoding import count_rejected
-        from ctxstats.team.otlp.transport import Transport
+    def _transport(self, signal: endpoint.OtlpSignal) -> "Transport":
+        from ctxstats.team.otlp.transport import Transport  # A dry run needs no SDK.
 
         if signal not in self._transports:
-            resolved = endpoint.resolve_endpoint(signal, self.name, self._settings, self._paths)
+            resolved = endpoint.endpoint_for(signal, self.name, self._settings, self._paths)
             self._transports[signal] = Transport(resolved)
-        transport = self._transports[signal]
-        count = count_rejected(signal, transport.post(body))
-        if count is None:
-            raise UserError(
-                f"{transport.endpoint.url} answered, but not in OTLP. Check the address: it may "
-                "be a web page, or a proxy's login."
-            )
-        return count
+        return self._transports[signal]
 
     def _now_ns(self) -> int:
         """Return the time, at least a millisecond after the last one returned."""

@@ -3,7 +3,8 @@
 from itertools import groupby
 
 from ctxstats import __version__
-from ctxstats.team.otlp.endpoint import OtlpSignal
+from ctxstats.core.errors import UserError
+from ctxstats.team.otlp.endpoint import Endpoint
 from ctxstats.team.otlp.payload import Metrics, Point, Span, Traces
 from google.protobuf.message import DecodeError
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
@@ -31,16 +32,16 @@ def encode(payload: Metrics | Traces) -> bytes:
     return bytes(encode_metrics(data).SerializeToString())
 
 
-def count_rejected(signal: OtlpSignal, answer: bytes) -> int | None:
-    """Return how many spans or points the receiver dropped, or None if this is not OTLP."""
+def count_rejected(endpoint: Endpoint, answer: bytes) -> int:
     try:
-        if signal == "traces":
+        if endpoint.signal == "traces":
             traces = trace_service_pb2.ExportTraceServiceResponse.FromString(answer)
             return int(traces.partial_success.rejected_spans)
         metrics = metrics_service_pb2.ExportMetricsServiceResponse.FromString(answer)
         return int(metrics.partial_success.rejected_data_points)
     except DecodeError:
-        return None
+        fix = "Check the address: it may be a web page, or a proxy's login."
+        raise UserError(f"{endpoint.url} answered, but not in OTLP. {fix}") from None
 
 
 def _span(span: Span, resource: Resource) -> ReadableSpan:

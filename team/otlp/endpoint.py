@@ -1,4 +1,4 @@
-"""Work out how to reach a receiver, from `[team]` settings and the standard `OTEL_*` variables.
+"""Decide how to reach a receiver, from `[team]` settings and the standard `OTEL_*` variables.
 
 The variables win. The SDK could read them itself, but it logs a header that it can't parse, and its
 resource detectors add the names of the host and the user.
@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.core.config import TeamSettings, refuse_password
+from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.team.otlp.payload import Attributes
-from ctxstats.team.secrets import config_relative_path, otlp_headers
+from ctxstats.team.secrets import config_relative_path, read_secret, require_no_password
 
 OtlpSignal = Literal["metrics", "traces"]
 
@@ -26,8 +26,6 @@ _EXAMPLE = "such as https://collector.example.com:4318"
 
 @dataclass(frozen=True)
 class Endpoint:
-    """Where and how to post one OTLP signal."""
-
     signal: OtlpSignal
     url: str
     headers: dict[str, str] = field(repr=False)
@@ -47,7 +45,6 @@ def base_address(url: str) -> str:
 
 
 def wanted_signals(settings: TeamSettings) -> list[OtlpSignal]:
-    """Return which of metrics and traces are turned on. Raise UserError if neither is."""
     if _env("OTEL_SDK_DISABLED").lower() == "true":
         raise UserError("OTEL_SDK_DISABLED is true, so nothing is sent. Unset it to push.")
     wanted = [
@@ -64,16 +61,13 @@ def wanted_signals(settings: TeamSettings) -> list[OtlpSignal]:
 
 
 def resource_attributes(machine: str) -> Attributes:
-    given: Attributes = {}
-    given.update(_parse_pairs(_env("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES"))
+    given = _parse_pairs(_env("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES")
     if service := _env("OTEL_SERVICE_NAME"):
         given["service.name"] = service
     return {"service.name": "ctx-stats", **given, "ctx_stats.machine": machine}
 
 
-def resolve_endpoint(
-    signal: OtlpSignal, base: str, settings: TeamSettings, paths: Paths
-) -> Endpoint:
+def endpoint_for(signal: OtlpSignal, base: str, settings: TeamSettings, paths: Paths) -> Endpoint:
     """Return the endpoint for a signal, with only the headers meant for this receiver."""
     own_url = _env(f"{_PREFIX}{signal.upper()}_ENDPOINT")
     # Variables set for another receiver, often the client's own, must not give us its token.
@@ -95,7 +89,9 @@ def resolve_endpoint(
     ca_file = settings.ca_file and str(config_relative_path(settings.ca_file, paths))
     url = _checked_url(own_url) if own_url and applies else f"{base}/v1/{signal}"
     # Likewise, the file's token is for the receiver that is configured beside it.
-    filed = otlp_headers(settings, paths) if _origin(settings.otlp or base) == _origin(url) else ""
+    file = settings.otlp_headers_file if _origin(settings.otlp or base) == _origin(url) else None
+    lines = read_secret(file, paths).split("\n")
+    filed = ",".join(line.strip() for line in lines if line.strip())
     return Endpoint(
         signal=signal,
         url=url,
@@ -115,10 +111,7 @@ def _env(name: str) -> str:
 
 def _checked_url(url: str) -> str:
     """Validate and normalize an address. No error repeats it, since it may hold a secret."""
-    try:
-        refuse_password(url)
-    except ValueError as error:
-        raise UserError(f"{error}.") from None
+    require_no_password(url)
     origin = _origin(url)
     if origin is None or re.search(r"[@?#\s]", url) or not url.isprintable():
         raise UserError(f"An OTLP address is http(s)://HOST[:PORT][/PATH], {_EXAMPLE}.")

@@ -1,8 +1,6 @@
-"""The plain values of a request to a receiver, and the GenAI conventions that they follow.
+"""The plain values of a request to a receiver, which `--dry-run` prints without the SDK."""
 
-`--dry-run` prints these without the SDK.
-"""
-
+from collections.abc import Mapping
 from typing import Literal
 
 from ctxstats.clients.registry import CLIENTS
@@ -11,6 +9,7 @@ from ctxstats.sharing.usage_rows import SharedUsage
 from msgspec import Struct
 
 Attributes = dict[str, str | bool | int | float]
+Draft = Mapping[str, str | bool | int | float | None]  # Attributes of which some may be unknown.
 
 
 class Span(Struct, kw_only=True):
@@ -51,13 +50,9 @@ class Metrics(Struct, tag="metrics"):
     points: list[Point]
 
 
-def without_nulls(attributes: dict[str, str | bool | int | float | None]) -> Attributes:
+def without_nulls(attributes: Draft) -> Attributes:
     """Drop the unknown attributes. OTLP has no null, and a zero would be summed as a fact."""
     return {name: value for name, value in attributes.items() if value is not None}
-
-
-def nanoseconds(seconds: float) -> int:
-    return round(seconds * 1e6) * 1000
 
 
 def provider(client: str | None) -> str | None:

@@ -13,8 +13,7 @@ from ctxstats.team.otlp.metrics import Count
 from ctxstats.team.otlp.payload import Attributes, Point, Series, Span
 from ctxstats.team.sent_ledger import connect
 
-# Sums are rounded to this: finer than any price, and coarser than floating-point error.
-_DIGITS = 9
+_DIGITS = 9  # Finer than any price, and coarser than floating-point error.
 
 
 class ReceiverLedger:
@@ -28,12 +27,10 @@ class ReceiverLedger:
         self._db.commit()
 
     def update_session(self, session: str, resource: Attributes, counts: Iterable[Count]) -> int:
-        """Replace the session's counts in the sums, and return its resource's number.
-
-        A session keeps the resource that it was first sent with, or it would be in two sums.
-        """
+        """Replace the session's counts in the sums, and return its resource's number."""
         query = "SELECT resource, counts FROM sessions WHERE id = ?"
         row = self._db.execute(query, (session,)).fetchone()
+        # A session keeps the resource that it was first sent with, or it would be in two sums.
         owner = row[0] if row else self._resource_number(resource, session)
         before = msgspec.json.decode(row[1], type=dict[int, float]) if row else {}
         now: Counter[int] = Counter()
@@ -43,10 +40,8 @@ class ReceiverLedger:
             "UPDATE series SET total = round(total + ?, ?) WHERE number = ?",
             [(now[each] - before.get(each, 0), _DIGITS, each) for each in {*now, *before}],
         )
-        self._db.execute(
-            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)",
-            (session, owner, msgspec.json.encode(dict(now))),
-        )
+        row = session, owner, msgspec.json.encode(dict(now))
+        self._db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)", row)
         return owner
 
     def resource(self, number: int) -> Attributes:
@@ -61,24 +56,16 @@ class ReceiverLedger:
         return [Point(_series(text), 0.0, now_ns, now_ns) for (text,) in rows]
 
     def start_series(self, resource: int, now_ns: int) -> None:
-        """Record the start time of the series whose zeros were sent."""
         query = "UPDATE series SET start_ns = ? WHERE resource = ? AND start_ns IS NULL"
         self._db.execute(query, (now_ns, resource))
 
     def sums(self, resource: int, now_ns: int) -> list[Point]:
-        """Return each series' sum. A monotonic one stays at its highest value so far.
-
-        A counter that fell would be read as a restart, and counted again.
-        """
+        """Return each series' sum. A monotonic one never falls, which would read as a restart."""
         self._db.execute("UPDATE series SET highest = total WHERE total > highest")
-        rows = self._db.execute(
-            "SELECT series, total, highest, start_ns FROM series "
-            "WHERE resource = ? ORDER BY series",
-            (resource,),
-        )
+        query = "SELECT series, total, highest, start_ns FROM series WHERE resource = ? ORDER BY 1"
         return [
             Point(series := _series(text), highest if series.monotonic else total, start, now_ns)
-            for text, total, highest, start in rows
+            for text, total, highest, start in self._db.execute(query, (resource,))
         ]
 
     def unsent(self, spans: Iterable[Span]) -> list[Span]:
@@ -89,12 +76,10 @@ class ReceiverLedger:
         self._db.executemany("INSERT OR IGNORE INTO spans VALUES (?)", map(_key, spans))
 
     def _resource_number(self, resource: Attributes, session: str) -> int:
-        """Return the resource's number, adding it if it is new.
-
-        Its first session gives it its instance id, so CI jobs under one label share no series.
-        """
+        """Return the resource's number, adding it if it is new."""
         text = _text(resource)
         insert = "INSERT OR IGNORE INTO resources (attributes, instance) VALUES (?, ?)"
+        # Its first session gives it its instance id, so CI jobs under one label share no series.
         self._db.execute(insert, (text, session[:16]))
         query = "SELECT number FROM resources WHERE attributes = ?"
         return int(self._db.execute(query, (text,)).fetchone()[0])

@@ -11,7 +11,9 @@ import time
 import httpx2
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
+from ctxstats.team.otlp.encoding import count_rejected, encode
 from ctxstats.team.otlp.endpoint import Endpoint
+from ctxstats.team.otlp.payload import Metrics, Traces
 
 _MAX_RESPONSE_BYTES = 1 << 20
 _LOGIN_ADVICE = (
@@ -39,15 +41,16 @@ class Transport:
     def close(self) -> None:
         self._client.close()
 
-    def post(self, body: bytes) -> bytes:
-        url = self.endpoint.url
+    def post(self, payload: Metrics | Traces | None) -> int:
+        """Post the payload, or an empty request. Return how many spans or points were rejected."""
+        url, body = self.endpoint.url, encode(payload) if payload else b""
         content = gzip.compress(body) if self.endpoint.gzip else body
         deadline = time.monotonic() + self.endpoint.timeout_seconds
         try:
             with self._client.stream("POST", url, content=content) as response:
                 if not response.is_success:
                     raise UserError(self._refusal(response.status_code))
-                return _read_body(response, url, deadline)
+                return count_rejected(self.endpoint, _read_body(response, url, deadline))
         except httpx2.TimeoutException:
             raise UserError(
                 f"{url} did not answer in {self.endpoint.timeout_seconds:g} s. Try again later, "

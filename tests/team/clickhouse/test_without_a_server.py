@@ -11,8 +11,8 @@ from ctxstats.signals.catalogue import SHARED
 from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.amounts import READING_IDS
 from ctxstats.team.clickhouse.address import parse_address
+from ctxstats.team.clickhouse.destination import row_of
 from ctxstats.team.clickhouse.positions import MEANS, QUOTIENTS
-from ctxstats.team.clickhouse.rows import row_of
 from ctxstats.team.clickhouse.tables import COLUMNS
 from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import PASSWORD_VARIABLE
