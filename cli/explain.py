@@ -8,7 +8,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.queries.explain import explain_signal, find_signal
 from ctxstats.queries.sessions import latest_session
 from ctxstats.views.explain_screen import show_explanation, show_next_step
-from ctxstats.views.json_answers import explanation_json
+from ctxstats.views.json_output import explanation_json
 from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 15

@@ -7,7 +7,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.paths import Paths
 from ctxstats.queries.overview import current_overview
-from ctxstats.views.json_answers import overview_json
+from ctxstats.views.json_output import overview_json
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.overview_screen import show_overview
 from ctxstats.views.terminal import Screen

@@ -10,7 +10,7 @@ from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.daemon import project_choices
 from ctxstats.queries.projects import list_projects
 from ctxstats.signals.projects import EVERY_PROJECT, is_windows_path
-from ctxstats.views.json_answers import projects_json
+from ctxstats.views.json_output import projects_json
 
 _MAX_NAME_CHARS = 60
 

@@ -9,7 +9,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.queries.search import SearchRequest, TextKind, search
 from ctxstats.queries.sessions import count_sessions
-from ctxstats.views.json_answers import search_json
+from ctxstats.views.json_output import search_json
 
 _KINDS = get_args(TextKind)
 _DEFAULT_LIMIT = 20

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(signals=entries)
         return 0
     if args.markdown:
-        from ctxstats.views.reference import signal_reference
+        from ctxstats.views.markdown import signal_reference
 
         print(signal_reference(), end="")
         return 0

@@ -8,7 +8,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.queries import spending
 from ctxstats.signals.totals import ToolUsage, Totals
-from ctxstats.views.json_answers import usage_json
+from ctxstats.views.json_output import usage_json
 
 _ON_SCREEN = 20
 

@@ -3,17 +3,8 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
 
-from ctxstats.core.formatting import (
-    UNKNOWN,
-    compact,
-    counted,
-    date_and_time,
-    iso_timestamp,
-    milliseconds,
-    percent,
-)
+from ctxstats.core.formatting import UNKNOWN, compact, counted, date_and_time, milliseconds, percent
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import added_reasons, why_lower_bound
@@ -21,17 +12,14 @@ from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.cohort_comparison import SMALL_COHORT, Comparison, Delta, StrategyFit
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
 from ctxstats.stats.cohort_trial import TrialResult
-from ctxstats.views.labels import model_name
-from ctxstats.views.terminal import Column, Screen
-from msgspec.structs import asdict
+from ctxstats.views.json_output import Entry, timed_entry
+from ctxstats.views.labels import Format, model_name
+from ctxstats.views.terminal import Column, Screen, numeric
 
 _OBSERVATION_CAVEAT = (
     "This is observation, not experiment: other things differ between these sessions too."
 )
 _TRIAL_CAVEAT = "No test checks everyday work, so this shows what it cost, not whether it was good."
-
-
-Format = Callable[[float], str]
 
 
 def _dollars(amount: float) -> str:
@@ -48,8 +36,10 @@ def _seconds(amount: float) -> str:
 
 _share: Format = "{:.1%}".format
 
+
 # The figures that depend least on a session's length come first.
 _MAIN_FIGURES: dict[str, tuple[str, Format]] = {
+    figures.HANDOFF: ("time to useful call", _seconds),
     figures.RESULT_PER_CALL: ("tokens per result", _number),
     "derived.tool_error_rate": ("failed calls", _share),
     "usage.prompt_cache_hit_rate": ("cache hits", _share),
@@ -62,15 +52,11 @@ _MAIN_FIGURES: dict[str, tuple[str, Format]] = {
     figures.OUTPUT: ("output per session", _number),
     figures.COST: ("cost per session", _dollars),
 }
-_LABELLED_FIGURES = {figures.HANDOFF: ("time to useful call", _seconds)} | _MAIN_FIGURES
 _BY_TYPE: dict[Type, Format] = {
-    Type.RATIO: _share,
-    Type.BOOL: _share,
+    **dict.fromkeys((Type.RATIO, Type.BOOL), _share),
+    **dict.fromkeys((Type.MS, Type.LATENCY), milliseconds),
     Type.DOLLARS: _dollars,
-    Type.MS: milliseconds,
-    Type.LATENCY: milliseconds,
 }
-
 
 _MAX_NAMED = 2
 _WHY_LEFT_OUT = {
@@ -90,18 +76,12 @@ _CHOICES = {
 }
 
 
-def show_choices(
-    screen: Screen,
-    sessions: int,
-    fits: list[StrategyFit],
-    command: str = "compare",
-    only: tuple[str, ...] = ("--",),
-) -> None:
-    """Print the ways to split the sessions whose flags start with one of `only`."""
-    screen.line(f"Choose how to split {counted(sessions, 'session')}.")
+def show_choices(screen: Screen, count: int, fits: list[StrategyFit], team: bool = False) -> None:
+    """Print the ways to split the sessions. A team is sent no tags or trials."""
+    screen.line(f"Choose how to split {counted(count, 'session')}.")
     for label, flags in _CHOICES.items():
-        if flags.startswith(only):
-            screen.next_step(f"  {label}", f"ctx-stats {command} {flags}")
+        if not (team and flags.startswith(("--tag", "--trial"))):
+            screen.next_step(f"  {label}", f"ctx-stats {'team ' if team else ''}compare {flags}")
     _show_fits(screen, fits)
 
 
@@ -132,20 +112,20 @@ def show_comparison(
         _show_differences(screen, comparison, labels)
     _show_fits(screen, fits)
     screen.line()
-    for note in _notes(comparison):
-        screen.note(note)
+    screen.note(*left_out_notes(cohorts.left_out, cohorts.arm, cohorts.baseline))
+    if comparison.trial:
+        hint = "In the table, n counts coin tosses, and the intervals hold only if you look once."
+        screen.note(_TRIAL_CAVEAT, hint)
+    if any(delta.ci95 for delta in comparison.deltas.values()):
+        screen.note("By chance alone, one 95% interval in twenty excludes zero.")
+    trial_command = f"ctx-stats bench trial {shlex.quote(cohorts.subject)}"
     if cohorts.split is Split.PLUGIN:
-        screen.next_step("Make it an experiment", _trial_command(cohorts))
+        screen.next_step("Make it an experiment", trial_command)
     elif comparison.trial and comparison.trial.more_tosses_needed:
-        screen.next_step("Go on with", _trial_command(cohorts))
-
-
-def _trial_command(cohorts: Cohorts) -> str:
-    return f"ctx-stats bench trial {shlex.quote(cohorts.subject)}"
+        screen.next_step("Go on with", trial_command)
 
 
 def _answer(comparison: Comparison) -> str:
-    """Return the opening sentences: each side's size, and how the main figure differs."""
     cohorts = comparison.cohorts
     arm, baseline = cohorts.arm, cohorts.baseline
     sizes = f"{arm.label}: {counted(arm.sessions, 'session')}; "
@@ -170,10 +150,8 @@ def _answer(comparison: Comparison) -> str:
 def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
     heading = f"Trial of {cohorts.subject}: {trial.verdict} ({trial.evidence})."
     screen.line(f"{heading} {trial.reason}", "bold")
-    effect, on, off = trial.effect, cohorts.arm.units, cohorts.baseline.units
-    screen.line(
-        f"This is an experiment: a coin toss turned it on {counted(on, 'time')} and off {off:,}."
-    )
+    effect, on, off = trial.effect, counted(cohorts.arm.units, "time"), cohorts.baseline.units
+    screen.line(f"This is an experiment: a coin toss turned it on {on} and off {off:,}.")
     if effect.change is not None and effect.interval:
         screen.line(
             f"Cost per session: {_signed_percent(effect.change)} ({_interval(effect.interval)}, "
@@ -188,22 +166,35 @@ def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
 
 
 def _show_differences(screen: Screen, comparison: Comparison, labels: Mapping[str, str]) -> None:
-    both = comparison.cohorts.arm, comparison.cohorts.baseline
-    describers: dict[str, Callable[[Cohort], str]] = {
-        "sessions": lambda cohort: f"{cohort.sessions:,}",
-        "projects": lambda cohort: _mix(cohort.projects, lambda key: labels.get(key, key)),
-        "models": lambda cohort: _mix(cohort.models, model_name),
-        "clients": lambda cohort: _mix(cohort.clients, str),
-        "dates": lambda c: (
-            f"{date_and_time(c.first_at)} to {date_and_time(c.last_at)}" if c.first_at else UNKNOWN
-        ),
-        "length": _length,
+    cohorts = comparison.cohorts
+    arm, baseline = _makeup(cohorts.arm, labels), _makeup(cohorts.baseline, labels)
+    sides = [Column(side, min_width=16) for side in _column_names(comparison)]
+    screen.table([Column("", style="dim"), *sides], [(k, arm[k], baseline[k]) for k in arm])
+
+
+def _makeup(cohort: Cohort, labels: Mapping[str, str]) -> dict[str, str]:
+    dates = f"{date_and_time(cohort.first_at)} to {date_and_time(cohort.last_at)}"
+    requests = cohort.figures.get(figures.REQUESTS)
+    return {
+        "sessions": f"{cohort.sessions:,}",
+        "projects": _mix(cohort.projects, lambda key: labels.get(key, key)),
+        "models": _mix(cohort.models, model_name),
+        "clients": _mix(cohort.clients, str),
+        "dates": dates if cohort.first_at else UNKNOWN,
+        "length": f"{requests.value:,.1f} requests on average" if requests else UNKNOWN,
     }
-    columns = [
-        Column("", style="dim"),
-        *(Column(side, min_width=16) for side in _column_names(comparison)),
-    ]
-    screen.table(columns, [[name, *map(describe, both)] for name, describe in describers.items()])
+
+
+def _show_fits(screen: Screen, fits: list[StrategyFit]) -> None:
+    rows = []
+    for fit in fits:
+        shares = [UNKNOWN if s is None else percent(s) for s in (fit.precision, fit.recall)]
+        remark = f"few sessions: under {SMALL_COHORT}" if fit.thin else ""
+        rows.append([fit.strategy, *shares, f"{fit.n:,}", remark])
+    if rows:
+        screen.line()
+        columns = [Column("pack strategy"), *numeric("precision", "recall", "n"), Column("")]
+        screen.table(columns, rows)
 
 
 def _mix(counts: dict[str, int], short: Callable[[str], str]) -> str:
@@ -215,34 +206,7 @@ def _mix(counts: dict[str, int], short: Callable[[str], str]) -> str:
     return ", ".join(f"{percent(count / total)} {short(name)}" for name, count in largest) + more
 
 
-def _length(cohort: Cohort) -> str:
-    requests = cohort.figures.get(figures.REQUESTS)
-    return f"{requests.value:,.1f} requests on average" if requests else UNKNOWN
-
-
-def _show_fits(screen: Screen, fits: list[StrategyFit]) -> None:
-    if not fits:
-        return
-    screen.line()
-    titles = ("precision", "recall", "n")
-    columns = [Column("pack strategy"), *(Column(t, right=True) for t in titles), Column("")]
-    rows = [
-        [
-            fit.strategy,
-            *(
-                UNKNOWN if share is None else percent(share)
-                for share in (fit.precision, fit.recall)
-            ),
-            f"{fit.n:,}",
-            f"few sessions: under {SMALL_COHORT} sessions" if fit.thin else "",
-        ]
-        for fit in fits
-    ]
-    screen.table(columns, rows)
-
-
 def left_out_notes(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterator[str]:
-    """Yield a sentence for each group of sessions that the figures leave out."""
     if reasons := [f"{count:,} {_WHY_LEFT_OUT[why]}" for why, count in left_out.items()]:
         yield f"Sessions left out: {'; '.join(reasons)}."
     for count, kind, why in (
@@ -256,25 +220,12 @@ def left_out_notes(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterato
         yield why_lower_bound(gaps)
 
 
-def _notes(comparison: Comparison) -> Iterator[str]:
-    cohorts = comparison.cohorts
-    yield from left_out_notes(cohorts.left_out, cohorts.arm, cohorts.baseline)
-    if comparison.trial:
-        yield _TRIAL_CAVEAT
-        yield "In the table, n counts coin tosses, and the intervals hold only if you look once."
-    if any(delta.ci95 for delta in comparison.deltas.values()):
-        yield "By chance alone, one 95% interval in twenty excludes zero."
-
-
 def _show_main_figures(screen: Screen, comparison: Comparison) -> None:
-    columns = [
-        Column(""),
-        *(Column(side, right=True, min_width=8) for side in _column_names(comparison)),
-    ]
-    columns += [Column("change", right=True), Column("95% interval"), Column("n", right=True)]
+    sides = [Column(side, right=True, min_width=8) for side in _column_names(comparison)]
+    columns = [Column(""), *sides, *numeric("change"), Column("95% interval"), *numeric("n")]
     rows = [
         [label, *_cells(name, delta)]
-        for name, (label, _) in _LABELLED_FIGURES.items()
+        for name, (label, _) in _MAIN_FIGURES.items()
         if (delta := comparison.deltas.get(name)) and delta.n
     ]
     screen.table(columns, rows)
@@ -282,12 +233,11 @@ def _show_main_figures(screen: Screen, comparison: Comparison) -> None:
 
 def _show_other_figures(screen: Screen, comparison: Comparison) -> None:
     """Print the figures of `--all` as lines that can wrap, since an id must stay whole."""
-    rest = {name: d for name, d in comparison.deltas.items() if name not in _LABELLED_FIGURES}
+    rest = {name: d for name, d in comparison.deltas.items() if name not in _MAIN_FIGURES}
     width = max(map(len, rest)) + 2
     whole = comparison.cohorts.arm.units, comparison.cohorts.baseline.units
-    screen.note(
-        f"{' vs '.join(_column_names(comparison))}; n is {whole[0]:,}/{whole[1]:,} unless given."
-    )
+    sides = " vs ".join(_column_names(comparison))
+    screen.note(f"{sides}; n is {whole[0]:,}/{whole[1]:,} unless given.")
     for name, delta in rest.items():
         if delta.n:
             ours, theirs, change, interval, n = _cells(name, delta)
@@ -341,18 +291,16 @@ def _change_cells(delta: Delta, form: Format) -> tuple[str, str]:
 
 
 def figure_format(name: str) -> Format:
-    """Return the function that formats the figure with this name."""
-    if name in _LABELLED_FIGURES:
-        return _LABELLED_FIGURES[name][1]
+    if name in _MAIN_FIGURES:
+        return _MAIN_FIGURES[name][1]
     signal = SIGNALS.get(name) or SIGNALS.get(name.rpartition(".")[0])
     return _BY_TYPE.get(signal.type, _number) if signal else _number
 
 
-def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> dict[str, Any]:
+def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> Entry:
     reason = None if fits else "No plugin reported a context pack and its strategy."
-    fit = {
-        "signals": {"derived.context_fit_by_strategy": {"value": fits or None, "reason": reason}}
-    }
+    reading = {"value": fits or None, "reason": reason}
+    fit = {"signals": {"derived.context_fit_by_strategy": reading}}
     if comparison is None:
         unknown = ("split", "subject", "design", "caveat", "cohorts", "refusal", "trial")
         return dict.fromkeys(unknown) | {"left_out": {}, "warnings": [], "deltas": {}} | fit
@@ -371,10 +319,7 @@ def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> 
     } | fit
 
 
-def _cohort(cohort: Cohort) -> dict[str, Any]:
-    entry = asdict(cohort)
+def _cohort(cohort: Cohort) -> Entry:
+    entry = timed_entry(cohort, "first_at", "last_at")
     del entry["figures"]
-    return entry | {
-        "first_at": iso_timestamp(cohort.first_at),
-        "last_at": iso_timestamp(cohort.last_at),
-    }
+    return entry

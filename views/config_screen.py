@@ -1,10 +1,9 @@
 """The screen of `config`."""
 
-import os
-
 import msgspec
 from ctxstats.core.sanitize import one_line
 from ctxstats.queries.configuration import PathInUse, Setting
+from ctxstats.views.labels import from_home
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
@@ -25,7 +24,7 @@ def show_configuration(screen: Screen, settings: list[Setting], places: list[Pat
     for place in places:
         remarks = [place.variable and f"from {place.variable}", not place.exists and "not there"]
         remark = ", ".join(each for each in remarks if each)
-        path = Text.assemble(_abbreviate_home(place.path), (remark and f"  ({remark})", "dim"))
+        path = Text.assemble(one_line(from_home(place.path)), (remark and f"  ({remark})", "dim"))
         screen.block(place.name, [path], width, "")
 
 
@@ -47,8 +46,3 @@ def _format_value(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return one_line(msgspec.json.encode(value).decode())
-
-
-def _abbreviate_home(path: str) -> str:
-    home = os.path.expanduser("~")
-    return one_line("~" + path.removeprefix(home) if path.startswith(home + "/") else path)

@@ -24,22 +24,20 @@ def marked_money(dollars: float | None, is_lower_bound: bool | None) -> str:
 
 
 def marked_estimate(dollars: float | None, is_lower_bound: bool) -> str:
-    """Return the dollars with a `~`, and with the mark if the true cost may be higher."""
-    return (
-        f"~{marked_money(dollars, True)}" if dollars and is_lower_bound else approx_money(dollars)
-    )
+    if dollars and is_lower_bound:
+        return f"~{marked_money(dollars, True)}"
+    return approx_money(dollars)
 
 
 def format_cost(of: Overview | Totals) -> str:
     """Return the cost of a session or a row, in one word."""
-    reasons = _reasons(of)
+    reasons = of.lower_bound_reasons if isinstance(of, Totals) else reasons_of([of.gaps])
     if of.cost_usd is None and reasons:
         return "unpriced" if any(each.reason == Gap.UNPRICED for each in reasons) else "unknown"
     return marked_money(of.cost_usd, bool(reasons))
 
 
 def format_bill_cost(bill: Bill) -> str:
-    """Return the estimated cost of a plugin, hook or MCP server."""
     return marked_estimate(bill.cost_usd, bool(bill.unpriced_sessions))
 
 
@@ -62,9 +60,4 @@ def lower_bound_note(reasons: Sequence[Reason], *, count: bool = True) -> Iterat
 
 
 def unlogged_sentence(of: Overview | Totals) -> str:
-    """Return a sentence on what was billed outside the transcripts, or an empty string."""
     return f"{money(of.unlogged_usd)} of it was {UNLOGGED}." if of.unlogged_usd else ""
-
-
-def _reasons(of: Overview | Totals) -> list[Reason]:
-    return of.lower_bound_reasons if isinstance(of, Totals) else reasons_of([of.gaps])

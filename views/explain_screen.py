@@ -1,6 +1,8 @@
 """The screen of `explain`."""
 
-from ctxstats.core.formatting import UNKNOWN, counted, money, time_of_day
+from itertools import compress
+
+from ctxstats.core.formatting import UNKNOWN, money, time_of_day
 from ctxstats.core.sanitize import one_line
 from ctxstats.queries.explain import EvidenceItem, Explanation
 from ctxstats.signals.declare import Signal, Type
@@ -39,7 +41,6 @@ def show_explanation(
 
 
 def show_next_step(screen: Screen, signal: Signal, explanation: Explanation) -> None:
-    """Suggest the view of `show` that has more on this signal, if there is one."""
     if explanation.reading.value and signal.id in _NEXT_STEPS:
         label, flag = _NEXT_STEPS[signal.id]
         screen.line()
@@ -49,31 +50,25 @@ def show_next_step(screen: Screen, signal: Signal, explanation: Explanation) -> 
 def _show_value(screen: Screen, signal: Signal, reading: Reading) -> None:
     value = Text("none")
     if reading.value is not None:
-        value = Text.assemble(
-            (format_reading(signal, reading), "bold"), (f" · {reading.basis}", "dim")
-        )
+        shown = format_reading(signal, reading)
+        value = Text.assemble((shown, "bold"), (f" · {reading.basis}", "dim"))
     more = [*filter(None, [reading.reason]), *_parts(signal, reading)]
     screen.block("VALUE", [value, *more], _LABEL_WIDTH)
 
 
 def _parts(signal: Signal, reading: Reading, lead: str = "") -> list[str]:
-    """Return a line for each part of a reading, with the parts of those indented below."""
     lines = []
     for name, part in (reading.parts or {}).items():
         is_record = isinstance(part.value, dict) and signal.type is not Type.LATENCY
         shown = _record(part.value) if is_record else format_reading(signal, part)
-        lines += [
-            f"{lead}{name.replace('per_query', 'per query')}: {shown}",
-            *_parts(signal, part, f"{lead}  "),
-        ]
+        lines.append(f"{lead}{name.replace('per_query', 'per query')}: {shown}")
+        lines += _parts(signal, part, f"{lead}  ")
     return lines
 
 
 def _record(row: dict[str, object]) -> str:
-    names = (name.removesuffix("_usd").replace("usd_", "cost_").replace("_", " ") for name in row)
-    return " · ".join(
-        f"{name} {_cell(*item)}" for name, item in zip(names, row.items(), strict=True)
-    )
+    labels = {k: k.removesuffix("_usd").replace("usd_", "cost_").replace("_", " ") for k in row}
+    return " · ".join(f"{labels[key]} {_cell(key, value)}" for key, value in row.items())
 
 
 def _cell(name: str, value: object) -> str:
@@ -97,10 +92,9 @@ def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
         for row in value:
             screen.line(_record(row))
     else:
-        first = value[0].items()
         columns = [
-            Column(k.upper(), not isinstance(v, str), 24 if isinstance(v, str) else None)
-            for k, v in first
+            Column(k.upper(), min_width=24) if isinstance(v, str) else Column(k.upper(), right=True)
+            for k, v in value[0].items()
         ]
         screen.table(columns, [[_cell(k, v) for k, v in row.items()] for row in value])
 
@@ -116,8 +110,7 @@ def _show_evidence(screen: Screen, signal: Signal, items: list[EvidenceItem], li
             screen.line()
             screen.line(f"{title} ({len(group):,})", "bold")
             _show_items(screen, group[:limit])
-            if len(group) > limit:
-                screen.note(f"{counted(len(group) - limit, 'later one')} left out: raise --limit.")
+            screen.left_out(len(group) - limit, "later one")
 
 
 def _show_judgement(screen: Screen, items: list[EvidenceItem]) -> None:
@@ -132,7 +125,4 @@ def _show_items(screen: Screen, items: list[EvidenceItem]) -> None:
     columns = [Column("", style="dim"), Column("", min_width=22), Column("", min_width=30)]
     rows = [[time_of_day(i.at, seconds=True), i.note, one_line(i.text or "", 200)] for i in items]
     used = [any(item.at for item in items), True, any(item.text for item in items)]
-    screen.table(
-        [column for column, shown in zip(columns, used, strict=True) if shown],
-        [[cell for cell, shown in zip(row, used, strict=True) if shown] for row in rows],
-    )
+    screen.table(list(compress(columns, used)), [list(compress(row, used)) for row in rows])

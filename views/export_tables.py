@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.signals.catalogue import SIGNALS
@@ -11,16 +11,8 @@ from ctxstats.signals.event_rows import EventRow
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import Report
 from ctxstats.views.json_output import session_entry
+from ctxstats.views.table_files import Row, Table
 from msgspec.structs import asdict
-
-Row = dict[str, Any]
-
-
-class Table(NamedTuple):
-    columns: dict[str, type]
-    """Each column's type. In a row, a `datetime` is ISO 8601 text."""
-    rows: Iterable[Row]
-
 
 _SESSION_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("id", "title", "client", "client_version", "project", "model"), str),

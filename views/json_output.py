@@ -11,13 +11,20 @@ from ctxstats.signals.report import Finding, Hit, Overview, Report
 from msgspec.structs import asdict
 
 if TYPE_CHECKING:
+    from ctxstats.queries.explain import Explanation
+    from ctxstats.queries.overview import CurrentOverview
+    from ctxstats.queries.search import SearchResults
+    from ctxstats.queries.spending import UsageReport
     from ctxstats.signals.declare import Signal
+    from ctxstats.signals.projects import ProjectActivity
+    from ctxstats.signals.usage_limits import Limit
 
 SCHEMA = 1
 
+Entry = dict[str, Any]
+
 
 def json_document(**content: object) -> bytes:
-    """Encode an indented JSON object that starts with the schema's version."""
     return _indented({"schema": SCHEMA, **content}) + b"\n"
 
 
@@ -35,7 +42,7 @@ def _indented(value: object) -> bytes:
     return msgspec.json.format(sanitize_json(msgspec.json.encode(value)), indent=2)
 
 
-def session_entry(session: Overview) -> dict[str, Any]:
+def session_entry(session: Overview) -> Entry:
     return {
         "id": session.id,
         "title": session.title,
@@ -61,12 +68,11 @@ def session_entry(session: Overview) -> dict[str, Any]:
     }
 
 
-def lower_bound_entry(reasons: list[Reason]) -> dict[str, Any]:
-    """Return the keys that say whether the cost beside them is a lower bound, and why."""
+def lower_bound_entry(reasons: list[Reason]) -> Entry:
     return {"lower_bound": bool(reasons), "lower_bound_reasons": reasons}
 
 
-def report_entry(report: Report) -> dict[str, Any]:
+def report_entry(report: Report) -> Entry:
     details = report.details
     return {
         "session": session_entry(report.session),
@@ -84,23 +90,106 @@ def report_entry(report: Report) -> dict[str, Any]:
     }
 
 
-def finding_entry(finding: Finding) -> dict[str, Any]:
+def finding_entry(finding: Finding) -> Entry:
     return asdict(finding) | {"evidence": [timed_entry(clue) for clue in finding.evidence]}
 
 
-def signal_entry(signal: "Signal") -> dict[str, Any]:
+def signal_entry(signal: "Signal") -> Entry:
     described = ("id", "type", "unit", "primary", "better", "meaning", "formula", "pitfall")
     gate = signal.gate.id if signal.gate else None
     return {name: getattr(signal, name) for name in described} | {"gate": gate}
 
 
-def hit_entry(hit: Hit) -> dict[str, Any]:
+def hit_entry(hit: Hit) -> Entry:
     entry = timed_entry(hit)
     del entry["key"]
     return entry | {"fix": timed_entry(hit.fix) if hit.fix else None}
 
 
-def timed_entry(value: msgspec.Struct) -> dict[str, Any]:
-    """Return the Struct as a dict, with its `at` in ISO 8601."""
+def timed_entry(value: msgspec.Struct, *times: str) -> Entry:
+    """Return the Struct as a dict, with these times, or else its `at`, in ISO 8601."""
     entry = asdict(value)
-    return entry | {"at": iso_timestamp(entry["at"])}
+    return entry | {key: iso_timestamp(entry[key]) for key in times or ["at"]}
+
+
+def limit_entry(limit: "Limit") -> Entry:
+    return {
+        "client": limit.client,
+        "pool": limit.pool or None,
+        "window_minutes": limit.window_minutes,
+        "used": limit.used,
+        "resets_at": iso_timestamp(limit.resets_at),
+        "seen_at": iso_timestamp(limit.seen_at),
+        "per_hour": limit.per_hour,
+        "full_at": iso_timestamp(limit.full_at),
+        "reason": None if limit.per_hour else "Too few recent readings in this window.",
+        "sessions": [
+            {"id": s.session_id, "title": s.title, "tokens": s.tokens}
+            | {"cost_usd": s.cost_usd, "lower_bound": s.lower_bound}
+            for s in limit.spenders
+        ],
+    }
+
+
+def overview_json(overview: "CurrentOverview") -> Entry:
+    suggestion, storage = overview.week.suggestion, overview.storage
+    return {
+        "running": [session_entry(each.session) for each in overview.running],
+        "limits": [limit_entry(each) for each in overview.limits],
+        "week": overview.week.totals,
+        "look": suggestion._asdict() if suggestion else None,
+        "store": {
+            "bytes": storage.size,
+            "runtime_bytes": storage.runtime_size,
+            "over_limit": storage.is_over_limit,
+            "pruned": [timed_entry(each, "before", "last_at") for each in storage.pruned],
+        },
+    }
+
+
+def usage_json(usage: "UsageReport", limit: int | None) -> Entry:
+    return {
+        "by": usage.by,
+        "totals": usage.totals,
+        "rows": usage.leading(limit),
+        **({"servers": usage.servers} if usage.by == "tool" else {}),
+        "unpriced": usage.unpriced,
+        "limits": [limit_entry(each) for each in usage.limits],
+    }
+
+
+def search_json(results: "SearchResults") -> Entry:
+    pruned = results.pruned and {
+        "sessions": results.pruned.sessions,
+        "before": iso_timestamp(results.pruned.before),
+        "by": [timed_entry(each, "before", "last_at") for each in results.pruned.records],
+    }
+    hits = [hit_entry(hit) for hit in results.hits]
+    return {"hits": hits, "more": results.has_more, "pruned": pruned}
+
+
+def explanation_json(
+    signal: "Signal", session: str | None, explanation: "Explanation | None", limit: int | None
+) -> Entry:
+    evidence = explanation.earliest(limit) if explanation else []
+    return {
+        "signal": signal_entry(signal),
+        "session_id": session,
+        "reading": explanation.reading if explanation else None,
+        "evidence": [timed_entry(item) for item in evidence],
+    }
+
+
+def projects_json(listed: "list[ProjectActivity]") -> Entry:
+    entries = [
+        {
+            "project": each.project.folder,
+            "label": each.project.label,
+            "folders": each.project.folders,
+            "remotes": sorted(each.project.remotes),
+            "sessions": each.sessions,
+            "last_at": iso_timestamp(each.last_at),
+        }
+        for each in listed
+    ]
+    return {"projects": entries}

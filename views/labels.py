@@ -1,6 +1,7 @@
 """Short labels for projects, tools and models, and small charts made of characters."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from ctxstats.core.formatting import UNKNOWN, counted, milliseconds
@@ -9,17 +10,17 @@ from ctxstats.signals.projects import last_name
 from ctxstats.signals.report import Hit, Overview
 from ctxstats.signals.totals import UsageRow
 
+Format = Callable[[float], str]
+
 _LEVELS = "▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def work_done(requests: int, calls: int) -> str:
-    """Return a phrase such as "3 requests and 2 calls"."""
     return f"{counted(requests, 'request')} and {counted(calls, 'call')}"
 
 
 def latency(times: dict[str, float]) -> str:
-    """Format a latency's median, 95th percentile and number of calls."""
     spread = f"p50 {milliseconds(times['p50'])}, p95 {milliseconds(times['p95'])}"
     return f"{spread}, {counted(times['n'], 'call')}"
 
@@ -56,3 +57,8 @@ def model_name(model: str | None) -> str:
     name, _, last = (model or "").removeprefix("claude-").rpartition("-")
     dated = len(last) == 8 and last.isdigit()
     return name if dated else (model or UNKNOWN).removeprefix("claude-")
+
+
+def from_home(path: str) -> str:
+    home = os.path.expanduser("~")
+    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path

@@ -1,35 +1,31 @@
 """The screens that list things: sessions, projects, search hits and signals."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ctxstats.core.formatting import counted, date_and_time, dot_joined
+from ctxstats.core.formatting import date_and_time, dot_joined
 from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.projects import ProjectActivity, is_within
 from ctxstats.signals.report import Hit, Overview
 from ctxstats.views.cost_text import format_cost, lower_bound_note
-from ctxstats.views.labels import project_name
-from ctxstats.views.terminal import Column, Screen
+from ctxstats.views.labels import from_home, project_name
+from ctxstats.views.terminal import Column, Screen, numeric
 from rich.text import Text
 
 if TYPE_CHECKING:
     from ctxstats.queries.search import SearchResults
     from ctxstats.signals.declare import Signal
 
-ShortId = Callable[[str], str]
-"""Returns the short form of a session's id."""
+ShortId = Callable[[str], str]  # Shortens a session's id.
 
 LIST_PRICES = "Dollars are API list prices or your own rates, not a subscriber's bill."
 _HIT_LABEL_WIDTH = 11
-WHOLE_LABEL = 60
-"""The width up to which a project's label is never cut, so that it can be given to --project."""
+WHOLE_LABEL = 60  # A project's label is not cut below this, so that it can be given to --project.
 _MAX_FOLDERS = 5
 
 
 def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> None:
-    """Say that no session matches the filters or, with none, how to start recording."""
     if filtered:
         screen.line("Nothing matches these filters.")
         return
@@ -43,59 +39,34 @@ def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> 
 
 
 def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: ShortId) -> None:
-    columns = [
-        Column("ID", style="cyan"),
-        Column("LAST ACTIVE"),
-        Column("PROJECT", min_width=WHOLE_LABEL),
-        Column("CALLS", right=True),
-        Column("COST", right=True),
-        Column("TITLE", min_width=16),
-    ]
-    rows = [
-        (
-            short(s.id),
-            date_and_time(s.last_at),
-            project_name(s),
-            f"{s.tool_calls:,}",
-            format_cost(s),
-            s.title or "",
-        )
-        for s in sessions
-    ]
-    screen.table(columns, rows)
+    columns = [Column("ID", style="cyan"), Column("LAST ACTIVE")]
+    columns += [Column("PROJECT", min_width=WHOLE_LABEL), *numeric("CALLS", "COST")]
+    rows = []
+    for each in sessions:
+        which = short(each.id), date_and_time(each.last_at), project_name(each)
+        rows.append((*which, f"{each.tool_calls:,}", format_cost(each), each.title or ""))
+    screen.table([*columns, Column("TITLE", min_width=16)], rows)
     screen.line()
-    if total > len(sessions):
-        screen.note(f"{counted(total - len(sessions), 'older session')} left out: raise --limit.")
+    screen.left_out(total - len(sessions), "older session")
     screen.note(*lower_bound_note(reasons_of(session.gaps for session in sessions)), LIST_PRICES)
     screen.next_step("Look at one:", f"ctx-stats show {short(sessions[0].id)}")
 
 
 def show_projects(screen: Screen, listed: list[ProjectActivity]) -> None:
-    columns = [
-        Column("PROJECT", style="cyan"),
-        Column("SESSIONS", right=True),
-        Column("LAST ACTIVE"),
-        Column("FOLDERS"),
-    ]
+    columns = [Column("PROJECT", style="cyan"), *numeric("SESSIONS"), Column("LAST ACTIVE")]
     rows = []
     for each in listed:
         own = each.project.folder
-        first = _from_home(own)
-        others = [_from_home(f) for f in each.project.folders if not is_within(f, own)]
+        others = [from_home(f) for f in each.project.folders if not is_within(f, own)]
         last = date_and_time(each.last_at) if each.last_at else ""
-        rows.append((each.project.label, f"{each.sessions:,}", last, first))
+        rows.append((each.project.label, f"{each.sessions:,}", last, from_home(own)))
         if len(others) > _MAX_FOLDERS:
             others[_MAX_FOLDERS - 1 :] = [f"and {len(others) - _MAX_FOLDERS + 1} more: see --json"]
         rows += [("", "", "", other) for other in others]
-    screen.table(columns, rows)
+    screen.table([*columns, Column("FOLDERS")], rows)
     screen.line()
     screen.next_step("Join two:  ", "ctx-stats projects join PROJECT OTHER")
     screen.next_step("Rename one:", "ctx-stats projects rename PROJECT NAME")
-
-
-def _from_home(folder: str) -> str:
-    home = os.path.expanduser("~")
-    return f"~{folder.removeprefix(home)}" if folder.startswith(f"{home}/") else folder
 
 
 def show_search(

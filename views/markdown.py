@@ -1,12 +1,14 @@
-"""Write a session as a Markdown page, and a period as a short note."""
+"""Write Markdown: a session's page, a period's note, and the reference of signals."""
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
 from ctxstats.core.sanitize import one_line
 from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.signals.declare import Better, Signal
 from ctxstats.signals.report import Report
 from ctxstats.signals.totals import PeriodSummary, UsageRow
 from ctxstats.views import period_text
@@ -30,8 +32,20 @@ def escape(text: str) -> str:
 
 def session_page(report: Report, *, shared: bool = False) -> str:
     """Return the session's page. A shared one is short, with no table of signals."""
-    ending = ("", LEFT_OUT) if shared else _signal_tables(report)
-    return "\n".join([*_lines(report, shared), *ending]) + "\n"
+    text = SessionText(report)
+    facts = dot_joined(None if shared else f"Session {report.session.id}", text.facts())
+    title = "A session" if shared else escape(text.title)
+    lines = [f"# {title}", "", escape(facts), "", escape(text.answer()), ""]
+    for label, block in text.blocks():
+        name = label if label == "MCP" else label.capitalize()
+        lines.append(f"- **{name}:** " + "; ".join(map(escape, block)))
+    if report.details.findings:
+        lines += ["", "## Worth a look", ""]
+    for finding in report.details.findings:
+        cost = f", {approx_money(finding.cost_usd)}" if finding.cost_usd else ""
+        lines.append(f"- **{escape(finding.summary + cost)}.** {escape(finding.action)}")
+    lines += ["", LEFT_OUT] if shared else _signal_tables(report)
+    return "\n".join(lines) + "\n"
 
 
 def period_note(period: PeriodSummary, *, shared: bool) -> str:
@@ -40,20 +54,14 @@ def period_note(period: PeriodSummary, *, shared: bool) -> str:
 
 
 def _period_lines(period: PeriodSummary, shared: bool) -> Iterator[str]:
-    yield from (
-        f"# {period_text.heading(period)}",
-        "",
-        escape(period_text.cost_sentence(period)),
-        "",
-    )
+    yield f"# {period_text.heading(period)}\n\n{escape(period_text.cost_sentence(period))}\n"
     for label, facts in _period_facts(period, shared):
         if facts:
             yield f"- **{label}:** {escape(facts)}"
     if findings := period_text.finding_totals(period)[:_MAX_LISTED]:
-        yield from ("", "## Worth a look", "")
-    for total in findings:
-        extent = escape(total.sessions_and_cost)
-        yield f"- **{total.kind.summary}** in {extent}. {total.kind.action}"
+        yield "\n## Worth a look\n"
+    for kind, extent in findings:
+        yield f"- **{kind.summary}** in {escape(extent)}. {kind.action}"
 
 
 def _period_facts(period: PeriodSummary, shared: bool) -> Iterator[tuple[str, str | None]]:
@@ -70,10 +78,8 @@ def _period_facts(period: PeriodSummary, shared: bool) -> Iterator[tuple[str, st
         yield "Costliest sessions", _costliest(period.costliest, _title)
     yield "Compactions", f"{totals.compactions:,}" if totals.compactions else None
     bills = [bill for bill in period.bills if bill.cost_usd][:_MAX_LISTED]
-    yield (
-        "Plugins and servers",
-        dot_joined(*(f"{period_text.bill_name(b)} {format_bill_cost(b)}" for b in bills)),
-    )
+    costs = [f"{period_text.bill_name(bill)} {format_bill_cost(bill)}" for bill in bills]
+    yield "Plugins and servers", dot_joined(*costs)
     yield from period_text.pooled_rates(period)
 
 
@@ -86,24 +92,6 @@ def _costliest(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> str:
     return dot_joined(*(f"{name(row)} {format_cost(row)}" for row in rows[:_MAX_LISTED]), rest)
 
 
-def _lines(report: Report, shared: bool) -> Iterator[str]:
-    text = SessionText(report)
-    yield "# A session" if shared else f"# {escape(text.title)}"
-    yield ""
-    yield escape(dot_joined(None if shared else f"Session {report.session.id}", text.facts()))
-    yield ""
-    yield escape(text.answer())
-    yield ""
-    for label, lines in text.blocks():
-        name = label if label == "MCP" else label.capitalize()
-        yield f"- **{name}:** " + "; ".join(map(escape, lines))
-    if report.details.findings:
-        yield from ("", "## Worth a look", "")
-    for finding in report.details.findings:
-        cost = f", {approx_money(finding.cost_usd)}" if finding.cost_usd else ""
-        yield f"- **{escape(finding.summary + cost)}.** {escape(finding.action)}"
-
-
 def _signal_tables(report: Report) -> Iterator[str]:
     for section, signals in SECTIONS.items():
         yield from ("", f"## {section}", "", "| Signal | Value | Note |", "|---|---|---|")
@@ -111,3 +99,28 @@ def _signal_tables(report: Report) -> Iterator[str]:
             if reading := report.signals.get(signal.id):
                 value, note = format_reading(signal, reading), reading.reason or signal.meaning
                 yield f"| `{signal.id}` | {escape(value)} | {escape(note)} |"
+
+
+def signal_reference() -> str:
+    """Return docs/signals.md, made from the signals' declarations."""
+    parts = [(Path(__file__).parent / "templates/signals.md").read_text("utf-8").rstrip()]
+    for section, signals in SECTIONS.items():
+        parts += [f"## {section}", *map(_reference_entry, signals)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _reference_entry(signal: Signal) -> str:
+    traits = [str(signal.type)]
+    if signal.better is not Better.NEITHER:
+        traits.append(f"{signal.better} is better")
+    if signal.gate:
+        traits.append(f"null while `{signal.gate.id}` is false")
+    if signal.streams:
+        traits.append("updated on every event")
+    if not signal.shared:
+        traits.append("private")
+    return (
+        f"### `{signal.id}`{' ★' if signal.primary else ''}\n\n"
+        f"{signal.meaning} *({', '.join(traits)})*\n\n"
+        f"- **Formula:** {signal.formula}\n- **Pitfall:** {signal.pitfall}"
+    )

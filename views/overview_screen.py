@@ -1,6 +1,7 @@
 """The screen of a bare `ctx-stats`: what runs now, limits, the week, and what to look into."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from ctxstats.core.formatting import (
     approx_money,
@@ -26,7 +27,6 @@ from rich.text import Text
 
 _LABEL_WIDTH = 7
 _NEARLY_FULL = 0.9
-_STATES = {"waiting": "waiting for you"}
 
 
 def show_overview(
@@ -34,26 +34,24 @@ def show_overview(
 ) -> None:
     """Show the overview. The `latest` session takes the place of running ones if there are none."""
     running, week, now = overview.running, overview.week, overview.now
-    width = screen.width - _LABEL_WIDTH
+    width, block = screen.width - _LABEL_WIDTH, partial(screen.block, label_width=_LABEL_WIDTH)
     if running:
-        screen.block(
-            "NOW", [_running_line(each, short, now, width) for each in running], _LABEL_WIDTH
-        )
+        block("NOW", [_running_line(each, short, now, width) for each in running])
     else:
         facts = f"{date_and_time(latest.last_at)}  {format_cost(latest)}"
         lead = short(latest.id)
         title = one_line(latest.title or "", max(width - len(lead) - len(facts) - 4, 10))
-        screen.block("NOW", ["No session is running."], _LABEL_WIDTH)
-        screen.block("LAST", [f"{lead}  {title}  {facts}"], _LABEL_WIDTH)
-    screen.block("LIMIT", _limit_lines(overview.limits, now), _LABEL_WIDTH)
-    screen.block("WEEK", _week_lines(week), _LABEL_WIDTH)
+        block("NOW", ["No session is running."])
+        block("LAST", [f"{lead}  {title}  {facts}"])
+    block("LIMIT", _limit_lines(overview.limits, now))
+    block("WEEK", _week_lines(week))
     if week.suggestion:
         summary, usd, next_command = week.suggestion
         cost = "" if money(usd) in summary else f": {approx_money(usd)}"
-        screen.block("TIP", [one_line(summary) + cost], _LABEL_WIDTH, "bold yellow")
+        block("TIP", [one_line(summary) + cost], style="bold yellow")
         screen.next_step(" " * (_LABEL_WIDTH - 2), next_command)
     for number, (sentence, command) in enumerate(overview.storage.notices()):
-        screen.block("" if number else "STORE", [sentence], _LABEL_WIDTH)
+        block("" if number else "STORE", [sentence])
         if command:
             screen.next_step(" " * (_LABEL_WIDTH - 2), command)
     screen.line()
@@ -75,7 +73,7 @@ def _running_line(each: RunningSession, short: ShortId, now: float, width: int) 
     session = each.session
     state = session.state or "active"
     since = session.state_since or session.last_at or now
-    doing = f"{_STATES.get(state, state)} {time_span(now - since)}"
+    doing = f"{'waiting for you' if state == 'waiting' else state} {time_span(now - since)}"
     if each.call:
         doing += f": {each.call}"
     lead, tail = short(session.id), f"{context_fill(session):>4} {format_cost(session):>7}"

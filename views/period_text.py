@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from operator import itemgetter
 
 from ctxstats.core.formatting import approx_money, counted, dot_joined, milliseconds, percent
 from ctxstats.signals.display_names import hook_name, server_name
@@ -9,7 +10,6 @@ from ctxstats.signals.gaps import why_lower_bound
 from ctxstats.signals.report import FINDING_KINDS, Bill, FindingKind
 from ctxstats.signals.totals import PeriodSummary, Totals, UsageRow
 from ctxstats.views.cost_text import totals_sentence, unlogged_sentence
-from msgspec import Struct
 
 _RATES = {
     "runtime.tool_interception_rate": "Raw calls that hooks saw",
@@ -19,19 +19,6 @@ _RATES = {
     "derived.tool_error_rate": "Calls that failed",
 }
 _BILL_SUFFIXES = {"mcp_server": " (MCP)", "skills": " (skills)"}
-
-
-class FindingTotal(Struct):
-    """One kind of finding, added up over all the sessions."""
-
-    kind: FindingKind
-    sessions: int
-    cost_usd: float | None
-
-    @property
-    def sessions_and_cost(self) -> str:
-        cost = f", {approx_money(self.cost_usd)}" if self.cost_usd else ""
-        return counted(self.sessions, "session") + cost
 
 
 def rows_by_day(period: PeriodSummary) -> dict[date, UsageRow]:
@@ -62,15 +49,16 @@ def cached_share(totals: Totals) -> float | None:
     return totals.cache_read / read if read else None
 
 
-def finding_totals(period: PeriodSummary) -> list[FindingTotal]:
-    """Return each kind of finding that occurred, the costliest first."""
+def finding_totals(period: PeriodSummary) -> list[tuple[FindingKind, str]]:
+    """Return each kind of finding that occurred, with its sessions and cost, costliest first."""
     found = []
     for name, kind in FINDING_KINDS.items():
         by_session = [[f for f in r.details.findings if f.kind == name] for r in period.reports]
-        costs = [f.cost_usd for own in by_session for f in own if f.cost_usd is not None]
+        cost = sum(f.cost_usd or 0 for own in by_session for f in own)
         if sessions := sum(map(bool, by_session)):
-            found.append(FindingTotal(kind, sessions, sum(costs) if costs else None))
-    return sorted(found, key=lambda total: (-(total.cost_usd or 0), -total.sessions))
+            extent = counted(sessions, "session") + (f", {approx_money(cost)}" if cost else "")
+            found.append(((cost, sessions), kind, extent))
+    return [(kind, extent) for _, kind, extent in sorted(found, key=itemgetter(0), reverse=True)]
 
 
 def pooled_rates(period: PeriodSummary) -> Iterator[tuple[str, str]]:

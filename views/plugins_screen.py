@@ -1,6 +1,6 @@
 """The screen of `plugins`: one sentence for each plugin, hook or server, and its evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from ctxstats.core.formatting import (
     approx_money,
@@ -31,12 +31,11 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> 
         name = hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name)
         heading = Text.assemble((sanitize(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
         screen.line(heading + Text(bill_sentence(bill, spent)))
-        for label, facts in _evidence(bill):
-            if facts:
-                screen.block(f"  {label}", [facts], 12, "dim")
+        for label, facts in _evidence(bill).items():
+            if line := dot_joined(*facts):
+                screen.block(f"  {label}", [line], 12, "dim")
         screen.line()
-    if len(bills) > limit:
-        screen.note(f"{counted(len(bills) - limit, 'cheaper one')} left out: raise --limit.")
+    screen.left_out(len(bills) - limit, "cheaper one")
     if any(bill.cost_usd for bill in bills):
         screen.note(*lower_bound_note(spent.lower_bound_reasons))
     screen.note("These are costs, at API prices. They say nothing of what a plugin saves.")
@@ -68,57 +67,36 @@ def _per_session(tokens: int, bill: Bill, what: str) -> str | None:
     return f"~{compact(tokens / max(bill.sessions, 1))} {what}" if tokens else None
 
 
-def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
-    """Yield a label and a line for each kind of evidence. The line may be empty."""
-    sizes = (
-        _per_session(bill.injected_tokens, bill, "injected per session"),
-        _per_session(bill.listed_tokens, bill, "per session to list its tools and skills"),
-    )
+def _evidence(bill: Bill) -> dict[str, Sequence[str | None]]:
+    carry = approx_money(bill.carry_usd)
     # If it is the whole cost, the sentence has already given it.
-    is_part = bill.carry_usd and approx_money(bill.carry_usd) != approx_money(bill.cost_usd)
-    yield (
-        "tokens",
-        dot_joined(
-            *sizes, f"{approx_money(bill.carry_usd)} to keep in context" if is_part else None
-        ),
-    )
-    yield (
-        "delay",
-        dot_joined(
+    is_part = bill.carry_usd and carry != approx_money(bill.cost_usd)
+    redirects = [
+        f"{bill.redirects:,} made",
+        f"{bill.fought_redirects:,} retried or bypassed",
+        f"{counted(bill.redirect_turns, 'turn')} spent",
+        money(bill.redirect_usd) if bill.redirect_usd else None,
+    ]
+    helpers = counted(bill.helper_sessions, "session"), money(bill.helper_usd)
+    own_model = f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)
+    return {
+        "tokens": [
+            _per_session(bill.injected_tokens, bill, "injected per session"),
+            _per_session(bill.listed_tokens, bill, "per session to list its tools and skills"),
+            f"{carry} to keep in context" if is_part else None,
+        ],
+        "delay": [
             _mean(bill.waited_ms, bill.waited_calls, "before each call it covers (all hooks)"),
             _mean(bill.hook_ms, bill.timed_runs, f"per hook run ({bill.timed_runs:,} timed)"),
-        ),
-    )
-    if bill.redirects:
-        turns = f"{counted(bill.redirect_turns, 'turn')} spent"
-        cost = money(bill.redirect_usd) if bill.redirect_usd else None
-        yield (
-            "redirects",
-            dot_joined(
-                f"{bill.redirects:,} made",
-                f"{bill.fought_redirects:,} retried or bypassed",
-                turns,
-                cost,
-            ),
-        )
-    yield (
-        "use",
-        dot_joined(
+        ],
+        "redirects": redirects if bill.redirects else [],
+        "use": [
             counted(bill.calls, "call") if bill.calls else None,
             _mean(bill.call_ms, bill.timed_calls, "each"),
             f"search hits {bill.search_hits:,}/{bill.searches:,}" if bill.searches else None,
             f"fetch cache {bill.fetch_hits:,}/{bill.fetches:,}" if bill.fetches else None,
-        ),
-    )
-    if bill.errors:
-        yield "errors", f"{bill.errors:,}"
-    if bill.helper_sessions:
-        yield (
-            "helpers",
-            dot_joined(counted(bill.helper_sessions, "session"), money(bill.helper_usd)),
-        )
-    if bill.own_model_tokens:
-        yield (
-            "own model",
-            dot_joined(f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)),
-        )
+        ],
+        "errors": [f"{bill.errors:,}"] if bill.errors else [],
+        "helpers": helpers if bill.helper_sessions else [],
+        "own model": own_model if bill.own_model_tokens else [],
+    }

@@ -4,10 +4,9 @@ from ctxstats.core.formatting import UNKNOWN, counted
 from ctxstats.core.paths import Paths
 from ctxstats.queries.prices import ModelRates, PriceSource, TotalCost, how_to_price
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.terminal import Column, Screen
+from ctxstats.views.terminal import Column, Screen, numeric
 
 _LABEL_WIDTH = 12
-_TITLES = ("INPUT", "OUTPUT", "READ", "WRITE", "WRITE 1H")
 
 
 def show_prices(sources: list[PriceSource], models: list[ModelRates], paths: Paths) -> None:
@@ -17,7 +16,7 @@ def show_prices(sources: list[PriceSource], models: list[ModelRates], paths: Pat
         screen.block(each.kind, [f"{each.place}: {each.detail}"], _LABEL_WIDTH)
     screen.line()
     if models:
-        rates = [Column(title, right=True) for title in _TITLES]
+        rates = numeric("INPUT", "OUTPUT", "READ", "WRITE", "WRITE 1H")
         screen.table([Column("MODEL", min_width=20), *rates, Column("FROM")], map(_cells, models))
         screen.note("Dollars per million tokens today, in the standard mode, for a short prompt.")
         screen.line()
@@ -53,11 +52,7 @@ def _show_change(screen: Screen, before: TotalCost, after: TotalCost) -> None:
         screen.line(f"Newly priced: {', '.join(newly_priced)}.")
     now = marked_money(after.cost_usd, after.lower_bound)
     if before.cost_usd != after.cost_usd:
-        was = (
-            "unpriced"
-            if before.cost_usd is None
-            else marked_money(before.cost_usd, before.lower_bound)
-        )
+        was = marked_money(before.cost_usd, before.lower_bound).replace(UNKNOWN, "unpriced")
         screen.line(f"The total of all sessions was {was}, and is now {now}.")
     elif after.cost_usd is not None:
         screen.line(f"The total of all sessions stays {now}.")

@@ -16,7 +16,7 @@ from ctxstats.signals.report import Details, Finding, Report
 from ctxstats.views.cost_text import format_cost
 from ctxstats.views.labels import bar
 from ctxstats.views.session_text import SessionText, finding_line, non_input_costs, part_name
-from ctxstats.views.terminal import Column, Screen
+from ctxstats.views.terminal import BAR, Column, Screen, numeric
 from rich.text import Text
 
 _LOSS_HEADINGS = {
@@ -30,7 +30,6 @@ _MAX_PARTS = 14
 
 
 def show_session(screen: Screen, report: Report, short_id: str, *, every_signal: bool) -> None:
-    """Print the session's summary and findings and, if asked, every signal."""
     text = SessionText(report)
     rest = sanitize(f" · {dot_joined(short_id, text.facts())}")
     title = one_line(text.title, screen.width)
@@ -56,7 +55,6 @@ def show_session(screen: Screen, report: Report, short_id: str, *, every_signal:
 
 
 def show_cost(screen: Screen, report: Report) -> None:
-    """Print the cost of each prompt, the parts of the bill, and the heaviest content."""
     text, details = SessionText(report), report.details
     screen.line(text.title, "bold")
     screen.line(text.answer())
@@ -65,11 +63,8 @@ def show_cost(screen: Screen, report: Report) -> None:
     screen.line()
     _show_prompts(screen, details)
     _show_parts(screen, report, report.session.cost_usd)
-    columns = [Column("HEAVIEST", min_width=30), Column("~TOKENS", True), Column("CARRY", True)]
-    if heavy := text.heaviest():
-        screen.table(
-            columns, [(h.what, _tokens(h.tokens), approx_money(h.cost_usd)) for h in heavy]
-        )
+    if rows := [(h.what, _tokens(h.tokens), approx_money(h.cost_usd)) for h in text.heaviest()]:
+        screen.table([Column("HEAVIEST", min_width=30), *numeric("~TOKENS", "CARRY")], rows)
         screen.line()
     screen.note(
         "CARRY is what text costs by staying in the context: it is paid for again on every turn "
@@ -88,13 +83,10 @@ def show_losses(screen: Screen, losses: Reading | None) -> None:
         return
     screen.verbatim("The compaction dropped some of our context.")
     for kind, heading in _LOSS_HEADINGS.items():
-        texts = [
-            row["text"] or "(its text was pruned)" for row in losses.value if row["kind"] == kind
-        ]
-        if texts:
+        if rows := [row for row in losses.value if row["kind"] == kind]:
             screen.line()
             screen.verbatim(heading)
-        for text in dict.fromkeys(texts):
+        for text in dict.fromkeys(row["text"] or "(its text was pruned)" for row in rows):
             screen.verbatim(f"- {one_line(text)}")
 
 
@@ -112,16 +104,14 @@ def _show_signals(screen: Screen, report: Report) -> None:
     from ctxstats.views.signal_text import format_reading
 
     for section, signals in SECTIONS.items():
-        readings = [(s, report.signals[s.id]) for s in signals if s.id in report.signals]
-        readings.sort(key=lambda pair: not pair[0].primary)
         screen.line()
         screen.line(section, "bold")
-        known = [(f"{s.id:<42}", format_reading(s, r)) for s, r in readings if r.value is not None]
-        for name, value in known:
-            screen.line(f"{name}{value}", indent=2)
         absent: dict[str, list[str]] = {}
-        for signal, reading in readings:
-            if reading.value is None:
+        for signal in sorted(signals, key=lambda signal: not signal.primary):
+            reading = report.signals.get(signal.id)
+            if reading and reading.value is not None:
+                screen.line(f"{signal.id:<42}{format_reading(signal, reading)}", indent=2)
+            elif reading:
                 absent.setdefault(reading.reason or "", []).append(signal.id.partition(".")[2])
         for reason, names in absent.items():
             screen.line(f"{', '.join(names)}: {reason}", "dim", indent=2)
@@ -133,54 +123,28 @@ def _tokens(tokens: int | None) -> str:
 
 def _show_prompts(screen: Screen, details: Details) -> None:
     costliest = sorted(details.prompts, key=lambda each: -(each.cost_usd or 0))[:_MAX_PROMPTS]
-    top = costliest[0].cost_usd or 0
-    rows = [
-        (
-            time_of_day(each.at),
-            each.text or UNKNOWN,
-            money(each.cost_usd),
-            bar(each.cost_usd or 0, top, _BAR_WIDTH),
-            f"{each.requests:,}",
-        )
-        for each in sorted(costliest, key=lambda each: each.at)
-    ]
-    titles = [Column("AT"), Column("PROMPT", min_width=24), Column("COST", True)]
-    screen.table([*titles, Column("", style="cyan"), Column("REQUESTS", True)], rows)
-    if len(details.prompts) > len(costliest):
-        screen.note(f"{counted(len(details.prompts) - len(costliest), 'cheaper prompt')} left out.")
+    top, rows = costliest[0].cost_usd or 0, []
+    for each in sorted(costliest, key=lambda each: each.at):
+        cost = money(each.cost_usd), bar(each.cost_usd or 0, top, _BAR_WIDTH)
+        rows.append((time_of_day(each.at), each.text or UNKNOWN, *cost, f"{each.requests:,}"))
+    columns = [Column("AT"), Column("PROMPT", min_width=24), *numeric("COST"), BAR]
+    screen.table(columns + numeric("REQUESTS"), rows)
+    if hidden := len(details.prompts) - len(costliest):
+        screen.note(f"{counted(hidden, 'cheaper prompt')} left out.")
     screen.line()
 
 
 def _show_parts(screen: Screen, report: Report, total: float) -> None:
-    details = report.details
-    attributed = [part for part in details.input_parts if part.kind != "unattributed"]
-    shown, rest = attributed[:_MAX_PARTS], attributed[_MAX_PARTS:]
-    lines = [(part_name(p), p.tokens, p.cost_usd, approx_money) for p in shown]
-    if rest:
-        lines.append(
-            (counted(len(rest), "smaller part"), None, sum(p.cost_usd for p in rest), approx_money)
-        )
-    lines += [
-        (part_name(p), None, p.cost_usd, approx_money)
-        for p in details.input_parts
-        if p not in attributed
-    ]
-    lines += [(name, None, dollars, money) for name, dollars in non_input_costs(report)]
-    top = max(dollars for _, _, dollars, _ in lines)
-    rows = [
-        (
-            name,
-            _tokens(tokens),
-            shown_as(dollars),
-            percent(dollars / total),
-            bar(dollars, top, _BAR_WIDTH),
-        )
-        for name, tokens, dollars, shown_as in lines
-    ]
-    columns = [
-        Column("PART", min_width=30),
-        *(Column(t, True) for t in ("~TOKENS", "COST", "SHARE")),
-    ]
-    whole = ("total", "", format_cost(report.session), "", "")
-    screen.table([*columns, Column("", style="cyan")], [*rows, whole])
+    parts = report.details.input_parts
+    attributed = [part for part in parts if part.kind != "unattributed"]
+    estimates = [(part_name(p), _tokens(p.tokens), p.cost_usd) for p in attributed[:_MAX_PARTS]]
+    if rest := attributed[_MAX_PARTS:]:
+        estimates.append((counted(len(rest), "smaller part"), "", sum(p.cost_usd for p in rest)))
+    estimates += [(part_name(p), "", p.cost_usd) for p in parts if p not in attributed]
+    lines = [(name, tokens, approx_money(usd), usd) for name, tokens, usd in estimates]
+    lines += [(name, "", money(usd), usd) for name, usd in non_input_costs(report)]
+    top = max(usd for *_, usd in lines)
+    rows = [(*cells, percent(usd / total), bar(usd, top, _BAR_WIDTH)) for *cells, usd in lines]
+    rows.append(("total", "", format_cost(report.session), "", ""))
+    screen.table([Column("PART", min_width=30), *numeric("~TOKENS", "COST", "SHARE"), BAR], rows)
     screen.line()

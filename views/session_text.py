@@ -1,6 +1,6 @@
 """Describe a session in a few labelled lines, for the terminal, Markdown and HTML alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ctxstats.core.formatting import (
     approx_money,
@@ -41,18 +41,11 @@ _PART_NAMES = {
 
 
 class SessionText:
-    """The wording of one session's report."""
-
     def __init__(self, report: Report) -> None:
-        self.report = report
-        self.session = report.session
-
-    @property
-    def title(self) -> str:
-        return one_line(self.session.title or "Untitled session")
+        self.report, self.session = report, report.session
+        self.title = one_line(self.session.title or "Untitled session")
 
     def facts(self) -> str:
-        """Return the project, the start, the duration and the model."""
         session = self.session
         length = (session.last_at or 0) - (session.started_at or 0)
         return dot_joined(
@@ -84,15 +77,15 @@ class SessionText:
         if len(prompts) < 2:
             return ""
         top = max(prompts, key=lambda each: each.cost_usd or 0)
-        return (
-            f"; the costliest prompt, “{one_line(top.text or '', 40)}”, cost {money(top.cost_usd)}"
-        )
+        text = one_line(top.text or "", 40)
+        return f"; the costliest prompt, “{text}”, cost {money(top.cost_usd)}"
 
     def blocks(self) -> list[tuple[str, list[str]]]:
         """Return the label and the lines of each section that has something to show."""
-        blocks = {
+        heavy = [f"{one_line(h.what, 28)} {approx_money(h.cost_usd)}" for h in self.heaviest()]
+        blocks: dict[str, Iterable[str]] = {
             "CONTEXT": self._context(),
-            "HEAVIEST": self._heaviest(),
+            "HEAVIEST": [dot_joined(*heavy[:3])],
             "COMPACTION": self._compactions(),
             "ROUTING": self._routing(),
             "PLUGIN": self._plugins(),
@@ -125,12 +118,6 @@ class SessionText:
             read = f"read ~{compact(results.value)} of tool results" if results.value else None
             yield dot_joined(f"wrote {at_least}{compact(output.value)} tokens", read)
 
-    def _heaviest(self) -> Iterator[str]:
-        heavy = self.heaviest()[:3]
-        yield dot_joined(
-            *(f"{one_line(each.what, 28)} {approx_money(each.cost_usd)}" for each in heavy)
-        )
-
     def _compactions(self) -> Iterator[str]:
         rows = self.report.details.compactions
         if len(rows) > _MAX_COMPACTIONS:
@@ -145,8 +132,8 @@ class SessionText:
         available = self._get("runtime.hook_availability")
         if available.value is False:
             silent = [name for name, part in (available.parts or {}).items() if not part.value]
-            silent = silent or ["a plugin"]
-            yield f"degraded: {', '.join(silent)} offered its tools, but its hooks never ran"
+            who = ", ".join(silent) or "a plugin"
+            yield f"degraded: {who} offered its tools, but its hooks never ran"
             return
         substituted = self._get("runtime.ctx_substitution_rate").numerator
         blocked = self._get("runtime.blocked_command_rate").numerator
@@ -229,7 +216,6 @@ def finding_line(finding: Finding) -> str:
 
 
 def part_name(part: CostPart) -> str:
-    """Return the label of one part of the input cost."""
     name = part.name or ""
     match part.kind:
         case "memory_file":

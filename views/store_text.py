@@ -18,8 +18,7 @@ from ctxstats.signals.projects import is_within
 from ctxstats.signals.report import Overview
 from ctxstats.views.labels import project_name
 
-FormatList = Callable[[Sequence[str]], list[str]]
-"""Indents the items of a list, and may shorten it."""
+FormatList = Callable[[Sequence[str]], list[str]]  # Indents the items, and may leave some out.
 
 
 def prune_plan(preview: PrunePreview, listed: FormatList) -> Iterator[str]:
@@ -60,7 +59,6 @@ def size_after_prune(size: int, max_megabytes: float | None, limit_name: str) ->
 def forget_plan(
     preview: ForgetPreview, listed: FormatList, *, has_runtime: bool, facts: int, was_sent: bool
 ) -> Iterator[str]:
-    """Yield the plan's lines, with what goes from the runtime's data and from a team's server."""
     if project := preview.project:
         others = [each for each in project.folders if not is_within(each, project.folder)]
         more = " Its sessions in these folders go too:" if others else ""

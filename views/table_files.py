@@ -3,17 +3,22 @@
 import codecs
 import csv
 import io
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 from ctxstats.core.sanitize import sanitize, sanitize_json
-from ctxstats.views.export_tables import Table
 from msgspec import Struct
 
 _ROWS_PER_GROUP = 20_000
+
+Row = dict[str, Any]
+
+
+class Table(NamedTuple):
+    columns: dict[str, type]  # In a row, a `datetime` is ISO 8601 text.
+    rows: Iterable[Row]
 
 
 def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> bytes:
@@ -21,21 +26,16 @@ def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> bytes:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(fields)
-    writer.writerows([_csv_cell(_flat(getattr(row, field))) for field in fields] for row in rows)
+    writer.writerows([_csv_cell(getattr(row, field)) for field in fields] for row in rows)
     return out.getvalue().encode()
-
-
-def _flat(value: object) -> object:
-    """Join a list into one cell. The only list in a row holds the reasons for a lower bound."""
-    if isinstance(value, list):
-        return ",".join(f"{each.reason}:{each.sessions}" for each in value)
-    return value
 
 
 def _csv_cell(value: object) -> object:
     """Format a cell. Text that starts like a formula gets a quote, so no spreadsheet runs it."""
     if isinstance(value, float):
         return f"{value:.6f}"
+    if isinstance(value, list):  # The only list holds the reasons for a lower bound.
+        value = ",".join(f"{each.reason}:{each.sessions}" for each in value)
     if not isinstance(value, str):
         return value
     return sanitize(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
@@ -59,13 +59,9 @@ def write_parquet(table: Table, out: BinaryIO) -> None:
     from pyarrow.parquet import ParquetWriter
 
     kinds = {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}
-    moment = arrow.timestamp("ms", "UTC")
-    given, stored = (
-        arrow.schema(
-            (name, (kinds | {datetime: as_time})[kind]) for name, kind in table.columns.items()
-        )
-        for as_time in (arrow.string(), moment)
-    )
+    text, moment = arrow.string(), arrow.timestamp("ms", "UTC")  # A time, as given and as stored.
+    given = arrow.schema((name, kinds.get(kind, text)) for name, kind in table.columns.items())
+    stored = arrow.schema((name, kinds.get(kind, moment)) for name, kind in table.columns.items())
     rows = iter(table.rows)
     with ParquetWriter(out, stored) as writer:
         while group := list(islice(rows, _ROWS_PER_GROUP)):

@@ -1,7 +1,6 @@
 """The screens that only a team has: every signal, pooled over its sessions."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from ctxstats.core.formatting import compact, counted, date_and_time
 from ctxstats.signals.catalogue import SECTIONS
@@ -11,24 +10,18 @@ from ctxstats.stats.cohort_comparison import StrategyFit
 from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
 from ctxstats.views import compare_screen
 from ctxstats.views.compare_screen import figure_format
-from ctxstats.views.json_output import signal_entry
-from ctxstats.views.terminal import Column, Screen
-
-_SPLITS = ("--plugin", "--date", "--model", "--handoff")
-_HOW = "A ratio is pooled over all its counts. Any other value is a mean per session."
+from ctxstats.views.json_output import Entry, signal_entry
+from ctxstats.views.terminal import Column, Screen, numeric
 
 
 def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:
-    compare_screen.show_choices(screen, sessions, fits, "team compare", _SPLITS)
+    compare_screen.show_choices(screen, sessions, fits, team=True)
 
 
 def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -> None:
-    dates = (
-        f", {date_and_time(team.first_at)} to {date_and_time(team.last_at)}"
-        if team.first_at
-        else ""
-    )
-    screen.line(f"Pooled over {counted(team.sessions, 'session')}{dates}.", "bold")
+    dates = f", {date_and_time(team.first_at)} to {date_and_time(team.last_at)}"
+    sessions = counted(team.sessions, "session")
+    screen.line(f"Pooled over {sessions}{dates if team.first_at else ''}.", "bold")
     screen.line()
     rows, unknown = [], 0
     for section, signals in SECTIONS.items():
@@ -38,25 +31,23 @@ def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -
             unknown += not found
             known += found
         rows += [[section, "", "", ""], *known] if known else []
-    columns = [Column(title, right=bool(title)) for title in ("", "VALUE", "OUT OF", "SESSIONS")]
-    screen.table(columns, rows)
+    screen.table([Column(""), *numeric("VALUE", "OUT OF", "SESSIONS")], rows)
     screen.line()
-    screen.note(_HOW)
+    screen.note("A ratio is pooled over all its counts. Any other value is a mean per session.")
     screen.note(f"{counted(unknown, 'other signal')} have no pooled value: --json says why.")
-    for note in compare_screen.left_out_notes(left_out, team):
-        screen.note(note)
+    screen.note(*compare_screen.left_out_notes(left_out, team))
     screen.next_step("★ is primary. For one signal's formula:", "ctx-stats explain SIGNAL")
 
 
-def signals_entry(team: Cohort, left_out: Mapping[LeftOut, int]) -> dict[str, Any]:
+def signals_entry(team: Cohort, left_out: Mapping[LeftOut, int]) -> Entry:
     """Return the entries of `signals --json`, each with its pooled reading."""
     return {
         "sessions": team.sessions,
         "left_out": dict(left_out),
-        **{
-            name: getattr(team, name)
-            for name in ("degraded", "erring", "unpriced", "lower_bound_reasons")
-        },
+        "degraded": team.degraded,
+        "erring": team.erring,
+        "unpriced": team.unpriced,
+        "lower_bound_reasons": team.lower_bound_reasons,
         "signals": [
             signal_entry(signal) | {"section": section} | _reading(signal, team)
             for section, signals in SECTIONS.items()
@@ -79,7 +70,7 @@ def _rows(signal: Signal, team: Cohort) -> Iterator[list[str]]:
             yield [f"{'★' if signal.primary else '·'} {name}", value, below, f"{sums.n:,}"]
 
 
-def _reading(signal: Signal, team: Cohort) -> dict[str, Any]:
+def _reading(signal: Signal, team: Cohort) -> Entry:
     known = {name: team.figures[name] for name in _names(signal) if name in team.figures}
     whole = known.get(signal.id, Moments())
     parts = {name.rpartition(".")[2]: sums.value for name, sums in known.items()}

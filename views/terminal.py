@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ctxstats.core.formatting import counted
 from ctxstats.core.sanitize import one_line, sanitize
 from rich.cells import cell_len
 from rich.console import Console
@@ -17,9 +18,15 @@ _GUTTER = "  "
 class Column(NamedTuple):
     title: str
     right: bool = False
-    min_width: int | None = None
-    """The width that it may be cut down to, to fit the screen. None means never cut."""
+    min_width: int | None = None  # How far it may be cut, to fit the screen. None means never.
     style: str = ""
+
+
+BAR = Column("", style="cyan")
+
+
+def numeric(*titles: str) -> list[Column]:
+    return [Column(title, right=True) for title in titles]
 
 
 class Screen:
@@ -38,12 +45,16 @@ class Screen:
         for line in lines:
             self.line(line, "dim")
 
+    def left_out(self, count: int, noun: str) -> None:
+        """Say how many rows --limit has hidden, if any."""
+        if count > 0:
+            self.note(f"{counted(count, noun)} left out: raise --limit.")
+
     def verbatim(self, text: str, style: str = "") -> None:
         """Print text that is never wrapped or cut, so that it can be pasted."""
         self._print(_text(text, style))
 
     def next_step(self, label: str, command: str) -> None:
-        """Print a command to run next, after its label."""
         self._print(Text.assemble((f"{label}  ", "dim"), _text(command, "cyan")))
 
     def block(
@@ -64,29 +75,19 @@ class Screen:
         cells = [[one_line(cell) for cell in row] for row in rows]
         titles = [column.title for column in columns]
         widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
-        self._fit(columns, widths)
-        if any(titles):
-            self._row(columns, widths, titles, "dim")
-        for row in cells:
-            self._row(columns, widths, row, None)
-
-    def _fit(self, columns: Sequence[Column], widths: list[int]) -> None:
         while sum(widths) + len(_GUTTER) * (len(widths) - 1) > self.width:
-            cuttable = [n for n, c in enumerate(columns) if c.min_width and widths[n] > c.min_width]
-            if not cuttable:
-                return
-            widths[max(cuttable, key=lambda n: widths[n] - (columns[n].min_width or 0))] -= 1
-
-    def _row(
-        self, columns: Sequence[Column], widths: list[int], cells: Sequence[str], style: str | None
-    ) -> None:
-        texts = []
-        for column, width, cell in zip(columns, widths, cells, strict=True):
-            text = Text(cell, style or column.style)
-            text.truncate(width, overflow="ellipsis")
-            text.align("right" if column.right else "left", width)
-            texts.append(text)
-        self._print(Text(_GUTTER).join(texts))
+            spare = [widths[n] - c.min_width if c.min_width else 0 for n, c in enumerate(columns)]
+            if max(spare) <= 0:
+                break
+            widths[spare.index(max(spare))] -= 1
+        for row in [titles, *cells] if any(titles) else cells:
+            texts = []
+            for column, width, cell in zip(columns, widths, row, strict=True):
+                text = Text(cell, "dim" if row is titles else column.style)
+                text.truncate(width, overflow="ellipsis")
+                text.align("right" if column.right else "left", width)
+                texts.append(text)
+            self._print(Text(_GUTTER).join(texts))
 
     def _hanging(self, lead: Text, text: Text, fold: bool = False) -> None:
         """Print wrapped text after `lead`, and indent its later lines as far."""

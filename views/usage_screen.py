@@ -2,23 +2,17 @@
 
 from collections import Counter
 
-from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined
+from ctxstats.core.formatting import UNKNOWN, compact, counted
 from ctxstats.queries.spending import PERIODS, UsageReport, leading_rows
 from ctxstats.signals.display_names import server_name
 from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.usage_limits import Limit
-from ctxstats.views.cost_text import (
-    UNLOGGED,
-    format_cost,
-    lower_bound_note,
-    marked_estimate,
-    totals_sentence,
-    unlogged_sentence,
-)
+from ctxstats.views import cost_text
+from ctxstats.views.cost_text import UNLOGGED, format_cost, lower_bound_note, marked_estimate
 from ctxstats.views.labels import bar, model_name, project_name, tool_name
 from ctxstats.views.limit_text import limit_block
 from ctxstats.views.listings import LIST_PRICES, WHOLE_LABEL, ShortId
-from ctxstats.views.terminal import Column, Screen
+from ctxstats.views.terminal import BAR, Column, Screen, numeric
 
 _BAR_WIDTH = 14
 _LABEL_WIDTH = 7
@@ -41,56 +35,36 @@ def show_limits(screen: Screen, limits: list[Limit], now: float) -> None:
 
 
 def show_totals(screen: Screen, totals: Totals) -> None:
-    screen.line(totals_sentence(totals), "bold")
-    if unlogged := unlogged_sentence(totals):
+    screen.line(cost_text.totals_sentence(totals), "bold")
+    if unlogged := cost_text.unlogged_sentence(totals):
         screen.line(unlogged)
     screen.line(
-        dot_joined(
-            f"{compact(totals.input)} input",
-            f"{compact(totals.output)} output",
-            f"{compact(totals.cache_write)} cache write",
-            f"{compact(totals.cache_read)} cache read",
-            counted(totals.compactions, "compaction"),
-        )
+        f"{compact(totals.input)} input · {compact(totals.output)} output · "
+        f"{compact(totals.cache_write)} cache write · {compact(totals.cache_read)} cache read · "
+        + counted(totals.compactions, "compaction")
     )
     screen.line()
 
 
-def show_rows(
-    screen: Screen, grouping: str, rows: list[UsageRow], limit: int, short: ShortId
-) -> None:
-    shown = leading_rows(rows, grouping, limit)
+def show_rows(screen: Screen, by: str, rows: list[UsageRow], limit: int, short: ShortId) -> None:
+    shown = leading_rows(rows, by, limit)
     priced = any(row.cost_usd for row in shown)
     sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
-    names, top = _row_names(grouping, shown, short), max(sizes, default=0)
-    min_width = WHOLE_LABEL if grouping == "project" else 24
-    columns = [
-        Column("WEEK OF" if grouping == "week" else grouping.upper(), min_width=min_width),
-        Column("COST", right=True),
-        Column("", style="cyan"),
-        *(Column(title, right=True) for title in ("REQUESTS", "CALLS", "TOKENS")),
-    ]
-    cells = [
-        (
-            name,
-            format_cost(row),
-            bar(size, top, _BAR_WIDTH),
-            f"{row.requests:,}",
-            f"{row.tool_calls:,}",
-            compact(row.tokens),
-        )
-        for row, name, size in zip(shown, names, sizes, strict=True)
-    ]
-    screen.table(columns, cells)
-    _show_left_out(screen, len(rows) - len(shown), "earlier" if grouping in PERIODS else "cheaper")
+    top, cells = max(sizes, default=0), []
+    for row, name, size in zip(shown, _row_names(by, shown, short), sizes, strict=True):
+        counts = f"{row.requests:,}", f"{row.tool_calls:,}", compact(row.tokens)
+        cells.append((name, format_cost(row), bar(size, top, _BAR_WIDTH), *counts))
+    title = "WEEK OF" if by == "week" else by.upper()
+    names = Column(title, min_width=WHOLE_LABEL if by == "project" else 24)
+    screen.table([names, *numeric("COST"), BAR, *numeric("REQUESTS", "CALLS", "TOKENS")], cells)
+    screen.left_out(len(rows) - len(shown), "earlier row" if by in PERIODS else "cheaper row")
+    screen.line()
 
 
 def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], limit: int) -> None:
-    _show_tool_table(screen, "TOOL", rows[:limit])
-    _show_left_out(screen, len(rows) - limit, "cheaper")
+    _show_tool_table(screen, "TOOL", rows, limit)
     if servers:
-        _show_tool_table(screen, "MCP SERVER", servers[:limit])
-        _show_left_out(screen, len(servers) - limit, "cheaper")
+        _show_tool_table(screen, "MCP SERVER", servers, limit)
     screen.note("Carry: a result is paid for again on every later turn, until a compaction.")
 
 
@@ -108,39 +82,30 @@ def show_footer(
     screen.note(LIST_PRICES)
 
 
-def _row_names(grouping: str, rows: list[UsageRow], short: ShortId) -> list[str]:
+def _row_names(by: str, rows: list[UsageRow], short: ShortId) -> list[str]:
     keys = [row.key or UNKNOWN for row in rows]
-    if grouping == "session":
+    if by == "session":
         return [f"{short(key)} {row.title or ''}" for key, row in zip(keys, rows, strict=True)]
-    if grouping == "project":
+    if by == "project":
         return list(map(project_name, rows))
-    if grouping != "model":
+    if by != "model":
         return keys
     # Two versions of a model can share a short name.
     uses = Counter(map(model_name, keys))
     return [model_name(k) if uses[model_name(k)] == 1 else k.removeprefix("claude-") for k in keys]
 
 
-def _show_tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
-    top = max((row.carry_usd or 0 for row in rows), default=0)
-    columns = [
-        Column(title, min_width=20),
-        Column("CARRY", right=True),
-        Column("", style="cyan"),
-        *(Column(name, right=True) for name in ("CALLS", "~TOKENS", "LARGEST")),
-    ]
-    cells = [
-        (
-            _tool_row_name(row),
-            marked_estimate(row.carry_usd, bool(row.unpriced_calls)),
-            bar(row.carry_usd or 0, top, _BAR_WIDTH),
-            f"{row.tool_calls:,}",
-            compact(row.result_tokens),
-            compact(row.largest_result_tokens),
-        )
-        for row in rows
-    ]
-    screen.table(columns, cells)
+def _show_tool_table(screen: Screen, title: str, rows: list[ToolUsage], limit: int) -> None:
+    top, cells = max((row.carry_usd or 0 for row in rows[:limit]), default=0), []
+    for row in rows[:limit]:
+        carry = marked_estimate(row.carry_usd, bool(row.unpriced_calls))
+        drawn = bar(row.carry_usd or 0, top, _BAR_WIDTH)
+        sizes = compact(row.result_tokens), compact(row.largest_result_tokens)
+        cells.append((_tool_row_name(row), carry, drawn, f"{row.tool_calls:,}", *sizes))
+    names = Column(title, min_width=20)
+    screen.table([names, *numeric("CARRY"), BAR, *numeric("CALLS", "~TOKENS", "LARGEST")], cells)
+    screen.left_out(len(rows) - limit, "cheaper row")
+    screen.line()
 
 
 def _tool_row_name(row: ToolUsage) -> str:
@@ -148,9 +113,3 @@ def _tool_row_name(row: ToolUsage) -> str:
         return row.key
     server = server_name(row.server)
     return server if row.key == row.server else f"{tool_name(row.key)} ({server})"
-
-
-def _show_left_out(screen: Screen, count: int, kind: str) -> None:
-    if count > 0:
-        screen.note(f"{counted(count, f'{kind} row')} left out: raise --limit.")
-    screen.line()

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -101,3 +102,10 @@ def test_parquet_without_its_extra_says_so_and_writes_nothing(quick, monkeypatch
 def test_options_that_do_not_go_together_are_refused(two, words, message):
     done = two.run("export", *words.split(), check=False)
     assert (done.returncode, done.stdout, message in done.stderr) == (1, "", True)
+
+
+def test_the_csv_of_usage_does_not_load_the_signals():
+    """Loading their catalogue would slow the start of `usage --csv`."""
+    code = "import sys, ctxstats.views.table_files; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()
+    assert "ctxstats.views.table_files" in loaded and "ctxstats.signals.catalogue" not in loaded

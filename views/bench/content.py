@@ -1,6 +1,6 @@
 """The text and figures of a benchmark's report, which every format shows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ctxstats.clients.registry import agents
@@ -8,11 +8,12 @@ from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined, mone
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
 from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import Format
 
 _MAX_PLOTTED_TASKS = 30
 
-SCOPE_NOTE = "A verdict is about this suite's tasks, with this client and model."
-INTERVALS_NOTE = (
+CAVEAT = (
+    "A verdict is about this suite's tasks, with this client and model. "
     "Only the plotted measure decides it: of many intervals, some exclude zero by chance."
 )
 SHARING_NOTE = (
@@ -22,12 +23,9 @@ SHARING_NOTE = (
 
 
 class PlotRow(NamedTuple):
-    """One row of an interval plot."""
-
     label: str
     effect: Effect
-    decides: bool = False
-    """Whether the verdict rests on this row."""
+    decides: bool = False  # Whether the verdict rests on this row.
 
     @property
     def figures(self) -> str:
@@ -41,15 +39,12 @@ class PlotRow(NamedTuple):
 
 
 class TableRow(NamedTuple):
-    """One signal's means, difference and interval, as text."""
-
     name: str
     baseline: str
     arm: str
     difference: str
     interval: str
-    is_clear: bool
-    """Whether the interval excludes zero."""
+    is_clear: bool  # Whether the interval excludes zero.
 
 
 class ArmReport(NamedTuple):
@@ -64,7 +59,6 @@ class ArmReport(NamedTuple):
 
 
 class BenchReport(NamedTuple):
-    title: str
     facts: str
     answer: str
     arms: list[ArmReport]
@@ -72,7 +66,7 @@ class BenchReport(NamedTuple):
 
 def build_report(aggregate: Aggregate, monthly_spend: float | None = None) -> BenchReport:
     arms = [_arm(name, result, aggregate, monthly_spend) for name, result in aggregate.arms.items()]
-    return BenchReport("Benchmark", _facts(aggregate), _answer(aggregate), arms)
+    return BenchReport(_facts(aggregate), _answer(aggregate), arms)
 
 
 def monthly_saving(result: ArmResult, measure: str, spend: float) -> tuple[float, float] | None:
@@ -108,33 +102,20 @@ def _answer(aggregate: Aggregate) -> str:
 
 
 def _arm(name: str, result: ArmResult, aggregate: Aggregate, spend: float | None) -> ArmReport:
-    confidence = f"{result.effect.confidence * 100:.3g}%"
-    return ArmReport(
-        name=name,
-        result=result,
-        reason=_reason(result),
-        gate=_gate(result),
-        plot_title=f"Change in {_measure_name(aggregate.measure)}, with its {confidence} interval",
-        intervals=list(_intervals(result)),
-        changes=_table_rows(result.deltas),
-        notes=list(_notes(result, aggregate.measure, spend)),
-    )
-
-
-def _reason(result: ArmResult) -> str:
-    if not (more := result.more_pairs_needed):
-        return result.reason
-    return f"{result.reason} About {counted(more, 'more pair')} would decide it."
-
-
-def _gate(result: ArmResult) -> str:
-    left_out = result.left_out_pairs
-    return dot_joined(
+    reason = result.reason
+    if more := result.more_pairs_needed:
+        reason += f" About {counted(more, 'more pair')} would decide it."
+    gate = dot_joined(
         f"the arm passed {result.passed}/{result.pairs}",
         f"the baseline {result.baseline_passed}/{result.pairs}",
         f"both in {counted(result.counted_pairs, 'pair')}",
-        f"{left_out} left out" if left_out else None,
+        f"{result.left_out_pairs} left out" if result.left_out_pairs else None,
     )
+    confidence = f"{result.effect.confidence * 100:.3g}%"
+    title = f"Change in {_measure_name(aggregate.measure)}, with its {confidence} interval"
+    intervals, changes = list(_intervals(result)), list(_table_rows(result.deltas))
+    notes = list(_notes(result, aggregate.measure, spend))
+    return ArmReport(name, result, reason, gate, title, intervals, changes, notes)
 
 
 def _intervals(result: ArmResult) -> Iterator[PlotRow]:
@@ -181,7 +162,7 @@ def _seconds(amount: float) -> str:
 
 
 # Each kind of evidence has its own row, since none can stand in for another.
-_TABLE_SIGNALS: dict[str, tuple[str, Callable[[float], str]]] = {
+_TABLE_SIGNALS: dict[str, tuple[str, Format]] = {
     "derived.cost_per_task_delta": ("cost at API prices", _dollars),
     "usage.client_cost_usd": ("the client's own cost", _dollars),
     "usage.input_tokens": ("input tokens", _tokens),
@@ -202,33 +183,21 @@ _TABLE_SIGNALS: dict[str, tuple[str, Callable[[float], str]]] = {
 }
 
 
-def _table_rows(deltas: Mapping[str, Spread]) -> list[TableRow]:
-    """Return a row for each kind of evidence, except those that are zero on both sides."""
-    return [
-        _table_row(name, spread, show)
-        for signal, (name, show) in _TABLE_SIGNALS.items()
-        if (spread := deltas.get(signal)) and (spread.baseline_mean or spread.arm_mean)
-    ]
+def _table_rows(deltas: Mapping[str, Spread]) -> Iterator[TableRow]:
+    """Yield a row for each kind of evidence, except those that are zero on both sides."""
+    for signal, (name, show) in _TABLE_SIGNALS.items():
+        if (spread := deltas.get(signal)) and any(means := (spread.baseline_mean, spread.arm_mean)):
+            baseline, arm = (UNKNOWN if mean is None else show(mean) for mean in means)
+            difference = UNKNOWN if spread.mean is None else _signed(spread.mean, show)
+            ends = spread.ci95
+            interval = " to ".join(_signed(end, show) for end in ends) if ends else UNKNOWN
+            is_clear = bool(ends and (ends[0] > 0 or ends[1] < 0))
+            yield TableRow(name, baseline, arm, difference, interval, is_clear)
 
 
 def _signed_percent(share: float) -> str:
     return _signed(share * 100, lambda size: f"{size:.1f}%" if size < 99.95 else f"{size:,.0f}%")
 
 
-def _table_row(name: str, spread: Spread, show: Callable[[float], str]) -> TableRow:
-    baseline, arm = (
-        UNKNOWN if m is None else show(m) for m in (spread.baseline_mean, spread.arm_mean)
-    )
-    ends = spread.ci95
-    return TableRow(
-        name=name,
-        baseline=baseline,
-        arm=arm,
-        difference=UNKNOWN if spread.mean is None else _signed(spread.mean, show),
-        interval=" to ".join(_signed(end, show) for end in ends) if ends else UNKNOWN,
-        is_clear=bool(ends and (ends[0] > 0 or ends[1] < 0)),
-    )
-
-
-def _signed(amount: float, show: Callable[[float], str]) -> str:
+def _signed(amount: float, show: Format) -> str:
     return f"{'-' if amount < 0 else '+' if amount else ''}{show(abs(amount))}"

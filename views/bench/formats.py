@@ -7,8 +7,7 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.stats.intervals import NEUTRAL_WITHIN
 from ctxstats.stats.results import Aggregate, Verdict
 from ctxstats.views.bench.content import (
-    INTERVALS_NOTE,
-    SCOPE_NOTE,
+    CAVEAT,
     SHARING_NOTE,
     ArmReport,
     BenchReport,
@@ -18,33 +17,27 @@ from ctxstats.views.bench.content import (
 from ctxstats.views.bench.plot import Axis, plot_lines, shared_axis
 from ctxstats.views.json_output import json_document
 from ctxstats.views.markdown import escape
-from ctxstats.views.terminal import Column, Screen
+from ctxstats.views.terminal import Column, Screen, numeric
 from rich.text import Text
 
 _STYLES = {Verdict.IMPROVED: "bold green", Verdict.REGRESSED: "bold red"}
-_COLUMNS = [
-    Column("mean of a run"),
-    *(Column(title, right=True) for title in ("baseline", "arm", "change", "95% interval")),
-]
+_COLUMNS = [Column("mean of a run"), *numeric("baseline", "arm", "change", "95% interval")]
 
 _MARKDOWN_WIDTH = 84
 
 
-def show_aggregate(
-    screen: Screen, aggregate: Aggregate, monthly_spend: float | None = None
-) -> None:
+def show_aggregate(screen: Screen, aggregate: Aggregate, spend: float | None = None) -> None:
     """Print the screen of `bench report`, which also ends `bench run`."""
-    report = build_report(aggregate, monthly_spend)
+    report = build_report(aggregate, spend)
     screen.line(report.answer, "bold")
     screen.note(report.facts)
     axis = shared_axis(report)
     for arm in report.arms:
         screen.line()
-        _show_verdict(screen, arm)
-        _show_evidence(screen, arm, axis)
+        _show_arm(screen, arm, axis)
     if report.arms:
         screen.line()
-        screen.note(f"{SCOPE_NOTE} {INTERVALS_NOTE}")
+        screen.note(CAVEAT)
 
 
 def report_document(
@@ -62,7 +55,7 @@ def report_document(
     return json_document(**content)
 
 
-def _show_verdict(screen: Screen, arm: ArmReport) -> None:
+def _show_arm(screen: Screen, arm: ArmReport, axis: Axis) -> None:
     result = arm.result
     verdict = (str(result.verdict), _STYLES.get(result.verdict, "bold yellow"))
     name = (f"{one_line(arm.name)}: ", "bold")
@@ -71,10 +64,7 @@ def _show_verdict(screen: Screen, arm: ArmReport) -> None:
     screen.block("GATE", [arm.gate], 9)
     for warning in result.warnings:
         screen.block("WARNING", [warning], 9, "bold yellow")
-
-
-def _show_evidence(screen: Screen, arm: ArmReport, axis: Axis) -> None:
-    if arm.result.effect.change is not None:
+    if result.effect.change is not None:
         screen.line()
         screen.note(arm.plot_title)
         for line in plot_lines(arm, axis, screen.width):
@@ -87,11 +77,11 @@ def _show_evidence(screen: Screen, arm: ArmReport, axis: Axis) -> None:
 
 
 def _markdown(report: BenchReport, *, shared: bool) -> str:
-    lines = [f"# {report.title}", "", f"**{escape(report.answer)}**", "", escape(report.facts)]
+    lines = ["# Benchmark", "", f"**{escape(report.answer)}**", "", escape(report.facts)]
     axis = shared_axis(report)
     for arm in report.arms:
         lines += _markdown_arm(arm, axis)
-    lines += ["", escape(f"{SCOPE_NOTE} {INTERVALS_NOTE}")]
+    lines += ["", escape(CAVEAT)]
     return "\n".join([*lines, "", SHARING_NOTE] if shared else lines) + "\n"
 
 
@@ -116,16 +106,6 @@ def _markdown_arm(arm: ArmReport, axis: Axis) -> Iterator[str]:
 def _page(report: BenchReport, *, shared: bool) -> str:
     from ctxstats.views.html.render import render  # Jinja is slow to import.
 
-    axis = shared_axis(report)
-    return render(
-        "bench.html",
-        shared=shared,
-        title=report.title,
-        facts=report.facts,
-        answer=report.answer,
-        figures=[],
-        arms=report.arms,
-        axis=axis,
-        band=NEUTRAL_WITHIN,
-        remarks=[f"{SCOPE_NOTE} {INTERVALS_NOTE}", SHARING_NOTE if shared else ""],
-    )
+    remarks = [CAVEAT, SHARING_NOTE] if shared else [CAVEAT]
+    content = report._asdict() | {"axis": shared_axis(report), "band": NEUTRAL_WITHIN}
+    return render("bench.html", shared=shared, title="Benchmark", remarks=remarks, **content)

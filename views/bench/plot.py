@@ -33,15 +33,14 @@ class Axis:
         self.labels = (f"-{self.limit:.0%}", "0", f"+{self.limit:.0%}")
 
     def place(self, change: float) -> float:
-        """Return the position of a change, from 0 to 1."""
         return min(max(0.5 + change / self.limit / 2, 0), 1)
 
     def marks(self, effect: Effect) -> Marks | None:
         if effect.change is None:
             return None
         low, high = effect.interval or (effect.change, effect.change)
-        places = map(self.place, (effect.change, low, high))
-        return Marks(next(places), next(places), next(places), low < -self.limit, high > self.limit)
+        point, left, right = map(self.place, (effect.change, low, high))
+        return Marks(point, left, right, low < -self.limit, high > self.limit)
 
     def draw(self, effect: Effect, width: int) -> str:
         """Draw one interval in `width` characters. The width must be odd."""
@@ -56,16 +55,9 @@ class Axis:
             cells[point] = "●"
         return "".join(cells)
 
-    def ruler(self, width: int) -> str:
-        left, middle, right = self.labels
-        return left.ljust(width // 2) + middle + right.rjust(width // 2)
-
 
 def shared_axis(report: BenchReport) -> Axis:
-    """Return one axis for all arms, so that their plots can be compared.
-
-    A single task's wide interval may run off it.
-    """
+    """Return one axis for all arms, to compare them. One task's wide interval may run off it."""
     ends = [end for arm in report.arms for end in arm.result.effect.interval or ()]
     return Axis([*ends, *(row.effect.change or 0 for arm in report.arms for row in arm.intervals)])
 
@@ -78,4 +70,5 @@ def plot_lines(arm: ArmReport, axis: Axis, width: int) -> Iterator[str]:
     columns = (min(max(room, _MIN_PLOT_WIDTH), _MAX_PLOT_WIDTH) - 1) | 1
     for label, row in zip(labels, arm.intervals, strict=True):
         yield f"{set_cell_size(label, lead)}{axis.draw(row.effect, columns)}  {row.figures}"
-    yield " " * lead + axis.ruler(columns)
+    left, middle, right = axis.labels
+    yield " " * lead + left.ljust(columns // 2) + middle + right.rjust(columns // 2)

@@ -20,12 +20,9 @@ def shareable_aggregate(aggregate: Aggregate) -> Aggregate:
         for name, result in aggregate.arms.items()
     }
     programs = ("ctx-stats", *agents(), "prices")
+    versions = aggregate.versions
     return Aggregate(
-        versions={
-            name: _version_number(aggregate.versions[name])
-            for name in programs
-            if name in aggregate.versions
-        },
+        versions={name: _version_number(versions[name]) for name in programs if name in versions},
         commit="",
         agent=aggregate.agent,
         model=public.model(aggregate.model),

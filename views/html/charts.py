@@ -1,12 +1,13 @@
 """Lay out charts. Positions are shares of the width or height, so they fit any screen."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctxstats.core.formatting import approx_money, compact, counted, percent
 from ctxstats.signals.chart_series import ChartBreak, ChartData
 from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import Format
 
 _MAX_POINTS = 1000
 _MAX_BARS = 8
@@ -18,29 +19,28 @@ class Tick(NamedTuple):
     text: str
 
 
-class Bar(NamedTuple):
-    name: str
-    value: str
-    length: float
-    note: str
-
-
 class Dot(NamedTuple):
     x: float
     y: float
     text: str
 
 
+class Bar(NamedTuple):
+    name: str
+    value: str
+    size: float  # In any unit. The template scales it to the largest.
+    note: str
+
+
 class Curve(NamedTuple):
-    points: str
-    """The SVG polyline's points, in a box of 1000 by 1000."""
+    points: str  # Of an SVG polyline, in a box of 1000 by 1000.
     levels: list[Tick]
     ticks: list[Tick]
     compactions: list[Tick]
     breaks: list[Dot]
 
 
-def axis_scale(highest: float, show: Callable[[float], str]) -> tuple[float, list[Tick]]:
+def axis_scale(highest: float, show: Format) -> tuple[float, list[Tick]]:
     """Return a round top for the axis, and its grid lines."""
     least = (highest or 1) / 4
     power = 10 ** math.floor(math.log10(least))
@@ -50,14 +50,9 @@ def axis_scale(highest: float, show: Callable[[float], str]) -> tuple[float, lis
 
 
 def bars(
-    parts: Iterable[tuple[str, float]],
-    show: Callable[[float], str],
-    lower_bounds: Iterable[str] = (),
+    parts: Iterable[tuple[str, float]], show: Format, lower_bounds: Iterable[str] = ()
 ) -> list[Bar]:
-    """Return bars, the largest first. Parts with one name are merged, as are the smallest.
-
-    `lower_bounds` names the parts whose dollars are a lower bound.
-    """
+    """Return bars, the largest first. Parts with one name are merged, as are the smallest."""
     sums: dict[str, float] = {}
     for name, value in parts:
         sums[name] = sums.get(name, 0) + value
@@ -69,41 +64,33 @@ def bars(
         others = counted(len(rest), "other")
         ranked[kept:] = [(others, sum(rest.values()))]
         lower |= {others} if lower & rest.keys() else set()
-    values = [value for _, value in ranked]
-    top, whole = max(values, default=0), sum(values)
+    whole = sum(value for _, value in ranked)
     return [
-        Bar(name, marked_money(v, True) if name in lower else show(v), v / top, percent(v / whole))
+        Bar(name, marked_money(v, True) if name in lower else show(v), v, percent(v / whole))
         for name, v in ranked
     ]
 
 
-def context_curve(chart_data: ChartData) -> Curve | None:
-    """Lay out the context's size at each turn, or return None for under two turns."""
-    sizes = chart_data.context
-    if len(sizes) < 2:
+def context_curve(data: ChartData) -> Curve | None:
+    sizes, last = data.context, len(data.context) - 1
+    if last < 1:
         return None
-    last = len(sizes) - 1
     top, levels = axis_scale(max(sizes), compact)
-    points = (
-        f"{n / last * 1000:.1f},{1000 - sizes[n] / top * 1000:.0f}" for n in _turns_to_draw(sizes)
-    )
+    points = [f"{n / last * 1000:.1f},{1000 - sizes[n] / top * 1000:.0f}" for n in _drawn(sizes)]
     ticked = sorted({0, last // 4, last // 2, last * 3 // 4, last})
-    return Curve(
-        points=" ".join(points),
-        levels=levels,
-        ticks=[Tick(n / last, f"{n + 1:,}" if n else "turn 1") for n in ticked],
-        compactions=[
-            Tick(min(max(n - 0.5, 0) / last, 1), f"Compaction after turn {n:,}")
-            for n in chart_data.compacted_before
-        ],
-        breaks=[
-            Dot(b.turn / last, 1 - sizes[b.turn] / top, _break_tooltip(b))
-            for b in _visible_breaks(chart_data)
-        ],
-    )
+    ticks = [Tick(n / last, f"{n + 1:,}" if n else "turn 1") for n in ticked]
+    compactions = [
+        Tick(min(max(n - 0.5, 0) / last, 1), f"Compaction after turn {n:,}")
+        for n in data.compacted_before
+    ]
+    # Of the cache breaks that fall on one spot, only the largest is drawn.
+    rising = sorted(data.breaks, key=lambda each: each.tokens)
+    visible = {each.turn * _MAX_POINTS // len(sizes): each for each in rising}.values()
+    breaks = [Dot(b.turn / last, 1 - sizes[b.turn] / top, _break_tooltip(b)) for b in visible]
+    return Curve(" ".join(points), levels, ticks, compactions, breaks)
 
 
-def _turns_to_draw(sizes: list[int]) -> list[int]:
+def _drawn(sizes: list[int]) -> list[int]:
     """Return the turns to draw. A long session keeps the peak and trough of each stretch."""
     width = math.ceil(len(sizes) / _MAX_POINTS)
     kept = {0, len(sizes) - 1}
@@ -111,12 +98,6 @@ def _turns_to_draw(sizes: list[int]) -> list[int]:
         stretch = range(start, min(start + width, len(sizes)))
         kept |= {min(stretch, key=sizes.__getitem__), max(stretch, key=sizes.__getitem__)}
     return sorted(kept)
-
-
-def _visible_breaks(chart_data: ChartData) -> Iterable[ChartBreak]:
-    """Return the cache breaks, keeping only the largest of those drawn on one spot."""
-    rising = sorted(chart_data.breaks, key=lambda each: each.tokens)
-    return {each.turn * _MAX_POINTS // len(chart_data.context): each for each in rising}.values()
 
 
 def _break_tooltip(each: ChartBreak) -> str:

@@ -9,43 +9,41 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.signals.totals import PeriodSummary, UsageRow, merge_rows
 from ctxstats.views import period_text
 from ctxstats.views.cost_text import format_bill_cost, format_cost
-from ctxstats.views.html.charts import Bar, Tick, axis_scale, bars
+from ctxstats.views.html.charts import Bar, Dot, Tick, axis_scale, bars
 from ctxstats.views.html.render import render
-from ctxstats.views.labels import model_name, project_name
+from ctxstats.views.labels import Format, model_name, project_name
+from ctxstats.views.period_text import bill_facts, bill_name, day_name
 
 _MAX_ROWS = 10
 _MAX_DAYS, _MAX_WEEKS = 62, 104
 
 
-class Column(NamedTuple):
-    x: float
-    height: float
-    text: str
-
-
 class Trend(NamedTuple):
     title: str
     width: float
-    columns: list[Column]
+    columns: list[Dot]  # The left edge and the height of each.
     levels: list[Tick]
     ticks: list[Tick]
 
 
 def period_page(period: PeriodSummary, *, shared: bool) -> str:
+    advice = "Try a longer period, or --all."
+    bills = [
+        Bar(bill_name(bill), format_bill_cost(bill), bill.cost_usd or 0, bill_facts(bill))
+        for bill in period.bills[:_MAX_ROWS]
+    ]
     return render(
         "period.html",
         shared=shared,
         title=period_text.heading(period) if period.reports else "No session matches",
         facts=dot_joined(*sorted({r.session.client or "" for r in period.reports})),
-        answer=period_text.cost_sentence(period)
-        if period.reports
-        else "Try a longer period, or --all.",
+        answer=period_text.cost_sentence(period) if period.reports else advice,
         figures=list(_figures(period)) if period.reports else [],
         findings=period_text.finding_totals(period),
-        trends=_trends(period),
+        trends=list(_trends(period)),
         projects=_costs(period.projects, project_name),
         models=_costs(period.models, lambda row: model_name(row.key)),
-        bills=_bills(period),
+        bills=bills,
         more_bills=max(len(period.bills) - _MAX_ROWS, 0),
         costliest=list(_costliest(period, shared)),
         is_misdated=len(period_text.rows_by_day(period)) < len(period.days),
@@ -71,11 +69,11 @@ def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[Bar]:
     return bars(((label, row.cost_usd or 0) for label, row in named), money, floors)
 
 
-def _trends(period: PeriodSummary) -> list[Trend]:
-    """Return column charts by day or, for a long period, by week or more."""
+def _trends(period: PeriodSummary) -> Iterator[Trend]:
+    """Yield column charts by day or, for a long period, by week or more."""
     days = period_text.rows_by_day(period)
     if len(days) < 2:
-        return []
+        return
     first, length = min(days), (max(days) - min(days)).days + 1
     unit, size = ("day", 1) if length <= _MAX_DAYS else ("week", 7)
     if length > _MAX_WEEKS * 7:
@@ -84,56 +82,27 @@ def _trends(period: PeriodSummary) -> list[Trend]:
     starts = [first + timedelta(offset) for offset in range(0, length, size)]
     pooled = merge_rows((str(starts[(d - first).days // size]), row) for d, row in days.items())
     rows = {date.fromisoformat(row.key or ""): row for row in pooled}
-    measures: list[tuple[str, Callable[[UsageRow], float | None], Callable[[float], str]]] = [
+    measures: list[tuple[str, Callable[[UsageRow], float | None], Format]] = [
         (f"Cost per {unit}", lambda row: row.cost_usd, money),
         (f"Tool calls per {unit}", lambda row: row.tool_calls, "{:,g}".format),
         ("Share of input from cache", period_text.cached_share, percent),
     ]
-    trends = []
+    slot, ticks = 1 / len(starts), [Tick(0, day_name(starts[0])), Tick(1, day_name(starts[-1]))]
     for title, of, show in measures:
         values = {day: value for day, row in rows.items() if (value := of(row))}
-        texts = {
-            day: format_cost(rows[day]) if show is money else show(values[day]) for day in values
-        }
-        trends.append(_trend(title, starts, values, texts, show))
-    return [trend for trend in trends if trend.columns]
-
-
-def _trend(
-    title: str,
-    starts: list[date],
-    values: dict[date, float],
-    texts: dict[date, str],
-    show: Callable[[float], str],
-) -> Trend:
-    top, levels = axis_scale(max(values.values(), default=0), show)
-    slot = 1 / len(starts)
-    columns = [
-        Column((n + 0.15) * slot, values[day] / top, f"{period_text.day_name(day)}: {texts[day]}")
-        for n, day in enumerate(starts)
-        if day in values
-    ]
-    ticks = [Tick(0, period_text.day_name(starts[0])), Tick(1, period_text.day_name(starts[-1]))]
-    return Trend(title, slot * 0.7, columns, levels, ticks)
-
-
-def _bills(period: PeriodSummary) -> list[Bar]:
-    top = max((bill.cost_usd or 0 for bill in period.bills), default=0) or 1
-    return [
-        Bar(
-            period_text.bill_name(b),
-            format_bill_cost(b),
-            (b.cost_usd or 0) / top,
-            period_text.bill_facts(b),
-        )
-        for b in period.bills[:_MAX_ROWS]
-    ]
+        top, levels = axis_scale(max(values.values(), default=0), show)
+        columns = []
+        for n, day in enumerate(starts):
+            if value := values.get(day):
+                text = format_cost(rows[day]) if show is money else show(value)
+                columns.append(Dot((n + 0.15) * slot, value / top, f"{day_name(day)}: {text}"))
+        if columns:
+            yield Trend(title, slot * 0.7, columns, levels, ticks)
 
 
 def _costliest(period: PeriodSummary, shared: bool) -> Iterator[Bar]:
     sessions = {report.session.id: report.session for report in period.reports}
-    rows = [row for row in period.costliest[:_MAX_ROWS] if row.cost_usd]
-    for row in rows:
+    for row in period.costliest[:_MAX_ROWS]:
         session = sessions.get(row.key or "")
         facts = dot_joined(
             date_and_time(session.started_at) if session else None,
@@ -142,4 +111,5 @@ def _costliest(period: PeriodSummary, shared: bool) -> Iterator[Bar]:
             None if shared else row.key,
         )
         name = one_line((row.key or "") if shared else row.title or "Untitled session", 80)
-        yield Bar(name, format_cost(row), (row.cost_usd or 0) / (rows[0].cost_usd or 1), facts)
+        if row.cost_usd:
+            yield Bar(name, format_cost(row), row.cost_usd, facts)

@@ -5,14 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from ctxstats import __version__
-from ctxstats.core.formatting import (
-    approx_money,
-    compact,
-    counted,
-    date_and_time,
-    milliseconds,
-    money,
-)
+from ctxstats.core.formatting import approx_money, compact, counted, date_and_time, milliseconds
 from ctxstats.core.sanitize import sanitize
 from ctxstats.sharing.summary import LEFT_OUT
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -29,7 +22,7 @@ def render(template: str, **content: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for function in (approx_money, compact, counted, milliseconds, money, date_and_time):
+    for function in (approx_money, compact, counted, milliseconds, date_and_time):
         environment.filters[function.__name__] = function
     environment.filters["along"] = lambda share: f"{share * 100:.2f}%"
     style = (_FOLDER / "page.css").read_text("utf-8")

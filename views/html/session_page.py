@@ -1,7 +1,6 @@
 """The HTML page of one session."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ctxstats.core.formatting import (
     approx_money,
@@ -18,7 +17,7 @@ from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.chart_series import Activity, ChartData
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.display_names import server_name
-from ctxstats.signals.reading import Basis, Reading
+from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import Report
 from ctxstats.views.cost_text import format_cost
 from ctxstats.views.html.charts import Bar, bars, context_curve
@@ -37,32 +36,17 @@ _ACTIVITIES = {
 _CHARTED = ("CONTEXT", "HEAVIEST", "MCP")
 
 
-class SignalRow(NamedTuple):
-    signal: Signal
-    reading: Reading
-    value: str
-
-
-class LatencyRow(NamedTuple):
-    name: str
-    is_tool: bool
-    mark: str
-    times: dict[str, float]
-
-
 def session_page(report: Report, chart_data: ChartData, *, shared: bool) -> str:
-    text = SessionText(report)
+    text, session = SessionText(report), report.session
     working = [segment for segment in chart_data.time if segment.activity is not Activity.WAITING]
     time = ((_ACTIVITIES.get(s.activity) or tool_name(s.tool or ""), s.seconds) for s in working)
     at_work = sum(segment.seconds for segment in working)
-    waiting = (report.session.last_at or 0) - (report.session.started_at or 0) - at_work
+    waiting = (session.last_at or 0) - (session.started_at or 0) - at_work
     return render(
         "session.html",
         shared=shared,
         title="A session" if shared else one_line(text.title, 140),
-        facts=dot_joined(
-            report.session.client, text.facts(), None if shared else report.session.id
-        ),
+        facts=dot_joined(session.client, text.facts(), None if shared else session.id),
         answer=text.answer(),
         figures=list(_figures(report, chart_data, at_work)),
         findings=report.details.findings,
@@ -71,11 +55,12 @@ def session_page(report: Report, chart_data: ChartData, *, shared: bool) -> str:
         money=bars(_cost_parts(report), approx_money),
         time=bars(time, lambda seconds: f"~{milliseconds(seconds * 1000)}"),
         waiting=time_span(waiting) if waiting >= 1 else None,
-        prompts=_prompts(report),
-        heaviest=_heaviest(text),
+        prompts=list(_prompts(report)),
+        heaviest=list(_heaviest(text)),
         timeline=timeline(chart_data),
         latencies=list(_latencies(report)),
         blocks=[block for block in text.blocks() if block[0] not in _CHARTED],
+        format_reading=format_reading,
         sections={name: _signal_rows(signals, report) for name, signals in SECTIONS.items()},
     )
 
@@ -102,48 +87,27 @@ def _cost_parts(report: Report) -> Iterator[tuple[str, float]]:
         yield from non_input_costs(report)
 
 
-def _prompts(report: Report) -> list[Bar]:
-    priced = [each for each in report.details.prompts if each.cost_usd]
-    ranked = sorted(priced, key=lambda each: -(each.cost_usd or 0))[:_MAX_ROWS]
-    return [
-        Bar(
-            one_line(each.text or "(text not kept)", 80),
-            money(each.cost_usd),
-            (each.cost_usd or 0) / (ranked[0].cost_usd or 1),
-            counted(each.requests, "request"),
-        )
-        for each in ranked
-    ]
+def _prompts(report: Report) -> Iterator[Bar]:
+    for each in sorted(report.details.prompts, key=lambda p: -(p.cost_usd or 0))[:_MAX_ROWS]:
+        if each.cost_usd:
+            text = one_line(each.text or "(text not kept)", 80)
+            yield Bar(text, money(each.cost_usd), each.cost_usd, counted(each.requests, "request"))
 
 
-def _heaviest(text: SessionText) -> list[Bar]:
-    heavy = text.heaviest()[:_MAX_ROWS]
-    top = max((each.cost_usd for each in heavy), default=1)
-    return [
-        Bar(
-            h.what,
-            approx_money(h.cost_usd),
-            h.cost_usd / top,
-            f"~{compact(h.tokens)} tokens" * bool(h.tokens),
-        )
-        for h in heavy
-    ]
+def _heaviest(text: SessionText) -> Iterator[Bar]:
+    for each in text.heaviest()[:_MAX_ROWS]:
+        size = f"~{compact(each.tokens)} tokens" if each.tokens else ""
+        yield Bar(each.what, approx_money(each.cost_usd), each.cost_usd, size)
 
 
-def _latencies(report: Report) -> Iterator[LatencyRow]:
+def _latencies(report: Report) -> Iterator[tuple[str, Reading, bool]]:
+    """Yield each server and then its tools: the name, the latency, and whether it is a tool."""
     whole = report.signals.get("runtime.mcp_server_latency_ms", Reading(None))
     for server, reading in slowest_first(whole):
-        yield _latency(server_name(server), False, reading)
-        yield from (_latency(tool, True, part) for tool, part in slowest_first(reading))
+        yield server_name(server), reading, False
+        yield from ((tool, part, True) for tool, part in slowest_first(reading))
 
 
-def _latency(name: str, is_tool: bool, reading: Reading) -> LatencyRow:
-    return LatencyRow(name, is_tool, "~" if reading.basis is Basis.ESTIMATED else "", reading.value)
-
-
-def _signal_rows(signals: tuple[Signal, ...], report: Report) -> list[SignalRow]:
-    """Return the signals' rows: those with a value first, and among them the primary ones."""
-    entries = [
-        SignalRow(s, r, format_reading(s, r)) for s in signals if (r := report.signals.get(s.id))
-    ]
-    return sorted(entries, key=lambda e: (e.reading.value is None, not e.signal.primary))
+def _signal_rows(signals: tuple[Signal, ...], report: Report) -> list[tuple[Signal, Reading]]:
+    pairs = [(each, report.signals[each.id]) for each in signals if each.id in report.signals]
+    return sorted(pairs, key=lambda pair: (pair[1].value is None, not pair[0].primary))

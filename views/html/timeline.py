@@ -2,7 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from itertools import pairwise
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ctxstats.core.formatting import counted, date_and_time, milliseconds, time_of_day
@@ -11,16 +12,14 @@ from ctxstats.signals.chart_series import ChartCall, ChartData
 from ctxstats.views.html.charts import Tick
 from ctxstats.views.labels import tool_name
 
+_Groups = list[tuple[str, list[ChartCall]]]
+
 _MAX_GAP_SECONDS = 120
-_COLUMNS = 400
-"""The timeline's resolution. Calls that start in one column share a mark, for a small page."""
+_COLUMNS = 400  # Calls that start in one column share a mark, for a small page.
 _MAX_TOOLS, _MAX_SUBAGENTS = 8, 10
 _CSS_CLASSES = {
-    Outcome.FAILED: "failed",
-    Outcome.INVALID: "failed",
-    Outcome.SUBSTITUTED: "stopped",
-    Outcome.BLOCKED: "stopped",
-    Outcome.DECLINED: "stopped",
+    **dict.fromkeys((Outcome.FAILED, Outcome.INVALID), "failed"),
+    **dict.fromkeys((Outcome.SUBSTITUTED, Outcome.BLOCKED, Outcome.DECLINED), "stopped"),
 }
 
 
@@ -50,10 +49,8 @@ class _Axis:
 
     def __init__(self, moments: list[float]) -> None:
         self._moments = sorted(set(moments))
-        self._offsets = [0.0]
         gaps = [later - earlier for earlier, later in pairwise(self._moments)]
-        for gap in gaps:
-            self._offsets.append(self._offsets[-1] + min(gap, _MAX_GAP_SECONDS))
+        self._offsets = [0, *accumulate(min(gap, _MAX_GAP_SECONDS) for gap in gaps)]
         self._length = self._offsets[-1] or 1
         self.has_shortened_gaps = max(gaps, default=0) > _MAX_GAP_SECONDS
 
@@ -63,11 +60,8 @@ class _Axis:
     def ticks(self) -> list[Tick]:
         length = self._moments[-1] - self._moments[0]
         shares = (0, 0.5, 1) if length else (0,)
-        if length > 20 * 3600:
-            return [Tick(share, date_and_time(self._moment(share))) for share in shares]
-        return [
-            Tick(share, time_of_day(self._moment(share), seconds=length < 600)) for share in shares
-        ]
+        show = date_and_time if length > 20 * 3600 else partial(time_of_day, seconds=length < 600)
+        return [Tick(share, show(self._moment(share))) for share in shares]
 
     def _moment(self, share: float) -> float:
         offset = share * self._length
@@ -87,22 +81,14 @@ def timeline(chart_data: ChartData) -> Timeline | None:
         else:
             tools[tool_name(call.tool)].append(call)
     busiest = sorted(tools.items(), key=lambda lane: -len(lane[1]))
-    groups = (
-        (False, _capped(busiest, _MAX_TOOLS, "more tools")),
-        (True, _capped(list(subagents.items()), _MAX_SUBAGENTS, "more subagents")),
-    )
-    lanes = [
-        Lane(name, len(calls), is_subagent, _marks(calls, axis))
-        for is_subagent, group in groups
-        for name, calls in group
-    ]
+    groups = _capped(busiest, _MAX_TOOLS, "more tools")
+    groups += _capped(list(subagents.items()), _MAX_SUBAGENTS, "more subagents")
+    lanes = [Lane(name, len(own), bool(own[0].agent), _marks(own, axis)) for name, own in groups]
     prompts = [Tick(axis.place(at), f"Prompt at {time_of_day(at)}") for at in chart_data.prompts_at]
     return Timeline(prompts, lanes, axis.ticks(), axis.has_shortened_gaps)
 
 
-def _capped(
-    lanes: list[tuple[str, list[ChartCall]]], limit: int, noun: str
-) -> list[tuple[str, list[ChartCall]]]:
+def _capped(lanes: _Groups, limit: int, noun: str) -> _Groups:
     """Return at most `limit` lanes, merging the rest into the last one."""
     if len(lanes) <= limit:
         return lanes
@@ -126,8 +112,7 @@ def _marks(calls: list[ChartCall], axis: _Axis) -> list[Mark]:
 
 def _tooltip(group: list[ChartCall]) -> str:
     first = group[0]
-    ended = (
-        f"{first.outcome}, {milliseconds(first.seconds * 1000)}" if first.outcome else "no result"
-    )
+    took = milliseconds(first.seconds * 1000)
+    ended = f"{first.outcome}, {took}" if first.outcome else "no result"
     more = f", and {counted(len(group) - 1, 'more call')}" if len(group) > 1 else ""
     return f"{time_of_day(first.at, seconds=True)} {first.label} ({ended}){more}"

@@ -1,21 +1,147 @@
-"""The Textual application of `watch`."""
+"""The application of `watch`: the sessions, and the selected one's status, feed and signals."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
-from ctxstats.queries.board import Board
+from ctxstats.core.sanitize import one_line
+from ctxstats.queries.board import Board, BoardSession
 from ctxstats.queries.lookups import Lookups
-from ctxstats.views.watch.dashboard import Dashboard
-from textual.app import App
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.views.listings import show_nothing
+from ctxstats.views.watch import lines, pages
+from ctxstats.views.watch.detail_screens import DetailScreen, PageWriter, SearchScreen, key_line
+from ctxstats.views.watch.picker import Picker, Row
+from rich.text import Text
+from textual import events, on
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
 from textual.message import Message
+from textual.screen import Screen
+from textual.widgets import Static
+
+_RUNTIME_SIGNALS = [signal for signal in SIGNALS.values() if signal.id.startswith("runtime.")]
+_DISCONNECTED = (
+    "The daemon is not answering, so this may be behind. Nothing is lost: the next hook starts "
+    "it, as does `ctx-stats daemon start`."
+)
+_MARGINS = 4
 
 
-class BoardArrived(Message):
-    def __init__(self, board: Board | Exception) -> None:
+class Lines(Static):
+    def show(self, texts: list[Text]) -> None:
+        """Replace the text. Layout, which is most of the cost, is redone only if it must be."""
+        self.display = bool(texts)
+        text, old = Text("\n").join(texts), self.content
+        if text != old:
+            same_height = isinstance(old, Text) and old.plain.count("\n") == len(texts) - 1
+            self.update(text, layout=not same_height or self.has_class("wraps"))
+
+
+class Dashboard(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "app.quit"),
+        Binding("slash", "search"),
+        Binding("right,l", "app.focus_next"),
+        Binding("left,h", "app.focus_previous"),
+    ]
+
+    def __init__(self, lookups: Lookups) -> None:
         super().__init__()
-        self.board = board
+        self._lookups = lookups
+        self._board: Board | None = None
+        self._selected: str | None = None
+        self._head, self._status = Lines(id="head"), Lines(id="status")
+        self._notice = Lines(id="notice", classes="wraps")
+        self._sessions = Picker("Sessions", "None yet. One appears here as soon as it starts.")
+        self._sessions.add_class("choosing")
+        self._feed = Picker("Feed", "No call yet.")
+        self._signals = Picker("Signals", "No session yet.")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._head, self._notice, self._sessions, self._status)
+        yield Horizontal(self._feed, self._signals)
+        yield key_line(pick="↑↓", pane="tab", open="enter", search="/", quit="q")
+
+    def show(self, board: Board) -> None:
+        self._board = board
+        if self.is_current:
+            self._draw()
+
+    def action_search(self) -> None:
+        self.app.push_screen(SearchScreen(self._lookups))
+
+    @on(events.Resize)
+    @on(events.ScreenResume)
+    @on(Picker.Moved)
+    def _draw(self) -> None:
+        board, width = self._board, self.app.size.width - _MARGINS
+        if board is None:
+            return
+        self._head.show([lines.headline(board, width), *lines.limit_rows(board)])
+        notice = board.problem or (None if board.connected else _DISCONNECTED)
+        self._notice.show([Text(one_line(notice), "yellow")] if notice else [])
+        self._sessions.show([self._session_row(each, board.now) for each in board.sessions])
+        session = next((w for w in board.sessions if w.id == self._sessions.selected), None)
+        if self._selected != self._sessions.selected:
+            self._selected = self._sessions.selected
+            self._feed.show([])
+        status = session and lines.status_lines(session, board.now, width)
+        self._status.show(status or _welcome(board, width))
+        self._feed.show(self._feed_rows(session) if session else [])
+        self._signals.show(self._signal_rows(session) if session else [])
+
+    def _session_row(self, session: BoardSession, now: float) -> Row:
+        draw = partial(lines.session_line, session, now)
+        write = partial(pages.session_page, session)
+        return self._row(session.id, draw, "Session", write)
+
+    def _feed_rows(self, session: BoardSession) -> list[Row]:
+        """Return the session's calls and findings, the newest first."""
+        timed: list[tuple[float, Row]] = []
+        for call in session.calls:
+            write = partial(pages.call_page, self._lookups, session.id, call)
+            draw = partial(lines.call_line, session, call)
+            timed.append((call.at, self._row(call.id, draw, "Call", write)))
+        for seen in session.findings:
+            write = partial(pages.finding_page, self._lookups, session, seen.finding)
+            draw = partial(lines.finding_row, seen)
+            timed.append((seen.at, self._row(seen.key, draw, "Finding", write)))
+        timed.sort(key=lambda pair: pair[0])
+        return [row for _, row in reversed(timed)]
+
+    def _signal_rows(self, session: BoardSession) -> list[Row]:
+        rows, unknown = [], []
+        for signal in sorted(_RUNTIME_SIGNALS, key=lambda signal: not signal.primary):
+            reading = session.report.signals.get(signal.id)
+            if reading is None or reading.value is None:
+                unknown.append(signal)
+                continue
+            write = partial(pages.signal_page, self._lookups, session, signal)
+            draw = partial(lines.signal_line, signal, reading)
+            rows.append(self._row(signal.id, draw, "Signal", write))
+        if unknown:
+            draw = partial(lines.cell, f"{len(unknown)} with no value: why?", style="dim")
+            write = partial(pages.absent_page, session, unknown)
+            rows.append(self._row("unknown", draw, "Signals with no value", write))
+        return rows
+
+    def _row(self, key: str, draw: Callable[[int], Text], title: str, write: PageWriter) -> Row:
+        return Row(key, draw, lambda: self.app.push_screen(DetailScreen(title, write)))
+
+
+def _welcome(board: Board, width: int) -> list[Text]:
+    page = pages.Page(width)
+    show_nothing(page, recording=board.recording)
+    return page.lines[1:]
+
+
+@dataclass
+class BoardArrived(Message):
+    board: Board | Exception
 
 
 class WatchApp(App[Exception]):
@@ -48,7 +174,8 @@ class WatchApp(App[Exception]):
         self._has_exited = True
         self._shown.release()
 
-    def on_board_arrived(self, message: BoardArrived) -> None:
+    @on(BoardArrived)
+    def _show(self, message: BoardArrived) -> None:
         if isinstance(message.board, Exception):
             self.exit(message.board)
         else:

@@ -1,4 +1,4 @@
-"""The screens that open over the dashboard: a scrolling page, and the search."""
+"""The screens that open over the dashboard. Their pages are made of the commands' screens."""
 
 import asyncio
 from collections.abc import Callable
@@ -18,8 +18,7 @@ from textual.widgets import Input, Static
 
 PageWriter = Callable[[Page], None]
 
-_FRAME_COLUMNS = 6
-"""Columns that the border, the padding, the scroll bar and a gap take."""
+_FRAME_COLUMNS = 6  # For the border, the padding, the scroll bar and a gap.
 
 
 def key_line(**keys: str) -> Static:
@@ -51,9 +50,6 @@ class DetailScreen(Screen[None]):
         yield key_line(scroll="↑↓", back="esc")
 
     def on_resize(self) -> None:
-        self._fill()
-
-    def _fill(self) -> None:
         if self._write:
             self._show(self._write)
 
@@ -87,6 +83,6 @@ class SearchScreen(DetailScreen):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self._write = partial(search_page, self._lookups, event.value)
-        self._fill()
+        self._show(self._write)
         self._scroller.scroll_home(animate=False)
         self._scroller.focus()

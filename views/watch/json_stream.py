@@ -1,19 +1,13 @@
 """Produce the lines of `watch --json`: what differs from one board to the next."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.sanitize import sanitize_json
 from ctxstats.queries.board import Board, BoardSession
-from ctxstats.views.json_output import SCHEMA, finding_entry, session_entry, timed_entry
-from ctxstats.views.limit_text import limit_entry
-
-Entry = dict[str, Any]
-
-# These values change as time passes, which alone is not worth a line.
-_TIME_DEPENDENT = ("usd_per_hour", "per_hour", "full_at")
+from ctxstats.views import json_output
+from ctxstats.views.json_output import SCHEMA, Entry, finding_entry, timed_entry
 
 
 class ChangeStream:
@@ -36,12 +30,8 @@ class ChangeStream:
             _session(each) | {"findings": [finding_entry(seen.finding) for seen in each.findings]}
             for each in self._reported.values()
         ]
-        return {
-            "type": "state",
-            **_connection(board),
-            "sessions": sessions,
-            "limits": _limits(board),
-        }
+        limits = _limits(board)
+        return {"type": "state", **_connection(board), "sessions": sessions, "limits": limits}
 
     def _changes(self, board: Board) -> Iterator[Entry]:
         if _connection(board) != _connection(self._last):
@@ -55,15 +45,11 @@ class ChangeStream:
         for session, each in reported.items():
             if each.running:
                 yield {"type": "gone", "session_id": session}
-        if list(map(_without_time_dependent, _limits(board))) != list(
-            map(_without_time_dependent, _limits(self._last))
-        ):
+        if list(map(_stable, _limits(board))) != list(map(_stable, _limits(self._last))):
             yield {"type": "limits", "limits": _limits(board)}
 
     def _changes_of(self, now: BoardSession, before: BoardSession | None) -> Iterator[Entry]:
-        if before is None or _without_time_dependent(_session(now)) != _without_time_dependent(
-            _session(before)
-        ):
+        if before is None or _stable(_session(now)) != _stable(_session(before)):
             yield {"type": "session", "session": _session(now)}
         calls = {call.id: call.outcome for call in before.calls} if before else {}
         # A session that is resumed brings its old calls with it.
@@ -75,11 +61,8 @@ class ChangeStream:
         findings = {seen.key for seen in before.findings} if before else set()
         for seen in now.findings:
             if seen.key not in findings:
-                yield {
-                    "type": "finding",
-                    "session_id": now.id,
-                    "finding": finding_entry(seen.finding),
-                }
+                finding = finding_entry(seen.finding)
+                yield {"type": "finding", "session_id": now.id, "finding": finding}
 
 
 def _connection(board: Board) -> Entry:
@@ -87,12 +70,12 @@ def _connection(board: Board) -> Entry:
 
 
 def _limits(board: Board) -> list[Entry]:
-    return [limit_entry(limit) for limit in board.limits]
+    return [json_output.limit_entry(limit) for limit in board.limits]
 
 
 def _session(session: BoardSession) -> Entry:
     report = session.report
-    return session_entry(report.session) | {
+    return json_output.session_entry(report.session) | {
         "running": session.running,
         "state_since": iso_timestamp(report.session.state_since),
         "call_in_flight": timed_entry(session.in_flight) if session.in_flight else None,
@@ -105,5 +88,6 @@ def _session(session: BoardSession) -> Entry:
     }
 
 
-def _without_time_dependent(entry: Entry) -> Entry:
-    return {name: value for name, value in entry.items() if name not in _TIME_DEPENDENT}
+def _stable(entry: Entry) -> Entry:
+    """Drop the values that change as time passes, which alone is not worth a line."""
+    return {k: v for k, v in entry.items() if k not in ("usd_per_hour", "per_hour", "full_at")}

@@ -36,8 +36,6 @@ _STATES = {
     None: ("●", "active", "green"),
 }
 _OUTCOMES = {"ok": ("✓", "green"), "substituted": ("→", "cyan"), "failed": ("✗", "red")}
-_NO_RESULT = ("?", "dim", "no result")
-_NOT_RUN = ("✗", "yellow")
 _SHORT_NAMES = {
     "ttfpa post compaction": "back at work in",
     "compaction event count": "compactions",
@@ -47,7 +45,6 @@ _SHORT_NAMES = {
 
 
 def cell(text: str, width: int, style: str = "") -> Text:
-    """Return the text cut or padded to `width`."""
     fitted = Text(one_line(text), style)
     fitted.truncate(max(width, 1), overflow="ellipsis", pad=True)
     return fitted
@@ -90,16 +87,10 @@ def limit_rows(board: Board) -> list[Text]:
 def session_line(shown: BoardSession, now: float, width: int) -> Text:
     session = shown.report.session
     mark, doing, style = _state(shown, now)
-    left = Text.assemble(
-        (f"{mark} ", style),
-        (one_line(shown.short_id), "cyan"),
-        "  ",
-        one_line(session.title or project_name(session)),
-    )
     label = project_name(session)
-    project = (
-        cell(label, min(max(len(label), 16), width // 4), "dim") + " " if width > 100 else Text()
-    )
+    title = one_line(session.title or label)
+    left = Text.assemble((f"{mark} ", style), (one_line(shown.short_id), "cyan"), "  ", title)
+    project = cell(label, min(max(len(label), 16), width // 4), "dim") + " " if width > 100 else ""
     figures = f"{context_fill(session):>4} {format_cost(session):>8}"
     right = Text.assemble(" ", project, cell(doing, 23, style), figures)
     # In a narrow pane the mark shows the state, and the title needs the room.
@@ -116,15 +107,11 @@ def _state(shown: BoardSession, now: float) -> tuple[str, str, str]:
         word = "ended" if session.state == "ended" else "last seen"
         return "·", f"{word} {date_and_time(session.last_at)}", ""
     mark, word, style = _STATES.get(session.state, _STATES[None])
-    return (
-        mark,
-        f"{word} {time_span(now - session.state_since)}" if session.state_since else word,
-        style,
-    )
+    since = f" {time_span(now - session.state_since)}" if session.state_since else ""
+    return mark, word + since, style
 
 
 def status_lines(shown: BoardSession, now: float, width: int) -> list[Text]:
-    """Return the selected session's activity, context, cost and top finding."""
     lines = [
         _labelled("NOW", _now(shown, now)),
         _labelled("CONTEXT", _context(shown, width - _LABEL_WIDTH)),
@@ -132,9 +119,8 @@ def status_lines(shown: BoardSession, now: float, width: int) -> list[Text]:
     ]
     session = shown.report.session
     notes = (unlogged_sentence(session), *lower_bound_note(reasons_of([session.gaps]), count=False))
-    lines += [
-        _labelled("", Text(one_line(note, width - _LABEL_WIDTH), "dim")) for note in notes if note
-    ]
+    for note in filter(None, notes):
+        lines.append(_labelled("", Text(one_line(note, width - _LABEL_WIDTH), "dim")))
     if findings := shown.report.details.findings:
         lines.append(_labelled("FINDING", Text(one_line(finding_line(findings[0]))), "bold yellow"))
     return lines
@@ -189,29 +175,21 @@ def _cost(shown: BoardSession) -> Text:
 
 
 def call_line(shown: BoardSession, call: BoardCall, width: int) -> Text:
-    if call.outcome is None:
-        mark, style, end = _pending_mark(shown, call)
-    elif call.outcome == "running":
-        mark, style, end = ("▸", "bold", "running") if shown.running else _NO_RESULT
-    else:
-        mark, style = _OUTCOMES.get(call.outcome, _NOT_RUN)
-        timed = call.outcome in ("ok", "failed")
+    state = shown.report.session.state
+    if call.outcome and call.outcome != "running":
+        mark, style = _OUTCOMES.get(call.outcome, ("✗", "yellow"))
         took = "" if call.duration_ms is None else milliseconds(call.duration_ms)
-        end = took if timed else call.outcome
+        end = took if call.outcome in ("ok", "failed") else call.outcome
+    elif not call.outcome and state == "waiting" and call == shown.in_flight:
+        mark, style, end = "◆", "yellow", "waiting"
+    elif shown.running and (call.outcome == "running" or state != "idle"):
+        mark, style, end = "▸", "bold", "running"
+    else:
+        mark, style, end = "?", "dim", "no result"
     if width >= _WIDE_PANE:
         end = f"{end} {compact(call.result_tokens) + ' tok' if call.result_tokens else '':>8}"
     left = Text.assemble(_time(call.at, width), (f"{mark} ", style), _call_text(call))
     return _left_and_right(left, Text(end, "dim"), width)
-
-
-def _pending_mark(shown: BoardSession, call: BoardCall) -> tuple[str, str, str]:
-    """Return the mark, the style and the word for a call that has no result."""
-    state = shown.report.session.state
-    if state == "waiting" and call == shown.in_flight:
-        return "◆", "yellow", "waiting"
-    if shown.running and state != "idle":
-        return "▸", "bold", "running"
-    return _NO_RESULT
 
 
 def _call_text(call: BoardCall) -> Text:
@@ -221,9 +199,8 @@ def _call_text(call: BoardCall) -> Text:
 
 
 def finding_row(seen: BoardFinding, width: int) -> Text:
-    return Text.assemble(
-        _time(seen.at, width), (f"! {one_line(finding_line(seen.finding))}", "yellow")
-    )
+    text = one_line(finding_line(seen.finding))
+    return Text.assemble(_time(seen.at, width), (f"! {text}", "yellow"))
 
 
 def _time(at: float, width: int) -> Text:

@@ -69,7 +69,6 @@ def finding_page(lookups: Lookups, watched: BoardSession, finding: Finding, page
 
 
 def absent_page(watched: BoardSession, signals: list[Signal], page: Page) -> None:
-    """List the signals that have no value, grouped by the reason."""
     by_reason: dict[str, list[str]] = {}
     for signal in signals:
         reading = watched.report.signals.get(signal.id)

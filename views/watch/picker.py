@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
@@ -17,8 +17,7 @@ _FAR = 10**9
 
 class Row(NamedTuple):
     key: str
-    draw: Callable[[int], Text]
-    """Returns the row's text for a width."""
+    draw: Callable[[int], Text]  # Takes the width.
     open: Callable[[], object]
 
 
@@ -37,7 +36,7 @@ class Picker(Widget, can_focus=True):
         pass
 
     def __init__(self, title: str, empty: str) -> None:
-        super().__init__(id=title.lower().split()[-1])
+        super().__init__(id=title.lower())
         self.border_title = title
         self._empty = empty
         self._rows: Sequence[Row] = ()
@@ -58,9 +57,7 @@ class Picker(Widget, can_focus=True):
         self._show_position()
         self.refresh(layout=resized)
 
-    def on_resize(self) -> None:
-        self._show_position()
-
+    @on(events.Resize)
     def _show_position(self) -> None:
         """Show the cursor's position if some rows are hidden, as there is no scroll bar."""
         overflows = len(self._rows) > self.size.height > 0
@@ -84,9 +81,7 @@ class Picker(Widget, can_focus=True):
         is_selected = number == self._cursor and (self.has_focus or self.has_class("choosing"))
         line = Text.assemble("›" if is_selected else " ", self._rows[number].draw(width - 2))
         line.truncate(width, overflow="ellipsis", pad=True)
-        if is_selected and self.has_focus:
-            return Text(line.plain, "reverse")
-        return line
+        return Text(line.plain, "reverse") if is_selected and self.has_focus else line
 
     def action_move(self, rows: int) -> None:
         self._cursor = max(min(self._cursor + rows, len(self._rows) - 1), 0)

@@ -36,7 +36,7 @@ from ctxstats.team import sender
 from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
 from ctxstats.views.compare_screen import comparison_entry
-from ctxstats.views.limit_text import limit_entry
+from ctxstats.views.json_output import limit_entry
 from ctxstats.views.watch.json_stream import ChangeStream
 from installing import CHECKOUT
 from msgspec.structs import asdict, replace
