@@ -10,7 +10,7 @@ GRANT INSERT ON team.sessions_v1_shard TO laptop;  -- only on a cluster
 -- table over sessions_v1_shard. Another format would get another table, which `team init` and
 -- `team push --again` fill. In your own queries, always use FINAL and leave out the tombstones.
 --
---   means, quotients   arrays of the signals; team/clickhouse/ in the source gives their order
+--   means, quotients   arrays of the signals; team/clickhouse/positions.py gives their order
 --   usage, tools       arrays by quarter hour
 --   lower_bound        1 if cost_usd is a lower bound; the `gaps` arrays give the reasons
 --   unlogged_usd       the part of the cost that was billed outside the transcripts
@@ -28,6 +28,16 @@ OPTIMIZE TABLE team.sessions_v1 FINAL;
 -- number of shards would part them. To grow, run `team init` on a new database, and copy the rows.
 INSERT INTO new_team.sessions_v1 SELECT * FROM team.sessions_v1;
 
+-- To size a server, multiply by the figures under "Teams" in docs/performance.md:
+--
+--   sessions a year   developers x 5 a day x 250 days
+--   disk              sessions x bytes a session, and as much again for merges
+--   inserts a second  developers at work / every_seconds; cores = that x CPU seconds an insert
+--   a question        millions of sessions x CPU seconds a question / cores
+--
+-- That is arithmetic, not a trial. For 100,000 developers it suggests `every_seconds = 3600`, and
+-- about four shards of 16 cores for a year of history.
+--
 -- At a large scale, disk is no concern, but small inserts and scans are. Each insert makes a part
 -- that must be merged, unless the server buffers them (`async_insert`), so raise `every_seconds` on
 -- the laptops. A question reads every session whatever its period, so use a current server, whose

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +18,14 @@ from ctxstats.team.clickhouse.destination import ClickHouse
 from ctxstats.team.clickhouse.tables import SHARD_TABLE, TABLE
 from ctxstats.team.secrets import PASSWORD_VARIABLE
 from recording import QuickHome, configure
+from rig import wait_until
 from story import START, Story
 from varied import DAY, varied_story
 
 pytestmark = pytest.mark.skipif(not find_server(), reason=HOW_TO_GET)
 
 FIRST_TABLE = Path(__file__).parents[2] / "promises/experiments/table.sql"
+EXAMPLE_SQL = Path(__file__).parents[3] / "examples/team/clickhouse.sql"
 ODD_LABEL = "o'hare \\ %(x)s; DROP--"
 SETTINGS = f"""[team]
 salt = "0123456789abcdef"
@@ -289,6 +292,31 @@ def on_the_first_release_s_table(team, server):
         server.sql(f"OPTIMIZE TABLE team.{TABLE} FINAL")
 
 
+def by_the_example_sql(team, server):
+    """Run the manual's statements on the database `team`. 18.16 has no users or grants in SQL."""
+    statements = re.sub(r"--.*", "", EXAMPLE_SQL.read_text()).split(";")[:-1]
+    select, optimize, copy, delete = (s for s in statements if "laptop" not in s)
+    url, grown = server.url("team"), server.url("new_team")
+    usage = team.whole.json("team", "usage", "--by", "project", "--clickhouse", url)
+    assert server.sql(select)[0][::2] == (
+        usage["rows"][0]["key"],
+        pytest.approx(usage["rows"][0]["cost_usd"]),
+    )
+    server.sql(optimize)
+    [(rows, sessions)] = server.sql(f"SELECT count(), uniqExact(session) FROM team.{TABLE}")
+    assert rows == sessions
+    team.whole.run("team", "init", "--clickhouse", grown)
+    server.sql(copy)
+    copied = team.whole.json("team", "usage", "--by", "project", "--clickhouse", grown)
+    assert copied == alike(usage)
+
+    ages = [("old", 1e9, 0), ("recent", 4e9, 0), ("tombstone", 0.0, 1)]
+    server.sql(f"INSERT INTO team.{TABLE} (session, last_at, forgotten) VALUES", ages)
+    server.sql(delete)
+    left = f"SELECT session FROM team.{TABLE} WHERE length(session) < 32 ORDER BY session"
+    wait_until(lambda: server.sql(left) == [("recent",), ("tombstone",)], 60)
+
+
 def a_wrong_login_or_table(home, server):
     def push(database, password):
         words = ("team", "push", "--clickhouse", server.url(database, LAPTOP))
@@ -344,6 +372,7 @@ def test_the_team_s_answers_are_those_of_one_store(team, pair, monkeypatch):
     the_screens_and_labels(team, pair[0].url("alone"))
     on_the_first_release_s_table(team, pair[1])
     on_two_shards(team, pair)
+    by_the_example_sql(team, pair[1])
     for database in ("alone", "spread"):
         by_each_way_of_reading(team, pair[0].url(database), monkeypatch)
     after_a_kill_in_mid_push(team, pair[1], monkeypatch)
