@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, print_json, read_store, warn
+from ctxstats.cli.console import print_json, read_store, show_nothing, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
-from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 
@@ -38,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from ctxstats.bench.advice.recipes import read_shared_export
     from ctxstats.bench.advice.screens import show_ranking
     from ctxstats.bench.advice.waste import everyday_reports, rank_waste
@@ -51,13 +50,13 @@ def run(args: argparse.Namespace) -> int:
             raise UserError("--from needs --plugin DIR.")
         options.refuse_filters(args, "the file of --from", "Give the filters to `export`.")
         _generate(args, *read_shared_export(args.source))
-        return 0
+        return
     with read_store() as store:
         filters = options.filters_of(args, store.db)
         reports, left_out = everyday_reports(store.db, filters)
         screen = Screen()
         if not (reports or left_out or args.json):
-            show_nothing(screen, recording=is_recording(), filtered=filters.is_narrowed)
+            show_nothing(filters.is_narrowed)
         elif args.plugin:
             shared = [shared_entry(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
             _generate(args, shared, left_out, partial=store.partial)
@@ -69,7 +68,6 @@ def run(args: argparse.Namespace) -> int:
             show_ranking(screen, rank_waste(reports), args.limit or _DEFAULT_LIMIT, store.short_id)
         if left_out and not args.json:
             screen.note(f"Left out: {counted(left_out, 'session')} of benchmarks or plugins.")
-    return 0
 
 
 def _generate(

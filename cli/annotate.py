@@ -20,14 +20,13 @@ from ctxstats.events.reports import TaskReport
 from msgspec.structs import replace
 
 _PLUGIN = "annotate"
-_EPILOG = """\
+EPILOG = """\
 Each option replaces what it said before; tags add up. A folder stands for its
 files. The relevancy score needs the `embeddings` extra, and uses the network
 only with --download-model."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("session", metavar="SESSION", help="the start of its id")
     add("--relevant", nargs="+", action="extend", metavar="PATH", help="files that the task needs")
@@ -41,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     scoring = args.relevancy or args.download_model or args.model_folder
     if not (scoring or args.relevant or args.patch or args.task or args.tag or args.memory):
         raise UserError(
@@ -73,7 +72,6 @@ def run(args: argparse.Namespace) -> int:
             store.print_json(recorded=redact_report(report))
         else:
             print(sanitize("\n".join(describe_report(redact_report(report), short_id))))
-    return 0
 
 
 def _tag(text: str) -> tuple[str, str]:

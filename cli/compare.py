@@ -3,20 +3,18 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import read_store, show_nothing
 from ctxstats.queries.compare import SplitRequest, compare_sessions
 from ctxstats.queries.times import start_of
 from ctxstats.views.compare_screen import comparison_entry, show_choices, show_comparison
-from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen
 
-_EPILOG = """\
+EPILOG = """\
 A tag or model is compared with all other sessions, or with a second one.
 Only --trial is an experiment. The rest show correlation, not cause."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     splits_by = parser.add_mutually_exclusive_group()
     add = splits_by.add_argument
     add(
@@ -35,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     request = SplitRequest(
         plugin=args.plugin,
         date=args.date,
@@ -55,5 +53,4 @@ def run(args: argparse.Namespace) -> int:
     elif report.sessions:
         show_choices(Screen(), report.sessions, report.fits)
     else:
-        show_nothing(Screen(), recording=is_recording(), filtered=filters.is_narrowed)
-    return 0
+        show_nothing(filters.is_narrowed)

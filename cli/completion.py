@@ -5,21 +5,19 @@ import argparse
 from ctxstats.cli.main import COMMANDS, parser_of
 from ctxstats.cli.parser import sub_commands
 
-_EPILOG = """\
+EPILOG = """\
 bash needs the bash-completion package to load that folder, and zsh needs
 `fpath+=~/.zfunc` before `compinit`. Write it again after an upgrade."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell to print it for")
-    parser.epilog = _EPILOG
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     import shtab
 
     print(shtab.complete(_every_command(), args.shell))
-    return 0
 
 
 def _every_command() -> argparse.ArgumentParser:

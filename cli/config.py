@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     config = load_config(paths)
     settings, paths_in_use = list_settings(paths, config), list_paths(paths, config)
@@ -23,4 +23,3 @@ def run(args: argparse.Namespace) -> int:
         print_json(settings=settings, paths=paths_in_use)
     else:
         show_configuration(Screen(), settings, paths_in_use)
-    return 0

@@ -3,11 +3,15 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon.client import CurrentStore, migrate_store, open_store
 from ctxstats.views.json_output import json_document
+
+if TYPE_CHECKING:
+    from ctxstats.views.terminal import Screen
 
 
 class CommandStore(CurrentStore):
@@ -52,6 +56,18 @@ def print_json(**content: object) -> None:
 
 def warn(message: str) -> None:
     print(f"ctx-stats: {sanitize(message)}", file=sys.stderr)
+
+
+def new_screen() -> "Screen":
+    from ctxstats.views.terminal import Screen  # Slow to import, and JSON has no need of it.
+
+    return Screen()
+
+
+def show_nothing(filtered: bool = False) -> None:
+    from ctxstats.views import listings
+
+    listings.show_nothing(new_screen(), recording=is_recording(), filtered=filtered)
 
 
 def is_recording() -> bool:

@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parsers["status"])
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     if args.action == "run":
         from ctxstats.daemon.service import run_in_foreground
@@ -35,7 +35,6 @@ def run(args: argparse.Namespace) -> int:
         print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
     else:
         _show_status(paths, args.json)
-    return 0
 
 
 def _show_status(paths: Paths, as_json: bool) -> None:

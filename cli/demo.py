@@ -3,8 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.core.paths import Paths
+from ctxstats.cli.console import is_recording, print_json
 from ctxstats.signals.report import Report
 from ctxstats.views.json_output import report_entry
 from ctxstats.views.session_screen import show_session
@@ -16,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from ctxstats.daemon.demo import record_sample
 
     report = record_sample()
@@ -24,7 +23,6 @@ def run(args: argparse.Namespace) -> int:
         print_json(sample=True, partial=False, **report_entry(report))
     else:
         _show(report, args.all)
-    return 0
 
 
 class _SampleScreen(Screen):
@@ -48,6 +46,6 @@ def _show(report: Report, every_signal: bool) -> None:
     screen.line()
     show_session(screen, report, short_id, every_signal=every_signal)
     screen.line()
-    if not Paths.from_environment().hook_script.exists():
+    if not is_recording():
         screen.next_step("Record your own sessions:", "ctx-stats install")
     screen.next_step("Work in Claude Code as usual, and at any time:", "ctx-stats show")

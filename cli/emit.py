@@ -11,7 +11,7 @@ from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon.emitting import emit_reports
 from ctxstats.events.report_checks import REPORT_TYPES, report_schema
 
-_EPILOG = f"""\
+EPILOG = f"""\
 from a script:
   echo '{{"plugin": "mine", "type": "search", "results": 3}}' | ctx-stats emit
 
@@ -24,7 +24,6 @@ exits 1. docs/plugins.md describes every field."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     # argparse would exit 2, which from a hook blocks the user's prompt or tool call.
     parser.error = _refuse  # type: ignore[method-assign]
     parser.add_argument(
@@ -42,14 +41,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--schema", action="store_true", help="print the JSON Schema of a report")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.schema:
         print(report_schema())
-        return 0
+        return
     text, source = read_input(args.file, "a report"), input_name(args.file)
     for warning in emit_reports(Paths.from_environment(), text, source, args.session):
         print(f"ctx-stats: {sanitize(warning)}", file=sys.stderr)
-    return 0
 
 
 def _refuse(message: str) -> NoReturn:

@@ -57,9 +57,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "runtime": "ctx-stats' own runtime",
     },
     "eval": {"corpus cases --analyzer ./analyze": ""},
-    "eval responses": {
-        "--prompts prompts --baseline off --guarded on --rubric r.toml": "",
-    },
+    "eval responses": {"--prompts prompts --baseline off --guarded on --rubric r.toml": ""},
     "eval collect": {"--prompts p.jsonl --plugin-dir plug --model opus --out a": ""},
     "eval judge": {
         "--dry-run": "all that would be sent",

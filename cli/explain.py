@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     signal, paths = find_signal(args.signal), Paths.from_environment()
     session = explanation = None
     with read_store(paths) as store:
@@ -35,9 +35,8 @@ def run(args: argparse.Namespace) -> int:
             explanation = explain_signal(store.db, session, signal, paths)
     if args.json:
         store.print_json(**explanation_json(signal, session, explanation, args.limit))
-        return 0
+        return
     screen = Screen()
     show_explanation(screen, signal, explanation, args.limit or _ON_SCREEN)
     if explanation:
         show_next_step(screen, signal, explanation)
-    return 0

@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_filters(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     kind = _checked_format(args)
     with read_store() as store:
         selection = _select(args, store.db)
@@ -48,7 +48,6 @@ def run(args: argparse.Namespace) -> int:
                 out.writelines(_json(selection, args.events, store.partial))
             else:
                 out.write((_html if kind == "html" else _markdown)(selection).encode())
-    return 0
 
 
 def _checked_format(args: argparse.Namespace) -> str:

@@ -24,17 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     forms.add_argument("--markdown", action="store_true", help="print the full reference")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.markdown:
         print(command_reference(), end="")
     elif not args.command:
         print(_command_list(args.all))
     elif args.command[0] in COMMANDS:
-        parser_of(args.command[0]).parse_args([*args.command[1:], "--help"])
+        parser_of(args.command[0], args.command[1:]).parse_args([*args.command[1:], "--help"])
     else:
-        parser = parser_of("help")
-        parser.exit(USAGE_ERROR, unknown_command(args.command[0], COMMANDS) + "\n")
-    return 0
+        parser_of("help").exit(USAGE_ERROR, unknown_command(args.command[0], COMMANDS) + "\n")
 
 
 def _command_list(in_full: bool) -> str:
@@ -69,7 +67,6 @@ def command_reference() -> str:
 
 
 def _markdown_blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]:
-    """Yield the Markdown blocks of a command, and then those of its actions."""
     yield f"{'###' if summary else '##'} {parser.prog}"
     sentences = dict.fromkeys([summary and as_sentence(summary), parser.description])
     yield " ".join(filter(None, sentences))

@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     upgrade_store(paths)
     result = import_logs(paths, args.paths, perform_with_progress)
@@ -49,7 +49,6 @@ def run(args: argparse.Namespace) -> int:
         )
     elif result.files:
         _print_summary(result, paths_named=bool(args.paths))
-    return 0
 
 
 def _print_summary(result: ImportResult, *, paths_named: bool) -> None:

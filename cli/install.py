@@ -2,63 +2,47 @@
 
 import argparse
 import os
-from pathlib import Path
 
-from ctxstats.cli.options import check_folder
+from ctxstats.cli.options import add_project_folder, check_folder
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, absolute_path
 from ctxstats.core.sanitize import sanitize
 from ctxstats.hooks.install.scope import Scope
 from ctxstats.installer.install import InstallOptions, install
 
+EPILOG = """\
+With neither --project nor --all-projects, a first install records every project,
+and a later one repairs what you chose before."""
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "With neither --project nor --all-projects, a first install records every project,\n"
-        "and a later one repairs what you chose before."
-    )
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--project",
-        nargs="?",
-        const=".",
-        metavar="FOLDER",
-        help="register the hooks for this project alone, in its .claude/settings.local.json",
+    add_project_folder(
+        choice, "register the hooks for this project alone, in its .claude/settings.local.json"
     )
-    choice.add_argument(
-        "--all-projects",
-        action="store_true",
-        help="record every project and read their past sessions, also after --project",
-    )
-    parser.add_argument(
-        "--statusline",
-        action="store_true",
-        help="also set up the status line; one that you have keeps working, above ours",
-    )
-    parser.add_argument(
-        "--mcp", action="store_true", help="also register the MCP server, for the agent to ask"
-    )
-    parser.add_argument(
-        "--dry-run", action="store_true", help="show the change to the settings, and make none"
-    )
+    for group, flag, text in (
+        (
+            choice,
+            "--all-projects",
+            "record every project and read past sessions, also after --project",
+        ),
+        (parser, "--statusline", "also set up the status line; yours keeps working, above ours"),
+        (parser, "--mcp", "also register the MCP server, for the agent to ask"),
+        (parser, "--dry-run", "show the change to the settings, and make none"),
+    ):
+        group.add_argument(flag, action="store_true", help=text)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     check_folder(args.project or ".", paths)
-    project = None if args.project is None else _existing_folder(args.project)
+    project = None if args.project is None else absolute_path(args.project)
+    if project and not project.is_dir():
+        raise UserError(f"{project} is not a folder. Give --project the project's folder.")
     options = InstallOptions(project, args.all_projects, args.statusline, args.mcp, args.dry_run)
     chosen = install(paths, options, report=print)
     if not args.dry_run and (project or not chosen.everywhere):
         _print_scope(chosen, is_repair=not project)
-    return 0
-
-
-def _existing_folder(given: str) -> Path:
-    project = absolute_path(given)
-    if not project.is_dir():
-        raise UserError(f"{project} is not a folder. Give --project the project's folder.")
-    return project
 
 
 def _print_scope(chosen: Scope, *, is_repair: bool) -> None:

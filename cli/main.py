@@ -3,10 +3,9 @@
 import gc
 import os
 import sys
-from importlib import import_module
 
 from ctxstats import __version__
-from ctxstats.core.install_info import scripts_are_stale
+from ctxstats.core.install_info import own_folders, scripts_are_stale
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
@@ -101,10 +100,7 @@ def _prepare_streams() -> None:
 
 
 def _discard_unwritable_output() -> None:
-    """Discard unwritten output, so that Python does not flush it again at exit.
-
-    That would print an error and change the exit code.
-    """
+    """Discard what can't be written, or Python's flush at exit would change the exit code."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -118,10 +114,11 @@ def _run(words: list[str], debug: bool) -> int:
         try:
             return _dispatch(words)
         finally:
-            # Flush even when argparse exits after printing help.
-            sys.stdout.flush()
+            sys.stdout.flush()  # Even when argparse exits after printing help.
     except (Exception, BaseExceptionGroup) as error:
-        _raise_if_interrupted(error)
+        for kind in (KeyboardInterrupt, BrokenPipeError):  # A task group may have wrapped it.
+            if BaseExceptionGroup("", [error]).subgroup(kind):
+                raise kind from error
         if debug or not isinstance(error, Exception):
             raise
         from ctxstats.queries.errors import error_message
@@ -131,40 +128,24 @@ def _run(words: list[str], debug: bool) -> int:
 
 
 def _restore_default_sigint() -> None:
-    """Let Ctrl-C kill the process from now on.
-
-    Python waits for threads and workers at exit, and would print a traceback there.
-    """
+    """Let Ctrl-C kill the process, with no traceback, while Python waits for threads at exit."""
     import signal
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _raise_if_interrupted(error: BaseException) -> None:
-    """Raise a Ctrl-C or a closed pipe on its own, even if a group of tasks has wrapped it."""
-    for kind in (KeyboardInterrupt, BrokenPipeError):
-        if BaseExceptionGroup("", [error]).subgroup(kind):
-            raise kind from error
-
-
-def parser_of(command: str) -> "Parser":
-    """Import a command's module, and return its parser."""
+def parser_of(command: str, words: list[str] | None = None) -> "Parser":
+    """Return a command's parser. Given `words`, it loads only the actions that they name."""
     from ctxstats.cli.parser import Parser
 
-    parser = Parser(
-        prog="ctx-stats" if command == "overview" else f"ctx-stats {command}",
-        description=as_sentence(COMMANDS.get(command, OVERVIEW)),
-    )
-    module = import_module(f".{command}{'_' if command == 'import' else ''}", __package__)
-    module.configure(parser)
-    if not hasattr(module, "ACTIONS"):
-        parser.set_defaults(run=module.run)
+    prog = "ctx-stats" if command == "overview" else f"ctx-stats {command}"
+    parser = Parser(prog=prog, description=as_sentence(COMMANDS.get(command, OVERVIEW)))
+    parser.load(f"{__package__}.{'import_' if command == 'import' else command}", words)
     return parser
 
 
 def _dispatch(words: list[str]) -> int:
-    """Find the command that the first word names, parse the rest, and run it."""
     first = words[0] if words else ""
     # `install` rewrites everything itself, and its dry run must change nothing.
     if first != "install" and scripts_are_stale():
@@ -178,12 +159,11 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if words == ["statusline"]:
         # It runs on every refresh of the client's screen, and argparse would double its time.
-        from ctxstats.core.paths import Paths
         from ctxstats.hooks.scripts import statusline
 
-        return statusline.main(str(Paths.from_environment().state))
+        return statusline.main(own_folders()[0])
     if first in COMMANDS:
-        parser = parser_of(first)
+        parser = parser_of(first, words[1:])
         prepare = parser.get_default("prepare")
         args = parser.parse_args(prepare(words[1:], parser) if prepare else words[1:])
     elif not first or first.startswith("-"):
@@ -193,7 +173,7 @@ def _dispatch(words: list[str]) -> int:
 
         print(unknown_command(first, COMMANDS), file=sys.stderr)
         return USAGE_ERROR
-    return int(args.run(args))
+    return args.run(args) or 0
 
 
 def as_sentence(summary: str) -> str:

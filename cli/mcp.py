@@ -7,17 +7,14 @@ import sys
 
 from ctxstats.cli.main import INTERRUPTED
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "docs/daily-use.md describes the tools."
+EPILOG = "docs/daily-use.md describes the tools."
 
 
-def run(_: argparse.Namespace) -> int:
+def run(_: argparse.Namespace) -> None:
     await_client("`ctx-stats install --mcp`")
     from ctxstats.mcp_server.server import Server
 
     Server().run("stdio")
-    return 0
 
 
 def await_client(registered_by: str) -> None:

@@ -3,13 +3,14 @@
 import argparse
 import re
 from contextlib import suppress
+from functools import partial
 from sqlite3 import Connection
 
 from ctxstats.cli.console import is_recording, upgrade_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.queries import projects, read_transaction
-from ctxstats.queries.scope import Scope, default_session, resolve_scope
+from ctxstats.queries.scope import default_session, resolve_scope
 from ctxstats.queries.sessions import find_session
 from ctxstats.queries.times import end_of, start_of
 from ctxstats.store.filters import Filters
@@ -26,18 +27,9 @@ def add_project(parser: argparse.ArgumentParser, text: str = _PROJECT) -> None:
 
 
 def add_filters(parser: argparse.ArgumentParser, project: str = _PROJECT) -> None:
-    parser.add_argument(
-        "--since",
-        type=start_of,
-        metavar="WHEN",
-        help='such as 12h, 7d, 6mo, "last week" or 2026-01',
-    )
-    parser.add_argument(
-        "--until",
-        type=end_of,
-        metavar="WHEN",
-        help="as for --since; includes all of a day, week or month",
-    )
+    add = partial(parser.add_argument, metavar="WHEN")
+    add("--since", type=start_of, help='such as 12h, 7d, 6mo, "last week" or 2026-01')
+    add("--until", type=end_of, help="as for --since; includes all of a day, week or month")
     add_project(parser, project)
 
 
@@ -50,6 +42,10 @@ def add_session(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_project_folder(parser: argparse._ActionsContainer, text: str) -> None:
+    parser.add_argument("--project", nargs="?", const=".", metavar="FOLDER", help=text)
+
+
 def add_limit(parser: argparse.ArgumentParser, text: str) -> None:
     parser.add_argument("--limit", "-n", type=_count, metavar="N", help=text)
 
@@ -60,20 +56,21 @@ def add_sides(group: argparse._ActionsContainer, flag: str, metavar: str, text: 
 
 
 def name(text: str) -> str:
-    """Parse an option's value as a name that is not blank."""
     if not text.strip():
         raise argparse.ArgumentTypeError("the name is empty")
     return text.strip()
 
 
 def dollars(text: str) -> float:
-    """Parse an option's value as a positive amount of dollars."""
     return _positive_up_to(1e9, text.removeprefix("$"), "an amount of dollars, such as 5 or 0.50")
 
 
 def seconds(text: str) -> float:
-    """Parse an option's value as a positive number of seconds."""
     return _positive_up_to(86_400, text, "a number of seconds up to a day, such as 120")
+
+
+def megabytes(text: str) -> float:
+    return _positive_up_to(1e9, text, "a number above zero")
 
 
 def _positive_up_to(limit: float, text: str, what: str) -> float:
@@ -91,7 +88,7 @@ def _count(text: str) -> int:
 
 def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
     """Return the filters that the options give, with a warning if the project is unknown."""
-    filters = resolve_scope(db, Scope(since=args.since, until=args.until, project=args.project))
+    filters = resolve_scope(db, args.project, args.since, args.until)
     if filters.projects == ():
         warn(f"No session is in '{args.project}'. {projects.LIST_PROJECTS_HINT}")
     return filters
@@ -115,16 +112,17 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
     """Return the session whose id starts with `prefix`, or else this project's latest."""
     if prefix:
         return named_sessions([prefix], args, db)[0]
-    if not (latest := default_session(db, filters_of(args, db), ".")):
+    latest, is_elsewhere = default_session(db, filters_of(args, db))
+    if not latest:
         hint = (
             "The next session with our hooks will be"
             if is_recording()
             else "`ctx-stats install` starts recording"
         )
         raise UserError(f"Nothing is recorded yet. {hint}, and `ctx-stats demo` shows a sample.")
-    if latest.is_elsewhere:
+    if is_elsewhere:
         warn("No session is in this project, so this is the latest of any.")
-    return latest.id
+    return latest
 
 
 def check_folder(word: str, paths: Paths, *, deletes: bool = False) -> None:

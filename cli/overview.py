@@ -4,13 +4,10 @@ import argparse
 import time
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import is_recording, new_screen, read_store, show_nothing
 from ctxstats.core.paths import Paths
 from ctxstats.queries.overview import current_overview
 from ctxstats.views.json_output import overview_json
-from ctxstats.views.listings import show_nothing
-from ctxstats.views.overview_screen import show_overview
-from ctxstats.views.terminal import Screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(since=None, until=None)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         filters = options.filters_of(args, store.db)
@@ -27,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             store.print_json(**overview_json(overview))
         elif overview.latest:
-            show_overview(Screen(), overview, overview.latest, store.short_id, is_recording())
+            from ctxstats.views.overview_screen import show_overview
+
+            show_overview(new_screen(), overview, overview.latest, store.short_id, is_recording())
         else:
-            show_nothing(Screen(), recording=is_recording(), filtered=filters.is_narrowed)
-    return 0
+            show_nothing(filters.is_narrowed)

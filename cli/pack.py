@@ -34,14 +34,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(form)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     task, paths = _task(args.task), Paths.from_environment()
     workspace = Workspace.at(Path.cwd(), paths, load_config(paths))
     with _progress() as on_progress:
         pack, budget, gaps = pack_for_task(workspace, task, args.strategy, args.budget, on_progress)
     if args.json:
         _print_json(pack, budget, workspace, gaps)
-        return 0
+        return
     for gap in gaps:
         warn(f"partial: {gap}.")
     if not args.text:
@@ -52,7 +52,6 @@ def run(args: argparse.Namespace) -> int:
         print(sanitize(pack.text))
     else:
         warn(f"no pack. {pack.reason}")
-    return 0
 
 
 def _task(words: list[str]) -> str:

@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -13,6 +14,7 @@ USAGE_ERROR = 2
 
 FILTERS = ("--since", "--until", "--project", "--machine", "--file")
 _FLAGS_OF_MAIN = ("--debug", "--version")
+_formatter = partial(argparse.RawDescriptionHelpFormatter, max_help_position=26)
 
 
 class _Store(argparse.Action):
@@ -37,13 +39,31 @@ class Parser(argparse.ArgumentParser):
     """A parser that ends its help with examples, and guesses what a mistyped word meant."""
 
     def __init__(self, **options: Any) -> None:  # noqa: ANN401 - argparse passes them on
-        # An abbreviation would stop working when a later version adds a flag.
-        super().__init__(**options, allow_abbrev=False, formatter_class=_formatter)
+        # An abbreviation would stop working when a later version adds a flag. The width is fixed
+        # until help is printed, since argparse imports the slow `shutil` to find it.
+        formatter = partial(_formatter, width=80)
+        super().__init__(**options, allow_abbrev=False, formatter_class=formatter)
         self.register("action", None, _Store)
+
+    def load(self, module_name: str, words: list[str] | None) -> None:
+        """Add a command's options or, for a package, its actions. See `main.parser_of`."""
+        module = import_module(module_name)
+        if summaries := getattr(module, "ACTIONS", None):
+            actions = self.add_subparsers(dest="action", required=True)
+            for name, summary in summaries.items():
+                action = actions.add_parser(name, help=summary)
+                if words is None or name in words:
+                    action.load(f"{module_name}.{name}", words)
+            return
+        self.epilog = getattr(module, "EPILOG", None)
+        if hasattr(module, "configure"):
+            module.configure(self)
+        self.set_defaults(run=module.run, refuse=self.error)
 
     def format_help(self, *args: Any, **options: Any) -> str:  # noqa: ANN401 - some since 3.15
         from ctxstats.cli.examples import examples_of
 
+        self.formatter_class = _formatter
         examples = "".join(f"  {line}\n" for line in examples_of(self.prog))
         return super().format_help(*args, **options) + (examples and f"\nexamples:\n{examples}")
 
@@ -72,18 +92,6 @@ class Parser(argparse.ArgumentParser):
             self.error(_wrong_choice(action, str(value)))
 
 
-def add_actions(
-    parser: argparse.ArgumentParser, package: str, summaries: Mapping[str, str]
-) -> None:
-    """Add an action for each summary, from the module of that name in `package`."""
-    actions = parser.add_subparsers(dest="action", required=True)
-    for name, summary in summaries.items():
-        module = import_module(f".{name}", package)
-        action = actions.add_parser(name, help=summary)
-        module.configure(action)
-        action.set_defaults(run=module.run)
-
-
 def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argparse.ArgumentParser]]:
     """Return the summary and the parser of each of a command's actions, by name."""
     return {
@@ -94,12 +102,7 @@ def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argpar
     }
 
 
-def _formatter(prog: str) -> argparse.HelpFormatter:
-    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=26)
-
-
 def usage_error(prog: str, message: str) -> str:
-    """Return the whole message for a wrong command line."""
     ending = "" if message.endswith((".", "?")) else "."
     return sanitize(f"{prog}: {message}{ending}\nSee `{prog} --help`.")
 
@@ -109,7 +112,6 @@ def unknown_command(typed: str, commands: Iterable[str]) -> str:
 
 
 def _unrecognized(words: list[str], flags: Iterable[str]) -> str:
-    """Return the message for words that no option or argument took."""
     flag = next((word.partition("=")[0] for word in words if word.startswith("-")), None)
     if flag is None:
         return f"one argument too many: {words[0]!r}"

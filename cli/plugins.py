@@ -3,10 +3,9 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import read_store, show_nothing
 from ctxstats.queries.plugins import plugin_costs
 from ctxstats.views.json_output import lower_bound_entry
-from ctxstats.views.listings import show_nothing
 from ctxstats.views.plugins_screen import bill_sentence, show_bills
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
@@ -20,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with read_store() as store:
         filters = options.filters_of(args, store.db)
         costs = plugin_costs(store.db, filters)
@@ -38,5 +37,4 @@ def run(args: argparse.Namespace) -> int:
     elif costs.sessions:
         show_bills(Screen(), costs.bills, costs.spent, args.limit or _ON_SCREEN)
     else:
-        show_nothing(Screen(), recording=is_recording(), filtered=filters.is_narrowed)
-    return 0
+        show_nothing(filters.is_narrowed)

@@ -35,13 +35,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     if args.action:
         _update(paths, args.source, as_json=args.json)
     else:
         _list(paths, as_json=args.json)
-    return 0
 
 
 def _list(paths: Paths, *, as_json: bool) -> None:

@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import new_screen, read_store, show_nothing
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.daemon import project_choices
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     new.add_argument("--reset", action="store_true", help="label it after its folder again")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths, message = Paths.from_environment(), None
     project_choices.check_choices(paths)
     if args.action:
@@ -45,15 +45,12 @@ def run(args: argparse.Namespace) -> int:
         store.print_json(**projects_json(listed))
     elif message is not None:
         print(sanitize(message))
-    else:
-        from ctxstats.views.listings import show_nothing, show_projects
-        from ctxstats.views.terminal import Screen
+    elif listed:
+        from ctxstats.views.listings import show_projects
 
-        if listed:
-            show_projects(Screen(), listed)
-        else:
-            show_nothing(Screen(), recording=is_recording())
-    return 0
+        show_projects(new_screen(), listed)
+    else:
+        show_nothing()
 
 
 def _change(args: argparse.Namespace) -> project_choices.Change:

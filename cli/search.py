@@ -6,13 +6,14 @@ import time
 from typing import get_args
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import new_screen, read_store, show_nothing
 from ctxstats.queries.search import SearchRequest, TextKind, search
 from ctxstats.queries.sessions import count_sessions
 from ctxstats.views.json_output import search_json
 
 _KINDS = get_args(TextKind)
 _DEFAULT_LIMIT = 20
+EPILOG = "To search for one of these options, put -- first:  ctx-stats search -- --json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,14 +24,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_limit(parser, f"at most this many hits (default: {_DEFAULT_LIMIT})")
     options.add_json(parser)
     parser.set_defaults(prepare=_dashes_as_text)
-    parser.epilog = "To search for one of these options, put -- first:  ctx-stats search -- --json"
 
 
 def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[str]:
-    """Make words such as `--force` and `-rf` search text, where argparse would see options.
-
-    It takes any word with a space in it for text, so each gets a leading one.
-    """
+    """Put a space before words such as `--force`, which makes argparse take them for text."""
 
     def is_option(word: str) -> bool:
         name = "-n" if re.fullmatch(r"-n\d+", word) else word.partition("=")[0]
@@ -39,21 +36,17 @@ def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[s
     return [f" {word}" if word.startswith("-") and not is_option(word) else word for word in words]
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     text = " ".join(word.strip() for word in args.text)
     request = SearchRequest(text, args.limit or _DEFAULT_LIMIT, tuple(args.kind or ()), args.file)
     with read_store() as store:
         results = search(store.db, options.filters_of(args, store.db), request, time.time())
         if args.json:
             store.print_json(**search_json(results))
-            return 0
+        elif results.hits or count_sessions(store.db):
+            from ctxstats.views.listings import show_search
 
-        from ctxstats.views.listings import show_nothing, show_search
-        from ctxstats.views.terminal import Screen
-
-        if results.hits or count_sessions(store.db):
             narrow = "Raise --limit, or narrow the search."
-            show_search(Screen(), text, results, store.short_id, narrow)
+            show_search(new_screen(), text, results, store.short_id, narrow)
         else:
-            show_nothing(Screen(), recording=is_recording())
-    return 0
+            show_nothing()

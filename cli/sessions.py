@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import new_screen, read_store, show_nothing
 from ctxstats.queries.sessions import session_page
 from ctxstats.views.json_output import session_entry
 
@@ -16,19 +16,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with read_store() as store:
         filters = options.filters_of(args, store.db)
         page = session_page(store.db, filters, args.limit or (None if args.json else _ON_SCREEN))
         if args.json:
             store.print_json(sessions=[session_entry(session) for session in page.sessions])
-            return 0
+        elif page.sessions:
+            from ctxstats.views.listings import show_sessions
 
-        from ctxstats.views.listings import show_nothing, show_sessions
-        from ctxstats.views.terminal import Screen
-
-        if page.sessions:
-            show_sessions(Screen(), page.sessions, page.total, store.short_id)
+            show_sessions(new_screen(), page.sessions, page.total, store.short_id)
         else:
-            show_nothing(Screen(), recording=is_recording(), filtered=filters.is_narrowed)
-    return 0
+            show_nothing(filters.is_narrowed)

@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.console import read_store
+from ctxstats.cli.console import new_screen, read_store
 from ctxstats.queries.sessions import session_detail
 from ctxstats.views.json_output import report_entry
 
@@ -18,20 +18,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with read_store() as store:
-        detail = session_detail(store.db, options.chosen_session(args.session, args, store.db))
+        session = options.chosen_session(args.session, args, store.db)
+        report, short_id = session_detail(store.db, session)
     if args.json:
-        store.print_json(**report_entry(detail.report))
-        return 0
+        store.print_json(**report_entry(report))
+        return
 
     from ctxstats.views.session_screen import show_cost, show_losses, show_session
-    from ctxstats.views.terminal import Screen
 
     if args.cost:
-        show_cost(Screen(), detail.report)
+        show_cost(new_screen(), report)
     elif args.lost:
-        show_losses(Screen(), detail.report.signals.get("runtime.compaction_losses"))
+        show_losses(new_screen(), report.signals.get("runtime.compaction_losses"))
     else:
-        show_session(Screen(), detail.report, detail.short_id, every_signal=args.all)
-    return 0
+        show_session(new_screen(), report, short_id, every_signal=args.all)

@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json
+from ctxstats.cli.console import new_screen, print_json
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.views.json_output import signal_entry
 
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(formats)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if args.json:
         entries = [
             signal_entry(each) | {"section": name}
@@ -22,15 +22,11 @@ def run(args: argparse.Namespace) -> int:
             for each in signals
         ]
         print_json(signals=entries)
-        return 0
-    if args.markdown:
+    elif args.markdown:
         from ctxstats.views.markdown import signal_reference
 
         print(signal_reference(), end="")
-        return 0
+    else:
+        from ctxstats.views.listings import show_signals
 
-    from ctxstats.views.listings import show_signals
-    from ctxstats.views.terminal import Screen
-
-    show_signals(Screen(), SECTIONS)
-    return 0
+        show_signals(new_screen(), SECTIONS)

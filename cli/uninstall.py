@@ -5,7 +5,7 @@ import sys
 
 from ctxstats.cli import deleting
 from ctxstats.cli.console import warn
-from ctxstats.cli.options import check_folder
+from ctxstats.cli.options import add_project_folder, check_folder
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, absolute_path
 from ctxstats.installer.purge import describe_data
@@ -19,18 +19,12 @@ _TOMBSTONES_PENDING = (
 
 def configure(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument(
-        "--project",
-        nargs="?",
-        const=".",
-        metavar="FOLDER",
-        help="take the hooks out of only this project's settings",
-    )
+    add_project_folder(choice, "take the hooks out of only this project's settings")
     choice.add_argument("--purge", action="store_true", help="also delete all recorded data")
     deleting.add_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     uninstaller = Uninstaller(paths, report=print, warn=warn)
     if args.project is not None:
@@ -42,7 +36,6 @@ def run(args: argparse.Namespace) -> int:
             uninstaller.remove_project(project)
     elif not (args.purge or args.dry_run) or _confirm(args, paths, uninstaller):
         uninstaller.remove_everywhere(purge=args.purge)
-    return 0
 
 
 def _confirm(args: argparse.Namespace, paths: Paths, uninstaller: Uninstaller) -> bool:

@@ -3,9 +3,10 @@
 import argparse
 import sys
 import time
+from typing import Any
 
 from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, read_store
+from ctxstats.cli.console import new_screen, read_store, show_nothing
 from ctxstats.queries import spending
 from ctxstats.signals.totals import ToolUsage, Totals
 from ctxstats.views.json_output import usage_json
@@ -26,34 +27,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(formats)
 
 
-def run(args: argparse.Namespace) -> int:
-    now = time.time()
+def run(args: argparse.Namespace) -> None:
     with read_store() as store:
-        filters = options.filters_of(args, store.db)
-        usage = spending.usage_report(store.db, filters, args.by, now)
+        filters, now = options.filters_of(args, store.db), time.time()
         if args.csv:
-            _print_csv(usage, args.limit)
-            return 0
+            rows = spending.usage_rows(store.db, filters, args.by)
+            print_csv(args, rows, ("key", "title") if args.by == "session" else ("key",))
+            return
+        usage = spending.usage_report(store.db, filters, args.by, now)
         if args.json:
             store.print_json(**usage_json(usage, args.limit))
-            return 0
+            return
 
-        from ctxstats.views.listings import show_nothing
-        from ctxstats.views.terminal import Screen
         from ctxstats.views.usage_screen import show_limits, show_usage
 
-        screen = Screen()
         if usage.is_empty:
-            show_nothing(screen, recording=is_recording(), filtered=filters.is_narrowed)
-            show_limits(screen, usage.limits, now)
+            show_nothing(filters.is_narrowed)
+            show_limits(new_screen(), usage.limits, now)
         else:
-            show_usage(screen, usage, args.limit or _ON_SCREEN, store.short_id, now)
-    return 0
+            show_usage(new_screen(), usage, args.limit or _ON_SCREEN, store.short_id, now)
 
 
-def _print_csv(usage: spending.UsageReport, limit: int | None) -> None:
+def print_csv(args: argparse.Namespace, rows: list[Any], keys: tuple[str, ...]) -> None:
     from ctxstats.views.table_files import as_csv
 
-    keys = ("key", "title") if usage.by == "session" else ("key",)
-    fields = ToolUsage.__struct_fields__ if usage.by == "tool" else keys + Totals.__struct_fields__
-    sys.stdout.buffer.write(as_csv(fields, usage.leading(limit)))
+    fields = ToolUsage.__struct_fields__ if args.by == "tool" else keys + Totals.__struct_fields__
+    sys.stdout.buffer.write(as_csv(fields, spending.leading_rows(rows, args.by, args.limit)))

@@ -13,7 +13,8 @@ from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon.client import CurrentStore, open_store
 from ctxstats.mcp_server.quoting import quote_name, quote_text
 from ctxstats.queries.errors import Listing, NotFoundError, error_message
-from ctxstats.queries.scope import Scope, resolve_scope
+from ctxstats.queries.projects import as_path
+from ctxstats.queries.scope import resolve_scope
 from ctxstats.queries.sessions import find_session, latest_session, session_of_call
 from ctxstats.queries.times import start_of
 from ctxstats.signals.projects import EVERY_PROJECT
@@ -43,16 +44,16 @@ class ToolCall:
 
     def filters(self, project: str = "", since: str = "") -> Filters:
         """Return the filters for a tool's arguments. By default they cover the client's project."""
-        start, here = start_of(since) if since else None, None
+        start = start_of(since) if since else None
         if not project:
             here = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
             self.notes.append(
                 f'Covers only {quote_name(here)}; project="all" covers every project.'
             )
-        name = None if project in ("", EVERY_PROJECT) else project
-        filters = resolve_scope(self.db, Scope(since=start, project=name, folder=here))
-        if name and not filters.projects:
-            raise UserError(f"No session is in '{name[:200]}'. Try project=\"all\".")
+            return resolve_scope(self.db, as_path(here), start)
+        filters = resolve_scope(self.db, None if project == EVERY_PROJECT else project, start)
+        if filters.projects == ():
+            raise UserError(f"No session is in '{project[:200]}'. Try project=\"all\".")
         return filters
 
     def session(self, prefix: str) -> str:

@@ -10,7 +10,7 @@ from ctxstats.mcp_server.tool_call import tool_call
 from ctxstats.queries.explain import explain_signal, find_signal
 from ctxstats.queries.search import SearchRequest, TextKind, search
 from ctxstats.queries.sessions import session_detail, session_page
-from ctxstats.queries.spending import PERIODS, Grouping, usage_report
+from ctxstats.queries.spending import PERIODS, Grouping, totals, usage_rows
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.views.cost_text import lower_bound_note
@@ -32,7 +32,7 @@ def session_report(
 ) -> results.SessionReport:
     """A session's cost, context size, findings and signals. ~ marks an estimate."""
     with tool_call(None if session else _call_id(context)) as call:
-        report = session_detail(call.db, call.session(session)).report
+        report, _ = session_detail(call.db, call.session(session))
     findings = report.details.findings
     call.note_left_out(len(findings), _MAX_FINDINGS, "findings")
     call.notes += lower_bound_note(reasons_of([report.session.gaps]), count=False)
@@ -90,19 +90,18 @@ def usage_totals(
 ) -> results.Usage:
     """Tokens and dollars at API prices: the latest periods or the costliest rows."""
     with tool_call() as call:
-        usage = usage_report(call.db, call.filters(project, since), by, time.time())
-    totals, groups = usage.totals, usage.rows[::-1] if by in PERIODS else usage.rows
-    rows: list[results.Spend] | list[results.ToolSpend]
-    if by == "tool":
-        rows = [results.ToolSpend.of(row) for row in usage.tools]
-    else:
-        rows = [results.Spend.of(row.key, row) for row in groups]
-    call.note_left_out(len(rows), limit, "rows")
-    call.notes += lower_bound_note(totals.lower_bound_reasons)
-    if totals.unpriced_tokens:
-        call.notes.append(f"The dollars leave out {totals.unpriced_tokens:,} unpriced tokens.")
-    total = results.Spend.of("total", totals)
-    return results.Usage(notes=call.notes, totals=total, rows=rows[:limit])
+        filters = call.filters(project, since)
+        total, groups = totals(call.db, filters), usage_rows(call.db, filters, by)
+    call.note_left_out(len(groups), limit, "rows")
+    call.notes += lower_bound_note(total.lower_bound_reasons)
+    if total.unpriced_tokens:
+        call.notes.append(f"The dollars leave out {total.unpriced_tokens:,} unpriced tokens.")
+    shown = (groups[::-1] if by in PERIODS else groups)[:limit]
+    rows: list[Any] = [
+        results.ToolSpend.of(row) if by == "tool" else results.Spend.of(row.key, row)
+        for row in shown
+    ]
+    return results.Usage(notes=call.notes, totals=results.Spend.of("total", total), rows=rows)
 
 
 def search_history(

@@ -17,13 +17,13 @@ from ctxstats.events.types import HookRun, Outcome
 from ctxstats.queries import live_calls, read_transaction
 from ctxstats.queries.limits import current_limits
 from ctxstats.queries.projects import has_own_project
-from ctxstats.queries.scope import Scope, resolve_scope
+from ctxstats.queries.scope import resolve_scope
 from ctxstats.queries.sessions import latest_session, list_sessions, running_sessions, short_id
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.store.filters import Filters
-from ctxstats.store.lifecycle import change_marker
+from ctxstats.store.lifecycle import ChangeMarker, change_marker
 from ctxstats.store.sessions import load_report, load_text
 from msgspec import Struct
 from msgspec.structs import replace
@@ -95,11 +95,8 @@ class Board(Struct, frozen=True, kw_only=True):
 
 
 class _CachedSession(NamedTuple):
-    """What was last read of a session."""
-
-    marker: tuple[int, ...]
-    number: int
-    revision: int
+    marker: ChangeMarker
+    has_full_log: bool
     report: Report
     calls: list[BoardCall]
     findings: list[BoardFinding]
@@ -172,7 +169,7 @@ class BoardReader:
         """
         if self._project is None or (self._has_own_project and latest_session(db, self._filters)):
             return
-        self._filters = resolve_scope(db, Scope(project=self._project))
+        self._filters = resolve_scope(db, self._project)
         self._has_own_project = has_own_project(db, self._project)
 
     def _limits(self, db: Db, now: float) -> list[Limit]:
@@ -194,9 +191,14 @@ class BoardReader:
         marker, cached = change_marker(db, session), self._cache.get(session)
         if cached and cached.marker == marker:
             return cached
-        report, (number, revision, *_) = load_report(db, session), marker
+        report, number = load_report(db, session), marker.number
+        is_full = live_calls.has_full_log(db, number)
         ids = live_calls.call_ids_after(db, number, self._last_event) if self._board else set()
-        if cached is None or self._must_reload(db, cached, revision, report):
+        if (
+            cached is None
+            or is_full != cached.has_full_log
+            or self._lost_events(db, cached, marker, report)
+        ):
             ids |= live_calls.latest_call_ids(db, number, _KEPT_CALLS)
             earlier, rewrites, new_rewrites = [], {}, live_calls.load_rewrites(db, number, None)
         else:
@@ -211,14 +213,14 @@ class BoardReader:
         calls += [_board_call(db, report.session, call) for call in loaded]
         calls.sort(key=lambda call: (call.at, call.id))
         findings = _board_findings(report, cached, now)
-        return _CachedSession(marker, number, revision, report, calls, findings, rewrites)
+        return _CachedSession(marker, is_full, report, calls, findings, rewrites)
 
-    def _must_reload(self, db: Db, cached: _CachedSession, revision: int, report: Report) -> bool:
+    def _lost_events(self, db: Db, old: _CachedSession, new: ChangeMarker, report: Report) -> bool:
         """Return whether events were deleted, which frees their numbers, or changed their owner."""
         return (
             live_calls.last_event(db) < self._last_event
-            or revision < cached.revision
-            or report.session.tool_calls < cached.report.session.tool_calls
+            or new.revision < old.marker.revision
+            or report.session.tool_calls < old.report.session.tool_calls
         )
 
 
@@ -280,4 +282,4 @@ def _burn_rate(db: Db, cached: _CachedSession, now: float) -> float | None:
     seconds = min(now - (session.started_at or now), _BURN_SECONDS)
     if session.cost_usd is None or seconds < _MIN_BURN_SECONDS:
         return None
-    return live_calls.spent_since(db, cached.number, now - _BURN_SECONDS) * 3600 / seconds
+    return live_calls.spent_since(db, cached.marker.number, now - _BURN_SECONDS) * 3600 / seconds

@@ -6,14 +6,9 @@ Calls are read from the event log, since the table `calls` lags until the sessio
 from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 
-from ctxstats.events.types import (
-    CallFinished,
-    CallStarted,
-    HookRun,
-    TaskUpdate,
-    ToolResult,
-    ToolUse,
-)
+from ctxstats.events import types
+from ctxstats.events.precedence import FULL_LOG_ID, is_full_log, is_provisional
+from ctxstats.events.types import HookRun, TaskUpdate
 from ctxstats.signals.records import Call
 from ctxstats.store.rows import SESSION_EVENTS, decode_events
 
@@ -22,10 +17,10 @@ _IS_TASK_EVENT = "kind = 'task_update' AND id BETWEEN ?2 || ':' AND ?2 || ';'"
 _IS_REWRITE = "kind = 'hook_run' AND json_extract(facts, '$.rewrote_to') != ''"
 _EVENTS_PER_CALL = 4
 _FIELD_OF_EVENT = {
-    CallStarted: "started",
-    CallFinished: "finished",
-    ToolUse: "use",
-    ToolResult: "result",
+    types.CallStarted: "started",
+    types.CallFinished: "finished",
+    types.ToolUse: "use",
+    types.ToolResult: "result",
 }
 
 
@@ -33,6 +28,13 @@ def last_event(db: Connection) -> int:
     """Return the number of the latest event in the log."""
     number: int = db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0]
     return number
+
+
+def has_full_log(db: Connection, session: int) -> bool:
+    rows = db.execute(
+        f"{SESSION_EVENTS} AND kind = 'whereabouts' AND id = ?", (session, FULL_LOG_ID)
+    )
+    return any(map(is_full_log, decode_events(rows)[0]))
 
 
 def latest_call_ids(db: Connection, session: int, count: int) -> set[str]:
@@ -68,16 +70,17 @@ def load_rewrites(db: Connection, session: int, after: int | None) -> list[HookR
 def load_calls(
     db: Connection, session: int, ids: Iterable[str], rewrites: Mapping[str, tuple[HookRun, ...]]
 ) -> list[Call]:
-    """Return these calls, except those that the session only copied from another.
+    """Return these calls, except those that are another session's or that a full log replaced.
 
     `Call.merge` decides each one's outcome, as it does for the signals. For that it needs
     `rewrites`: the hook runs that rewrote a command, by the id of their call.
     """
-    calls = []
+    calls, is_full = [], has_full_log(db, session)
     for call in map(Call, ids):
         rows = db.execute(f"{SESSION_EVENTS} AND {_IS_CALL_EVENT} AND id = ?", (session, call.id))
         for event in decode_events(rows)[0]:
-            setattr(call, _FIELD_OF_EVENT[type(event)], event)
+            if not (is_full and is_provisional(event)):
+                setattr(call, _FIELD_OF_EVENT[type(event)], event)
         if call.task:
             rows = db.execute(f"{SESSION_EVENTS} AND {_IS_TASK_EVENT}", (session, call.task))
             call.updates = [e for e in decode_events(rows)[0] if isinstance(e, TaskUpdate)]

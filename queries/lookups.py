@@ -5,7 +5,7 @@ import time
 from ctxstats.core.paths import Paths
 from ctxstats.queries import read_transaction
 from ctxstats.queries.explain import Explanation, explain_signal
-from ctxstats.queries.scope import Scope, resolve_scope
+from ctxstats.queries.scope import resolve_scope
 from ctxstats.queries.search import SearchRequest, SearchResults, search
 from ctxstats.queries.sessions import find_session, short_id
 from ctxstats.signals.declare import Signal
@@ -15,14 +15,11 @@ _MAX_HITS = 40
 
 
 class Lookups:
-    """Opens the store for each question, so that the screen can ask from any thread.
-
-    A question raises `UserError` for what it can't find.
-    """
+    """Opens the store for each question, so that the screen can ask from any thread."""
 
     def __init__(self, paths: Paths, project: str | None = None) -> None:
         self._paths = paths
-        self._scope = Scope(project=project)
+        self._project = project
 
     def text(self, session: str, key: str) -> str | None:
         with read_transaction(self._paths) as db:
@@ -35,7 +32,7 @@ class Lookups:
     def search(self, text: str) -> SearchResults:
         with read_transaction(self._paths) as db:
             request = SearchRequest(text, limit=_MAX_HITS)
-            return search(db, resolve_scope(db, self._scope), request, time.time())
+            return search(db, resolve_scope(db, self._project), request, time.time())
 
     def short_id(self, session: str) -> str:
         with read_transaction(self._paths) as db:

@@ -49,11 +49,6 @@ class SessionPage(Struct):
     """How many sessions match, including those beyond the limit."""
 
 
-class SessionDetail(Struct):
-    report: Report
-    short_id: str
-
-
 def session_page(db: Connection, filters: Filters, limit: int | None) -> SessionPage:
     """Return the most recently active sessions, and how many match in all."""
     sessions = list_sessions(db, filters, limit)
@@ -61,9 +56,9 @@ def session_page(db: Connection, filters: Filters, limit: int | None) -> Session
     return SessionPage(sessions, count_sessions(db, filters) if is_cut else len(sessions))
 
 
-def session_detail(db: Connection, session: str) -> SessionDetail:
-    """Return one session's figures, signals and findings."""
-    return SessionDetail(load_report(db, session), short_id(db, session))
+def session_detail(db: Connection, session: str) -> tuple[Report, str]:
+    """Return a session's figures, signals and findings, and its short id."""
+    return load_report(db, session), short_id(db, session)
 
 
 def list_sessions(db: Connection, filters: Filters, limit: int | None = None) -> list[Overview]:

@@ -76,6 +76,11 @@ def usage_report(db: Connection, filters: Filters, by: Grouping, now: float) -> 
     )
 
 
+def usage_rows(db: Connection, filters: Filters, by: Grouping) -> list[Any]:
+    """Return only the groups of a report."""
+    return usage_by_tool(db, filters) if by == "tool" else usage_by(db, filters, by)
+
+
 def leading_rows(rows: list[Row], grouping: str, limit: int | None) -> list[Row]:
     """Return the latest periods or the costliest other rows. With no limit, return them all."""
     return rows[-limit:] if limit and grouping in PERIODS else rows[:limit]

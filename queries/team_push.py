@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ctxstats.signals.report import CallRow, GapRow, RequestRow
 from ctxstats.store.filters import Filters
-from ctxstats.store.lifecycle import IS_STALE
+from ctxstats.store.lifecycle import FINAL_VERSION
 
 
 class PushCandidate(NamedTuple):
@@ -21,12 +21,9 @@ def push_candidates(db: Connection, filters: Filters) -> list[PushCandidate]:
     """Return the sessions that have readings and whose project is known, the oldest first."""
     where, values = filters.where_sessions()
     rows = db.execute(
-        "SELECT id, project, last_at, state IS 'ended', "
-        f"CASE WHEN NOT {IS_STALE} "
-        "THEN printf('%d %d %f %f %s', number, revision, last_at, cost_usd, gaps) END "
+        f"SELECT id, project, last_at, state IS 'ended', {FINAL_VERSION} "
         f"FROM sessions s WHERE {where} AND number IN (SELECT session FROM readings) "
-        "AND (project_label NOTNULL OR project ISNULL) "
-        "ORDER BY last_at, id",
+        "AND (project_label NOTNULL OR project ISNULL) ORDER BY last_at, id",
         values,
     )
     return list(map(PushCandidate._make, rows))

@@ -1,8 +1,4 @@
-"""`ctx-stats bench`: controlled experiments. Each action is a module of this package."""
-
-import argparse
-
-from ctxstats.cli.parser import add_actions
+"""`ctx-stats bench`: controlled experiments."""
 
 ACTIONS = {
     "init": "write a commented suite for this repository",
@@ -10,7 +6,3 @@ ACTIONS = {
     "report": "a benchmark's verdicts, with an interval plot for each arm",
     "trial": "start Claude Code with a plugin on or off by a coin toss",
 }
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_actions(parser, __name__, ACTIONS)

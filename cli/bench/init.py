@@ -4,11 +4,13 @@ import argparse
 import shlex
 from pathlib import Path
 
+from ctxstats.cli.console import new_screen
 from ctxstats.core.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "file",
         nargs="?",
         type=Path,
@@ -18,10 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from ctxstats.bench.repository import GitError, repository_root
     from ctxstats.bench.suite import starter_suite
-    from ctxstats.views.terminal import Screen
 
     try:
         repo = repository_root(Path.cwd())
@@ -33,7 +34,6 @@ def run(args: argparse.Namespace) -> int:
             file.write(starter_suite(repo, args.file))
     except FileExistsError as error:
         raise UserError(f"{args.file} exists, and is left as it is. Name another file.") from error
-    screen = Screen()
+    screen = new_screen()
     screen.line(f"Wrote {args.file}. Give its task a prompt, and a gate that fails today.")
     screen.next_step("Then", f"ctx-stats bench run {shlex.quote(str(args.file))} --rehearse")
-    return 0

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ctxstats.cli.console import new_screen
 from ctxstats.cli.options import dollars
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError
@@ -26,12 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from ctxstats.bench.result_files import load_aggregate
     from ctxstats.views.bench.content import SHARING_NOTE
     from ctxstats.views.bench.formats import report_document, show_aggregate
     from ctxstats.views.bench.shareable import shareable_aggregate
-    from ctxstats.views.terminal import Screen
 
     kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
     if kind == "text" and args.output:
@@ -43,9 +43,8 @@ def run(args: argparse.Namespace) -> int:
         page = report_document(aggregate, kind, shared=args.share, monthly_spend=args.monthly_spend)
         with open_output(args) as out:
             out.write(page)
-        return 0
-    screen = Screen()
+        return
+    screen = new_screen()
     show_aggregate(screen, aggregate, args.monthly_spend)
     if args.share:
         screen.note(SHARING_NOTE)
-    return 0

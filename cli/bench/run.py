@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.cli.console import new_screen, print_json, read_store, warn
 from ctxstats.cli.options import dollars
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
@@ -18,14 +18,13 @@ if TYPE_CHECKING:
     from ctxstats.bench.runner import Runner, RunProgress
     from ctxstats.bench.suite import Suite, Task
 
-_EPILOG = """\
+EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
 the suite's set-ups, gates and plugins, and the repository's own hooks all run
 commands as you. The same command again resumes where it stopped."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("suite", type=Path, metavar="SUITE", help="a file such as `bench init` writes")
     add("--out", type=Path, metavar="DIR", help="for the results: a new folder, or one to resume")
@@ -34,7 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     free("--dry-run", action="store_true", help="show the plan and likely spend; run nothing")
     free("--rehearse", action="store_true", help="run each set-up and gate, with no model")
     options.add_json(parser)
-    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -56,7 +54,6 @@ def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
     from ctxstats.bench.forecast import check_worth_running, inspect_suite, make_plan
     from ctxstats.bench.screens import show_plan
     from ctxstats.stats.arms import MEASURES
-    from ctxstats.views.terminal import Screen
 
     check_worth_running(suite, args.max_cost)
     try:
@@ -74,7 +71,7 @@ def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
         content = asdict(plan) | {"measure": MEASURES[suite.measure]}
         print_json(**content, spent_usd=spent, lower_bound=lower_bound, max_cost_usd=args.max_cost)
     else:
-        show_plan(Screen(), plan, spent, lower_bound, args.max_cost)
+        show_plan(new_screen(), plan, spent, lower_bound, args.max_cost)
     return 0
 
 
@@ -83,9 +80,8 @@ def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
     from ctxstats.bench.suite_checks import SuiteError
     from ctxstats.bench.testbed import Testbed
     from ctxstats.bench.workspace import workspace
-    from ctxstats.views.terminal import Screen
 
-    screen, rehearsals, problems = Screen(), [], {}
+    screen, rehearsals, problems = new_screen(), [], {}
     with workspace() as scratch:
         testbed = Testbed(suite, scratch, exclude=(args.suite, args.out))
         for warning in testbed.warnings:
@@ -112,7 +108,6 @@ def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
 def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
     from ctxstats.bench.runner import StoppedError, open_runner
     from ctxstats.bench.screens import show_result
-    from ctxstats.views.terminal import Screen
 
     stop = None
     with open_runner(suite, args.suite, args.out, args.max_cost, _ProgressPrinter()) as runner:
@@ -131,7 +126,7 @@ def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
         print_json(**msgspec.to_builtins(aggregate))
     else:
         _say("")
-        show_result(Screen(), aggregate, runner.experiment)
+        show_result(new_screen(), aggregate, runner.experiment)
         sys.stdout.flush()
     return _report_ending(runner, stop, has_pairs=any(a.pairs for a in aggregate.arms.values()))
 

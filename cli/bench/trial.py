@@ -14,21 +14,20 @@ if TYPE_CHECKING:
     from ctxstats.bench.trial import ClientArguments
     from ctxstats.queries.trials import Assignment
 
-_EPILOG = """\
+EPILOG = """\
 Use it in place of `claude`. The side is not shown, so that it can't sway you.
 A session resumed through it, by its id or with --continue, keeps its side.
 `ctx-stats compare --trial PLUGIN` gives the result so far."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     parser.add_argument("plugin", metavar="PLUGIN", help="an installed plugin's name, or `runtime`")
     parser.add_argument(
         "words", nargs=argparse.REMAINDER, metavar="-- ARGS", help="passed on to Claude Code"
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from ctxstats.bench.trial import find_plugin, prepare_launch, read_arguments
     from ctxstats.clients.claude import hook_support
     from ctxstats.hooks.install import scope

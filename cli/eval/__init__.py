@@ -1,8 +1,4 @@
-"""`ctx-stats eval`: checks of a plugin's answers. Each action is a module of this package."""
-
-import argparse
-
-from ctxstats.cli.parser import add_actions
+"""`ctx-stats eval`: checks of a plugin's answers."""
 
 ACTIONS = {
     "responses": "score answers with a plugin and without, by its rubric",
@@ -11,7 +7,3 @@ ACTIONS = {
     "judge": "have a model score sessions' packs, plans, claims and handoffs",
     "calibrate": "score a sample yourself, and see how far the judges agree",
 }
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_actions(parser, __name__, ACTIONS)

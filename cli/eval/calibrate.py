@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json, read_store
+from ctxstats.cli.console import new_screen, print_json, read_store
 from ctxstats.core.errors import UserError
 
 if TYPE_CHECKING:
@@ -14,14 +14,13 @@ if TYPE_CHECKING:
     from ctxstats.evals.judges.definitions import Judge
     from ctxstats.views.terminal import Screen
 
-_EPILOG = """\
+EPILOG = """\
 It draws a tenth of each judge's scores, and shows you the rubric and the text
 that the judge read, but not its score. With no terminal it prints the sample,
 and --score takes your answers. It asks no model."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("--signal", action="append", metavar="SIGNAL", help="only this judge; may be repeated")
     add("--at-least", type=int, default=0, metavar="N", help="draw more, if a tenth is under N")
@@ -36,18 +35,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from ctxstats.evals.judges.calibration import record_agreement, record_own_scores, score_groups
     from ctxstats.evals.judges.definitions import find_judges
     from ctxstats.evals.judges.screens import group_json, show_groups
-    from ctxstats.views.terminal import Screen
 
     judges = find_judges(args.signal)
     with read_store() as store:
         groups = score_groups(store.db, judges, args.at_least)
     if not groups:
         raise UserError("There is no judged score to check. `ctx-stats eval judge` gives some.")
-    screen = Screen()
+    screen = new_screen()
     if args.score:
         record_own_scores(groups, args.score)
     elif not args.json:
@@ -57,7 +55,6 @@ def run(args: argparse.Namespace) -> int:
         print_json(judges=list(map(group_json, groups)))
     else:
         show_groups(screen, groups, args.at_least)
-    return 0
 
 
 def _show_sample(screen: "Screen", groups: "list[ScoreGroup]") -> None:

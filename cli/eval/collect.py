@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json, warn
+from ctxstats.cli.console import new_screen, print_json, warn
 from ctxstats.cli.options import dollars, seconds
 from ctxstats.clients import registry
 from ctxstats.core.errors import UserError
@@ -19,14 +19,13 @@ if TYPE_CHECKING:
     from ctxstats.evals.cases import Prompt
     from ctxstats.evals.collection import Collection
 
-_EPILOG = """\
+EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
 writes DIR/baseline.jsonl and DIR/guarded.jsonl. The same command again runs
 only what is missing."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("--prompts", type=Path, required=True, metavar="FILE", help="as for `eval responses`")
     add("--out", type=Path, required=True, metavar="DIR", help="for the two response files")
@@ -45,7 +44,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--yes", "-y", action="store_true", help="with --replace, don't ask first")
     add("--dry-run", action="store_true", help="count the runs that are left; run nothing")
     options.add_json(parser)
-    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -119,7 +117,6 @@ def _run_with_progress(collection: "Collection") -> None:
 
 def _show(collection: "Collection", args: argparse.Namespace) -> None:
     from ctxstats.evals.collection import GUARDED, collection_json, show_collection
-    from ctxstats.views.terminal import Screen
 
     if set(collection.files[GUARDED].plugin_ran.values()) == {False}:
         warn("None of the plugin's hooks, skills or tools was seen to run, in any guarded answer.")
@@ -128,6 +125,6 @@ def _show(collection: "Collection", args: argparse.Namespace) -> None:
     elif args.dry_run:
         left = counted(len(collection.pending()), "run")
         kept = counted(sum(len(file.asked) for file in collection.files.values()), "answer")
-        Screen().line(f"{left} of {args.model} to go, and {kept} kept.")
+        new_screen().line(f"{left} of {args.model} to go, and {kept} kept.")
     else:
-        show_collection(Screen(), collection, args.prompts)
+        show_collection(new_screen(), collection, args.prompts)

@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.cli.console import new_screen, print_json, read_store, warn
 from ctxstats.clients.registry import CLAUDE_CODE
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
@@ -13,14 +13,13 @@ from ctxstats.core.sanitize import one_line
 if TYPE_CHECKING:
     from ctxstats.evals.judges.requests import JudgePlan, JudgeRequest, JudgeResult
 
-_EPILOG = """\
+EPILOG = """\
 Each score is one request through your own `claude -p`, billed to your account,
 with no tools and no hooks. It sends stored, redacted text of the session. You
 are shown how much, and asked first."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     add = parser.add_argument
     add("sessions", nargs="*", metavar="SESSION", help="the start of its id (default: the latest)")
     add("--all", action="store_true", help="every session of yours that the filters match")
@@ -32,7 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     consent("--yes", "-y", action="store_true", help="send without asking")
     options.add_filters(parser)
     options.add_json(parser)
-    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,17 +40,16 @@ def run(args: argparse.Namespace) -> int:
         args.refuse("a SESSION or the --model is empty")
 
     from ctxstats.evals.judges.screens import judging_json, show_plan, show_results
-    from ctxstats.views.terminal import Screen
 
     plan = _plan(args)
     if not args.json:
-        show_plan(Screen(), plan, in_full=args.dry_run)
+        show_plan(new_screen(), plan, in_full=args.dry_run)
         sys.stdout.flush()
     results = _send(plan, args) if plan.requests and not args.dry_run else []
     if args.json:
         print_json(**judging_json(plan, results, in_full=args.dry_run))
     elif results:
-        show_results(Screen(), plan, results)
+        show_results(new_screen(), plan, results)
     return int(any(each.has_failed for each in results))
 
 

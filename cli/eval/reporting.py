@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ctxstats.cli.console import warn
+from ctxstats.cli.console import new_screen, warn
 from ctxstats.cli.output import replace_user_file
 from ctxstats.evals.thresholds import Threshold, check_threshold
 
@@ -40,7 +40,6 @@ def print_report(
     """Print the report, write any JUnit file, and return 1 if a threshold is missed."""
     from ctxstats.evals.formats import show_report, to_junit, to_markdown
     from ctxstats.views.json_output import json_document
-    from ctxstats.views.terminal import Screen
 
     checks = [check_threshold(each, report.metrics, report.reasons) for each in thresholds]
     # The file comes first, so that CI gets it even if the pipe is closed.
@@ -52,7 +51,7 @@ def print_report(
     elif args.format == "md":
         sys.stdout.buffer.write(to_markdown(report, checks).encode())
     else:
-        show_report(Screen(), report, checks)
+        show_report(new_screen(), report, checks)
     sys.stdout.flush()
     missed = [each.message for each in checks if not each.passed]
     if missed:

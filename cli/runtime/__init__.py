@@ -1,8 +1,4 @@
-"""`ctx-stats runtime`: the opt-in context runtime. Each action is a module of this package."""
-
-import argparse
-
-from ctxstats.cli.parser import add_actions
+"""`ctx-stats runtime`: the opt-in context runtime."""
 
 ACTIONS = {
     "enable": "turn the runtime on, or some of its parts",
@@ -13,7 +9,3 @@ ACTIONS = {
     "handoff": "where a session stopped: goal, done, open, failing and next",
     "serve": "the runtime's MCP server, which Claude Code starts",
 }
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_actions(parser, __name__, ACTIONS)

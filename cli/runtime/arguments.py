@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from ctxstats.cli.options import check_folder
+from ctxstats.cli.options import add_project_folder, check_folder
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -16,9 +16,7 @@ def add_part_arguments(parser: argparse.ArgumentParser, default: str) -> None:
     parser.add_argument(
         "parts", nargs="*", type=_parse_part, metavar="PART", help=f"{', '.join(Part)} ({default})"
     )
-    parser.add_argument(
-        "--project", nargs="?", const=".", metavar="FOLDER", help="for this project alone"
-    )
+    add_project_folder(parser, "for this project alone")
 
 
 def _parse_part(name: str) -> Part:

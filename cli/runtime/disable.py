@@ -14,11 +14,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_part_arguments(parser, "default: all")
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     named = None if args.project is None else project_of(args.project, paths)
     for project in projects_to_disable(named, paths):
         change = disable(paths, project, args.parts)
         parts, version = change.parts, change.client_version
         show_disabled(change, limitations(parts, load_config(paths), version) if parts else [])
-    return 0

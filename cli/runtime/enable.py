@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     named = None if args.project is None else project_of(args.project, paths)
     projects = target_projects(named, paths)
@@ -44,7 +44,6 @@ def run(args: argparse.Namespace) -> int:
             "No other project is recorded, so it stays off there. "
             "`ctx-stats install --all-projects` would record them all."
         )
-    return 0
 
 
 def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> None:

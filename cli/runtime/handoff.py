@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
         handoff = recorded_handoff(store.db, chosen, Paths.from_environment())
@@ -26,4 +26,3 @@ def run(args: argparse.Namespace) -> int:
             from ctxstats.runtime.screens import show_handoff
 
             show_handoff(handoff, store.short_id(chosen))
-    return 0

@@ -43,13 +43,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         options.add_json(action)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if not os.path.isdir(args.project):
         raise UserError(f"{args.project} is not a folder. Give --project the project's folder.")
     paths = Paths.from_environment()
     check_folder(args.project, paths, deletes=args.act is _forget and args.project != ".")
     args.act(args, Workspace.at(args.project, paths, load_config(paths)))
-    return 0
 
 
 def _list(args: argparse.Namespace, workspace: Workspace) -> None:

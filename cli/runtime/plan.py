@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
@@ -29,4 +29,3 @@ def run(args: argparse.Namespace) -> int:
             store.print_json(session_id=name, plan=shown and timed_entry(shown), **lists)
         else:
             show_plan(plan, shown, short)
-    return 0

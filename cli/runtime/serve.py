@@ -4,15 +4,12 @@ import argparse
 
 from ctxstats.cli.mcp import await_client
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "docs/runtime.md describes the tools."
+EPILOG = "docs/runtime.md describes the tools."
 
 
-def run(_: argparse.Namespace) -> int:
+def run(_: argparse.Namespace) -> None:
     await_client("`ctx-stats runtime enable`")
     from ctxstats.runtime.tools.stdio import serve
     from ctxstats.runtime.tools.tool_set import ToolSet
 
     serve(ToolSet.for_client())
-    return 0

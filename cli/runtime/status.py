@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     workspace = Workspace.at(project_of(args.project, paths), paths, load_config(paths))
     status = switches.status(paths, workspace.project)
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     degraded = find_limitations(workspace, parts, version) if parts else []
     if not args.json:
         show_status(status, broken, degraded)
-        return 0
+        return
     print_json(
         enabled=bool(parts),
         project=sanitize(str(status.project)),
@@ -46,4 +46,3 @@ def run(args: argparse.Namespace) -> int:
         degraded=list(map(sanitize, degraded)),
         other_projects=list(map(sanitize, status.also_on_in)),
     )
-    return 0

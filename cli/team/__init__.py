@@ -1,8 +1,4 @@
-"""`ctx-stats team`: many machines' numbers together. Each action is a module of this package."""
-
-import argparse
-
-from ctxstats.cli.parser import add_actions
+"""`ctx-stats team`: many machines' numbers together."""
 
 ACTIONS = {
     "init": "create the team's tables in ClickHouse",
@@ -12,7 +8,3 @@ ACTIONS = {
     "compare": "two cohorts of the team's sessions, side by side",
     "retire": "stop trying to reach a server that is gone for good",
 }
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_actions(parser, __name__, ACTIONS)

@@ -14,13 +14,12 @@ from ctxstats.views.compare_screen import comparison_entry, show_comparison
 from ctxstats.views.team_screen import show_choices
 from ctxstats.views.terminal import Screen
 
-_EPILOG = """\
+EPILOG = """\
 A model is compared with all other sessions, or with a second one.
 This shows correlation, not cause. Tags and trials stay on each machine."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     splits_by = parser.add_mutually_exclusive_group()
     add = splits_by.add_argument
     add("--plugin", type=options.name, metavar="NAME", help="with a public plugin, and without")
@@ -32,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     if len(args.model or ()) > 2:
         raise UserError("A comparison has two sides. Name one model, or two.")
     with open_scanner(args) as scanner:
@@ -46,7 +45,6 @@ def run(args: argparse.Namespace) -> int:
         show_choices(Screen(), sessions, fits)
     else:
         show_nothing(Screen(), args)
-    return 0
 
 
 def _split(args: argparse.Namespace, scanner: Scanner) -> SqlSplit | None:

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     cluster = None if args.cluster is None else checked_identifier(args.cluster, "cluster")
     with closing(server_connection(args)) as connection:
         address = connection.address
@@ -30,11 +30,10 @@ def run(args: argparse.Namespace) -> int:
                 each for name in tables_of(cluster) for each in additions(address.database, name)
             ]
             print(*(f"{each};" for each in sql), sep="\n")
-            return 0
+            return
         require_extra("clickhouse")
         servers = create_tables(connection, cluster)
     where = f"{counted(len(servers), 'shard')} of '{cluster}'" if cluster else address.server
     screen = Screen()
     screen.line(f"'{address.database}' has the tables of format {FORMAT}, on {where}.")
     screen.next_step("Send sessions", f"ctx-stats team push --clickhouse {address.url}")
-    return 0

@@ -13,18 +13,17 @@ from ctxstats.team.targets import push_lock
 from ctxstats.views.terminal import Screen
 
 _LOCK_TIMEOUT_SECONDS = 120
-_EPILOG = """\
+EPILOG = """\
 It connects to nothing and removes nothing there. `store forget`, the daemon and
 `doctor` leave that server alone until you push to it again."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = _EPILOG
     parser.add_argument("--clickhouse", required=True, metavar="URL", help="as `doctor` names it")
     deleting.add_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     paths, name = Paths.from_environment(), parse_address(args.clickhouse).url
     if (current := load_config(paths).team.clickhouse) and parse_address(current).url == name:
         raise UserError(f"{name} is still `clickhouse` under [team] in {paths.config}. Remove it.")
@@ -37,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
             sessions = counted(pending, "forgotten session")
             plan.append(f"If its data still exists, it may hold {sessions}.")
         if not deleting.confirm(args, plan, "Retire it?"):
-            return 0
+            return
         with push_lock(paths, "clickhouse", _LOCK_TIMEOUT_SECONDS):
             ledger.retire(name)
     Screen().line(f"Retired {name}.")
-    return 0

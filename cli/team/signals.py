@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with open_scanner(args) as scanner:
         team, left_out = pool_team(scanner)
     if args.json:
@@ -24,4 +24,3 @@ def run(args: argparse.Namespace) -> int:
         show_pooled(Screen(), team, left_out)
     else:
         show_nothing(Screen(), args)
-    return 0

@@ -1,17 +1,16 @@
 """`ctx-stats team usage`: where the team's tokens and dollars went."""
 
 import argparse
-import sys
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, warn
 from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
+from ctxstats.cli.usage import print_csv
 from ctxstats.core.formatting import counted
 from ctxstats.queries.spending import by_server, leading_rows
-from ctxstats.signals.totals import ToolUsage, Totals
+from ctxstats.signals.totals import Totals
 from ctxstats.team.clickhouse.usage_query import GROUPINGS, TeamUsage, team_usage
 from ctxstats.views import usage_screen as view
-from ctxstats.views.table_files import as_csv
 from ctxstats.views.terminal import Screen
 
 _SCREEN_ROWS = 20
@@ -33,15 +32,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_json(formats)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     limit = args.limit or (_MAX_SESSIONS if args.json or args.csv else _SCREEN_ROWS)
     with open_scanner(args) as scanner:
         usage = team_usage(scanner, args.by, limit, list_unpriced=not args.csv)
     kept = leading_rows(usage.rows, args.by, args.limit)
     if args.csv:
-        by_tool = args.by == "tool"
-        fields = ToolUsage.__struct_fields__ if by_tool else ("key", *Totals.__struct_fields__)
-        sys.stdout.buffer.write(as_csv(fields, kept))
+        print_csv(args, usage.rows, ("key",))
     elif args.json:
         print_json(
             by=args.by,
@@ -62,7 +59,6 @@ def run(args: argparse.Namespace) -> int:
         )
     if usage.has_more_sessions:
         warn(f"These are the costliest {limit:,} sessions. Raise --limit for more.")
-    return 0
 
 
 def _show(args: argparse.Namespace, usage: TeamUsage, limit: int) -> None:

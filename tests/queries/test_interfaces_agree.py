@@ -4,11 +4,13 @@ import json
 import time
 
 import pytest
+from cowork import Task
 from ctxstats.queries.board import BoardReader
 from ctxstats.queries.lookups import Lookups
 from ctxstats.signals.catalogue import SIGNALS
 from mcp_client import call
 from recording import QuickHome, ask
+from rollout import Rollout, as_bytes
 from story import REDIRECT, Story
 
 SUBSTITUTION = "runtime.ctx_substitution_rate"
@@ -94,6 +96,38 @@ def test_watch_corrects_a_call_whose_rewrite_is_logged_later(quick):
     assert read() == ["substituted"]
     story.bash("ls")
     assert read() == ["substituted", "ok"]
+
+
+def watched_and_shown(home, reader, log):
+    """Import a log, and return how many calls `watch` lists and how many `show` counts."""
+    home.run("import", log)
+    [session] = reader.read(time.time()).sessions
+    return len(session.calls), ask(home, "show", session.id)["session"]["tool_calls"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_watch_drops_codexs_stream_once_its_rollout_is_read(quick, order):
+    thread = "019eebc6-d5d9-7000-8000-000000000000"
+    item = {"id": "item_0", "type": "command_execution", "command": "ls", "status": "completed"}
+    lines = [
+        {"type": "thread.started", "thread_id": thread},
+        {"type": "item.completed", "item": item},
+    ]
+    (stream := quick.path / "run.jsonl").write_bytes(as_bytes(lines))
+    Rollout(thread).prompt("List").shell("ls").bill().write(rollout := quick.path / "rollout.jsonl")
+    reader = BoardReader(quick.paths)
+    counts = [watched_and_shown(quick, reader, log) for log in [stream, rollout][::order]]
+    assert counts == [(1, 1), (1, 1)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_watch_lists_a_call_once_that_claude_desktop_copied(quick, order):
+    task, reader = (
+        Task(quick, Story(live=False).prompt().bash("ls").reply()),
+        BoardReader(quick.paths),
+    )
+    logs = [task.transcript(), task.audit(same_line_ids=False)][::order]
+    assert [watched_and_shown(quick, reader, log) for log in logs] == [(1, 1), (1, 1)]
 
 
 def test_a_sessions_figures_are_the_same_to_all_three(notes):
