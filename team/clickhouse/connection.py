@@ -25,7 +25,7 @@ _SHARD_DOWN = {198, 209, 210, 279, 519}
 
 _MAX_CAUSE_CHARS = 300
 
-MAX_ROWS = 1_000_000
+MAX_ROWS = 1_000_000  # A larger answer is refused.
 _READONLY = "SELECT value FROM system.settings WHERE name = 'readonly'"
 # An eighth of the default, which is quicker with rows this wide.
 _TUNING = {"max_block_size": 8192}

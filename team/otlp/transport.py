@@ -15,7 +15,7 @@ from ctxstats.team.otlp.encoding import count_rejected, encode
 from ctxstats.team.otlp.endpoint import Endpoint
 from ctxstats.team.otlp.payload import Metrics, Traces
 
-_MAX_RESPONSE_BYTES = 1 << 20
+_MAX_RESPONSE_BYTES = 1 << 20  # Past this the push fails, and the next one sends again.
 _LOGIN_ADVICE = (
     "Check `otlp_headers_file` under [team], or OTEL_EXPORTER_OTLP_HEADERS. Neither is used while "
     "the address set beside it (`otlp`, OTEL_EXPORTER_OTLP_ENDPOINT) is another receiver's."

@@ -12,7 +12,7 @@ from ctxstats.views.watch.app import WatchApp
 from msgspec.structs import replace
 from recording import QuickHome, ask, call_payload, drop
 from story import REDIRECT, Story, usage
-from watching import screenshot, watching
+from watching import Viewer, screenshot, watching
 
 pytestmark = pytest.mark.anyio
 
@@ -95,6 +95,14 @@ async def test_an_unknown_window_has_no_gauge_and_hostile_text_stays_text(shop):
         assert ("░" in text, text.count(shown)) == (False, 2)
         await viewer.press("tab", "enter")
         assert (await viewer.sees("RESULT")).count(shown) == 2
+
+
+async def test_it_is_redrawn_when_the_terminal_is_resized(shop):
+    async with WatchApp([board_of(shop)], Lookups(shop)).run_test(size=(80, 24)) as pilot:
+        viewer = Viewer(pilot)
+        await viewer.sees("● live")
+        await pilot.resize_terminal(120, 16)
+        await viewer.sees(" " * 50 + "● live", "1/7")
 
 
 async def test_a_session_s_id_stays_text(shop):
