@@ -6,12 +6,8 @@ from typing import NamedTuple
 
 
 class Checkout(NamedTuple):
-    """The place of a git work tree."""
-
-    top: str
-    """The root of this work tree."""
-    project: str
-    """The root of the main work tree. It differs from `top` in a linked worktree."""
+    top: str  # The root of this work tree.
+    project: str  # The root of the main work tree, which differs in a linked worktree.
 
 
 def find_checkout(folder: str) -> Checkout | None:

@@ -13,7 +13,9 @@ Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Host = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$")]
 PathText = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+Label = Annotated[str, Meta(min_length=1, max_length=100)]
 AlertKind = Literal["budget", "limit", "loop", "waiting"]
+PackStrategy = Literal["auto", "bypass", "dump", "focused", "distill", "trace"]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -54,18 +56,12 @@ class AlertSettings(Section, frozen=True):
     timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 10
 
 
-PackStrategy = Literal["auto", "bypass", "dump", "focused", "distill", "trace"]
-
-
 class RuntimeSettings(Section, frozen=True):
     patience_ms: Annotated[float, Meta(ge=1, le=8_000)] = 130
     context_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 2_000
     reminder_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 150
     pack_strategy: PackStrategy = "auto"
     fetch_private_hosts: tuple[Host, ...] = ()
-
-
-Label = Annotated[str, Meta(min_length=1, max_length=100)]
 
 
 class TeamSettings(Section, frozen=True):

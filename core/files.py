@@ -1,7 +1,4 @@
-"""Writing, syncing and deleting our own files.
-
-A file is written as a draft and then renamed, so a reader or a crash never sees half of it.
-"""
+"""Writing, syncing and deleting our files. Each is renamed into place, so none is half written."""
 
 import errno
 import fcntl
@@ -33,10 +30,7 @@ def draft_file(target: Path, content: bytes, *, sync: bool = True) -> Iterator[P
 
 
 def write_private(target: Path, content: bytes, *, sync: bool = True) -> None:
-    """Write one of our own files, readable by its owner alone.
-
-    Without `sync` it is quicker, but a power cut may leave the file empty.
-    """
+    """Write a file that only its owner can read. Without `sync`, a power cut may leave it empty."""
     try:
         with draft_file(target, content, sync=sync) as draft:
             draft.replace(target)
@@ -81,6 +75,11 @@ def remove_drafts(target: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
+def remove_with_drafts(target: Path) -> None:
+    remove_drafts(target)
+    target.unlink(missing_ok=True)
+
+
 def matching_files(folder: Path, patterns: Iterable[str]) -> list[Path]:
     """Return the files in the folder that match, and any draft of ours."""
     found = (file for pattern in [*patterns, f".*{DRAFT_SUFFIX}"] for file in folder.glob(pattern))
@@ -93,8 +92,3 @@ def remove_matching(folder: Path, patterns: Iterable[str]) -> None:
         file.unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()
-
-
-def remove_with_drafts(target: Path) -> None:
-    remove_drafts(target)
-    target.unlink(missing_ok=True)

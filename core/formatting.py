@@ -2,8 +2,7 @@
 
 import time
 
-UNKNOWN = "–"
-"""What is shown in place of a value that is not known."""
+UNKNOWN = "–"  # Shown in place of a value that is not known.
 
 
 def compact(count: float | None) -> str:
@@ -30,7 +29,6 @@ def percent(share: float) -> str:
 
 
 def money(dollars: float | None) -> str:
-    """Format dollars to the cent."""
     if dollars is None:
         return UNKNOWN
     return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
@@ -43,14 +41,13 @@ def approx_money(dollars: float | None) -> str:
 
 
 def milliseconds(ms: float) -> str:
-    """Format a duration that is given in milliseconds."""
     if ms < 1000:
         return f"{ms:.0f} ms"
     return f"{ms / 1000:.1f} s" if ms < 10_000 else time_span(ms / 1000)
 
 
 def time_span(seconds: float) -> str:
-    """Format a duration in seconds, minutes, hours or days, whichever suits its size."""
+    """Format a duration in the unit that suits its size."""
     if seconds < 90:
         return f"{max(seconds, 0):.0f} s"
     if seconds < 120 * 60:
@@ -81,5 +78,4 @@ def iso_timestamp(at: float | None) -> str | None:
 
 
 def dot_joined(*parts: str | None) -> str:
-    """Join the parts that are not empty with " · "."""
-    return " · ".join(part for part in parts if part)
+    return " · ".join(filter(None, parts))

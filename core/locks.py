@@ -10,10 +10,9 @@ _POLL_SECONDS = 0.05
 
 
 class FileLock:
-    """An open file or folder that can be locked. Closing it releases the lock.
+    """An open file or folder that can be locked. Closing it, or dying, releases the lock.
 
-    The system closes it however the process dies, so a lock is never left behind. A child
-    process that inherits `descriptor` holds the lock until it too has closed it.
+    A child process that inherits `descriptor` holds the lock until it too has closed it.
     """
 
     def __init__(self, path: Path, flags: int = os.O_RDWR | os.O_CREAT) -> None:
@@ -41,12 +40,11 @@ class FileLock:
         while True:
             try:
                 fcntl.flock(self.descriptor, kind | fcntl.LOCK_NB)
+                return True
             except BlockingIOError:
                 if time.monotonic() >= deadline:
                     return False
                 time.sleep(_POLL_SECONDS)
-            else:
-                return True
 
     def close(self) -> None:
         os.close(self.descriptor)

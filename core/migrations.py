@@ -18,10 +18,8 @@ def read_format(db: sqlite3.Connection) -> int:
 def refuse_newer_format(file: Path | str, found: int, newest: int) -> None:
     """Raise UserError if a later release wrote the file."""
     if found > newest:
-        raise UserError(
-            f"{file} is in format {found}, from a newer ctx-stats; this one reads up to {newest}.",
-            "Upgrade ctx-stats.",
-        )
+        problem = f"{file} is in format {found}, from a newer ctx-stats"
+        raise UserError(f"{problem}; this one reads up to {newest}.", "Upgrade ctx-stats.")
 
 
 def migrate(

@@ -12,18 +12,13 @@ from ctxstats.core.install_info import HOOK_SCRIPT, own_folders, xdg
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
 _MAX_SOCKET_PATH_BYTES = 100
 
-DAMAGED_STORES = "damaged-????????-??????.db"
-"""The names under which `store rebuild` keeps damaged stores in the state folder."""
-
-SETTINGS_BACKUPS = "settings*-????????.json"
-"""The names of the files in `Paths.backups`."""
-
-RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")
-"""The names of the files in `Paths.recovering`."""
+DAMAGED_STORES = "damaged-????????-??????.db"  # Kept in the state folder by `store rebuild`.
+SETTINGS_BACKUPS = "settings*-????????.json"  # In `Paths.backups`.
+RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")  # In `Paths.recovering`.
 
 
 class Paths:
-    """The files of one installation. It is no Struct, since every command imports it first."""
+    """The files of one installation. It is no Struct, since light commands don't load msgspec."""
 
     def __init__(self, state: Path, config_dir: Path) -> None:
         self.state = state
@@ -32,31 +27,23 @@ class Paths:
         self.profiles = config_dir / "profiles"
         self.routing_rules = config_dir / "routing.toml"
         self.database = state / "store.db"
-        # Where `store rebuild` works on a damaged store.
-        self.recovering = state / "recovering"
-        # The joins, splits and names set with `ctx-stats projects`.
-        self.project_choices = state / "projects.json"
+        self.recovering = state / "recovering"  # Where `store rebuild` works on a damaged store.
+        self.project_choices = state / "projects.json"  # What `ctx-stats projects` has set.
         self.spool = state / "spool"
-        # Empty, unless the spool was full when it was last measured. Nothing is spooled then.
-        self.spool_full = state / "spool.full"
-        # Grows by a byte for each event that a hook had to drop.
-        self.dropped = state / "dropped"
-        # Copies of the `--settings` files of `bench trial`.
-        self.trial_settings = state / "trial-settings"
+        self.spool_full = state / "spool.full"  # See spool_limit.py.
+        self.dropped = state / "dropped"  # Grows by a byte for each event that a hook drops.
+        self.trial_settings = state / "trial-settings"  # Copies of `bench trial --settings` files.
         self.runtime = state / "runtime"
         self.summaries = state / "summaries"
-        # The page that `--open` showed last.
-        self.opened_page = state / "ctx-stats-page.html"
+        self.opened_page = state / "ctx-stats-page.html"  # The page that `--open` showed last.
         self.log = state / "daemon.log"
         self.lock = state / "writer.lock"
-        # Holds the daemon's pid and is dated ahead, so that a hook can test it with `-nt`.
-        self.lease = state / "lease"
+        self.lease = state / "lease"  # The daemon's pid, dated ahead for a hook to test with `-nt`.
         # Left by a hook that launches the daemon, and removed once the daemon runs well.
         self.launch_stamp = state / "launched"
-        # Which projects are recorded.
-        self.scope = state / "scope.json"
-        # Where version 0.1 kept copies of the settings. They are deleted when found.
-        self.backups = state / "backups"
+        self.scope = state / "scope.json"  # Which projects are recorded.
+        self.registered = state / "registered.json"  # The settings files that we changed.
+        self.backups = state / "backups"  # Version 0.1's copies of settings, deleted when found.
         self.hook_script = state / HOOK_SCRIPT
         self.status_script = state / "statusline.sh"
         self.status_program = state / "statusline.py"

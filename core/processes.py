@@ -1,7 +1,4 @@
-"""Running a command so that nothing it starts outlives it, its time limit, or this process.
-
-The command runs under `supervisor.py`, which does the killing.
-"""
+"""Running a command under supervisor.py, so that nothing outlives it, its time limit or us."""
 
 import os
 import subprocess
@@ -10,7 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -22,12 +19,10 @@ _MAX_OUTPUT_BYTES = 1_000_000
 
 
 class ProcessResult(Struct, kw_only=True):
-    exit_status: int | None
-    """The status as a shell reports it, so 127 for a missing program. None if we stopped it."""
+    exit_status: int | None  # As a shell gives it, so 127 if not found. None if we stopped it.
     timed_out: bool
     seconds: float
-    output: str
-    """The last megabyte of stdout. It includes stderr, unless that went to a file of its own."""
+    output: str  # The last megabyte of stdout, with stderr unless that went to a file of its own.
 
 
 def run_in_group(
@@ -47,15 +42,14 @@ def run_in_group(
     may read the file `stdout`.
     """
     # Files, not pipes: nothing blocks, whatever a process leaves unread or holds open.
-    with ExitStack() as stack:
-        input_file = stack.enter_context(_open(None))
-        input_file.write(stdin.encode())
-        input_file.seek(0)
-        output = stack.enter_context(_open(stdout))
-        errors = stack.enter_context(_open(stderr)) if stderr else output
-        finished = run_on_streams(
-            command, cwd, env, timeout, (input_file, output, errors), should_stop
-        )
+    with (
+        _open(None) as given,
+        _open(stdout) as output,
+        _open(stderr) if stderr else nullcontext(output) as errors,
+    ):
+        given.write(stdin.encode())
+        given.seek(0)
+        finished = run_on_streams(command, cwd, env, timeout, (given, output, errors), should_stop)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
         return structs.replace(finished, output=output.read().decode(errors="replace"))
 

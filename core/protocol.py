@@ -16,11 +16,9 @@ from ctxstats.core.install_info import installed_at
 from ctxstats.core.paths import Paths
 from msgspec import Struct, field
 
-MAX_MESSAGE_BYTES = 4_000_000
-TOO_LONG = (
-    f"The request is larger than the limit of {MAX_MESSAGE_BYTES // 1_000_000} MB. "
-    "Name fewer things at a time."
-)
+_MAX_MB = 4
+MAX_MESSAGE_BYTES = _MAX_MB * 1_000_000
+TOO_LONG = f"The request is larger than the limit of {_MAX_MB} MB. Name fewer things at a time."
 
 
 class Message(Struct, tag=True):
@@ -54,8 +52,7 @@ class Import(Message):
     """Read the logs in these files and folders."""
 
     places: list[bytes]
-    follow: bool
-    """Keep reading these folders from now on."""
+    follow: bool  # Keep reading these folders from now on.
     wait: bool = True
 
 
@@ -63,8 +60,7 @@ class Prune(Message):
     """Delete these sessions' older text. With no session, only finish an interrupted prune."""
 
     before: float = 0
-    limit: str = ""
-    """The name of the limit that set `before`, for the record."""
+    limit: str = ""  # The name of the limit that set `before`, for the record.
     sessions: list[str] = []
     runtime_sessions: list[str] | None = None
     """The sessions whose saved outputs are deleted too. None leaves the runtime's data alone."""
@@ -74,8 +70,7 @@ class Forget(Message):
     """Delete these sessions, and never read them again."""
 
     sessions: list[str]
-    folders: list[str]
-    """Sessions that began in these folders before now are refused too, if found later."""
+    folders: list[str]  # Sessions that began here before now are refused too, if found later.
 
 
 class Rebuild(Message):
@@ -90,23 +85,16 @@ Operation = CatchUp | Import | Prune | Forget | Rebuild | Redact
 
 
 class Progress(Message):
-    """How far a long operation has come."""
-
     bytes_read: int
     bytes_total: int = field(name="bytes_in_all")
     sessions_to_recompute: int = field(name="sessions_to_work_out")
 
 
 class Done(Message):
-    """The result of an operation that succeeded."""
-
-    partial: bool = False
-    """Time ran out, so the store may lack the latest events."""
+    partial: bool = False  # Time ran out, so the store may lack the latest events.
     warning: str | None = None
-    count: int = 0
-    """How many files were read, texts pruned or sessions forgotten."""
-    runtime_sessions: int = 0
-    """How many sessions lost their saved outputs in a prune."""
+    count: int = 0  # Of files read, texts pruned or sessions forgotten.
+    runtime_sessions: int = 0  # How many sessions lost their saved outputs in a prune.
 
 
 class Failed(Message):

@@ -1,29 +1,19 @@
 """Keeping the spool from filling the disk while nothing reads it.
 
-Whoever writes to the spool first looks at the file `spool.full`, which is not empty when it is
-full. The writer keeps that file true. With none running, `send_reports` and `record.sh` do.
+Nothing is spooled while the file `spool.full` has content. The store's writer keeps that file up
+to date or, if none runs, `send_reports` and `record.sh` do.
 """
 
 import os
 import shutil
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 from ctxstats.core.paths import Paths
 
 MAX_BYTES = 512 * 2**20
-_ALWAYS_ALLOWED_BYTES = 2**20
-"""The size that is allowed in any case, since some file systems always claim to be full."""
-
+_ALWAYS_ALLOWED_BYTES = 2**20  # Some file systems always claim to be full.
 _FRESH_SECONDS = 60
-
-
-class Dropped(NamedTuple):
-    """How many events were dropped, and when the last one was."""
-
-    at_least: int
-    last_at: float
 
 
 def has_room(paths: Paths) -> bool:
@@ -70,12 +60,3 @@ def count_dropped(paths: Paths, events: int) -> None:
             paths.dropped.touch(0o600)
             with paths.dropped.open("ab") as counter:
                 counter.write(b"." * events)
-
-
-def dropped(paths: Paths) -> Dropped | None:
-    """Return the count of dropped events. On a full disk, the file may exist but be empty."""
-    try:
-        counter = paths.dropped.stat()
-    except OSError:
-        return None
-    return Dropped(max(counter.st_size, 1), counter.st_mtime)

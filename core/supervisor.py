@@ -12,7 +12,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 _GRACE_SECONDS = 2.0
 _SCAN_SECONDS = 0.5
@@ -20,29 +19,23 @@ _PR_SET_CHILD_SUBREAPER = 36
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-class Process(NamedTuple):
-    pid: int
-    parent: int
-    group: int
-
-
 class Descendants:
     """The processes below this one, which an agent's shell spreads over many process groups."""
 
-    def __init__(self) -> None:
-        self.groups: set[int] = set()
+    def __init__(self, first_group: int) -> None:
+        self.groups = {first_group}
 
     def living(self) -> set[int]:
         """Return their pids. An orphan is recognised by a process group that was seen before."""
-        others, found = _processes(), {os.getpid()}
+        processes, found = _processes(), {os.getpid()}
         groups: set[int] = set()
-        while more := [
-            each
-            for each in others
-            if each.pid not in found and (each.parent in found or each.group in self.groups)
-        ]:
-            found.update(each.pid for each in more)
-            groups.update(each.group for each in more)
+        while more := {
+            pid: group
+            for pid, parent, group in processes
+            if pid not in found and (parent in found or group in self.groups)
+        }:
+            found.update(more)
+            groups.update(more.values())
         self.groups = groups - {os.getpgrp()}
         return found - {os.getpid()}
 
@@ -59,9 +52,10 @@ class Descendants:
             time.sleep(0.01)
 
 
-def _processes() -> list[Process]:
+def _processes() -> list[tuple[int, int, int]]:
+    """Return the pid, parent and process group of each process but the zombies."""
     rows = _rows_of_proc() if os.path.exists("/proc/self/stat") else _rows_of_ps()
-    return [Process(int(r[0]), int(r[2]), int(r[3])) for r in rows if not r[1].startswith(b"Z")]
+    return [(int(r[0]), int(r[2]), int(r[3])) for r in rows if not r[1].startswith(b"Z")]
 
 
 def _rows_of_proc() -> list[list[bytes]]:
@@ -91,10 +85,9 @@ def _adopt_orphans() -> bool:
 
 def _wait(child: int, owner_pipe: int, signals: int, descendants: Descendants | None) -> int:
     """Return the child's exit status as a shell would. Meanwhile, rescan any `descendants`."""
+    timeout = _SCAN_SECONDS if descendants else None
     while True:
-        ready = select.select(
-            [owner_pipe, signals], [], [], _SCAN_SECONDS if descendants else None
-        )[0]
+        ready = select.select([owner_pipe, signals], [], [], timeout)[0]
         received = os.read(signals, 4096) if signals in ready else b""
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:
@@ -119,8 +112,7 @@ def _main(owner_pipe: int, command: list[str]) -> int:
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    descendants = Descendants()
-    descendants.groups.add(child.pid)
+    descendants = Descendants(child.pid)
     try:
         return _wait(child.pid, owner_pipe, signals, None if adopts else descendants)
     finally:

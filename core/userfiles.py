@@ -1,10 +1,14 @@
-"""Reading text, JSON and TOML files that a user wrote, within limits on size and nesting."""
+"""Reading text, JSON and TOML files that a user wrote, within limits on size and nesting.
+
+Functions that know the file's name raise UserError. The others raise ValueError.
+"""
 
 import json
 import os
 import re
 from collections.abc import Iterator
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -25,7 +29,6 @@ _RETYPE = "It has a curly quote or a no-break space, as pasted text may: type a 
 
 
 def read_user_text(path: Path, max_bytes: int = MAX_DATA_BYTES) -> str:
-    """Return a file's text, decoded as by `read_user_stream`. Raises UserError."""
     try:
         with path.open("rb") as file:
             return read_user_stream(file, str(path), max_bytes)
@@ -34,7 +37,7 @@ def read_user_text(path: Path, max_bytes: int = MAX_DATA_BYTES) -> str:
 
 
 def read_settings_text(path: Path) -> str:
-    """Return the text of a file that the daemon or a hook reads. Raises UserError."""
+    """Return the text of a file that the daemon or a hook reads."""
     if is_pipe_or_device(path):
         raise UserError(f"{path} is a pipe or a device.", "Put an ordinary file in its place.")
     return read_user_text(path, MAX_SETTINGS_BYTES)
@@ -70,7 +73,6 @@ def read_user_stream(
 
 
 def read_json(path: Path, **hooks: JsonHook) -> object:
-    """Return the one JSON value in a user's file. Raises UserError."""
     text = read_user_text(path)
     check_json_size(text, str(path))
     try:
@@ -80,10 +82,7 @@ def read_json(path: Path, **hooks: JsonHook) -> object:
 
 
 def json_values(text: str, name: str, **hooks: JsonHook) -> Iterator[tuple[int, object]]:
-    """Yield each JSON value in a user's text, with the line where it begins. Raises UserError.
-
-    This reads JSON Lines, and also values that span lines or share one.
-    """
+    """Yield each JSON value with the line where it begins. Values may span lines, or share one."""
     check_json_size(text, name)
     decoder = json.JSONDecoder(**hooks)
     line, counted, end = 1, 0, 0
@@ -108,7 +107,6 @@ def check_json_size(text: str, name: str) -> None:
 
 
 def parse_json(text: str | bytes, **hooks: JsonHook) -> object:
-    """Parse JSON. Raises ValueError, also if it is nested too deeply."""
     try:
         return _check_nesting(json.loads(text, **hooks))
     except RecursionError:
@@ -116,7 +114,6 @@ def parse_json(text: str | bytes, **hooks: JsonHook) -> object:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Parse TOML. Raises ValueError, also if it is nested too deeply."""
     import tomllib
 
     from ctxstats.core.tomltext import has_key_longer_than
@@ -164,11 +161,8 @@ def _check_nesting(value: T) -> T:
         containers = [each for each in level if isinstance(each, dict | list)]
         if not containers:
             return value
-        level = [
-            inner
-            for each in containers
-            for inner in (each.values() if isinstance(each, dict) else each)
-        ]
+        inside = (each.values() if isinstance(each, dict) else each for each in containers)
+        level = list(chain.from_iterable(inside))
     raise _too_deep()
 
 
@@ -185,7 +179,6 @@ def _invalid_json(name: str, error: ValueError, line: int | None = None) -> User
 
 def _describe_mistake(problem: str, table: dict[str, Any], shape: type) -> str:
     """Reword msgspec's error in the terms of a TOML file."""
-    described = problem
     # Where the user names the entries, as under [prices], msgspec writes `[...]` for the name.
     # Find it by trying the entries one at a time.
     if found := re.search(r"`\$\.([\w.]+)\[\.\.\.\]", problem):
@@ -197,7 +190,7 @@ def _describe_mistake(problem: str, table: dict[str, Any], shape: type) -> str:
                 msgspec.convert(table, shape)
             except msgspec.ValidationError as error:
                 if str(error) == problem:
-                    described = problem.replace("[...]", f".{name}", 1)
+                    problem = problem.replace("[...]", f".{name}", 1)
                     break
-    described = described.replace("`$.", "`").replace("Object contains unknown", "Unknown")
-    return described.replace(" | null`", "`")  # TOML has no null.
+    problem = problem.replace("`$.", "`").replace("Object contains unknown", "Unknown")
+    return problem.replace(" | null`", "`")  # TOML has no null.

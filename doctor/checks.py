@@ -37,8 +37,13 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
     yield from (state, config)
     for problem in Profiles.load(paths.profiles).problems:
         yield Check("profiles", "failed", problem, "Correct it. The other profiles still load.")
-    unreadable_choices = list(_check_project_choices(paths))
-    yield from unreadable_choices
+    choices_work = True
+    try:
+        if os.access(paths.state, os.X_OK):
+            load_choices(paths)
+    except UserError as error:
+        choices_work = False
+        yield failure("projects", error)
 
     chosen = [] if scope.everywhere else [Path(each) for each in scope.projects]
     # Look only at the settings of chosen projects, since a repair elsewhere would widen the scope.
@@ -56,8 +61,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         command = next((each.command for each in registrations if each.is_current), None)
         if command and paths.hook_script.exists():
             yield hook_checks.send_test_event(paths, command, repair)
-        yield _check_daemon(paths)
-        yield from _check_file_watching(paths)
+        yield from _check_daemon(paths)
         yield from check_runtime(paths, project)
     yield from _check_spool(paths)
     if store_works:
@@ -66,7 +70,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         yield store_checks.check_skipped_lines(paths)
         yield from store_checks.check_prices(paths)
     if setup_works:
-        yield from _check_team(paths, with_exclusions=store_works and not unreadable_choices)
+        yield from _check_team(paths, with_exclusions=store_works and choices_work)
 
 
 def _check_state_folder(paths: Paths, repair: str) -> Check:
@@ -106,23 +110,12 @@ def _check_config(paths: Paths) -> Check:
     return Check("config", "ok", f"{paths.config} {found}.")
 
 
-def _check_project_choices(paths: Paths) -> Iterator[Check]:
-    """Fail if the file of the user's project joins and names can't be read."""
-    try:
-        if os.access(paths.state, os.X_OK):
-            load_choices(paths)
-    except UserError as error:
-        yield failure("projects", error)
-
-
-def _check_daemon(paths: Paths) -> Check:
+def _check_daemon(paths: Paths) -> Iterator[Check]:
+    """Check that the daemon answers, and that the system can notify it of changed files."""
     if hello := control.status(paths):
-        return Check("daemon", "ok", f"Version {hello.version} answers (pid {hello.pid}).")
-    return Check("daemon", "failed", "None answers.", "Run `ctx-stats daemon start`.")
-
-
-def _check_file_watching(paths: Paths) -> Iterator[Check]:
-    """Warn if the system can't notify the daemon of changed files."""
+        yield Check("daemon", "ok", f"Version {hello.version} answers (pid {hello.pid}).")
+    else:
+        yield Check("daemon", "failed", "None answers.", "Run `ctx-stats daemon start`.")
     if cause := why_unwatchable(paths.spool):
         detail = f"{cause}, so the daemon polls, and sees logs with no hooks up to 10 s late."
         fix = "On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl."
@@ -134,10 +127,11 @@ def _check_spool(paths: Paths) -> Iterator[Check]:
     if os.access(paths.spool, os.R_OK | os.X_OK) and spool_limit.is_full(paths):
         fix = f"Fix whatever else fails, or see {paths.log}. A working daemon empties it."
         yield Check("spool", "failed", f"{paths.spool} is full, so new events are dropped.", fix)
-    if dropped := spool_limit.dropped(paths):
+    if os.path.exists(paths.dropped):
+        counter = paths.dropped.stat()  # A byte for each event, but maybe empty on a full disk.
         detail = (
-            f"At least {counted(dropped.at_least, 'event')} of the hooks found no room or "
-            f"were cut off, the last at {date_and_time(dropped.last_at)}. "
+            f"At least {counted(counter.st_size or 1, 'event')} of the hooks found no room or "
+            f"were cut off, the last at {date_and_time(counter.st_mtime)}. "
             "Their timings are lost; transcripts still give the rest."
         )
         yield Check("dropped", "warning", detail, f"Delete {paths.dropped} to clear this.")

@@ -22,8 +22,7 @@ from ctxstats.doctor.result import Check
 from ctxstats.hooks.install import health, registration, script_files
 from ctxstats.hooks.install.installed_projects import repair_command
 from ctxstats.hooks.install.scope import Scope, hooked_user_settings, project_of, transcripts_folder
-from ctxstats.store import bookkeeping
-from ctxstats.store.bookkeeping import is_missed_session, missed_calls
+from ctxstats.store.bookkeeping import is_missed_session, missed_calls, read_note
 from ctxstats.store.database import open_for_reading
 
 _ARRIVAL_SECONDS = 12
@@ -51,41 +50,34 @@ def check_hooks(
     paths: Paths, scope: Scope, registrations: list[health.Registration], repair: str
 ) -> Iterator[Check]:
     """Check that the hooks are registered where they should be, for the right events."""
-    yield from _check_for_absent_hooks(scope, registrations, repair)
+    projects = [] if scope.everywhere else list(filter(os.path.isdir, scope.projects))
+    for project in map(Path, projects):
+        if not registration.has_hook(file := settings.local_settings(project)):
+            fix = f"Run `{repair_command(scope, project)}`."
+            yield Check("hooks", "failed", f"{file} lacks our hooks.", fix)
+    if not (projects or any(each.applies_here for each in registrations)):
+        detail = "No settings that apply here have our hooks."
+        if scope.installed and not (scope.everywhere or scope.projects):
+            detail += " If a project has them, run this there."
+        yield Check("hooks", "failed", detail, repair)
     if registrations and not paths.hook_script.exists():
-        missing = (
-            f"{paths.hook_script} is missing, as in a container that shares only the settings."
-        )
-        yield Check("hooks", "failed", missing, repair)
+        cause = "as in a container that shares only the settings"
+        yield Check("hooks", "failed", f"{paths.hook_script} is missing, {cause}.", repair)
     for each in registrations:
-        fix = f"Run `{repair_command(scope, project_of(each.file))}`."
-        if not each.is_current:
-            yield Check("hooks", "failed", f"{each.file} runs another install's hook.", fix)
-        elif each.missing_events:
-            missing = ", ".join(each.missing_events)
-            yield Check("hooks", "failed", f"{each.file} lacks {missing}.", fix)
-        elif each.unsupported_events:
-            unknown = ", ".join(each.unsupported_events)
-            yield Check("hooks", "failed", f"This Claude Code does not know {unknown}.", fix)
+        if problem := _problem_of(each):
+            fix = f"Run `{repair_command(scope, project_of(each.file))}`."
+            yield Check("hooks", "failed", problem, fix)
         else:
             yield Check("hooks", "ok", f"Registered in {each.file}.")
 
 
-def _check_for_absent_hooks(
-    scope: Scope, registrations: list[health.Registration], repair: str
-) -> Iterator[Check]:
-    projects = [] if scope.everywhere else list(filter(os.path.isdir, scope.projects))
-    if not projects:
-        if not any(each.applies_here for each in registrations):
-            detail = "No settings that apply here have our hooks."
-            if scope.installed and not (scope.everywhere or scope.projects):
-                detail += " If a project has them, run this there."
-            yield Check("hooks", "failed", detail, repair)
-    else:
-        for project in map(Path, projects):
-            if not registration.has_hook(file := settings.local_settings(project)):
-                fix = f"Run `{repair_command(scope, project)}`."
-                yield Check("hooks", "failed", f"{file} lacks our hooks.", fix)
+def _problem_of(found: health.Registration) -> str:
+    if not found.is_current:
+        return f"{found.file} runs another install's hook."
+    if found.missing_events:
+        return f"{found.file} lacks {', '.join(found.missing_events)}."
+    unknown = ", ".join(found.unsupported_events)
+    return f"This Claude Code does not know {unknown}." if unknown else ""
 
 
 def send_test_event(paths: Paths, command: str, repair: str) -> Check:
@@ -93,15 +85,13 @@ def send_test_event(paths: Paths, command: str, repair: str) -> Check:
     payload = spool.CHECK_PREFIX + f'"{secrets.token_hex(8)}"}}'.encode()
     paths.launch_stamp.unlink(missing_ok=True)
     began = time.monotonic()
-    hook = subprocess.run(
-        ["/bin/sh", "-c", command], input=payload, capture_output=True, check=False
-    )
+    hook = subprocess.run(["/bin/sh", "-c", command], input=payload, capture_output=True)
     if hook.returncode or hook.stdout or hook.stderr:
         output = (hook.stdout + hook.stderr).decode(errors="replace").strip()
         return Check("test event", "failed", f"The hook exited {hook.returncode}: {output}", repair)
     while time.monotonic() - began < _ARRIVAL_SECONDS:
         with closing(open_for_reading(paths.database)) as db:
-            if bookkeeping.read_note(db, "last_check") == payload.decode():
+            if read_note(db, "last_check") == payload.decode():
                 took = (time.monotonic() - began) * 1000
                 return Check("test event", "ok", f"From the hook to the store in {took:,.0f} ms.")
         time.sleep(0.01)

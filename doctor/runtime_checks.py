@@ -59,16 +59,13 @@ def find_limitations(
 ) -> list[str]:
     """Return a sentence on each way in which the runtime does less than it could."""
     found = degraded.limitations(parts, workspace.config, version)
-    found += [
-        f"{each.file} {each.problem}, so the runtime's hooks don't run."
-        for each in health.obstacles(workspace.project)
-    ]
+    for each in health.obstacles(workspace.project):
+        found.append(f"{each.file} {each.problem}, so the runtime's hooks don't run.")
     if Part.TOOLS in parts:
         found += explain_blocked_tools(workspace)
     if switches.is_off_for_session():
-        found.append(
-            f"{switches.OFF_VARIABLE}=off turns it off for sessions started from this shell."
-        )
+        setting = f"{switches.OFF_VARIABLE}=off"
+        found.append(f"{setting} turns it off for sessions started from this shell.")
     return found
 
 
@@ -76,9 +73,8 @@ def _faults(workspace: Workspace, version: hook_support.Version | None) -> Itera
     paths, state = workspace.paths, switches.load(workspace.paths)
     has_own_switches = str(workspace.project) in state.projects
     setup = ClientSetup(paths, state, workspace.project if has_own_switches else None, version)
-    if not installation.script_is_current(
-        paths, installation.hooks_for(state.anywhere, workspace.config)
-    ):
+    hooks = installation.hooks_for(state.anywhere, workspace.config)
+    if not installation.script_is_current(paths, hooks):
         yield Fault(f"{paths.runtime_script} is missing or out of date.", _REPAIR)
     # With no daemon running, the next session starts one.
     elif control.status(paths) and not wait_until_listening(paths, seconds=5):

@@ -14,7 +14,6 @@ from ctxstats.queries.prices import how_to_price, source_warnings
 from ctxstats.queries.storage import Storage
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import explain_error, open_for_reading
-from ctxstats.store.filters import Filters
 
 _MAX_MODELS_NAMED = 10
 
@@ -68,7 +67,7 @@ def check_prices(paths: Paths) -> Iterator[Check]:
         return
     try_to_catch_up(paths)
     with closing(open_for_reading(paths.database)) as db:
-        unpriced = [each for each in spending.unpriced(db, Filters()) if each.model]
+        unpriced = [each for each in spending.unpriced(db) if each.model]
     if unpriced:
         unpriced.sort(key=lambda each: -each.tokens)
         lines = ["Totals leave out these, whose model or service mode has no price:"]

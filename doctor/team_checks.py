@@ -61,12 +61,8 @@ def _check_server(target: Target, settings: TeamSettings, paths: Paths, ledger: 
     if took > _SLOW_SECONDS:
         fix = f"A push gives up after {settings.timeout_seconds:g} s: see `team.timeout_seconds`."
         return Check("team", "warning", f"{name} is slow: it took {took:.1f} s to answer.", fix)
-    last = (
-        f"The last push was {date_and_time(sent_at)}."
-        if sent_at
-        else "Nothing has been pushed yet."
-    )
-    return Check("team", "ok", f"{name} answers. {last}")
+    last = sent_at and f"The last push was {date_and_time(sent_at)}."
+    return Check("team", "ok", f"{name} answers. {last or 'Nothing has been pushed yet.'}")
 
 
 def _check_pending_tombstones(ledger: Ledger) -> Iterator[Check]:

@@ -11,9 +11,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.spool_limit import has_room
 from ctxstats.events.reports import AnyReport
 
-UNSYNCED_SUFFIX = "-unsynced.json"
-"""The file name ending of a report that the writer need not sync to disk either."""
-
+UNSYNCED_SUFFIX = "-unsynced.json"  # Marks a report that the writer need not sync to disk either.
 _SPACING_NS = 10_000
 _MAX_SYNCED_SINGLY = 200
 
@@ -23,10 +21,8 @@ def send_reports(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = Tru
     new_folders = [each for each in (paths.spool, *paths.spool.parents) if not each.exists()]
     paths.create()
     if not has_room(paths):
-        raise UserError(
-            f"Nothing was recorded: {paths.spool} is full, since nothing takes from it.",
-            "`ctx-stats doctor` looks for the cause.",
-        )
+        problem = f"Nothing was recorded: {paths.spool} is full, since nothing takes from it."
+        raise UserError(problem, "`ctx-stats doctor` looks for the cause.")
     now, singly = time.time_ns(), sync and len(reports) <= _MAX_SYNCED_SINGLY
     try:
         for number, report in enumerate(reports):

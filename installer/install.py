@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ctxstats.clients import registry
 from ctxstats.clients.claude import hook_support, settings
-from ctxstats.core import server_names
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Import
@@ -32,6 +31,8 @@ from msgspec.structs import replace
 
 Report = Callable[[str], None]
 
+_IMPORTING = "Reading past sessions in the background. `ctx-stats import` shows how far it is."
+
 
 class InstallOptions(Struct, frozen=True):
     """What to install. With neither `project` nor `all_projects`, the scope stays as it is."""
@@ -47,7 +48,8 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     """Install or repair everything, and return which projects are now recorded."""
     version, earlier = hook_support.installed_version(), chosen_scope(paths)
     chosen = _new_scope(paths, earlier, options)
-    targets = _targets(paths, chosen, version, options, report)
+    wanted = hook_entries.handlers(script_files.hook_command(paths), version)
+    targets = [_SettingsFile(paths, each, wanted, report) for each in _each_file(chosen, options)]
     # Check first, so that settings which can't be read stop us before anything is written.
     targets = _try_each(targets, _SettingsFile.prepare, report)
     if options.dry_run:
@@ -70,78 +72,70 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
             "Claude Code's version is unknown, so only the hooks that older versions also take\n"
             "were added. Run this again once `claude` is on your PATH."
         )
-    for obstacle in health.obstacles_in(target.project or Path.cwd() for target in targets):
+    for obstacle in health.obstacles_in(each.options.project or Path.cwd() for each in targets):
         report(f"Note: {obstacle.file} {obstacle.problem}. {obstacle.fix}")
     report(f"The daemon is running (pid {control.start(paths).pid}), with data in {paths.state}")
-    # A repair or an upgrade does not begin to read Claude Desktop's sessions.
-    widens = options.all_projects or not earlier.everywhere
-    if chosen.everywhere and not options.project and _start_import(paths, with_host_apps=widens):
-        report("Reading past sessions in the background. `ctx-stats import` shows how far it is.")
+    if chosen.everywhere and not options.project:
+        # A repair or an upgrade does not begin to read Claude Desktop's sessions.
+        logs = registry.log_folders(with_host_apps=options.all_projects or not earlier.everywhere)
+        if perform(paths, Import(list(map(os.fsencode, logs)), follow=True, wait=False)).count:
+            report(_IMPORTING)
     return chosen
 
 
-class _SettingsFile:
-    """The settings file of one project or, if `project` is None, of the user."""
+class _SettingsFile(Struct):
+    """The settings file of `options.project` or, if that is None, of the user."""
 
-    def __init__(
-        self,
-        paths: Paths,
-        project: Path | None,
-        version: hook_support.Version | None,
-        options: InstallOptions,
-        report: Report,
-    ) -> None:
-        self._paths, self.project, self._options, self._report = paths, project, options, report
-        self._wanted = hook_entries.handlers(script_files.hook_command(paths), version)
-        self._file = settings.file_for(project)
+    paths: Paths
+    options: InstallOptions
+    hooks: dict[str, hook_entries.Handler]
+    report: Report
 
     def prepare(self) -> None:
         """Raise if the file can't be read, and register the MCP server, which needs no script."""
-        before, after = registration.preview(self._file, self._wanted, self._with_status_line)
+        file = settings.file_for(self.options.project)
+        before, after = registration.preview(file, self.hooks, self._with_status_line)
         self._register_mcp_server()
-        if self._options.dry_run:
-            self._report_diff(before, after)
+        if self.options.dry_run and before == after:
+            self.report(f"The hooks in {file} are up to date.")
+        elif self.options.dry_run:
+            self.report(f"Would change {file}:")
+            # With no context lines, which could show a key from the settings' `env`.
+            lines = difflib.unified_diff((before or "").splitlines(), after.splitlines(), n=0)
+            for line in list(lines)[2:]:
+                self.report(line.rstrip("\n").encode(errors="replace").decode())
 
     def register(self) -> None:
         """Add or repair the hooks and the status line."""
-        before, with_hooks = registration.preview(self._file, self._wanted)
-        if not registration.register(self._paths, self._file, self._wanted, self._with_status_line):
-            self._report(f"The hooks in {self._file} are up to date.")
+        file = settings.file_for(self.options.project)
+        before, with_hooks = registration.preview(file, self.hooks)
+        if not registration.register(self.paths, file, self.hooks, self._with_status_line):
+            self.report(f"The hooks in {file} are up to date.")
         elif before == with_hooks:
-            self._report(f"Changed the status line in {self._file}")
+            self.report(f"Changed the status line in {file}")
         else:
-            self._report(f"Registered {len(self._wanted)} hooks in {self._file}")
+            self.report(f"Registered {len(self.hooks)} hooks in {file}")
 
     def _with_status_line(self, text: str) -> str:
         """Add our status line if it was asked for, and repair one that is there in any case."""
-        if not (self._options.statusline or status_entry.is_present(text)):
+        if not (self.options.statusline or status_entry.is_present(text)):
             return text
-        inherited = status_entry.inherited_by(self.project) if self.project else None
-        return status_entry.add(text, self._paths.status_script, inherited)
+        inherited = self.options.project and status_entry.inherited_by(self.options.project)
+        return status_entry.add(text, self.paths.status_script, inherited)
 
     def _register_mcp_server(self) -> None:
         """Add the server if it was asked for, and repair an entry that is there in any case."""
-        file, keys = mcp_entry.client_file(), mcp_entry.key_path(self.project)
-        if not (self._options.mcp or mcp_entry.is_registered(file, keys)):
+        file, keys = mcp_entry.client_file(), mcp_entry.key_path(self.options.project)
+        if not (self.options.mcp or mcp_entry.is_registered(file, keys)):
             return
-        where = str(file) if self.project is None else f"{file}, for {keys[1]}"
+        where = f"{file}, for {keys[1]}" if self.options.project else file
         if not mcp_entry.would_change(file, keys):
-            self._report(f"The MCP server in {where} is up to date.")
-        elif self._options.dry_run:
-            self._report(f"Would register the MCP server in {where}:")
-            self._report(f'+"{server_names.RECORDER}": {json.dumps(mcp_entry.entry())}')
+            self.report(f"The MCP server in {where} is up to date.")
+        elif self.options.dry_run:
+            self.report(f"Would register the MCP server in {where}:")
+            self.report(f'+"{keys[-1]}": {json.dumps(mcp_entry.entry())}')
         elif mcp_entry.register(file, keys):
-            self._report(f"Registered the MCP server in {where}. New sessions will have it.")
-
-    def _report_diff(self, before: str | None, after: str) -> None:
-        if before == after:
-            self._report(f"The hooks in {self._file} are up to date.")
-            return
-        self._report(f"Would change {self._file}:")
-        # With no context lines, which could show a key from the settings' `env`.
-        lines = difflib.unified_diff((before or "").splitlines(), after.splitlines(), n=0)
-        for line in list(lines)[2:]:
-            self._report(line.rstrip("\n").encode(errors="replace").decode())
+            self.report(f"Registered the MCP server in {where}. New sessions will have it.")
 
 
 def _new_scope(paths: Paths, earlier: Scope, options: InstallOptions) -> Scope:
@@ -154,23 +148,16 @@ def _new_scope(paths: Paths, earlier: Scope, options: InstallOptions) -> Scope:
     return earlier
 
 
-def _targets(
-    paths: Paths,
-    chosen: Scope,
-    version: hook_support.Version | None,
-    options: InstallOptions,
-    report: Report,
-) -> list[_SettingsFile]:
-    """Return the settings files to change."""
+def _each_file(chosen: Scope, options: InstallOptions) -> list[InstallOptions]:
+    """Return the options for each settings file to change."""
+    if options.project:
+        return [options]
     projects = [Path(each) for each in chosen.projects if os.path.isdir(each)]
-    if options.project or not chosen.everywhere:
-        projects = [options.project] if options.project else projects
-        return [_SettingsFile(paths, each, version, options, report) for each in projects]
+    if not chosen.everywhere:
+        return [replace(options, project=each) for each in projects]
     # The user's file gets what was asked for. Projects with hooks of their own are only repaired.
     hooked = (each for each in projects if registration.has_hook(settings.local_settings(each)))
-    repair = InstallOptions(dry_run=options.dry_run)
-    repairs = [_SettingsFile(paths, each, version, repair, report) for each in hooked]
-    return [_SettingsFile(paths, None, version, options, report), *repairs]
+    return [options, *(InstallOptions(each, dry_run=options.dry_run) for each in hooked)]
 
 
 def _try_each(
@@ -182,15 +169,9 @@ def _try_each(
         try:
             step(target)
         except UserError as error:
-            if target.project is None or len(targets) == 1:
+            if target.options.project is None or len(targets) == 1:
                 raise
             report(f"Note: {error}")
         else:
             done.append(target)
     return done
-
-
-def _start_import(paths: Paths, *, with_host_apps: bool) -> bool:
-    """Have the daemon read past sessions in the background, and return whether there are any."""
-    folders = list(map(os.fsencode, registry.log_folders(with_host_apps=with_host_apps)))
-    return bool(perform(paths, Import(folders, follow=True, wait=False)).count)

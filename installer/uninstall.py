@@ -19,24 +19,21 @@ from ctxstats.hooks.install import mcp_entry, registration, scope
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
 from ctxstats.installer.purge import delete_data, delete_error, describe_data
 from ctxstats.runtime.installation import reset_project
+from msgspec import Struct
 
 _CATCH_UP_SECONDS = 20
 
 
-class Uninstaller:
-    """Removes ctx-stats from one project or from everywhere.
+class Uninstaller(Struct):
+    """Removes ctx-stats from one project or from everywhere."""
 
-    `report` gets a line for each step that was taken, and `warn` one for each warning.
-    """
-
-    def __init__(
-        self, paths: Paths, report: Callable[[str], None], warn: Callable[[str], None]
-    ) -> None:
-        self._paths, self._report, self._warn = paths, report, warn
+    paths: Paths
+    report: Callable[[str], None]
+    warn: Callable[[str], None]
 
     def plan(self, *, purge: bool) -> Iterator[str]:
         """Yield a phrase for each thing that `remove_everywhere` would remove."""
-        paths = self._paths
+        paths = self.paths
         for file in filter(registration.has_any_entry, self._settings_files()):
             yield f"our hooks from {file}"
         for file in filter(mcp_entry.our_key_paths, self._mcp_files()):
@@ -48,20 +45,19 @@ class Uninstaller:
 
     def remove_everywhere(self, *, purge: bool) -> None:
         """Remove all our entries and stop recording. With `purge`, delete the data too."""
-        paths, files = self._paths, self._settings_files()
+        paths, files = self.paths, self._settings_files()
         if not purge:
             self._catch_up()
         problems = self._unregister_all(files)
         self._stop_recording(keep_data=not purge)
         if purge:
             delete_data(paths)
-            self._report(f"Deleted the data in {paths.state}")
+            self.report(f"Deleted the data in {paths.state}")
             if paths.config.exists():
-                self._report(f"Your configuration stays in {paths.config}")
+                self.report(f"Your configuration stays in {paths.config}")
         elif paths.database.exists():
-            self._report(
-                f"The data stays in {paths.state}. `ctx-stats uninstall --purge` deletes it."
-            )
+            hint = "`ctx-stats uninstall --purge` deletes it."
+            self.report(f"The data stays in {paths.state}. {hint}")
         if problems:
             raise UserError("\n".join([*problems, "Hooks of ours that are left there do nothing."]))
 
@@ -74,42 +70,42 @@ class Uninstaller:
 
     def remove_project(self, project: Path) -> None:
         """Remove our entries for one project, and stop recording if it was the last."""
-        paths = self._paths
+        paths = self.paths
         file, remaining = settings.local_settings(project), self._scope_without(project)
         self._remove_mcp_server(mcp_entry.client_file(), mcp_entry.key_path(project))
         if repository := reset_project(paths, project):
-            self._report(f"Removed the runtime's set-up for {repository}")
+            self.report(f"Removed the runtime's set-up for {repository}")
         if remaining:
             self._catch_up()
         had_hooks = registration.unregister(paths, file)
-        self._report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
+        self.report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
         if remaining and not (remaining.everywhere or remaining.projects):
             self._stop_recording(keep_data=True)
         elif remaining and paths.state.is_dir():
             scope.save(paths, remaining)
             others = [settings.local_settings(Path(each)) for each in remaining.projects]
             for each in filter(registration.has_hook, scope.hooked_user_settings(paths) + others):
-                self._report(f"Still recording through {each}")
+                self.report(f"Still recording through {each}")
 
     def _scope_without(self, project: Path) -> scope.Scope | None:
         """Return the scope once the project has left it, or None if it was never installed."""
-        before = chosen_scope(self._paths)
+        before = chosen_scope(self.paths)
         after = before.without_project(project)
         has_entries = registration.has_any_entry(settings.local_settings(project))
         return after if has_entries or after.projects != before.projects else None
 
     def _settings_files(self) -> list[Path]:
         """Return every file that may have our hooks, even if our record of them was lost."""
-        paths = self._paths
+        paths = self.paths
         projects = [*map(Path, scope.load(paths).projects), *hooked_projects(paths), Path.cwd()]
         files = [*registration.known_files(paths), *map(settings.local_settings, projects)]
         return list(dict.fromkeys(files))
 
     def _mcp_files(self) -> list[Path]:
-        return mcp_entry.known_files(registration.known_files(self._paths))
+        return mcp_entry.known_files(registration.known_files(self.paths))
 
     def _scripts(self) -> list[Path]:
-        paths = self._paths
+        paths = self.paths
         recorder = [paths.hook_script, paths.status_script, paths.status_program]
         return [*recorder, paths.runtime_script, paths.runtime_program, paths.runtime_switches]
 
@@ -124,25 +120,25 @@ class Uninstaller:
                 problems.append(str(error))
         for file in files:
             try:
-                if registration.unregister(self._paths, file):
-                    self._report(f"Removed our hooks from {file}")
+                if registration.unregister(self.paths, file):
+                    self.report(f"Removed our hooks from {file}")
             except UserError as error:
                 problems.append(str(error))
         return problems
 
     def _remove_mcp_server(self, file: Path, only: mcp_entry.KeyPath | None) -> None:
         if mcp_entry.unregister(file, only):
-            self._report(f"Removed the MCP server from {file}")
+            self.report(f"Removed the MCP server from {file}")
 
     def _catch_up(self) -> None:
         """Store the events from before the uninstall, if the store can take them."""
-        paths = self._paths
+        paths = self.paths
         if paths.database.exists() or (paths.spool.is_dir() and spool.pending_files(paths.spool)):
             with suppress(OSError, UserError, sqlite3.DatabaseError):
                 perform(paths, CatchUp(_CATCH_UP_SECONDS), timeout=_CATCH_UP_SECONDS + 3)
 
     def _stop_recording(self, *, keep_data: bool) -> None:
-        paths = self._paths
+        paths = self.paths
         # Delete the scripts first, or a session that is still open would restart the daemon.
         try:
             for file in (*self._scripts(), paths.launch_stamp):
@@ -150,7 +146,7 @@ class Uninstaller:
         except OSError as error:
             raise delete_error(error) from error
         stopped = control.stop(paths)
-        self._report("Stopped the daemon." if stopped else "The daemon was not running.")
+        self.report("Stopped the daemon." if stopped else "The daemon was not running.")
         if keep_data and paths.state.is_dir():
             self._empty_spool()
             scope.save(paths, scope.UNINSTALLED)
@@ -158,13 +154,13 @@ class Uninstaller:
 
     def _empty_spool(self) -> None:
         """Delete the raw payloads that were not stored. Reports stay: they have no other copy."""
-        paths = self._paths
+        paths = self.paths
         with suppress(OSError):
             remove_report_drafts(paths, older_than=0)
             events, reports = spool.discard_events(paths.spool)
             spool_limit.count_dropped(paths, events)
             if reports:
-                self._warn(
+                self.warn(
                     f"The store could not take the reports in {paths.spool}, so they wait there."
                 )
 

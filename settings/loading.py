@@ -17,17 +17,15 @@ from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
 from ctxstats.signals.session import SignalConfig
 
-PriceLookup = Callable[[str, str, str, str], RateCard | None]
-"""A function like `price_list.look_up`."""
+PriceLookup = Callable[[str, str, str, str], RateCard | None]  # Like `price_list.look_up`.
 
 
 class PriceSources(msgspec.Struct, frozen=True):
     """Where prices come from, besides the bundled list and the configuration."""
 
     managed: ManagedPrices = ManagedPrices()
-    download: str = ""
-    """The path of the list that `prices update` stored, if there is one."""
-    download_changed: int = 0
+    download: str = ""  # The path of the list that `prices update` stored, if there is one.
+    download_changed: int = 0  # Its mtime, so that a new list changes `readings_version`.
 
     @classmethod
     def load(cls, paths: Paths) -> "PriceSources":
@@ -51,8 +49,7 @@ class Settings:
         self.config = config
         self.profiles = profiles
         self.price_sources = sources = price_sources or PriceSources()
-        self.rules = Rules(profiles, config)
-        """What the readers of events need."""
+        self.rules = Rules(profiles, config)  # For the readers of events.
         self.look_up = look_up
         prices = PriceBook(
             config.prices,
@@ -60,7 +57,6 @@ class Settings:
             sources.managed,
         )
         self.signal_config = SignalConfig(profiles, prices, config.signals, registry.traits())
-        """What the signals need."""
 
     @classmethod
     def load(cls, paths: Paths, look_up: PriceLookup = price_list.look_up) -> "Settings":

@@ -24,13 +24,9 @@ _Multiplier = Annotated[float, Meta(gt=0, le=10)]
 
 
 class Managed(Struct):
-    """The managed prices, where they came from, and what was wrong with them."""
-
     prices: ManagedPrices = ManagedPrices()
-    files: list[Path] = []
-    """The files that set the prices."""
-    ignored: list[str] = []
-    """The invalid parts of the setting, which the client skips too."""
+    files: list[Path] = []  # The files that set the prices.
+    ignored: list[str] = []  # The invalid parts of the setting, which the client skips too.
 
 
 class _TokenRates(Struct, rename="camel", kw_only=True):

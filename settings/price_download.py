@@ -30,8 +30,7 @@ class FetchedPrices(Struct):
 
     download: price_list.Download
     new_models: list[str]
-    is_new: bool
-    """Whether it differs from the stored list."""
+    is_new: bool  # Whether it differs from the stored list.
 
 
 def fetch_prices(paths: Paths, source: str | None) -> FetchedPrices:
@@ -42,7 +41,7 @@ def fetch_prices(paths: Paths, source: str | None) -> FetchedPrices:
     in_use, stored = price_list.lists_in_use(file), price_list.read_download(file)
     is_new = not (stored and stored.providers == providers)
     if is_new:
-        _refuse_if_older(prices, in_use, name, paths)
+        _refuse_if_older(prices, in_use, name, file)
     known = {model for each in in_use for model in price_list.models(each)}
     download = price_list.Download(name, time.time(), price_list.version(), providers)
     return FetchedPrices(download, sorted(price_list.models(prices).keys() - known), is_new)
@@ -74,16 +73,14 @@ def _parse(text: str, name: str) -> tuple[list[Any], DataSnapshot]:
     return providers, prices
 
 
-def _refuse_if_older(
-    new: DataSnapshot, in_use: list[DataSnapshot], name: str, paths: Paths
-) -> None:
+def _refuse_if_older(new: DataSnapshot, in_use: list[DataSnapshot], name: str, file: str) -> None:
     """Raise if the list is smaller than one in use, unless it adds a model to the bundled one."""
     adds = price_list.models(new).keys() - price_list.models(price_list.bundled()).keys()
     for old in in_use:
         is_bundled = old is price_list.bundled()
         if price_list.size(new) < price_list.size(old) and not (is_bundled and adds):
             problem = f"{name} is older than the list in use: it has fewer models or price changes."
-            undo = f" To drop the list downloaded before, delete {download_file(paths)}."
+            undo = f" To drop the list downloaded before, delete {file}."
             raise UserError(problem, _UNCHANGED + ("" if is_bundled else undo))
 
 

@@ -1,5 +1,6 @@
 """Telling cheaply whether the settings have changed. Every question imports this: keep it light."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from ctxstats.clients.claude import managed_settings
@@ -15,14 +16,10 @@ def download_file(paths: Paths) -> Path:
 def settings_stamp(paths: Paths) -> str:
     """Return a string that changes with the configuration, a profile, a price or ctx-stats."""
     parts: list[object] = [installed_at()]
-    prices = [
-        download_file(paths),
-        *(file for source in managed_settings.sources() for file in source),
-    ]
-    for file in (paths.config, *sorted(paths.profiles.glob("*.toml")), *prices):
-        try:
+    managed = (file for source in managed_settings.sources() for file in source)
+    profiles = sorted(paths.profiles.glob("*.toml"))
+    for file in (paths.config, *profiles, download_file(paths), *managed):
+        with suppress(OSError):
             found = file.stat()
-        except OSError:
-            continue
-        parts.append((file.name, found.st_size, found.st_mtime_ns))
+            parts.append((file.name, found.st_size, found.st_mtime_ns))
     return ascii(parts)

@@ -1,7 +1,8 @@
 """Inspecting the client's settings: where our hook is, and what keeps it from running."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,11 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import hook_entries, registration
 from ctxstats.hooks.install.script_files import hook_command
 
-_USER_SWITCH = "disableAllHooks"
-"""The one switch that works in any settings file. The others work only in managed ones."""
+_USER_SWITCH = "disableAllHooks"  # It works in any settings file, the others only in managed ones.
 _SWITCHES = {
-    _USER_SWITCH: "sets disableAllHooks, which turns our hooks off",
-    "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
-    "strictPluginOnlyCustomization": (
-        "sets strictPluginOnlyCustomization, which permits only managed and plugins' hooks"
-    ),
+    _USER_SWITCH: "turns our hooks off",
+    "allowManagedHooksOnly": "permits only managed hooks",
+    "strictPluginOnlyCustomization": "permits only managed and plugins' hooks",
 }
 
 
@@ -28,20 +26,16 @@ class Registration(msgspec.Struct, frozen=True):
     file: Path
     command: str
     missing_events: tuple[str, ...]
-    # Events too new for the installed client, which may then ignore every hook in the file.
-    unsupported_events: tuple[str, ...]
-    # False if the command runs the script of another state folder.
-    is_current: bool
-    # False for the file of another project or another config folder.
-    applies_here: bool
+    unsupported_events: tuple[str, ...]  # The client may then ignore every hook in the file.
+    is_current: bool  # False if the command runs the script of another state folder.
+    applies_here: bool  # False for the file of another project or another config folder.
 
 
 class Obstacle(msgspec.Struct, frozen=True):
     """Something in a settings file that keeps our hooks from running."""
 
     file: Path
-    # Worded to follow the file's name.
-    problem: str
+    problem: str  # Worded to follow the file's name.
     fix: str
 
 
@@ -52,23 +46,19 @@ def registered_commands(
     version = hook_support.installed_version()
     expected = hook_support.supported_events(version)
     here = settings_files(project)
-    registrations = []
-    for file in _distinct(
-        [*here, *map(settings.local_settings, others), *registration.registered_files(paths)]
-    ):
-        for command, events in _events_by_command(file).items():
-            too_new = [event for event in events if version and event not in expected]
-            registrations.append(
-                Registration(
-                    file,
-                    command,
-                    missing_events=tuple(event for event in expected if event not in events),
-                    unsupported_events=tuple(too_new),
-                    is_current=command == hook_command(paths),
-                    applies_here=file in here,
-                )
-            )
-    return registrations
+    files = [*here, *map(settings.local_settings, others), *registration.registered_files(paths)]
+    return [
+        Registration(
+            file,
+            command,
+            missing_events=tuple(e for e in expected if e not in events),
+            unsupported_events=tuple(e for e in events if version and e not in expected),
+            is_current=command == hook_command(paths),
+            applies_here=file in here,
+        )
+        for file in _distinct(files)
+        for command, events in _events_by_command(file).items()
+    ]
 
 
 def obstacles(project: Path) -> list[Obstacle]:
@@ -84,12 +74,12 @@ def obstacles(project: Path) -> list[Obstacle]:
     sources += managed_settings.read_delivered()
     own = _unmanaged_files(project)
     policies = [(file, values) for file, values in sources if file not in own]
-    for switch, problem in _SWITCHES.items():
+    for switch, effect in _SWITCHES.items():
         for file in _switched_on(switch, sources if switch == _USER_SWITCH else policies):
             fix = f'Ask your administrator to remove "{switch}" from the managed settings.'
             if file in own:
                 fix = f'Remove "{switch}" from that file.'
-            found.append(Obstacle(file, problem, fix))
+            found.append(Obstacle(file, f"sets {switch}, which {effect}", fix))
     return found
 
 
@@ -121,21 +111,17 @@ def _unmanaged_files(project: Path) -> list[Path]:
     return [settings.user_settings(), shared, settings.local_settings(project)]
 
 
-def _distinct(files: list[Path]) -> Iterator[Path]:
-    """Yield each file once. In the home folder, the project's settings are the user's."""
-    seen = set()
+def _distinct(files: list[Path]) -> Iterable[Path]:
+    """Return each file once. In the home folder, the project's settings are the user's."""
+    first: dict[str, Path] = {}
     for file in files:
-        if (real := os.path.realpath(file)) not in seen:
-            seen.add(real)
-            yield file
+        first.setdefault(os.path.realpath(file), file)
+    return first.values()
 
 
 def _events_by_command(file: Path) -> dict[str, list[str]]:
-    try:
-        found = hook_entries.find(settings.read(file))
-    except settings.InvalidSettingsError:
-        return {}
     events: dict[str, list[str]] = {}
-    for entry in found:
-        events.setdefault(entry.command, []).append(entry.event)
+    with suppress(settings.InvalidSettingsError):
+        for entry in hook_entries.find(settings.read(file)):
+            events.setdefault(entry.command, []).append(entry.event)
     return events

@@ -9,11 +9,8 @@ from ctxstats.hooks.install import jsontext
 from ctxstats.hooks.install.jsontext import KeyPath
 from ctxstats.hooks.install.script_files import is_recorder_hook
 
-Handler = dict[str, object]
-"""A hook as the settings hold it. Its "matcher" key, if any, is moved to its group."""
-
-CommandTest = Callable[[str], bool]
-"""Tells by its command whether an entry is one to act on. The default means the recorder's."""
+Handler = dict[str, object]  # A hook as the settings hold it, but with its group's "matcher".
+CommandTest = Callable[[str], bool]  # Tells by its command whether an entry is one to act on.
 
 EmptyContainers = Mapping[str, str]
 """The original text of each container that was empty before we filled it, by its keys joined with
@@ -27,8 +24,7 @@ class Entry(NamedTuple):
     keys: KeyPath
     command: str
     is_async: bool
-    matcher: object
-    """The tools that it runs for: "" for all, or None if it also has an `if` condition."""
+    matcher: object  # The tools that it runs for: "" for all, or None if it has an `if` condition.
 
 
 def handlers(command: str, version: hook_support.Version | None) -> dict[str, Handler]:
@@ -61,18 +57,15 @@ def find(text: str | None, is_ours: CommandTest = is_recorder_hook) -> list[Entr
 
 def empty_containers(text: str | None) -> dict[str, str]:
     """Return what `remove` needs to restore this text exactly after `add`."""
-    settings = parse(text)
     if text is None:
         return {}
-    if not settings:
+    if not (settings := parse(text)):
         return {"": text}
     hooks = settings.get("hooks")
     if not isinstance(hooks, dict):
         return {}
-    key_paths = (
-        [("hooks", event) for event in hooks if hooks[event] == []] if hooks else [("hooks",)]
-    )
-    return {"/".join(keys): jsontext.source(text, keys) for keys in key_paths}
+    keys = [("hooks", event) for event in hooks if hooks[event] == []] if hooks else [("hooks",)]
+    return {"/".join(each): jsontext.source(text, each) for each in keys}
 
 
 def add(
@@ -84,12 +77,12 @@ def add(
     """Leave exactly one entry of ours for each wanted event, and none for any other."""
     if text is None or is_blank(text):
         text = ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
-    correct: dict[str, Entry] = {}
-    for entry in find(text, is_ours):
+    found, correct = find(text, is_ours), dict[str, Entry]()
+    for entry in found:
         if entry.event in wanted and _matches(entry, wanted[entry.event]):
             correct.setdefault(entry.event, entry)
     # Go from the end, so that each removal leaves the earlier indexes as they are.
-    for entry in reversed(find(text, is_ours)):
+    for entry in reversed(found):
         if correct.get(entry.event) != entry:
             text = _remove_entry(text, entry, were_empty)
     for event, handler in wanted.items():
@@ -127,8 +120,7 @@ def group_of(handler: Handler) -> dict[str, object]:
 
 
 def _add_entry(text: str, event: str, handler: Handler) -> str:
-    group = group_of(handler)
-    settings = parse(text)
+    group, settings = group_of(handler), parse(text)
     if "hooks" not in settings:
         return jsontext.append(text, (), {event: [group]}, key="hooks")
     if not isinstance(settings["hooks"], dict):

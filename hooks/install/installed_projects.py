@@ -62,10 +62,8 @@ def hooked_projects(paths: Paths, *, of_any_install: bool = False) -> list[Path]
     files = [*registration.registered_files(paths), *registration.registered_files(default)]
     folders = [str(project) for file in files if (project := scope.project_of(file))]
     folders += [os.getcwd(), *mcp_entry.client_projects(), *_folders_in_transcripts()]
-    candidates = dict.fromkeys(
-        each for f in dict.fromkeys(folders) for each in scope.folders_above(f)
-    )
-    return [p for p in candidates if registration.has_hook(settings.local_settings(p), command)]
+    above = dict.fromkeys(each for f in dict.fromkeys(folders) for each in scope.folders_above(f))
+    return [p for p in above if registration.has_hook(settings.local_settings(p), command)]
 
 
 def _folders_in_transcripts() -> Iterator[str]:

@@ -16,15 +16,13 @@ from ctxstats.clients.claude.locations import claude_config_dirs
 from ctxstats.core import server_names
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
+from ctxstats.core.install_info import own_folders
 from ctxstats.hooks.install import jsontext
 from ctxstats.hooks.install.registration import as_user_errors
 
-KeyPath = tuple[str, ...]
-"""The keys that lead to an entry. The last is the server's name."""
+KeyPath = tuple[str, ...]  # The keys that lead to an entry. The last is the server's name.
 
-_MAX_BYTES = 256_000_000
-"""The limit on the file's size. Some versions of the client keep every pasted image in it."""
-
+_MAX_BYTES = 256_000_000  # Some versions of the client keep every pasted image in the file.
 _COMMANDS = {server_names.RECORDER: ["mcp"], server_names.RUNTIME: ["runtime", "serve"]}
 _PATH_VARIABLES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 
@@ -57,8 +55,8 @@ def key_path(project: Path | None, name: str = server_names.RECORDER) -> KeyPath
 def entry(name: str = server_names.RECORDER) -> dict[str, Any]:
     """Return a server's entry. Python's path keeps its links, since upgrades repoint them."""
     variables = {name: os.environ[name] for name in _PATH_VARIABLES if os.environ.get(name)}
-    if home := variables.get("CTX_STATS_HOME"):
-        variables = {"CTX_STATS_HOME": os.path.abspath(os.path.expanduser(home))}
+    if "CTX_STATS_HOME" in variables:
+        variables = {"CTX_STATS_HOME": own_folders()[0]}
     # Set it even if empty, or the client would pass on a value from a project's settings.
     variables.setdefault("CTX_STATS_HOME", "")
     # -E and -P shut out the project's own Python.

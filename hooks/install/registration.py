@@ -4,10 +4,10 @@ Each file that we change is listed in `registered.json`, with what `unregister` 
 byte for byte. If that list is lost, our entries are still recognised by their commands.
 """
 
-import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,9 +18,9 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import hook_entries, status_entry
 from ctxstats.hooks.install.hook_entries import CommandTest, Handler
 from ctxstats.hooks.install.script_files import is_recorder_hook, is_runtime_hook
+from msgspec.structs import asdict, replace
 
-Edit = Callable[[str], str]
-"""A further change to the settings, made in the same write as the hooks."""
+Edit = Callable[[str], str]  # A further change, made in the same write as the hooks.
 
 
 class OriginalState(msgspec.Struct, frozen=True):
@@ -28,8 +28,7 @@ class OriginalState(msgspec.Struct, frozen=True):
 
     made_file: bool = False
     made_folder: bool = False
-    empties: dict[str, str] = {}
-    """See `hook_entries.EmptyContainers`."""
+    empties: dict[str, str] = {}  # See `hook_entries.EmptyContainers`.
 
 
 def preview(
@@ -58,7 +57,10 @@ def register(
             _remember(paths, file, OriginalState())
         return False
     if not settings.is_writable(file):
-        raise UserError(_read_only_advice(file, wanted) + _status_line_advice(after))
+        advice = _read_only_advice(file, wanted)
+        if status_entry.is_present(after):
+            advice += f'\n\nAnd for the status line:\n\n"statusLine": {status_entry.source(after)}'
+        raise UserError(advice)
 
     def edit(text: str | None) -> str:
         original = _original_state(paths, file, text)
@@ -78,7 +80,7 @@ def set_runtime_hooks(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -
         text = settings.read(file)
         if not (wanted or hook_entries.find(text, is_runtime_hook)):
             return False
-        if not (wanted or _has_recorder(text)):
+        if not (wanted or _has_ours(text, is_recorder_hook)):
             return unregister(paths, file)
     return register(paths, file, wanted, is_ours=is_runtime_hook)
 
@@ -98,18 +100,16 @@ def unregister(paths: Paths, file: Path) -> bool:
         return None if original.made_file and not settings.parse(edited) else edited
 
     with as_user_errors(file):
-        had_ours = _has_ours(settings.read(file))
-        if had_ours and not settings.is_writable(file):
-            raise UserError(
-                f"{file} is read-only, so it was left as it is. Remove the hooks that run "
-                f"{paths.hook_script.name} where the file is made."
-            )
-        if had_ours:
+        if had_ours := _has_ours(settings.read(file)):
+            if not settings.is_writable(file):
+                fix = f"Remove the hooks that run {paths.hook_script.name} where the file is made."
+                raise UserError(f"{file} is read-only, so it was left as it is. {fix}")
             settings.rewrite(file, edit)
     if original.made_folder:
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             file.parent.rmdir()
-    _forget(paths, file)
+    if file in originals:
+        _remember(paths, file, None)
     return had_ours
 
 
@@ -138,7 +138,6 @@ def has_any_entry(file: Path) -> bool:
 
 
 def has_runtime_hook(file: Path) -> bool:
-    """Return whether the file has a hook of the runtime."""
     try:
         return bool(hook_entries.find(settings.read(file), is_runtime_hook))
     except settings.InvalidSettingsError:
@@ -149,28 +148,15 @@ def _is_any_of_ours(command: str) -> bool:
     return is_recorder_hook(command) or is_runtime_hook(command)
 
 
-def _has_recorder(text: str | None) -> bool:
-    return bool(hook_entries.find(text)) or status_entry.is_present(text)
-
-
-def _has_ours(text: str | None) -> bool:
-    return _has_recorder(text) or bool(hook_entries.find(text, is_runtime_hook))
-
-
-def _status_line_advice(text: str) -> str:
-    if not status_entry.is_present(text):
-        return ""
-    return f'\n\nAnd for the status line:\n\n"statusLine": {status_entry.source(text)}'
+def _has_ours(text: str | None, is_ours: CommandTest = _is_any_of_ours) -> bool:
+    return bool(hook_entries.find(text, is_ours)) or status_entry.is_present(text)
 
 
 def _original_state(paths: Paths, file: Path, text: str | None) -> OriginalState:
-    known = registered_files(paths).get(file)
+    known, empties = registered_files(paths).get(file), hook_entries.empty_containers(text)
     if known and hook_entries.find(text, _is_any_of_ours):
-        kept = {**known.empties, **hook_entries.empty_containers(text)}
-        return OriginalState(known.made_file, known.made_folder, kept)
-    return OriginalState(
-        text is None, not os.path.exists(file.parent), hook_entries.empty_containers(text)
-    )
+        return replace(known, empties=known.empties | empties)
+    return OriginalState(text is None, not os.path.exists(file.parent), empties)
 
 
 def _read_only_advice(file: Path, wanted: Mapping[str, Handler]) -> str:
@@ -186,51 +172,33 @@ def _read_only_advice(file: Path, wanted: Mapping[str, Handler]) -> str:
     )
 
 
-@contextlib.contextmanager
+@contextmanager
 def as_user_errors(file: Path) -> Iterator[None]:
     """Turn a failure to read or change the file into a UserError."""
     try:
         yield
     except settings.InvalidSettingsError as error:
-        raise UserError(
-            f"{file} {error}. It was left as it is: correct it, then run this again."
-        ) from error
+        fix = "It was left as it is: correct it, then run this again."
+        raise UserError(f"{file} {error}. {fix}") from error
     except OSError as error:
-        raise UserError(
-            f"Can't change {file}: {error.strerror}. It was left as it is: fix that, then run "
-            "this again."
-        ) from error
-
-
-def _registry_file(paths: Paths) -> Path:
-    return paths.state / "registered.json"
+        fix = "It was left as it is: fix that, then run this again."
+        raise UserError(f"Can't change {file}: {error.strerror}. {fix}") from error
 
 
 def registered_files(paths: Paths) -> dict[Path, OriginalState]:
     """Return the settings files that we changed, or none if the list is lost or damaged."""
     try:
         # Through json, since a file's name need not be valid Unicode.
-        found = msgspec.convert(
-            json.loads(_registry_file(paths).read_bytes()), dict[str, OriginalState]
-        )
-    except (OSError, ValueError, msgspec.ValidationError):
+        found = msgspec.convert(json.loads(paths.registered.read_bytes()), dict[str, OriginalState])
+    except (OSError, ValueError):
         return {}
     return {Path(name): original for name, original in found.items()}
 
 
-def _remember(paths: Paths, file: Path, original: OriginalState) -> None:
-    _save(paths, {**registered_files(paths), file: original})
-
-
-def _forget(paths: Paths, file: Path) -> None:
-    originals = registered_files(paths)
-    if originals.pop(file, None) is not None:
-        _save(paths, originals)
-
-
-def _save(paths: Paths, originals: dict[Path, OriginalState]) -> None:
-    if not originals:
-        _registry_file(paths).unlink(missing_ok=True)
-        return
-    plain = {str(file): msgspec.structs.asdict(original) for file, original in originals.items()}
-    write_private(_registry_file(paths), json.dumps(plain, indent=2).encode() + b"\n")
+def _remember(paths: Paths, file: Path, original: OriginalState | None) -> None:
+    """Add the file to the list or, with None, take it off."""
+    originals = {**registered_files(paths), file: original}
+    if plain := {str(each): asdict(state) for each, state in originals.items() if state}:
+        write_private(paths.registered, json.dumps(plain, indent=2).encode() + b"\n")
+    else:
+        paths.registered.unlink(missing_ok=True)

@@ -18,13 +18,11 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks.install.hook_entries import Handler
 from ctxstats.hooks.install.script_files import fill_template, runtime_hook_command
 
-SKILL_TYPED = "UserPromptExpansion"
-"""The event that fires when the user types a skill's command."""
+SKILL_TYPED = "UserPromptExpansion"  # Fires when the user types a skill's command.
 _ACCEPTS_ANY_EVENT_SINCE = (2, 1, 104)
 
 _ASK = Path(__file__).parents[1] / "scripts/ask.py"
-_CLIENT_TIMEOUT_SECONDS = 10
-"""The client's own limit, which ends a hook script that is itself stuck."""
+_CLIENT_TIMEOUT_SECONDS = 10  # After this the client ends a hook script that is itself stuck.
 
 # The payload without its leading paths, in which a keyword such as "go" would always match.
 _TOOL_FIELDS = '${payload#*\\"tool_}'
@@ -35,24 +33,17 @@ _MAX_FILTERED_CHARS = 4000
 class PayloadFilter(NamedTuple):
     """A test, made in the shell script, for the payloads that can matter to one part."""
 
-    tools: frozenset[str] | None = None
-    """The tools that pass. None for every tool, or for an event that has none."""
-    keywords: frozenset[str] | None = None
-    """A payload must contain one of these."""
+    tools: frozenset[str] | None = None  # None for every tool, or for an event that has none.
+    keywords: frozenset[str] | None = None  # A payload must contain one of these.
     min_chars: int = 0
-    """A payload must be at least this long."""
-    yields_to_user_rules: bool = False
-    """If set, the keywords are ignored while the user has routing rules of their own."""
+    yields_to_user_rules: bool = False  # Ignore the keywords while the user has routing rules.
 
 
 class RuntimeHook(NamedTuple):
     event: str
-    timeout_ms: float | None
-    """How long to wait for the hook server. None if the hook starts its own process."""
-    filters: tuple[PayloadFilter, ...] = (PayloadFilter(),)
-    """The script asks once, if the payload passes any of these."""
-    noted_tools: frozenset[str] = frozenset()
-    """Further tools, whose calls the script only writes a note about."""
+    timeout_ms: float | None  # For the hook server. None if the hook starts its own process.
+    filters: tuple[PayloadFilter, ...] = (PayloadFilter(),)  # It asks once, if any of them passes.
+    noted_tools: frozenset[str] = frozenset()  # Further tools, whose calls the script only notes.
 
     @property
     def tools(self) -> frozenset[str] | None:
@@ -122,12 +113,9 @@ def _filtered_action(hook: RuntimeHook, wanted: PayloadFilter) -> str:
     action = "answer_alone" if hook.timeout_ms is None else f"ask {hook.timeout_ms:g}"
     if wanted.keywords:
         otherwise = f'[ ! -e "$rules" ] || {action}' if wanted.yields_to_user_rules else ":"
-        filtered = (
-            f"case {_TOOL_FIELDS} in {_any_of(wanted.keywords)}) {action} ;; *) {otherwise} ;; esac"
-        )
-        action = (
-            f'if [ "${{#payload}}" -gt {_MAX_FILTERED_CHARS} ]; then {action}; else {filtered}; fi'
-        )
+        words = _any_of(wanted.keywords)
+        test = f"case {_TOOL_FIELDS} in {words}) {action} ;; *) {otherwise} ;; esac"
+        action = f'if [ "${{#payload}}" -gt {_MAX_FILTERED_CHARS} ]; then {action}; else {test}; fi'
     if wanted.tools and wanted.tools | hook.noted_tools != hook.tools:
         names = (f'"{tool}"' for tool in wanted.tools)
         action = f"case $payload in {_any_of(names)}) {action} ;; esac"

@@ -1,7 +1,7 @@
 """What the user chose to record: every project, some projects, or nothing.
 
-Only `install`, `uninstall` and `runtime enable` change it. Whatever reads a log or takes a hook's
-event unasked obeys it, so that recording never widens by itself.
+Only `install`, `uninstall` and `runtime enable` change it. All automatic recording obeys it, so
+that recording never widens by itself.
 """
 
 import hashlib
@@ -25,16 +25,11 @@ class Scope(Struct, frozen=True):
     """The projects to record. The fields are the keys of `scope.json`."""
 
     everywhere: bool = False
-    projects: tuple[str, ...] = ()
-    """The folders that were given to `install --project`."""
-    narrowed: bool = False
-    """More was recorded before an `uninstall`, and sessions from then may still run our hook."""
-    left: tuple[str, ...] = ()
-    """The folders that were given to `uninstall --project`, hashed so that no name is kept."""
-    stopped: bool = False
-    """Set from `uninstall` until the next install, but not if the script merely went missing."""
-    installed: bool = False
-    """Whether the hook's script is there. It is looked up, and not saved."""
+    projects: tuple[str, ...] = ()  # The folders given to `install --project`.
+    narrowed: bool = False  # More was recorded before, and those sessions may still run our hook.
+    left: tuple[str, ...] = ()  # The folders given to `uninstall --project`, hashed for privacy.
+    stopped: bool = False  # Set by `uninstall`, but not if the script merely went missing.
+    installed: bool = False  # Whether the hook's script is there. It is looked up, and not saved.
 
     @property
     def never_installed(self) -> bool:
@@ -161,7 +156,7 @@ def _folder_hash(folder: Path) -> str:
 
 
 def _read_saved(paths: Paths) -> Scope | None:
-    with suppress(OSError, ValueError, msgspec.ValidationError):
+    with suppress(OSError, ValueError):
         # Through json, since a folder's name need not be valid Unicode.
         return msgspec.convert(json.loads(paths.scope.read_bytes()), Scope)
     return None

@@ -53,9 +53,8 @@ def install_recorder(paths: Paths, launch: Sequence[str], *, mark_current: bool 
         "stamp": paths.launch_stamp,
         "script": paths.hook_script,
     }
-    _copy(
-        paths.hook_script, {key: [str(each)] for key, each in values.items()} | {"launch": launch}
-    )
+    words = {key: [str(each)] for key, each in values.items()}
+    _copy(paths.hook_script, {**words, "launch": launch})
 
 
 def installed_launch_command(paths: Paths) -> list[str]:
@@ -65,10 +64,7 @@ def installed_launch_command(paths: Paths) -> list[str]:
 
 
 def install_status_line(paths: Paths) -> None:
-    """Write the status line's script and program.
-
-    They use the Python outside the virtual environment, which stays through an upgrade.
-    """
+    """Write the status line's scripts. They use the base Python, which outlasts an upgrade."""
     _copy(paths.status_program, {})
     words = {"python": [os.path.realpath(sys.executable)], "spare": [sys.executable]}
     _copy(paths.status_script, words | {"program": [str(paths.status_program)]})

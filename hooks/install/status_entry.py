@@ -17,8 +17,7 @@ from ctxstats.hooks.install.script_files import SOURCE_SCRIPT
 
 _KEY = "statusLine"
 _COMMAND = (_KEY, "command")
-_REFRESH_SECONDS = 30
-"""How often the client reruns the line while idle, which keeps the cache countdown current."""
+_REFRESH_SECONDS = 30  # Rerunning the line while idle keeps the cache countdown current.
 
 _OWN, _INHERITED = "ctx_stats_before", "ctx_stats_inherited"
 _SCRIPT = r"f=[^\n]*/statusline\.sh'?" + re.escape(SOURCE_SCRIPT)
@@ -44,8 +43,7 @@ def inherited_by(project: Path) -> dict[str, Any] | None:
     """Return the status line that a project's local one would hide, without our part of it."""
     for file in (project / ".claude/settings.json", settings.user_settings()):
         try:
-            text = settings.read(file)
-            found = json.loads(remove(text or "{}").removeprefix("\ufeff")).get(_KEY)
+            found = json.loads(remove(settings.read(file) or "{}").removeprefix("\ufeff")).get(_KEY)
         except ValueError:
             continue
         if _command(found) and not _BY_HAND.fullmatch(_command(found)):

@@ -10,11 +10,8 @@ import sys
 import time
 import zlib
 
-STATUS_FILE = "status.json"
-"""The daemon's file of each running session's top warning, and when each limit will be full."""
-
-SEEN_FILE = "status.seen"
-"""Our file of checksums of what each session last spooled, in a fixed number of slots."""
+STATUS_FILE = "status.json"  # From the daemon: each session's top warning, and when limits fill.
+SEEN_FILE = "status.seen"  # Checksums of what each session last spooled, in `_SLOTS` slots.
 
 _SLOTS = 256
 _TRIES = 8
@@ -33,13 +30,13 @@ _CLOCK_SLACK_SECONDS = 3600
 
 _DIM, _YELLOW, _RED = "2", "33", "31"
 
-Part = tuple[str, str]
-"""Text, and its colour."""
+Part = tuple[str, str]  # Text, and its colour.
 
 
 def main(state: str) -> int:
     try:
-        status = _parse(sys.stdin.buffer.read(_MAX_INPUT_BYTES) if _is_piped() else b"")
+        is_piped = sys.stdin is not None and not sys.stdin.isatty()
+        status = _parse(sys.stdin.buffer.read(_MAX_INPUT_BYTES) if is_piped else b"")
         text = line(status, _read_status_file(state), time.time())
         os.write(1, text.encode(errors="replace") + b"\n")
         # Spool last, so that a full disk does not blank the line.
@@ -84,20 +81,18 @@ def _context(status: object) -> Part | None:
 
 
 def _cache(status: object, now: float) -> Part | None:
-    latest = now + _MAX_CACHE_SECONDS + _CLOCK_SLACK_SECONDS
-    expires_at = _number(status, "prompt_cache", "expires_at", below=latest)
-    if expires_at is None and _at(status, "prompt_cache", "expires_at") is not None:
+    cache, latest = _at(status, "prompt_cache"), now + _MAX_CACHE_SECONDS + _CLOCK_SLACK_SECONDS
+    expires_at = _number(cache, "expires_at", below=latest)
+    if expires_at is None and _at(cache, "expires_at") is not None:
         return None
-    if not (expires_at or _at(status, "prompt_cache", "caching_observed") is True):
+    if not (expires_at or _at(cache, "caching_observed") is True):
         return None
     if expires_at and (left := expires_at - now) > 0:
         # With the time of day, since the client may not refresh the line while it is idle.
         span = f"{left / 60:.0f} min" if left >= 60 else "<1 min"
         return f"cache {span} ({_clock(expires_at, now)})", _YELLOW if left < 60 else ""
-    tokens = (
-        _number(status, "prompt_cache", "recache_tokens_if_cold", below=_IMPOSSIBLE_TOKENS) or 0
-    )
-    resent = f", {tokens / 1000:.0f}k to rewrite" if tokens >= 1000 else ""
+    tokens = _number(cache, "recache_tokens_if_cold", below=_IMPOSSIBLE_TOKENS)
+    resent = f", {tokens / 1000:.0f}k to rewrite" if tokens and tokens >= 1000 else ""
     return f"cache cold{resent}", _YELLOW
 
 
@@ -107,11 +102,10 @@ def _limit(status: object, daemon_status: object, name: str, now: float) -> Part
         return None
     percent, resets_at = window["used_percentage"], window["resets_at"]
     text = f"{label} {percent:.0f}%"
-    full_at = _number(daemon_status, "limits", name, "full_at", below=resets_at) or 0
+    pace = _at(daemon_status, "limits", name)
+    full_at = _number(pace, "full_at", below=resets_at) or 0
     # The daemon's pace may be that of another account's window.
-    is_same_window = (
-        abs((_number(daemon_status, "limits", name, "resets_at") or 0) - resets_at) < 120
-    )
+    is_same_window = abs((_number(pace, "resets_at") or 0) - resets_at) < 120
     if is_same_window and now < full_at and percent < 100:
         return f"{text}, full ~{_clock(full_at, now)}", _colour(percent) or _YELLOW
     colour = _colour(percent)
@@ -195,10 +189,6 @@ def _session(status: object) -> str:
     found = _at(status, "session_id")
     fits = isinstance(found, str) and len(found) <= _MAX_ID_CHARS and found.isprintable()
     return str(found) if fits else ""
-
-
-def _is_piped() -> bool:
-    return sys.stdin is not None and not sys.stdin.isatty()
 
 
 def _read_status_file(state: str) -> object:

@@ -130,7 +130,7 @@ def test_what_others_wrote_since_the_install_stays(paths, file):
 def test_uninstall_needs_no_ledger(paths, file):
     file.write_text('{"model": "opus"}')
     registration.register(paths, file, WANTED)
-    registration._registry_file(paths).write_text("[damaged")
+    paths.registered.write_text("[damaged")
     registration.unregister(paths, file)
     assert file.read_text() == '{"model": "opus"}'
 

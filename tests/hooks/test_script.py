@@ -52,7 +52,7 @@ class Hook:
         self.paths.hook_script.write_text(re.sub(rf"(?m)^{name}=.*", f"{name}={value}", text))
 
     def dropped(self):
-        return spool_limit.dropped(self.paths).at_least
+        return self.paths.dropped.stat().st_size or 1
 
     def lease(self, pid, seconds_ahead):
         self.paths.lease.write_text(f"{pid}\n")
