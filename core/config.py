@@ -40,6 +40,8 @@ class SignalSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         for pattern in self.verification_patterns:
+            from ctxstats.core.patterns import compile_pattern
+
             compile_pattern(pattern)
 
 
@@ -132,11 +134,3 @@ def load_config(paths: Paths) -> Config:
     # A broken link is an error: the file that it led to may have said `text = false`.
     is_there = paths.config.is_symlink() or paths.config.exists()
     return read_toml(paths.config, Config) if is_there else Config()
-
-
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """Compile a user's regular expression. Raises ValueError."""
-    try:
-        return re.compile(pattern, re.MULTILINE)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"`{pattern}` is not a regular expression ({error})") from error

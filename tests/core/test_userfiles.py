@@ -71,6 +71,17 @@ def test_a_mistake_is_named_by_its_key_or_its_line(read, rest, said):
         read(TRICKY + rest)
 
 
+def test_naming_the_entry_with_a_mistake_takes_a_bounded_number_of_tries(read):
+    prices = "".join(f"[prices.m{n}]\ninput = 1\noutput = 2\n" for n in range(1000))
+    with pytest.raises(UserError, match=r"`output`.*`prices\[\.\.\.\]`"):
+        read(f"{prices}[prices.last]\ninput = 1")
+
+
+def test_a_pattern_too_large_to_compile_is_a_mistake_in_the_config(read):
+    with pytest.raises(UserError, match=r"config\.toml.*too many repeats"):
+        read("[signals]\nverification_patterns = ['(a{1000}){1000}']")
+
+
 def test_a_file_may_be_as_large_as_the_limit_and_no_larger(read):
     full = "#" * userfiles.MAX_SETTINGS_BYTES
     assert read(full) == Config()
