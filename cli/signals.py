@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
         ]
         print_json(signals=entries)
     elif args.markdown:
-        from ctxstats.views.markdown import signal_reference
+        from ctxstats.views.reference import signal_reference
 
         print(signal_reference(), end="")
     else:

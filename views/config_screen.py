@@ -3,8 +3,7 @@
 import msgspec
 from ctxstats.core.sanitize import one_line
 from ctxstats.queries.configuration import PathInUse, Setting
-from ctxstats.views.labels import from_home
-from ctxstats.views.terminal import Screen
+from ctxstats.views.terminal import Screen, from_home
 from rich.text import Text
 
 _MAX_VALUE_WIDTH = 36

@@ -1,6 +1,5 @@
 """Short labels for projects, tools and models, and small charts made of characters."""
 
-import os
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
@@ -57,8 +56,3 @@ def model_name(model: str | None) -> str:
     name, _, last = (model or "").removeprefix("claude-").rpartition("-")
     dated = len(last) == 8 and last.isdigit()
     return name if dated else (model or UNKNOWN).removeprefix("claude-")
-
-
-def from_home(path: str) -> str:
-    home = os.path.expanduser("~")
-    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path

@@ -9,8 +9,8 @@ from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.projects import ProjectActivity, is_within
 from ctxstats.signals.report import Hit, Overview
 from ctxstats.views.cost_text import format_cost, lower_bound_note
-from ctxstats.views.labels import from_home, project_name
-from ctxstats.views.terminal import Column, Screen, numeric
+from ctxstats.views.labels import project_name
+from ctxstats.views.terminal import Column, Screen, from_home, numeric
 from rich.text import Text
 
 if TYPE_CHECKING:

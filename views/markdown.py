@@ -1,14 +1,12 @@
-"""Write Markdown: a session's page, a period's note, and the reference of signals."""
+"""Write a session as a Markdown page, and a period as a short note."""
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
 from ctxstats.core.sanitize import one_line
 from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.declare import Better, Signal
 from ctxstats.signals.report import Report
 from ctxstats.signals.totals import PeriodSummary, UsageRow
 from ctxstats.views import period_text
@@ -99,28 +97,3 @@ def _signal_tables(report: Report) -> Iterator[str]:
             if reading := report.signals.get(signal.id):
                 value, note = format_reading(signal, reading), reading.reason or signal.meaning
                 yield f"| `{signal.id}` | {escape(value)} | {escape(note)} |"
-
-
-def signal_reference() -> str:
-    """Return docs/signals.md, made from the signals' declarations."""
-    parts = [(Path(__file__).parent / "templates/signals.md").read_text("utf-8").rstrip()]
-    for section, signals in SECTIONS.items():
-        parts += [f"## {section}", *map(_reference_entry, signals)]
-    return "\n\n".join(parts) + "\n"
-
-
-def _reference_entry(signal: Signal) -> str:
-    traits = [str(signal.type)]
-    if signal.better is not Better.NEITHER:
-        traits.append(f"{signal.better} is better")
-    if signal.gate:
-        traits.append(f"null while `{signal.gate.id}` is false")
-    if signal.streams:
-        traits.append("updated on every event")
-    if not signal.shared:
-        traits.append("private")
-    return (
-        f"### `{signal.id}`{' ★' if signal.primary else ''}\n\n"
-        f"{signal.meaning} *({', '.join(traits)})*\n\n"
-        f"- **Formula:** {signal.formula}\n- **Pitfall:** {signal.pitfall}"
-    )

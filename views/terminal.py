@@ -1,5 +1,6 @@
 """Print lines, labelled blocks and tables. Text is sanitized, and never read as markup."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -126,3 +127,8 @@ def _breaks(text: str, room: int) -> list[int]:
             used = 0
         used += cell_len(word[0])
     return breaks
+
+
+def from_home(path: str) -> str:
+    home = os.path.expanduser("~")
+    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path

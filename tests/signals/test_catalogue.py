@@ -7,7 +7,7 @@ import pytest
 from ctxstats.signals.catalogue import SECTIONS, SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.team.clickhouse.positions import array_layout
-from ctxstats.views.markdown import signal_reference
+from ctxstats.views.reference import signal_reference
 
 NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
 
