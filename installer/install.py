@@ -120,7 +120,8 @@ class _SettingsFile(Struct):
         """Add our status line if it was asked for, and repair one that is there in any case."""
         if not (self.options.statusline or status_entry.is_present(text)):
             return text
-        inherited = self.options.project and status_entry.inherited_by(self.options.project)
+        project = self.options.project
+        inherited = status_entry.inherited_by(project) if project else None
         return status_entry.add(text, self.paths.status_script, inherited)
 
     def _register_mcp_server(self) -> None:
