@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+# What a damaged page raises. SQLite's message may quote bytes that Python can't decode.
 UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
-"""What a damaged page raises. SQLite's message may quote bytes that Python can't decode."""
 
 _HEADER_BYTES = 100
 _PAGE_SIZE = slice(16, 18)
@@ -48,16 +48,13 @@ def open_damaged(
 
 
 def readable_rows(db: sqlite3.Connection, table: str, columns: str) -> Iterator[tuple[Any, ...]]:
-    """Yield the rows that can still be read. SQLite checks no values, so the caller must.
-
-    A step that fails is repeated row by row, in ever longer jumps, until a sound page is found.
-    """
+    """Yield the rows that can still be read. SQLite checks no values, so the caller must."""
     query = f"SELECT rowid, {columns} FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT ?"
     start, step, misses = 0, _ROWS_PER_STEP, 0
     while start < _MAX_ROWID:
         try:
             rows = db.execute(query, (start, step)).fetchall()
-        except UNREADABLE:
+        except UNREADABLE:  # Go on row by row, in ever longer jumps, until a sound page is found.
             if step == 1:
                 misses += 1 + misses // 500
                 start += 1 + misses // 500
@@ -93,10 +90,7 @@ def rows_in_pages(copy: Path, columns: str) -> Iterator[tuple[Any, ...]]:
 
 
 def count_rows(db: sqlite3.Connection, table: str) -> int | None:
-    """Return how many rows the table had, or None if even that is lost.
-
-    SQLite counts in an index where it can, so the count often survives the rows.
-    """
+    """Return how many rows the table had, or None. An index often keeps the count of lost rows."""
     for source in (table, f"{table} NOT INDEXED"):
         with suppress(*UNREADABLE):
             return int(db.execute(f"SELECT count(*) FROM {source}").fetchone()[0])

@@ -67,7 +67,6 @@ def _is_inside(path: str, folders: list[str]) -> bool:
 
 
 def serve(state: str, config_folder: str) -> None:
-    """Run the daemon in this process, and log any error that stops it."""
     import logging
     from pathlib import Path
 

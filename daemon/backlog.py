@@ -53,7 +53,6 @@ class Backlog:
         return Progress(self._bytes_read, self._bytes_added, self._sessions_left)
 
     def holds(self, path: str) -> bool:
-        """Return whether this log is queued or being read."""
         return path in self._logs or path in self._in_progress
 
     def add(self, logs: Iterable[LogFile] = ()) -> None:
@@ -76,7 +75,6 @@ class Backlog:
             raise error
 
     async def run(self) -> None:
-        """Do the work whenever some is added, for ever."""
         while True:
             await self._requested.wait()
             self._error = None
@@ -111,7 +109,6 @@ class Backlog:
                     await _in_parallel(pool, partial(self._recompute, pool, queue))
 
     def _next_wave(self) -> deque[LogFile]:
-        """Take the newest logs off the queue, up to `_WAVE_BYTES`."""
         wave: deque[LogFile] = deque()
         size = 0
         for log in sorted(self._logs.values(), key=lambda log: -log.mtime_ns):

@@ -81,7 +81,6 @@ def perform(
     timeout: float | None = None,
     on_progress: OnProgress | None = None,
 ) -> Done:
-    """Perform an operation in the daemon or, with none running, in this process."""
     deadline = time.monotonic() + (timeout / 2 if timeout else _LOCK_SECONDS)
     while True:
         done = _perform_in_daemon(paths, operation, timeout, on_progress)

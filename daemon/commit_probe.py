@@ -32,8 +32,6 @@ _GIT_LOG = (
 
 
 class CommitCheck(NamedTuple):
-    """What a check found that is new, and what to watch until the next one."""
-
     events: list[CommitsChecked]
     awaited: list[Row]  # A file, its mtime and the deadline. Empty once no commit could count.
 

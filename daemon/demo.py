@@ -1,4 +1,4 @@
-"""Play the sample session of `ctx-stats demo` through the real hook script and a real daemon."""
+"""Playing the sample session of `ctx-stats demo` through the real hook script and a real daemon."""
 
 import math
 import os

@@ -13,10 +13,7 @@ _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
 
 
 def emit_reports(paths: Paths, text: str, source: str, session: str | None) -> list[str]:
-    """Check the reports in `text` and spool them all, or none. Return the warnings about them.
-
-    `source` names the text in messages. `session` is for the reports that name no session.
-    """
+    """Spool all the reports in `text`, or none, and return warnings. `session` is their default."""
     session = _full_id(paths, session) if session else os.environ.get("CLAUDE_CODE_SESSION_ID")
     reports, warnings = check_reports(text, source, session)
     send_reports(paths, reports)

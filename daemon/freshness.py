@@ -1,4 +1,4 @@
-"""Tells whether a catch-up would find anything, without the cost of starting a writer."""
+"""Telling whether a catch-up would find anything, without the cost of starting a writer."""
 
 from contextlib import closing
 

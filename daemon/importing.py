@@ -63,7 +63,6 @@ def import_logs(
 
 
 def _check_path(path: str) -> str:
-    """Return the real path, or raise UserError if there is nothing to import there."""
     place = os.path.realpath(os.path.expanduser(path))
     if not os.path.exists(place):
         raise UserError(f"{path} does not exist. {_looked_for()}")

@@ -107,7 +107,6 @@ async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done
 
 
 async def _wait_for_backlog(recorder: Recorder, send_progress: SendProgress, count: int) -> Done:
-    """Wait until everything is stored and recomputed, and send progress meanwhile."""
     while True:
         while recorder.backlog.busy:
             await send_progress(recorder.backlog.progress)

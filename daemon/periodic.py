@@ -40,9 +40,8 @@ class PeriodicTasks:
     """Runs each task in a loop of its own, and the watchers that wake them early."""
 
     def __init__(self, recorder: Recorder, *, prunes: bool = True) -> None:
-        """Prepare the tasks. A command passes `prunes=False`: it deletes only what it announced."""
         self._recorder = recorder
-        self._prunes = prunes
+        self._prunes = prunes  # A command must delete only what it announced.
         self._spool_watcher = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
         self._log_watcher = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
         self._sweep_at = self._poll_at = self._lease_at = self._notify_at = 0.0
@@ -86,7 +85,6 @@ class PeriodicTasks:
             await anyio.sleep(pause)
 
     async def _ingest_spool(self) -> float:
-        """Renew the lease, and record what is in the spool."""
         # Use the wall clock, which unlike the monotonic one runs on while a laptop sleeps.
         if abs(time.time() - self._lease_at) > LEASE_SECONDS / 3:
             renew_lease(self._recorder.paths)
@@ -108,7 +106,6 @@ class PeriodicTasks:
         return min(max(_MEASURE_SECONDS, pause), LEASE_SECONDS)
 
     async def _ingest_logs(self) -> float:
-        """Read what is new in the logs, and recompute the sessions that are due."""
         recorder = self._recorder
         self._watch_logs()
         if time.monotonic() >= self._poll_at:
@@ -124,7 +121,6 @@ class PeriodicTasks:
         return _TICK_SECONDS
 
     async def _notify_listeners(self) -> float:
-        """Call each listener's `on_change`, if the store has changed or some time has passed."""
         # Hold the writer, so that no listener writes down a session that is being forgotten.
         async with self._recorder.writer.exclusively() as db:
             began, now = time.thread_time(), time.monotonic()
@@ -144,7 +140,6 @@ class PeriodicTasks:
             self._listener_errors[listener] = repr(error)
 
     async def _clean_up_text(self) -> float:
-        """Redact what an earlier release stored, and clear the traces of deleted text."""
         recorder, began = self._recorder, time.monotonic()
         warnings = await redact_again(recorder)
         if is_cleanup_pending(recorder.read_db) and self._can_pause_recording():
@@ -163,7 +158,6 @@ class PeriodicTasks:
         return not recorder.backlog.busy and (is_small or is_quiet)
 
     async def _apply_limits(self) -> float:
-        """Prune by the configured limits, unless history is being read."""
         await anyio.sleep(_TICK_SECONDS)
         if self._recorder.backlog.busy:
             return _TICK_SECONDS

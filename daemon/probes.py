@@ -68,7 +68,6 @@ def _project(session: Session) -> Iterator[ProjectFound]:
 
 
 def _snapshots(session: Session) -> Iterator[SnapshotFound]:
-    """Yield the snapshots that plugins have saved for the session and that it does not know yet."""
     if not session.compactions:
         return
     known = {found.id for found in session.all(SnapshotFound)}

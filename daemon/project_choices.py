@@ -1,4 +1,4 @@
-"""Joins, splits and renames projects, by changing the file of the user's choices.
+"""Joining, splitting and renaming projects, by changing the file of the user's choices.
 
 The writer regroups the projects at its next catch-up. Each change returns what to tell the user.
 """
@@ -24,7 +24,6 @@ def check_choices(paths: Paths) -> None:
 
 
 def apply_change(db: Connection, paths: Paths, change: Change) -> str:
-    """Make a change under the file's lock, and save it."""
     projects = known_projects(db)
     with changing_choices(paths) as choices:
         return change(projects, choices)

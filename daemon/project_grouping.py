@@ -26,8 +26,15 @@ from ctxstats.signals.projects import (
     path_key,
 )
 from ctxstats.store import derived, lifecycle, log, repositories
-from ctxstats.store import projects as stored_projects
-from ctxstats.store.projects import PROJECTS_GROUPED, GroupingInputs, has_git
+from ctxstats.store.projects import (
+    PROJECTS_GROUPED,
+    GroupingInputs,
+    changing_choices,
+    choices_stamp,
+    decode_place,
+    has_git,
+    load_choices,
+)
 from ctxstats.store.repositories import find_repository, first_commit_at, remote_at
 from ctxstats.store.rows import Rows
 from msgspec.structs import replace
@@ -44,7 +51,6 @@ class _Grouping(NamedTuple):
 
 
 async def group_projects(writer: Writer, paths: Paths) -> None:
-    """Group all sessions' places into projects, and store the result."""
     async with writer.transaction() as db:
         grouping = await to_thread.run_sync(_group, await derived.places(db), paths)
         await derived.write_projects(db, grouping.projects)
@@ -73,7 +79,7 @@ def drop_choices(
     gone -= {key for project in before if project.folder in folders for key in project.keys}
     in_use, warnings = {name.strip().casefold() for name in excluded}, []
     try:
-        with stored_projects.changing_choices(paths) as choices:
+        with changing_choices(paths) as choices:
             choices.apart = [each for each in choices.apart if path_key(each) not in gone]
             choices.joined = {a: b for a, b in choices.joined.items() if path_key(a) not in gone}
             for folder in [each for each in choices.names if path_key(each) in gone]:
@@ -89,14 +95,14 @@ def drop_choices(
 
 
 def _group(stored: list[str], paths: Paths) -> _Grouping:
-    stamp = stored_projects.choices_stamp(paths)
+    stamp = choices_stamp(paths)
     try:
-        choices = stored_projects.load_choices(paths)
+        choices = load_choices(paths)
     except UserError as error:
         # Recording goes on. `projects` and `team push` refuse to, and say why.
         logger.warning("%s", error)
         choices = ProjectChoices()
-    places: _Places = {text: stored_projects.decode_place(text) for text in stored}
+    places: _Places = {text: decode_place(text) for text in stored}
     existing = repositories.existing_repositories(places.values())
     found = _listed_worktrees(places, existing)
     for text, event in found.items():

@@ -46,8 +46,6 @@ _MAX_INLINE_SESSIONS = 25  # More stale sessions than this go to the backlog's w
 
 
 class Recorder:
-    """Ties the writer to its sources and its listeners."""
-
     def __init__(
         self,
         paths: Paths,
@@ -139,7 +137,6 @@ class Recorder:
         return spool.read_batch(files, rules, time.time(), scope.load(self.paths))
 
     async def _load_settings(self, stamp: str) -> None:
-        """Put new settings in force, and mark every session stale if its readings could differ."""
         try:
             settings = Settings.load(self.paths, self.writer.settings.look_up)
         except UserError as error:
@@ -159,7 +156,6 @@ class Recorder:
             await db.set_note("settings_stamp", "" if self.warning else stamp)
 
     async def _notify_idle_sessions(self) -> None:
-        """Tell the listeners of each session that has ended or gone quiet since they last heard."""
         config = self.writer.settings.config
         quiet_since = time.time() - 60 * config.summaries.idle_minutes
         for session in await self.writer.newly_idle_sessions(quiet_since):

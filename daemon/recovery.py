@@ -14,8 +14,8 @@ from ctxstats.core.files import sync_to_disk
 from ctxstats.core.paths import DAMAGED_STORES, Paths
 from ctxstats.core.protocol import Import
 from ctxstats.daemon import control
-from ctxstats.daemon.ingest.discovery import LogFile, files_of
-from ctxstats.daemon.ingest.sweep import hooked_logs, is_below, unchanged_logs
+from ctxstats.daemon.ingest.discovery import LogFile, files_of, is_below
+from ctxstats.daemon.ingest.sweep import hooked_logs, unchanged_logs
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading, put_in_place, wal_of
@@ -61,19 +61,16 @@ def imports_after_recovery(paths: Paths, damaged: Path) -> list[Import]:
 
 
 def damaged_stores(paths: Paths) -> list[Path]:
-    """Return the copies that recoveries have kept."""
     return sorted(paths.state.glob(DAMAGED_STORES))
 
 
 def _unused_name(paths: Paths) -> Path:
-    """Return a name for the kept copy that no earlier recovery has taken."""
     times = (time.strftime("%Y%m%d-%H%M%S", time.localtime(at)) for at in count(time.time()))
     files = (paths.state / f"damaged-{each}.db" for each in times)
     return next(file for file in files if not file.exists())
 
 
 def _keep_copy(database: Path, kept_as: Path, scratch: Path) -> None:
-    """Copy the damaged store and its WAL to `kept_as`, and sync them to the disk."""
     for source, target in ((wal_of(database), wal_of(kept_as)), (database, kept_as)):
         with suppress(FileNotFoundError):
             if source.stat().st_size or source == database:

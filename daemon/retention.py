@@ -36,7 +36,6 @@ async def apply_limits(recorder: Recorder) -> None:
 
 
 def _due_prune(recorder: Recorder) -> Prune | None:
-    """Return the prune that the configured limits call for now, if any."""
     now = time.time()
     limits = PruneLimits.configured(recorder.writer.settings.config.store, now)
     if not (limits.before or limits.megabytes):
@@ -136,7 +135,6 @@ async def _finish_pruning(recorder: Recorder) -> int:
 
 
 async def _reclaim_space(writer: Writer) -> None:
-    """Shrink the search index, the store's file and its WAL, a step at a time."""
     more = begin = True
     while more:
         async with writer.transaction() as db:

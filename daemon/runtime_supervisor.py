@@ -1,4 +1,4 @@
-"""Keep the runtime's hook server running while the runtime is on.
+"""Keeping the runtime's hook server running while the runtime is on.
 
 The server is a separate process, so that no import or recomputation delays a hook's answer, and so
 that the daemon loads none of its code.
@@ -23,7 +23,6 @@ _STOP_SECONDS = 2
 
 @contextmanager
 def supervise_hook_server(paths: Paths) -> Iterator[None]:
-    """Run the hook server, and restart it when it exits, for the duration of the block."""
     stopping = threading.Event()
     thread = threading.Thread(target=_restart_loop, args=(paths, stopping), daemon=True)
     thread.start()

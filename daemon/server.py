@@ -24,14 +24,11 @@ from ctxstats.store.lock import is_in_place
 logger = logging.getLogger(__name__)
 
 _MAX_CLIENTS = 128  # macOS allows 256 open files, and running out ends the server.
-_REQUEST_SECONDS = 10
+_REQUEST_SECONDS = 10  # A client that sends no request for this long is disconnected.
 _HEARTBEAT_SECONDS = 1
-_DISCONNECTS = (anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError)
 
 
 class Server:
-    """Accepts connections, and runs their operations on the recorder."""
-
     def __init__(self, recorder: Recorder, periodic: PeriodicTasks) -> None:
         self._recorder = recorder
         self._paths = recorder.paths
@@ -64,7 +61,7 @@ class Server:
         self._clients += 1
         try:
             async with stream:
-                with suppress(*_DISCONNECTS):
+                with suppress(anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError):
                     await self._handle_request(stream, refuse=self._clients > _MAX_CLIENTS)
         finally:
             self._clients -= 1

@@ -28,7 +28,6 @@ _CHECK_SECONDS = 1
 
 
 def run_in_foreground(paths: Paths) -> None:
-    """Run the daemon in this process, in place of any other, and log to stderr too."""
     os.umask(0o077)
     paths.create()
     with log_to_file(paths, also_to_stderr=True):

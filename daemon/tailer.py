@@ -14,10 +14,9 @@ from ctxstats.clients.registry import host_app_at, log_suffixes
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.ingest import discovery
-from ctxstats.daemon.ingest import sweep as sweeps
 from ctxstats.daemon.ingest.discovery import LogFile, changed_logs, find_logs, session_logs
 from ctxstats.daemon.ingest.logfile import read_next
-from ctxstats.daemon.ingest.sweep import REREAD_BY, followed_roots, is_below, sweep_logs
+from ctxstats.daemon.ingest.sweep import REREAD_BY, followed_roots, outdated_imports, sweep_logs
 from ctxstats.daemon.ingest.title_index import indexes_beside, is_title_index, read_titles
 from ctxstats.daemon.writer import Writer
 from ctxstats.hooks.install import scope
@@ -52,7 +51,6 @@ class Tailer:
 
     @property
     def followed(self) -> list[str]:
-        """The roots in which every log is read, hooked or not."""
         return followed_roots(self._roots, self._scope)
 
     @property
@@ -123,7 +121,7 @@ class Tailer:
         return len(logs)
 
     async def read_titles(self) -> None:
-        """Give Codex's sessions their names, once no log that may add a session is waiting."""
+        """Read the clients' title indexes, once no log that may add a session is waiting."""
         if self._backlog.busy:
             return
         async with self._lock:
@@ -139,7 +137,7 @@ class Tailer:
         reader = self._writer.settings.rules.version
         if self._swept_by == reader != self._reread_by and not self._backlog.busy:
             async with self._lock:
-                if not await to_thread.run_sync(sweeps.outdated_imports, self._db, reader):
+                if not await to_thread.run_sync(outdated_imports, self._db, reader):
                     async with self._writer.transaction() as db:
                         await db.set_note(REREAD_BY, reader)
                     self._reread_by = reader
@@ -150,7 +148,7 @@ class Tailer:
         for running in self._writer.running.values():
             info = running.session.info
             # A report brings a session into memory too, whose log may have been imported once.
-            if info.log and (info.live or is_below(info.log, self.followed)):
+            if info.log and (info.live or discovery.is_below(info.log, self.followed)):
                 places.add((info.cwd or "", info.log))
         transcripts = {each for folder, each in places if self._scope.admits(folder, each)}
         if not (sweep or noticed or transcripts):
@@ -192,7 +190,8 @@ class Tailer:
     def _read_batch(self, logs: list[LogFile]) -> Batch:
         """Read one transaction's worth of the last log, and take it off `logs` if it is done."""
         batch, each = Batch(), logs.pop()
-        if not read_next(self._db, each, self._writer.settings.rules, batch, _CHUNK_BYTES).finished:
+        finished, _ = read_next(self._db, each, self._writer.settings.rules, batch, _CHUNK_BYTES)
+        if not finished:
             logs.append(each)
         return batch
 

@@ -20,8 +20,7 @@ _SESSIONS_PER_STEP = 20
 async def clear_old_text(recorder: Recorder) -> list[str]:
     """Recompute the marked sessions, rewrite the files made of them, then the store's file.
 
-    `cleanup.mark_text_changed` makes the marks. The recorder's backlog must be running. Returns
-    warnings of what remains, which the next call tries again.
+    The backlog must be running. Return warnings of what remains, which the next call tries again.
     """
     warnings = []
     if marks := cleanup.marked_sessions(recorder.read_db):
@@ -39,7 +38,6 @@ async def clear_old_text(recorder: Recorder) -> list[str]:
 
 
 async def _recompute(recorder: Recorder) -> None:
-    """Recompute every stale session, and delete the readings of marked ones that fail."""
     await recorder.recompute_stale(everything=True)
     while recorder.backlog.busy:
         await recorder.backlog.wait_until_done()
@@ -50,7 +48,6 @@ async def _recompute(recorder: Recorder) -> None:
 
 
 async def _rewrite_files(recorder: Recorder, marks: list[cleanup.Mark]) -> None:
-    """Have the listeners rewrite their files for these sessions, and drop the marks."""
     writer, read_db = recorder.writer, recorder.read_db
     async with writer.transaction() as db:
         sessions = [mark.session for mark in marks if mark.session]
@@ -61,7 +58,6 @@ async def _rewrite_files(recorder: Recorder, marks: list[cleanup.Mark]) -> None:
 
 
 async def _rewrite_store(recorder: Recorder) -> list[str]:
-    """Rewrite the store's file without its unused pages. Return a warning if that fails."""
     try:
         async with recorder.writer.exclusively() as db:
             if not await connection.rewrite_file(db):

@@ -78,9 +78,9 @@ def read_logs(logs: list[LogFile]) -> tuple[Rows, list[LogFile], int]:
     batch, unfinished, total = Batch(), [], 0
     with closing(open_for_reading(_database)) as db:
         for log in logs:
-            chunk = read_next(db, log, _settings.rules, batch, JOB_BYTES)
-            total += chunk.size
-            if not chunk.finished:
+            finished, size = read_next(db, log, _settings.rules, batch, JOB_BYTES)
+            total += size
+            if not finished:
                 unfinished.append(log._replace(unread=JOB_BYTES))
     return batch.rows, unfinished, total
 

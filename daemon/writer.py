@@ -76,7 +76,6 @@ class Writer:
                 self._next_commit = None
 
     def next_commit(self) -> anyio.Event:
-        """Return an event that the next commit sets."""
         self._next_commit = self._next_commit or anyio.Event()
         return self._next_commit
 
@@ -172,7 +171,6 @@ class Writer:
             )
 
     async def _stream(self, session_id: str, number: int, events: list[AnyEvent]) -> None:
-        """Update a session in memory with its new events, and save its streamed readings."""
         try:
             running = await self._apply_events(session_id, number, events)
             analysis = Analysis(running.session, time.time())
@@ -215,7 +213,6 @@ class Writer:
             return await owners.next_undecided(self.db)
 
     async def _save_results(self, db: Db, results: list[RecomputeResult]) -> None:
-        """Write derived rows, append what the probes found, and record failures."""
         written = await derived.write_recomputed(db, [each.rows for each in results if each.rows])
         probed = Rows()
         for result in results:

@@ -2,7 +2,6 @@
 
 import json
 import os
-from hashlib import blake2b
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -14,7 +13,9 @@ REDACTION_PENDING = "redaction_owed"
 
 def name_hash(name: str | bytes) -> bytes:
     """Return the hash under which a path or id is stored where the name itself must not be."""
-    return blake2b(os.fsencode(name), digest_size=16).digest()
+    import hashlib  # It loads OpenSSL, which most questions don't need.
+
+    return hashlib.blake2b(os.fsencode(name), digest_size=16).digest()
 
 
 class SkippedLine(NamedTuple):
@@ -47,14 +48,12 @@ def roots(db: Connection) -> dict[str, float]:
 
 
 def source_states(db: Connection, paths: list[str]) -> dict[str, tuple[int, int, str]]:
-    """Return the size, mtime and reader of each of these logs, as of when it was last read."""
     query = "SELECT size, mtime_ns, reader FROM sources WHERE path_hash = ?"
     found = ((path, db.execute(query, (name_hash(path),)).fetchone()) for path in paths)
-    return {path: mark for path, mark in found if mark}
+    return {path: state for path, state in found if state}
 
 
 def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:
-    """Return the reader that last read this log, and where it stopped."""
     query = "SELECT reader, cursor FROM sources WHERE path_hash = ?"
     reader, cursor = db.execute(query, (name_hash(path),)).fetchone() or ("", b"")
     return reader, cursor
@@ -109,7 +108,6 @@ def sessions_without_title(db: Connection, titles: dict[str, str]) -> list[str]:
 
 
 def unreadable_logs(db: Connection) -> set[str]:
-    """Return the logs that could not be read at all when they were last tried."""
     query = "SELECT source FROM problems WHERE line = 0 AND reason LIKE 'can''t be read%'"
     return {os.fsdecode(source) for (source,) in db.execute(query)}
 
@@ -124,14 +122,12 @@ def latest_skipped_lines(db: Connection, limit: int) -> list[SkippedLine]:
 
 
 def skipped_lines_in(db: Connection, files: set[str]) -> list[SkippedLine]:
-    """Return the skipped lines of these files, without their samples."""
     rows = db.execute("SELECT source, line, at, reason, '' FROM problems ORDER BY source, line")
     found = (SkippedLine(os.fsdecode(source), *rest) for source, *rest in rows)
     return [each for each in found if each.source in files]
 
 
 def integrity_problem(db: Connection) -> str | None:
-    """Return the first problem that SQLite's quick check finds, if any."""
     verdict = str(db.execute("PRAGMA quick_check(1)").fetchone()[0])
     return None if verdict == "ok" else verdict.splitlines()[-1]
 

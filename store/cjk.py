@@ -14,7 +14,6 @@ _BELOW_U3000 = bytes(range(0xE3))  # Every byte in the UTF-8 of characters below
 
 
 def for_index(text: str) -> str:
-    """Return the text as it is stored and indexed, with separators."""
     # Most other text has only an arrow or a tick, and this is ten times quicker than the pattern.
     if text.isascii() or not text.encode(errors="replace").translate(None, _BELOW_U3000):
         return text

@@ -24,7 +24,6 @@ class Db(aiosqlite.Connection):
     """The writer's connection. A function that takes one expects to have it to itself."""
 
     async def run(self, sql: str, *values: object) -> list[Any]:
-        """Run one statement, and return all its rows."""
         return list(await self.execute_fetchall(sql, values))
 
     async def column(self, sql: str, *values: object) -> list[Any]:

@@ -91,5 +91,4 @@ async def holders_of_copies(db: Db, sessions: Iterable[str]) -> set[str]:
 
 
 async def copied_keys(db: Db, session: int) -> set[tuple[str, str]]:
-    """Return the kind and id of each event that this session holds but does not own."""
     return set(await db.run("SELECT kind, id FROM events WHERE session = ? AND copied", session))

@@ -80,7 +80,6 @@ def prepare(file: Path) -> None:
 
 
 def create(file: Path) -> None:
-    """Create an empty store, in place of any file that is there."""
     file.unlink(missing_ok=True)
     _delete_side_files(file)
     file.touch(0o600)
@@ -105,7 +104,6 @@ def migrations() -> list[str]:
 
 
 def explain_error(file: Path, error: sqlite3.DatabaseError) -> UserError:
-    """Turn an error of SQLite's into one that tells the user what to do."""
     if advice := _ADVICE_BY_ERROR.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
         return UserError(f"Can't use {file}: {error}.", advice)
     return DamagedStoreError(file, error)
@@ -140,7 +138,6 @@ def _delete_side_files(file: Path) -> None:
 
 
 def _open_checked(file: Path) -> tuple[sqlite3.Connection, int]:
-    """Open the store read-only and return its format too. Raise if it is damaged or too new."""
     if not file.stat().st_size:
         # SQLite would take it for a new database, and delete its WAL.
         raise DamagedStoreError(file, "it is empty")

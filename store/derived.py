@@ -111,7 +111,6 @@ async def write_projects(db: Db, projects: Iterable[tuple[str, str, str]]) -> No
 
 
 async def sessions_at(db: Db, place: str) -> dict[str, int]:
-    """Return the number of each session of this place, by id."""
     return dict(await db.run("SELECT id, number FROM sessions WHERE place = ?", place))
 
 
@@ -124,7 +123,6 @@ async def record_failure(db: Db, session: Revision, now: float) -> None:
 
 
 async def invalidate_all(db: Db) -> None:
-    """Have every session and every project recomputed."""
     await lifecycle.mark_all_stale(db)
     await db.drop_note(PROJECTS_GROUPED)
 

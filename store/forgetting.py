@@ -181,7 +181,6 @@ async def _latest(db: Db, names: Sequence[str]) -> float:
 
 
 async def _forget_sources(db: Db, number: int, session: str) -> None:
-    """Mark the session's logs as never to be read again, and delete every row that names them."""
     hashes = set(await db.column(_FORGET_SOURCES, number))
     sources = await db.column("SELECT DISTINCT source FROM problems")
     own = [source for source in sources if name_hash(source) in hashes]

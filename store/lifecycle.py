@@ -70,8 +70,6 @@ _SAVE_OVERVIEW = "UPDATE sessions SET " + ", ".join(
 
 
 class Revision(NamedTuple):
-    """A session as it was at one revision."""
-
     number: int
     id: str
     revision: int
@@ -124,7 +122,6 @@ def has_stale_sessions(db: Connection) -> bool:
 
 
 async def stale_sessions(db: Db) -> list[Revision]:
-    """Return the sessions to recompute, the most recent first."""
     rows = await db.run(
         "SELECT number, id, revision FROM sessions INDEXED BY stale_sessions "
         "WHERE stale ORDER BY last_at DESC, number"
@@ -173,7 +170,6 @@ async def newly_idle_sessions(db: Db, quiet_since: float) -> list[str]:
 
 
 async def mark_idle(db: Db, session: str) -> None:
-    """Note that listeners have been told that the session is idle."""
     await db.run("UPDATE sessions SET unrested = 0 WHERE id = ?", session)
 
 

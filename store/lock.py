@@ -68,7 +68,6 @@ class WriterLock:
 
 
 def is_in_place(file: os.stat_result, path: Path) -> bool:
-    """Return whether `path` is still this file, and not deleted, moved or replaced."""
     try:
         return os.path.samestat(file, path.stat())
     except OSError:
@@ -118,11 +117,8 @@ def _has_lease(paths: Paths) -> bool:
 
 
 def _pid_space() -> str:
-    """Return a name for the set of pids that this process can see.
-
-    A container or another machine can share the state folder, and its pids mean nothing here. The
-    host's name would not do, since a laptop changes it with the network.
-    """
+    """Name the pids that this process can see, since a container may share the state folder."""
+    # The host's name would not do, since a laptop changes it with the network.
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return boot + os.readlink("/proc/self/ns/pid")

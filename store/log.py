@@ -47,8 +47,6 @@ SELECT (SELECT coalesce(max(number), 0) FROM events), (SELECT coalesce(max(numbe
 
 
 class Appended(NamedTuple):
-    """The sessions that an append has changed."""
-
     numbers: dict[str, int]  # The number of each session that got events, by id.
     sharers: set[str]  # Sessions that got a message which another holds too.
     outdated: set[str]  # Sessions to load again: a secret was masked, or a parent logged a total.
@@ -99,7 +97,6 @@ async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
 
 
 async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: float) -> None:
-    """Save where reading stopped in each log, and the lines that could not be read."""
     if rows.sources:
         sources = [
             (name_hash(path), *state, numbers.get(rows.session_of.get(path, "")))

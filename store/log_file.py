@@ -10,10 +10,8 @@ from ctxstats.events.redaction import redact
 
 
 class _RedactingFormatter(logging.Formatter):
-    """Redacts each log record, since an exception can quote the text that caused it."""
-
     def format(self, record: logging.LogRecord) -> str:
-        return redact(super().format(record))
+        return redact(super().format(record))  # An exception can quote the text that caused it.
 
 
 def redact_log_files(paths: Paths) -> None:
@@ -27,7 +25,6 @@ def redact_log_files(paths: Paths) -> None:
 
 @contextmanager
 def log_to_file(paths: Paths, *, also_to_stderr: bool = False) -> Iterator[None]:
-    """Send all logging to the log file for the duration of the block."""
     file = RotatingFileHandler(
         paths.log, maxBytes=1_000_000, backupCount=2, encoding="utf-8", errors="replace", delay=True
     )

@@ -94,12 +94,10 @@ class _Lines(NamedTuple):
 
 
 async def mark_changed_ranks(db: Db, after_event: int) -> None:
-    """Flag the sessions whose rank may be changed by the events after this one."""
     await db.run(_MARK_CHANGED_RANKS, after_event)
 
 
 async def drop_ranks(db: Db, sessions: Collection[str]) -> None:
-    """Have these sessions ranked again."""
     chosen = "SELECT number FROM sessions WHERE id = ?"
     await db.executemany(f"DELETE FROM standings WHERE session = ({chosen})", zip(sessions))
     await db.executemany("UPDATE sessions SET undecided = 1 WHERE id = ?", zip(sessions))
@@ -113,7 +111,6 @@ async def clear_owners(db: Db) -> None:
 
 
 async def next_undecided(db: Db) -> int | None:
-    """Return a session whose messages need their owners decided, if there is one."""
     query = "SELECT max(number) FROM sessions INDEXED BY undecided_sessions WHERE undecided"
     [(number,)] = await db.run(query)
     return None if number is None else int(number)
@@ -207,7 +204,7 @@ def _flags(message: list[_Copy], owner: int) -> list[tuple[_Copy, bool, bool]]:
 
 
 async def _set_flags(db: Db, flags: list[tuple[_Copy, bool, bool]]) -> set[int]:
-    """Set `owned` and `copied`. Returns the sessions that now count other events."""
+    """Set `owned` and `copied`. Return the sessions that now count other events."""
     if new := [(*flag, each.event) for each, *flag in flags if flag != [each.owned, each.copied]]:
         await db.executemany("UPDATE events SET owned = ?, copied = ? WHERE number = ?", new)
     return {each.session for each, _, copied in flags if copied != each.copied}

@@ -30,8 +30,6 @@ class PruneRecord(Struct):
 
 
 class PrunedPeriod(NamedTuple):
-    """How many sessions lost text, and up to when."""
-
     sessions: int
     before: float
 

@@ -50,8 +50,6 @@ class PruneLimits(NamedTuple):
 
 
 class SessionLoss(NamedTuple):
-    """The text that a prune takes from one session."""
-
     session: str
     title: str | None
     texts: int
@@ -90,5 +88,4 @@ def has_text_before(db: Connection, before: float) -> bool:
 
 
 def used_bytes(db: Connection) -> int:
-    """Return the store's size without its free pages."""
     return int(db.execute(_USED_BYTES).fetchone()[0])

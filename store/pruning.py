@@ -7,7 +7,7 @@ from ctxstats.store.bookkeeping import name_hash
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import MATCHES, match_parameters
 from ctxstats.store.owners import owned_since
-from ctxstats.store.rows import Row, Rows
+from ctxstats.store.rows import Rows
 
 _WITH_TEXT_PAST_CUTOFF = """
 SELECT id FROM sessions s WHERE text_since > 0
@@ -53,7 +53,6 @@ async def set_cutoff(db: Db, sessions: Iterable[str], before: float) -> None:
 
 
 async def sessions_past_cutoff(db: Db) -> list[str]:
-    """Return the sessions that still hold text from before their cut-off."""
     return await db.column(_WITH_TEXT_PAST_CUTOFF)
 
 
@@ -88,18 +87,15 @@ def _samples_note(log: bytes) -> str:
 async def delete_texts(db: Db, session: int, before: float = float("inf"), under: str = "") -> int:
     """Delete a session's texts and return how many. `under` limits it to keys that start so."""
     where = "session = ?1 AND at < ?2 AND substr(key, 1, length(?3)) = ?3"
-    return await _delete_where(db, where, (session, before, under))
+    return await _delete_where(db, where, session, before, under)
 
 
 async def delete_numbered_texts(db: Db, numbers: list[int]) -> None:
-    await _delete_where(db, "number IN (SELECT value FROM json_each(?))", (json.dumps(numbers),))
+    await _delete_where(db, "number IN (SELECT value FROM json_each(?))", json.dumps(numbers))
 
 
-async def _delete_where(db: Db, where: str, values: Row) -> int:
-    await db.run(
-        "INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, body "
-        f"FROM texts WHERE {where} ORDER BY number",
-        *values,
-    )
+async def _delete_where(db: Db, where: str, *values: object) -> int:
+    unindex = "INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, body"
+    await db.run(f"{unindex} FROM texts WHERE {where} ORDER BY number", *values)
     async with db.execute(f"DELETE FROM texts WHERE {where}", values) as cursor:
         return cursor.rowcount

@@ -40,8 +40,6 @@ _FROM_INDEXES = {
 
 
 class RecoveredRows(NamedTuple):
-    """How many rows of each table were recovered, and how many were not."""
-
     kept: dict[str, int]
     lost: dict[str, int | None]  # None for a table whose row count is lost too.
 

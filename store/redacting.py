@@ -108,7 +108,6 @@ async def redact_again(db: Db, session: str, number: int) -> set[str]:
 
 
 async def redact_samples(db: Db) -> None:
-    """Apply the current rules to the samples of lines that could not be read."""
     rows = await db.run("SELECT rowid, reason, sample FROM problems")
     redacted = [(redact(reason), redact(sample), rowid) for rowid, reason, sample in rows]
     await db.executemany("UPDATE problems SET reason = ?, sample = ? WHERE rowid = ?", redacted)
@@ -126,7 +125,6 @@ def known_secrets(
 
 
 def _scanned(bodies: dict[str, str]) -> tuple[dict[str, str], Values]:
-    """Redact these texts. Return them, and the secrets that were found."""
     redacted, values = {}, {}
     for key, body in bodies.items():
         kind, _, name = key.partition(":")
@@ -137,7 +135,6 @@ def _scanned(bodies: dict[str, str]) -> tuple[dict[str, str], Values]:
 
 
 async def _known(db: Db, sessions: Iterable[str]) -> dict[str, set[Fingerprint]]:
-    """Return the stored fingerprints of these sessions, by session."""
     known = defaultdict(set)
     if names := list(sessions):
         for session, _, *row in await db.run(_FINGERPRINTS, json.dumps(names)):
@@ -156,7 +153,7 @@ def _without(values: Values, public: str) -> Values:
 
 
 def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -> bool:
-    """Mask what is about to be stored. Returns whether an event has changed."""
+    """Mask what is about to be stored. Return whether an event has changed."""
     texts, events = rows.texts.get(session, []), rows.events[session]
     words = [from_index(row[-1]) for row in texts] + [row[-1] for row in events if row[0] in KINDS]
     if not (values := _without(recognise(known, words, rows.secrets.get(session)), public)):
@@ -172,7 +169,6 @@ def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -
 async def _mask_stored(
     db: Db, session: str, new: list[Fingerprint], cwd: str, plain: Plaintexts | None
 ) -> bool:
-    """Store a session's new fingerprints, and mask their secrets in its stored text."""
     [(number,)] = await db.run("SELECT number FROM sessions WHERE id = ?", session)
     insert = "INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)"
     await db.executemany(insert, [(number, *each) for each in new])

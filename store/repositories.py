@@ -50,8 +50,7 @@ def new_repository(info: SessionInfo) -> RepositoryFound | None:
 
 def place_at(folder: str) -> Place | None:
     """Return the place of a session that would start in `folder`, if that is in a repository."""
-    found = find_repository(folder) if os.path.isdir(folder) else None
-    if not found:
+    if not (os.path.isdir(folder) and (found := find_repository(folder))):
         return None
     return Place(
         folder=found.folder,

@@ -1,4 +1,4 @@
-"""Removes what an earlier reader took from lines that have just been read again.
+"""Removing what an earlier reader took from lines that have just been read again.
 
 A new reader may give a line other events, or the same ones under other ids, and both versions
 would then count. An old event goes only if it has the offset and the time of a line that is still
@@ -45,11 +45,10 @@ WHERE session = ? AND (at BETWEEN ? AND ? OR key IN (SELECT value FROM json_each
 
 
 async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]:
-    """Delete the events and texts that these rows replace. Returns the sessions that lost any."""
+    """Delete the events and texts that these rows replace. Return the sessions that lost any."""
     changed = set()
     for reread in rows.rereads:
-        session = reread.session
-        if number := numbers.get(session):
+        if number := numbers.get(session := reread.session):
             gone = await _drop_events(db, number, reread, rows.events[session])
             await _drop_texts(db, number, gone, rows.texts.get(session, []))
             if gone:

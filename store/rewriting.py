@@ -30,8 +30,6 @@ _ROWS_AT_ONCE = 500
 
 
 class StoredText(NamedTuple):
-    """The rows that hold a session's text."""
-
     session: str
     number: int
     texts: list[Any]

@@ -111,7 +111,6 @@ class Batch:
 
 
 def short_reader_version(reader: str) -> int:
-    """Return the short form of a reader's version that each of its events carries."""
     return int(reader[:7], 16)
 
 

@@ -1,4 +1,4 @@
-"""Loads what is stored of one session: its row, readings, findings and texts."""
+"""Loading what is stored of one session: its row, readings, findings and texts."""
 
 import zlib
 from collections.abc import Sequence
@@ -27,8 +27,6 @@ class _FindingsOnly(Struct):
 
 
 class _PackedFindings(Struct):
-    """The part of `_Packed` that holds the findings."""
-
     details: _FindingsOnly = msgspec.field(default_factory=_FindingsOnly)
 
 
@@ -39,7 +37,6 @@ class LastSeen(Struct):
 
 
 def last_seen(db: Connection, session: str) -> LastSeen | None:
-    """Return when a session was last active, whether it ended, and the path of its log."""
     query = "SELECT last_at, state = 'ended', log FROM sessions WHERE id = ?"
     row = db.execute(query, (session,)).fetchone()
     return LastSeen(row[0] or 0, bool(row[1]), row[2] or "") if row else None
@@ -68,7 +65,6 @@ def load_text(db: Connection, session: str, key: str) -> str | None:
 
 
 def overview_of_row(row: Sequence[Any]) -> Overview:
-    """Build an `Overview` from a row of `OVERVIEW_COLUMNS`."""
     overview = Overview(**dict(zip(Overview.__struct_fields__, row, strict=True)))
     overview.live = bool(overview.live)
     return overview

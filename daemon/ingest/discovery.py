@@ -35,10 +35,10 @@ def _walk(top: str) -> Iterator[LogFile]:
     followed_links: set[str] = set()
     # A folder of the user's own files inside an app's is read only if it is the one that was named.
     app = host_app_at(top)
-    asks_apps = app is None or app.can_hold_logs(top)
+    obeys_apps = app is None or app.can_hold_logs(top)
     while folders:
         folder = folders.pop()
-        app = host_app_at(folder) if asks_apps else None
+        app = host_app_at(folder) if obeys_apps else None
         for entry in _entries(folder):
             try:
                 if entry.is_dir():
@@ -68,6 +68,10 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 def is_transcript(path: str) -> bool:
     """Return whether a hook's payload, which can name anything, names a transcript."""
     return path.endswith(".jsonl") and os.path.isabs(path) and "\0" not in path
+
+
+def is_below(path: str, folders: Iterable[str]) -> bool:
+    return path.startswith(tuple(os.path.join(folder, "") for folder in folders))
 
 
 def session_logs(transcript: str) -> Iterator[LogFile]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
 from sqlite3 import Connection
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import msgspec
 from ctxstats.clients import format_detection
@@ -51,16 +51,13 @@ class Cursor(Struct):
     replaces: str = ""  # The session that an earlier reader took from this log, until its end.
 
 
-class ChunkResult(NamedTuple):
-    finished: bool
-    size: int
-
-
-def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: int) -> ChunkResult:
-    """Read a log's next chunk into the batch, from where the store says that reading stopped."""
+def read_next(
+    db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: int
+) -> tuple[bool, int]:
+    """Add a log's next chunk to the batch. Return whether the log ended, and the bytes read."""
     reader, cursor = source_cursor(db, log.path)
     if reader == FORGOTTEN:
-        return ChunkResult(finished=True, size=0)
+        return True, 0
     saved = cursor if reader == rules.version else None
     outdated = partial(outdated_session, db, log.path, rules.version)
     try:
@@ -72,7 +69,7 @@ def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: 
         collector.add_problem(0, f"can't be read: {type(error).__name__}: {error}", b"")
         batch.add(collector, log.path)
         batch.rows.sources.append((row, 0))
-    return ChunkResult(is_finished(row), size)
+    return is_finished(row), size
 
 
 def read_chunk(
@@ -201,8 +198,7 @@ def _opening_lines(text: BinaryIO) -> Iterator[bytes]:
     """Yield the first lines that aren't blank. A long one is cut unless it begins like a record."""
     lines = size = 0
     while lines < _OPENING_LINES and size < _OPENING_BYTES:
-        line = text.readline(_BLOCK_BYTES)
-        if not line:
+        if not (line := text.readline(_BLOCK_BYTES)):
             return
         if _opens_a_record(line) and not line.endswith(b"\n"):
             line += text.readline(MAX_LINE_BYTES)

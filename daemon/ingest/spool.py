@@ -34,9 +34,8 @@ def read_batch(
     files: list[str], rules: Rules, now: float, scope: Scope | None = None
 ) -> tuple[Batch, list[str]]:
     """Take one batch off `files`. Return it, and the files to delete once it is committed."""
-    batch = Batch()
+    batch, size = Batch(), 0
     taken: list[str] = []
-    size = 0
     while files and len(taken) < _BATCH_FILES and size < _BATCH_BYTES:
         path = files.pop()
         # One that can't be read stays, and holds up no other.
@@ -81,7 +80,6 @@ def _is_complete(data: bytes, age: float) -> bool:
 
 
 def _add_file(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch) -> None:
-    """Add one file's events to the batch, or a problem if it can't be read."""
     if not data.strip():
         # The client killed its hook as it exited, or the power went.
         batch.empty_payloads += not name.startswith("status-")
@@ -91,13 +89,13 @@ def _add_file(data: bytes, at: float, name: str, rules: Rules, scope: Scope, bat
         return
     collector = Collector(rules)
     try:
-        if not _parse_or_repair(data, at, collector, scope):
+        if len(data) > MAX_PAYLOAD_BYTES:
+            collector.add_problem(0, _TOO_LARGE, data, _SAMPLE_CHARACTERS)
+        elif not _parse_or_repair(data, at, collector, scope):
             return
     except Exception as error:  # noqa: BLE001 (one bad event must not stop the others)
         collector = Collector(rules)
-        is_too_large = len(data) > MAX_PAYLOAD_BYTES
-        problem = _TOO_LARGE if is_too_large else f"{type(error).__name__}: {error}"
-        collector.add_problem(0, problem, data, _SAMPLE_CHARACTERS)
+        collector.add_problem(0, f"{type(error).__name__}: {error}", data, _SAMPLE_CHARACTERS)
     batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED_SUFFIX)
     batch.add(collector, f"spool/{name}@{at:.3f}")
 
@@ -108,8 +106,6 @@ def _is_report(data: bytes) -> bool:
 
 def _parse_or_repair(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     """Read one file's events, and return whether they are to be recorded."""
-    if len(data) > MAX_PAYLOAD_BYTES:
-        raise ValueError(_TOO_LARGE)
     try:
         return _parse(data, at, collector, scope)
     except ValueError:

@@ -1,7 +1,6 @@
 """Which logs the writer reads without being asked, under the scope that the user chose."""
 
 import math
-import os
 from collections.abc import Iterable, Iterator
 from functools import cache
 from sqlite3 import Connection
@@ -65,12 +64,7 @@ def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:
 
 
 def unchanged_logs(db: Connection, logs: Iterable[LogFile]) -> list[LogFile]:
-    """Return the logs that are just as they were when they were last read."""
     by_path = {log.path: log for log in logs}
     states = bookkeeping.source_states(db, list(by_path))
     known = ((by_path[path], size, mtime_ns) for path, (size, mtime_ns, _) in states.items())
     return [log for log, size, mtime_ns in known if (log.size, log.mtime_ns) == (size, mtime_ns)]
-
-
-def is_below(path: str, folders: Iterable[str]) -> bool:
-    return path.startswith(tuple(os.path.join(folder, "") for folder in folders))

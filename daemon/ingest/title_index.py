@@ -23,7 +23,6 @@ def is_title_index(path: str) -> bool:
 
 
 def indexes_beside(paths: Iterable[str]) -> set[str]:
-    """Return the index files that go with these logs and folders."""
     indexes = _indexes_by_name().values()
     candidates = {index.path_for(path) for path in paths for index in indexes}
     return {path for path in candidates if path and os.path.isfile(path)}
@@ -41,7 +40,7 @@ def unread_indexes(db: Connection, indexes: Iterable[str], reader: str) -> dict[
 
 
 def read_titles(db: Connection, indexes: Iterable[str], rules: "Rules") -> "Batch":
-    """Return a batch of the titles that the store's sessions lack."""
+    """Return a batch of the titles that stored sessions lack. An index over 64 MB is skipped."""
     # Every question asks `unread_indexes`, and needs none of these.
     import logging
     from pkgutil import resolve_name

@@ -11,7 +11,7 @@ from ctxstats.clients.registry import host_apps
 _ZSTD_MAGIC = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _BUFFER_BYTES = 65_536
 _ARCHIVE_STEP = 256  # Four bytes can expand to 128 KB, so this is what bounds memory.
-_MAX_RECORD_BYTES = 8_000_000
+_MAX_RECORD_BYTES = 8_000_000  # A host app's file of one record is skipped if it is larger.
 MAX_UNPACKED_BYTES = 1_000_000_000
 _MAX_EXPANSION = 1_000
 _ALWAYS_UNPACKED_BYTES = 128_000_000

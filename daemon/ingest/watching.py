@@ -22,7 +22,6 @@ _OPTIONS: dict[str, Any] = {"force_polling": False, "ignore_permission_denied": 
 
 
 def why_unwatchable(folder: Path) -> str | None:
-    """Return why the folder can't be watched, or None if it can."""
     try:
         next(watchfiles.watch(folder, step=1, rust_timeout=1, yield_on_timeout=True, **_OPTIONS))
     except _WATCH_ERRORS as error:

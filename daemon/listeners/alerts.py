@@ -223,7 +223,6 @@ def _run(name: str, command: list[str], fields: dict[str, str | None], timeout: 
 
 
 def _wait_or_kill(process: subprocess.Popen[bytes], timeout: float) -> None:
-    """Wait for a process. After `timeout` seconds, kill it and its children."""
     try:
         process.wait(timeout)
     except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""Forget, prune and redact the runtime's databases along with the store."""
+"""Forgetting, pruning and redacting the runtime's databases along with the store."""
 
 import logging
 import os
@@ -71,7 +71,6 @@ class RuntimeData(Listener):
             return self._in_each(mask, "{} is redacted again when it is next used: {}")
 
     def databases_of(self, folders: Sequence[str]) -> set[Path]:
-        """Return where these folders' databases are, or would be."""
         return {Workspace.at(folder, self._paths, Config()).database for folder in folders}
 
     def count_facts(self, sessions: Sequence[str], folders: Sequence[str]) -> int:

@@ -14,11 +14,6 @@ from ctxstats.store.filters import is_session
 from ctxstats.views.json_output import json_document, report_entry
 from ctxstats.views.markdown import session_page
 
-_FORMATS: dict[str, Callable[[Report], bytes]] = {
-    "md": lambda report: session_page(report).encode(),
-    "json": lambda report: json_document(**report_entry(report)),
-}
-
 
 class Summaries(Listener):
     def __init__(self, paths: Paths) -> None:
@@ -29,9 +24,8 @@ class Summaries(Listener):
             return
         folder = config.summary_folder(self._paths)
         make_folders(folder)
-        for ending, render in _FORMATS.items():
-            file = folder / _file_name(report.session.id, ending)
-            write_private(file, render(report), sync=False)
+        for name, render in _files(report.session.id).items():
+            write_private(folder / name, render(report), sync=False)
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Rewrite the summaries that exist, even if summaries are now turned off."""
@@ -39,10 +33,10 @@ class Summaries(Listener):
         for folder in config.summary_folders(self._paths):
             drafts = list(folder.glob(f".*{DRAFT_SUFFIX}"))
             for report in reports:
-                for ending, render in _FORMATS.items():
-                    file = folder / _file_name(report.session.id, ending)
+                for name, render in _files(report.session.id).items():
+                    file = folder / name
                     for draft in drafts:
-                        if draft.name.startswith(f".{file.name}."):
+                        if draft.name.startswith(f".{name}."):
                             draft.unlink(missing_ok=True)
                     if not is_session(report.session):
                         file.unlink(missing_ok=True)
@@ -52,12 +46,16 @@ class Summaries(Listener):
     def on_session_forgotten(self, session: str, config: Config) -> None:
         remove_with_drafts(self._paths.opened_page)
         for folder in config.summary_folders(self._paths):
-            for ending in _FORMATS:
+            for name in _files(session):
                 with suppress(NotADirectoryError):
-                    remove_with_drafts(folder / _file_name(session, ending))
+                    remove_with_drafts(folder / name)
 
 
-def _file_name(session: str, ending: str) -> str:
-    """Return a summary's file name. An id comes from a payload, so an unsafe one is hashed."""
+def _files(session: str) -> dict[str, Callable[[Report], bytes]]:
+    """Return how to render each file of a summary, by its name. An unsafe id is hashed."""
     is_safe = re.fullmatch(r"\w[\w.-]{0,150}", session, re.ASCII)
-    return f"{session}.{ending}" if is_safe else f"session-{content_hash(session)}.{ending}"
+    stem = session if is_safe else f"session-{content_hash(session)}"
+    return {
+        f"{stem}.md": lambda report: session_page(report).encode(),
+        f"{stem}.json": lambda report: json_document(**report_entry(report)),
+    }

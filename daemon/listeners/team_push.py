@@ -1,4 +1,4 @@
-"""Schedule the daemon's team pushes. Each runs in its own process, so the daemon stays light."""
+"""Scheduling team pushes. Each runs in its own process, so the daemon stays light."""
 
 import atexit
 import logging
