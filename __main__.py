@@ -1,6 +1,6 @@
 """`python -m ctxstats`: the same as the `ctx-stats` command."""
 
-from ctxstats.cli.main import main
+from .cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

@@ -13,11 +13,12 @@ from contextlib import closing
 from pathlib import Path
 from secrets import token_hex
 
-from ctxstats.bench import own_hooks
-from ctxstats.bench.suite import Arm
-from ctxstats.clients import registry
-from ctxstats.clients.claude.config_files import read_servers
-from ctxstats.clients.driver_interface import (
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from ..clients import registry
+from ..clients.claude.config_files import read_servers
+from ..clients.driver_interface import (
     Additions,
     ClientJob,
     ExternalFailure,
@@ -25,27 +26,27 @@ from ctxstats.clients.driver_interface import (
     RunProgress,
     fill_in,
 )
-from ctxstats.clients.registry import load_driver
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.core.processes import ProcessResult, run_in_group
-from ctxstats.core.protocol import CatchUp, Import, Operation
-from ctxstats.daemon.client import perform_alone
-from ctxstats.events.profile import EXPERIMENT
-from ctxstats.events.redaction import redact
-from ctxstats.events.reports import Lines, TaskReport
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.runtime.parts import SERVER
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.report import Report
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.filters import Filters
-from ctxstats.store.replay import load_session
-from ctxstats.store.sessions import load_report
-from msgspec import Struct, field
-from msgspec.structs import replace
+from ..clients.registry import load_driver
+from ..core.errors import UserError
+from ..core.paths import Paths, make_private_folder
+from ..core.processes import ProcessResult, run_in_group
+from ..core.protocol import CatchUp, Import, Operation
+from ..daemon.client import perform_alone
+from ..events.profile import EXPERIMENT
+from ..events.redaction import redact
+from ..events.reports import Lines, TaskReport
+from ..hooks.send_reports import send_reports
+from ..queries.sessions import list_sessions
+from ..runtime.parts import SERVER
+from ..settings.loading import Settings
+from ..signals.declare import Analysis
+from ..signals.report import Report
+from ..store.database import open_for_reading
+from ..store.filters import Filters
+from ..store.replay import load_session
+from ..store.sessions import load_report
+from . import own_hooks
+from .suite import Arm
 
 _SENDER = "bench"
 _CATCH_UP_SECONDS = 600

@@ -5,24 +5,25 @@ from contextlib import closing
 from importlib.resources import files
 from string import Template
 
-from ctxstats.bench import agents
-from ctxstats.bench.agents import Attempt, Job, Recording
-from ctxstats.bench.results_folder import Charge, RunRecord, Slot, Step
-from ctxstats.bench.suite import Task
-from ctxstats.bench.worktree import CommandResult, Worktree
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.events.excerpt import clip, excerpt
-from ctxstats.queries.sessions import count_sessions
-from ctxstats.sharing.summary import shared_entry
-from ctxstats.signals.gaps import Gap, reasons_of
-from ctxstats.signals.records import Request
-from ctxstats.stats.amounts import with_amounts
-from ctxstats.stats.results import Run
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import load_report
-from ctxstats.views.json_output import report_entry
 from msgspec.structs import replace
+
+from ..core.formatting import iso_timestamp
+from ..events.excerpt import clip, excerpt
+from ..queries.sessions import count_sessions
+from ..sharing.summary import shared_entry
+from ..signals.gaps import Gap, reasons_of
+from ..signals.records import Request
+from ..stats.amounts import with_amounts
+from ..stats.results import Run
+from ..store.database import open_for_reading
+from ..store.filters import Filters
+from ..store.sessions import load_report
+from ..views.json_output import report_entry
+from . import agents
+from .agents import Attempt, Job, Recording
+from .results_folder import Charge, RunRecord, Slot, Step
+from .suite import Task
+from .worktree import CommandResult, Worktree
 
 _MAX_KEPT_ANSWER = 2_000
 

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ctxstats import __version__
-from ctxstats.bench import resuming
-from ctxstats.bench.advice.recipes import generate_plugin
-from ctxstats.bench.result_files import AGGREGATE, read_result, write_result
-from ctxstats.bench.results_folder import DISCOVERY, Manifest, ResultsFolder, RunRecord, Slot
-from ctxstats.bench.suite import Arm, Suite, Task
-from ctxstats.bench.workspace import remove
-from ctxstats.clients.registry import agents
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.signals import price_list
-from ctxstats.stats.arms import MEASURES, compare_arms
-from ctxstats.stats.pairs import pair_signals
-from ctxstats.stats.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
 from msgspec import Struct
 from msgspec.structs import replace
+
+from .. import __version__
+from ..clients.registry import agents
+from ..core.formatting import iso_timestamp
+from ..signals import price_list
+from ..stats.arms import MEASURES, compare_arms
+from ..stats.pairs import pair_signals
+from ..stats.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
+from . import resuming
+from .advice.recipes import generate_plugin
+from .result_files import AGGREGATE, read_result, write_result
+from .results_folder import DISCOVERY, Manifest, ResultsFolder, RunRecord, Slot
+from .suite import Arm, Suite, Task
+from .workspace import remove
 
 PairSignals = dict[str, float | str | None]
 

@@ -8,26 +8,27 @@ from pathlib import Path
 from sqlite3 import Connection
 from statistics import fmean, median, variance
 
-from ctxstats.bench.experiment import Experiment
-from ctxstats.bench.results_folder import DISCOVERY, ResultsFolder, Slot
-from ctxstats.bench.suite import Suite
-from ctxstats.bench.suite_checks import SuiteError, SuiteKey
-from ctxstats.bench.testbed import Testbed
-from ctxstats.bench.workspace import workspace
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.events.types import Usage
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.prices import plain_name
-from ctxstats.signals.report import Overview
-from ctxstats.stats.arms import MEASURES
-from ctxstats.stats.intervals import DEFAULT_NOISE, MIN_PAIRS, smallest_saving
-from ctxstats.stats.pairs import SAVINGS, cost
-from ctxstats.stats.results import Run
-from ctxstats.store.filters import Filters
 from msgspec import Struct
+
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..events.types import Usage
+from ..queries.sessions import list_sessions
+from ..settings.loading import Settings
+from ..signals.model_names import canonical_name
+from ..signals.prices import plain_name
+from ..signals.report import Overview
+from ..stats.arms import MEASURES
+from ..stats.intervals import DEFAULT_NOISE, MIN_PAIRS, smallest_saving
+from ..stats.pairs import SAVINGS, cost
+from ..stats.results import Run
+from ..store.filters import Filters
+from .experiment import Experiment
+from .results_folder import DISCOVERY, ResultsFolder, Slot
+from .suite import Suite
+from .suite_checks import SuiteError, SuiteKey
+from .testbed import Testbed
+from .workspace import workspace
 
 _LATEST_SESSIONS = 500
 _MIN_SESSIONS = 3

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ctxstats.bench.suite import Arm
-from ctxstats.clients.driver_interface import Additions
-from ctxstats.core import server_names
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.runtime_supervisor import supervise_hook_server
-from ctxstats.hooks.install import hook_entries, mcp_entry, runtime_hooks, script_files
-from ctxstats.runtime import installation, switches
-from ctxstats.runtime.index import refresh
-from ctxstats.runtime.parts import SERVER, Part
-from ctxstats.runtime.server_control import wait_until_listening
-from ctxstats.runtime.workspace import Workspace
+from ..clients.driver_interface import Additions
+from ..core import server_names
+from ..core.config import load_config
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..daemon.runtime_supervisor import supervise_hook_server
+from ..hooks.install import hook_entries, mcp_entry, runtime_hooks, script_files
+from ..runtime import installation, switches
+from ..runtime.index import refresh
+from ..runtime.parts import SERVER, Part
+from ..runtime.server_control import wait_until_listening
+from ..runtime.workspace import Workspace
+from .suite import Arm
 
 # Each of our tools is allowed only with the client's tool that does the same, so that the runtime
 # can do nothing that the suite denies to the baseline.

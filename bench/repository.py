@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.git import run_git
+from ..core.errors import UserError
+from ..core.git import run_git
 
 _BRANCH = "main"
 _NAME, _EMAIL = "ctx-stats bench", "bench@ctx-stats.invalid"

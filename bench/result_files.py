@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import make_folders
-from ctxstats.core.userfiles import check_json_size, read_user_text
-from ctxstats.stats.results import Aggregate
 from msgspec import Struct
+
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.paths import make_folders
+from ..core.userfiles import check_json_size, read_user_text
+from ..stats.results import Aggregate
 
 T = TypeVar("T")
 

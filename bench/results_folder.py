@@ -5,17 +5,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from ctxstats.bench.agents import Attempt
-from ctxstats.bench.result_files import damaged_error, read_result, write_result
-from ctxstats.bench.workspace import remove
-from ctxstats.bench.worktree import CommandResult
-from ctxstats.core.errors import UserError
-from ctxstats.core.locks import FileLock
-from ctxstats.core.paths import make_folders
-from ctxstats.sharing.summary import SharedEntry
-from ctxstats.signals.gaps import Reason, added_reasons
-from ctxstats.stats.results import Run
 from msgspec import Meta, Struct
+
+from ..core.errors import UserError
+from ..core.locks import FileLock
+from ..core.paths import make_folders
+from ..sharing.summary import SharedEntry
+from ..signals.gaps import Reason, added_reasons
+from ..stats.results import Run
+from .agents import Attempt
+from .result_files import damaged_error, read_result, write_result
+from .workspace import remove
+from .worktree import CommandResult
 
 DISCOVERY = 0
 """The repeat that a generated plugin is made from. It counts in no comparison."""

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
-from ctxstats.bench.results_folder import Manifest, ResultsFolder, RunRecord, Slot
-from ctxstats.bench.suite import Suite
-from ctxstats.core.errors import UserError
-from ctxstats.stats.results import BASELINE
 from msgspec.structs import replace
+
+from ..core.errors import UserError
+from ..stats.results import BASELINE
+from .results_folder import Manifest, ResultsFolder, RunRecord, Slot
+from .suite import Suite
 
 _NOT_HASHED = {".git", "node_modules", "__pycache__", ".DS_Store"}
 _MAX_FILES = 100_000  # A plugin's folder with more is refused.

@@ -7,20 +7,21 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Protocol
 
-from ctxstats.bench import agents, attempts
-from ctxstats.bench.agents import Job
-from ctxstats.bench.experiment import Experiment, PairSignals, Round
-from ctxstats.bench.forecast import check_worth_running
-from ctxstats.bench.result_files import write_result
-from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord, Slot
-from ctxstats.bench.suite import Arm, Suite, Task
-from ctxstats.bench.testbed import Testbed
-from ctxstats.bench.workspace import clear_abandoned, is_in_a_workspace, remove, workspace
-from ctxstats.clients.driver_interface import ExternalFailure
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import one_line
-from ctxstats.stats.results import BASELINE
 from msgspec import Struct
+
+from ..clients.driver_interface import ExternalFailure
+from ..core.errors import UserError
+from ..core.sanitize import one_line
+from ..stats.results import BASELINE
+from . import agents, attempts
+from .agents import Job
+from .experiment import Experiment, PairSignals, Round
+from .forecast import check_worth_running
+from .result_files import write_result
+from .results_folder import Charge, Manifest, ResultsFolder, RunRecord, Slot
+from .suite import Arm, Suite, Task
+from .testbed import Testbed
+from .workspace import clear_abandoned, is_in_a_workspace, remove, workspace
 
 MAX_FAILURES_IN_A_ROW = 3
 _MIN_FREE_BYTES = 50_000_000

@@ -4,19 +4,19 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxstats.bench.experiment import Experiment
-from ctxstats.bench.forecast import Plan
-from ctxstats.bench.results_folder import DISCOVERY, RunRecord
-from ctxstats.bench.runner import RunProgress
-from ctxstats.bench.testbed import Rehearsal
-from ctxstats.bench.worktree import CommandResult
-from ctxstats.core.formatting import approx_money, counted, money, percent, time_span
-from ctxstats.core.sanitize import one_line
-from ctxstats.stats.intervals import MIN_PAIRS
-from ctxstats.stats.results import Aggregate
-from ctxstats.views.bench.formats import show_aggregate
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.terminal import Screen
+from ..core.formatting import approx_money, counted, money, percent, time_span
+from ..core.sanitize import one_line
+from ..stats.intervals import MIN_PAIRS
+from ..stats.results import Aggregate
+from ..views.bench.formats import show_aggregate
+from ..views.cost_text import marked_money
+from ..views.terminal import Screen
+from .experiment import Experiment
+from .forecast import Plan
+from .results_folder import DISCOVERY, RunRecord
+from .runner import RunProgress
+from .testbed import Rehearsal
+from .worktree import CommandResult
 
 _LABEL_WIDTH = 9
 

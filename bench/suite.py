@@ -11,11 +11,12 @@ from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from ctxstats.clients.registry import CLAUDE_CODE, agents
-from ctxstats.core.userfiles import read_toml
-from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, Part
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
+
+from ..clients.registry import CLAUDE_CODE, agents
+from ..core.userfiles import read_toml
+from ..runtime.parts import DEFAULT_PARTS, SCOPES, Part
 
 if TYPE_CHECKING:
     Agent = str

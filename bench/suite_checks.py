@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ctxstats.bench.agents import arm_mistake
-from ctxstats.bench.suite import ARM_PATHS, PLACEHOLDER, Arm, Suite, Task, load_suite
-from ctxstats.bench.worktree import protected_patterns
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import MAX_DATA_BYTES, read_user_text
-from ctxstats.stats.arms import MEASURES
-from ctxstats.stats.results import BASELINE
+from ..core.errors import UserError
+from ..core.userfiles import MAX_DATA_BYTES, read_user_text
+from ..stats.arms import MEASURES
+from ..stats.results import BASELINE
+from .agents import arm_mistake
+from .suite import ARM_PATHS, PLACEHOLDER, Arm, Suite, Task, load_suite
+from .worktree import protected_patterns
 
 _MAX_RUNS = 50_000
 _MAX_REPORTED = 20

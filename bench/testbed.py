@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 
-from ctxstats.bench import repository
-from ctxstats.bench.repository import Clone, GitError
-from ctxstats.bench.suite import Suite, Task
-from ctxstats.bench.suite_checks import SuiteError, SuiteKey
-from ctxstats.bench.workspace import remove
-from ctxstats.bench.worktree import CommandResult, Worktree
-from ctxstats.core.userfiles import read_user_stream
-from ctxstats.events.excerpt import clip
-from ctxstats.events.reports import Lines
-from ctxstats.events.shell.patches import patched_files, patched_lines
 from msgspec import Struct
+
+from ..core.userfiles import read_user_stream
+from ..events.excerpt import clip
+from ..events.reports import Lines
+from ..events.shell.patches import patched_files, patched_lines
+from . import repository
+from .repository import Clone, GitError
+from .suite import Suite, Task
+from .suite_checks import SuiteError, SuiteKey
+from .workspace import remove
+from .worktree import CommandResult, Worktree
 
 _CANNOT_RUN = (126, 127)
 _SHOWN_OUTPUT = 1_200

@@ -15,22 +15,23 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core.config import Config
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.core.userfiles import deep_merge
-from ctxstats.events.reports import TaskReport
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries import trials
-from ctxstats.queries.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
-from ctxstats.runtime import switches
-from ctxstats.runtime.parts import PLUGIN
-from ctxstats.runtime.switches import OFF_VARIABLE
-from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
+
+from ..clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
+from ..clients.claude.locations import claude_config_dirs
+from ..core.config import Config
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.paths import Paths, make_private_folder
+from ..core.userfiles import deep_merge
+from ..events.reports import TaskReport
+from ..hooks.send_reports import send_reports
+from ..queries import trials
+from ..queries.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
+from ..runtime import switches
+from ..runtime.parts import PLUGIN
+from ..runtime.switches import OFF_VARIABLE
+from ..runtime.workspace import Workspace
 
 _RUNTIME = "runtime"
 _LIST_TIMEOUT_SECONDS = 30

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ctxstats.core.locks import FileLock
+from ..core.locks import FileLock
 
 _PREFIX = "ctx-stats-bench-"
 _MARKER = "made-by-ctx-stats"

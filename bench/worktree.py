@@ -12,16 +12,17 @@ from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ctxstats.bench.repository import Clone, environment_without_git, ignored_paths
-from ctxstats.bench.suite import Task
-from ctxstats.bench.workspace import remove
-from ctxstats.core.errors import UserError
-from ctxstats.core.processes import run_in_group
-from ctxstats.core.sanitize import sanitize
-from ctxstats.core.userfiles import MAX_DATA_BYTES
-from ctxstats.events.excerpt import clip
 from msgspec import Struct
 from pathspec import GitIgnoreSpec
+
+from ..core.errors import UserError
+from ..core.processes import run_in_group
+from ..core.sanitize import sanitize
+from ..core.userfiles import MAX_DATA_BYTES
+from ..events.excerpt import clip
+from .repository import Clone, environment_without_git, ignored_paths
+from .suite import Task
+from .workspace import remove
 
 _MAX_PROTECTED_BYTES = 500_000_000  # A task with more is refused.
 # Other people's code, which comes with tests of its own.

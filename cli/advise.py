@@ -3,17 +3,18 @@
 import argparse
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json, read_store, show_nothing, warn
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 
-if TYPE_CHECKING:
-    from ctxstats.sharing.summary import SharedEntry
+from ..bench.advice.recipes import generate_plugin, is_generated, read_shared_export
+from ..bench.advice.screens import show_plugin, show_ranking
+from ..bench.advice.waste import everyday_reports, rank_waste
+from ..core.errors import UserError
+from ..core.formatting import counted
+from ..sharing.summary import SharedEntry, shared_entry
+from ..views.terminal import Screen
+from . import options
+from .console import print_json, read_store, show_nothing, warn
 
 _DEFAULT_LIMIT = 5
 
@@ -38,11 +39,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ctxstats.bench.advice.recipes import read_shared_export
-    from ctxstats.bench.advice.screens import show_ranking
-    from ctxstats.bench.advice.waste import everyday_reports, rank_waste
-    from ctxstats.sharing.summary import shared_entry
-
     if args.plugin and args.limit:
         raise UserError("--limit can't be applied to --plugin, which takes all the advice.")
     if args.source:
@@ -71,11 +67,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _generate(
-    args: argparse.Namespace, shared: "list[SharedEntry]", left_out: int, partial: bool = False
+    args: argparse.Namespace, shared: list[SharedEntry], left_out: int, partial: bool = False
 ) -> None:
-    from ctxstats.bench.advice.recipes import generate_plugin, is_generated
-    from ctxstats.bench.advice.screens import show_plugin
-
     folder = Path(os.path.abspath(os.path.expanduser(args.plugin)))
     generated = generate_plugin(shared, folder)
     if args.json:

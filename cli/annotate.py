@@ -3,21 +3,22 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store, warn
-from ctxstats.cli.inputs import input_name, read_input
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import sanitize
-from ctxstats.evals.annotation.relevancy import load_embedder, load_texts, relevancy
-from ctxstats.evals.annotation.task_report import (
+from msgspec.structs import replace
+
+from ..core.errors import UserError
+from ..core.sanitize import sanitize
+from ..evals.annotation.relevancy import load_embedder, load_texts, relevancy
+from ..evals.annotation.task_report import (
     RelevantFiles,
     describe_report,
     record_report,
     session_to_annotate,
 )
-from ctxstats.events.report_reader import redact_report
-from ctxstats.events.reports import TaskReport
-from msgspec.structs import replace
+from ..events.report_reader import redact_report
+from ..events.reports import TaskReport
+from . import options
+from .console import read_store, warn
+from .inputs import input_name, read_input
 
 _PLUGIN = "annotate"
 EPILOG = """\

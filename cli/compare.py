@@ -2,12 +2,12 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store, show_nothing
-from ctxstats.queries.compare import SplitRequest, compare_sessions
-from ctxstats.queries.times import start_of
-from ctxstats.views.compare_screen import comparison_entry, show_choices, show_comparison
-from ctxstats.views.terminal import Screen
+from ..queries.compare import SplitRequest, compare_sessions
+from ..queries.times import start_of
+from ..views.compare_screen import comparison_entry, show_choices, show_comparison
+from ..views.terminal import Screen
+from . import options
+from .console import read_store, show_nothing
 
 EPILOG = """\
 A tag or model is compared with all other sessions, or with a second one.

@@ -2,8 +2,8 @@
 
 import argparse
 
-from ctxstats.cli.main import COMMANDS, parser_of
-from ctxstats.cli.parser import sub_commands
+from .main import COMMANDS, parser_of
+from .parser import sub_commands
 
 EPILOG = """\
 bash needs the bash-completion package to load that folder, and zsh needs
@@ -35,7 +35,8 @@ def _every_command() -> argparse.ArgumentParser:
 def _offer_values(parser: argparse.ArgumentParser) -> None:
     """Tell shtab which arguments take a signal, a command, a folder or a file."""
     import shtab
-    from ctxstats.signals.catalogue import SIGNALS
+
+    from ..signals.catalogue import SIGNALS
 
     # A signal goes by its id, or by its name without the section.
     signals = sorted({*SIGNALS, *(signal.partition(".")[2] for signal in SIGNALS)})

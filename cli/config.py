@@ -2,13 +2,13 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.core.config import load_config
-from ctxstats.core.paths import Paths
-from ctxstats.queries.configuration import list_paths, list_settings
-from ctxstats.views.config_screen import show_configuration
-from ctxstats.views.terminal import Screen
+from ..core.config import load_config
+from ..core.paths import Paths
+from ..queries.configuration import list_paths, list_settings
+from ..views.config_screen import show_configuration
+from ..views.terminal import Screen
+from . import options
+from .console import print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.daemon.client import CurrentStore, migrate_store, open_store
-from ctxstats.views.json_output import json_document
+from ..core.paths import Paths
+from ..core.sanitize import sanitize
+from ..daemon.client import CurrentStore, migrate_store, open_store
+from ..views.json_output import json_document
 
 if TYPE_CHECKING:
-    from ctxstats.views.terminal import Screen
+    from ..views.terminal import Screen
 
 
 class CommandStore(CurrentStore):
@@ -22,7 +22,7 @@ class CommandStore(CurrentStore):
         print_json(partial=self.partial, **content)
 
     def short_id(self, session: str) -> str:
-        from ctxstats.queries.sessions import short_id
+        from ..queries.sessions import short_id
 
         return short_id(self.db, session)
 
@@ -59,13 +59,13 @@ def warn(message: str) -> None:
 
 
 def new_screen() -> "Screen":
-    from ctxstats.views.terminal import Screen  # Slow to import, and JSON has no need of it.
+    from ..views.terminal import Screen  # Slow to import, and JSON has no need of it.
 
     return Screen()
 
 
 def show_nothing(filtered: bool = False) -> None:
-    from ctxstats.views import listings
+    from ..views import listings
 
     listings.show_nothing(new_screen(), recording=is_recording(), filtered=filtered)
 

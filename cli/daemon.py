@@ -3,11 +3,11 @@
 import argparse
 import time
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.core.formatting import iso_timestamp, time_span
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
+from ..core.formatting import iso_timestamp, time_span
+from ..core.paths import Paths
+from ..daemon import control
+from . import options
+from .console import print_json
 
 _ACTIONS = {
     "run": "stay in the foreground, for systemd or launchd",
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     if args.action == "run":
-        from ctxstats.daemon.service import run_in_foreground
+        from ..daemon.service import run_in_foreground
 
         run_in_foreground(paths)
     elif args.action == "start":

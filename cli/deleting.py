@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Iterable, Sequence
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import sanitize
+from ..core.errors import UserError
+from ..core.sanitize import sanitize
 
 _MAX_LISTED = 10
 

@@ -2,12 +2,12 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, print_json
-from ctxstats.signals.report import Report
-from ctxstats.views.json_output import report_entry
-from ctxstats.views.session_screen import show_session
-from ctxstats.views.terminal import Screen
+from ..signals.report import Report
+from ..views.json_output import report_entry
+from ..views.session_screen import show_session
+from ..views.terminal import Screen
+from . import options
+from .console import is_recording, print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ctxstats.daemon.demo import record_sample
+    from ..daemon.demo import record_sample
 
     report = record_sample()
     if args.json:

@@ -3,15 +3,16 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.doctor.checks import run_checks
-from ctxstats.doctor.result import Check
-from ctxstats.views.terminal import Screen
 from rich.text import Text
+
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..core.sanitize import sanitize
+from ..doctor.checks import run_checks
+from ..doctor.result import Check
+from ..views.terminal import Screen
+from . import options
+from .console import print_json
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 

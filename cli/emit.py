@@ -4,12 +4,12 @@ import argparse
 import sys
 from typing import NoReturn
 
-from ctxstats.cli.inputs import STDIN, input_name, read_input
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.daemon.emitting import emit_reports
-from ctxstats.events.report_checks import REPORT_TYPES, report_schema
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.sanitize import sanitize
+from ..daemon.emitting import emit_reports
+from ..events.report_checks import REPORT_TYPES, report_schema
+from .inputs import STDIN, input_name, read_input
 
 EPILOG = f"""\
 from a script:

@@ -2,14 +2,14 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store
-from ctxstats.core.paths import Paths
-from ctxstats.queries.explain import explain_signal, find_signal
-from ctxstats.queries.sessions import latest_session
-from ctxstats.views.explain_screen import show_explanation, show_next_step
-from ctxstats.views.json_output import explanation_json
-from ctxstats.views.terminal import Screen
+from ..core.paths import Paths
+from ..queries.explain import explain_signal, find_signal
+from ..queries.sessions import latest_session
+from ..views.explain_screen import show_explanation, show_next_step
+from ..views.json_output import explanation_json
+from ..views.terminal import Screen
+from . import options
+from .console import read_store
 
 _ON_SCREEN = 15
 

@@ -7,14 +7,14 @@ from importlib.util import find_spec
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store
-from ctxstats.cli.output import add_output_options, chosen_format, open_output
-from ctxstats.core.errors import UserError, install_advice
-from ctxstats.views.json_output import json_document, report_entry, stream_json_document
+from ..core.errors import UserError, install_advice
+from ..views.json_output import json_document, report_entry, stream_json_document
+from . import options
+from .console import read_store
+from .output import add_output_options, chosen_format, open_output
 
 if TYPE_CHECKING:
-    from ctxstats.queries.export import ExportSelection
+    from ..queries.export import ExportSelection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
@@ -64,7 +64,7 @@ def _checked_format(args: argparse.Namespace) -> str:
 
 
 def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
-    from ctxstats.queries.export import ExportSelection
+    from ..queries.export import ExportSelection
 
     filters = options.filters_of(args, db)
     if args.all or filters.is_narrowed:
@@ -79,16 +79,16 @@ def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
 
 
 def _write_table(selection: "ExportSelection", kind: str, events: bool, out: BinaryIO) -> None:
-    from ctxstats.views.export_tables import event_table, session_table
-    from ctxstats.views.table_files import write_csv, write_jsonl, write_parquet
+    from ..views.export_tables import event_table, session_table
+    from ..views.table_files import write_csv, write_jsonl, write_parquet
 
     table = event_table(selection.events()) if events else session_table(selection.reports())
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
 def _json(selection: "ExportSelection", events: bool, partial: bool) -> Iterable[bytes]:
-    from ctxstats.sharing.summary import LEFT_OUT
-    from ctxstats.views.export_tables import event_table
+    from ..sharing.summary import LEFT_OUT
+    from ..views.export_tables import event_table
 
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}
     if events:
@@ -102,7 +102,7 @@ def _json(selection: "ExportSelection", events: bool, partial: bool) -> Iterable
 
 
 def _markdown(selection: "ExportSelection") -> str:
-    from ctxstats.views.markdown import period_note, session_page
+    from ..views.markdown import period_note, session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), shared=selection.shared)
@@ -110,8 +110,8 @@ def _markdown(selection: "ExportSelection") -> str:
 
 
 def _html(selection: "ExportSelection") -> str:
-    from ctxstats.views.html.period_page import period_page
-    from ctxstats.views.html.session_page import session_page
+    from ..views.html.period_page import period_page
+    from ..views.html.session_page import session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), selection.charts(), shared=selection.shared)

@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Iterator
 
-from ctxstats.cli.examples import EXIT_CODES, examples_of
-from ctxstats.cli.main import COMMANDS, GROUPS, OVERVIEW, as_sentence, parser_of
-from ctxstats.cli.parser import USAGE_ERROR, sub_commands, unknown_command
+from .examples import EXIT_CODES, examples_of
+from .main import COMMANDS, GROUPS, OVERVIEW, as_sentence, parser_of
+from .parser import USAGE_ERROR, sub_commands, unknown_command
 
 _OPENING = f"""\
 usage: ctx-stats [COMMAND] [OPTIONS]

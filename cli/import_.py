@@ -2,15 +2,15 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json, upgrade_store, warn
-from ctxstats.cli.progress import perform_with_progress
-from ctxstats.clients.registry import CLIENTS
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.importing import ImportResult, import_logs
-from ctxstats.views.cost_text import format_cost
+from ..clients.registry import CLIENTS
+from ..core.errors import UserError
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..daemon.importing import ImportResult, import_logs
+from ..views.cost_text import format_cost
+from . import options
+from .console import print_json, upgrade_store, warn
+from .progress import perform_with_progress
 
 _MAX_LISTED = 10
 

@@ -2,8 +2,8 @@
 
 import sys
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import read_user_stream
+from ..core.errors import UserError
+from ..core.userfiles import read_user_stream
 
 STDIN = "-"
 

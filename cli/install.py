@@ -3,12 +3,12 @@
 import argparse
 import os
 
-from ctxstats.cli.options import add_project_folder, check_folder
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths, absolute_path
-from ctxstats.core.sanitize import sanitize
-from ctxstats.hooks.install.scope import Scope
-from ctxstats.installer.install import InstallOptions, install
+from ..core.errors import UserError
+from ..core.paths import Paths, absolute_path
+from ..core.sanitize import sanitize
+from ..hooks.install.scope import Scope
+from ..installer.install import InstallOptions, install
+from .options import add_project_folder, check_folder
 
 EPILOG = """\
 With neither --project nor --all-projects, a first install records every project,

@@ -4,12 +4,12 @@ import gc
 import os
 import sys
 
-from ctxstats import __version__
-from ctxstats.core.install_info import own_folders, scripts_are_stale
+from .. import __version__
+from ..core.install_info import own_folders, scripts_are_stale
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
-    from ctxstats.cli.parser import Parser
+    from .parser import Parser
 
 GROUPS = {
     "Every day": {
@@ -121,7 +121,7 @@ def _run(words: list[str], debug: bool) -> int:
                 raise kind from error
         if debug or not isinstance(error, Exception):
             raise
-        from ctxstats.queries.errors import error_message
+        from ..queries.errors import error_message
 
         print(f"ctx-stats: {error_message(error)}", file=sys.stderr)
         return 1
@@ -137,7 +137,7 @@ def _restore_default_sigint() -> None:
 
 def parser_of(command: str, words: list[str] | None = None) -> "Parser":
     """Return a command's parser. Given `words`, it loads only the actions that they name."""
-    from ctxstats.cli.parser import Parser
+    from .parser import Parser
 
     prog = "ctx-stats" if command == "overview" else f"ctx-stats {command}"
     parser = Parser(prog=prog, description=as_sentence(COMMANDS.get(command, OVERVIEW)))
@@ -149,7 +149,7 @@ def _dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
     # `install` rewrites everything itself, and its dry run must change nothing.
     if first != "install" and scripts_are_stale():
-        from ctxstats.installer.upgrade import finish_upgrade
+        from ..installer.upgrade import finish_upgrade
 
         finish_upgrade()
     if first in ("-h", "--help"):
@@ -159,7 +159,7 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if words == ["statusline"]:
         # It runs on every refresh of the client's screen, and argparse would double its time.
-        from ctxstats.hooks.scripts import statusline
+        from ..hooks.scripts import statusline
 
         return statusline.main(own_folders()[0])
     if first in COMMANDS:
@@ -169,7 +169,7 @@ def _dispatch(words: list[str]) -> int:
     elif not first or first.startswith("-"):
         args = parser_of("overview").parse_args(words)
     else:
-        from ctxstats.cli.parser import USAGE_ERROR, unknown_command
+        from .parser import USAGE_ERROR, unknown_command
 
         print(unknown_command(first, COMMANDS), file=sys.stderr)
         return USAGE_ERROR

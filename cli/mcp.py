@@ -5,14 +5,14 @@ import os
 import signal
 import sys
 
-from ctxstats.cli.main import INTERRUPTED
+from .main import INTERRUPTED
 
 EPILOG = "docs/daily-use.md describes the tools."
 
 
 def run(_: argparse.Namespace) -> None:
     await_client("`ctx-stats install --mcp`")
-    from ctxstats.mcp_server.server import Server
+    from ..mcp_server.server import Server
 
     Server().run("stdio")
 

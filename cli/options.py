@@ -6,14 +6,14 @@ from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
 
-from ctxstats.cli.console import is_recording, upgrade_store, warn
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.queries import projects, read_transaction
-from ctxstats.queries.scope import default_session, resolve_scope
-from ctxstats.queries.sessions import find_session
-from ctxstats.queries.times import end_of, start_of
-from ctxstats.store.filters import Filters
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..queries import projects, read_transaction
+from ..queries.scope import default_session, resolve_scope
+from ..queries.sessions import find_session
+from ..queries.times import end_of, start_of
+from ..store.filters import Filters
+from .console import is_recording, upgrade_store, warn
 
 _PROJECT = "a project's folder or its label"
 

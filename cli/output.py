@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ctxstats.cli.console import warn
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import DRAFT_SUFFIX, write_error
-from ctxstats.core.paths import Paths
+from ..core.errors import UserError
+from ..core.files import DRAFT_SUFFIX, write_error
+from ..core.paths import Paths
+from .console import warn
 
 _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
 

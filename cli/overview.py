@@ -3,11 +3,11 @@
 import argparse
 import time
 
-from ctxstats.cli import options
-from ctxstats.cli.console import is_recording, new_screen, read_store, show_nothing
-from ctxstats.core.paths import Paths
-from ctxstats.queries.overview import current_overview
-from ctxstats.views.json_output import overview_json
+from ..core.paths import Paths
+from ..queries.overview import current_overview
+from ..views.json_output import overview_json
+from . import options
+from .console import is_recording, new_screen, read_store, show_nothing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             store.print_json(**overview_json(overview))
         elif overview.latest:
-            from ctxstats.views.overview_screen import show_overview
+            from ..views.overview_screen import show_overview
 
             show_overview(new_screen(), overview, overview.latest, store.short_id, is_recording())
         else:

@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json, warn
-from ctxstats.cli.inputs import STDIN, read_input
-from ctxstats.core.config import PackStrategy, load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.runtime.index import refresh
-from ctxstats.runtime.packs.builder import pack_for_task
-from ctxstats.runtime.packs.draft import Pack, PackedFile
-from ctxstats.runtime.workspace import Workspace
+from ..core.config import PackStrategy, load_config
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.sanitize import sanitize
+from ..runtime.index import refresh
+from ..runtime.packs.builder import pack_for_task
+from ..runtime.packs.draft import Pack, PackedFile
+from ..runtime.workspace import Workspace
+from . import options
+from .console import print_json, warn
+from .inputs import STDIN, read_input
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     for gap in gaps:
         warn(f"partial: {gap}.")
     if not args.text:
-        from ctxstats.runtime.screens import show_pack
+        from ..runtime.screens import show_pack
 
         show_pack(pack, budget, workspace)
     elif pack.text:

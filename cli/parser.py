@@ -7,8 +7,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import sanitize
+from ..core.errors import UserError
+from ..core.sanitize import sanitize
 
 USAGE_ERROR = 2
 
@@ -61,7 +61,7 @@ class Parser(argparse.ArgumentParser):
         self.set_defaults(run=module.run, refuse=self.error)
 
     def format_help(self, *args: Any, **options: Any) -> str:  # noqa: ANN401 - some since 3.15
-        from ctxstats.cli.examples import examples_of
+        from .examples import examples_of
 
         self.formatter_class = _formatter
         examples = "".join(f"  {line}\n" for line in examples_of(self.prog))

@@ -2,13 +2,14 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store, show_nothing
-from ctxstats.queries.plugins import plugin_costs
-from ctxstats.views.json_output import lower_bound_entry
-from ctxstats.views.plugins_screen import bill_sentence, show_bills
-from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
+
+from ..queries.plugins import plugin_costs
+from ..views.json_output import lower_bound_entry
+from ..views.plugins_screen import bill_sentence, show_bills
+from ..views.terminal import Screen
+from . import options
+from .console import read_store, show_nothing
 
 _ON_SCREEN = 10
 

@@ -4,16 +4,16 @@ import argparse
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json, read_store, warn
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp
-from ctxstats.daemon.client import perform
+from ..core.config import load_config
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.protocol import CatchUp
+from ..daemon.client import perform
+from . import options
+from .console import print_json, read_store, warn
 
 if TYPE_CHECKING:
-    from ctxstats.queries.prices import TotalCost
+    from ..queries.prices import TotalCost
 
 _REPRICING_SECONDS = 3_600
 
@@ -44,9 +44,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _list(paths: Paths, *, as_json: bool) -> None:
-    from ctxstats.queries import prices
-    from ctxstats.settings.loading import Settings
-    from ctxstats.views.prices_screen import show_prices
+    from ..queries import prices
+    from ..settings.loading import Settings
+    from ..views.prices_screen import show_prices
 
     settings = Settings.load(paths)
     sources = prices.price_sources(paths, settings)
@@ -61,8 +61,8 @@ def _list(paths: Paths, *, as_json: bool) -> None:
 
 
 def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
-    from ctxstats.settings.price_download import fetch_prices, store_prices
-    from ctxstats.views.prices_screen import show_update
+    from ..settings.price_download import fetch_prices, store_prices
+    from ..views.prices_screen import show_update
 
     load_config(paths)  # Fail now on an invalid one, which would stop the repricing.
     fetched = fetch_prices(paths, source)
@@ -89,7 +89,7 @@ def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
 
 def _repriced_total(paths: Paths) -> tuple["TotalCost", bool]:
     """Return the total once every session has the prices in force, and whether it is partial."""
-    from ctxstats.queries.prices import total_cost
+    from ..queries.prices import total_cost
 
     if paths.database.exists():
         with suppress(UserError):  # `read_store` tries again, and warns.

@@ -2,10 +2,10 @@
 
 import sys
 
-from ctxstats.cli.console import warn
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Done, Operation, Progress
-from ctxstats.daemon.client import perform
+from ..core.paths import Paths
+from ..core.protocol import Done, Operation, Progress
+from ..daemon.client import perform
+from .console import warn
 
 
 def perform_with_progress(paths: Paths, operation: Operation) -> Done:

@@ -3,14 +3,14 @@
 import argparse
 from functools import partial
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, read_store, show_nothing
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line, sanitize
-from ctxstats.daemon import project_choices
-from ctxstats.queries.projects import list_projects
-from ctxstats.signals.projects import EVERY_PROJECT, is_windows_path
-from ctxstats.views.json_output import projects_json
+from ..core.paths import Paths
+from ..core.sanitize import one_line, sanitize
+from ..daemon import project_choices
+from ..queries.projects import list_projects
+from ..signals.projects import EVERY_PROJECT, is_windows_path
+from ..views.json_output import projects_json
+from . import options
+from .console import new_screen, read_store, show_nothing
 
 _MAX_NAME_CHARS = 60
 
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     elif message is not None:
         print(sanitize(message))
     elif listed:
-        from ctxstats.views.listings import show_projects
+        from ..views.listings import show_projects
 
         show_projects(new_screen(), listed)
     else:

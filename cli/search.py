@@ -5,11 +5,11 @@ import re
 import time
 from typing import get_args
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, read_store, show_nothing
-from ctxstats.queries.search import SearchRequest, TextKind, search
-from ctxstats.queries.sessions import count_sessions
-from ctxstats.views.json_output import search_json
+from ..queries.search import SearchRequest, TextKind, search
+from ..queries.sessions import count_sessions
+from ..views.json_output import search_json
+from . import options
+from .console import new_screen, read_store, show_nothing
 
 _KINDS = get_args(TextKind)
 _DEFAULT_LIMIT = 20
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             store.print_json(**search_json(results))
         elif results.hits or count_sessions(store.db):
-            from ctxstats.views.listings import show_search
+            from ..views.listings import show_search
 
             narrow = "Raise --limit, or narrow the search."
             show_search(new_screen(), text, results, store.short_id, narrow)

@@ -2,10 +2,10 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, read_store, show_nothing
-from ctxstats.queries.sessions import session_page
-from ctxstats.views.json_output import session_entry
+from ..queries.sessions import session_page
+from ..views.json_output import session_entry
+from . import options
+from .console import new_screen, read_store, show_nothing
 
 _ON_SCREEN = 20
 
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             store.print_json(sessions=[session_entry(session) for session in page.sessions])
         elif page.sessions:
-            from ctxstats.views.listings import show_sessions
+            from ..views.listings import show_sessions
 
             show_sessions(new_screen(), page.sessions, page.total, store.short_id)
         else:

@@ -2,10 +2,10 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, read_store
-from ctxstats.queries.sessions import session_detail
-from ctxstats.views.json_output import report_entry
+from ..queries.sessions import session_detail
+from ..views.json_output import report_entry
+from . import options
+from .console import new_screen, read_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> None:
         store.print_json(**report_entry(report))
         return
 
-    from ctxstats.views.session_screen import show_cost, show_losses, show_session
+    from ..views.session_screen import show_cost, show_losses, show_session
 
     if args.cost:
         show_cost(new_screen(), report)

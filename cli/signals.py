@@ -2,10 +2,10 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, print_json
-from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.views.json_output import signal_entry
+from ..signals.catalogue import SECTIONS
+from ..views.json_output import signal_entry
+from . import options
+from .console import new_screen, print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,10 +23,10 @@ def run(args: argparse.Namespace) -> None:
         ]
         print_json(signals=entries)
     elif args.markdown:
-        from ctxstats.views.reference import signal_reference
+        from ..views.reference import signal_reference
 
         print(signal_reference(), end="")
     else:
-        from ctxstats.views.listings import show_signals
+        from ..views.listings import show_signals
 
         show_signals(new_screen(), SECTIONS)

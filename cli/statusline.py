@@ -2,8 +2,8 @@
 
 import argparse
 
-from ctxstats.core.paths import Paths
-from ctxstats.hooks.scripts import statusline
+from ..core.paths import Paths
+from ..hooks.scripts import statusline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,15 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from ctxstats.cli import deleting, options
-from ctxstats.cli.console import read_store, upgrade_store, warn
-from ctxstats.cli.progress import perform_with_progress
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Prune, Rebuild
-from ctxstats.queries.times import cutoff
-from ctxstats.store.database import DamagedStoreError
+from ..core.errors import UserError
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..core.protocol import Prune, Rebuild
+from ..queries.times import cutoff
+from ..store.database import DamagedStoreError
+from . import deleting, options
+from .console import read_store, upgrade_store, warn
+from .progress import perform_with_progress
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,12 +48,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _prune(args: argparse.Namespace, paths: Paths) -> None:
-    from ctxstats.core.config import load_config
-    from ctxstats.daemon.listeners.runtime_data import RuntimeData
-    from ctxstats.daemon.maintenance import preview_prune
-    from ctxstats.queries.storage import pruned_amount, short_age_notice
-    from ctxstats.store.prune_plan import PruneLimits
-    from ctxstats.views import store_text
+    from ..core.config import load_config
+    from ..daemon.listeners.runtime_data import RuntimeData
+    from ..daemon.maintenance import preview_prune
+    from ..queries.storage import pruned_amount, short_age_notice
+    from ..store.prune_plan import PruneLimits
+    from ..views import store_text
 
     limits = PruneLimits(args.older_than, args.max_megabytes)
     if limits.before is None and limits.megabytes is None:
@@ -85,7 +85,7 @@ def _prune(args: argparse.Namespace, paths: Paths) -> None:
 
 def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
     """Finish a deletion that was cut short, or the space it has yet to free would cost text."""
-    from ctxstats.queries.deletion import has_unfinished_deletion
+    from ..queries.deletion import has_unfinished_deletion
 
     with read_store(paths) as store:
         if not has_unfinished_deletion(store.db):
@@ -97,9 +97,9 @@ def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
 
 
 def _forget(args: argparse.Namespace, paths: Paths) -> None:
-    from ctxstats.daemon.maintenance import describe_forget
-    from ctxstats.queries.deletion import preview_forget
-    from ctxstats.store.projects import load_choices
+    from ..daemon.maintenance import describe_forget
+    from ..queries.deletion import preview_forget
+    from ..store.projects import load_choices
 
     if not all(args.sessions) or not (args.sessions or args.project):
         raise UserError("Name the sessions to forget, or a project with --project.")
@@ -113,18 +113,18 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
     count = perform_with_progress(paths, preview.operation).count
     print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
     if paths.team_ledger.exists():
-        from ctxstats.cli.team.push import tell_servers_to_forget
+        from .team.push import tell_servers_to_forget
 
         tell_servers_to_forget(paths)
 
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:
-    from ctxstats.store.recovery import is_damaged
+    from ..store.recovery import is_damaged
 
     with suppress(DamagedStoreError):
         upgrade_store(paths)
     if is_damaged(paths.database):
-        from ctxstats.daemon.maintenance import recover_store
+        from ..daemon.maintenance import recover_store
 
         recover_store(paths, perform_with_progress, partial(print, flush=True))
     else:

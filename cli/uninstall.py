@@ -3,13 +3,13 @@
 import argparse
 import sys
 
-from ctxstats.cli import deleting
-from ctxstats.cli.console import warn
-from ctxstats.cli.options import add_project_folder, check_folder
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths, absolute_path
-from ctxstats.installer.purge import describe_data
-from ctxstats.installer.uninstall import Uninstaller
+from ..core.errors import UserError
+from ..core.paths import Paths, absolute_path
+from ..installer.purge import describe_data
+from ..installer.uninstall import Uninstaller
+from . import deleting
+from .console import warn
+from .options import add_project_folder, check_folder
 
 _TOMBSTONES_PENDING = (
     "A team's server has not yet been told of sessions that you forgot. After a purge it never "

@@ -5,11 +5,11 @@ import sys
 import time
 from typing import Any
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, read_store, show_nothing
-from ctxstats.queries import spending
-from ctxstats.signals.totals import ToolUsage, Totals
-from ctxstats.views.json_output import usage_json
+from ..queries import spending
+from ..signals.totals import ToolUsage, Totals
+from ..views.json_output import usage_json
+from . import options
+from .console import new_screen, read_store, show_nothing
 
 _ON_SCREEN = 20
 
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
             store.print_json(**usage_json(usage, args.limit))
             return
 
-        from ctxstats.views.usage_screen import show_limits, show_usage
+        from ..views.usage_screen import show_limits, show_usage
 
         if usage.is_empty:
             show_nothing(filters.is_narrowed)
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def print_csv(args: argparse.Namespace, rows: list[Any], keys: tuple[str, ...]) -> None:
-    from ctxstats.views.table_files import as_csv
+    from ..views.table_files import as_csv
 
     fields = ToolUsage.__struct_fields__ if args.by == "tool" else keys + Totals.__struct_fields__
     sys.stdout.buffer.write(as_csv(fields, spending.leading_rows(rows, args.by, args.limit)))

@@ -7,14 +7,14 @@ import signal
 import sys
 from collections.abc import Iterable
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store, warn
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
-from ctxstats.queries.board import Board, follow_boards
-from ctxstats.queries.projects import find_project
-from ctxstats.views.watch.json_stream import ChangeStream
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..daemon import control
+from ..queries.board import Board, follow_boards
+from ..queries.projects import find_project
+from ..views.watch.json_stream import ChangeStream
+from . import options
+from .console import read_store, warn
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
         _stream(boards)
         return 0
 
-    from ctxstats.queries.lookups import Lookups
-    from ctxstats.views.watch.app import WatchApp
+    from ..queries.lookups import Lookups
+    from ..views.watch.app import WatchApp
 
     app = WatchApp(boards, Lookups(paths, args.project))
     # The default handler would leave the terminal raw.

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
-from ctxstats.clients.log_format import LogFormat, LogSource, RawRecord
-from ctxstats.clients.registry import CLIENTS
-from ctxstats.events.collector import Collector, Rules
-from ctxstats.events.jsonl import RecordReader, read_lines
 from msgspec import Raw
 from msgspec.json import Decoder, decode, encode
+
+from ..events.collector import Collector, Rules
+from ..events.jsonl import RecordReader, read_lines
+from .log_format import LogFormat, LogSource, RawRecord
+from .registry import CLIENTS
 
 _decode_record = Decoder(RawRecord).decode
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Generic, NamedTuple, TypeVar
 
-from ctxstats.events.collector import Collector
-from ctxstats.events.jsonl import UUID, RecordReader
 from msgspec import Raw
 from msgspec.json import decode
+
+from ..events.collector import Collector
+from ..events.jsonl import UUID, RecordReader
 
 State = TypeVar("State")
 

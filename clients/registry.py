@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from ctxstats.clients import claude, codex
-from ctxstats.clients.claude import locations as claude_files
-from ctxstats.clients.codex import locations as codex_files
-from ctxstats.events.traits import ClientTraits, Sandbox
+from ..events.traits import ClientTraits, Sandbox
+from . import claude, codex
+from .claude import locations as claude_files
+from .codex import locations as codex_files
 
 if TYPE_CHECKING:
-    from ctxstats.clients.driver_interface import Driver
+    from .driver_interface import Driver
 
 
 class HostApp(NamedTuple):

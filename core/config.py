@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from ctxstats.core.paths import Paths
-from ctxstats.core.userfiles import read_toml
 from msgspec import Meta, Struct
+
+from .paths import Paths
+from .userfiles import read_toml
 
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -40,7 +41,7 @@ class SignalSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         for pattern in self.verification_patterns:
-            from ctxstats.core.patterns import compile_pattern
+            from .patterns import compile_pattern
 
             compile_pattern(pattern)
 

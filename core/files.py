@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
+from .errors import UserError
 
 DRAFT_SUFFIX = ".ctx-stats-draft"
 

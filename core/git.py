@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Mapping
 
-from ctxstats.core.paths import absolute_folders
+from .paths import absolute_folders
 
 _QUERY_SECONDS = 3
 _SAFE_ENVIRONMENT = {

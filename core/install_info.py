@@ -6,7 +6,7 @@ Every command imports this first, so it needs only what Python has already loade
 import os
 import sys
 
-from ctxstats import __version__
+from .. import __version__
 
 HOOK_SCRIPT = "record.sh"
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
+from .errors import UserError
 
 
 def read_format(db: sqlite3.Connection) -> int:

@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.install_info import HOOK_SCRIPT, own_folders, xdg
+from .errors import UserError
+from .install_info import HOOK_SCRIPT, own_folders, xdg
 
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
 _MAX_SOCKET_PATH_BYTES = 100

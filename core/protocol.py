@@ -10,11 +10,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.core.install_info import installed_at
-from ctxstats.core.paths import Paths
 from msgspec import Struct, field
+
+from .. import __version__
+from .errors import UserError
+from .install_info import installed_at
+from .paths import Paths
 
 _MAX_MB = 4
 MAX_MESSAGE_BYTES = _MAX_MB * 1_000_000

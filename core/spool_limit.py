@@ -9,7 +9,7 @@ import shutil
 import time
 from contextlib import suppress
 
-from ctxstats.core.paths import Paths
+from .paths import Paths
 
 MAX_BYTES = 512 * 2**20
 _ALWAYS_ALLOWED_BYTES = 2**20  # Some file systems always claim to be full.

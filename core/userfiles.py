@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
-from ctxstats.core.errors import UserError
+
+from .errors import UserError
 
 T = TypeVar("T")
 JsonHook = Any  # One of those of `json.loads`. It may raise ValueError to refuse the text.
@@ -116,7 +117,7 @@ def parse_json(text: str | bytes, **hooks: JsonHook) -> object:
 def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
-    from ctxstats.core.tomltext import has_key_longer_than
+    from .tomltext import has_key_longer_than
 
     # The parser's time and memory grow with the square of a dotted key's length.
     if has_key_longer_than(text, MAX_NESTING):

@@ -7,7 +7,7 @@ before it imports anything heavy.
 import os
 import sys
 
-from ctxstats.core.checkout import find_checkout
+from ..core.checkout import find_checkout
 
 # The only variables that the daemon inherits, besides those that locate a client's folders. A hook
 # has the client's environment, which holds the user's API key and a project's own `env`.
@@ -39,8 +39,8 @@ def detach(state: str, config_folder: str) -> None:
 
 def _kept_variables() -> dict[str, str]:
     """Return the daemon's environment. It serves every project, so it runs no project's program."""
-    from ctxstats.clients.registry import folder_variables
-    from ctxstats.core.paths import absolute_folders
+    from ..clients.registry import folder_variables
+    from ..core.paths import absolute_folders
 
     names = _KEPT_NAMES.union(folder_variables())
     kept = {k: v for k, v in os.environ.items() if k in names or k.startswith(_KEPT_PREFIXES)}
@@ -70,14 +70,14 @@ def serve(state: str, config_folder: str) -> None:
     import logging
     from pathlib import Path
 
-    from ctxstats.core.paths import Paths
-    from ctxstats.store.log_file import log_to_file
+    from ..core.paths import Paths
+    from ..store.log_file import log_to_file
 
     os.umask(0o077)
     paths = Paths(Path(state), Path(config_folder))
     with log_to_file(paths):
         try:
-            from ctxstats.daemon.service import run_daemon
+            from .service import run_daemon
 
             run_daemon(paths, take_over=False)
         except Exception:

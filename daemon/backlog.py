@@ -7,14 +7,15 @@ from contextlib import closing
 from functools import partial
 
 import anyio
-from ctxstats.core.errors import UserError, first_cause
-from ctxstats.core.protocol import Progress
-from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.workers import JOB_BYTES, Pool, read_logs, recompute_some
-from ctxstats.daemon.writer import Writer
-from ctxstats.store.connection import empty_wal, in_bulk
-from ctxstats.store.database import wal_size
-from ctxstats.store.lifecycle import Revision
+
+from ..core.errors import UserError, first_cause
+from ..core.protocol import Progress
+from ..store.connection import empty_wal, in_bulk
+from ..store.database import wal_size
+from ..store.lifecycle import Revision
+from .ingest.discovery import LogFile
+from .workers import JOB_BYTES, Pool, read_logs, recompute_some
+from .writer import Writer
 
 logger = logging.getLogger(__name__)
 

@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
-from ctxstats.core.errors import UserError, first_cause
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
-from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
-from ctxstats.store.database import explain_error, needs_migration, open_for_reading
 from msgspec import Struct
 
+from ..core.errors import UserError, first_cause
+from ..core.paths import Paths
+from ..core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
+from ..store.bookkeeping import REDACTION_PENDING, read_note
+from ..store.database import explain_error, needs_migration, open_for_reading
+
 if TYPE_CHECKING:
-    from ctxstats.daemon.listeners import Listener
+    from .listeners import Listener
 
 _LOCK_SECONDS = 30  # How long to wait for a daemon that is still starting, or for another command.
 
@@ -68,7 +69,7 @@ def try_to_catch_up(paths: Paths) -> Done:
     try:
         if done := _perform_in_daemon(paths, operation, timeout, None):
             return done
-        from ctxstats.daemon.freshness import is_current
+        from .freshness import is_current
 
         return Done() if is_current(paths) else perform(paths, operation, timeout)
     except (OSError, UserError) as error:
@@ -85,13 +86,13 @@ def perform(
     while True:
         done = _perform_in_daemon(paths, operation, timeout, on_progress)
         if done is None:
-            from ctxstats.daemon.recorder import all_listeners
+            from .recorder import all_listeners
 
             done = perform_alone(paths, operation, all_listeners(paths), on_progress)
         if done:
             return done
         if time.monotonic() > deadline:
-            from ctxstats.store.lock import IN_USE
+            from ..store.lock import IN_USE
 
             raise UserError(IN_USE)
         time.sleep(0.05)
@@ -105,7 +106,7 @@ def _perform_in_daemon(
         with Connection(paths) as daemon:
             if not daemon.hello.is_older_than_us():
                 return daemon.perform(operation, timeout, on_progress)
-        from ctxstats.daemon.control import start
+        from .control import start
 
         start(paths)
         with Connection(paths) as daemon:
@@ -125,9 +126,10 @@ def perform_alone(
 ) -> Done | None:
     """Take the writer's lock and perform an operation. Return None if another process has it."""
     import anyio
-    from ctxstats.daemon.operations import run_without_daemon
-    from ctxstats.store.lock import WriterLock
-    from ctxstats.store.log_file import log_to_file
+
+    from ..store.lock import WriterLock
+    from ..store.log_file import log_to_file
+    from .operations import run_without_daemon
 
     paths.create()
     lock = WriterLock(paths)

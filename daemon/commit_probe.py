@@ -8,16 +8,17 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.core.checkout import Checkout, find_checkout, git_dir
-from ctxstats.core.git import query_git
-from ctxstats.events.measures import content_hash
-from ctxstats.events.types import CommitsChecked
-from ctxstats.signals.records import Call
-from ctxstats.signals.sections.product import commit_deadline, first_edits, last_commit_check
-from ctxstats.signals.session import Session
-from ctxstats.store.lifecycle import mtime_ns
-from ctxstats.store.rows import Row
 from msgspec.structs import replace
+
+from ..core.checkout import Checkout, find_checkout, git_dir
+from ..core.git import query_git
+from ..events.measures import content_hash
+from ..events.types import CommitsChecked
+from ..signals.records import Call
+from ..signals.sections.product import commit_deadline, first_edits, last_commit_check
+from ..signals.session import Session
+from ..store.lifecycle import mtime_ns
+from ..store.rows import Row
 
 _NO_COMMIT = CommitsChecked(id="git")
 # A commit touches one of these, even with no reflog or with the reftable format.

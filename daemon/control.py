@@ -7,10 +7,10 @@ import sys
 import time
 from contextlib import suppress
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Connection, Hello
-from ctxstats.store.lock import is_held_by, locking_daemon
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.protocol import Connection, Hello
+from ..store.lock import is_held_by, locking_daemon
 
 _START_SECONDS = 30
 _STOP_SECONDS = 5
@@ -37,8 +37,8 @@ def start(paths: Paths) -> Hello:
     """Start a daemon if needed, and wait until one answers that is no older than this program."""
     import subprocess
 
-    from ctxstats.core.config import load_config
-    from ctxstats.store.database import needs_migration
+    from ..core.config import load_config
+    from ..store.database import needs_migration
 
     if (hello := status(paths)) and not hello.is_older_than_us():
         return hello

@@ -15,16 +15,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp, Connection
-from ctxstats.daemon import control
-from ctxstats.hooks.install import script_files
-from ctxstats.signals.report import Report
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.sessions import load_report
 from msgspec import Struct
+
+from ..core.errors import UserError
+from ..core.formatting import iso_timestamp
+from ..core.paths import Paths
+from ..core.protocol import CatchUp, Connection
+from ..hooks.install import script_files
+from ..signals.report import Report
+from ..store.database import open_for_reading
+from ..store.sessions import load_report
+from . import control
 
 SAMPLE_FILE = Path(__file__).with_name("demo_session.jsonl")
 SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"

@@ -4,10 +4,10 @@ import os
 import re
 from contextlib import closing, suppress
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.events.report_checks import check_reports
-from ctxstats.hooks.send_reports import send_reports
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..events.report_checks import check_reports
+from ..hooks.send_reports import send_reports
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
 
@@ -25,8 +25,8 @@ def emit_reports(paths: Paths, text: str, source: str, session: str | None) -> l
 def _full_id(paths: Paths, session: str) -> str:
     """Complete an id that our screens shortened. Any other may be of a session yet to come."""
     if _SHORT_ID.fullmatch(session) and paths.database.exists():
-        from ctxstats.queries.sessions import find_session
-        from ctxstats.store.database import open_for_reading
+        from ..queries.sessions import find_session
+        from ..store.database import open_for_reading
 
         with suppress(UserError), closing(open_for_reading(paths.database)) as db:
             return find_session(db, session)
@@ -35,9 +35,9 @@ def _full_id(paths: Paths, session: str) -> str:
 
 def _store_after_uninstall(paths: Paths) -> None:
     """Redact and store the reports now, since no daemon will come to take them from the spool."""
-    from ctxstats.hooks.install import scope
+    from ..hooks.install import scope
 
     if scope.load(paths).stopped:
-        from ctxstats.daemon.client import try_to_catch_up
+        from .client import try_to_catch_up
 
         try_to_catch_up(paths)

@@ -2,17 +2,17 @@
 
 from contextlib import closing
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.ingest.sweep import followed_roots, sweep_logs
-from ctxstats.daemon.ingest.title_index import indexes_beside, unread_indexes
-from ctxstats.hooks.install import scope
-from ctxstats.settings.stamp import settings_stamp
-from ctxstats.store import bookkeeping
-from ctxstats.store.cleanup import is_cleanup_pending
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.lifecycle import due_for_commit_check, has_stale_sessions
-from ctxstats.store.projects import is_grouping_current
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..hooks.install import scope
+from ..settings.stamp import settings_stamp
+from ..store import bookkeeping
+from ..store.cleanup import is_cleanup_pending
+from ..store.database import open_for_reading
+from ..store.lifecycle import due_for_commit_check, has_stale_sessions
+from ..store.projects import is_grouping_current
+from .ingest.sweep import followed_roots, sweep_logs
+from .ingest.title_index import indexes_beside, unread_indexes
 
 
 def is_current(paths: Paths) -> bool:

@@ -4,19 +4,20 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from ctxstats.clients import registry
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Done, Import, Operation
-from ctxstats.daemon.ingest.discovery import find_logs
-from ctxstats.hooks.install import scope
-from ctxstats.queries import spending
-from ctxstats.queries.sessions import count_sessions
-from ctxstats.signals.totals import Totals
-from ctxstats.store import bookkeeping
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.filters import Filters
 from msgspec import Struct
+
+from ..clients import registry
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.protocol import Done, Import, Operation
+from ..hooks.install import scope
+from ..queries import spending
+from ..queries.sessions import count_sessions
+from ..signals.totals import Totals
+from ..store import bookkeeping
+from ..store.database import open_for_reading
+from ..store.filters import Filters
+from .ingest.discovery import find_logs
 
 
 class ImportResult(Struct, kw_only=True):

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Done, Operation, Rebuild
-from ctxstats.daemon import control
-from ctxstats.daemon.listeners.runtime_data import RuntimeData
-from ctxstats.daemon.recovery import imports_after_recovery, recover
-from ctxstats.hooks.install import scope
-from ctxstats.queries import deletion, read_transaction
-from ctxstats.queries.sessions import count_sessions
-from ctxstats.store.prune_plan import PruneLimits
-from ctxstats.views import store_text
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..core.protocol import Done, Operation, Rebuild
+from ..hooks.install import scope
+from ..queries import deletion, read_transaction
+from ..queries.sessions import count_sessions
+from ..store.prune_plan import PruneLimits
+from ..views import store_text
+from . import control
+from .listeners.runtime_data import RuntimeData
+from .recovery import imports_after_recovery, recover
 
 
 def preview_prune(db: Connection, paths: Paths, limits: PruneLimits) -> deletion.PrunePreview:
@@ -29,7 +29,7 @@ def describe_forget(
     sessions, folders = preview.operation.sessions, preview.operation.folders
     runtime, was_sent = RuntimeData(paths), False
     if paths.team_ledger.exists():
-        from ctxstats.team.sender import may_have_sent
+        from ..team.sender import may_have_sent
 
         was_sent = may_have_sent(paths, sessions)
     has_runtime = any(file.exists() for file in runtime.databases_of(folders))

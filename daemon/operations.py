@@ -4,17 +4,18 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
-from ctxstats.core import protocol, spool_limit
-from ctxstats.core.files import sync_to_disk
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp, Done, OnProgress, Operation, Progress
-from ctxstats.daemon.listeners import Listener
-from ctxstats.daemon.periodic import PeriodicTasks
-from ctxstats.daemon.recorder import Recorder, open_recorder
-from ctxstats.daemon.retention import forget, prune
-from ctxstats.daemon.text_cleanup import clear_old_text, redact_again
-from ctxstats.store import cleanup, connection, derived, owners
 from msgspec.structs import replace
+
+from ..core import protocol, spool_limit
+from ..core.files import sync_to_disk
+from ..core.paths import Paths
+from ..core.protocol import CatchUp, Done, OnProgress, Operation, Progress
+from ..store import cleanup, connection, derived, owners
+from .listeners import Listener
+from .periodic import PeriodicTasks
+from .recorder import Recorder, open_recorder
+from .retention import forget, prune
+from .text_cleanup import clear_old_text, redact_again
 
 SendProgress = Callable[[Progress], Awaitable[None]]
 

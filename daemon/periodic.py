@@ -7,14 +7,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
-from ctxstats.core import spool_limit
-from ctxstats.daemon.ingest.watching import Watcher
-from ctxstats.daemon.listeners import Listener
-from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.retention import apply_limits
-from ctxstats.daemon.text_cleanup import clear_old_text, redact_again
-from ctxstats.store.cleanup import is_cleanup_pending
-from ctxstats.store.lock import LEASE_SECONDS, end_lease, renew_lease
+
+from ..core import spool_limit
+from ..store.cleanup import is_cleanup_pending
+from ..store.lock import LEASE_SECONDS, end_lease, renew_lease
+from .ingest.watching import Watcher
+from .listeners import Listener
+from .recorder import Recorder
+from .retention import apply_limits
+from .text_cleanup import clear_old_text, redact_again
 
 logger = logging.getLogger(__name__)
 

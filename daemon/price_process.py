@@ -7,8 +7,9 @@ import threading
 from contextlib import suppress
 
 import msgspec
-from ctxstats.signals import price_list
-from ctxstats.signals.prices import RateCard
+
+from ..signals import price_list
+from ..signals.prices import RateCard
 
 _LINGER_SECONDS = 1.0  # The process waits for more: a session asks once per model and day.
 

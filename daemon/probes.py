@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ctxstats.core.checkout import find_checkout
-from ctxstats.events.profile import Profile
-from ctxstats.events.reports import MemoryItem, MemoryReport
-from ctxstats.events.types import AnyEvent, ProjectFound, SnapshotFound, StaleMemoryFound
-from ctxstats.signals.analysis.losses import new_losses
-from ctxstats.signals.analysis.memory_use import new_mentions
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.declare import Analysis, TextLookup
-from ctxstats.signals.session import Session
-from ctxstats.store.repositories import new_repository
+from ..core.checkout import find_checkout
+from ..events.profile import Profile
+from ..events.reports import MemoryItem, MemoryReport
+from ..events.types import AnyEvent, ProjectFound, SnapshotFound, StaleMemoryFound
+from ..signals.analysis.losses import new_losses
+from ..signals.analysis.memory_use import new_mentions
+from ..signals.analysis.plugin_reports import reports
+from ..signals.declare import Analysis, TextLookup
+from ..signals.session import Session
+from ..store.repositories import new_repository
 
 logger = logging.getLogger(__name__)
 

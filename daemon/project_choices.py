@@ -8,12 +8,12 @@ import shlex
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.queries.projects import one_folder, whole_project
-from ctxstats.signals.projects import Project, ProjectChoices, group_into_projects, path_key
-from ctxstats.store.projects import changing_choices, known_projects, load_choices
-from ctxstats.store.repositories import existing_repositories
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..queries.projects import one_folder, whole_project
+from ..signals.projects import Project, ProjectChoices, group_into_projects, path_key
+from ..store.projects import changing_choices, known_projects, load_choices
+from ..store.repositories import existing_repositories
 
 Change = Callable[[list[Project], ProjectChoices], str]  # One of the functions below, partly bound.
 

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import msgspec
 from anyio import to_thread
-from ctxstats.core.checkout import worktrees_of
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.writer import Writer
-from ctxstats.events.types import RepositoryFound
-from ctxstats.signals.projects import (
+from msgspec.structs import replace
+
+from ..core.checkout import worktrees_of
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..events.types import RepositoryFound
+from ..signals.projects import (
     Place,
     Project,
     ProjectChoices,
@@ -25,8 +26,8 @@ from ctxstats.signals.projects import (
     last_name,
     path_key,
 )
-from ctxstats.store import derived, lifecycle, log, repositories
-from ctxstats.store.projects import (
+from ..store import derived, lifecycle, log, repositories
+from ..store.projects import (
     PROJECTS_GROUPED,
     GroupingInputs,
     changing_choices,
@@ -35,9 +36,9 @@ from ctxstats.store.projects import (
     has_git,
     load_choices,
 )
-from ctxstats.store.repositories import find_repository, first_commit_at, remote_at
-from ctxstats.store.rows import Rows
-from msgspec.structs import replace
+from ..store.repositories import find_repository, first_commit_at, remote_at
+from ..store.rows import Rows
+from .writer import Writer
 
 logger = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.daemon.commit_probe import check_commits
-from ctxstats.daemon.probes import probe
-from ctxstats.events.types import AnyEvent
-from ctxstats.signals.compute import compute_results
-from ctxstats.signals.declare import GRACE_SECONDS, Analysis, TextLookup
-from ctxstats.signals.session import Session
-from ctxstats.store.derived import DerivedRows, derived_rows
-from ctxstats.store.lifecycle import Revision
-from ctxstats.store.sessions import load_text
+from ..events.types import AnyEvent
+from ..signals.compute import compute_results
+from ..signals.declare import GRACE_SECONDS, Analysis, TextLookup
+from ..signals.session import Session
+from ..store.derived import DerivedRows, derived_rows
+from ..store.lifecycle import Revision
+from ..store.sessions import load_text
+from .commit_probe import check_commits
+from .probes import probe
 
 
 class RecomputeResult(NamedTuple):

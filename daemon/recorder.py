@@ -11,34 +11,35 @@ from sqlite3 import Connection
 
 import anyio
 from anyio import to_thread
-from ctxstats.core import spool_limit
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.backlog import Backlog
-from ctxstats.daemon.ingest import spool
-from ctxstats.daemon.listeners import Listener
-from ctxstats.daemon.listeners.alerts import Alerts
-from ctxstats.daemon.listeners.runtime_data import RuntimeData
-from ctxstats.daemon.listeners.status_file import StatusFile
-from ctxstats.daemon.listeners.summaries import Summaries
-from ctxstats.daemon.listeners.team_push import TeamPushes
-from ctxstats.daemon.project_grouping import group_projects
-from ctxstats.daemon.state_folder import network_warning, remove_leftovers, save_initial_scope
-from ctxstats.daemon.tailer import Tailer
-from ctxstats.daemon.writer import Writer
-from ctxstats.events.types import SessionMetadata
-from ctxstats.hooks.install import scope
-from ctxstats.settings.loading import PriceLookup, Settings
-from ctxstats.settings.stamp import settings_stamp
-from ctxstats.signals import price_list
-from ctxstats.store import bookkeeping, derived, lifecycle
-from ctxstats.store.connection import connect
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.lock import is_in_place
-from ctxstats.store.projects import is_grouping_current
-from ctxstats.store.redacting import add_secrets
-from ctxstats.store.rows import Batch
-from ctxstats.store.sessions import load_report
+
+from ..core import spool_limit
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..events.types import SessionMetadata
+from ..hooks.install import scope
+from ..settings.loading import PriceLookup, Settings
+from ..settings.stamp import settings_stamp
+from ..signals import price_list
+from ..store import bookkeeping, derived, lifecycle
+from ..store.connection import connect
+from ..store.database import open_for_reading
+from ..store.lock import is_in_place
+from ..store.projects import is_grouping_current
+from ..store.redacting import add_secrets
+from ..store.rows import Batch
+from ..store.sessions import load_report
+from .backlog import Backlog
+from .ingest import spool
+from .listeners import Listener
+from .listeners.alerts import Alerts
+from .listeners.runtime_data import RuntimeData
+from .listeners.status_file import StatusFile
+from .listeners.summaries import Summaries
+from .listeners.team_push import TeamPushes
+from .project_grouping import group_projects
+from .state_folder import network_warning, remove_leftovers, save_initial_scope
+from .tailer import Tailer
+from .writer import Writer
 
 logger = logging.getLogger(__name__)
 

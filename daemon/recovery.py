@@ -9,18 +9,18 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import sync_to_disk
-from ctxstats.core.paths import DAMAGED_STORES, Paths
-from ctxstats.core.protocol import Import
-from ctxstats.daemon import control
-from ctxstats.daemon.ingest.discovery import LogFile, files_of, is_below
-from ctxstats.daemon.ingest.sweep import hooked_logs, unchanged_logs
-from ctxstats.hooks.install import scope
-from ctxstats.store import bookkeeping
-from ctxstats.store.database import open_for_reading, put_in_place, wal_of
-from ctxstats.store.lock import IN_USE, WriterLock
-from ctxstats.store.recovery import RecoveredRows, recover_rows
+from ..core.errors import UserError
+from ..core.files import sync_to_disk
+from ..core.paths import DAMAGED_STORES, Paths
+from ..core.protocol import Import
+from ..hooks.install import scope
+from ..store import bookkeeping
+from ..store.database import open_for_reading, put_in_place, wal_of
+from ..store.lock import IN_USE, WriterLock
+from ..store.recovery import RecoveredRows, recover_rows
+from . import control
+from .ingest.discovery import LogFile, files_of, is_below
+from .ingest.sweep import hooked_logs, unchanged_logs
 
 _LOCK_SECONDS = 30
 _PLACES_PER_IMPORT = 5_000

@@ -5,21 +5,22 @@ import time
 from contextlib import closing
 
 from anyio import to_thread
-from ctxstats.core.protocol import Done, Forget, Prune
-from ctxstats.daemon.project_grouping import drop_choices
-from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.recovery import damaged_stores
-from ctxstats.daemon.text_cleanup import clear_old_text
-from ctxstats.daemon.writer import Writer
-from ctxstats.store import cleanup, connection, forgetting, prune_history, pruning
-from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.connection import Db
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.projects import known_projects
-from ctxstats.store.prune_history import PruneRecord
-from ctxstats.store.prune_plan import DAY, PruneLimits, PrunePlan, plan_prune
 from msgspec import json
 from msgspec.structs import replace
+
+from ..core.protocol import Done, Forget, Prune
+from ..store import cleanup, connection, forgetting, prune_history, pruning
+from ..store.bookkeeping import read_note
+from ..store.connection import Db
+from ..store.database import open_for_reading
+from ..store.projects import known_projects
+from ..store.prune_history import PruneRecord
+from ..store.prune_plan import DAY, PruneLimits, PrunePlan, plan_prune
+from .project_grouping import drop_choices
+from .recorder import Recorder
+from .recovery import damaged_stores
+from .text_cleanup import clear_old_text
+from .writer import Writer
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.server_control import server_command
+from ..core.paths import Paths
+from ..runtime.server_control import server_command
 
 logger = logging.getLogger(__name__)
 

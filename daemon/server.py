@@ -10,16 +10,17 @@ import anyio
 import msgspec
 from anyio.abc import SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
-from ctxstats import __version__
-from ctxstats.core import protocol
-from ctxstats.core.errors import UserError
-from ctxstats.core.install_info import installed_at
-from ctxstats.core.protocol import AWAIT_CHANGE, Done, Failed, Hello, Message, Operation, encode
-from ctxstats.daemon.operations import SendProgress, run_operation
-from ctxstats.daemon.periodic import PeriodicTasks
-from ctxstats.daemon.recorder import Recorder
-from ctxstats.store.database import explain_error
-from ctxstats.store.lock import is_in_place
+
+from .. import __version__
+from ..core import protocol
+from ..core.errors import UserError
+from ..core.install_info import installed_at
+from ..core.protocol import AWAIT_CHANGE, Done, Failed, Hello, Message, Operation, encode
+from ..store.database import explain_error
+from ..store.lock import is_in_place
+from .operations import SendProgress, run_operation
+from .periodic import PeriodicTasks
+from .recorder import Recorder
 
 logger = logging.getLogger(__name__)
 

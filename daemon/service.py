@@ -7,18 +7,19 @@ import signal
 import time
 
 import anyio
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.core.install_info import installed_at
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
-from ctxstats.daemon.periodic import PeriodicTasks
-from ctxstats.daemon.price_process import PriceProcess
-from ctxstats.daemon.recorder import all_listeners, open_recorder
-from ctxstats.daemon.runtime_supervisor import supervise_hook_server
-from ctxstats.daemon.server import Server
-from ctxstats.store.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
-from ctxstats.store.log_file import log_to_file
+
+from .. import __version__
+from ..core.errors import UserError
+from ..core.install_info import installed_at
+from ..core.paths import Paths
+from ..store.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
+from ..store.log_file import log_to_file
+from . import control
+from .periodic import PeriodicTasks
+from .price_process import PriceProcess
+from .recorder import all_listeners, open_recorder
+from .runtime_supervisor import supervise_hook_server
+from .server import Server
 
 logger = logging.getLogger(__name__)
 

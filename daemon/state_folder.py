@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import DRAFT_SUFFIX, remove_matching
-from ctxstats.core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
-from ctxstats.hooks.install import scope
-from ctxstats.store import bookkeeping
+from ..core.errors import UserError
+from ..core.files import DRAFT_SUFFIX, remove_matching
+from ..core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
+from ..hooks.install import scope
+from ..store import bookkeeping
 
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
 _DRAFT_SECONDS = 3600  # A younger draft of a report may still be in use.

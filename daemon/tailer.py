@@ -9,19 +9,20 @@ from sqlite3 import Connection
 
 import anyio
 from anyio import to_thread
-from ctxstats.clients.claude.locations import log_root
-from ctxstats.clients.registry import host_app_at, log_suffixes
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.backlog import Backlog
-from ctxstats.daemon.ingest import discovery
-from ctxstats.daemon.ingest.discovery import LogFile, changed_logs, find_logs, session_logs
-from ctxstats.daemon.ingest.logfile import read_next
-from ctxstats.daemon.ingest.sweep import REREAD_BY, followed_roots, outdated_imports, sweep_logs
-from ctxstats.daemon.ingest.title_index import indexes_beside, is_title_index, read_titles
-from ctxstats.daemon.writer import Writer
-from ctxstats.hooks.install import scope
-from ctxstats.store import bookkeeping, lifecycle, log
-from ctxstats.store.rows import Batch
+
+from ..clients.claude.locations import log_root
+from ..clients.registry import host_app_at, log_suffixes
+from ..core.paths import Paths
+from ..hooks.install import scope
+from ..store import bookkeeping, lifecycle, log
+from ..store.rows import Batch
+from .backlog import Backlog
+from .ingest import discovery
+from .ingest.discovery import LogFile, changed_logs, find_logs, session_logs
+from .ingest.logfile import read_next
+from .ingest.sweep import REREAD_BY, followed_roots, outdated_imports, sweep_logs
+from .ingest.title_index import indexes_beside, is_title_index, read_titles
+from .writer import Writer
 
 _MAX_INLINE_BYTES = 4_000_000
 _MAX_INLINE_FILES = 100

@@ -6,13 +6,14 @@ Both jobs here work in short steps, so live events pass between them and a kill 
 import sqlite3
 
 from anyio import to_thread
-from ctxstats.core.errors import UserError
-from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.recovery import damaged_stores
-from ctxstats.store import cleanup, connection, prune_history, redacting
-from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
-from ctxstats.store.log_file import redact_log_files
-from ctxstats.store.sessions import last_seen, load_report
+
+from ..core.errors import UserError
+from ..store import cleanup, connection, prune_history, redacting
+from ..store.bookkeeping import REDACTION_PENDING, read_note
+from ..store.log_file import redact_log_files
+from ..store.sessions import last_seen, load_report
+from .recorder import Recorder
+from .recovery import damaged_stores
 
 _SESSIONS_PER_STEP = 20
 

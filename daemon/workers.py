@@ -13,16 +13,16 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ctxstats.core.config import Config
-from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.ingest.logfile import read_next
-from ctxstats.daemon.recompute import RecomputeResult, recompute
-from ctxstats.events.profile import Profiles
-from ctxstats.settings.loading import PriceSources, Settings
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.lifecycle import Revision
-from ctxstats.store.replay import SESSION_ROWS, build_session
-from ctxstats.store.rows import Batch, Rows
+from ..core.config import Config
+from ..events.profile import Profiles
+from ..settings.loading import PriceSources, Settings
+from ..store.database import open_for_reading
+from ..store.lifecycle import Revision
+from ..store.replay import SESSION_ROWS, build_session
+from ..store.rows import Batch, Rows
+from .ingest.discovery import LogFile
+from .ingest.logfile import read_next
+from .recompute import RecomputeResult, recompute
 
 T = TypeVar("T")
 

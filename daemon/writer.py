@@ -10,22 +10,23 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import sync_to_disk
-from ctxstats.daemon.ingest.logfile import is_finished
-from ctxstats.daemon.recompute import RecomputeResult, recompute
-from ctxstats.events.types import AnyEvent, Compacted, Lifecycle, Step
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.analysis.presence import plugins
-from ctxstats.signals.compute import compute_overview, compute_streamed
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.session import Session
-from ctxstats.store import copies, derived, lifecycle, log, owners
-from ctxstats.store.connection import Db, empty_wal, transaction
-from ctxstats.store.database import open_for_reading, wal_of, wal_size
-from ctxstats.store.lifecycle import Revision
-from ctxstats.store.replay import SESSION_ROWS, build_session
-from ctxstats.store.rows import Batch, Rows, events_of
+
+from ..core.errors import UserError
+from ..core.files import sync_to_disk
+from ..events.types import AnyEvent, Compacted, Lifecycle, Step
+from ..settings.loading import Settings
+from ..signals.analysis.presence import plugins
+from ..signals.compute import compute_overview, compute_streamed
+from ..signals.declare import Analysis
+from ..signals.session import Session
+from ..store import copies, derived, lifecycle, log, owners
+from ..store.connection import Db, empty_wal, transaction
+from ..store.database import open_for_reading, wal_of, wal_size
+from ..store.lifecycle import Revision
+from ..store.replay import SESSION_ROWS, build_session
+from ..store.rows import Batch, Rows, events_of
+from .ingest.logfile import is_finished
+from .recompute import RecomputeResult, recompute
 
 logger = logging.getLogger(__name__)
 

@@ -8,21 +8,21 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxstats.core import spool_limit
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted, date_and_time
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
-from ctxstats.daemon.ingest.watching import why_unwatchable
-from ctxstats.daemon.state_folder import network_warning
-from ctxstats.doctor import hook_checks, store_checks
-from ctxstats.doctor.result import Check, failure
-from ctxstats.doctor.runtime_checks import check_runtime
-from ctxstats.events.profile import Profiles
-from ctxstats.hooks.install import health
-from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
-from ctxstats.store.projects import load_choices
+from ..core import spool_limit
+from ..core.config import load_config
+from ..core.errors import UserError
+from ..core.formatting import counted, date_and_time
+from ..core.paths import Paths
+from ..daemon import control
+from ..daemon.ingest.watching import why_unwatchable
+from ..daemon.state_folder import network_warning
+from ..events.profile import Profiles
+from ..hooks.install import health
+from ..hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
+from ..store.projects import load_choices
+from . import hook_checks, store_checks
+from .result import Check, failure
+from .runtime_checks import check_runtime
 
 _MIN_FREE_BYTES = 1_000_000
 
@@ -141,10 +141,10 @@ def _check_team(paths: Paths, *, with_exclusions: bool) -> Iterator[Check]:
     """Run the team's checks if any of it is in use. Its modules are slow to import."""
     team = load_config(paths).team
     if team.clickhouse or team.otlp or paths.team_tombstones_pending.exists():
-        from ctxstats.doctor.team_checks import check_servers
+        from .team_checks import check_servers
 
         yield from check_servers(paths, team)
     if with_exclusions and team.exclude_projects:
-        from ctxstats.doctor.team_checks import check_exclusions
+        from .team_checks import check_exclusions
 
         yield from check_exclusions(paths, team)

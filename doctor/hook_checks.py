@@ -11,19 +11,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core.formatting import counted, date_and_time
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
-from ctxstats.daemon.client import try_to_catch_up
-from ctxstats.daemon.ingest import spool
-from ctxstats.doctor.result import Check
-from ctxstats.hooks.install import health, registration, script_files
-from ctxstats.hooks.install.installed_projects import repair_command
-from ctxstats.hooks.install.scope import Scope, hooked_user_settings, project_of, transcripts_folder
-from ctxstats.store.bookkeeping import is_missed_session, missed_calls, read_note
-from ctxstats.store.database import open_for_reading
+from ..clients.claude import settings
+from ..clients.claude.locations import claude_config_dirs
+from ..core.formatting import counted, date_and_time
+from ..core.paths import Paths
+from ..daemon import control
+from ..daemon.client import try_to_catch_up
+from ..daemon.ingest import spool
+from ..hooks.install import health, registration, script_files
+from ..hooks.install.installed_projects import repair_command
+from ..hooks.install.scope import Scope, hooked_user_settings, project_of, transcripts_folder
+from ..store.bookkeeping import is_missed_session, missed_calls, read_note
+from ..store.database import open_for_reading
+from .result import Check
 
 _ARRIVAL_SECONDS = 12
 _SESSION_ID = re.compile(r"[0-9a-f-]{36}")

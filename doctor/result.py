@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from ctxstats.core.errors import UserError
 from msgspec import Struct
+
+from ..core.errors import UserError
 
 
 class Check(Struct):

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.clients.claude import hook_support
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
-from ctxstats.doctor.result import Check, failure
-from ctxstats.hooks.install import health
-from ctxstats.runtime import degraded, installation, retention, switches
-from ctxstats.runtime.installation import ClientSetup
-from ctxstats.runtime.parts import Part, format_parts
-from ctxstats.runtime.permissions.session_rules import explain_blocked_tools
-from ctxstats.runtime.routing import rule_book
-from ctxstats.runtime.server_control import wait_until_listening
-from ctxstats.runtime.workspace import Workspace
+from ..clients.claude import hook_support
+from ..core.config import load_config
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..daemon import control
+from ..hooks.install import health
+from ..runtime import degraded, installation, retention, switches
+from ..runtime.installation import ClientSetup
+from ..runtime.parts import Part, format_parts
+from ..runtime.permissions.session_rules import explain_blocked_tools
+from ..runtime.routing import rule_book
+from ..runtime.server_control import wait_until_listening
+from ..runtime.workspace import Workspace
+from .result import Check, failure
 
 _REPAIR = "Run `ctx-stats install`."
 

@@ -4,16 +4,16 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import compact, counted, date_and_time
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.client import migrate_store, try_to_catch_up
-from ctxstats.doctor.result import Check, failure
-from ctxstats.queries import spending
-from ctxstats.queries.prices import how_to_price, source_warnings
-from ctxstats.queries.storage import Storage
-from ctxstats.store import bookkeeping
-from ctxstats.store.database import explain_error, open_for_reading
+from ..core.errors import UserError
+from ..core.formatting import compact, counted, date_and_time
+from ..core.paths import Paths
+from ..daemon.client import migrate_store, try_to_catch_up
+from ..queries import spending
+from ..queries.prices import how_to_price, source_warnings
+from ..queries.storage import Storage
+from ..store import bookkeeping
+from ..store.database import explain_error, open_for_reading
+from .result import Check, failure
 
 _MAX_MODELS_NAMED = 10
 

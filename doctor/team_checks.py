@@ -4,19 +4,19 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted, date_and_time
-from ctxstats.core.paths import Paths
-from ctxstats.doctor.result import Check
-from ctxstats.queries.projects import LIST_PROJECTS_HINT
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.projects import load_choices
-from ctxstats.team.destinations import open_destination, require_extra
-from ctxstats.team.exclusion import unmatched_warning
-from ctxstats.team.identity import team_salt
-from ctxstats.team.sent_ledger import Ledger, open_ledger
-from ctxstats.team.targets import Target, configured_targets
+from ..core.config import TeamSettings
+from ..core.errors import UserError
+from ..core.formatting import counted, date_and_time
+from ..core.paths import Paths
+from ..queries.projects import LIST_PROJECTS_HINT
+from ..store.database import open_for_reading
+from ..store.projects import load_choices
+from ..team.destinations import open_destination, require_extra
+from ..team.exclusion import unmatched_warning
+from ..team.identity import team_salt
+from ..team.sent_ledger import Ledger, open_ledger
+from ..team.targets import Target, configured_targets
+from .result import Check
 
 _SLOW_SECONDS = 2
 _NOTHING_IS_LOST = "Recording goes on, and what the server lacks is sent once it works."

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import json_values, read_json, read_user_text
 from msgspec import Struct
+
+from ..core.errors import UserError
+from ..core.userfiles import json_values, read_json, read_user_text
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

@@ -7,27 +7,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.bench import agents
-from ctxstats.bench.agents import Attempt, Job
-from ctxstats.bench.attempts import fill_charge, mark_log_missing
-from ctxstats.bench.results_folder import Charge
-from ctxstats.bench.resuming import suite_hashes
-from ctxstats.bench.runner import MAX_FAILURES_IN_A_ROW
-from ctxstats.bench.suite import Arm, Suite
-from ctxstats.bench.workspace import clear_abandoned, workspace
-from ctxstats.clients.driver_interface import ExternalFailure
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.formatting import counted
-from ctxstats.core.sanitize import one_line
-from ctxstats.evals.cases import Prompt, quoted_list, read_records
-from ctxstats.events.measures import content_hash
-from ctxstats.events.redaction import redact
-from ctxstats.signals.gaps import Reason, added_reasons
-from ctxstats.views.cost_text import lower_bound_note, marked_money
-from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..bench import agents
+from ..bench.agents import Attempt, Job
+from ..bench.attempts import fill_charge, mark_log_missing
+from ..bench.results_folder import Charge
+from ..bench.resuming import suite_hashes
+from ..bench.runner import MAX_FAILURES_IN_A_ROW
+from ..bench.suite import Arm, Suite
+from ..bench.workspace import clear_abandoned, workspace
+from ..clients.driver_interface import ExternalFailure
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.formatting import counted
+from ..core.sanitize import one_line
+from ..events.measures import content_hash
+from ..events.redaction import redact
+from ..signals.gaps import Reason, added_reasons
+from ..views.cost_text import lower_bound_note, marked_money
+from ..views.terminal import Screen
+from .cases import Prompt, quoted_list, read_records
 
 _FORMAT = 1
 

@@ -3,11 +3,12 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ctxstats.core.sanitize import one_line
-from ctxstats.evals.thresholds import ThresholdResult
-from ctxstats.views.markdown import escape
-from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
+
+from ..core.sanitize import one_line
+from ..views.markdown import escape
+from ..views.terminal import Column, Screen
+from .thresholds import ThresholdResult
 
 # XML forbids these two as well as what `one_line` replaces.
 _NOT_CHARACTERS = re.compile("[\ufffe\uffff]")

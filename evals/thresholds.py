@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Literal
 
-from ctxstats.core.errors import UserError
 from msgspec import Struct
+
+from ..core.errors import UserError
 
 
 class Threshold(Struct, frozen=True):
@@ -29,7 +30,7 @@ def validate_thresholds(
     # Imported here, because `eval --help` loads this module.
     from difflib import get_close_matches
 
-    from ctxstats.evals.cases import quoted_list
+    from .cases import quoted_list
 
     metrics = [*shares, *others]
     for each in thresholds:

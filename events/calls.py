@@ -6,15 +6,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.events.collector import MAX_TEXT_LENGTH, Rules, TextKind
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.profile import Tool
-from ctxstats.events.redaction import redact, secret_hint
-from ctxstats.events.shell.analysis import analyse
-from ctxstats.events.shell.command_model import FileRead
-from ctxstats.events.types import CallInput, CallOutput, Outcome, Role, Searched
 from msgspec.structs import replace
+
+from .collector import MAX_TEXT_LENGTH, Rules, TextKind
+from .measures import content_hash, estimate_tokens
+from .plain_text import word_set
+from .profile import Tool
+from .redaction import redact, secret_hint
+from .shell.analysis import analyse
+from .shell.command_model import FileRead
+from .types import CallInput, CallOutput, Outcome, Role, Searched
 
 Inputs = Mapping[str, Any]
 

@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
-from ctxstats.core.config import Config
-from ctxstats.events.excerpt import clip, shorten, shorten_result, whole_words
-from ctxstats.events.measures import content_hash
-from ctxstats.events.patterns import pattern
-from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import Scanned, scan
-from ctxstats.events.types import AnyEvent, SecretHint, Title
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..core.config import Config
+from .excerpt import clip, shorten, shorten_result, whole_words
+from .measures import content_hash
+from .patterns import pattern
+from .profile import Profiles
+from .redaction import Scanned, scan
+from .types import AnyEvent, SecretHint, Title
 
 READER_VERSION = 3
 """The readers' version. Raise it when they take different facts: logs are then read again."""

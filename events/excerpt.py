@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ctxstats.events.redaction import redact
+from .redaction import redact
 
 GAP = "…"
 

@@ -3,9 +3,10 @@
 from enum import StrEnum
 from typing import Literal
 
-from ctxstats.events.reports import AnyReport
-from ctxstats.events.types import MAIN
 from msgspec import Struct
+
+from .reports import AnyReport
+from .types import MAIN
 
 
 class HookPoint(StrEnum):

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Protocol
 
 import msgspec
-from ctxstats.events.collector import Collector
 from msgspec import Meta, Raw, Struct
+
+from .collector import Collector
 
 BOM = b"\xef\xbb\xbf"
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
-from ctxstats.events.calls import CallText
-from ctxstats.events.collector import Collector, TextKind, prompt_name
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.redaction import redact, secret_hint
-from ctxstats.events.types import (
+from .calls import CallText
+from .collector import Collector, TextKind, prompt_name
+from .measures import content_hash, estimate_tokens
+from .redaction import redact, secret_hint
+from .types import (
     AnyEvent,
     Context,
     ContextKind,

@@ -51,7 +51,7 @@ _compiled_patterns: dict[str, Pattern] = {}
 def pattern(source: str) -> Pattern:
     """Return the compiled pattern. Raise ValueError if it is not a regular expression."""
     if source not in _compiled_patterns:
-        from ctxstats.core.patterns import compile_pattern
+        from ..core.patterns import compile_pattern
 
         compile_pattern(source)
         _compiled_patterns[source] = _TimeLimitedPattern(source)

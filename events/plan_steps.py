@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from ctxstats.events.measures import content_hash
-from ctxstats.events.redaction import redact
-from ctxstats.events.shell.analysis import analyse
-from ctxstats.events.types import PlanChange, PlanStep
+from .measures import content_hash
+from .redaction import redact
+from .shell.analysis import analyse
+from .types import PlanChange, PlanStep
 
 MAX_STEPS = 200
 

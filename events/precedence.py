@@ -7,8 +7,9 @@ stream shares no ids with its full log: its events are provisional, and count un
 
 from typing import TypeVar
 
-from ctxstats.events.types import AnyEvent, Event, SessionMetadata
 from msgspec.structs import replace
+
+from .types import AnyEvent, Event, SessionMetadata
 
 E = TypeVar("E", bound=Event)
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from ctxstats.core.config import Section
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import read_toml
-from ctxstats.events.measures import content_hash
-from ctxstats.events.patterns import pattern, trust
-from ctxstats.events.types import Fetched, HookOutputKind, Role, Searched
 from msgspec import Meta
+
+from ..core.config import Section
+from ..core.errors import UserError
+from ..core.userfiles import read_toml
+from .measures import content_hash
+from .patterns import pattern, trust
+from .types import Fetched, HookOutputKind, Role, Searched
 
 EXPERIMENT = "experiments"
 """The name of the profile that recognises our own benchmarks' and judges' sessions."""

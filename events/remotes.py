@@ -2,7 +2,7 @@
 
 import re
 
-from ctxstats.events.redaction import redact
+from .redaction import redact
 
 _MAX_LENGTH = 1_000  # A longer remote is not stored, so it names no project.
 _WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?+([^/:]+)(?::\d*)?/(.+)", re.I)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, cast, get_args
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import json_values
-from ctxstats.events.reports import AnyReport, Part, Report, Scope, Status, Strategy
+
+from ..core.errors import UserError
+from ..core.userfiles import json_values
+from .reports import AnyReport, Part, Report, Scope, Status, Strategy
 
 REPORT_TYPES = tuple(str(kind.__struct_config__.tag) for kind in get_args(AnyReport))
 

@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
-from ctxstats.events import reports
-from ctxstats.events.collector import Collector, TextKind
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.plan_steps import plan_from_steps
-from ctxstats.events.redaction import redact
-from ctxstats.events.reports import AnyReport, Report
-from ctxstats.events.types import Calibrated, Judged, Reported
 from msgspec.structs import replace
+
+from . import reports
+from .collector import Collector, TextKind
+from .measures import content_hash, estimate_tokens
+from .plan_steps import plan_from_steps
+from .redaction import redact
+from .reports import AnyReport, Report
+from .types import Calibrated, Judged, Reported
 
 Kind = TypeVar("Kind", bound=Report)
 Change = Callable[[str], str]

@@ -1,9 +1,9 @@
 """Events about a whole session that every client gives: its folders, window and usage limits."""
 
-from ctxstats.events.collector import Collector
-from ctxstats.events.measures import content_hash
-from ctxstats.events.redaction import redact
-from ctxstats.events.types import POSSIBLE_WINDOW_SIZES, FolderNoted, LimitSeen, WindowSized
+from .collector import Collector
+from .measures import content_hash
+from .redaction import redact
+from .types import POSSIBLE_WINDOW_SIZES, FolderNoted, LimitSeen, WindowSized
 
 _MAX_WINDOW_MINUTES = 366 * 24 * 60
 _CLOCK_SLACK_SECONDS = 3600

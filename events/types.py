@@ -8,9 +8,10 @@ default, and no stored name or tag may change.
 from enum import IntEnum, StrEnum
 from typing import Literal, get_args
 
-from ctxstats.events.reports import AnyReport, CalibrationReport, JudgementReport
-from ctxstats.events.shell.command_model import FileRead
 from msgspec import Struct, field
+
+from .reports import AnyReport, CalibrationReport, JudgementReport
+from .shell.command_model import FileRead
 
 MAIN = ""
 """The agent id of a session's main thread."""

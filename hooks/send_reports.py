@@ -5,11 +5,12 @@ import time
 from collections.abc import Sequence
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import draft_file, sync_to_disk, write_error
-from ctxstats.core.paths import Paths
-from ctxstats.core.spool_limit import has_room
-from ctxstats.events.reports import AnyReport
+
+from ..core.errors import UserError
+from ..core.files import draft_file, sync_to_disk, write_error
+from ..core.paths import Paths
+from ..core.spool_limit import has_room
+from ..events.reports import AnyReport
 
 UNSYNCED_SUFFIX = "-unsynced.json"  # Marks a report that the writer need not sync to disk either.
 _SPACING_NS = 10_000

@@ -6,15 +6,18 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from ctxstats.clients import registry
-from ctxstats.clients.claude import hook_support, settings
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Import
-from ctxstats.daemon import control
-from ctxstats.daemon.client import perform
-from ctxstats.daemon.state_folder import remove_backups
-from ctxstats.hooks.install import (
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..clients import registry
+from ..clients.claude import hook_support, settings
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.protocol import Import
+from ..daemon import control
+from ..daemon.client import perform
+from ..daemon.state_folder import remove_backups
+from ..hooks.install import (
     health,
     hook_entries,
     mcp_entry,
@@ -23,11 +26,9 @@ from ctxstats.hooks.install import (
     script_files,
     status_entry,
 )
-from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
-from ctxstats.hooks.install.scope import Scope
-from ctxstats.runtime.installation import repair_settings
-from msgspec import Struct
-from msgspec.structs import replace
+from ..hooks.install.installed_projects import chosen_scope, is_first_install
+from ..hooks.install.scope import Scope
+from ..runtime.installation import repair_settings
 
 Report = Callable[[str], None]
 

@@ -9,12 +9,12 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import matching_files, remove_matching
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
-from ctxstats.hooks.scripts import statusline
-from ctxstats.settings.stamp import download_file
+from ..core.errors import UserError
+from ..core.files import matching_files, remove_matching
+from ..core.formatting import counted
+from ..core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
+from ..hooks.scripts import statusline
+from ..settings.stamp import download_file
 
 
 def describe_data(paths: Paths) -> str:

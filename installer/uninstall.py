@@ -5,21 +5,22 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.clients.claude import settings
-from ctxstats.core import spool_limit
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp
-from ctxstats.daemon import control
-from ctxstats.daemon.client import perform
-from ctxstats.daemon.ingest import spool
-from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
-from ctxstats.hooks.install import mcp_entry, registration, scope
-from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
-from ctxstats.installer.purge import delete_data, delete_error, describe_data
-from ctxstats.runtime.installation import reset_project
 from msgspec import Struct
+
+from ..clients.claude import settings
+from ..core import spool_limit
+from ..core.errors import UserError
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..core.protocol import CatchUp
+from ..daemon import control
+from ..daemon.client import perform
+from ..daemon.ingest import spool
+from ..daemon.state_folder import remove_backups, remove_report_drafts
+from ..hooks.install import mcp_entry, registration, scope
+from ..hooks.install.installed_projects import chosen_scope, hooked_projects
+from ..runtime.installation import reset_project
+from .purge import delete_data, delete_error, describe_data
 
 _CATCH_UP_SECONDS = 20
 

@@ -15,9 +15,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import script_files
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..hooks.install import script_files
 
 _START_SECONDS = 5
 
@@ -49,7 +49,7 @@ def _environment(python: str) -> tuple[str, str]:
 
 def _rewrite_scripts(paths: Paths) -> None:
     """Rewrite each script that is installed. The recorder's comes last, as it marks all as done."""
-    from ctxstats.daemon.control import launch_command
+    from ..daemon.control import launch_command
 
     if paths.status_script.exists():
         script_files.install_status_line(paths)
@@ -59,8 +59,8 @@ def _rewrite_scripts(paths: Paths) -> None:
 
 def _rewrite_runtime_scripts(paths: Paths) -> bool:
     """Rewrite them, or return False if the user must first correct the config or the switches."""
-    from ctxstats.core.config import load_config
-    from ctxstats.runtime import installation, switches
+    from ..core.config import load_config
+    from ..runtime import installation, switches
 
     try:
         installation.install_script(switches.load(paths).anywhere, paths, load_config(paths))
@@ -71,9 +71,9 @@ def _rewrite_runtime_scripts(paths: Paths) -> bool:
 
 def _replace_daemon(paths: Paths) -> None:
     """Start a daemon in place of an older one, or of one that the hooks failed to start."""
-    from ctxstats.core.config import load_config
-    from ctxstats.daemon import control
-    from ctxstats.store.lock import locking_daemon
+    from ..core.config import load_config
+    from ..daemon import control
+    from ..store.lock import locking_daemon
 
     running = control.status(paths)
     if running.is_older_than_us() if running else paths.launch_stamp.exists():

@@ -1,15 +1,33 @@
 """What the MCP tools return. Every list is capped, and every text from a session is quoted."""
 
+import re
+
 import msgspec
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.mcp_server.quoting import quote_name, quote_text
-from ctxstats.queries.explain import EvidenceItem
-from ctxstats.signals import report
-from ctxstats.signals import totals as answers
-from ctxstats.signals.declare import Signal
-from ctxstats.signals.reading import Reading
-from ctxstats.views.signal_text import format_reading
 from pydantic import BaseModel
+
+from ..core.formatting import iso_timestamp
+from ..core.sanitize import one_line
+from ..events.plain_text import OPENING_BRACKETS, without_hidden
+from ..queries.explain import EvidenceItem
+from ..signals import report
+from ..signals import totals as answers
+from ..signals.declare import Signal
+from ..signals.reading import Reading
+from ..views.signal_text import format_reading
+
+_OPENING_BRACKET = re.compile(f"[{OPENING_BRACKETS}]")
+_ONE_WORD = re.compile(r"[\w./:@+-]{1,120}", re.ASCII)
+
+
+def quote_text(text: str, limit: int = 300) -> str:
+    line = one_line(without_hidden(text), limit)
+    return f"<quoted>{_OPENING_BRACKET.sub('&lt;', line)}</quoted>"
+
+
+def quote_name(name: str) -> str:
+    """Quote an id, path or model only if it is not one word, so that it can be passed back."""
+    return name if _ONE_WORD.fullmatch(name) else quote_text(name, 120)
+
 
 _MAX_EDITED = 5
 

@@ -7,19 +7,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.daemon.client import CurrentStore, open_store
-from ctxstats.mcp_server.quoting import quote_name, quote_text
-from ctxstats.queries.errors import Listing, NotFoundError, error_message
-from ctxstats.queries.projects import as_path
-from ctxstats.queries.scope import resolve_scope
-from ctxstats.queries.sessions import find_session, latest_session, session_of_call
-from ctxstats.queries.times import start_of
-from ctxstats.signals.projects import EVERY_PROJECT
-from ctxstats.store.filters import Filters
 from mcp.server.mcpserver.exceptions import ToolError
+
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.sanitize import sanitize
+from ..daemon.client import CurrentStore, open_store
+from ..queries.errors import Listing, NotFoundError, error_message
+from ..queries.projects import as_path
+from ..queries.scope import resolve_scope
+from ..queries.sessions import find_session, latest_session, session_of_call
+from ..queries.times import start_of
+from ..signals.projects import EVERY_PROJECT
+from ..store.filters import Filters
+from .results import quote_name, quote_text
 
 _log = logging.getLogger(__name__)
 

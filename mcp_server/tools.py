@@ -3,19 +3,20 @@
 import time
 from typing import Annotated, Any, Literal
 
-from ctxstats.core.server_names import RECORDER
-from ctxstats.mcp_server import results
-from ctxstats.mcp_server.quoting import quote_name, quote_text
-from ctxstats.mcp_server.tool_call import tool_call
-from ctxstats.queries.explain import explain_signal, find_signal
-from ctxstats.queries.search import SearchRequest, TextKind, search
-from ctxstats.queries.sessions import session_detail, session_page
-from ctxstats.queries.spending import PERIODS, Grouping, totals, usage_rows
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.views.cost_text import lower_bound_note
 from mcp.server.mcpserver import Context
 from pydantic import Field
+
+from ..core.server_names import RECORDER
+from ..queries.explain import explain_signal, find_signal
+from ..queries.search import SearchRequest, TextKind, search
+from ..queries.sessions import session_detail, session_page
+from ..queries.spending import PERIODS, Grouping, totals, usage_rows
+from ..signals.catalogue import SIGNALS
+from ..signals.gaps import reasons_of
+from ..views.cost_text import lower_bound_note
+from . import results
+from .results import quote_name, quote_text
+from .tool_call import tool_call
 
 _MAX_FINDINGS = 5
 

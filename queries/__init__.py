@@ -12,8 +12,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from ctxstats.core.paths import Paths
-from ctxstats.store.database import explain_error, open_for_reading
+from ..core.paths import Paths
+from ..store.database import explain_error, open_for_reading
 
 
 @contextmanager

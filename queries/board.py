@@ -10,23 +10,24 @@ from contextlib import suppress
 from sqlite3 import Connection as Db
 from typing import NamedTuple
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import Connection
-from ctxstats.events.types import HookRun, Outcome
-from ctxstats.queries import live_calls, read_transaction
-from ctxstats.queries.limits import current_limits
-from ctxstats.queries.projects import has_own_project
-from ctxstats.queries.scope import resolve_scope
-from ctxstats.queries.sessions import latest_session, list_sessions, running_sessions, short_id
-from ctxstats.signals.records import Call
-from ctxstats.signals.report import Finding, Overview, Report
-from ctxstats.signals.usage_limits import Limit
-from ctxstats.store.filters import Filters
-from ctxstats.store.lifecycle import ChangeMarker, change_marker
-from ctxstats.store.sessions import load_report, load_text
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.protocol import Connection
+from ..events.types import HookRun, Outcome
+from ..signals.records import Call
+from ..signals.report import Finding, Overview, Report
+from ..signals.usage_limits import Limit
+from ..store.filters import Filters
+from ..store.lifecycle import ChangeMarker, change_marker
+from ..store.sessions import load_report, load_text
+from . import live_calls, read_transaction
+from .limits import current_limits
+from .projects import has_own_project
+from .scope import resolve_scope
+from .sessions import latest_session, list_sessions, running_sessions, short_id
 
 _KEPT_CALLS = 200
 _RECENT_SESSIONS = 3

@@ -13,15 +13,14 @@ from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.errors import UserError
-from ctxstats.queries import trials
-from ctxstats.queries.plugins import session_bills
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.report import Bill, Overview, Report
-from ctxstats.stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
-from ctxstats.stats.cohort_figures import (
+from msgspec import Struct
+
+from ..core.errors import UserError
+from ..signals.display_names import hook_name, server_name
+from ..signals.model_names import canonical_name
+from ..signals.report import Bill, Overview, Report
+from ..stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
+from ..stats.cohort_figures import (
     Member,
     Overhead,
     billed_tokens,
@@ -29,11 +28,13 @@ from ctxstats.stats.cohort_figures import (
     exact_cost,
     fits_of,
 )
-from ctxstats.stats.cohort_sums import Cohorts, LeftOut, Split
-from ctxstats.store.filters import Filters
-from ctxstats.store.projects import project_labels
-from ctxstats.store.sessions import load_report
-from msgspec import Struct
+from ..stats.cohort_sums import Cohorts, LeftOut, Split
+from ..store.filters import Filters
+from ..store.projects import project_labels
+from ..store.sessions import load_report
+from . import trials
+from .plugins import session_bills
+from .sessions import list_sessions
 
 _MAX_LISTED = 10
 

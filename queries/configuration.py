@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from ctxstats.clients import registry
-from ctxstats.clients.claude import settings
-from ctxstats.core.config import Config
-from ctxstats.core.paths import Paths
-from ctxstats.core.tomltext import statements
-from ctxstats.core.userfiles import parse_toml, read_settings_text
-from ctxstats.hooks.install import mcp_entry
 from msgspec import Struct, structs
+
+from ..clients import registry
+from ..clients.claude import settings
+from ..core.config import Config
+from ..core.paths import Paths
+from ..core.tomltext import statements
+from ..core.userfiles import parse_toml, read_settings_text
+from ..hooks.install import mcp_entry
 
 _Key = tuple[str, ...]
 

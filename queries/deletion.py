@@ -4,18 +4,18 @@ import time
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.protocol import Forget, Prune
-from ctxstats.queries.projects import folders_to_forget, whole_project
-from ctxstats.queries.sessions import find_session, list_sessions, short_id
-from ctxstats.signals.projects import Project
-from ctxstats.signals.report import Overview
-from ctxstats.store import cleanup, prune_history
-from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.filters import Filters
-from ctxstats.store.projects import known_projects
-from ctxstats.store.prune_plan import PruneLimits, PrunePlan, plan_prune, used_bytes
-from ctxstats.store.sessions import load_report
+from ..core.errors import UserError
+from ..core.protocol import Forget, Prune
+from ..signals.projects import Project
+from ..signals.report import Overview
+from ..store import cleanup, prune_history
+from ..store.bookkeeping import read_note
+from ..store.filters import Filters
+from ..store.projects import known_projects
+from ..store.prune_plan import PruneLimits, PrunePlan, plan_prune, used_bytes
+from ..store.sessions import load_report
+from .projects import folders_to_forget, whole_project
+from .sessions import find_session, list_sessions, short_id
 
 
 class PrunePreview(NamedTuple):

@@ -5,10 +5,10 @@ import os
 import sqlite3
 from typing import Literal
 
-from ctxstats.core.errors import UserError, first_cause
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.store.database import explain_error, hidden_damage
+from ..core.errors import UserError, first_cause
+from ..core.paths import Paths
+from ..core.sanitize import sanitize
+from ..store.database import explain_error, hidden_damage
 
 Listing = Literal["sessions", "projects", "signals"]
 

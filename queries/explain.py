@@ -6,15 +6,16 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.queries.errors import NotFoundError
-from ctxstats.queries.sessions import short_id
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Signal
-from ctxstats.signals.reading import Reading
-from ctxstats.store.replay import load_analysis
+
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..settings.loading import Settings
+from ..signals.catalogue import SIGNALS
+from ..signals.declare import Signal
+from ..signals.reading import Reading
+from ..store.replay import load_analysis
+from .errors import NotFoundError
+from .sessions import short_id
 
 _MAX_TEXT_CHARS = 500
 _MIN_SIMILARITY = 0.65

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from functools import cached_property
 from sqlite3 import Connection
 
-from ctxstats.core.paths import Paths
-from ctxstats.queries import spending
-from ctxstats.queries.plugins import pooled_bills
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.settings.loading import Settings
-from ctxstats.sharing import for_views
-from ctxstats.sharing.public_names import Labels
-from ctxstats.sharing.summary import SharedEntry, shared_entry, shared_summary
-from ctxstats.signals.chart_series import ChartData, chart_data
-from ctxstats.signals.event_rows import EventRow, event_rows
-from ctxstats.signals.report import Report
-from ctxstats.signals.session import SignalConfig
-from ctxstats.signals.totals import PeriodSummary
-from ctxstats.store.filters import Filters
-from ctxstats.store.replay import load_analysis
-from ctxstats.store.sessions import load_report
+from ..core.paths import Paths
+from ..settings.loading import Settings
+from ..sharing import for_views
+from ..sharing.public_names import Labels
+from ..sharing.summary import SharedEntry, shared_entry, shared_summary
+from ..signals.chart_series import ChartData, chart_data
+from ..signals.event_rows import EventRow, event_rows
+from ..signals.report import Report
+from ..signals.session import SignalConfig
+from ..signals.totals import PeriodSummary
+from ..store.filters import Filters
+from ..store.replay import load_analysis
+from ..store.sessions import load_report
+from . import spending
+from .plugins import pooled_bills
+from .sessions import list_sessions
 
 
 class ExportSelection:

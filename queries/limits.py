@@ -2,8 +2,8 @@
 
 from sqlite3 import Connection
 
-from ctxstats.queries.sessions import short_id
-from ctxstats.signals.usage_limits import Limit, LimitSample, Spender, limits_from_samples
+from ..signals.usage_limits import Limit, LimitSample, Spender, limits_from_samples
+from .sessions import short_id
 
 _MAX_SPENDERS = 3
 

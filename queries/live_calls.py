@@ -6,11 +6,11 @@ Calls are read from the event log, since the table `calls` lags until the sessio
 from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 
-from ctxstats.events import types
-from ctxstats.events.precedence import FULL_LOG_ID, is_full_log, is_provisional
-from ctxstats.events.types import HookRun, TaskUpdate
-from ctxstats.signals.records import Call
-from ctxstats.store.rows import SESSION_EVENTS, decode_events
+from ..events import types
+from ..events.precedence import FULL_LOG_ID, is_full_log, is_provisional
+from ..events.types import HookRun, TaskUpdate
+from ..signals.records import Call
+from ..store.rows import SESSION_EVENTS, decode_events
 
 _IS_CALL_EVENT = "kind IN ('call_started', 'call_finished', 'tool_use', 'tool_result')"
 _IS_TASK_EVENT = "kind = 'task_update' AND id BETWEEN ?2 || ':' AND ?2 || ';'"

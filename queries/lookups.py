@@ -2,14 +2,14 @@
 
 import time
 
-from ctxstats.core.paths import Paths
-from ctxstats.queries import read_transaction
-from ctxstats.queries.explain import Explanation, explain_signal
-from ctxstats.queries.scope import resolve_scope
-from ctxstats.queries.search import SearchRequest, SearchResults, search
-from ctxstats.queries.sessions import find_session, short_id
-from ctxstats.signals.declare import Signal
-from ctxstats.store.sessions import load_text
+from ..core.paths import Paths
+from ..signals.declare import Signal
+from ..store.sessions import load_text
+from . import read_transaction
+from .explain import Explanation, explain_signal
+from .scope import resolve_scope
+from .search import SearchRequest, SearchResults, search
+from .sessions import find_session, short_id
 
 _MAX_HITS = 40
 

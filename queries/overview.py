@@ -4,22 +4,23 @@ from datetime import date, timedelta
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.queries import spending
-from ctxstats.queries.limits import current_limits
-from ctxstats.queries.plugins import pooled_bills
-from ctxstats.queries.sessions import call_in_flight, list_sessions, running_sessions, short_id
-from ctxstats.queries.storage import Storage
-from ctxstats.queries.times import local_midnight
-from ctxstats.signals.display_names import server_name
-from ctxstats.signals.report import Bill, Overview
-from ctxstats.signals.totals import Totals, UsageRow
-from ctxstats.signals.usage_limits import Limit
-from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import findings_of
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..signals.display_names import server_name
+from ..signals.report import Bill, Overview
+from ..signals.totals import Totals, UsageRow
+from ..signals.usage_limits import Limit
+from ..store.filters import Filters
+from ..store.sessions import findings_of
+from . import spending
+from .limits import current_limits
+from .plugins import pooled_bills
+from .sessions import call_in_flight, list_sessions, running_sessions, short_id
+from .storage import Storage
+from .times import local_midnight
 
 _MIN_UNUSED_SESSIONS = 3
 _MIN_SUGGESTION_USD = 0.05

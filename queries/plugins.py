@@ -6,11 +6,12 @@ from sqlite3 import Connection
 from typing import Any
 
 import msgspec
-from ctxstats.queries.sessions import count_sessions
-from ctxstats.queries.spending import totals
-from ctxstats.signals.report import Bill
-from ctxstats.signals.totals import Totals
-from ctxstats.store.filters import Filters
+
+from ..signals.report import Bill
+from ..signals.totals import Totals
+from ..store.filters import Filters
+from .sessions import count_sessions
+from .spending import totals
 
 
 class PluginCosts(msgspec.Struct):

@@ -4,18 +4,19 @@ import time
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from ctxstats.core.formatting import counted, date_and_time, iso_timestamp
-from ctxstats.core.paths import Paths
-from ctxstats.events.types import Usage
-from ctxstats.queries import spending
-from ctxstats.settings.loading import Settings
-from ctxstats.settings.managed_prices import load_managed
-from ctxstats.settings.stamp import download_file
-from ctxstats.signals import price_list
-from ctxstats.signals.prices import PICO, PriceBook
-from ctxstats.signals.totals import Unpriced
-from ctxstats.store.filters import Filters
 from msgspec import Struct
+
+from ..core.formatting import counted, date_and_time, iso_timestamp
+from ..core.paths import Paths
+from ..events.types import Usage
+from ..settings.loading import Settings
+from ..settings.managed_prices import load_managed
+from ..settings.stamp import download_file
+from ..signals import price_list
+from ..signals.prices import PICO, PriceBook
+from ..signals.totals import Unpriced
+from ..store.filters import Filters
+from . import spending
 
 _MAX_PROBLEMS_NAMED = 10
 _ONE_TOKEN = {

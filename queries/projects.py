@@ -8,10 +8,9 @@ import shlex
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from ctxstats.core.checkout import find_checkout
-from ctxstats.core.errors import UserError
-from ctxstats.queries.errors import NotFoundError
-from ctxstats.signals.projects import (
+from ..core.checkout import find_checkout
+from ..core.errors import UserError
+from ..signals.projects import (
     Project,
     ProjectActivity,
     ProjectChoices,
@@ -21,8 +20,9 @@ from ctxstats.signals.projects import (
     path_key,
     without_dot_git,
 )
-from ctxstats.store.filters import NO_FILTERS
-from ctxstats.store.projects import has_git, known_projects
+from ..store.filters import NO_FILTERS
+from ..store.projects import has_git, known_projects
+from .errors import NotFoundError
 
 LIST_PROJECTS_HINT = "`ctx-stats projects` lists them."
 _MAX_MEANINGS = 20
@@ -184,7 +184,7 @@ def _at_folder(projects: Sequence[Project], folder: str) -> Project | None:
 
 def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
     """Return the project that a first session in this repository would join."""
-    from ctxstats.store.repositories import existing_repositories, place_at
+    from ..store.repositories import existing_repositories, place_at
 
     new = place_at(folder)
     if not new or not (new.remote or new.first_commit):

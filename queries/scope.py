@@ -2,12 +2,13 @@
 
 from sqlite3 import Connection
 
-from ctxstats.core.errors import UserError
-from ctxstats.queries.errors import NotFoundError
-from ctxstats.queries.projects import find_project
-from ctxstats.queries.sessions import count_sessions, latest_session
-from ctxstats.store.filters import Filters
 from msgspec.structs import replace
+
+from ..core.errors import UserError
+from ..store.filters import Filters
+from .errors import NotFoundError
+from .projects import find_project
+from .sessions import count_sessions, latest_session
 
 
 def resolve_scope(

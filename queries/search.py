@@ -6,13 +6,14 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
-from ctxstats.clients.registry import resume_command
-from ctxstats.core.errors import UserError
-from ctxstats.queries.storage import PrunedText, pruned_text
-from ctxstats.signals.report import Fix, Hit
-from ctxstats.store.cjk import for_index, from_index
-from ctxstats.store.filters import Filters
 from msgspec import Struct
+
+from ..clients.registry import resume_command
+from ..core.errors import UserError
+from ..signals.report import Fix, Hit
+from ..store.cjk import for_index, from_index
+from ..store.filters import Filters
+from .storage import PrunedText, pruned_text
 
 MAX_QUERY_CHARS = 2_000
 

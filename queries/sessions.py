@@ -5,14 +5,15 @@ They read stored rows only, and so import neither the writer nor the catalogue o
 
 from sqlite3 import Connection
 
-from ctxstats.core.errors import UserError
-from ctxstats.queries.errors import NotFoundError
-from ctxstats.signals.report import Overview, Report
-from ctxstats.store.filters import IS_SESSION, NO_FILTERS, Filters
-from ctxstats.store.lifecycle import AWAITS_READINGS
-from ctxstats.store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..core.errors import UserError
+from ..signals.report import Overview, Report
+from ..store.filters import IS_SESSION, NO_FILTERS, Filters
+from ..store.lifecycle import AWAITS_READINGS
+from ..store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
+from .errors import NotFoundError
 
 _MAX_CANDIDATES = 5
 _RECENT_SESSIONS = 200

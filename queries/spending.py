@@ -4,13 +4,14 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import Any, Literal, TypeVar, get_args
 
-from ctxstats.queries.limits import current_limits
-from ctxstats.signals.gaps import counted_reasons
-from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow
-from ctxstats.signals.usage_limits import Limit
-from ctxstats.store.filters import NO_FILTERS, Filters
-from ctxstats.store.projects import project_labels
 from msgspec import Struct
+
+from ..signals.gaps import counted_reasons
+from ..signals.totals import ToolUsage, Totals, Unpriced, UsageRow
+from ..signals.usage_limits import Limit
+from ..store.filters import NO_FILTERS, Filters
+from ..store.projects import project_labels
+from .limits import current_limits
 
 Grouping = Literal["day", "week", "month", "project", "model", "session", "agent", "tool"]
 GROUPINGS = get_args(Grouping)

@@ -6,13 +6,13 @@ from contextlib import suppress
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.config import StoreSettings, load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.store.filters import Filters
-from ctxstats.store.prune_history import PruneRecord, prune_records, pruned_period
-from ctxstats.store.prune_plan import DAY, PROTECTED_DAYS, has_text_before, used_bytes
+from ..core.config import StoreSettings, load_config
+from ..core.errors import UserError
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..store.filters import Filters
+from ..store.prune_history import PruneRecord, prune_records, pruned_period
+from ..store.prune_plan import DAY, PROTECTED_DAYS, has_text_before, used_bytes
 
 PROTECTED_NOTE = f"A limit keeps every number, and the last {PROTECTED_DAYS} days' text."
 

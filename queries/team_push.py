@@ -3,9 +3,9 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.signals.report import CallRow, GapRow, RequestRow
-from ctxstats.store.filters import Filters
-from ctxstats.store.lifecycle import FINAL_VERSION
+from ..signals.report import CallRow, GapRow, RequestRow
+from ..store.filters import Filters
+from ..store.lifecycle import FINAL_VERSION
 
 
 class PushCandidate(NamedTuple):

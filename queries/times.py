@@ -4,7 +4,7 @@ import re
 import time
 from datetime import date, datetime, timedelta
 
-from ctxstats.core.errors import UserError
+from ..core.errors import UserError
 
 _UNITS = {
     "minute": "m min mins minute minutes",

@@ -1,14 +1,14 @@
 """What the runtime can't do in a given set-up, and why."""
 
-from ctxstats.clients.claude.hook_protocol import REPLACES_OUTPUT_SINCE
-from ctxstats.clients.claude.hook_support import Version
-from ctxstats.core.config import Config
-from ctxstats.events.hook_messages import HookPoint
-from ctxstats.events.measures import content_hash
-from ctxstats.events.reports import DegradedReport
-from ctxstats.events.types import MAIN
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import PLUGIN, Part
+from ..clients.claude.hook_protocol import REPLACES_OUTPUT_SINCE
+from ..clients.claude.hook_support import Version
+from ..core.config import Config
+from ..events.hook_messages import HookPoint
+from ..events.measures import content_hash
+from ..events.reports import DegradedReport
+from ..events.types import MAIN
+from .hook_context import HookContext
+from .parts import PLUGIN, Part
 
 _LONG_OUTPUT_CHARS = 2_000
 

@@ -10,13 +10,13 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
-from ctxstats.clients.claude.hook_protocol import HOOK_EVENTS, MAX_CONTEXT_LENGTH, PLANNING_TOOLS
-from ctxstats.clients.claude.wire import EDIT_TOOLS
-from ctxstats.core.errors import UserError
-from ctxstats.events.hook_messages import HookPoint, HookResponse
-from ctxstats.events.reports import AnyReport, ConfigReport, ErrorReport
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import PLUGIN, Part
+from ..clients.claude.hook_protocol import HOOK_EVENTS, MAX_CONTEXT_LENGTH, PLANNING_TOOLS
+from ..clients.claude.wire import EDIT_TOOLS
+from ..core.errors import UserError
+from ..events.hook_messages import HookPoint, HookResponse
+from ..events.reports import AnyReport, ConfigReport, ErrorReport
+from .hook_context import HookContext
+from .parts import PLUGIN, Part
 
 logger = logging.getLogger(__name__)
 

@@ -7,24 +7,25 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.core.checkout import branch_of
-from ctxstats.core.paths import Paths
-from ctxstats.events.hook_messages import HookPoint, HookResponse
-from ctxstats.events.measures import content_hash
-from ctxstats.events.reports import HandoffReport, Item
-from ctxstats.runtime.hook_context import HookContext, token_budget
-from ctxstats.runtime.parts import PLUGIN, Part
-from ctxstats.runtime.permissions.checker import Permissions
-from ctxstats.runtime.permissions.session_rules import session_permissions
-from ctxstats.runtime.quoting import count_tokens, quote, quote_path, truncate_tokens
-from ctxstats.runtime.session import transcripts
-from ctxstats.runtime.session.progress import FailedCheck, Task, command_text, session_progress
-from ctxstats.runtime.session.user_requests import UserRequest
-from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.signals.analysis.timeline import by_outcome, main_thread
-from ctxstats.signals.declare import Analysis
 from msgspec import Struct, json
 from msgspec.structs import replace
+
+from ..core.checkout import branch_of
+from ..core.paths import Paths
+from ..events.hook_messages import HookPoint, HookResponse
+from ..events.measures import content_hash
+from ..events.reports import HandoffReport, Item
+from ..signals.analysis.timeline import by_outcome, main_thread
+from ..signals.declare import Analysis
+from .hook_context import HookContext, token_budget
+from .parts import PLUGIN, Part
+from .permissions.checker import Permissions
+from .permissions.session_rules import session_permissions
+from .quoting import count_tokens, quote, quote_path, truncate_tokens
+from .session import transcripts
+from .session.progress import FailedCheck, Task, command_text, session_progress
+from .session.user_requests import UserRequest
+from .storage.transactions import transaction
 
 _RETENTION_SECONDS = 90 * 86_400
 
@@ -158,8 +159,8 @@ def _without_denied(handoff: Handoff, permissions: Permissions, top: Path) -> Ha
 
 def recorded_handoff(store: Connection, session: str, paths: Paths) -> Handoff:
     """Return the handoff of a session in the recorder's store."""
-    from ctxstats.settings.loading import Settings  # No hook needs these two.
-    from ctxstats.store.replay import load_analysis
+    from ..settings.loading import Settings  # No hook needs these two.
+    from ..store.replay import load_analysis
 
     return build_handoff(load_analysis(store, session, Settings.load(paths).signal_config))
 

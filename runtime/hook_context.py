@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ctxstats.events.hook_messages import HookRequest
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.workspace import Workspace
+from ..events.hook_messages import HookRequest
+from .parts import Part
+from .workspace import Workspace
 
 _TOKEN_SHARES = {Part.MEMORY: 0.15, Part.HANDOFF: 0.2}
 

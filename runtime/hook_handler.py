@@ -12,21 +12,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.hook_protocol import ParsedHook, encode_response, parse_hook
-from ctxstats.clients.claude.toolset import Toolset, subagent_log
-from ctxstats.core.config import Config, load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.events.hook_messages import HookPoint, HookRequest
-from ctxstats.events.profile import Profiles
-from ctxstats.events.reports import AnyReport, ConfigReport
-from ctxstats.events.types import MAIN
-from ctxstats.hooks.install import health, hook_entries
-from ctxstats.runtime import degraded, dispatch, switches
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import PLUGIN, SERVER, Part, scope_of
-from ctxstats.runtime.workspace import Workspace
+from ..clients.claude import settings
+from ..clients.claude.hook_protocol import ParsedHook, encode_response, parse_hook
+from ..clients.claude.toolset import Toolset, subagent_log
+from ..core.config import Config, load_config
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..events.hook_messages import HookPoint, HookRequest
+from ..events.profile import Profiles
+from ..events.reports import AnyReport, ConfigReport
+from ..events.types import MAIN
+from ..hooks.install import health, hook_entries
+from . import degraded, dispatch, switches
+from .hook_context import HookContext
+from .parts import PLUGIN, SERVER, Part, scope_of
+from .workspace import Workspace
 
 _MAX_SPILL_BYTES = 20_000_000
 _ALL_TOOLS_AGENT = "general-purpose"
@@ -88,7 +88,7 @@ class HookHandler:
             hook = replace(hook, parts=parts - {Part.DIGESTS})
         is_start = request.point in (HookPoint.STARTED, HookPoint.RESUMED)
         if is_start and parts & _PARTS_NEEDING_PERMISSIONS:
-            from ctxstats.runtime.permissions.session_rules import record_launch
+            from .permissions.session_rules import record_launch
 
             with suppress(OSError, sqlite3.Error, UserError):  # A part that needs it reports this.
                 record_launch(hook, folder)

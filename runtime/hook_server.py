@@ -19,15 +19,15 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.events.redaction import redact
-from ctxstats.events.reports import AnyReport
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.runtime.dispatch import SUBSCRIPTIONS
-from ctxstats.runtime.hook_handler import HookHandler
-from ctxstats.runtime.server_control import wait_for_cold_start
-from ctxstats.store.log_file import log_to_file
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..events.redaction import redact
+from ..events.reports import AnyReport
+from ..hooks.send_reports import send_reports
+from ..store.log_file import log_to_file
+from .dispatch import SUBSCRIPTIONS
+from .hook_handler import HookHandler
+from .server_control import wait_for_cold_start
 
 logger = logging.getLogger(__name__)
 
@@ -73,8 +73,8 @@ class HookServer:
 
     def _warm_up(self) -> None:
         """Import the parts and compile their patterns, which the first hooks couldn't wait for."""
-        from ctxstats.runtime.digests.hook import draft_digest
-        from ctxstats.runtime.routing.rule_book import load_rules
+        from .digests.hook import draft_digest
+        from .routing.rule_book import load_rules
 
         for subscription in SUBSCRIPTIONS:
             import_module(f".{subscription.module_name}", __package__)
@@ -141,7 +141,7 @@ def answer_alone(paths: Paths) -> None:
 
 
 def serve(paths: Paths) -> None:
-    from ctxstats.settings.stamp import settings_stamp
+    from ..settings.stamp import settings_stamp
 
     handler = HookHandler(paths, partial(settings_stamp, paths))
     server = HookServer(paths, handler, partial(send_reports, paths, sync=False))

@@ -5,15 +5,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.hook_protocol import HOOK_EVENTS
-from ctxstats.clients.claude.hook_support import Version, installed_version
-from ctxstats.core.config import Config, load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.events.hook_messages import HookPoint
-from ctxstats.events.reports import Scope
-from ctxstats.hooks.install import (
+from msgspec.structs import replace
+
+from ..clients.claude import settings
+from ..clients.claude.hook_protocol import HOOK_EVENTS
+from ..clients.claude.hook_support import Version, installed_version
+from ..core.config import Config, load_config
+from ..core.errors import UserError
+from ..core.paths import Paths, make_private_folder
+from ..events.hook_messages import HookPoint
+from ..events.reports import Scope
+from ..hooks.install import (
     hook_entries,
     mcp_entry,
     registration,
@@ -21,17 +23,16 @@ from ctxstats.hooks.install import (
     scope,
     script_files,
 )
-from ctxstats.hooks.install.hook_entries import Handler
-from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
-from ctxstats.hooks.install.runtime_hooks import PayloadFilter, RuntimeHook
-from ctxstats.hooks.install.script_files import is_runtime_hook
-from ctxstats.runtime import switches
-from ctxstats.runtime.dispatch import FREQUENT_EVENTS, SUBSCRIPTIONS, Subscription
-from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, SERVER, TOOLS, UNSCOPED, Part
-from ctxstats.runtime.server_control import server_command
-from ctxstats.runtime.switches import Switches
-from ctxstats.runtime.workspace import Workspace
-from msgspec.structs import replace
+from ..hooks.install.hook_entries import Handler
+from ..hooks.install.installed_projects import chosen_scope, is_first_install
+from ..hooks.install.runtime_hooks import PayloadFilter, RuntimeHook
+from ..hooks.install.script_files import is_runtime_hook
+from . import switches
+from .dispatch import FREQUENT_EVENTS, SUBSCRIPTIONS, Subscription
+from .parts import DEFAULT_PARTS, SCOPES, SERVER, TOOLS, UNSCOPED, Part
+from .server_control import server_command
+from .switches import Switches
+from .workspace import Workspace
 
 _NOTED_TOOLS = frozenset({"Skill", *(f"mcp__{SERVER}__{tool}" for tool in TOOLS)})
 

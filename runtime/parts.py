@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from ctxstats.core import server_names
-from ctxstats.events.reports import Scope
+from ..core import server_names
+from ..events.reports import Scope
 
 PLUGIN = "ctx-stats-runtime"
 """The runtime's name in reports, in its profile and on its bill."""

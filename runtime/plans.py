@@ -10,16 +10,19 @@ from sqlite3 import Connection
 from typing import get_args
 
 import msgspec
-from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.collector import Collector, Rules
-from ctxstats.events.excerpt import clip
-from ctxstats.events.hook_messages import HookPoint, HookResponse, RawPlan, RawPlanStep
-from ctxstats.events.jsonl import read_lines
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.plan_steps import MAX_STEPS, markdown_steps, plan_step
-from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import redact
-from ctxstats.events.reports import (
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..clients.claude.transcript import TranscriptReader, TranscriptState
+from ..events.collector import Collector, Rules
+from ..events.excerpt import clip
+from ..events.hook_messages import HookPoint, HookResponse, RawPlan, RawPlanStep
+from ..events.jsonl import read_lines
+from ..events.measures import content_hash, estimate_tokens
+from ..events.plan_steps import MAX_STEPS, markdown_steps, plan_step
+from ..events.profile import Profiles
+from ..events.redaction import redact
+from ..events.reports import (
     AnyReport,
     BlockerReport,
     MilestoneReport,
@@ -28,13 +31,11 @@ from ctxstats.events.reports import (
     ReportedStep,
     Status,
 )
-from ctxstats.events.types import MAIN, Outcome, Prompt, TaskUpdate, ToolResult, ToolUse
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import PLUGIN
-from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.signals.display_names import shortened
-from msgspec import Struct
-from msgspec.structs import replace
+from ..events.types import MAIN, Outcome, Prompt, TaskUpdate, ToolResult, ToolUse
+from ..signals.display_names import shortened
+from .hook_context import HookContext
+from .parts import PLUGIN
+from .storage.transactions import transaction
 
 _LATEST_PLAN = "SELECT version, steps FROM plans WHERE session = ? ORDER BY version DESC LIMIT 1"
 _REMINDERS = "SELECT subject, tokens FROM reminded WHERE session = ?"

@@ -4,8 +4,8 @@ import json
 import re
 from bisect import bisect_right
 
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
+from ..events.measures import estimate_tokens
+from ..events.plain_text import OPENING_BRACKETS, without_hidden
 
 _ITEM_TOKENS = 36
 _TAG = re.compile(f"[{OPENING_BRACKETS}](?=/?[A-Za-z])")

@@ -7,9 +7,9 @@ from itertools import chain, repeat
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.storage.database import open_database
-from ctxstats.runtime.storage.transactions import scrub, transaction, truncate_wal
+from ..core.paths import Paths
+from .storage.database import open_database
+from .storage.transactions import scrub, transaction, truncate_wal
 
 # Tables are found by their columns, so a new one needs no change here. One with a `session` column
 # is forgotten and pruned with that session. One with `origin` and `expires` is forgotten with its
@@ -93,7 +93,7 @@ def clean_up(file: Path, is_over: IsOver, unused_since: float) -> None:
 
 def clear_old_file_text(file: Path) -> None:
     """Delete the text of changed and deleted files from the index and the database file."""
-    from ctxstats.runtime.index.file_updates import drop_outdated  # The daemon rarely needs it.
+    from .index.file_updates import drop_outdated  # The daemon rarely needs it.
 
     before = file.stat()
     with open_database(file) as db:

@@ -7,21 +7,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxstats.core.formatting import counted, date_and_time, dot_joined, time_of_day
-from ctxstats.core.sanitize import sanitize
-from ctxstats.runtime import switches
-from ctxstats.runtime.parts import SCOPES, SUMMARIES, Part, format_parts, scope_of
-from ctxstats.runtime.storage.facts import Fact, FactKind
-from ctxstats.runtime.workspace import Workspace
-from ctxstats.signals.display_names import shortened
-from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
+from ..core.formatting import counted, date_and_time, dot_joined, time_of_day
+from ..core.sanitize import sanitize
+from ..signals.display_names import shortened
+from ..views.terminal import Column, Screen
+from . import switches
+from .parts import SCOPES, SUMMARIES, Part, format_parts, scope_of
+from .storage.facts import Fact, FactKind
+from .workspace import Workspace
+
 if TYPE_CHECKING:
-    from ctxstats.runtime.handoff import Handoff
-    from ctxstats.runtime.installation import SwitchChange
-    from ctxstats.runtime.packs.draft import Pack
-    from ctxstats.runtime.session.plan_timeline import PlanEvent, PlanTimeline, PlanVersion
+    from .handoff import Handoff
+    from .installation import SwitchChange
+    from .packs.draft import Pack
+    from .session.plan_timeline import PlanEvent, PlanTimeline, PlanVersion
 
 _NO_SANDBOX = (
     "ctx_execute runs code as you, and is no sandbox. Your deny rules hold for its shell "
@@ -98,7 +99,7 @@ def show_status(
 
 
 def show_handoff(handoff: Handoff, short_id: str) -> None:
-    from ctxstats.runtime.handoff import handoff_sections
+    from .handoff import handoff_sections
 
     screen = Screen()
     screen.line(f"Where session {short_id} stopped", "bold")
@@ -193,7 +194,7 @@ def _hint_if_memory_is_off(screen: Screen, workspace: Workspace) -> None:
 
 def show_pack(pack: Pack, budget: int, workspace: Workspace) -> None:
     """Print the pack, its best files, and the verdict: last, so that it stays on the screen."""
-    from ctxstats.runtime.packs.draft import MIN_LISTED
+    from .packs.draft import MIN_LISTED
 
     screen = Screen()
     for line in pack.text.split("\n")[1:-1]:

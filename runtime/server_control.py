@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from ctxstats.core.paths import Paths
+from ..core.paths import Paths
 
 _START_SECONDS = 20
 _COLD_START_SECONDS = 3

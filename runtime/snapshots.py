@@ -12,25 +12,26 @@ from contextlib import suppress
 from itertools import groupby, islice, zip_longest
 from pathlib import Path
 
-from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import read_toml
-from ctxstats.events.collector import Collector, Rules
-from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
-from ctxstats.events.jsonl import read_lines
-from ctxstats.events.profile import Profiles
-from ctxstats.events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
-from ctxstats.events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, ToolUse
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import PLUGIN
-from ctxstats.runtime.quoting import count_tokens, quote, quote_path, truncate_tokens
-from ctxstats.runtime.session.progress import FailedCheck, SessionProgress, session_progress
-from ctxstats.runtime.session.transcripts import analyze_transcript, subagent_logs
-from ctxstats.runtime.session.user_requests import Firmness, Sentence, UserRequest
-from ctxstats.runtime.storage import captures
-from ctxstats.runtime.workspace import Workspace
-from ctxstats.signals.analysis.losses import stems_of
 from msgspec.structs import replace
+
+from ..clients.claude.transcript import TranscriptReader, TranscriptState
+from ..core.errors import UserError
+from ..core.userfiles import read_toml
+from ..events.collector import Collector, Rules
+from ..events.hook_messages import HookPoint, HookRequest, HookResponse
+from ..events.jsonl import read_lines
+from ..events.profile import Profiles
+from ..events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
+from ..events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, ToolUse
+from ..signals.analysis.losses import stems_of
+from .hook_context import HookContext
+from .parts import PLUGIN
+from .quoting import count_tokens, quote, quote_path, truncate_tokens
+from .session.progress import FailedCheck, SessionProgress, session_progress
+from .session.transcripts import analyze_transcript, subagent_logs
+from .session.user_requests import Firmness, Sentence, UserRequest
+from .storage import captures
+from .workspace import Workspace
 
 _PHRASES = read_toml(Path(__file__).with_suffix(".toml"), dict[str, str])
 _SAVE = "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)"

@@ -5,12 +5,13 @@ import os
 from pathlib import Path
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
+
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.paths import Paths, make_private_folder
+from .parts import Part
+from .workspace import Workspace
 
 OFF_VARIABLE = "CTX_STATS_RUNTIME"
 """Setting this variable to `off` turns every part off for one session."""

@@ -1,7 +1,7 @@
 """The `terse` part: one instruction to reply briefly, at the start and after each compaction."""
 
-from ctxstats.events.hook_messages import HookResponse
-from ctxstats.runtime.hook_context import HookContext
+from ..events.hook_messages import HookResponse
+from .hook_context import HookContext
 
 INSTRUCTION = (
     "ctx-stats style: reply tersely. No preamble, recap or repeating of tool output. "

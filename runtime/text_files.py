@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from ctxstats.core.errors import UserError
+from ..core.errors import UserError
 
 _MAX_BYTES = 500_000_000
 _SAMPLE_BYTES = 65_536

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.core.checkout import find_checkout
-from ctxstats.core.config import Config
-from ctxstats.core.paths import Paths
-from ctxstats.events.measures import content_hash
-from ctxstats.runtime.storage.database import open_database
+from ..core.checkout import find_checkout
+from ..core.config import Config
+from ..core.paths import Paths
+from ..events.measures import content_hash
+from .storage.database import open_database
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,20 @@
 from collections.abc import Callable
 
 import msgspec
-from ctxstats import __version__
-from ctxstats.clients import registry
-from ctxstats.core.config import Config, load_config
-from ctxstats.core.paths import Paths
-from ctxstats.events.collector import Rules
-from ctxstats.events.measures import content_hash
-from ctxstats.events.profile import Profiles
-from ctxstats.settings.managed_prices import load_managed
-from ctxstats.settings.stamp import download_file
-from ctxstats.signals import price_list
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
-from ctxstats.signals.session import SignalConfig
+
+from .. import __version__
+from ..clients import registry
+from ..core.config import Config, load_config
+from ..core.paths import Paths
+from ..events.collector import Rules
+from ..events.measures import content_hash
+from ..events.profile import Profiles
+from ..signals import price_list
+from ..signals.catalogue import SIGNALS
+from ..signals.prices import ManagedPrices, PriceBook, RateCard
+from ..signals.session import SignalConfig
+from .managed_prices import load_managed
+from .stamp import download_file
 
 PriceLookup = Callable[[str, str, str, str], RateCard | None]  # Like `price_list.look_up`.
 

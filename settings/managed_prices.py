@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from ctxstats.clients.claude import managed_settings
-from ctxstats.core.userfiles import deep_merge
-from ctxstats.signals.prices import (
+from msgspec import Meta, Struct, field
+
+from ..clients.claude import managed_settings
+from ..core.userfiles import deep_merge
+from ..signals.prices import (
     SEARCH_FEE,
     ManagedPrices,
     PriceTier,
@@ -15,7 +17,6 @@ from ctxstats.signals.prices import (
     per_token,
     plain_name,
 )
-from msgspec import Meta, Struct, field
 
 _KEY, _BEHAVIOUR = "modelPricing", "managedSourcesBehavior"
 

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths
-from ctxstats.core.userfiles import check_json_size, parse_json, read_user_stream, read_user_text
-from ctxstats.settings.stamp import download_file
-from ctxstats.signals import price_list
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL
 from msgspec import Struct
+
+from .. import __version__
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.paths import Paths
+from ..core.userfiles import check_json_size, parse_json, read_user_stream, read_user_text
+from ..signals import price_list
+from .stamp import download_file
 
 MAX_BYTES = 20_000_000
 MAX_SECONDS = 60

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.clients.claude import managed_settings
-from ctxstats.core.install_info import installed_at
-from ctxstats.core.paths import Paths
+from ..clients.claude import managed_settings
+from ..core.install_info import installed_at
+from ..core.paths import Paths
 
 
 def download_file(paths: Paths) -> Path:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from ctxstats.core import server_names
-from ctxstats.events.reports import AnyReport
-from ctxstats.events.types import ContextKind, Outcome, Step
-from ctxstats.sharing import public_names as public
-from ctxstats.sharing.summary import SharedReading, SharedSession, allowed_word
-from ctxstats.signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
-from ctxstats.signals.event_rows import EventRow
-from ctxstats.signals.gaps import why_lower_bound
-from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
-from ctxstats.signals.report import (
+from msgspec.structs import asdict, replace
+
+from ..core import server_names
+from ..events.reports import AnyReport
+from ..events.types import ContextKind, Outcome, Step
+from ..signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
+from ..signals.event_rows import EventRow
+from ..signals.gaps import why_lower_bound
+from ..signals.reading import UNCALIBRATED, Basis, Reading, with_parts
+from ..signals.report import (
     FINDING_KINDS,
     Bill,
     CompactionRow,
@@ -22,8 +22,9 @@ from ctxstats.signals.report import (
     Overview,
     Report,
 )
-from ctxstats.signals.totals import PeriodSummary, merge_rows
-from msgspec.structs import asdict, replace
+from ..signals.totals import PeriodSummary, merge_rows
+from . import public_names as public
+from .summary import SharedReading, SharedSession, allowed_word
 
 _DETAILS = (
     *Step,

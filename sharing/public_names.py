@@ -2,12 +2,12 @@
 
 from functools import cache
 
-from ctxstats.clients.registry import CLIENTS
-from ctxstats.core import server_names
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.profile import Profiles
-from ctxstats.events.types import Purpose
-from ctxstats.signals.price_list import listed_name
+from ..clients.registry import CLIENTS
+from ..core import server_names
+from ..events.plain_text import word_set
+from ..events.profile import Profiles
+from ..events.types import Purpose
+from ..signals.price_list import listed_name
 
 OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
 OTHER_PLUGIN, OTHER_SERVER, OTHER_AGENT = "other plugin", "other server", "custom"

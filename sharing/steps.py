@@ -6,15 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
-from ctxstats.events.types import MAIN, Outcome, Prompt, Purpose
-from ctxstats.sharing import public_names as public
-from ctxstats.sharing.summary import allowed_word
-from ctxstats.signals.chart_series import MAX_REPLY_SECONDS
-from ctxstats.signals.compute import agent_types
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Request
-from ctxstats.signals.session import Session
 from msgspec import Struct
+
+from ..events.types import MAIN, Outcome, Prompt, Purpose
+from ..signals.chart_series import MAX_REPLY_SECONDS
+from ..signals.compute import agent_types
+from ..signals.declare import Analysis
+from ..signals.records import Call, Request
+from ..signals.session import Session
+from . import public_names as public
+from .summary import allowed_word
 
 StepKind = Literal["prompt", "request", "call", "agent", "compaction"]
 

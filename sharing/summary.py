@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, get_args
 
-from ctxstats.clients.registry import CLIENTS
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.sharing import public_names as public
-from ctxstats.signals.gaps import Gap, Reason, added_reasons, reasons_of
-from ctxstats.signals.reading import Basis, Reading
-from ctxstats.signals.report import (
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from ..clients.registry import CLIENTS
+from ..core.formatting import iso_timestamp
+from ..signals.gaps import Gap, Reason, added_reasons, reasons_of
+from ..signals.reading import Basis, Reading
+from ..signals.report import (
     FINDING_KINDS,
     CompactionRow,
     CostPart,
@@ -17,8 +19,7 @@ from ctxstats.signals.report import (
     Report,
     Waste,
 )
-from msgspec import Struct
-from msgspec.structs import asdict
+from . import public_names as public
 
 LEFT_OUT = (
     "Left out: prompts, replies, commands, paths, branches, projects, users, titles, tags, ids, "
@@ -169,7 +170,7 @@ def allowed_word(value: object, allowed: Iterable[str]) -> str | None:
 
 
 def _signals(readings: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]]:
-    from ctxstats.signals.catalogue import SHARED  # Slow, and `advise` needs only the types above.
+    from ..signals.catalogue import SHARED  # Slow, and `advise` needs only the types above.
 
     for signal in SHARED:
         if reading := readings.get(signal.id):

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from ctxstats.sharing import public_names as public
-from ctxstats.signals.gaps import Gap
-from ctxstats.signals.report import CallRow, Effort, GapRow, RequestRow
-from ctxstats.signals.totals import known_total
 from msgspec import Struct
+
+from ..signals.gaps import Gap
+from ..signals.report import CallRow, Effort, GapRow, RequestRow
+from ..signals.totals import known_total
+from . import public_names as public
 
 QUARTER_SECONDS = 900
 """The length of a bucket. Every time zone's day begins on one, so anyone can sum their own days."""

@@ -2,8 +2,8 @@
 
 from types import ModuleType
 
-from ctxstats.signals.declare import Signal
-from ctxstats.signals.sections import (
+from .declare import Signal
+from .sections import (
     compaction,
     configuration,
     context,

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from enum import StrEnum
 from functools import partial
 
-from ctxstats.events.types import MAIN, Outcome, Prompt
-from ctxstats.signals.analysis.cache import Cause, cache_breaks
-from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.compactions import Compaction
-from ctxstats.signals.compute import agent_types
-from ctxstats.signals.declare import Analysis, call_label
-from ctxstats.signals.records import Call, Request
 from msgspec import Struct
+
+from ..events.types import MAIN, Outcome, Prompt
+from .analysis.cache import Cause, cache_breaks
+from .analysis.timeline import main_thread
+from .compactions import Compaction
+from .compute import agent_types
+from .declare import Analysis, call_label
+from .records import Call, Request
 
 # No reply takes this long: the machine slept, or the session was left and resumed.
 MAX_REPLY_SECONDS = 600

@@ -3,9 +3,10 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from ctxstats.events.types import Compacted, Injection, Lifecycle, Step
-from ctxstats.signals.records import Request, by_time
 from msgspec import Struct
+
+from ..events.types import Compacted, Injection, Lifecycle, Step
+from .records import Request, by_time
 
 _SAME_COMPACTION_SECONDS = 60
 _DUPLICATE_END_SECONDS = 1

@@ -2,33 +2,33 @@
 
 from collections.abc import Iterable
 
-from ctxstats.events.reports import HandoffReport
-from ctxstats.events.types import MAIN, AgentNamed, Purpose
-from ctxstats.signals.analysis.attribution import cost_parts, heaviest, input_cost, prompt_costs
-from ctxstats.signals.analysis.bills import bills
-from ctxstats.signals.analysis.carry import CarryCost
-from ctxstats.signals.analysis.completeness import (
+from ..events.reports import HandoffReport
+from ..events.types import MAIN, AgentNamed, Purpose
+from .analysis.attribution import cost_parts, heaviest, input_cost, prompt_costs
+from .analysis.bills import bills
+from .analysis.carry import CarryCost
+from .analysis.completeness import (
     FINDERS,
     Missed,
     billed_requests,
     gaps,
     request_of,
 )
-from ctxstats.signals.analysis.fixes import fixes
-from ctxstats.signals.analysis.habits import waste_by_habit
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.analysis.presence import plugins
-from ctxstats.signals.analysis.recovery import Recovery, productive_calls, recoveries
-from ctxstats.signals.analysis.task_files import ground_truth
-from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.catalogue import SIGNALS, STREAMED
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.findings import findings
-from ctxstats.signals.gaps import Gap
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.reading import Reading
-from ctxstats.signals.records import Call, Request
-from ctxstats.signals.report import (
+from .analysis.fixes import fixes
+from .analysis.habits import waste_by_habit
+from .analysis.plugin_reports import reports
+from .analysis.presence import plugins
+from .analysis.recovery import Recovery, productive_calls, recoveries
+from .analysis.task_files import ground_truth
+from .analysis.timeline import main_thread
+from .catalogue import SIGNALS, STREAMED
+from .declare import Analysis
+from .findings import findings
+from .gaps import Gap
+from .prices import PICO
+from .reading import Reading
+from .records import Call, Request
+from .report import (
     CallRow,
     CompactionRow,
     Details,
@@ -39,7 +39,7 @@ from ctxstats.signals.report import (
     RequestRow,
     SessionResults,
 )
-from ctxstats.signals.sections import compaction, token_usage
+from .sections import compaction, token_usage
 
 _UNNAMED_AGENT = "subagent"
 

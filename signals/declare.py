@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Required, TypedDict, TypeVar, Unpack
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.types import Outcome
-from ctxstats.signals.aggregates import Sums
-from ctxstats.signals.display_names import shortened
-from ctxstats.signals.reading import Reading, ratio, unknown
-from ctxstats.signals.records import Call, Request
-from ctxstats.signals.session import Session
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..events.collector import TextKind, text_key
+from ..events.types import Outcome
+from .aggregates import Sums
+from .display_names import shortened
+from .reading import Reading, ratio, unknown
+from .records import Call, Request
+from .session import Session
 
 T = TypeVar("T")
 

@@ -3,13 +3,14 @@
 from typing import get_args
 
 import msgspec
-from ctxstats.events import types
-from ctxstats.events.types import AnyEvent
-from ctxstats.signals.analysis.completeness import gaps, unlogged
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import CallEvent, Request
-from ctxstats.signals.session import Session
 from msgspec import Struct
+
+from ..events import types
+from ..events.types import AnyEvent
+from .analysis.completeness import gaps, unlogged
+from .declare import Analysis
+from .records import CallEvent, Request
+from .session import Session
 
 _DETAILS = ("step", "material", "trigger", "hook", "agent_type")
 

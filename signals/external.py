@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Unpack
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.report_reader import chunk_name
-from ctxstats.events.reports import CalibrationReport, TaskReport, Void
-from ctxstats.events.types import Calibrated, Judged
-from ctxstats.signals.analysis.plugin_reports import latest
-from ctxstats.signals.declare import About, Analysis, Better, Evidence, Signal, Type, signal
-from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, unknown
-from ctxstats.signals.records import by_time
-from ctxstats.signals.session import Session
+from ..events.collector import TextKind, text_key
+from ..events.report_reader import chunk_name
+from ..events.reports import CalibrationReport, TaskReport, Void
+from ..events.types import Calibrated, Judged
+from .analysis.plugin_reports import latest
+from .declare import About, Analysis, Better, Evidence, Signal, Type, signal
+from .reading import UNCALIBRATED, Basis, Reading, unknown
+from .records import by_time
+from .session import Session
 
 PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 MIN_CALIBRATION_SCORES = 10

@@ -5,27 +5,27 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import NamedTuple
 
-from ctxstats.core.formatting import compact, counted, milliseconds
-from ctxstats.events.types import Context, ContextKind, HookRun, Role, ToolsOffered
-from ctxstats.signals.analysis.attribution import (
+from ..core.formatting import compact, counted, milliseconds
+from ..events.types import Context, ContextKind, HookRun, Role, ToolsOffered
+from .analysis.attribution import (
     START_UP,
     cost_parts,
     start_up_tokens,
     starts_afresh,
 )
-from ctxstats.signals.analysis.cache import Cause, cache_breaks
-from ctxstats.signals.analysis.carry import CarryCost, dollars_of
-from ctxstats.signals.analysis.completeness import request_of
-from ctxstats.signals.analysis.recovery import recoveries
-from ctxstats.signals.analysis.redirects import redirects, spent
-from ctxstats.signals.analysis.repeats import Repeat, failing_loops, rereads, rework
-from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Analysis, Signal, call_label, file_label
-from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.records import Call, waits
-from ctxstats.signals.report import FINDING_KINDS, Finding, FindingEvidence
-from ctxstats.signals.sections import compaction, latency, privacy, token_usage, trajectory, waste
-from ctxstats.signals.totals import total_cost
+from .analysis.cache import Cause, cache_breaks
+from .analysis.carry import CarryCost, dollars_of
+from .analysis.completeness import request_of
+from .analysis.recovery import recoveries
+from .analysis.redirects import redirects, spent
+from .analysis.repeats import Repeat, failing_loops, rereads, rework
+from .analysis.timeline import main_thread
+from .declare import Analysis, Signal, call_label, file_label
+from .display_names import hook_name, server_name
+from .records import Call, waits
+from .report import FINDING_KINDS, Finding, FindingEvidence
+from .sections import compaction, latency, privacy, token_usage, trajectory, waste
+from .totals import total_cost
 
 _MIN_DOLLARS = 0.05
 _MIN_COST_SHARE = 0.02

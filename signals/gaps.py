@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
-from ctxstats.core.formatting import counted
-from ctxstats.signals.reading import LOWER_BOUND
 from msgspec import Struct
+
+from ..core.formatting import counted
+from .reading import LOWER_BOUND
 
 
 class Gap(StrEnum):

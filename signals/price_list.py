@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from ctxstats.signals.model_names import MAX_NAME_LENGTH, canonical_name, undated
-from ctxstats.signals.prices import (
+
+from .model_names import MAX_NAME_LENGTH, canonical_name, undated
+from .prices import (
     FAST,
     PICO,
     SEARCH_FEE,

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Mapping
 
-from ctxstats.core.config import ModelPrice
-from ctxstats.events.types import Usage
-from ctxstats.signals.model_names import canonical_name, is_claude, undated
 from msgspec import Struct, structs
+
+from ..core.config import ModelPrice
+from ..events.types import Usage
+from .model_names import canonical_name, is_claude, undated
 
 PICO = 10**12
 SEARCH_FEE = PICO // 100

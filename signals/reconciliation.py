@@ -14,13 +14,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 
-from ctxstats.events.precedence import APP_POSITION
-from ctxstats.events.types import MAIN, AnyEvent, ClientCost, LogEvent, LogRank, Usage
-from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.prices import PICO, PriceBook
-from ctxstats.signals.records import Request, by_position, by_time
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..events.precedence import APP_POSITION
+from ..events.types import MAIN, AnyEvent, ClientCost, LogEvent, LogRank, Usage
+from .model_names import canonical_name
+from .prices import PICO, PriceBook
+from .records import Request, by_position, by_time
 
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 _COUNTS = (*_TOKENS, "cache_write_1h", "web_searches", "reasoning")

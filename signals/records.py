@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Self
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.types import (
+from msgspec.structs import replace
+
+from ..events.collector import TextKind, text_key
+from ..events.types import (
     MAIN,
     CallFinished,
     CallInput,
@@ -26,8 +28,7 @@ from ctxstats.events.types import (
     ToolUse,
     Usage,
 )
-from ctxstats.signals.prices import PICO, PriceBook, Rates
-from msgspec.structs import replace
+from .prices import PICO, PriceBook, Rates
 
 UNKNOWN_PLUGIN = "unknown"
 CallEvent = CallStarted | CallFinished | ToolUse | ToolResult

@@ -7,9 +7,10 @@ from enum import StrEnum
 from functools import partial
 from typing import Literal
 
-from ctxstats.signals.projects import Place
-from ctxstats.signals.reading import Reading
 from msgspec import Struct
+
+from .projects import Place
+from .reading import Reading
 
 
 class Overview(Struct, kw_only=True):

@@ -6,11 +6,11 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ctxstats.core.config import SignalSettings
-from ctxstats.events.precedence import APP_POSITION, is_full_log, is_provisional
-from ctxstats.events.profile import Profiles
-from ctxstats.events.traits import ClientTraits
-from ctxstats.events.types import (
+from ..core.config import SignalSettings
+from ..events.precedence import APP_POSITION, is_full_log, is_provisional
+from ..events.profile import Profiles
+from ..events.traits import ClientTraits
+from ..events.types import (
     MAIN,
     AnyEvent,
     ApiError,
@@ -30,12 +30,12 @@ from ctxstats.events.types import (
     ToolResult,
     ToolUse,
 )
-from ctxstats.signals.aggregates import Aggregate
-from ctxstats.signals.compactions import Compaction, merge_compactions
-from ctxstats.signals.prices import PriceBook
-from ctxstats.signals.reconciliation import Parent, Reconciliation, reconcile
-from ctxstats.signals.records import Call, CallEvent, Request
-from ctxstats.signals.session_info import SessionInfo
+from .aggregates import Aggregate
+from .compactions import Compaction, merge_compactions
+from .prices import PriceBook
+from .reconciliation import Parent, Reconciliation, reconcile
+from .records import Call, CallEvent, Request
+from .session_info import SessionInfo
 
 Record = TypeVar("Record")
 State = TypeVar("State")

@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 from enum import StrEnum
 
-from ctxstats.events.collector import is_vague
-from ctxstats.events.precedence import APP_POSITION
-from ctxstats.events.profile import EXPERIMENT
-from ctxstats.events.traits import Sandbox
-from ctxstats.events.types import (
+from ..events.collector import is_vague
+from ..events.precedence import APP_POSITION
+from ..events.profile import EXPERIMENT
+from ..events.traits import Sandbox
+from ..events.types import (
     MAIN,
     POSSIBLE_WINDOW_SIZES,
     AnyEvent,
@@ -33,8 +33,8 @@ from ctxstats.events.types import (
     Title,
     WindowSized,
 )
-from ctxstats.signals.projects import Place, client_worktree, is_within, slug
-from ctxstats.signals.records import by_position
+from .projects import Place, client_worktree, is_within, slug
+from .records import by_position
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _AUTHORS = ("prompt", "client", "user")

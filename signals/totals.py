@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable
 
-from ctxstats.signals.gaps import Reason, added_reasons
-from ctxstats.signals.report import Bill, Report
 from msgspec import Struct
+
+from .gaps import Reason, added_reasons
+from .report import Bill, Report
 
 _COUNTS = ["requests", "tool_calls", "compactions", "input", "output", "cache_read", "cache_write"]
 _COUNTS += ["unpriced_tokens", "unpriced_requests", "unlogged_tokens"]

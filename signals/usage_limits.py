@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxstats.core.formatting import counted
 from msgspec import Struct
+
+from ..core.formatting import counted
 
 _RESET_JITTER_SECONDS = 120
 _REAL_FALL = 0.05

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
-from ctxstats.events.types import Prompt
-from ctxstats.signals.analysis.bills import bills
-from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.compute import compute_overview
-from ctxstats.signals.declare import Analysis, Signal, Type
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.reading import Reading
-from ctxstats.signals.records import Call, Request
-from ctxstats.signals.report import Report
-from ctxstats.signals.sections.product import first_edits
-from ctxstats.stats.pairs import BILLED
-from ctxstats.stats.results import Run
 from msgspec.structs import replace
+
+from ..events.types import Prompt
+from ..signals.analysis.bills import bills
+from ..signals.analysis.timeline import main_thread, only
+from ..signals.catalogue import SIGNALS
+from ..signals.compute import compute_overview
+from ..signals.declare import Analysis, Signal, Type
+from ..signals.gaps import reasons_of
+from ..signals.reading import Reading
+from ..signals.records import Call, Request
+from ..signals.report import Report
+from ..signals.sections.product import first_edits
+from .pairs import BILLED
+from .results import Run
 
 _PARTS = {Type.RANGE: ("low", "high"), Type.LATENCY: ("p50", "p95", "max")}
 _SUMMED = (Type.COUNT, Type.TOKENS, Type.DOLLARS)

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from ctxstats.core.formatting import counted
-from ctxstats.signals.gaps import added_reasons
-from ctxstats.stats.deltas import deltas
-from ctxstats.stats.intervals import confidence_for
-from ctxstats.stats.pairs import CALLS, COST, OUTPUT, SAVINGS, SECONDS, TOKENS, Pair
-from ctxstats.stats.results import BASELINE, ArmResult, Effect, Run, TaskResult, Verdict
-from ctxstats.stats.verdicts import ArmPairs, decide, effect_of
+from ..core.formatting import counted
+from ..signals.gaps import added_reasons
+from .deltas import deltas
+from .intervals import confidence_for
+from .pairs import CALLS, COST, OUTPUT, SAVINGS, SECONDS, TOKENS, Pair
+from .results import BASELINE, ArmResult, Effect, Run, TaskResult, Verdict
+from .verdicts import ArmPairs, decide, effect_of
 
 _MAX_REGRESSED_SHARE = 0.05
 

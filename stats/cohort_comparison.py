@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Type
-from ctxstats.stats import cohort_figures as figures
-from ctxstats.stats import pairs
-from ctxstats.stats.amounts import NOT_NUMBERS
-from ctxstats.stats.cohort_intervals import Interval, change, difference, estimate
-from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, Moments, Split
-from ctxstats.stats.cohort_trial import TrialResult, trial_result
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ..signals.catalogue import SIGNALS
+from ..signals.declare import Type
+from . import cohort_figures as figures
+from . import pairs
+from .amounts import NOT_NUMBERS
+from .cohort_intervals import Interval, change, difference, estimate
+from .cohort_sums import Cohort, Cohorts, Fit, Moments, Split
+from .cohort_trial import TrialResult, trial_result
 
 SMALL_COHORT = 20
 _MAX_MIX_DISTANCE = 0.25

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxstats.signals.catalogue import SECTIONS, SIGNALS
-from ctxstats.signals.declare import Type
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.reading import Basis
-from ctxstats.signals.report import Report
-from ctxstats.stats.amounts import amounts_of
-from ctxstats.stats.cohort_sums import Cohort, Fit, Moments
-from ctxstats.stats.pairs import BILLED
+from ..signals.catalogue import SECTIONS, SIGNALS
+from ..signals.declare import Type
+from ..signals.gaps import reasons_of
+from ..signals.model_names import canonical_name
+from ..signals.reading import Basis
+from ..signals.report import Report
+from .amounts import amounts_of
+from .cohort_sums import Cohort, Fit, Moments
+from .pairs import BILLED
 
 MAX_PLUGIN_ERROR_RATE = 0.2
 

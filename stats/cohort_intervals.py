@@ -7,9 +7,9 @@ are not independent of each other. For a mean, this is Welch's interval.
 import math
 from typing import NamedTuple
 
-from ctxstats.stats.cohort_sums import Moments
-from ctxstats.stats.distributions import t_quantile
-from ctxstats.stats.intervals import RISK
+from .cohort_sums import Moments
+from .distributions import t_quantile
+from .intervals import RISK
 
 Interval = tuple[float, float]
 

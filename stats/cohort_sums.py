@@ -5,8 +5,9 @@ Every figure is a quotient of two sums. For a mean, each session adds 1 to the d
 
 from enum import StrEnum
 
-from ctxstats.signals.gaps import Reason
 from msgspec import Struct
+
+from ..signals.gaps import Reason
 
 
 class Moments(Struct):

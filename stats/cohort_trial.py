@@ -2,13 +2,14 @@
 
 import math
 
-from ctxstats.stats.cohort_figures import COST
-from ctxstats.stats.cohort_intervals import Estimate, any_time_deviations, change, estimate
-from ctxstats.stats.cohort_sums import Cohort, Cohorts
-from ctxstats.stats.intervals import NEUTRAL_WITHIN
-from ctxstats.stats.results import Effect, Verdict
 from msgspec import Struct
 from msgspec.structs import replace
+
+from .cohort_figures import COST
+from .cohort_intervals import Estimate, any_time_deviations, change, estimate
+from .cohort_sums import Cohort, Cohorts
+from .intervals import NEUTRAL_WITHIN
+from .results import Effect, Verdict
 
 MIN_TOSSES = 5
 """The fewest tosses on each side for a verdict. Fewer would not show how sessions vary."""

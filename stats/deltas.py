@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from ctxstats.core.formatting import counted
-from ctxstats.stats import pairs as measures
-from ctxstats.stats.amounts import FIRST_PARTS, READING_IDS
-from ctxstats.stats.intervals import (
+from msgspec.structs import replace
+
+from ..core.formatting import counted
+from . import pairs as measures
+from .amounts import FIRST_PARTS, READING_IDS
+from .intervals import (
     MIN_PAIRS,
     paired_spread,
     share_difference_interval,
     share_interval,
 )
-from ctxstats.stats.pairs import Amount, Pair, passed, passed_at_once
-from ctxstats.stats.results import Run, Spread
-from msgspec.structs import replace
+from .pairs import Amount, Pair, passed, passed_at_once
+from .results import Run, Spread
 
 _MIN_ATTRIBUTED = 0.05
 

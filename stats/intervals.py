@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from math import hypot, sqrt
 from statistics import NormalDist, fmean, median, stdev
 
-from ctxstats.stats.distributions import beta_quantile, fair_coin_cdf, t_quantile
-from ctxstats.stats.results import Spread
 from msgspec.structs import replace
+
+from .distributions import beta_quantile, fair_coin_cdf, t_quantile
+from .results import Spread
 
 RISK = 0.05
 """The accepted chance of a false claim."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ctxstats.signals.gaps import Gap
-from ctxstats.stats.results import Run, Verdict
+from ..signals.gaps import Gap
+from .results import Run, Verdict
 
 Amount = Callable[[Run], float | None]
 """A function that reads one measure from a run, or None if it is unknown."""

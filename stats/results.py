@@ -3,8 +3,9 @@
 from enum import StrEnum
 from typing import Literal
 
-from ctxstats.signals.gaps import Reason
 from msgspec import Struct
+
+from ..signals.gaps import Reason
 
 BASELINE = "baseline"
 

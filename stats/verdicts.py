@@ -12,16 +12,16 @@ from math import ceil
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from ctxstats.core.formatting import counted
-from ctxstats.stats.intervals import (
+from ..core.formatting import counted
+from .intervals import (
     MIN_PAIRS,
     NEUTRAL_WITHIN,
     paired_spread,
     pairs_needed,
     sign_test,
 )
-from ctxstats.stats.pairs import QUALITY, TESTS, Amount, Pair, passed, passed_at_once
-from ctxstats.stats.results import Effect, Verdict
+from .pairs import QUALITY, TESTS, Amount, Pair, passed, passed_at_once
+from .results import Effect, Verdict
 
 _MAX_PAIRS = 1_000
 _SCORES: tuple[Amount, ...] = (passed, passed_at_once, QUALITY[TESTS])

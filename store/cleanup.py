@@ -11,10 +11,10 @@ from collections.abc import Collection, Iterable
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxstats.store.lifecycle import mark_stale
+from .lifecycle import mark_stale
 
 if TYPE_CHECKING:  # Questions import this module, and the writer's connection is slow to import.
-    from ctxstats.store.connection import Db
+    from .connection import Db
 
 REWRITE_PENDING = "rewrite_owed"  # The note that the store's file may still hold deleted text.
 # A session's number follows, and not its id, of which `store forget` must leave no trace.

@@ -9,7 +9,8 @@ from typing import Any
 
 import aiosqlite
 import anyio
-from ctxstats.store.database import prepare
+
+from .database import prepare
 
 REBUILD_INDEX = "INSERT INTO text_index (text_index) VALUES ('rebuild')"
 _BUSY_MS = 2_000  # Short, since only another program can hold a lock, and questions wait too.

@@ -7,8 +7,8 @@ session counts them.
 import json
 from collections.abc import Collection, Iterable
 
-from ctxstats.store.connection import Db
-from ctxstats.store.lifecycle import mark_stale
+from .connection import Db
+from .lifecycle import mark_stale
 
 MessageKey = tuple[int | None, int | None]  # An event's line and identity.
 

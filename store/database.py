@@ -5,9 +5,9 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.migrations import migrate, read_format, refuse_newer_format
-from ctxstats.store.bookkeeping import integrity_problem
+from ..core.errors import UserError
+from ..core.migrations import migrate, read_format, refuse_newer_format
+from .bookkeeping import integrity_problem
 
 FORMAT = 2  # How many migrations a store of this version has had.
 PAGE_BYTES = 8192  # Two excerpts of tool results would leave much of a default page empty.

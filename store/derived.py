@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.signals.report import Bill, Overview, SessionResults
-from ctxstats.store import lifecycle
-from ctxstats.store.connection import Db
-from ctxstats.store.filters import is_session
-from ctxstats.store.lifecycle import Revision
-from ctxstats.store.projects import PROJECTS_GROUPED
-from ctxstats.store.rows import Row
 from msgspec.structs import asdict, astuple
+
+from ..signals.report import Bill, Overview, SessionResults
+from . import lifecycle
+from .connection import Db
+from .filters import is_session
+from .lifecycle import Revision
+from .projects import PROJECTS_GROUPED
+from .rows import Row
 
 _PROJECTS_AT = """
 SELECT place, project, project_label FROM sessions WHERE number IN (

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, json
 
 if TYPE_CHECKING:
-    from ctxstats.signals.report import Overview
+    from ..signals.report import Overview
 
 # SQL for real sessions. It leaves out an id that has only a title, a report or an end event.
 IS_SESSION = "s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"

@@ -5,20 +5,20 @@ import os
 from collections.abc import Collection, Sequence
 from itertools import islice, product
 
-from ctxstats.clients import registry
-from ctxstats.core.checkout import nearest_checkout, worktrees_of
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
-from ctxstats.signals.session_info import SessionInfo
-from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
-from ctxstats.store.connection import Db
-from ctxstats.store.copies import holders_of_copies
-from ctxstats.store.derived import TABLES, places
-from ctxstats.store.filters import IS_SESSION
-from ctxstats.store.owners import drop_ranks
-from ctxstats.store.projects import ANY_NAME, PROJECTS_GROUPED, decode_place, name_marker
-from ctxstats.store.pruning import delete_texts
-from ctxstats.store.rows import Rows, SourceRow, events_of
+from ..clients import registry
+from ..core.checkout import nearest_checkout, worktrees_of
+from ..events.collector import TextKind, text_key
+from ..signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
+from ..signals.session_info import SessionInfo
+from .bookkeeping import FORGOTTEN, name_hash
+from .connection import Db
+from .copies import holders_of_copies
+from .derived import TABLES, places
+from .filters import IS_SESSION
+from .owners import drop_ranks
+from .projects import ANY_NAME, PROJECTS_GROUPED, decode_place, name_marker
+from .pruning import delete_texts
+from .rows import Rows, SourceRow, events_of
 
 _MAX_LEVELS = 100
 _PLACE_EVENTS = ("whereabouts", "folder_noted")

@@ -41,11 +41,12 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
-from ctxstats.signals.report import Overview
+
+from ..signals.report import Overview
 
 if TYPE_CHECKING:  # Questions import this module, and the writer's connection is slow to import.
-    from ctxstats.signals.reading import Reading
-    from ctxstats.store.connection import Db
+    from ..signals.reading import Reading
+    from .connection import Db
 
 IS_STALE = "s.stale"  # SQL for a session `s` whose derived rows may change at any time.
 AWAITS_READINGS = "(s.stale AND s.streamed IS NULL)"  # Its latest events are in no reading yet.

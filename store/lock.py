@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from ctxstats.core.files import write_error, write_private
-from ctxstats.core.locks import FileLock
-from ctxstats.core.paths import Paths
+from ..core.files import write_error, write_private
+from ..core.locks import FileLock
+from ..core.paths import Paths
 
 # A daemon is `starting` until it listens, which includes any migration.
 Holder = Literal["daemon", "starting", "command"]

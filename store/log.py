@@ -4,17 +4,17 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxstats.store import lifecycle
-from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
-from ctxstats.store.connection import Db
-from ctxstats.store.copies import mark_forks_of_new_totals, mark_sharers
-from ctxstats.store.forgetting import keep_out_forgotten
-from ctxstats.store.owners import mark_changed_ranks
-from ctxstats.store.pruning import keep_out_pruned_copies, lost_its_samples
-from ctxstats.store.redacting import mask_repeats, share_with_forks
-from ctxstats.store.rereading import drop_replaced
-from ctxstats.store.rewriting import replace_shortened
-from ctxstats.store.rows import Rows
+from . import lifecycle
+from .bookkeeping import FORGOTTEN, name_hash
+from .connection import Db
+from .copies import mark_forks_of_new_totals, mark_sharers
+from .forgetting import keep_out_forgotten
+from .owners import mark_changed_ranks
+from .pruning import keep_out_pruned_copies, lost_its_samples
+from .redacting import mask_repeats, share_with_forks
+from .rereading import drop_replaced
+from .rewriting import replace_shortened
+from .rows import Rows
 
 # The same rule as `Event.supersedes`.
 _APPEND_EVENT = """

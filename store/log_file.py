@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 
-from ctxstats.core.paths import Paths
-from ctxstats.events.redaction import redact
+from ..core.paths import Paths
+from ..events.redaction import redact
 
 
 class _RedactingFormatter(logging.Formatter):

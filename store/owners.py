@@ -20,10 +20,10 @@ from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from ctxstats.events.types import HOOK_KINDS
-from ctxstats.store.connection import Db
-from ctxstats.store.copies import FIRST_COPY, MATCHES, MessageKey, match_parameters
-from ctxstats.store.lifecycle import mark_stale
+from ..events.types import HOOK_KINDS
+from .connection import Db
+from .copies import FIRST_COPY, MATCHES, MessageKey, match_parameters
+from .lifecycle import mark_stale
 
 _MESSAGES_AT_ONCE = 200
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.signals.projects import Place, Project, ProjectChoices, last_name
-from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.filters import IS_SESSION
+
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..signals.projects import Place, Project, ProjectChoices, last_name
+from .bookkeeping import read_note
+from .filters import IS_SESSION
 
 # The note that holds the `GroupingInputs`. Dropping it has the sessions grouped again.
 PROJECTS_GROUPED = "projects_identified"
@@ -78,7 +79,7 @@ def choices_stamp(paths: Paths) -> str:
 
 
 def load_choices(paths: Paths) -> ProjectChoices:
-    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
+    from ..core.userfiles import MAX_SETTINGS_BYTES, read_user_text
 
     file = paths.project_choices
     if not file.exists():
@@ -93,9 +94,9 @@ def load_choices(paths: Paths) -> ProjectChoices:
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
     """Lock, yield and save the user's choices. Their own file keeps them safe from a bad store."""
-    from ctxstats.core.files import remove_with_drafts, sync_to_disk, write_private
-    from ctxstats.core.locks import FileLock
-    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
+    from ..core.files import remove_with_drafts, sync_to_disk, write_private
+    from ..core.locks import FileLock
+    from ..core.userfiles import MAX_SETTINGS_BYTES
 
     paths.create()
     with FileLock.on_folder(paths.state) as lock:

@@ -4,9 +4,10 @@ from contextlib import suppress
 from sqlite3 import Connection, DatabaseError
 from typing import NamedTuple
 
-from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.filters import Filters
 from msgspec import Struct, json
+
+from .bookkeeping import read_note
+from .filters import Filters
 
 RECORD = "pruned"  # The note that holds the record.
 UNFINISHED = "pruning_by"  # The note that names a prune's limit, until its space is freed.

@@ -3,8 +3,8 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.config import StoreSettings
-from ctxstats.store.lifecycle import IS_STALE
+from ..core.config import StoreSettings
+from .lifecycle import IS_STALE
 
 DAY = 86_400
 PROTECTED_DAYS = 7  # Younger text is pruned only by a cut-off that the user types.

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable
 
-from ctxstats.store.bookkeeping import name_hash
-from ctxstats.store.connection import Db
-from ctxstats.store.copies import MATCHES, match_parameters
-from ctxstats.store.owners import owned_since
-from ctxstats.store.rows import Rows
+from .bookkeeping import name_hash
+from .connection import Db
+from .copies import MATCHES, match_parameters
+from .owners import owned_since
+from .rows import Rows
 
 _WITH_TEXT_PAST_CUTOFF = """
 SELECT id FROM sessions s WHERE text_since > 0

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.core.salvage import UNREADABLE, count_rows, open_damaged, readable_rows
-from ctxstats.store import prune_history
-from ctxstats.store.bookkeeping import REDACTION_PENDING
-from ctxstats.store.connection import REBUILD_INDEX
-from ctxstats.store.copies import MARK_ALL_SHARERS
-from ctxstats.store.database import DamagedStoreError, create, explain_error, open_for_reading
-from ctxstats.store.rows import Row, decode_events
+
+from ..core.salvage import UNREADABLE, count_rows, open_damaged, readable_rows
+from . import prune_history
+from .bookkeeping import REDACTION_PENDING
+from .connection import REBUILD_INDEX
+from .copies import MARK_ALL_SHARERS
+from .database import DamagedStoreError, create, explain_error, open_for_reading
+from .rows import Row, decode_events
 
 # The columns that can't be recomputed. `sources` is left out, so every log counts as unread.
 _KEPT = {

@@ -11,9 +11,10 @@ from functools import cache, partial
 from sqlite3 import Connection
 
 from anyio import to_thread
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.redaction import MAX_VALUES, redact, scan, secret_hint
-from ctxstats.events.redaction.fingerprints import (
+
+from ..events.collector import TextKind, text_key
+from ..events.redaction import MAX_VALUES, redact, scan, secret_hint
+from ..events.redaction.fingerprints import (
     Fingerprint,
     Plaintexts,
     Values,
@@ -21,11 +22,11 @@ from ctxstats.events.redaction.fingerprints import (
     mask,
     recognise,
 )
-from ctxstats.store.cjk import for_index, from_index
-from ctxstats.store.connection import Db
-from ctxstats.store.copies import holders_of_copies
-from ctxstats.store.rewriting import KINDS, changed_facts, load_stored_text, rewrite, text_in_chunks
-from ctxstats.store.rows import Rows
+from .cjk import for_index, from_index
+from .connection import Db
+from .copies import holders_of_copies
+from .rewriting import KINDS, changed_facts, load_stored_text, rewrite, text_in_chunks
+from .rows import Rows
 
 _FINGERPRINTS = """
 SELECT s.id, f.* FROM json_each(?) j CROSS JOIN sessions s ON s.id = j.value

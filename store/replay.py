@@ -6,12 +6,12 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
-from ctxstats.events.types import ClientCost, LogRank
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.reconciliation import Parent
-from ctxstats.signals.session import Session, SignalConfig
-from ctxstats.store.rows import decode_events
-from ctxstats.store.sessions import load_text
+from ..events.types import ClientCost, LogRank
+from ..signals.declare import Analysis
+from ..signals.reconciliation import Parent
+from ..signals.session import Session, SignalConfig
+from .rows import decode_events
+from .sessions import load_text
 
 _OF_PARENT = 2  # What SESSION_ROWS has in place of `copied`, for an event of the parent.
 

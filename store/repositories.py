@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ctxstats.core.checkout import find_checkout, git_dir, nearest_checkout
-from ctxstats.core.git import first_commit, origin_url
-from ctxstats.events.remotes import stored_remote
-from ctxstats.events.types import RepositoryFound
-from ctxstats.signals.projects import Place
-from ctxstats.signals.session_info import SessionInfo
 from msgspec.structs import replace
+
+from ..core.checkout import find_checkout, git_dir, nearest_checkout
+from ..core.git import first_commit, origin_url
+from ..events.remotes import stored_remote
+from ..events.types import RepositoryFound
+from ..signals.projects import Place
+from ..signals.session_info import SessionInfo
 
 
 def find_repository(cwd: str, main: str | None = None) -> RepositoryFound | None:

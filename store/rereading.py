@@ -8,11 +8,11 @@ there, so a log that was cut or rewritten costs the store nothing.
 import json
 from collections.abc import Collection
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.types import LOG_KINDS, LogRank
-from ctxstats.store.connection import Db
-from ctxstats.store.pruning import delete_numbered_texts
-from ctxstats.store.rows import Reread, Row, Rows, short_reader_version
+from ..events.collector import TextKind, text_key
+from ..events.types import LOG_KINDS, LogRank
+from .connection import Db
+from .pruning import delete_numbered_texts
+from .rows import Reread, Row, Rows, short_reader_version
 
 _SAME_START = 200  # Texts are compared by this many characters, since one may be shortened.
 

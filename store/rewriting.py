@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 from anyio import to_thread
-from ctxstats.events.collector import MAX_TEXT_LENGTH, TextKind, shorten_title
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.report_reader import Change, map_report_strings
-from ctxstats.store.cjk import for_index, from_index
-from ctxstats.store.cleanup import mark_text_changed
-from ctxstats.store.connection import Db
-from ctxstats.store.rows import Row
+
+from ..events.collector import MAX_TEXT_LENGTH, TextKind, shorten_title
+from ..events.plain_text import word_set
+from ..events.report_reader import Change, map_report_strings
+from .cjk import for_index, from_index
+from .cleanup import mark_text_changed
+from .connection import Db
+from .rows import Row
 
 # The kinds of event that quote a session's text, and the fields in which they do.
 KINDS = word_set(

@@ -7,11 +7,12 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.events.collector import Collector, Problem
-from ctxstats.events.redaction.fingerprints import Fingerprint, fingerprint
-from ctxstats.events.types import AnyEvent, LogEvent, Reply, SessionMetadata, ToolResult, ToolUse
-from ctxstats.store.cjk import for_index
 from msgspec.structs import force_setattr, replace
+
+from ..events.collector import Collector, Problem
+from ..events.redaction.fingerprints import Fingerprint, fingerprint
+from ..events.types import AnyEvent, LogEvent, Reply, SessionMetadata, ToolResult, ToolUse
+from .cjk import for_index
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode

@@ -6,10 +6,11 @@ from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 import msgspec
-from ctxstats.signals.reading import Reading
-from ctxstats.signals.report import Details, Finding, Overview, Report
-from ctxstats.store.cjk import from_index
 from msgspec import Struct
+
+from ..signals.reading import Reading
+from ..signals.report import Details, Finding, Overview, Report
+from .cjk import from_index
 
 OVERVIEW_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
 _OF_SESSION = "session = (SELECT number FROM sessions WHERE id = ?)"

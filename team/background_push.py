@@ -10,9 +10,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from ctxstats.core.config import load_config
-from ctxstats.core.paths import Paths
-from ctxstats.queries.errors import error_message
+from ..core.config import load_config
+from ..core.paths import Paths
+from ..queries.errors import error_message
 
 DONE, FAILED, MORE_LATER = 0, 1, 3
 """The exit codes. MORE_LATER means that some sessions were held back until they are idle."""
@@ -21,12 +21,12 @@ _LOCK_TIMEOUT_SECONDS = 60
 
 
 def push(paths: Paths, kind: str) -> int:
-    from ctxstats.store.database import open_for_reading
-    from ctxstats.store.filters import Filters
-    from ctxstats.team.exclusion import select_sessions
-    from ctxstats.team.sender import Sender, send_tombstones
-    from ctxstats.team.sent_ledger import open_ledger
-    from ctxstats.team.targets import configured_targets
+    from ..store.database import open_for_reading
+    from ..store.filters import Filters
+    from .exclusion import select_sessions
+    from .sender import Sender, send_tombstones
+    from .sent_ledger import open_ledger
+    from .targets import configured_targets
 
     config, held_back = load_config(paths), 0
     if kind == "tombstones":

@@ -5,11 +5,11 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Protocol
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError, install_advice
-from ctxstats.core.paths import Paths
-from ctxstats.team.record import Record
-from ctxstats.team.targets import Target, TargetKind
+from ..core.config import TeamSettings
+from ..core.errors import UserError, install_advice
+from ..core.paths import Paths
+from .record import Record
+from .targets import Target, TargetKind
 
 
 class Destination(Protocol):
@@ -58,9 +58,9 @@ def require_extra(kind: TargetKind) -> None:
 def open_destination(target: Target, settings: TeamSettings, paths: Paths) -> Destination:
     settings = target.apply_to(settings)
     if target.kind == "clickhouse":
-        from ctxstats.team.clickhouse.destination import ClickHouse
+        from .clickhouse.destination import ClickHouse
 
         return ClickHouse(target.url, settings, paths)
-    from ctxstats.team.otlp.destination import Otlp
+    from .otlp.destination import Otlp
 
     return Otlp(target.url, settings, paths)

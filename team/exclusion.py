@@ -14,21 +14,21 @@ from enum import StrEnum
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.checkout import worktrees_of
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line
-from ctxstats.events.redaction import redact
-from ctxstats.events.remotes import stored_remote
-from ctxstats.queries.team_push import (
+from ..core.checkout import worktrees_of
+from ..core.config import TeamSettings
+from ..core.formatting import counted
+from ..core.paths import Paths
+from ..core.sanitize import one_line
+from ..events.redaction import redact
+from ..events.remotes import stored_remote
+from ..queries.team_push import (
     PushCandidate,
     files_used,
     folders_worked_in,
     forgotten_hashes,
     push_candidates,
 )
-from ctxstats.signals.projects import (
+from ..signals.projects import (
     Place,
     Project,
     ProjectChoices,
@@ -41,11 +41,11 @@ from ctxstats.signals.projects import (
     slug,
     without_dot_git,
 )
-from ctxstats.store.bookkeeping import name_hash
-from ctxstats.store.filters import Filters
-from ctxstats.store.projects import ANY_NAME, known_projects, load_choices, name_marker
-from ctxstats.store.repositories import place_at
-from ctxstats.team.identity import project_names, team_label
+from ..store.bookkeeping import name_hash
+from ..store.filters import Filters
+from ..store.projects import ANY_NAME, known_projects, load_choices, name_marker
+from ..store.repositories import place_at
+from .identity import project_names, team_label
 
 _MAX_LISTED = 30
 _HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")

@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.git import first_commit, origin_url
-from ctxstats.events.remotes import normalize_remote
-from ctxstats.signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
-from ctxstats.store.bookkeeping import name_hash
-from ctxstats.store.projects import has_git
-from ctxstats.team.sent_ledger import Ledger
+from ..core.config import TeamSettings
+from ..core.errors import UserError
+from ..core.git import first_commit, origin_url
+from ..events.remotes import normalize_remote
+from ..signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
+from ..store.bookkeeping import name_hash
+from ..store.projects import has_git
+from .sent_ledger import Ledger
 
 SALT_VARIABLE = "CTX_STATS_TEAM_SALT"
 _MIN_SALT_CHARS = 16

@@ -6,23 +6,24 @@ from sqlite3 import Connection
 from typing import get_args
 
 import msgspec
-from ctxstats import __version__
-from ctxstats.core.paths import Paths
-from ctxstats.events.reports import Strategy
-from ctxstats.queries import team_push
-from ctxstats.queries.compare import load_candidate
-from ctxstats.queries.team_push import PushCandidate
-from ctxstats.sharing import public_names as public
-from ctxstats.sharing.steps import shared_steps
-from ctxstats.sharing.summary import allowed_word, shared_summary
-from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
-from ctxstats.signals.session import SignalConfig
-from ctxstats.store.replay import load_analysis
-from ctxstats.store.sessions import load_report
-from ctxstats.team.destinations import Destination
-from ctxstats.team.identity import Identity, key_of_hash, session_key
-from ctxstats.team.record import LAST_VERSION, Record, SessionRecord, Timeline, Tombstone
-from ctxstats.team.sent_ledger import Ledger, SentEntry
+
+from .. import __version__
+from ..core.paths import Paths
+from ..events.reports import Strategy
+from ..queries import team_push
+from ..queries.compare import load_candidate
+from ..queries.team_push import PushCandidate
+from ..sharing import public_names as public
+from ..sharing.steps import shared_steps
+from ..sharing.summary import allowed_word, shared_summary
+from ..sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
+from ..signals.session import SignalConfig
+from ..store.replay import load_analysis
+from ..store.sessions import load_report
+from .destinations import Destination
+from .identity import Identity, key_of_hash, session_key
+from .record import LAST_VERSION, Record, SessionRecord, Timeline, Tombstone
+from .sent_ledger import Ledger, SentEntry
 
 _BATCH = 200
 _TIMELINE_BATCH = 10
@@ -40,7 +41,7 @@ class Outbox:
         self._db, self._ledger, self._destination, self._identity = db, ledger, to, identity
         self._signal_config = None  # Needed only for timelines.
         if to.wants_timeline:
-            from ctxstats.settings.loading import Settings
+            from ..settings.loading import Settings
 
             self._signal_config = Settings.load(paths).signal_config
 

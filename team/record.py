@@ -3,11 +3,12 @@
 The ledger keeps a hash of each record's JSON, so renaming a field resends every session.
 """
 
-from ctxstats.sharing.steps import SharedStep
-from ctxstats.sharing.summary import SharedSession
-from ctxstats.sharing.usage_rows import SharedGap, SharedToolUsage, SharedUsage
-from ctxstats.signals.report import Effort
 from msgspec import Struct
+
+from ..sharing.steps import SharedStep
+from ..sharing.summary import SharedSession
+from ..sharing.usage_rows import SharedGap, SharedToolUsage, SharedUsage
+from ..signals.report import Effort
 
 LAST_VERSION = 2**53 - 1
 """A tombstone's version: higher than any other, and still exact as a JSON number."""

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from ctxstats.core.config import TeamSettings, refuse_password
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.userfiles import read_settings_text
+from ..core.config import TeamSettings, refuse_password
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..core.userfiles import read_settings_text
 
 PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 

@@ -5,18 +5,18 @@ from contextlib import closing
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.queries.team_push import PushCandidate
-from ctxstats.signals.projects import Project
-from ctxstats.store.database import open_for_reading
-from ctxstats.team.destinations import Destination, open_destination, require_extra
-from ctxstats.team.identity import Identity, session_key
-from ctxstats.team.outbox import Outbox, queue_tombstones
-from ctxstats.team.record import Record, Tombstone
-from ctxstats.team.sent_ledger import Ledger, open_ledger
-from ctxstats.team.targets import Target, configured_targets, push_lock
+from ..core.config import TeamSettings
+from ..core.errors import UserError
+from ..core.paths import Paths
+from ..queries.team_push import PushCandidate
+from ..signals.projects import Project
+from ..store.database import open_for_reading
+from .destinations import Destination, open_destination, require_extra
+from .identity import Identity, session_key
+from .outbox import Outbox, queue_tombstones
+from .record import Record, Tombstone
+from .sent_ledger import Ledger, open_ledger
+from .targets import Target, configured_targets, push_lock
 
 
 @dataclass

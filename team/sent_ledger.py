@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.migrations import migrate
-from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.team.record import LAST_VERSION
-from ctxstats.team.targets import Target
+
+from ..core.errors import UserError
+from ..core.migrations import migrate
+from ..core.paths import Paths, make_private_folder
+from .record import LAST_VERSION
+from .targets import Target
 
 _SCHEMA = Path(__file__).with_suffix(".sql")
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Literal
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.locks import FileLock
-from ctxstats.core.paths import Paths
-from ctxstats.team.clickhouse.address import parse_address
-from ctxstats.team.secrets import require_no_password
 from msgspec import Struct, structs
+
+from ..core.config import TeamSettings
+from ..core.errors import UserError
+from ..core.locks import FileLock
+from ..core.paths import Paths
+from .clickhouse.address import parse_address
+from .secrets import require_no_password
 
 TargetKind = Literal["clickhouse", "otlp"]
 

@@ -4,17 +4,17 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from ctxstats.core.formatting import UNKNOWN, compact, counted, date_and_time, milliseconds, percent
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Type
-from ctxstats.signals.gaps import added_reasons, why_lower_bound
-from ctxstats.stats import cohort_figures as figures
-from ctxstats.stats.cohort_comparison import SMALL_COHORT, Comparison, Delta, StrategyFit
-from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
-from ctxstats.stats.cohort_trial import TrialResult
-from ctxstats.views.json_output import Entry, timed_entry
-from ctxstats.views.labels import Format, model_name
-from ctxstats.views.terminal import Column, Screen, numeric
+from ..core.formatting import UNKNOWN, compact, counted, date_and_time, milliseconds, percent
+from ..signals.catalogue import SIGNALS
+from ..signals.declare import Type
+from ..signals.gaps import added_reasons, why_lower_bound
+from ..stats import cohort_figures as figures
+from ..stats.cohort_comparison import SMALL_COHORT, Comparison, Delta, StrategyFit
+from ..stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
+from ..stats.cohort_trial import TrialResult
+from .json_output import Entry, timed_entry
+from .labels import Format, model_name
+from .terminal import Column, Screen, numeric
 
 _OBSERVATION_CAVEAT = (
     "This is observation, not experiment: other things differ between these sessions too."

@@ -1,10 +1,11 @@
 """The screen of `config`."""
 
 import msgspec
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.configuration import PathInUse, Setting
-from ctxstats.views.terminal import Screen, from_home
 from rich.text import Text
+
+from ..core.sanitize import one_line
+from ..queries.configuration import PathInUse, Setting
+from .terminal import Screen, from_home
 
 _MAX_VALUE_WIDTH = 36
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ctxstats.core.formatting import approx_money, counted, money
-from ctxstats.signals.gaps import Gap, Reason, reasons_of, why_lower_bound
-from ctxstats.signals.report import Bill, Overview
-from ctxstats.signals.totals import Totals
-from ctxstats.views.labels import work_done
+from ..core.formatting import approx_money, counted, money
+from ..signals.gaps import Gap, Reason, reasons_of, why_lower_bound
+from ..signals.report import Bill, Overview
+from ..signals.totals import Totals
+from .labels import work_done
 
 MARK = "+"
 UNLOGGED = "billed outside the transcripts"

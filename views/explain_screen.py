@@ -2,15 +2,16 @@
 
 from itertools import compress
 
-from ctxstats.core.formatting import UNKNOWN, money, time_of_day
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.explain import EvidenceItem, Explanation
-from ctxstats.signals.declare import Signal, Type
-from ctxstats.signals.reading import Reading
-from ctxstats.views.labels import sparkline
-from ctxstats.views.signal_text import format_reading
-from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
+
+from ..core.formatting import UNKNOWN, money, time_of_day
+from ..core.sanitize import one_line
+from ..queries.explain import EvidenceItem, Explanation
+from ..signals.declare import Signal, Type
+from ..signals.reading import Reading
+from .labels import sparkline
+from .signal_text import format_reading
+from .terminal import Column, Screen
 
 _LABEL_WIDTH = 9
 _MAX_LISTED = 40

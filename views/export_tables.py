@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, get_args, get_type_hints
 
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Signal, Type
-from ctxstats.signals.event_rows import EventRow
-from ctxstats.signals.reading import Reading
-from ctxstats.signals.report import Report
-from ctxstats.views.json_output import session_entry
-from ctxstats.views.table_files import Row, Table
 from msgspec.structs import asdict
+
+from ..core.formatting import iso_timestamp
+from ..signals.catalogue import SIGNALS
+from ..signals.declare import Signal, Type
+from ..signals.event_rows import EventRow
+from ..signals.reading import Reading
+from ..signals.report import Report
+from .json_output import session_entry
+from .table_files import Row, Table
 
 _SESSION_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("id", "title", "client", "client_version", "project", "model"), str),

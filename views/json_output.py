@@ -4,20 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.core.sanitize import sanitize_json
-from ctxstats.signals.gaps import Reason, reasons_of
-from ctxstats.signals.report import Finding, Hit, Overview, Report
 from msgspec.structs import asdict
 
+from ..core.formatting import iso_timestamp
+from ..core.sanitize import sanitize_json
+from ..signals.gaps import Reason, reasons_of
+from ..signals.report import Finding, Hit, Overview, Report
+
 if TYPE_CHECKING:
-    from ctxstats.queries.explain import Explanation
-    from ctxstats.queries.overview import CurrentOverview
-    from ctxstats.queries.search import SearchResults
-    from ctxstats.queries.spending import UsageReport
-    from ctxstats.signals.declare import Signal
-    from ctxstats.signals.projects import ProjectActivity
-    from ctxstats.signals.usage_limits import Limit
+    from ..queries.explain import Explanation
+    from ..queries.overview import CurrentOverview
+    from ..queries.search import SearchResults
+    from ..queries.spending import UsageReport
+    from ..signals.declare import Signal
+    from ..signals.projects import ProjectActivity
+    from ..signals.usage_limits import Limit
 
 SCHEMA = 1
 

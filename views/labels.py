@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from ctxstats.core.formatting import UNKNOWN, counted, milliseconds
-from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.projects import last_name
-from ctxstats.signals.report import Hit, Overview
-from ctxstats.signals.totals import UsageRow
+from ..core.formatting import UNKNOWN, counted, milliseconds
+from ..signals.model_names import canonical_name
+from ..signals.projects import last_name
+from ..signals.report import Hit, Overview
+from ..signals.totals import UsageRow
 
 Format = Callable[[float], str]
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 
-from ctxstats.clients.registry import CLAUDE_CODE, CLIENTS
-from ctxstats.core.formatting import compact, percent, time_span
-from ctxstats.core.sanitize import one_line
-from ctxstats.signals.usage_limits import Limit, Spender
-from ctxstats.views.cost_text import marked_money
+from ..clients.registry import CLAUDE_CODE, CLIENTS
+from ..core.formatting import compact, percent, time_span
+from ..core.sanitize import one_line
+from ..signals.usage_limits import Limit, Spender
+from .cost_text import marked_money
 
 _STALE_SECONDS = 1800
 

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ctxstats.core.formatting import date_and_time, dot_joined
-from ctxstats.core.sanitize import one_line, sanitize
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.projects import ProjectActivity, is_within
-from ctxstats.signals.report import Hit, Overview
-from ctxstats.views.cost_text import format_cost, lower_bound_note
-from ctxstats.views.labels import project_name
-from ctxstats.views.terminal import Column, Screen, from_home, numeric
 from rich.text import Text
 
+from ..core.formatting import date_and_time, dot_joined
+from ..core.sanitize import one_line, sanitize
+from ..signals.gaps import reasons_of
+from ..signals.projects import ProjectActivity, is_within
+from ..signals.report import Hit, Overview
+from .cost_text import format_cost, lower_bound_note
+from .labels import project_name
+from .terminal import Column, Screen, from_home, numeric
+
 if TYPE_CHECKING:
-    from ctxstats.queries.search import SearchResults
-    from ctxstats.signals.declare import Signal
+    from ..queries.search import SearchResults
+    from ..signals.declare import Signal
 
 ShortId = Callable[[str], str]  # Shortens a session's id.
 

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
-from ctxstats.core.sanitize import one_line
-from ctxstats.sharing.summary import LEFT_OUT
-from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.report import Report
-from ctxstats.signals.totals import PeriodSummary, UsageRow
-from ctxstats.views import period_text
-from ctxstats.views.cost_text import format_bill_cost, format_cost
-from ctxstats.views.labels import model_name, project_name
-from ctxstats.views.session_text import SessionText
-from ctxstats.views.signal_text import format_reading
+from ..core.formatting import approx_money, compact, counted, dot_joined, percent
+from ..core.sanitize import one_line
+from ..sharing.summary import LEFT_OUT
+from ..signals.catalogue import SECTIONS
+from ..signals.report import Report
+from ..signals.totals import PeriodSummary, UsageRow
+from . import period_text
+from .cost_text import format_bill_cost, format_cost
+from .labels import model_name, project_name
+from .session_text import SessionText
+from .signal_text import format_reading
 
 # Matches what could open emphasis, code, a link, a tag, an entity, a cell or a formula.
 # A dollar sign before a digit, or a tilde after a space, can close nothing, so prices stay bare.

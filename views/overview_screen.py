@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ctxstats.core.formatting import (
+from rich.text import Text
+
+from ..core.formatting import (
     approx_money,
     compact,
     counted,
@@ -13,17 +15,16 @@ from ctxstats.core.formatting import (
     percent,
     time_span,
 )
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.overview import CurrentOverview, RunningSession, Week
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.report import Overview
-from ctxstats.signals.usage_limits import Limit
-from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
-from ctxstats.views.labels import project_name, sparkline
-from ctxstats.views.limit_text import limit_lines, top_spenders
-from ctxstats.views.listings import ShortId
-from ctxstats.views.terminal import Screen
-from rich.text import Text
+from ..core.sanitize import one_line
+from ..queries.overview import CurrentOverview, RunningSession, Week
+from ..signals.gaps import reasons_of
+from ..signals.report import Overview
+from ..signals.usage_limits import Limit
+from .cost_text import format_cost, lower_bound_note, unlogged_sentence
+from .labels import project_name, sparkline
+from .limit_text import limit_lines, top_spenders
+from .listings import ShortId
+from .terminal import Screen
 
 _LABEL_WIDTH = 7
 _NEARLY_FULL = 0.9

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import date
 from operator import itemgetter
 
-from ctxstats.core.formatting import approx_money, counted, dot_joined, milliseconds, percent
-from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.gaps import why_lower_bound
-from ctxstats.signals.report import FINDING_KINDS, Bill, FindingKind
-from ctxstats.signals.totals import PeriodSummary, Totals, UsageRow
-from ctxstats.views.cost_text import totals_sentence, unlogged_sentence
+from ..core.formatting import approx_money, counted, dot_joined, milliseconds, percent
+from ..signals.display_names import hook_name, server_name
+from ..signals.gaps import why_lower_bound
+from ..signals.report import FINDING_KINDS, Bill, FindingKind
+from ..signals.totals import PeriodSummary, Totals, UsageRow
+from .cost_text import totals_sentence, unlogged_sentence
 
 _RATES = {
     "runtime.tool_interception_rate": "Raw calls that hooks saw",

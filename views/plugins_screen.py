@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from ctxstats.core.formatting import (
+from rich.text import Text
+
+from ..core.formatting import (
     approx_money,
     compact,
     counted,
@@ -11,13 +13,12 @@ from ctxstats.core.formatting import (
     money,
     percent,
 )
-from ctxstats.core.sanitize import sanitize
-from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.report import Bill
-from ctxstats.signals.totals import Totals
-from ctxstats.views.cost_text import format_bill_cost, format_cost, lower_bound_note
-from ctxstats.views.terminal import Screen
-from rich.text import Text
+from ..core.sanitize import sanitize
+from ..signals.display_names import hook_name, server_name
+from ..signals.report import Bill
+from ..signals.totals import Totals
+from .cost_text import format_bill_cost, format_cost, lower_bound_note
+from .terminal import Screen
 
 _KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 

@@ -1,10 +1,10 @@
 """The screens of `prices` and `prices update`."""
 
-from ctxstats.core.formatting import UNKNOWN, counted
-from ctxstats.core.paths import Paths
-from ctxstats.queries.prices import ModelRates, PriceSource, TotalCost, how_to_price
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.terminal import Column, Screen, numeric
+from ..core.formatting import UNKNOWN, counted
+from ..core.paths import Paths
+from ..queries.prices import ModelRates, PriceSource, TotalCost, how_to_price
+from .cost_text import marked_money
+from .terminal import Column, Screen, numeric
 
 _LABEL_WIDTH = 12
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.declare import Better, Signal
+from ..signals.catalogue import SECTIONS
+from ..signals.declare import Better, Signal
 
 
 def signal_reference() -> str:

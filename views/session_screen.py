@@ -1,6 +1,8 @@
 """The screens of `show`: the summary, `--cost` and `--lost`."""
 
-from ctxstats.core.formatting import (
+from rich.text import Text
+
+from ..core.formatting import (
     UNKNOWN,
     approx_money,
     compact,
@@ -10,14 +12,13 @@ from ctxstats.core.formatting import (
     percent,
     time_of_day,
 )
-from ctxstats.core.sanitize import one_line, sanitize
-from ctxstats.signals.reading import Reading
-from ctxstats.signals.report import Details, Finding, Report
-from ctxstats.views.cost_text import format_cost
-from ctxstats.views.labels import bar
-from ctxstats.views.session_text import SessionText, finding_line, non_input_costs, part_name
-from ctxstats.views.terminal import BAR, Column, Screen, numeric
-from rich.text import Text
+from ..core.sanitize import one_line, sanitize
+from ..signals.reading import Reading
+from ..signals.report import Details, Finding, Report
+from .cost_text import format_cost
+from .labels import bar
+from .session_text import SessionText, finding_line, non_input_costs, part_name
+from .terminal import BAR, Column, Screen, numeric
 
 _LOSS_HEADINGS = {
     "instruction": "Instructions that I gave earlier, and that still hold:",
@@ -100,8 +101,8 @@ def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> No
 
 
 def _show_signals(screen: Screen, report: Report) -> None:
-    from ctxstats.signals.catalogue import SECTIONS
-    from ctxstats.views.signal_text import format_reading
+    from ..signals.catalogue import SECTIONS
+    from .signal_text import format_reading
 
     for section, signals in SECTIONS.items():
         screen.line()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ctxstats.core.formatting import (
+from ..core.formatting import (
     approx_money,
     compact,
     counted,
@@ -14,12 +14,12 @@ from ctxstats.core.formatting import (
     time_of_day,
     time_span,
 )
-from ctxstats.core.sanitize import one_line
-from ctxstats.signals.display_names import hook_name, server_name
-from ctxstats.signals.reading import Basis, Reading, unknown
-from ctxstats.signals.report import CompactionRow, CostlyItem, CostPart, Finding, Report
-from ctxstats.views.cost_text import UNLOGGED, format_cost, unlogged_sentence
-from ctxstats.views.labels import latency, model_name, project_name, sparkline, tool_name, work_done
+from ..core.sanitize import one_line
+from ..signals.display_names import hook_name, server_name
+from ..signals.reading import Basis, Reading, unknown
+from ..signals.report import CompactionRow, CostlyItem, CostPart, Finding, Report
+from .cost_text import UNLOGGED, format_cost, unlogged_sentence
+from .labels import latency, model_name, project_name, sparkline, tool_name, work_done
 
 _MAX_COMPACTIONS = 5
 _MAX_LOSSES = 3

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from ctxstats.core.formatting import UNKNOWN, counted, milliseconds, money, percent
-from ctxstats.core.sanitize import one_line
-from ctxstats.signals.declare import Signal, Type
-from ctxstats.signals.reading import Basis, Reading
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import latency
+from ..core.formatting import UNKNOWN, counted, milliseconds, money, percent
+from ..core.sanitize import one_line
+from ..signals.declare import Signal, Type
+from ..signals.reading import Basis, Reading
+from .cost_text import marked_money
+from .labels import latency
 
 
 def format_reading(signal: Signal, reading: Reading) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ctxstats.core.formatting import counted
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.deletion import ForgetPreview, PrunePreview
-from ctxstats.queries.storage import (
+from ..core.formatting import counted
+from ..core.sanitize import one_line
+from ..queries.deletion import ForgetPreview, PrunePreview
+from ..queries.storage import (
     PROTECTED_NOTE,
     local_day,
     local_time,
@@ -14,9 +14,9 @@ from ctxstats.queries.storage import (
     over_limit_notice,
     pruned_amount,
 )
-from ctxstats.signals.projects import is_within
-from ctxstats.signals.report import Overview
-from ctxstats.views.labels import project_name
+from ..signals.projects import is_within
+from ..signals.report import Overview
+from .labels import project_name
 
 FormatList = Callable[[Sequence[str]], list[str]]  # Indents the items, and may leave some out.
 

@@ -8,8 +8,9 @@ from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
-from ctxstats.core.sanitize import sanitize, sanitize_json
 from msgspec import Struct
+
+from ..core.sanitize import sanitize, sanitize_json
 
 _ROWS_PER_GROUP = 20_000
 

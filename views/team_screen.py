@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 
-from ctxstats.core.formatting import compact, counted, date_and_time
-from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.declare import Signal, Type
-from ctxstats.stats.amounts import READING_IDS
-from ctxstats.stats.cohort_comparison import StrategyFit
-from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
-from ctxstats.views import compare_screen
-from ctxstats.views.compare_screen import figure_format
-from ctxstats.views.json_output import Entry, signal_entry
-from ctxstats.views.terminal import Column, Screen, numeric
+from ..core.formatting import compact, counted, date_and_time
+from ..signals.catalogue import SECTIONS
+from ..signals.declare import Signal, Type
+from ..stats.amounts import READING_IDS
+from ..stats.cohort_comparison import StrategyFit
+from ..stats.cohort_sums import Cohort, LeftOut, Moments
+from . import compare_screen
+from .compare_screen import figure_format
+from .json_output import Entry, signal_entry
+from .terminal import Column, Screen, numeric
 
 
 def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:

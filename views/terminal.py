@@ -6,11 +6,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ctxstats.core.formatting import counted
-from ctxstats.core.sanitize import one_line, sanitize
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
+
+from ..core.formatting import counted
+from ..core.sanitize import one_line, sanitize
 
 _MAX_WIDTH = 120
 _GUTTER = "  "

@@ -2,17 +2,17 @@
 
 from collections import Counter
 
-from ctxstats.core.formatting import UNKNOWN, compact, counted
-from ctxstats.queries.spending import PERIODS, UsageReport, leading_rows
-from ctxstats.signals.display_names import server_name
-from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow
-from ctxstats.signals.usage_limits import Limit
-from ctxstats.views import cost_text
-from ctxstats.views.cost_text import UNLOGGED, format_cost, lower_bound_note, marked_estimate
-from ctxstats.views.labels import bar, model_name, project_name, tool_name
-from ctxstats.views.limit_text import limit_block
-from ctxstats.views.listings import LIST_PRICES, WHOLE_LABEL, ShortId
-from ctxstats.views.terminal import BAR, Column, Screen, numeric
+from ..core.formatting import UNKNOWN, compact, counted
+from ..queries.spending import PERIODS, UsageReport, leading_rows
+from ..signals.display_names import server_name
+from ..signals.totals import ToolUsage, Totals, Unpriced, UsageRow
+from ..signals.usage_limits import Limit
+from . import cost_text
+from .cost_text import UNLOGGED, format_cost, lower_bound_note, marked_estimate
+from .labels import bar, model_name, project_name, tool_name
+from .limit_text import limit_block
+from .listings import LIST_PRICES, WHOLE_LABEL, ShortId
+from .terminal import BAR, Column, Screen, numeric
 
 _BAR_WIDTH = 14
 _LABEL_WIDTH = 7

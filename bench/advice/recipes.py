@@ -12,15 +12,16 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
-from ctxstats.clients.claude.config_files import read_strict_json
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.userfiles import read_user_text
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.sharing.summary import SharedEntry
-from ctxstats.signals.report import Habit
-from ctxstats.signals.totals import known_total
 from msgspec import Struct
+
+from ...clients.claude.config_files import read_strict_json
+from ...core.errors import UserError
+from ...core.files import write_private
+from ...core.userfiles import read_user_text
+from ...events.measures import estimate_tokens
+from ...sharing.summary import SharedEntry
+from ...signals.report import Habit
+from ...signals.totals import known_total
 
 # The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.
 _HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code.\n"

@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from ctxstats.bench.advice.recipes import Recipe, RecipeSet
-from ctxstats.bench.advice.waste import Advice, Ranking
-from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
-from ctxstats.core.sanitize import sanitize
-from ctxstats.views.cost_text import lower_bound_note, marked_estimate, marked_money
-from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
+
+from ...core.formatting import approx_money, compact, counted, dot_joined, percent
+from ...core.sanitize import sanitize
+from ...views.cost_text import lower_bound_note, marked_estimate, marked_money
+from ...views.terminal import Column, Screen
+from .recipes import Recipe, RecipeSet
+from .waste import Advice, Ranking
 
 _NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
 

@@ -4,15 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from sqlite3 import Connection
 
-from ctxstats.bench.advice.recipes import habit_advice
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.signals.gaps import Reason, reasons_of
-from ctxstats.signals.report import FINDING_KINDS, Finding, Report
-from ctxstats.signals.totals import known_total, total_cost
-from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import load_report
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ...queries.sessions import list_sessions
+from ...signals.gaps import Reason, reasons_of
+from ...signals.report import FINDING_KINDS, Finding, Report
+from ...signals.totals import known_total, total_cost
+from ...store.filters import Filters
+from ...store.sessions import load_report
+from .recipes import habit_advice
 
 _MIN_DOLLARS = 0.05
 _MIN_SHARE = 0.002

@@ -4,8 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from ctxstats.cli.console import new_screen
-from ctxstats.core.errors import UserError
+from ...bench.repository import GitError, repository_root
+from ...bench.suite import starter_suite
+from ...core.errors import UserError
+from ..console import new_screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +23,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ctxstats.bench.repository import GitError, repository_root
-    from ctxstats.bench.suite import starter_suite
-
     try:
         repo = repository_root(Path.cwd())
     except GitError as error:

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.console import new_screen
-from ctxstats.cli.options import dollars
-from ctxstats.cli.output import add_output_options, chosen_format, open_output
-from ctxstats.core.errors import UserError
+from ...core.errors import UserError
+from ..console import new_screen
+from ..options import dollars
+from ..output import add_output_options, chosen_format, open_output
 
 _FORMATS = ("text", "md", "html", "json")
 
@@ -28,10 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ctxstats.bench.result_files import load_aggregate
-    from ctxstats.views.bench.content import SHARING_NOTE
-    from ctxstats.views.bench.formats import report_document, show_aggregate
-    from ctxstats.views.bench.shareable import shareable_aggregate
+    from ...bench.result_files import load_aggregate
+    from ...views.bench.content import SHARING_NOTE
+    from ...views.bench.formats import report_document, show_aggregate
+    from ...views.bench.shareable import shareable_aggregate
 
     kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
     if kind == "text" and args.output:

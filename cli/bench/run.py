@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, print_json, read_store, warn
-from ctxstats.cli.options import dollars
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
 from msgspec.structs import asdict
 
+from ...core.errors import UserError
+from ...core.formatting import counted
+from .. import options
+from ..console import new_screen, print_json, read_store, warn
+from ..options import dollars
+
 if TYPE_CHECKING:
-    from ctxstats.bench.runner import Runner, RunProgress
-    from ctxstats.bench.suite import Suite, Task
+    from ...bench.runner import Runner, RunProgress
+    from ...bench.suite import Suite, Task
 
 EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run or args.rehearse):
         args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
 
-    from ctxstats.bench.suite_checks import SuiteError, load_checked_suite
+    from ...bench.suite_checks import SuiteError, load_checked_suite
 
     suite = load_checked_suite(args.suite)
     action = _rehearse if args.rehearse else _dry_run if args.dry_run else _benchmark
@@ -50,10 +51,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
-    from ctxstats.bench import agents
-    from ctxstats.bench.forecast import check_worth_running, inspect_suite, make_plan
-    from ctxstats.bench.screens import show_plan
-    from ctxstats.stats.arms import MEASURES
+    from ...bench import agents
+    from ...bench.forecast import check_worth_running, inspect_suite, make_plan
+    from ...bench.screens import show_plan
+    from ...stats.arms import MEASURES
 
     check_worth_running(suite, args.max_cost)
     try:
@@ -76,10 +77,10 @@ def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
 
 
 def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
-    from ctxstats.bench.screens import show_rehearsal
-    from ctxstats.bench.suite_checks import SuiteError
-    from ctxstats.bench.testbed import Testbed
-    from ctxstats.bench.workspace import workspace
+    from ...bench.screens import show_rehearsal
+    from ...bench.suite_checks import SuiteError
+    from ...bench.testbed import Testbed
+    from ...bench.workspace import workspace
 
     screen, rehearsals, problems = new_screen(), [], {}
     with workspace() as scratch:
@@ -106,8 +107,8 @@ def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
 
 
 def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
-    from ctxstats.bench.runner import StoppedError, open_runner
-    from ctxstats.bench.screens import show_result
+    from ...bench.runner import StoppedError, open_runner
+    from ...bench.screens import show_result
 
     stop = None
     with open_runner(suite, args.suite, args.out, args.max_cost, _ProgressPrinter()) as runner:
@@ -139,7 +140,7 @@ class _ProgressPrinter:
         _say(f"Checking that the gate of {task.id} fails at the start.")
 
     def on_run(self, progress: "RunProgress") -> None:
-        from ctxstats.bench.screens import progress_lines
+        from ...bench.screens import progress_lines
 
         _say("\n".join(progress_lines(progress)))
 
@@ -154,7 +155,7 @@ def _announce(runner: "Runner") -> None:
 
 def _report_ending(runner: "Runner", stop: Exception | None, *, has_pairs: bool) -> int:
     """Warn of any runs that remain, and return the exit code."""
-    from ctxstats.bench.runner import CapReachedError
+    from ...bench.runner import CapReachedError
 
     if isinstance(stop, CapReachedError):
         left = f"{counted(len(runner.experiment.pending()), 'run')} left"
@@ -170,7 +171,7 @@ def _report_ending(runner: "Runner", stop: Exception | None, *, has_pairs: bool)
 
 
 def _spent(runner: "Runner") -> str:
-    from ctxstats.views.cost_text import marked_money
+    from ...views.cost_text import marked_money
 
     return marked_money(runner.manifest.known_usd, runner.manifest.lower_bound)
 

@@ -4,15 +4,22 @@ import argparse
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-from ctxstats.cli.console import is_recording, read_store, warn
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-
-if TYPE_CHECKING:
-    from ctxstats.bench.trial import ClientArguments
-    from ctxstats.queries.trials import Assignment
+from ...bench.trial import (
+    ClientArguments,
+    earlier_assignment,
+    find_plugin,
+    prepare_launch,
+    read_arguments,
+    toss,
+)
+from ...clients.claude import hook_support
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...hooks.install import scope
+from ...queries.trials import Assignment
+from ..console import is_recording, read_store, warn
 
 EPILOG = """\
 Use it in place of `claude`. The side is not shown, so that it can't sway you.
@@ -28,10 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ctxstats.bench.trial import find_plugin, prepare_launch, read_arguments
-    from ctxstats.clients.claude import hook_support
-    from ctxstats.hooks.install import scope
-
     program = hook_support.find_program()
     if program is None:
         raise UserError("Claude Code was not found. Put `claude` on your PATH.")
@@ -49,10 +52,8 @@ def run(args: argparse.Namespace) -> None:
     _become([program, *words], env)
 
 
-def _assign(paths: Paths, plugin: str, arguments: "ClientArguments") -> "Assignment | None":
+def _assign(paths: Paths, plugin: str, arguments: ClientArguments) -> Assignment | None:
     """Return the session's side, or warn and return None if it resumes one that has none."""
-    from ctxstats.bench.trial import earlier_assignment, toss
-
     if session := arguments.resumed if arguments.resumes else arguments.session_id:
         with read_store(paths) as store:
             if earlier := earlier_assignment(store.db, plugin, session):

@@ -5,14 +5,14 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, print_json, read_store
-from ctxstats.core.errors import UserError
+from ...core.errors import UserError
+from .. import options
+from ..console import new_screen, print_json, read_store
 
 if TYPE_CHECKING:
-    from ctxstats.evals.judges.calibration import ScoreGroup
-    from ctxstats.evals.judges.definitions import Judge
-    from ctxstats.views.terminal import Screen
+    from ...evals.judges.calibration import ScoreGroup
+    from ...evals.judges.definitions import Judge
+    from ...views.terminal import Screen
 
 EPILOG = """\
 It draws a tenth of each judge's scores, and shows you the rubric and the text
@@ -36,9 +36,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ctxstats.evals.judges.calibration import record_agreement, record_own_scores, score_groups
-    from ctxstats.evals.judges.definitions import find_judges
-    from ctxstats.evals.judges.screens import group_json, show_groups
+    from ...evals.judges.calibration import record_agreement, record_own_scores, score_groups
+    from ...evals.judges.definitions import find_judges
+    from ...evals.judges.screens import group_json, show_groups
 
     judges = find_judges(args.signal)
     with read_store() as store:
@@ -59,8 +59,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _show_sample(screen: "Screen", groups: "list[ScoreGroup]") -> None:
     """Show each case of the sample and, at a terminal, ask for the user's score."""
-    from ctxstats.evals.judges.calibration import pending_scores, record_own_scores
-    from ctxstats.evals.judges.screens import show_case
+    from ...evals.judges.calibration import pending_scores, record_own_scores
+    from ...evals.judges.screens import show_case
 
     pending = pending_scores(groups)
     for number, (judge, case) in enumerate(pending, start=1):

@@ -6,18 +6,18 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, print_json, warn
-from ctxstats.cli.options import dollars, seconds
-from ctxstats.clients import registry
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.sanitize import one_line
+from ...clients import registry
+from ...core.errors import UserError
+from ...core.formatting import counted
+from ...core.sanitize import one_line
+from .. import options
+from ..console import new_screen, print_json, warn
+from ..options import dollars, seconds
 
 if TYPE_CHECKING:
-    from ctxstats.bench.suite import Suite
-    from ctxstats.evals.cases import Prompt
-    from ctxstats.evals.collection import Collection
+    from ...bench.suite import Suite
+    from ...evals.cases import Prompt
+    from ...evals.collection import Collection
 
 EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
@@ -52,10 +52,10 @@ def run(args: argparse.Namespace) -> int:
     if not args.model.strip():
         args.refuse("the --model is empty")
 
-    from ctxstats.bench import agents
-    from ctxstats.bench.results_folder import locked_output
-    from ctxstats.evals.cases import read_prompts
-    from ctxstats.evals.collection import check_inputs
+    from ...bench import agents
+    from ...bench.results_folder import locked_output
+    from ...evals.cases import read_prompts
+    from ...evals.collection import check_inputs
 
     prompts, suite = read_prompts(args.prompts), _suite(args)
     check_inputs(prompts, args.prompts, suite, args.out)
@@ -72,9 +72,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _suite(args: argparse.Namespace) -> "Suite":
-    from ctxstats.bench.suite import Arm
-    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
-    from ctxstats.evals.collection import GUARDED, collection_suite
+    from ...bench.suite import Arm
+    from ...core.userfiles import MAX_SETTINGS_BYTES, read_user_text
+    from ...evals.collection import GUARDED, collection_suite
 
     guidance = read_user_text(args.guidance, MAX_SETTINGS_BYTES) if args.guidance else None
     if guidance is not None and not guidance.strip():
@@ -91,8 +91,8 @@ def _suite(args: argparse.Namespace) -> "Suite":
 
 def _open(prompts: "list[Prompt]", suite: "Suite", args: argparse.Namespace) -> "Collection":
     """Read the answers so far, and ask before any outdated ones are deleted."""
-    from ctxstats.cli import deleting
-    from ctxstats.evals.collection import Collection, Limits
+    from ...evals.collection import Collection, Limits
+    from .. import deleting
 
     collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))
     if dropped := collection.drop_outdated(allowed=args.replace):
@@ -102,7 +102,7 @@ def _open(prompts: "list[Prompt]", suite: "Suite", args: argparse.Namespace) -> 
 
 
 def _run_with_progress(collection: "Collection") -> None:
-    from ctxstats.views.cost_text import marked_money
+    from ...views.cost_text import marked_money
 
     total = len(collection.pending())
     try:
@@ -116,7 +116,7 @@ def _run_with_progress(collection: "Collection") -> None:
 
 
 def _show(collection: "Collection", args: argparse.Namespace) -> None:
-    from ctxstats.evals.collection import GUARDED, collection_json, show_collection
+    from ...evals.collection import GUARDED, collection_json, show_collection
 
     if set(collection.files[GUARDED].plugin_ran.values()) == {False}:
         warn("None of the plugin's hooks, skills or tools was seen to run, in any guarded answer.")

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.console import warn
-from ctxstats.cli.eval.reporting import add_report_options, print_report
-from ctxstats.cli.options import seconds
-from ctxstats.evals.thresholds import Threshold, validate_thresholds
+from ...evals.thresholds import Threshold, validate_thresholds
+from ..console import warn
+from ..options import seconds
+from .reporting import add_report_options, print_report
 
 _ALL_PASS = Threshold("failed", "max", 0)
 _SLOW_SECONDS = 5
@@ -45,10 +45,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.evals.corpus.analyzer import Analyzer
-    from ctxstats.evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
-    from ctxstats.evals.corpus.schema import Schema
-    from ctxstats.evals.corpus.summary import SHARES, count_metrics, summarise_corpus
+    from ...evals.corpus.analyzer import Analyzer
+    from ...evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
+    from ...evals.corpus.schema import Schema
+    from ...evals.corpus.summary import SHARES, count_metrics, summarise_corpus
 
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
     classes = valid_classes(cases, args.classes, args.label)

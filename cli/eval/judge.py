@@ -4,14 +4,14 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from ctxstats.cli import options
-from ctxstats.cli.console import new_screen, print_json, read_store, warn
-from ctxstats.clients.registry import CLAUDE_CODE
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import one_line
+from ...clients.registry import CLAUDE_CODE
+from ...core.errors import UserError
+from ...core.sanitize import one_line
+from .. import options
+from ..console import new_screen, print_json, read_store, warn
 
 if TYPE_CHECKING:
-    from ctxstats.evals.judges.requests import JudgePlan, JudgeRequest, JudgeResult
+    from ...evals.judges.requests import JudgePlan, JudgeRequest, JudgeResult
 
 EPILOG = """\
 Each score is one request through your own `claude -p`, billed to your account,
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if not (all(args.sessions) and args.model.strip()):
         args.refuse("a SESSION or the --model is empty")
 
-    from ctxstats.evals.judges.screens import judging_json, show_plan, show_results
+    from ...evals.judges.screens import judging_json, show_plan, show_results
 
     plan = _plan(args)
     if not args.json:
@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _plan(args: argparse.Namespace) -> "JudgePlan":
-    from ctxstats.evals.judges.definitions import find_judges
-    from ctxstats.evals.judges.requests import everyday_sessions, plan_requests
+    from ...evals.judges.definitions import find_judges
+    from ...evals.judges.requests import everyday_sessions, plan_requests
 
     judges = find_judges(args.signal)
     with read_store() as store:
@@ -68,8 +68,8 @@ def _plan(args: argparse.Namespace) -> "JudgePlan":
 
 
 def _send(plan: "JudgePlan", args: argparse.Namespace) -> "list[JudgeResult]":
-    from ctxstats.bench import agents
-    from ctxstats.evals.judges.requests import send_requests
+    from ...bench import agents
+    from ...evals.judges.requests import send_requests
 
     def announce(number: int, request: "JudgeRequest") -> None:
         what = f"{plan.short_ids[request.session]} {request.judge.name}"
@@ -88,7 +88,7 @@ def _send(plan: "JudgePlan", args: argparse.Namespace) -> "list[JudgeResult]":
 
 def _get_consent(plan: "JudgePlan", *, is_shown: bool) -> None:
     """Ask at the terminal whether to send, and raise UserError unless the answer is yes."""
-    from ctxstats.evals.judges.screens import plan_summary
+    from ...evals.judges.screens import plan_summary
 
     if not _can_ask():
         raise UserError("Nothing was sent. Pass --yes to send it, or --dry-run to read it first.")

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ctxstats.cli.console import new_screen, warn
-from ctxstats.cli.output import replace_user_file
-from ctxstats.evals.thresholds import Threshold, check_threshold
+from ...evals.thresholds import Threshold, check_threshold
+from ..console import new_screen, warn
+from ..output import replace_user_file
 
 if TYPE_CHECKING:
-    from ctxstats.evals.formats import EvalReport
+    from ...evals.formats import EvalReport
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def print_report(
     args: argparse.Namespace, report: "EvalReport", thresholds: list[Threshold]
 ) -> int:
     """Print the report, write any JUnit file, and return 1 if a threshold is missed."""
-    from ctxstats.evals.formats import show_report, to_junit, to_markdown
-    from ctxstats.views.json_output import json_document
+    from ...evals.formats import show_report, to_junit, to_markdown
+    from ...views.json_output import json_document
 
     checks = [check_threshold(each, report.metrics, report.reasons) for each in thresholds]
     # The file comes first, so that CI gets it even if the pipe is closed.

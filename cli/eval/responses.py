@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.eval.reporting import add_report_options, print_report
-from ctxstats.core.userfiles import read_toml
-from ctxstats.evals.thresholds import validate_thresholds
+from ...core.userfiles import read_toml
+from ...evals.thresholds import validate_thresholds
+from .reporting import add_report_options, print_report
 
 _FILES = {
     "--prompts": "labelled prompts, as JSON lines",
@@ -22,9 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.evals.responses.rubric import Rubric
-    from ctxstats.evals.responses.scoring import COUNTS, SHARES, score_files
-    from ctxstats.evals.responses.summary import summarise_responses
+    from ...evals.responses.rubric import Rubric
+    from ...evals.responses.scoring import COUNTS, SHARES, score_files
+    from ...evals.responses.summary import summarise_responses
 
     validate_thresholds(args.thresholds, SHARES, COUNTS)
     rubric = read_toml(args.rubric, Rubric)

@@ -4,12 +4,12 @@ import argparse
 import os
 from pathlib import Path
 
-from ctxstats.cli.options import add_project_folder, check_folder
-from ctxstats.core.config import Config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.workspace import Workspace
+from ...core.config import Config
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...runtime.parts import Part
+from ...runtime.workspace import Workspace
+from ..options import add_project_folder, check_folder
 
 
 def add_part_arguments(parser: argparse.ArgumentParser, default: str) -> None:

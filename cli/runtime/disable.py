@@ -2,12 +2,12 @@
 
 import argparse
 
-from ctxstats.cli.runtime.arguments import add_part_arguments, project_of
-from ctxstats.core.config import load_config
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.degraded import limitations
-from ctxstats.runtime.installation import disable, projects_to_disable
-from ctxstats.runtime.screens import show_disabled
+from ...core.config import load_config
+from ...core.paths import Paths
+from ...runtime.degraded import limitations
+from ...runtime.installation import disable, projects_to_disable
+from ...runtime.screens import show_disabled
+from .arguments import add_part_arguments, project_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

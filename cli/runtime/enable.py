@@ -3,19 +3,19 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.runtime.arguments import add_part_arguments, project_of
-from ctxstats.clients.claude.settings import file_for
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon import control
-from ctxstats.doctor.runtime_checks import find_limitations
-from ctxstats.runtime.installation import enable, target_projects
-from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, format_parts
-from ctxstats.runtime.screens import show_enabled
-from ctxstats.runtime.server_control import wait_until_listening
-from ctxstats.runtime.workspace import Workspace
-from ctxstats.views.terminal import Screen
+from ...clients.claude.settings import file_for
+from ...core.config import load_config
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...daemon import control
+from ...doctor.runtime_checks import find_limitations
+from ...runtime.installation import enable, target_projects
+from ...runtime.parts import DEFAULT_PARTS, SCOPES, format_parts
+from ...runtime.screens import show_enabled
+from ...runtime.server_control import wait_until_listening
+from ...runtime.workspace import Workspace
+from ...views.terminal import Screen
+from .arguments import add_part_arguments, project_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

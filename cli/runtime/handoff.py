@@ -2,11 +2,13 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.handoff import recorded_handoff
 from msgspec.structs import asdict
+
+from ...core.paths import Paths
+from ...runtime.handoff import recorded_handoff
+from ...runtime.screens import show_handoff
+from .. import options
+from ..console import read_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,4 @@ def run(args: argparse.Namespace) -> None:
             step = " ".join(handoff.next) if handoff.next else None
             store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})
         else:
-            from ctxstats.runtime.screens import show_handoff
-
             show_handoff(handoff, store.short_id(chosen))

@@ -4,19 +4,19 @@ import argparse
 import os
 import time
 
-from ctxstats.cli import deleting, options
-from ctxstats.cli.console import print_json, warn
-from ctxstats.cli.options import check_folder
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted, iso_timestamp
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line
-from ctxstats.runtime import retention
-from ctxstats.runtime.memory import fact_store
-from ctxstats.runtime.screens import show_added_fact, show_facts
-from ctxstats.runtime.storage.facts import Fact
-from ctxstats.runtime.workspace import Workspace
+from ...core.config import load_config
+from ...core.errors import UserError
+from ...core.formatting import counted, iso_timestamp
+from ...core.paths import Paths
+from ...core.sanitize import one_line
+from ...runtime import retention
+from ...runtime.memory import fact_store
+from ...runtime.screens import show_added_fact, show_facts
+from ...runtime.storage.facts import Fact
+from ...runtime.workspace import Workspace
+from .. import deleting, options
+from ..console import print_json, warn
+from ..options import check_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,13 +2,14 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.screens import show_plan
-from ctxstats.runtime.session.plan_timeline import plan_timeline
-from ctxstats.views.json_output import timed_entry
 from msgspec.structs import asdict
+
+from ...core.paths import Paths
+from ...runtime.screens import show_plan
+from ...runtime.session.plan_timeline import plan_timeline
+from ...views.json_output import timed_entry
+from .. import options
+from ..console import read_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

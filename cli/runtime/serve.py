@@ -2,14 +2,14 @@
 
 import argparse
 
-from ctxstats.cli.mcp import await_client
+from ..mcp import await_client
 
 EPILOG = "docs/runtime.md describes the tools."
 
 
 def run(_: argparse.Namespace) -> None:
     await_client("`ctx-stats runtime enable`")
-    from ctxstats.runtime.tools.stdio import serve
-    from ctxstats.runtime.tools.tool_set import ToolSet
+    from ...runtime.tools.stdio import serve
+    from ...runtime.tools.tool_set import ToolSet
 
     serve(ToolSet.for_client())

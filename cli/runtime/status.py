@@ -2,19 +2,19 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.cli.runtime.arguments import project_of
-from ctxstats.clients.claude import hook_support
-from ctxstats.core.config import load_config
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import sanitize
-from ctxstats.doctor.runtime_checks import find_faults, find_limitations
-from ctxstats.runtime import switches
-from ctxstats.runtime.parts import Part, scope_of
-from ctxstats.runtime.screens import show_status
-from ctxstats.runtime.server_control import is_listening
-from ctxstats.runtime.workspace import Workspace
+from ...clients.claude import hook_support
+from ...core.config import load_config
+from ...core.paths import Paths
+from ...core.sanitize import sanitize
+from ...doctor.runtime_checks import find_faults, find_limitations
+from ...runtime import switches
+from ...runtime.parts import Part, scope_of
+from ...runtime.screens import show_status
+from ...runtime.server_control import is_listening
+from ...runtime.workspace import Workspace
+from .. import options
+from ..console import print_json
+from .arguments import project_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

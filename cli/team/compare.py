@@ -2,17 +2,17 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
-from ctxstats.core.errors import UserError
-from ctxstats.queries.times import start_of
-from ctxstats.team.clickhouse import compare_query
-from ctxstats.team.clickhouse.compare_query import Depth, SqlSplit, compare_team
-from ctxstats.team.clickhouse.scanner import Scanner
-from ctxstats.views.compare_screen import comparison_entry, show_comparison
-from ctxstats.views.team_screen import show_choices
-from ctxstats.views.terminal import Screen
+from ...core.errors import UserError
+from ...queries.times import start_of
+from ...team.clickhouse import compare_query
+from ...team.clickhouse.compare_query import Depth, SqlSplit, compare_team
+from ...team.clickhouse.scanner import Scanner
+from ...views.compare_screen import comparison_entry, show_comparison
+from ...views.team_screen import show_choices
+from ...views.terminal import Screen
+from .. import options
+from ..console import print_json
+from .server_options import add_team_filters, open_scanner, show_nothing
 
 EPILOG = """\
 A model is compared with all other sessions, or with a second one.

@@ -3,13 +3,13 @@
 import argparse
 from contextlib import closing
 
-from ctxstats.cli.team.server_options import add_server_option, server_connection
-from ctxstats.core.formatting import counted
-from ctxstats.team.clickhouse.address import checked_identifier
-from ctxstats.team.clickhouse.table_setup import create_tables
-from ctxstats.team.clickhouse.tables import FORMAT, additions, statements, tables_of
-from ctxstats.team.destinations import require_extra
-from ctxstats.views.terminal import Screen
+from ...core.formatting import counted
+from ...team.clickhouse.address import checked_identifier
+from ...team.clickhouse.table_setup import create_tables
+from ...team.clickhouse.tables import FORMAT, additions, statements, tables_of
+from ...team.destinations import require_extra
+from ...views.terminal import Screen
+from .server_options import add_server_option, server_connection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,25 +2,23 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
 
 import msgspec
-from ctxstats.cli import options
-from ctxstats.cli.console import read_store, warn
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
-from ctxstats.queries.projects import LIST_PROJECTS_HINT
-from ctxstats.queries.team_push import PushCandidate
-from ctxstats.team.exclusion import select_sessions, withheld_summary
-from ctxstats.team.identity import SALT_VARIABLE, team_salt
-from ctxstats.team.sent_ledger import open_ledger
-from ctxstats.team.targets import PLACEHOLDER_URL, Target, TargetKind, chosen_targets
 
-if TYPE_CHECKING:
-    from ctxstats.team.sender import PushResult, Sender
+from ...core.config import load_config
+from ...core.errors import UserError
+from ...core.formatting import counted
+from ...core.paths import Paths
+from ...core.sanitize import one_line, sanitize, sanitize_json
+from ...queries.projects import LIST_PROJECTS_HINT
+from ...queries.team_push import PushCandidate
+from ...team.exclusion import select_sessions, withheld_summary
+from ...team.identity import SALT_VARIABLE, team_salt
+from ...team.sender import PushResult, Sender, send_tombstones
+from ...team.sent_ledger import open_ledger
+from ...team.targets import PLACEHOLDER_URL, Target, TargetKind, chosen_targets
+from .. import options
+from ..console import read_store, warn
 
 _LOCK_TIMEOUT_SECONDS = 120
 _FORGET_LOCK_TIMEOUT_SECONDS = 15
@@ -54,8 +52,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.team.sender import Sender
-
     paths = Paths.from_environment()
     settings = load_config(paths).team
     if args.machine_label:
@@ -93,8 +89,6 @@ def run(args: argparse.Namespace) -> int:
 
 def tell_servers_to_forget(paths: Paths) -> None:
     """Send tombstones after `store forget`. The local deletion is done, so a failure only warns."""
-    from ctxstats.team.sender import send_tombstones
-
     try:
         results = send_tombstones(paths, load_config(paths).team, _FORGET_LOCK_TIMEOUT_SECONDS)
     except UserError as error:
@@ -108,7 +102,7 @@ def tell_servers_to_forget(paths: Paths) -> None:
 
 
 def _print_preview(
-    sender: "Sender", target: Target, sessions: list[PushCandidate], again: bool
+    sender: Sender, target: Target, sessions: list[PushCandidate], again: bool
 ) -> None:
     result, values = sender.preview(target, sessions, again=again)
     for value in values:
@@ -119,14 +113,14 @@ def _print_preview(
     warn(_sentence("Would send", result, len(sessions)))
 
 
-def _print_result(result: "PushResult", selected: int, *, quiet: bool) -> None:
+def _print_result(result: PushResult, selected: int, *, quiet: bool) -> None:
     if not quiet and (result.sessions or result.tombstones or not result.failure):
         print(sanitize(_sentence("Sent", result, selected)))
     if result.failure:
         warn(f"{result.failure}\nNothing is lost: the next push sends what is missing.")
 
 
-def _sentence(verb: str, result: "PushResult", selected: int) -> str:
+def _sentence(verb: str, result: PushResult, selected: int) -> str:
     """Say what was sent, or why nothing was."""
     counts = (result.sessions, "session"), (result.tombstones, "tombstone")
     if what := " and ".join(counted(count, noun) for count, noun in counts if count):

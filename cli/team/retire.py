@@ -2,15 +2,15 @@
 
 import argparse
 
-from ctxstats.cli import deleting
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.team.clickhouse.address import parse_address
-from ctxstats.team.sent_ledger import open_ledger
-from ctxstats.team.targets import push_lock
-from ctxstats.views.terminal import Screen
+from ...core.config import load_config
+from ...core.errors import UserError
+from ...core.formatting import counted
+from ...core.paths import Paths
+from ...team.clickhouse.address import parse_address
+from ...team.sent_ledger import open_ledger
+from ...team.targets import push_lock
+from ...views.terminal import Screen
+from .. import deleting
 
 _LOCK_TIMEOUT_SECONDS = 120
 EPILOG = """\

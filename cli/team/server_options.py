@@ -4,17 +4,17 @@ import argparse
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from ctxstats.cli import options
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.queries.scope import check_period
-from ctxstats.team.clickhouse.address import parse_address
-from ctxstats.team.clickhouse.connection import Connection
-from ctxstats.team.clickhouse.scanner import Scanner, TeamFilters
-from ctxstats.team.destinations import require_extra
-from ctxstats.team.targets import target_at
-from ctxstats.views.terminal import Screen
+from ...core.config import load_config
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...queries.scope import check_period
+from ...team.clickhouse.address import parse_address
+from ...team.clickhouse.connection import Connection
+from ...team.clickhouse.scanner import Scanner, TeamFilters
+from ...team.destinations import require_extra
+from ...team.targets import target_at
+from ...views.terminal import Screen
+from .. import options
 
 
 def add_server_option(parser: argparse.ArgumentParser) -> None:

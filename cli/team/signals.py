@@ -2,12 +2,12 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
-from ctxstats.team.clickhouse.compare_query import pool_team
-from ctxstats.views.team_screen import show_pooled, signals_entry
-from ctxstats.views.terminal import Screen
+from ...team.clickhouse.compare_query import pool_team
+from ...views.team_screen import show_pooled, signals_entry
+from ...views.terminal import Screen
+from .. import options
+from ..console import print_json
+from .server_options import add_team_filters, open_scanner, show_nothing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,16 +2,16 @@
 
 import argparse
 
-from ctxstats.cli import options
-from ctxstats.cli.console import print_json, warn
-from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
-from ctxstats.cli.usage import print_csv
-from ctxstats.core.formatting import counted
-from ctxstats.queries.spending import by_server, leading_rows
-from ctxstats.signals.totals import Totals
-from ctxstats.team.clickhouse.usage_query import GROUPINGS, TeamUsage, team_usage
-from ctxstats.views import usage_screen as view
-from ctxstats.views.terminal import Screen
+from ...core.formatting import counted
+from ...queries.spending import by_server, leading_rows
+from ...signals.totals import Totals
+from ...team.clickhouse.usage_query import GROUPINGS, TeamUsage, team_usage
+from ...views import usage_screen as view
+from ...views.terminal import Screen
+from .. import options
+from ..console import print_json, warn
+from ..usage import print_csv
+from .server_options import add_team_filters, open_scanner, show_nothing
 
 _SCREEN_ROWS = 20
 _MAX_SESSIONS = 1000

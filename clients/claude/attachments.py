@@ -6,16 +6,17 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import wire
-from ctxstats.events.calls import absolute_path, split_mcp_name
-from ctxstats.events.collector import TextKind
-from ctxstats.events.excerpt import clip
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.redaction import redact
-from ctxstats.events.types import INJECTION, ContextKind, HookOutputKind, HookRun, ToolsOffered
 from msgspec import Raw
 from msgspec.json import decode
+
+from ...events.calls import absolute_path, split_mcp_name
+from ...events.collector import TextKind
+from ...events.excerpt import clip
+from ...events.log_entry import LogEntry
+from ...events.measures import content_hash, estimate_tokens
+from ...events.redaction import redact
+from ...events.types import INJECTION, ContextKind, HookOutputKind, HookRun, ToolsOffered
+from . import wire
 
 _SPILLED = "<persisted-output>"
 _MAX_COMMAND_LENGTH = 300

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.clients.claude.wire import ResultDetails
-from ctxstats.events.calls import reports_failure
-from ctxstats.events.collector import Collector, TextKind
-from ctxstats.events.types import CallInput, Outcome, TaskUpdate
+from ...events.calls import reports_failure
+from ...events.collector import Collector, TextKind
+from ...events.types import CallInput, Outcome, TaskUpdate
+from .wire import ResultDetails
 
 POLL_TOOLS = ("TaskOutput", "BashOutput", "AgentOutputTool")
 STOP_TOOLS = ("TaskStop", "KillShell", "KillBash")

@@ -4,13 +4,14 @@ import re
 from functools import lru_cache
 
 import msgspec
-from ctxstats.clients.claude import wire
-from ctxstats.clients.claude.wire import WireUsage
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.measures import content_hash
-from ctxstats.events.types import ClientCost, ModelCost, Purpose, Reply, Usage
 from msgspec import Raw, Struct
 from msgspec.json import decode
+
+from ...events.log_entry import LogEntry
+from ...events.measures import content_hash
+from ...events.types import ClientCost, ModelCost, Purpose, Reply, Usage
+from . import wire
+from .wire import WireUsage
 
 _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT = (2, 1, 42)
 _REMEMBERED_MESSAGES = 16

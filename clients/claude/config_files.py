@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any, cast
 
-from ctxstats.clients.claude.settings import InvalidSettingsError, is_blank, parse
-from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, parse_json, read_user_text
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.userfiles import MAX_SETTINGS_BYTES, parse_json, read_user_text
+from .settings import InvalidSettingsError, is_blank, parse
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _CALLED_BY_NAME = ("skills", "commands", "agents")

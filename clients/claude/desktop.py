@@ -7,18 +7,19 @@ app's record of a session, with its title and the folders that the user gave it.
 
 from typing import Any, Literal
 
-from ctxstats.clients.claude import CLIENT_ID
-from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.clients.claude.wire import CamelWire
-from ctxstats.clients.log_format import LogSource
-from ctxstats.events.collector import READER_VERSION
-from ctxstats.events.jsonl import ABSENT, Wire, possible_time
-from ctxstats.events.precedence import APP_POSITION
-from ctxstats.events.redaction import redact
-from ctxstats.events.types import AnyEvent, Reply, SessionMetadata, Title
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 from msgspec.structs import replace
+
+from ...events.collector import READER_VERSION
+from ...events.jsonl import ABSENT, Wire, possible_time
+from ...events.precedence import APP_POSITION
+from ...events.redaction import redact
+from ...events.types import AnyEvent, Reply, SessionMetadata, Title
+from ..log_format import LogSource
+from . import CLIENT_ID
+from .transcript import TranscriptReader, TranscriptState
+from .wire import CamelWire
 
 CONVERSATION_TYPES = ("user", "assistant", "system")
 

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import hook_support, login
-from ctxstats.clients.claude.config_files import check_hooks, read_plugin, read_strict_json
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.clients.driver_interface import (
+from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.files import write_private
+from ...core.userfiles import deep_merge
+from ..driver_interface import (
     Additions,
     ClientJob,
     ExternalFailure,
@@ -23,10 +25,9 @@ from ctxstats.clients.driver_interface import (
     decode_output,
     fill_in,
 )
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.userfiles import deep_merge
-from msgspec import Struct
+from . import hook_support, login
+from .config_files import check_hooks, read_plugin, read_strict_json
+from .locations import claude_config_dirs
 
 SESSION_VARIABLES = (
     r"CLAUDECODE|AI_AGENT|CLAUDE_(PID|PROJECT_DIR|ENV_FILE|EFFORT|SESSION_ID|PLUGIN_\w+)"

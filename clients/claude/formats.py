@@ -1,8 +1,8 @@
 """The formats of Claude Code's and Claude Desktop's logs, and how each is recognised."""
 
-from ctxstats.clients.claude import desktop
-from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.clients.log_format import LogFormat, LogSource, RawRecord, has_uuid, type_of, value_of
+from ..log_format import LogFormat, LogSource, RawRecord, has_uuid, type_of, value_of
+from . import desktop
+from .transcript import TranscriptReader, TranscriptState
 
 # Each type of line with a key that it always has, since the types alone are common words.
 _TRANSCRIPT_KEYS = {

@@ -1,18 +1,16 @@
 """Reads what our hook and our status line leave in the spool."""
 
 import msgspec
-from ctxstats.clients.claude import CLIENT_ID
-from ctxstats.clients.claude.background import add_notifications, polled_status
-from ctxstats.clients.claude.prompts import typed_text
-from ctxstats.clients.claude.tools import call_input, call_output
-from ctxstats.clients.claude.wire import HookPayload, as_object, details_of
-from ctxstats.events.calls import call_text, result_kind
-from ctxstats.events.collector import Collector, TextKind, prompt_name
-from ctxstats.events.jsonl import plausible_ms
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.redaction import redact
-from ctxstats.events.session_facts import add_window, limit_events
-from ctxstats.events.types import (
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...events.calls import call_text, result_kind
+from ...events.collector import Collector, TextKind, prompt_name
+from ...events.jsonl import plausible_ms
+from ...events.measures import content_hash, estimate_tokens
+from ...events.redaction import redact
+from ...events.session_facts import add_window, limit_events
+from ...events.types import (
     MAIN,
     AgentNamed,
     CallFinished,
@@ -23,8 +21,11 @@ from ctxstats.events.types import (
     Step,
     Title,
 )
-from msgspec import Struct
-from msgspec.structs import replace
+from . import CLIENT_ID
+from .background import add_notifications, polled_status
+from .prompts import typed_text
+from .tools import call_input, call_output
+from .wire import HookPayload, as_object, details_of
 
 _decode = msgspec.json.Decoder(HookPayload).decode
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.clients.claude.prompts import typed_text
-from ctxstats.clients.claude.wire import EDIT_TOOLS, HookPayload, as_object
-from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse, RawPlan, RawPlanStep
-from ctxstats.events.jsonl import repair_json
-from ctxstats.events.types import MAIN
+
+from ...events.hook_messages import HookPoint, HookRequest, HookResponse, RawPlan, RawPlanStep
+from ...events.jsonl import repair_json
+from ...events.types import MAIN
+from .prompts import typed_text
+from .wire import EDIT_TOOLS, HookPayload, as_object
 
 HOOK_EVENTS = {
     HookPoint.STARTED: "SessionStart",

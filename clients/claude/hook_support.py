@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from ctxstats.core.paths import absolute_folders
+from ...core.paths import absolute_folders
 
 Version = tuple[int, ...]
 

@@ -9,8 +9,8 @@ import os
 import sys
 from pathlib import Path, PurePath
 
-from ctxstats.core.paths import absolute_path, xdg_folder
-from ctxstats.events.traits import Sandbox
+from ...core.paths import absolute_path, xdg_folder
+from ...events.traits import Sandbox
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
 

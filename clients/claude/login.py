@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core.files import write_private
-from ctxstats.core.processes import ProcessResult, run_in_group
-from ctxstats.events.plain_text import word_set
+
+from ...core.files import write_private
+from ...core.processes import ProcessResult, run_in_group
+from ...events.plain_text import word_set
+from . import settings
+from .locations import claude_config_dirs
 
 _LOGIN_KEYS = word_set(
     "apiKeyHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh forceLoginMethod"

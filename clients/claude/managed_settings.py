@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxstats.clients.claude.locations import claude_config_dirs
+from .locations import claude_config_dirs
 
 MANAGED_FOLDER = Path(
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
@@ -48,7 +48,7 @@ def read_delivered() -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def read_values(file: Path) -> dict[str, Any]:
     """Return the settings in a JSON file or a profile. A missing or damaged one has none."""
-    from ctxstats.clients.claude import settings
+    from . import settings
 
     if file.name == PROFILE:
         return _read_profile(file) if os.path.isfile(file) else {}
@@ -75,7 +75,7 @@ def _read_profile(file: Path) -> dict[str, Any]:
     import plistlib
     from xml.parsers.expat import ExpatError
 
-    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
+    from ...core.userfiles import MAX_SETTINGS_BYTES
 
     with suppress(OSError, ValueError, ExpatError), file.open("rb") as stream:
         values = plistlib.loads(stream.read(MAX_SETTINGS_BYTES))

@@ -1,16 +1,13 @@
 """Reads the `user` and `assistant` lines of a transcript."""
 
-from ctxstats.clients.claude import billing, wire
-from ctxstats.clients.claude.attachments import add_injection
-from ctxstats.clients.claude.background import may_go_to_background, polled_status
-from ctxstats.clients.claude.prompts import INTERRUPT, typed_text
-from ctxstats.clients.claude.queue import Queue, read_notifications
-from ctxstats.clients.claude.tools import ECHOING_TOOLS, call_input, call_output
-from ctxstats.events.calls import UNKNOWN_CALL, call_text, result_kind
-from ctxstats.events.collector import TextKind
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.measures import count_hedges, estimate_tokens
-from ctxstats.events.types import (
+from msgspec import Struct, field
+from msgspec.json import decode
+
+from ...events.calls import UNKNOWN_CALL, call_text, result_kind
+from ...events.collector import TextKind
+from ...events.log_entry import LogEntry
+from ...events.measures import count_hedges, estimate_tokens
+from ...events.types import (
     MAIN,
     ApiError,
     CallInput,
@@ -23,8 +20,12 @@ from ctxstats.events.types import (
     ToolUse,
     Usage,
 )
-from msgspec import Struct, field
-from msgspec.json import decode
+from . import billing, wire
+from .attachments import add_injection
+from .background import may_go_to_background, polled_status
+from .prompts import INTERRUPT, typed_text
+from .queue import Queue, read_notifications
+from .tools import ECHOING_TOOLS, call_input, call_output
 
 _COMPACTION_AGENT = "acompact"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxstats.events.plain_text import word_set
+from ...events.plain_text import word_set
 
 INTERRUPT = "[Request interrupted by user"
 

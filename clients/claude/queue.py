@@ -4,15 +4,16 @@ Newer clients log each queued message again as they hand it to the model. Older 
 only that it joined the queue and left it, so there a prompt is taken from those two lines.
 """
 
-from ctxstats.clients.claude import wire
-from ctxstats.clients.claude.background import add_notifications
-from ctxstats.clients.claude.prompts import is_slash_command, typed_text
-from ctxstats.events.collector import TextKind, prompt_name
-from ctxstats.events.log_entry import Envelope, LogEntry
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.types import Prompt
 from msgspec import Struct
 from msgspec.json import decode
+
+from ...events.collector import TextKind, prompt_name
+from ...events.log_entry import Envelope, LogEntry
+from ...events.measures import estimate_tokens
+from ...events.types import Prompt
+from . import wire
+from .background import add_notifications
+from .prompts import is_slash_command, typed_text
 
 
 class Queue(Struct, omit_defaults=True):

@@ -9,17 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import draft_file, remove_drafts
-from ctxstats.core.paths import make_folders
-from ctxstats.core.userfiles import (
+from ...core.errors import UserError
+from ...core.files import draft_file, remove_drafts
+from ...core.paths import make_folders
+from ...core.userfiles import (
     MAX_NESTING,
     MAX_SETTINGS_BYTES,
     is_pipe_or_device,
     parse_json,
     read_limited,
 )
+from .locations import claude_config_dirs
 
 _ATTEMPTS = 10
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|Infinity)')

@@ -2,17 +2,18 @@
 
 import re
 
-from ctxstats.clients.claude.background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
-from ctxstats.clients.claude.wire import EDIT_TOOLS, ResultDetails
-from ctxstats.events import calls
-from ctxstats.events.calls import POWERSHELL, Inputs, absolute_path
-from ctxstats.events.collector import Rules
-from ctxstats.events.measures import content_hash
-from ctxstats.events.plan_steps import plan_from_list, plan_from_markdown, plan_step
-from ctxstats.events.redaction import redact
-from ctxstats.events.shell.command_model import FileRead
-from ctxstats.events.types import CallInput, CallOutput, Outcome, PlanChange
 from msgspec.structs import replace
+
+from ...events import calls
+from ...events.calls import POWERSHELL, Inputs, absolute_path
+from ...events.collector import Rules
+from ...events.measures import content_hash
+from ...events.plan_steps import plan_from_list, plan_from_markdown, plan_step
+from ...events.redaction import redact
+from ...events.shell.command_model import FileRead
+from ...events.types import CallInput, CallOutput, Outcome, PlanChange
+from .background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
+from .wire import EDIT_TOOLS, ResultDetails
 
 _AGENT_TOOLS = ("Agent", "Task")
 _TASK_KEYS = ("task_id", "bash_id", "shell_id", "agentId")

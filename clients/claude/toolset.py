@@ -4,11 +4,12 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ctxstats.clients.claude.wire import ToolSchema
-from ctxstats.events.calls import split_mcp_name
-from ctxstats.events.profile import Profiles
 from msgspec import Struct
 from msgspec.json import Decoder
+
+from ...events.calls import split_mcp_name
+from ...events.profile import Profiles
+from .wire import ToolSchema
 
 _MARKERS = (
     b'"deferred_tools_delta"',

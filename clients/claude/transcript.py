@@ -5,17 +5,16 @@ from contextlib import suppress
 from pathlib import PurePath
 
 import msgspec
-from ctxstats.clients.claude import CLIENT_ID, wire
-from ctxstats.clients.claude.attachments import add_hook_run, add_stop_hooks, read_attachment
-from ctxstats.clients.claude.billing import add_client_cost, is_lower_bound, to_usage
-from ctxstats.clients.claude.messages import Conversation, read_assistant, read_queued, read_user
-from ctxstats.events.collector import READER_VERSION, Collector
-from ctxstats.events.jsonl import UUID, Typed, parse_time
-from ctxstats.events.log_entry import Envelope, LogEntry
-from ctxstats.events.measures import content_hash, short_id
-from ctxstats.events.redaction import redact
-from ctxstats.events.session_facts import add_folder
-from ctxstats.events.types import (
+from msgspec import Struct, field
+from msgspec.json import Decoder, decode
+
+from ...events.collector import READER_VERSION, Collector
+from ...events.jsonl import UUID, Typed, parse_time
+from ...events.log_entry import Envelope, LogEntry
+from ...events.measures import content_hash, short_id
+from ...events.redaction import redact
+from ...events.session_facts import add_folder
+from ...events.types import (
     MAIN,
     AgentNamed,
     ApiError,
@@ -26,8 +25,10 @@ from ctxstats.events.types import (
     SessionMetadata,
     Title,
 )
-from msgspec import Struct, field
-from msgspec.json import Decoder, decode
+from . import CLIENT_ID, wire
+from .attachments import add_hook_run, add_stop_hooks, read_attachment
+from .billing import add_client_cost, is_lower_bound, to_usage
+from .messages import Conversation, read_assistant, read_queued, read_user
 
 _TITLES = ("ai-title", "custom-title")
 _QUEUE = "queue-operation"

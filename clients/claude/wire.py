@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any
 
-from ctxstats.events.jsonl import ABSENT, Count, Wire, plausible_ms
-from ctxstats.events.measures import estimate_tokens, image_tokens
 from msgspec import UNSET, Meta, Raw, Struct, ValidationError, convert, field
 from msgspec.json import decode
+
+from ...events.jsonl import ABSENT, Count, Wire, plausible_ms
+from ...events.measures import estimate_tokens, image_tokens
 
 Dollars = Annotated[float, Meta(ge=0, le=10**9)] | None
 EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")

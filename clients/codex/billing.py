@@ -5,16 +5,17 @@ The usage comes after the request's text and calls, often after their results to
 the reply then, but at the position of its first line. Old clients give the usage first.
 """
 
-from ctxstats.clients.codex import CLIENT_ID, wire
-from ctxstats.events.excerpt import clip
-from ctxstats.events.jsonl import Wire
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.precedence import corrected
-from ctxstats.events.session_facts import limit_events
-from ctxstats.events.types import LimitSeen, Purpose, Reply, Usage
 from msgspec import UNSET, Raw, Struct, ValidationError
 from msgspec.json import Decoder
 from msgspec.structs import astuple, replace
+
+from ...events.excerpt import clip
+from ...events.jsonl import Wire
+from ...events.log_entry import LogEntry
+from ...events.precedence import corrected
+from ...events.session_facts import limit_events
+from ...events.types import LimitSeen, Purpose, Reply, Usage
+from . import CLIENT_ID, wire
 
 _FAST = ("priority", "fast")
 _STANDARD = ("", "default", "auto", "standard")

@@ -6,19 +6,20 @@ a duration, and for a command that was left running it comes long after.
 
 import re
 
-from ctxstats.clients.codex import endings, wire
-from ctxstats.clients.codex.outcomes import STATUSES, CallResult, call_output, parse_result
-from ctxstats.clients.codex.scripts import Scripts
-from ctxstats.clients.codex.tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
-from ctxstats.events.calls import UNKNOWN_CALL, Inputs, result_kind
-from ctxstats.events.collector import TextKind
-from ctxstats.events.jsonl import repair_json
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
 from msgspec import Struct, field
 from msgspec.json import decode
 from msgspec.structs import replace
+
+from ...events.calls import UNKNOWN_CALL, Inputs, result_kind
+from ...events.collector import TextKind
+from ...events.jsonl import repair_json
+from ...events.log_entry import LogEntry
+from ...events.measures import estimate_tokens
+from ...events.types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
+from . import endings, wire
+from .outcomes import STATUSES, CallResult, call_output, parse_result
+from .scripts import Scripts
+from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""

@@ -8,8 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from ctxstats.clients.codex.locations import codex_home
-from ctxstats.clients.driver_interface import (
+from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.files import write_private
+from ...core.paths import make_private_folder
+from ...core.processes import run_in_group
+from ...core.userfiles import deep_merge, read_toml
+from ...events.plain_text import word_set
+from ..driver_interface import (
     Additions,
     ClientJob,
     ExternalFailure,
@@ -19,13 +26,7 @@ from ctxstats.clients.driver_interface import (
     decode_output,
     fill_in,
 )
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import make_private_folder
-from ctxstats.core.processes import run_in_group
-from ctxstats.core.userfiles import deep_merge, read_toml
-from ctxstats.events.plain_text import word_set
-from msgspec import Struct
+from .locations import codex_home
 
 SESSION_VARIABLES = r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|SQLITE_HOME|CI|SANDBOX\w*)"
 

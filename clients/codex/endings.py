@@ -5,14 +5,15 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 import msgspec
-from ctxstats.clients.codex import wire
-from ctxstats.clients.codex.outcomes import STATUSES, CallResult
-from ctxstats.clients.codex.tools import PATCH, SHELL, tool_name
-from ctxstats.events.calls import Inputs
-from ctxstats.events.jsonl import plausible_ms
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.types import Outcome
 from msgspec.json import decode
+
+from ...events.calls import Inputs
+from ...events.jsonl import plausible_ms
+from ...events.plain_text import word_set
+from ...events.types import Outcome
+from . import wire
+from .outcomes import STATUSES, CallResult
+from .tools import PATCH, SHELL, tool_name
 
 ITEMS = word_set(
     "CommandExecution FileChange McpToolCall CollabAgentToolCall DynamicToolCall ImageView"

@@ -1,9 +1,9 @@
 """The formats of Codex's logs, and how each is recognised."""
 
-from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
-from ctxstats.clients.codex.stream import StreamReader, StreamState
-from ctxstats.clients.log_format import LogFormat, LogSource, RawRecord, has_uuid, type_of
-from ctxstats.events.plain_text import word_set
+from ...events.plain_text import word_set
+from ..log_format import LogFormat, LogSource, RawRecord, has_uuid, type_of
+from .rollout import RolloutReader, RolloutState
+from .stream import StreamReader, StreamState
 
 _ROLLOUT_TYPES = word_set(
     "session_meta turn_context response_item event_msg token_usage_record compacted"

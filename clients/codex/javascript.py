@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ctxstats.events.calls import Inputs
-from ctxstats.events.shell.bash import node_text
+from ...events.calls import Inputs
+from ...events.shell.bash import node_text
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path, PurePath
 
-from ctxstats.core.paths import absolute_path
+from ...core.paths import absolute_path
 
 NAME_INDEX = "session_index.jsonl"
 """The file in Codex's home that lists the names of threads."""

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from itertools import chain, repeat
 
-from ctxstats.clients.codex import wire
-from ctxstats.events.calls import absolute_path
-from ctxstats.events.collector import TextKind
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.types import MAIN, ApiError, ContextKind, Title
+from ...events.calls import absolute_path
+from ...events.collector import TextKind
+from ...events.log_entry import LogEntry
+from ...events.measures import estimate_tokens
+from ...events.types import MAIN, ApiError, ContextKind, Title
+from . import wire
 
 _MEMORY_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.*))?|<user_instructions>")
 _TAG = re.compile(r"<([a-z]+(?:[_ ][a-z]+)+|skill|tools)[ >]")

@@ -4,11 +4,12 @@ import re
 from contextlib import suppress
 
 import msgspec
-from ctxstats.events.calls import with_result_facts
-from ctxstats.events.collector import Rules
-from ctxstats.events.jsonl import plausible_ms
-from ctxstats.events.types import CallInput, CallOutput, Outcome
 from msgspec import Struct
+
+from ...events.calls import with_result_facts
+from ...events.collector import Rules
+from ...events.jsonl import plausible_ms
+from ...events.types import CallInput, CallOutput, Outcome
 
 STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED, "in_progress": Outcome.RUNNING}
 

@@ -4,21 +4,18 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from ctxstats.clients.codex import CLIENT_ID, endings, wire
-from ctxstats.clients.codex.billing import Charge, Meter, Prose, Requests, ServiceTier, read_limits
-from ctxstats.clients.codex.call_tracking import HOSTED, Calls
-from ctxstats.clients.codex.messages import add_api_error, add_message, offer_title, prompt_of
-from ctxstats.clients.codex.thread import Thread, agent_type, rename_title
-from ctxstats.clients.codex.tools import PROPOSED_PLAN
-from ctxstats.events.collector import READER_VERSION, Collector, TextKind, prompt_name
-from ctxstats.events.jsonl import ABSENT, UUID, Typed, parse_time
-from ctxstats.events.log_entry import Envelope, LogEntry
-from ctxstats.events.measures import content_hash, count_hedges, estimate_tokens
-from ctxstats.events.precedence import FULL_LOG_ID, corrected
-from ctxstats.events.redaction import redact
-from ctxstats.events.remotes import stored_remote
-from ctxstats.events.session_facts import add_folder, add_window
-from ctxstats.events.types import (
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from ...events.collector import READER_VERSION, Collector, TextKind, prompt_name
+from ...events.jsonl import ABSENT, UUID, Typed, parse_time
+from ...events.log_entry import Envelope, LogEntry
+from ...events.measures import content_hash, count_hedges, estimate_tokens
+from ...events.precedence import FULL_LOG_ID, corrected
+from ...events.redaction import redact
+from ...events.remotes import stored_remote
+from ...events.session_facts import add_folder, add_window
+from ...events.types import (
     AgentNamed,
     Compacted,
     Context,
@@ -26,8 +23,12 @@ from ctxstats.events.types import (
     LogRank,
     SessionMetadata,
 )
-from msgspec import Raw, Struct, field
-from msgspec.json import Decoder
+from . import CLIENT_ID, endings, wire
+from .billing import Charge, Meter, Prose, Requests, ServiceTier, read_limits
+from .call_tracking import HOSTED, Calls
+from .messages import add_api_error, add_message, offer_title, prompt_of
+from .thread import Thread, agent_type, rename_title
+from .tools import PROPOSED_PLAN
 
 _FROM_AN_AGENT = "inter_agent_communication"
 

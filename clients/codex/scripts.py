@@ -11,17 +11,18 @@ calls are taken from the script's text, where it writes them out.
 import re
 from itertools import accumulate, pairwise
 
-from ctxstats.clients.codex import endings, wire
-from ctxstats.clients.codex.javascript import literal_calls
-from ctxstats.clients.codex.outcomes import CallResult, call_output
-from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, call_input
-from ctxstats.events.calls import result_kind
-from ctxstats.events.collector import TextKind
-from ctxstats.events.log_entry import LogEntry
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ...events.calls import result_kind
+from ...events.collector import TextKind
+from ...events.log_entry import LogEntry
+from ...events.measures import content_hash, estimate_tokens
+from ...events.types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
+from . import endings, wire
+from .javascript import literal_calls
+from .outcomes import CallResult, call_output
+from .tools import PATCH, PLAN, SHELL, call_input
 
 _INNER_ID = "exec-"
 _PRINTED_EXIT = re.compile(r'"exit_code":\s*(-?\d{1,10})\b')

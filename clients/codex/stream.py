@@ -4,18 +4,16 @@ The stream has no prompt, model, folder or times, and of tokens only the thread'
 So the whole thread is billed as one request, which is not a turn: its size is no context's size.
 """
 
-from ctxstats.clients.codex import CLIENT_ID, wire
-from ctxstats.clients.codex.messages import add_api_error
-from ctxstats.clients.codex.outcomes import STATUSES, CallResult, call_output
-from ctxstats.clients.codex.thread import uuid_time
-from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrap_shell
-from ctxstats.clients.log_format import LogSource
-from ctxstats.events.calls import Inputs, result_kind
-from ctxstats.events.collector import READER_VERSION, TextKind
-from ctxstats.events.log_entry import Envelope, LogEntry
-from ctxstats.events.measures import content_hash, estimate_tokens
-from ctxstats.events.precedence import PROVISIONAL_PREFIX
-from ctxstats.events.types import (
+from msgspec import Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+from ...events.calls import Inputs, result_kind
+from ...events.collector import READER_VERSION, TextKind
+from ...events.log_entry import Envelope, LogEntry
+from ...events.measures import content_hash, estimate_tokens
+from ...events.precedence import PROVISIONAL_PREFIX
+from ...events.types import (
     MAIN,
     CallInput,
     CallOutput,
@@ -28,9 +26,12 @@ from ctxstats.events.types import (
     ToolUse,
     Usage,
 )
-from msgspec import Struct
-from msgspec.json import Decoder
-from msgspec.structs import replace
+from ..log_format import LogSource
+from . import CLIENT_ID, wire
+from .messages import add_api_error
+from .outcomes import STATUSES, CallResult, call_output
+from .thread import uuid_time
+from .tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrap_shell
 
 _REQUEST = f"{PROVISIONAL_PREFIX}thread"
 

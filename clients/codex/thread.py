@@ -9,12 +9,13 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from ctxstats.clients.codex import wire
-from ctxstats.events.jsonl import parse_time
-from ctxstats.events.measures import content_hash
-from ctxstats.events.types import MAIN, LogRank, Title
 from msgspec import Struct
 from msgspec.json import Decoder
+
+from ...events.jsonl import parse_time
+from ...events.measures import content_hash
+from ...events.types import MAIN, LogRank, Title
+from . import wire
 
 _IMPORTED_TURN = "external-import-turn-"
 _UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")

@@ -4,15 +4,16 @@ import posixpath
 import shlex
 from contextlib import suppress
 
-from ctxstats.events import calls
-from ctxstats.events.calls import POWERSHELL, CallText, Inputs, absolute_path, call_text
-from ctxstats.events.collector import Rules
-from ctxstats.events.plan_steps import plan_from_list, plan_from_markdown
-from ctxstats.events.redaction import redact
-from ctxstats.events.shell.command_model import FileRead
-from ctxstats.events.shell.patches import patched_files
-from ctxstats.events.types import CallInput
 from msgspec.structs import replace
+
+from ...events import calls
+from ...events.calls import POWERSHELL, CallText, Inputs, absolute_path, call_text
+from ...events.collector import Rules
+from ...events.plan_steps import plan_from_list, plan_from_markdown
+from ...events.redaction import redact
+from ...events.shell.command_model import FileRead
+from ...events.shell.patches import patched_files
+from ...events.types import CallInput
 
 PATCH = "apply_patch"
 PLAN = "update_plan"

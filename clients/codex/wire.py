@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from ctxstats.events.jsonl import ABSENT, Count, RequiredCount, Wire
-from ctxstats.events.measures import image_tokens
-from ctxstats.events.types import Usage
 from msgspec import UNSET, Raw, field
+
+from ...events.jsonl import ABSENT, Count, RequiredCount, Wire
+from ...events.measures import image_tokens
+from ...events.types import Usage
 
 
 class Block(Wire):

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.clients.claude.locations import subagent_folder
-from ctxstats.clients.registry import CLIENTS, host_app_at, log_suffixes
-from ctxstats.store.bookkeeping import FORGOTTEN, source_states
+from ...clients.claude.locations import subagent_folder
+from ...clients.registry import CLIENTS, host_app_at, log_suffixes
+from ...store.bookkeeping import FORGOTTEN, source_states
 
 
 class LogFile(NamedTuple):

@@ -10,18 +10,19 @@ from sqlite3 import Connection
 from typing import BinaryIO
 
 import msgspec
-from ctxstats.clients import format_detection
-from ctxstats.clients.format_detection import ReaderState, recognise, restore_state
-from ctxstats.clients.log_format import LogSource
-from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.ingest.unpacking import LogContent
-from ctxstats.events.collector import Collector, Rules
-from ctxstats.events.jsonl import BOM, RecordReader, is_complete_json, parse_time, read_lines
-from ctxstats.events.measures import content_hash
-from ctxstats.events.types import MAIN
-from ctxstats.store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
-from ctxstats.store.rows import Batch, Reread, SourceRow
 from msgspec import Raw, Struct
+
+from ...clients import format_detection
+from ...clients.format_detection import ReaderState, recognise, restore_state
+from ...clients.log_format import LogSource
+from ...events.collector import Collector, Rules
+from ...events.jsonl import BOM, RecordReader, is_complete_json, parse_time, read_lines
+from ...events.measures import content_hash
+from ...events.types import MAIN
+from ...store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
+from ...store.rows import Batch, Reread, SourceRow
+from .discovery import LogFile
+from .unpacking import LogContent
 
 MAX_LINE_BYTES = 64_000_000
 

@@ -4,14 +4,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.clients.claude.hook_payloads import STATUS_PREFIX, read_payload, read_status
-from ctxstats.events.collector import Collector, Rules
-from ctxstats.events.jsonl import BOM, is_complete_json, repair_json
-from ctxstats.events.report_reader import read_report
-from ctxstats.events.types import SessionMetadata
-from ctxstats.hooks.install.scope import Scope
-from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
-from ctxstats.store.rows import Batch
+from ...clients.claude.hook_payloads import STATUS_PREFIX, read_payload, read_status
+from ...events.collector import Collector, Rules
+from ...events.jsonl import BOM, is_complete_json, repair_json
+from ...events.report_reader import read_report
+from ...events.types import SessionMetadata
+from ...hooks.install.scope import Scope
+from ...hooks.send_reports import UNSYNCED_SUFFIX
+from ...store.rows import Batch
 
 CHECK_PREFIX = b'{"ctx_stats_check":'  # The start of the test event that `doctor` sends.
 MAX_PAYLOAD_BYTES = 64_000_000

@@ -6,10 +6,10 @@ from functools import cache
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.daemon.ingest import discovery
-from ctxstats.daemon.ingest.discovery import LogFile, changed_logs, find_logs, session_logs
-from ctxstats.hooks.install.scope import Scope
-from ctxstats.store import bookkeeping
+from ...hooks.install.scope import Scope
+from ...store import bookkeeping
+from . import discovery
+from .discovery import LogFile, changed_logs, find_logs, session_logs
 
 REREAD_BY = "reread_by"  # The note that holds the last reader version to have reread every log.
 

@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import TYPE_CHECKING
 
-from ctxstats.clients.registry import CLIENTS, TitleIndex
-from ctxstats.daemon.ingest.discovery import find_logs
-from ctxstats.store import bookkeeping
+from ...clients.registry import CLIENTS, TitleIndex
+from ...store import bookkeeping
+from .discovery import find_logs
 
 if TYPE_CHECKING:
-    from ctxstats.events.collector import Rules
-    from ctxstats.store.rows import Batch
+    from ...events.collector import Rules
+    from ...store.rows import Batch
 
 
 def is_title_index(path: str) -> bool:
@@ -45,10 +45,10 @@ def read_titles(db: Connection, indexes: Iterable[str], rules: "Rules") -> "Batc
     import logging
     from pkgutil import resolve_name
 
-    from ctxstats.core.errors import UserError
-    from ctxstats.core.userfiles import read_user_stream
-    from ctxstats.events.collector import Collector
-    from ctxstats.store.rows import Batch
+    from ...core.errors import UserError
+    from ...core.userfiles import read_user_stream
+    from ...events.collector import Collector
+    from ...store.rows import Batch
 
     batch = Batch()
     for index, stamp in unread_indexes(db, indexes, rules.version).items():

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ctxstats.clients.registry import host_apps
+from ...clients.registry import host_apps
 
 _ZSTD_MAGIC = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _BUFFER_BYTES = 65_536

@@ -9,7 +9,8 @@ from typing import Any
 
 import anyio
 import watchfiles
-from ctxstats.core.errors import first_cause
+
+from ...core.errors import first_cause
 
 logger = logging.getLogger(__name__)
 

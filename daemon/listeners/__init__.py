@@ -7,9 +7,9 @@ in the runtime's data. A new one subclasses `Listener` and is added to `recorder
 from collections.abc import Sequence
 from sqlite3 import Connection
 
-from ctxstats.core.config import Config
-from ctxstats.events.redaction.fingerprints import Fingerprint
-from ctxstats.signals.report import Overview, Report
+from ...core.config import Config
+from ...events.redaction.fingerprints import Fingerprint
+from ...signals.report import Overview, Report
 
 
 class Listener:

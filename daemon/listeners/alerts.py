@@ -21,24 +21,25 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.clients.registry import CLIENTS
-from ctxstats.core.config import AlertKind, AlertSettings, Config
-from ctxstats.core.files import write_private
-from ctxstats.core.formatting import money
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line
-from ctxstats.daemon.listeners import Listener
-from ctxstats.daemon.listeners.status_file import loop_ends_at
-from ctxstats.events.measures import content_hash
-from ctxstats.queries import spending
-from ctxstats.queries.limits import limits_without_spenders
-from ctxstats.queries.sessions import call_in_flight, hooked_sessions, short_id
-from ctxstats.signals.report import Overview
-from ctxstats.signals.session_info import State
-from ctxstats.store.sessions import findings_of
-from ctxstats.views.cost_text import format_cost, marked_money
-from ctxstats.views.limit_text import client_name, limit_line
 from msgspec.structs import replace
+
+from ...clients.registry import CLIENTS
+from ...core.config import AlertKind, AlertSettings, Config
+from ...core.files import write_private
+from ...core.formatting import money
+from ...core.paths import Paths
+from ...core.sanitize import one_line
+from ...events.measures import content_hash
+from ...queries import spending
+from ...queries.limits import limits_without_spenders
+from ...queries.sessions import call_in_flight, hooked_sessions, short_id
+from ...signals.report import Overview
+from ...signals.session_info import State
+from ...store.sessions import findings_of
+from ...views.cost_text import format_cost, marked_money
+from ...views.limit_text import client_name, limit_line
+from . import Listener
+from .status_file import loop_ends_at
 
 logger = logging.getLogger(__name__)
 

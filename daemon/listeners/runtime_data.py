@@ -9,20 +9,20 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from ctxstats.core.config import Config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.listeners import Listener
-from ctxstats.events.redaction.fingerprints import Fingerprint
-from ctxstats.runtime import retention
-from ctxstats.runtime.storage import captures, redacting
-from ctxstats.runtime.storage.database import open_database
-from ctxstats.runtime.workspace import Workspace
-from ctxstats.signals.report import Overview, Report
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.prune_plan import DAY
-from ctxstats.store.redacting import known_secrets
-from ctxstats.store.sessions import last_seen
+from ...core.config import Config
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...events.redaction.fingerprints import Fingerprint
+from ...runtime import retention
+from ...runtime.storage import captures, redacting
+from ...runtime.storage.database import open_database
+from ...runtime.workspace import Workspace
+from ...signals.report import Overview, Report
+from ...store.database import open_for_reading
+from ...store.prune_plan import DAY
+from ...store.redacting import known_secrets
+from ...store.sessions import last_seen
+from . import Listener
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +84,7 @@ class RuntimeData(Listener):
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
         """Delete these sessions' rows and these folders' whole databases. Return warnings."""
         # Imported here, to keep the permission rules out of the daemon's start.
-        from ctxstats.runtime.permissions.callers import forget_notes
+        from ...runtime.permissions.callers import forget_notes
 
         forget_notes(self._paths, set(sessions))
         for file in self.databases_of(folders):

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from sqlite3 import Connection
 
-from ctxstats.clients.claude.hook_payloads import WINDOW_MINUTES
-from ctxstats.clients.registry import CLAUDE_CODE
-from ctxstats.core.config import Config
-from ctxstats.core.files import remove_with_drafts, write_private
-from ctxstats.core.formatting import approx_money
-from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line
-from ctxstats.daemon.listeners import Listener
-from ctxstats.hooks.scripts.statusline import SEEN_FILE, STATUS_FILE
-from ctxstats.queries.limits import limits_without_spenders
-from ctxstats.queries.sessions import hooked_sessions
-from ctxstats.signals.report import Finding, Report
-from ctxstats.store.sessions import findings_of
+from ...clients.claude.hook_payloads import WINDOW_MINUTES
+from ...clients.registry import CLAUDE_CODE
+from ...core.config import Config
+from ...core.files import remove_with_drafts, write_private
+from ...core.formatting import approx_money
+from ...core.paths import Paths
+from ...core.sanitize import one_line
+from ...hooks.scripts.statusline import SEEN_FILE, STATUS_FILE
+from ...queries.limits import limits_without_spenders
+from ...queries.sessions import hooked_sessions
+from ...signals.report import Finding, Report
+from ...store.sessions import findings_of
+from . import Listener
 
 _QUIET_SECONDS = 3600
 _MAX_SESSIONS = 30

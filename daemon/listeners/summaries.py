@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ctxstats.core.config import Config
-from ctxstats.core.files import DRAFT_SUFFIX, remove_with_drafts, write_private
-from ctxstats.core.paths import Paths, make_folders
-from ctxstats.daemon.listeners import Listener
-from ctxstats.events.measures import content_hash
-from ctxstats.signals.report import Report
-from ctxstats.store.filters import is_session
-from ctxstats.views.json_output import json_document, report_entry
-from ctxstats.views.markdown import session_page
+from ...core.config import Config
+from ...core.files import DRAFT_SUFFIX, remove_with_drafts, write_private
+from ...core.paths import Paths, make_folders
+from ...events.measures import content_hash
+from ...signals.report import Report
+from ...store.filters import is_session
+from ...views.json_output import json_document, report_entry
+from ...views.markdown import session_page
+from . import Listener
 
 
 class Summaries(Listener):

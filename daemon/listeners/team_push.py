@@ -10,12 +10,12 @@ import threading
 import time
 from sqlite3 import Connection
 
-from ctxstats.core.config import Config
-from ctxstats.core.paths import Paths
-from ctxstats.daemon.listeners import Listener
-from ctxstats.store.lock import locking_daemon
-from ctxstats.team import background_push
-from ctxstats.team.background_push import DONE, FAILED, MORE_LATER
+from ...core.config import Config
+from ...core.paths import Paths
+from ...store.lock import locking_daemon
+from ...team import background_push
+from ...team.background_push import DONE, FAILED, MORE_LATER
+from . import Listener
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 
-from ctxstats.core.checkout import find_checkout
-from ctxstats.core.git import list_files
-from ctxstats.signals.session_info import SessionInfo
+from ...core.checkout import find_checkout
+from ...core.git import list_files
+from ...signals.session_info import SessionInfo
 
 _NOT_SOURCE = ("__pycache__", "node_modules")
 

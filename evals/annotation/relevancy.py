@@ -8,15 +8,15 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.errors import UserError, install_advice
-from ctxstats.evals.annotation.project_files import ProjectFiles
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.report_reader import chunk_name
-from ctxstats.events.reports import Chunk, PackReport
-from ctxstats.events.types import MAIN, Prompt, Reported
-from ctxstats.signals.session import Session
-from ctxstats.store.sessions import load_text
+from ...core.errors import UserError, install_advice
+from ...events.collector import TextKind, text_key
+from ...events.measures import estimate_tokens
+from ...events.report_reader import chunk_name
+from ...events.reports import Chunk, PackReport
+from ...events.types import MAIN, Prompt, Reported
+from ...signals.session import Session
+from ...store.sessions import load_text
+from .project_files import ProjectFiles
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REQUIREMENT = "fastembed>=0.10"

@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterator
 from sqlite3 import Connection
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.evals.annotation.project_files import ProjectFiles
-from ctxstats.events.report_checks import check_report
-from ctxstats.events.reports import Lines, TaskReport
-from ctxstats.events.shell.patches import patched_files, patched_lines
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries.sessions import find_session
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.session import Session
-from ctxstats.store.replay import load_session
 from msgspec.structs import replace
+
+from ...core.errors import UserError
+from ...core.formatting import counted
+from ...core.paths import Paths
+from ...events.report_checks import check_report
+from ...events.reports import Lines, TaskReport
+from ...events.shell.patches import patched_files, patched_lines
+from ...hooks.send_reports import send_reports
+from ...queries.sessions import find_session
+from ...settings.loading import Settings
+from ...signals.session import Session
+from ...store.replay import load_session
+from .project_files import ProjectFiles
 
 _MAX_FILES_IN_A_FOLDER = 200
 _MAX_LISTED = 12

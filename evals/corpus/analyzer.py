@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.processes import run_in_group
-from ctxstats.core.sanitize import one_line
-from ctxstats.core.userfiles import parse_json
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.processes import run_in_group
+from ...core.sanitize import one_line
+from ...core.userfiles import parse_json
 
 _MAX_OUTPUT_MB = 8
 _MAX_QUOTED = 200

@@ -4,12 +4,13 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import one_line
-from ctxstats.evals.cases import MAX_CASES, label_text, quoted_list, read_strict_json
-from ctxstats.evals.corpus.analyzer import Analyzer
-from ctxstats.evals.corpus.schema import Schema
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.sanitize import one_line
+from ..cases import MAX_CASES, label_text, quoted_list, read_strict_json
+from .analyzer import Analyzer
+from .schema import Schema
 
 _MAX_CLASSES = 500
 _NOT_CASES = (".", "__pycache__", "__MACOSX")

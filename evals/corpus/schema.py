@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.sanitize import one_line
-from ctxstats.evals.cases import read_strict_json
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import SchemaError, ValidationError, best_match
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import NoSuchResource, Unresolvable
 from referencing.jsonschema import DRAFT202012
+
+from ...core.errors import UserError
+from ...core.sanitize import one_line
+from ..cases import read_strict_json
 
 MAX_SECONDS = 5.0  # For each case, which then fails.
 _MAX_MESSAGE_LENGTH = 200

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ctxstats.core.formatting import counted
-from ctxstats.evals.corpus.checking import CaseResult
-from ctxstats.evals.formats import CaseSummary, EvalReport, Table, format_metric
 from msgspec import Struct
+
+from ...core.formatting import counted
+from ..formats import CaseSummary, EvalReport, Table, format_metric
+from .checking import CaseResult
 
 SHARES = ("accuracy", "coverage")
 _NO_CLASS = "(no class)"

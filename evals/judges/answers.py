@@ -4,11 +4,12 @@ import json
 from typing import Annotated, TypeVar
 
 import msgspec
-from ctxstats.core.userfiles import parse_json
-from ctxstats.evals.judges.judge_input import JudgeInput, collapse_spaces
-from ctxstats.events.excerpt import clip
-from ctxstats.events.reports import Quotation, Void
 from msgspec import Meta, Struct
+
+from ...core.userfiles import parse_json
+from ...events.excerpt import clip
+from ...events.reports import Quotation, Void
+from .judge_input import JudgeInput, collapse_spaces
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)
 MIN_QUOTE_LENGTH = 12

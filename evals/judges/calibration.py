@@ -6,20 +6,21 @@ from math import ceil
 from sqlite3 import Connection
 from statistics import fmean
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.evals.judges.definitions import JUDGES, Judge
-from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
-from ctxstats.evals.judges.requests import SENDER
-from ctxstats.events.measures import content_hash
-from ctxstats.events.reports import CalibrationReport
-from ctxstats.events.types import Judged
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries.sessions import judged_sessions
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.external import calibrations, latest_judgement
-from ctxstats.stats.intervals import share_interval
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...events.measures import content_hash
+from ...events.reports import CalibrationReport
+from ...events.types import Judged
+from ...hooks.send_reports import send_reports
+from ...queries.sessions import judged_sessions
+from ...settings.loading import Settings
+from ...signals.external import calibrations, latest_judgement
+from ...stats.intervals import share_interval
+from .definitions import JUDGES, Judge
+from .judge_input import JudgeInput, NothingToJudgeError, SessionText
+from .requests import SENDER
 
 TOLERANCE = 0.125
 """The largest gap at which two scores agree. It is half a step of the rubrics' scale."""

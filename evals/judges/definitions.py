@@ -4,12 +4,13 @@ from collections.abc import Callable
 from importlib.resources import files
 from string import Template
 
-from ctxstats.core.errors import UserError
-from ctxstats.evals.judges import answers, judge_input
-from ctxstats.evals.judges.answers import Verdict, VoidError
-from ctxstats.evals.judges.judge_input import JudgeInput, SessionText
-from ctxstats.events.measures import content_hash
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...events.measures import content_hash
+from . import answers, judge_input
+from .answers import Verdict, VoidError
+from .judge_input import JudgeInput, SessionText
 
 
 class Judge(Struct, frozen=True):

@@ -5,22 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.excerpt import clip
-from ctxstats.events.measures import content_hash
-from ctxstats.events.report_reader import chunk_name
-from ctxstats.events.reports import HandoffReport, PackReport, PlanReport
-from ctxstats.events.types import MAIN, Injection, Prompt, Reply
-from ctxstats.queries.sessions import count_sessions
-from ctxstats.signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, NO_PACK, ground_truth, pack
-from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.records import Call
-from ctxstats.signals.session import SignalConfig
-from ctxstats.store.filters import Filters
-from ctxstats.store.replay import load_analysis
 from msgspec import Struct
+
+from ...events.collector import TextKind, text_key
+from ...events.excerpt import clip
+from ...events.measures import content_hash
+from ...events.report_reader import chunk_name
+from ...events.reports import HandoffReport, PackReport, PlanReport
+from ...events.types import MAIN, Injection, Prompt, Reply
+from ...queries.sessions import count_sessions
+from ...signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
+from ...signals.analysis.plugin_reports import reports
+from ...signals.analysis.task_files import NO_GROUND_TRUTH, NO_PACK, ground_truth, pack
+from ...signals.analysis.timeline import main_thread
+from ...signals.records import Call
+from ...signals.session import SignalConfig
+from ...store.filters import Filters
+from ...store.replay import load_analysis
 
 SECTION_CHARACTERS = 24_000
 

@@ -5,27 +5,28 @@ from collections.abc import Callable, Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.bench.agents import Attempt, Job, progress_of_attempts, run_agent
-from ctxstats.bench.runner import MAX_FAILURES_IN_A_ROW
-from ctxstats.bench.suite import Arm
-from ctxstats.bench.workspace import clear_abandoned, workspace
-from ctxstats.clients.driver_interface import ExternalFailure
-from ctxstats.clients.registry import CLAUDE_CODE
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.evals.judges.definitions import Judge
-from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.reports import JudgementReport
-from ctxstats.events.types import Usage
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries.sessions import list_sessions, short_id
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.external import latest_judgement
-from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.prices import PICO, PriceBook
-from ctxstats.store.filters import Filters
 from msgspec import Struct
+
+from ...bench.agents import Attempt, Job, progress_of_attempts, run_agent
+from ...bench.runner import MAX_FAILURES_IN_A_ROW
+from ...bench.suite import Arm
+from ...bench.workspace import clear_abandoned, workspace
+from ...clients.driver_interface import ExternalFailure
+from ...clients.registry import CLAUDE_CODE
+from ...core.formatting import counted
+from ...core.paths import Paths
+from ...events.measures import estimate_tokens
+from ...events.reports import JudgementReport
+from ...events.types import Usage
+from ...hooks.send_reports import send_reports
+from ...queries.sessions import list_sessions, short_id
+from ...settings.loading import Settings
+from ...signals.external import latest_judgement
+from ...signals.model_names import canonical_name
+from ...signals.prices import PICO, PriceBook
+from ...store.filters import Filters
+from .definitions import Judge
+from .judge_input import JudgeInput, NothingToJudgeError, SessionText
 
 SENDER = "eval"
 ANSWER_TOKENS = 1_500

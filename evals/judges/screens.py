@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ctxstats.core.formatting import counted, money
-from ctxstats.core.sanitize import one_line
-from ctxstats.evals.judges.calibration import Agreement, JudgedScore, ScoreGroup, pending_scores
-from ctxstats.evals.judges.definitions import JUDGES, Judge
-from ctxstats.evals.judges.requests import ANSWER_TOKENS, JudgePlan, JudgeRequest, JudgeResult
-from ctxstats.events.redaction import redact
-from ctxstats.signals.external import MIN_CALIBRATION_SCORES, VOID_REASONS
-from ctxstats.views.terminal import Column, Screen
+from ...core.formatting import counted, money
+from ...core.sanitize import one_line
+from ...events.redaction import redact
+from ...signals.external import MIN_CALIBRATION_SCORES, VOID_REASONS
+from ...views.terminal import Column, Screen
+from .calibration import Agreement, JudgedScore, ScoreGroup, pending_scores
+from .definitions import JUDGES, Judge
+from .requests import ANSWER_TOKENS, JudgePlan, JudgeRequest, JudgeResult
 
 
 def plan_summary(plan: JudgePlan) -> str:

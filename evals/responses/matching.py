@@ -8,8 +8,9 @@ import re
 import time
 from collections.abc import Iterable
 
-from ctxstats.evals.responses.rubric import Negation, Pattern, Term, find_term
 from msgspec import Struct
+
+from .rubric import Negation, Pattern, Term, find_term
 
 MAX_SECONDS = 5.0
 

@@ -10,9 +10,10 @@ from functools import cache
 from typing import Annotated, Literal, cast
 
 import regex
-from ctxstats.core.patterns import compile_pattern
-from ctxstats.evals.cases import label_text
 from msgspec import Meta, Struct
+
+from ...core.patterns import compile_pattern
+from ..cases import label_text
 
 _MAX_TERM_LENGTH = 10_000  # A longer term is refused.
 _FLAGS = int(re.IGNORECASE | re.MULTILINE)

@@ -4,8 +4,11 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.evals.cases import (
+from msgspec import Struct
+
+from ...core.errors import UserError
+from ...events.measures import estimate_tokens
+from ..cases import (
     Prompt,
     label_text,
     quoted_list,
@@ -13,10 +16,8 @@ from ctxstats.evals.cases import (
     read_responses,
     short_list,
 )
-from ctxstats.evals.responses.matching import TermFinder, TermMatch
-from ctxstats.evals.responses.rubric import Rubric
-from ctxstats.events.measures import estimate_tokens
-from msgspec import Struct
+from .matching import TermFinder, TermMatch
+from .rubric import Rubric
 
 _MAX_QUOTES = 5
 _COUNTERS: dict[str, Callable[[str], int]] = {

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ctxstats.core.formatting import counted
-from ctxstats.evals.cases import quoted_list
-from ctxstats.evals.formats import CaseSummary, EvalReport, Table, format_metric
-from ctxstats.evals.responses.matching import TermMatch
-from ctxstats.evals.responses.rubric import Rubric
-from ctxstats.evals.responses.scoring import RATES, SIDES, Case, Score, metrics_of
+from ...core.formatting import counted
+from ..cases import quoted_list
+from ..formats import CaseSummary, EvalReport, Table, format_metric
+from .matching import TermMatch
+from .rubric import Rubric
+from .scoring import RATES, SIDES, Case, Score, metrics_of
 
 _TABLES = {"boundary_accuracy": "boundary", "overclaim_rate": "overclaim"}
 

@@ -17,13 +17,13 @@ import string
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxstats.events.redaction.clues import find_secrets_by_clue
-from ctxstats.events.redaction.fingerprints import distinctive_forms, mask
-from ctxstats.events.redaction.named_values import find_named_secrets
-from ctxstats.events.redaction.secret_files import find_secrets_in_files, secret_hint
-from ctxstats.events.redaction.tokens import find_private_keys, find_tokens
-from ctxstats.events.redaction.values import MARK, Span
-from ctxstats.events.types import SecretHint
+from ..types import SecretHint
+from .clues import find_secrets_by_clue
+from .fingerprints import distinctive_forms, mask
+from .named_values import find_named_secrets
+from .secret_files import find_secrets_in_files, secret_hint
+from .tokens import find_private_keys, find_tokens
+from .values import MARK, Span
 
 __all__ = ["MAX_VALUES", "Scanned", "redact", "scan", "secret_hint"]
 

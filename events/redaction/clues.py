@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.events.redaction.names import Strength
-from ctxstats.events.redaction.values import (
+from .names import Strength
+from .values import (
     MARK,
     SHELL_WORD,
     WORD,

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
-from ctxstats.events.redaction.values import MARK, WHOLE_MARK, Span, has_random_run, is_key_like
+from .values import MARK, WHOLE_MARK, Span, has_random_run, is_key_like
 
 _RUN = re.compile(r"[A-Za-z0-9]{2}")
 _TO_RUNS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))

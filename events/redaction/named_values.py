@@ -8,8 +8,8 @@ a little further on.
 import re
 from collections.abc import Iterator
 
-from ctxstats.events.redaction.names import SecretName, Strength, classify_name
-from ctxstats.events.redaction.values import (
+from .names import SecretName, Strength, classify_name
+from .values import (
     HASH_OR_UUID,
     MARK,
     SHELL_WORD,

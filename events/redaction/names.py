@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxstats.events.plain_text import word_set
+from ..plain_text import word_set
 
 
 class Strength(IntEnum):

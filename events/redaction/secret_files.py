@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ctxstats.events.redaction.names import Strength, classify_name
-from ctxstats.events.redaction.values import (
+from ..types import SecretHint
+from .names import Strength, classify_name
+from .values import (
     MARK,
     Span,
     Value,
@@ -18,7 +19,6 @@ from ctxstats.events.redaction.values import (
     is_random,
     value_at,
 )
-from ctxstats.events.types import SecretHint
 
 _ENV = re.compile(
     r"\.(?:env(?:rc)?(?:[.-][\w.-]{1,30}+|\*)?|dev\.vars)(?![\w(\[]| [=|?]{1,2} ?[{'\"])"

@@ -4,7 +4,7 @@ import re
 import string
 from typing import NamedTuple
 
-from ctxstats.events.redaction.values import Span, end_of
+from .values import Span, end_of
 
 
 class Token(NamedTuple):

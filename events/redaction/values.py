@@ -5,8 +5,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.redaction.names import STEMS, Strength, words_of
+from ..plain_text import word_set
+from .names import STEMS, Strength, words_of
 
 MARK = "[redacted:"
 WHOLE_MARK = re.compile(r"\[redacted:[a-z-]+\]")

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell import git_commands
-from ctxstats.events.shell.arguments import UNKNOWN, enter, resolve_all, split_arguments
-from ctxstats.events.shell.bash import UnparsableError, parse
-from ctxstats.events.shell.command_model import EVERYTHING, Command, Effects, FileRead, Script
-from ctxstats.events.shell.edits import edited_files
-from ctxstats.events.shell.powershell import parse as parse_powershell
-from ctxstats.events.shell.programs import Invocation, invocation
-from ctxstats.events.shell.reads import Lines, as_partial, printed_lines
-from ctxstats.events.shell.searches import search_targets
-from ctxstats.events.shell.verification import verifies
+from ..plain_text import word_set
+from . import git_commands
+from .arguments import UNKNOWN, enter, resolve_all, split_arguments
+from .bash import UnparsableError, parse
+from .command_model import EVERYTHING, Command, Effects, FileRead, Script
+from .edits import edited_files
+from .powershell import parse as parse_powershell
+from .programs import Invocation, invocation
+from .reads import Lines, as_partial, printed_lines
+from .searches import search_targets
+from .verification import verifies
 
 _MAX_LENGTH = 100_000
 # Short commands recur; a long one would only hold memory.

@@ -6,8 +6,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ctxstats.events.shell.arguments import UNKNOWN
-from ctxstats.events.shell.command_model import Command, Script
+from .arguments import UNKNOWN
+from .command_model import Command, Script
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Parser

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import UNKNOWN
+from ..plain_text import word_set
+from .arguments import UNKNOWN
 
 _Bound = dict[str, list[str]]
 """Values by parameter, in lower case. A switch has none."""

@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import resolve_all, split_arguments
-from ctxstats.events.shell.patches import patched_files
-from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.reads import SED_OPTIONS, sed_scripts_and_files
+from ..plain_text import word_set
+from .arguments import resolve_all, split_arguments
+from .patches import patched_files
+from .programs import Invocation
+from .reads import SED_OPTIONS, sed_scripts_and_files
 
 # Programs that change each of their operands, and their options that take a value.
 _CHANGE_OPERANDS = {

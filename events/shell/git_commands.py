@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from ctxstats.events.shell.arguments import resolve_all, split_arguments
-from ctxstats.events.shell.command_model import EVERYTHING
-from ctxstats.events.shell.programs import Invocation
+from .arguments import resolve_all, split_arguments
+from .command_model import EVERYTHING
+from .programs import Invocation
 
 _WHOLE_TREE = frozenset({".", "./", ":/"})
 # Without `--`, git looks at the disk to tell a file from a branch. We go by the spelling, and

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ctxstats.events.shell.arguments import resolve_all
+from .arguments import resolve_all
 
 _CODEX_START = re.compile(r"^\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )", re.MULTILINE)
 _CODEX_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.MULTILINE)

@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import UNKNOWN
-from ctxstats.events.shell.bash import UnparsableError
-from ctxstats.events.shell.cmdlets import to_posix
-from ctxstats.events.shell.command_model import Command, Pipeline, Script
+from ..plain_text import word_set
+from .arguments import UNKNOWN
+from .bash import UnparsableError
+from .cmdlets import to_posix
+from .command_model import Command, Pipeline, Script
 
 _MAX_DEPTH = 20  # A deeper command has no known effects.
 _STRING = r"""@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+\""""

@@ -5,8 +5,9 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import UNKNOWN, enter, split_arguments
+
+from ..plain_text import word_set
+from .arguments import UNKNOWN, enter, split_arguments
 
 
 class Invocation(msgspec.Struct):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import Arguments, resolve_all, split_arguments
-from ctxstats.events.shell.command_model import FileRead
-from ctxstats.events.shell.programs import Invocation
+from ..plain_text import word_set
+from .arguments import Arguments, resolve_all, split_arguments
+from .command_model import FileRead
+from .programs import Invocation
 
 SED_OPTIONS = word_set("-e --expression -f --file -l")
 

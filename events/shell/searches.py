@@ -2,9 +2,9 @@
 
 from itertools import takewhile
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import resolve_all, split_arguments
-from ctxstats.events.shell.programs import Invocation
+from ..plain_text import word_set
+from .arguments import resolve_all, split_arguments
+from .programs import Invocation
 
 _SHARED_OPTIONS = (
     "-e --regexp -f --file -A -B -C -m --after-context --before-context --context --max-count"

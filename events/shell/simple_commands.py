@@ -6,13 +6,14 @@ from contextlib import suppress
 from itertools import groupby, takewhile
 
 import msgspec
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.analysis import CD_COMMANDS, SHELLS, FolderStack, inline_script
-from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
-from ctxstats.events.shell.bash import UnparsableError, parse
-from ctxstats.events.shell.command_model import Command, Script
-from ctxstats.events.shell.powershell import parse as parse_powershell
-from ctxstats.events.shell.programs import Invocation, layers
+
+from ..plain_text import word_set
+from .analysis import CD_COMMANDS, SHELLS, FolderStack, inline_script
+from .arguments import UNKNOWN, split_arguments
+from .bash import UnparsableError, parse
+from .command_model import Command, Script
+from .powershell import parse as parse_powershell
+from .programs import Invocation, layers
 
 _MAX_NESTED_SHELLS = 8
 _MAX_ROUGH_LENGTH = 20_000

@@ -2,9 +2,9 @@
 
 import re
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import split_arguments
-from ctxstats.events.shell.programs import Invocation, is_python
+from ..plain_text import word_set
+from .arguments import split_arguments
+from .programs import Invocation, is_python
 
 # Programs that verify whatever their arguments.
 _VERIFIERS = word_set(

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import hook_support, managed_settings, settings
-from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import hook_entries, registration
-from ctxstats.hooks.install.script_files import hook_command
+
+from ...clients.claude import hook_support, managed_settings, settings
+from ...core.paths import Paths
+from . import hook_entries, registration
+from .script_files import hook_command
 
 _USER_SWITCH = "disableAllHooks"  # It works in any settings file, the others only in managed ones.
 _SWITCHES = {

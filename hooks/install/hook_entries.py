@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ctxstats.clients.claude import hook_support
-from ctxstats.clients.claude.settings import InvalidSettingsError, is_blank, parse
-from ctxstats.hooks.install import jsontext
-from ctxstats.hooks.install.jsontext import KeyPath
-from ctxstats.hooks.install.script_files import is_recorder_hook
+from ...clients.claude import hook_support
+from ...clients.claude.settings import InvalidSettingsError, is_blank, parse
+from . import jsontext
+from .jsontext import KeyPath
+from .script_files import is_recorder_hook
 
 Handler = dict[str, object]  # A hook as the settings hold it, but with its group's "matcher".
 CommandTest = Callable[[str], bool]  # Tells by its command whether an entry is one to act on.

@@ -9,13 +9,14 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import mcp_entry, registration, scope
-from ctxstats.hooks.install.scope import Scope
-from ctxstats.hooks.install.script_files import hook_command
 from msgspec.structs import replace
+
+from ...clients.claude import settings
+from ...clients.claude.locations import claude_config_dirs
+from ...core.paths import Paths
+from . import mcp_entry, registration, scope
+from .scope import Scope
+from .script_files import hook_command
 
 _TRANSCRIPTS_PER_FOLDER = 10
 _OPENING_LINES = 20

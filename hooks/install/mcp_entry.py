@@ -11,14 +11,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core import server_names
-from ctxstats.core.checkout import find_checkout
-from ctxstats.core.errors import UserError
-from ctxstats.core.install_info import own_folders
-from ctxstats.hooks.install import jsontext
-from ctxstats.hooks.install.registration import as_user_errors
+from ...clients.claude import settings
+from ...clients.claude.locations import claude_config_dirs
+from ...core import server_names
+from ...core.checkout import find_checkout
+from ...core.errors import UserError
+from ...core.install_info import own_folders
+from . import jsontext
+from .registration import as_user_errors
 
 KeyPath = tuple[str, ...]  # The keys that lead to an entry. The last is the server's name.
 

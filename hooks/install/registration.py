@@ -11,14 +11,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from ctxstats.clients.claude import settings
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import hook_entries, status_entry
-from ctxstats.hooks.install.hook_entries import CommandTest, Handler
-from ctxstats.hooks.install.script_files import is_recorder_hook, is_runtime_hook
 from msgspec.structs import asdict, replace
+
+from ...clients.claude import settings
+from ...core.errors import UserError
+from ...core.files import write_private
+from ...core.paths import Paths
+from . import hook_entries, status_entry
+from .hook_entries import CommandTest, Handler
+from .script_files import is_recorder_hook, is_runtime_hook
 
 Edit = Callable[[str], str]  # A further change, made in the same write as the hooks.
 

@@ -12,11 +12,11 @@ from importlib.util import MAGIC_NUMBER, source_hash
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.clients.claude import hook_support
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths
-from ctxstats.hooks.install.hook_entries import Handler
-from ctxstats.hooks.install.script_files import fill_template, runtime_hook_command
+from ...clients.claude import hook_support
+from ...core.files import write_private
+from ...core.paths import Paths
+from .hook_entries import Handler
+from .script_files import fill_template, runtime_hook_command
 
 SKILL_TYPED = "UserPromptExpansion"  # Fires when the user types a skill's command.
 _ACCEPTS_ANY_EVENT_SINCE = (2, 1, 104)

@@ -13,10 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from ctxstats.core.checkout import find_checkout
-from ctxstats.core.paths import SETTINGS_BACKUPS, Paths
 from msgspec import Struct
 from msgspec.structs import asdict, replace
+
+from ...core.checkout import find_checkout
+from ...core.paths import SETTINGS_BACKUPS, Paths
 
 # Every question with no daemon loads the scope, so the settings' modules are imported late.
 
@@ -100,7 +101,7 @@ def load(paths: Paths) -> Scope:
 
 def save(paths: Paths, scope: Scope) -> None:
     """Save the scope if it has changed. The file's mtime says since when it applies."""
-    from ctxstats.core.files import write_private
+    from ...core.files import write_private
 
     if (scope := replace(scope, installed=False)) != _read_saved(paths):
         fields = {name: value for name, value in asdict(scope).items() if value}
@@ -109,8 +110,8 @@ def save(paths: Paths, scope: Scope) -> None:
 
 def hooked_user_settings(paths: Paths) -> list[Path]:
     """Return the settings files that run our hook in every project."""
-    from ctxstats.clients.claude import managed_settings
-    from ctxstats.hooks.install import registration
+    from ...clients.claude import managed_settings
+    from . import registration
 
     files = [*registration.known_files(paths), *managed_settings.managed_files()]
     return [file for file in files if not project_of(file) and registration.has_hook(file)]
@@ -118,7 +119,7 @@ def hooked_user_settings(paths: Paths) -> list[Path]:
 
 def project_of(file: Path) -> Path | None:
     """Return the project whose local settings these are."""
-    from ctxstats.clients.claude import settings
+    from ...clients.claude import settings
 
     project = file.parent.parent
     return project if file == settings.local_settings(project) else None
@@ -144,8 +145,8 @@ def folders_above(folder: str) -> Iterator[Path]:
 
 def _has_own_hooks(folder: Path) -> bool:
     """Return whether the project's settings have our hook. The user's own file does not count."""
-    from ctxstats.clients.claude import settings
-    from ctxstats.hooks.install import registration
+    from ...clients.claude import settings
+    from . import registration
 
     shared = [] if folder == Path.home().resolve() else [folder / ".claude/settings.json"]
     return any(map(registration.has_hook, [settings.local_settings(folder), *shared]))
@@ -164,7 +165,7 @@ def _read_saved(paths: Paths) -> Scope | None:
 
 def _infer(paths: Paths) -> Scope:
     """Infer the scope from the other files, for version 0.1, which saved none."""
-    from ctxstats.hooks.install import registration
+    from . import registration
 
     files = registration.registered_files(paths)
     # The runtime's hooks alone don't make a project one that was chosen.

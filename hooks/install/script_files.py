@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ctxstats.core.files import write_private
-from ctxstats.core.install_info import build_id
-from ctxstats.core.paths import Paths
+from ...core.files import write_private
+from ...core.install_info import build_id
+from ...core.paths import Paths
 
 SOURCE_SCRIPT = '; [ ! -r "$f" ] || . "$f"'
 """The end of each command. Sourcing the script `$f` saves starting a second shell. The test comes

@@ -10,10 +10,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ctxstats.clients.claude import settings
-from ctxstats.clients.claude.settings import InvalidSettingsError
-from ctxstats.hooks.install import jsontext
-from ctxstats.hooks.install.script_files import SOURCE_SCRIPT
+from ...clients.claude import settings
+from ...clients.claude.settings import InvalidSettingsError
+from . import jsontext
+from .script_files import SOURCE_SCRIPT
 
 _KEY = "statusLine"
 _COMMAND = (_KEY, "command")

@@ -3,15 +3,16 @@
 import re
 from sqlite3 import Connection
 
-from ctxstats.events.hook_messages import HookPoint, HookResponse
-from ctxstats.runtime.digests import json_digest, log_digest
-from ctxstats.runtime.digests.output_need import OutputNeed, output_need
-from ctxstats.runtime.digests.selection import MAX_DIGEST_CHARS
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.permissions.session_rules import best_known_permissions
-from ctxstats.runtime.storage import captures
 from msgspec import Struct
+
+from ...events.hook_messages import HookPoint, HookResponse
+from ..hook_context import HookContext
+from ..parts import Part
+from ..permissions.session_rules import best_known_permissions
+from ..storage import captures
+from . import json_digest, log_digest
+from .output_need import OutputNeed, output_need
+from .selection import MAX_DIGEST_CHARS
 
 _CHARS_PER_MS = 6_000  # How fast we digest. Longer output would outlast the hook's timeout.
 

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict, deque
 from itertools import accumulate
 
 import msgspec
-from ctxstats.runtime.digests.selection import MAX_BODY_CHARS, LineSelection, clip_line, indent_of
+
+from .selection import MAX_BODY_CHARS, LineSelection, clip_line, indent_of
 
 _SHAPE_CHARS = 1_000
 _HEAD_CHARS = 600

@@ -10,10 +10,11 @@ import re
 from collections import defaultdict
 from itertools import islice
 
-from ctxstats.runtime.digests import patterns
-from ctxstats.runtime.digests.patterns import LineKind, classify_line, is_routine
-from ctxstats.runtime.digests.selection import MAX_DIGEST_CHARS, LineSelection, clip_line, indent_of
 from msgspec import Struct
+
+from . import patterns
+from .patterns import LineKind, classify_line, is_routine
+from .selection import MAX_DIGEST_CHARS, LineSelection, clip_line, indent_of
 
 _HEAD_LINES, _TAIL_LINES = 3, 6
 _CHARS_PER_END = 800

@@ -2,13 +2,13 @@
 
 from enum import IntEnum
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.analysis import SHELLS, inline_script
-from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
-from ctxstats.events.shell.bash import UnparsableError, parse
-from ctxstats.events.shell.command_model import Command, Script
-from ctxstats.events.shell.programs import Invocation, invocation
-from ctxstats.events.shell.verification import verifies
+from ...events.plain_text import word_set
+from ...events.shell.analysis import SHELLS, inline_script
+from ...events.shell.arguments import UNKNOWN, split_arguments
+from ...events.shell.bash import UnparsableError, parse
+from ...events.shell.command_model import Command, Script
+from ...events.shell.programs import Invocation, invocation
+from ...events.shell.verification import verifies
 
 
 class OutputNeed(IntEnum):

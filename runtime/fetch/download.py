@@ -16,10 +16,13 @@ from urllib.request import getproxies_environment
 
 import anyio
 import httpx2
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.runtime.fetch.to_markdown import ACCEPT, check_type
-from ctxstats.runtime.fetch.url_guard import (
+from httpx2 import URL, InvalidURL, Proxy, Response, create_ssl_context
+from msgspec import Struct
+
+from ... import __version__
+from ...core.errors import UserError
+from .to_markdown import ACCEPT, check_type
+from .url_guard import (
     UrlGuard,
     host_of,
     ip_literal,
@@ -27,8 +30,6 @@ from ctxstats.runtime.fetch.url_guard import (
     parse_url,
     port_of,
 )
-from httpx2 import URL, InvalidURL, Proxy, Response, create_ssl_context
-from msgspec import Struct
 
 MAX_BYTES = 10_000_000
 MAX_REDIRECTS = 5

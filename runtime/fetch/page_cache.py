@@ -8,16 +8,17 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from sqlite3 import Connection
 
-from ctxstats.events.redaction import redact
-from ctxstats.runtime.fetch.download import Hop, HopResponse, download
-from ctxstats.runtime.fetch.to_markdown import Document, to_document
-from ctxstats.runtime.fetch.url_guard import UrlGuard, parse_url
-from ctxstats.runtime.storage import captures
-from ctxstats.runtime.storage.captures import Capture
-from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.runtime.workspace import Workspace
 from httpx2 import URL
 from msgspec import Struct, json
+
+from ...events.redaction import redact
+from ..storage import captures
+from ..storage.captures import Capture
+from ..storage.transactions import transaction
+from ..workspace import Workspace
+from .download import Hop, HopResponse, download
+from .to_markdown import Document, to_document
+from .url_guard import UrlGuard, parse_url
 
 _Headers = Mapping[str, str]  # The names are in lower case.
 

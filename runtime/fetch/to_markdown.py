@@ -5,9 +5,10 @@ from email.message import Message
 
 import html_to_markdown
 import webencodings
-from ctxstats.core.errors import UserError
 from html_to_markdown import ConversionOptions, PreprocessingOptions
 from msgspec import Struct
+
+from ...core.errors import UserError
 
 ACCEPT = "text/markdown, text/html;q=0.9, text/plain;q=0.8, application/json;q=0.8, */*;q=0.1"
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from ctxstats.core.errors import UserError
 from httpx2 import URL, InvalidURL
+
+from ...core.errors import UserError
 
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Sequence[str]]

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.runtime.index.chunking import Chunk, chunk_by_size
-from ctxstats.runtime.index.file_updates import batches
-from ctxstats.runtime.index.terms import BM25_WEIGHTS, camel_case_parts, with_parts
-from ctxstats.runtime.storage import captures
-from ctxstats.runtime.storage.captures import Capture
-from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.store.cjk import for_index
+from ...store.cjk import for_index
+from ..storage import captures
+from ..storage.captures import Capture
+from ..storage.transactions import transaction
+from .chunking import Chunk, chunk_by_size
+from .file_updates import batches
+from .terms import BM25_WEIGHTS, camel_case_parts, with_parts
 
 TABLE = "capture_words"
 

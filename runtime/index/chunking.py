@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ctxstats.runtime.outline.outliner import Symbol
+from ..outline.outliner import Symbol
 
 _MAX_SYMBOL_CHARS = 4_000
 _MAX_PLAIN_CHARS = 2_000

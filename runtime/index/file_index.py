@@ -6,11 +6,12 @@ from functools import cached_property
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_updates import VERSION_OF_FILE, worktree_id
-from ctxstats.runtime.index.terms import BM25_WEIGHTS, Term, exact_name_token
-from ctxstats.runtime.outline.outliner import Import, Outline, Symbol
-from ctxstats.store.cjk import from_index
 from msgspec import Struct, json
+
+from ...store.cjk import from_index
+from ..outline.outliner import Import, Outline, Symbol
+from .file_updates import VERSION_OF_FILE, worktree_id
+from .terms import BM25_WEIGHTS, Term, exact_name_token
 
 _RANKED = f"""
 SELECT c.id, f.path, first_line, last_line, symbol, -bm25(chunk_words, {BM25_WEIGHTS}) AS score

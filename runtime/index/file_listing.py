@@ -16,17 +16,18 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.core.git import list_files as files_in
-from ctxstats.core.userfiles import read_toml
-from ctxstats.runtime.permissions.checker import Permissions, withheld_files_gap
-from ctxstats.runtime.permissions.file_rules import matches_in_time
-from ctxstats.runtime.permissions.policy import settings_policy
-from ctxstats.runtime.text_files import open_text
-from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from ... import __version__
+from ...core.errors import UserError
+from ...core.git import list_files as files_in
+from ...core.userfiles import read_toml
+from ..permissions.checker import Permissions, withheld_files_gap
+from ..permissions.file_rules import matches_in_time
+from ..permissions.policy import settings_policy
+from ..text_files import open_text
+from ..workspace import Workspace
 
 MAX_FILES = 30_000
 MAX_TOTAL_BYTES = 300_000_000

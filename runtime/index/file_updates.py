@@ -10,27 +10,28 @@ from collections.abc import Callable, Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.core.git import query_git
-from ctxstats.events.measures import content_hash
-from ctxstats.events.redaction import redact
-from ctxstats.events.redaction.tokens import find_private_keys
-from ctxstats.events.redaction.values import MARK
-from ctxstats.runtime.index.chunking import chunk_by_symbol
-from ctxstats.runtime.index.file_listing import (
+from msgspec import json
+
+from ... import __version__
+from ...core.errors import UserError
+from ...core.git import query_git
+from ...events.measures import content_hash
+from ...events.redaction import redact
+from ...events.redaction.tokens import find_private_keys
+from ...events.redaction.values import MARK
+from ...store.cjk import for_index
+from ..outline.outliner import outline
+from ..storage.transactions import transaction
+from ..text_files import open_text
+from .chunking import chunk_by_symbol
+from .file_listing import (
     MAX_FILE_BYTES,
     FileEntry,
     Listing,
     has_stamp,
     is_generated,
 )
-from ctxstats.runtime.index.terms import camel_case_parts, exact_name_token, with_parts
-from ctxstats.runtime.outline.outliner import outline
-from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.runtime.text_files import open_text
-from ctxstats.store.cjk import for_index
-from msgspec import json
+from .terms import camel_case_parts, exact_name_token, with_parts
 
 _BYTES_PER_BATCH = 400_000  # A hook that saves a capture may have to wait for one such transaction.
 _MIN_FILE_WEIGHT = 2_000

@@ -9,12 +9,12 @@ from itertools import islice, zip_longest
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
-from ctxstats.runtime.index import capture_index
-from ctxstats.runtime.index.capture_index import CaptureChunk
-from ctxstats.runtime.index.file_index import FileChunk, FileIndex
-from ctxstats.runtime.index.terms import Term, all_of, any_of, rows_with_term
-from ctxstats.runtime.storage import captures
-from ctxstats.runtime.storage.captures import Capture
+from ..storage import captures
+from ..storage.captures import Capture
+from . import capture_index
+from .capture_index import CaptureChunk
+from .file_index import FileChunk, FileIndex
+from .terms import Term, all_of, any_of, rows_with_term
 
 _MAX_HITS = 6
 _MAX_HITS_PER_SOURCE = 2

@@ -11,13 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.core.config import Config
-from ctxstats.core.paths import Paths
-from ctxstats.runtime.index import capture_index, file_updates
-from ctxstats.runtime.index.file_listing import list_files
-from ctxstats.runtime.index.file_updates import FileJob, FileUpdater, HistoryUpdater, PreparedFile
-from ctxstats.runtime.storage.database import open_database
-from ctxstats.runtime.workspace import Workspace
+from ...core.config import Config
+from ...core.paths import Paths
+from ..storage.database import open_database
+from ..workspace import Workspace
+from . import capture_index, file_updates
+from .file_listing import list_files
+from .file_updates import FileJob, FileUpdater, HistoryUpdater, PreparedFile
 
 _MAX_PARSERS = 4
 _MIN_PARALLEL_BYTES = 2_000_000

@@ -11,16 +11,17 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.locks import FileLock
-from ctxstats.events.measures import content_hash
-from ctxstats.runtime.index import capture_index, file_updates
-from ctxstats.runtime.index.file_index import FileIndex, read_transaction
-from ctxstats.runtime.index.file_listing import list_files
-from ctxstats.runtime.index.file_updates import Changes, FileUpdater, HistoryUpdater, prepare_files
-from ctxstats.runtime.storage.database import open_in_memory
-from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...core.locks import FileLock
+from ...events.measures import content_hash
+from ..storage.database import open_in_memory
+from ..workspace import Workspace
+from . import capture_index, file_updates
+from .file_index import FileIndex, read_transaction
+from .file_listing import list_files
+from .file_updates import Changes, FileUpdater, HistoryUpdater, prepare_files
 
 MAX_INLINE_WEIGHT = 250_000  # Under a tenth of a second's work.
 

@@ -7,7 +7,7 @@ from itertools import filterfalse
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.store.cjk import for_index
+from ...store.cjk import for_index
 
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_BOUNDARY = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from sqlite3 import Connection
 
-from ctxstats.core.errors import UserError
-from ctxstats.events.redaction import redact
-from ctxstats.runtime.memory.notes import MAX_NOTE_CHARS, contradicts, make_note
-from ctxstats.runtime.storage.facts import Fact, FactKind
-from ctxstats.runtime.storage.transactions import DamagedRowError, scrub, transaction
-from ctxstats.runtime.workspace import Workspace
 from msgspec import DecodeError, json
 from msgspec.structs import replace
+
+from ...core.errors import UserError
+from ...events.redaction import redact
+from ..storage.facts import Fact, FactKind
+from ..storage.transactions import DamagedRowError, scrub, transaction
+from ..workspace import Workspace
+from .notes import MAX_NOTE_CHARS, contradicts, make_note
 
 _MAX_LEARNED = 200
 

@@ -5,19 +5,19 @@ import time
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.events.hook_messages import HookPoint, HookResponse
-from ctxstats.events.reports import MemoryItem, MemoryReport
-from ctxstats.runtime.hook_context import HookContext, token_budget
-from ctxstats.runtime.memory import fact_store
-from ctxstats.runtime.memory.learning import learn_facts, missed_notes
-from ctxstats.runtime.memory.notes import keywords, make_note, no_numbers, notes_in_prompt
-from ctxstats.runtime.parts import PLUGIN, Part
-from ctxstats.runtime.permissions.checker import Permissions
-from ctxstats.runtime.permissions.session_rules import session_permissions
-from ctxstats.runtime.quoting import count_tokens, quote, quote_path
-from ctxstats.runtime.session import transcripts
-from ctxstats.runtime.storage.facts import Fact, FactKind
-from ctxstats.runtime.storage.transactions import transaction
+from ...events.hook_messages import HookPoint, HookResponse
+from ...events.reports import MemoryItem, MemoryReport
+from ..hook_context import HookContext, token_budget
+from ..parts import PLUGIN, Part
+from ..permissions.checker import Permissions
+from ..permissions.session_rules import session_permissions
+from ..quoting import count_tokens, quote, quote_path
+from ..session import transcripts
+from ..storage.facts import Fact, FactKind
+from ..storage.transactions import transaction
+from . import fact_store
+from .learning import learn_facts, missed_notes
+from .notes import keywords, make_note, no_numbers, notes_in_prompt
 
 _MAX_FACTS_PER_PROMPT = 4
 _MAX_REPORTED = 100

@@ -10,21 +10,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.events.calls import POWERSHELL
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.measures import content_hash
-from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.simple_commands import simple_commands
-from ctxstats.events.shell.verification import verifies
-from ctxstats.events.types import Prompt
-from ctxstats.runtime.memory.notes import keywords, make_note, no_numbers, notes_in_prompt
-from ctxstats.runtime.session.progress import MISTYPED, call_error, command_text
-from ctxstats.runtime.storage.facts import Fact, FactKind
-from ctxstats.signals.analysis.fixes import solved_errors
-from ctxstats.signals.analysis.task_files import edits_of
-from ctxstats.signals.analysis.timeline import main_thread, threads
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
+from ...events.calls import POWERSHELL
+from ...events.collector import TextKind, text_key
+from ...events.measures import content_hash
+from ...events.shell.programs import Invocation
+from ...events.shell.simple_commands import simple_commands
+from ...events.shell.verification import verifies
+from ...events.types import Prompt
+from ...signals.analysis.fixes import solved_errors
+from ...signals.analysis.task_files import edits_of
+from ...signals.analysis.timeline import main_thread, threads
+from ...signals.declare import Analysis
+from ...signals.records import Call
+from ..session.progress import MISTYPED, call_error, command_text
+from ..storage.facts import Fact, FactKind
+from .notes import keywords, make_note, no_numbers, notes_in_prompt
 
 _MAX_FIXES = 5
 _MAX_FILES_PER_FIX = 4

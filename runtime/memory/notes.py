@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ctxstats.events.plain_text import without_hidden
-from ctxstats.events.redaction import redact
-from ctxstats.runtime.storage.facts import Fact, FactKind
+from ...events.plain_text import without_hidden
+from ...events.redaction import redact
+from ..storage.facts import Fact, FactKind
 
 MAX_NOTE_CHARS = 400
 

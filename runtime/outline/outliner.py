@@ -12,10 +12,11 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ctxstats.core.userfiles import read_toml
-from ctxstats.events.plain_text import word_set
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ...core.userfiles import read_toml
+from ...events.plain_text import word_set
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from functools import cache
 from itertools import islice
 
-from ctxstats.core.config import PackStrategy
-from ctxstats.events.redaction import redact
-from ctxstats.events.reports import Strategy
-from ctxstats.runtime.index.file_index import FileIndex
-from ctxstats.runtime.index.refresh import ProgressCallback, open_complete_index
-from ctxstats.runtime.index.terms import Term
-from ctxstats.runtime.packs import strategies
-from ctxstats.runtime.packs.draft import MIN_LISTED, Pack, PackDraft, PackedFile, PackRequest
-from ctxstats.runtime.packs.ranker import RankedFile, rank
-from ctxstats.runtime.packs.strategies import PackSource, stems
-from ctxstats.runtime.permissions.checker import Permissions, withheld_files_gap
-from ctxstats.runtime.workspace import Workspace
+from ...core.config import PackStrategy
+from ...events.redaction import redact
+from ...events.reports import Strategy
+from ..index.file_index import FileIndex
+from ..index.refresh import ProgressCallback, open_complete_index
+from ..index.terms import Term
+from ..permissions.checker import Permissions, withheld_files_gap
+from ..workspace import Workspace
+from . import strategies
+from .draft import MIN_LISTED, Pack, PackDraft, PackedFile, PackRequest
+from .ranker import RankedFile, rank
+from .strategies import PackSource, stems
 
 _TASK_END_CHARS = 20_000
 """How much is kept of each end of a huge task, where the request and the last frames are."""

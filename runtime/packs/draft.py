@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
-from ctxstats.events.reports import Strategy
 from msgspec import Struct
+
+from ...events.measures import estimate_tokens
+from ...events.plain_text import OPENING_BRACKETS, without_hidden
+from ...events.reports import Strategy
 
 Lines = Mapping[int, str]  # By line number.
 

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_index import FileChunk, FileIndex
-from ctxstats.runtime.packs.path_resolver import PathResolver
-from ctxstats.runtime.packs.task_parser import Frame, ParsedTask, role_of
+from ..index.file_index import FileChunk, FileIndex
+from .path_resolver import PathResolver
+from .task_parser import Frame, ParsedTask, role_of
 
 _MAX_REASONS = 3
 _MIN_REASON_STRENGTH = 0.15

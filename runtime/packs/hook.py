@@ -4,17 +4,17 @@ import os
 import re
 import time
 
-from ctxstats.clients.claude.hook_protocol import MAX_CONTEXT_LENGTH
-from ctxstats.events.hook_messages import HookPoint, HookResponse
-from ctxstats.events.measures import estimate_tokens
-from ctxstats.events.reports import Chunk, ConfigReport, PackFile, PackReport
-from ctxstats.events.types import MAIN
-from ctxstats.runtime.hook_context import HookContext, token_budget
-from ctxstats.runtime.index import refresh
-from ctxstats.runtime.packs.builder import build_pack
-from ctxstats.runtime.packs.draft import Pack, PackRequest
-from ctxstats.runtime.parts import PLUGIN, Part
-from ctxstats.runtime.permissions.session_rules import session_permissions
+from ...clients.claude.hook_protocol import MAX_CONTEXT_LENGTH
+from ...events.hook_messages import HookPoint, HookResponse
+from ...events.measures import estimate_tokens
+from ...events.reports import Chunk, ConfigReport, PackFile, PackReport
+from ...events.types import MAIN
+from ..hook_context import HookContext, token_budget
+from ..index import refresh
+from ..parts import PLUGIN, Part
+from ..permissions.session_rules import session_permissions
+from .builder import build_pack
+from .draft import Pack, PackRequest
 
 _MAX_TRIES = 3  # After this many tasks with no pack, the agent has found its own way.
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")

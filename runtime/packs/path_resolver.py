@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
-from ctxstats.runtime.outline.outliner import Import, language_of
+from ..outline.outliner import Import, language_of
 
 # A file with one of these stems stands for its folder.
 _PACKAGE_FILES = {"__init__", "index", "mod"}

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_index import ChunkSpan, FileChunk, FileIndex
-from ctxstats.runtime.packs.evidence import Definition, Evidence
-from ctxstats.runtime.packs.path_resolver import PathResolver
-from ctxstats.runtime.packs.task_parser import Frame, parse_task, role_of, roles_asked_for
-from ctxstats.runtime.packs.word_scores import WordScorer
+from ..index.file_index import ChunkSpan, FileChunk, FileIndex
+from .evidence import Definition, Evidence
+from .path_resolver import PathResolver
+from .task_parser import Frame, parse_task, role_of, roles_asked_for
+from .word_scores import WordScorer
 
 _SHORTLIST = 40
 _MAX_RANKED = 20

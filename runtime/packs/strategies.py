@@ -11,11 +11,11 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_index import FileChunk, FileIndex
-from ctxstats.runtime.index.terms import Term, parse_query
-from ctxstats.runtime.outline.outliner import Symbol
-from ctxstats.runtime.packs.draft import Lines, PackDraft, size_of
-from ctxstats.runtime.packs.ranker import RankedFile, Ranking
+from ..index.file_index import FileChunk, FileIndex
+from ..index.terms import Term, parse_query
+from ..outline.outliner import Symbol
+from .draft import Lines, PackDraft, size_of
+from .ranker import RankedFile, Ranking
 
 _MAX_LINE_CHARS = 200
 _MAX_REASON_CHARS = 140

@@ -11,9 +11,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.core.userfiles import read_toml
-from ctxstats.runtime.index.terms import Term
 from msgspec import Struct
+
+from ...core.userfiles import read_toml
+from ..index.terms import Term
 
 # Of a longer task, the start says what is wanted and the end has the error.
 _HEAD_CHARS, _TAIL_CHARS = 8_000, 4_000

@@ -9,10 +9,10 @@ from heapq import nlargest
 from itertools import chain
 from typing import NamedTuple
 
-from ctxstats.runtime.index.file_index import ChunkSpan, FileChunk, FileIndex
-from ctxstats.runtime.index.terms import Term
-from ctxstats.runtime.packs.evidence import Evidence
-from ctxstats.runtime.packs.task_parser import ParsedTask
+from ..index.file_index import ChunkSpan, FileChunk, FileIndex
+from ..index.terms import Term
+from .evidence import Evidence
+from .task_parser import ParsedTask
 
 _SATURATION = 1.2
 _LENGTH_SHARE = 0.6

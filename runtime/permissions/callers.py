@@ -11,11 +11,12 @@ from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths
-from ctxstats.events.measures import content_hash
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ...core.files import write_private
+from ...core.paths import Paths
+from ...events.measures import content_hash
 
 _ID = re.compile(r"[\w-]{1,200}", re.ASCII)
 _SESSION = re.compile(r'"session": ?"([^"]*)"')

@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.events.shell.bash import UnparsableError
-from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.callers import Caller
-from ctxstats.runtime.permissions.file_rules import FileRules, is_protected
-from ctxstats.runtime.permissions.launch import Launch
-from ctxstats.runtime.permissions.policy import read_policy
-from ctxstats.runtime.permissions.restrictions import Policy, Rule
-from ctxstats.runtime.permissions.shell_effects import ShellEffects, command_pattern
-from ctxstats.runtime.storage.captures import CaptureKind
-from ctxstats.runtime.workspace import Workspace
+from ...events.shell.bash import UnparsableError
+from ..storage.captures import CaptureKind
+from ..workspace import Workspace
+from . import known
+from .callers import Caller
+from .file_rules import FileRules, is_protected
+from .launch import Launch
+from .policy import read_policy
+from .restrictions import Policy, Rule
+from .shell_effects import ShellEffects, command_pattern
 
 _UNCHECKABLE = (
     "this command can't be checked against your permission rules. "

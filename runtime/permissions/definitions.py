@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import settings
-from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.launch import LISTED_TOOLS, Launch
-from ctxstats.runtime.permissions.other_hooks import add_hook_limits
-from ctxstats.runtime.permissions.restrictions import (
+
+from ...clients.claude import settings
+from . import known
+from .launch import LISTED_TOOLS, Launch
+from .other_hooks import add_hook_limits
+from .restrictions import (
     Policy,
     RuleSource,
     failing_closed,

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.runtime.permissions.known import PROTECTED_NAMES
-from ctxstats.runtime.permissions.restrictions import INVALID_PATH_CHARS, Rule
 from pathspec import RegexPattern
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+from .known import PROTECTED_NAMES
+from .restrictions import INVALID_PATH_CHARS, Rule
 
 _WILDCARD = re.compile(r"[*?\[\\]")
 _MAX_LINKS = 40

@@ -6,7 +6,7 @@ has read what they mean. The names are those of `claude --help` and the Agent SD
 
 import re
 
-from ctxstats.events.plain_text import word_set
+from ...events.plain_text import word_set
 
 COUNTERPARTS = {
     "ctx_execute": ("Bash",),

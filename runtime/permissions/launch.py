@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.restrictions import (
+from msgspec import Struct
+
+from ...clients.claude.locations import claude_config_dirs
+from . import known
+from .restrictions import (
     COMMAND_LINE,
     Limit,
     limits_of_variables,
@@ -18,7 +20,6 @@ from ctxstats.runtime.permissions.restrictions import (
     split_rules,
     unknown_limit,
 )
-from msgspec import Struct
 
 LISTED_TOOLS = ("Bash", "Read", "WebFetch")
 """The tools that an agent loses if its list of tools leaves them out."""

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from ctxstats.hooks.install.script_files import is_recorder_hook, is_runtime_hook
-from ctxstats.runtime.parts import SERVER
-from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.launch import Launch
-from ctxstats.runtime.permissions.restrictions import (
+from msgspec import Struct, field
+
+from ...hooks.install.script_files import is_recorder_hook, is_runtime_hook
+from ..parts import SERVER
+from . import known
+from .launch import Launch
+from .restrictions import (
     COMMAND_LINE,
     Policy,
     Rule,
@@ -24,7 +26,6 @@ from ctxstats.runtime.permissions.restrictions import (
     quote_name,
     values_of,
 )
-from msgspec import Struct, field
 
 _OUR_PREFIX = f"mcp__{SERVER}"
 _LIST_OF_NAMES = re.compile(r"[\w|, -]+")

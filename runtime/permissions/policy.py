@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import managed_settings, settings
-from ctxstats.core.checkout import find_checkout
-from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.callers import Caller, skills_of
-from ctxstats.runtime.permissions.definitions import Definitions
-from ctxstats.runtime.permissions.launch import Launch
-from ctxstats.runtime.permissions.other_hooks import add_hook_limits, add_plugins
-from ctxstats.runtime.permissions.restrictions import (
+from msgspec import Struct
+
+from ...clients.claude import managed_settings, settings
+from ...core.checkout import find_checkout
+from ..workspace import Workspace
+from . import known
+from .callers import Caller, skills_of
+from .definitions import Definitions
+from .launch import Launch
+from .other_hooks import add_hook_limits, add_plugins
+from .restrictions import (
     COMMAND_LINE,
     INVALID_PATH_CHARS,
     Limit,
@@ -26,8 +29,6 @@ from ctxstats.runtime.permissions.restrictions import (
     unknown_limit,
     values_of,
 )
-from ctxstats.runtime.workspace import Workspace
-from msgspec import Struct
 
 # These locate the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
 _LOCATION_VARIABLES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.clients.claude import settings
-from ctxstats.runtime.permissions import known
 from msgspec import Struct
+
+from ...clients.claude import settings
+from . import known
 
 INVALID_PATH_CHARS = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 """Characters that JSON can hold, and that the system refuses in a path."""

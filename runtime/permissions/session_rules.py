@@ -12,18 +12,19 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.clients.claude import settings
-from ctxstats.core.errors import UserError
-from ctxstats.hooks.install import health
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.callers import Caller
-from ctxstats.runtime.permissions.checker import Permissions
-from ctxstats.runtime.permissions.launch import Launch, find_client
-from ctxstats.runtime.permissions.other_hooks import blocking_hooks
-from ctxstats.runtime.permissions.restrictions import is_json
-from ctxstats.runtime.workspace import Workspace
 from msgspec.structs import replace
+
+from ...clients.claude import settings
+from ...core.errors import UserError
+from ...hooks.install import health
+from ..hook_context import HookContext
+from ..workspace import Workspace
+from . import known
+from .callers import Caller
+from .checker import Permissions
+from .launch import Launch, find_client
+from .other_hooks import blocking_hooks
+from .restrictions import is_json
 
 _STORED_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hooks"}
 

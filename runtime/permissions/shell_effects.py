@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.analysis import SHELLS
-from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
-from ctxstats.events.shell.bash import UnparsableError, parse
-from ctxstats.events.shell.command_model import Command, Script
-from ctxstats.events.shell.edits import edited_files
-from ctxstats.events.shell.programs import Invocation, invocation
+from ...events.plain_text import word_set
+from ...events.shell.analysis import SHELLS
+from ...events.shell.arguments import UNKNOWN, split_arguments
+from ...events.shell.bash import UnparsableError, parse
+from ...events.shell.command_model import Command, Script
+from ...events.shell.edits import edited_files
+from ...events.shell.programs import Invocation, invocation
 
 _MAX_NESTING = 8
 _MAX_FOLDERS = 16

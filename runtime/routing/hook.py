@@ -3,19 +3,19 @@
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.clients.claude.wire import EDIT_TOOLS
-from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
-from ctxstats.events.measures import content_hash
-from ctxstats.events.reports import ErrorReport
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import PLUGIN, Part
-from ctxstats.runtime.permissions.session_rules import best_known_permissions
-from ctxstats.runtime.routing import rule_book
-from ctxstats.runtime.routing.matching import WRITE_KEYWORDS, matching_rules, tools_named
-from ctxstats.runtime.routing.rule_book import Action, RuleBook, load_rules
-from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.runtime.switches import enabled_parts
-from ctxstats.runtime.workspace import Workspace
+from ...clients.claude.wire import EDIT_TOOLS
+from ...events.hook_messages import HookPoint, HookRequest, HookResponse
+from ...events.measures import content_hash
+from ...events.reports import ErrorReport
+from ..hook_context import HookContext
+from ..parts import PLUGIN, Part
+from ..permissions.session_rules import best_known_permissions
+from ..storage.transactions import transaction
+from ..switches import enabled_parts
+from ..workspace import Workspace
+from . import rule_book
+from .matching import WRITE_KEYWORDS, matching_rules, tools_named
+from .rule_book import Action, RuleBook, load_rules
 
 _BROKEN_RULES = "Tell the user that routing.toml has a fault: see `ctx-stats runtime status`."
 _MAX_REDIRECTS = 3

@@ -9,17 +9,18 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from ctxstats.clients.claude.locations import claude_config_dirs
-from ctxstats.core.checkout import find_checkout
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.shell.arguments import UNKNOWN, resolve_all, split_arguments
-from ctxstats.events.shell.edits import edited_files
-from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.simple_commands import SimpleCommand, simple_commands
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import TOOLS
-from ctxstats.runtime.routing.rule_book import OUTSIDE, Action, Rule, command_words
 from msgspec.structs import replace
+
+from ...clients.claude.locations import claude_config_dirs
+from ...core.checkout import find_checkout
+from ...events.plain_text import word_set
+from ...events.shell.arguments import UNKNOWN, resolve_all, split_arguments
+from ...events.shell.edits import edited_files
+from ...events.shell.programs import Invocation
+from ...events.shell.simple_commands import SimpleCommand, simple_commands
+from ..hook_context import HookContext
+from ..parts import TOOLS
+from .rule_book import OUTSIDE, Action, Rule, command_words
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
 _OUR_TOOL = re.compile(rf"(?:{'|'.join(TOOLS)})\b")

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.core.config import Section
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.core.userfiles import parse_toml, read_settings_text, read_user_text
 from msgspec import Struct
+
+from ...core.config import Section
+from ...core.errors import UserError
+from ...core.files import write_private
+from ...core.paths import Paths, make_private_folder
+from ...core.userfiles import parse_toml, read_settings_text, read_user_text
 
 OUTSIDE = "outside"
 

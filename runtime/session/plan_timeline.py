@@ -4,24 +4,25 @@ from collections.abc import Iterator
 from itertools import groupby
 from sqlite3 import Connection
 
-from ctxstats.core.config import Config
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.reports import ReminderReport
-from ctxstats.runtime.plans import stored_step_texts
-from ctxstats.runtime.session.progress import step_texts
-from ctxstats.runtime.workspace import Workspace
-from ctxstats.settings.loading import Settings
-from ctxstats.signals.analysis.plan_history import DONE, plan_history
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.analysis.repeats import same_calls
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
-from ctxstats.signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
-from ctxstats.store.replay import load_analysis
 from msgspec import Struct
+
+from ...core.config import Config
+from ...core.errors import UserError
+from ...core.formatting import counted
+from ...core.paths import Paths
+from ...events.collector import TextKind, text_key
+from ...events.reports import ReminderReport
+from ...settings.loading import Settings
+from ...signals.analysis.plan_history import DONE, plan_history
+from ...signals.analysis.plugin_reports import reports
+from ...signals.analysis.repeats import same_calls
+from ...signals.declare import Analysis
+from ...signals.records import Call
+from ...signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
+from ...store.replay import load_analysis
+from ..plans import stored_step_texts
+from ..workspace import Workspace
+from .progress import step_texts
 
 
 class PlanStep(Struct, frozen=True):

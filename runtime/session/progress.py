@@ -2,21 +2,22 @@
 
 import re
 
-from ctxstats.events.calls import POWERSHELL
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.excerpt import error_line
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.plan_steps import plan_step
-from ctxstats.events.shell.arguments import UNKNOWN, split_arguments
-from ctxstats.events.shell.simple_commands import simple_commands
-from ctxstats.events.shell.verification import verifies
-from ctxstats.runtime.session.user_requests import UserRequest, user_requests
-from ctxstats.signals.analysis.plan_history import DONE, plan_history
-from ctxstats.signals.analysis.task_files import edits_of
-from ctxstats.signals.analysis.timeline import by_outcome, main_thread, threads
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
 from msgspec import Struct
+
+from ...events.calls import POWERSHELL
+from ...events.collector import TextKind, text_key
+from ...events.excerpt import error_line
+from ...events.plain_text import word_set
+from ...events.plan_steps import plan_step
+from ...events.shell.arguments import UNKNOWN, split_arguments
+from ...events.shell.simple_commands import simple_commands
+from ...events.shell.verification import verifies
+from ...signals.analysis.plan_history import DONE, plan_history
+from ...signals.analysis.task_files import edits_of
+from ...signals.analysis.timeline import by_outcome, main_thread, threads
+from ...signals.declare import Analysis
+from ...signals.records import Call
+from .user_requests import UserRequest, user_requests
 
 _LABEL = re.compile(r"^(\w+ )?(content|subject|plan|step|text): ")
 _SCRATCH = re.compile(r"(/private)?/(tmp|var/folders)/|[/~].*/\.claude/plans/")

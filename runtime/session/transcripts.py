@@ -14,27 +14,28 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.clients import registry
-from ctxstats.clients.claude import CLIENT_ID, wire
-from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.core.config import Config, load_config
-from ctxstats.core.paths import Paths
-from ctxstats.events import types
-from ctxstats.events.calls import call_text
-from ctxstats.events.collector import Collector, Rules, TextKind, text_key
-from ctxstats.events.excerpt import clip, excerpt
-from ctxstats.events.hook_messages import HookPoint
-from ctxstats.events.jsonl import read_lines
-from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import Scanned
-from ctxstats.events.types import MAIN, Prompt, SecretHint, TaskUpdate, ToolResult, ToolUse
-from ctxstats.runtime.hook_context import HookContext
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.workspace import Workspace
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.prices import PriceBook
-from ctxstats.signals.session import Session, SignalConfig
 from msgspec.json import decode
+
+from ...clients import registry
+from ...clients.claude import CLIENT_ID, wire
+from ...clients.claude.transcript import TranscriptReader, TranscriptState
+from ...core.config import Config, load_config
+from ...core.paths import Paths
+from ...events import types
+from ...events.calls import call_text
+from ...events.collector import Collector, Rules, TextKind, text_key
+from ...events.excerpt import clip, excerpt
+from ...events.hook_messages import HookPoint
+from ...events.jsonl import read_lines
+from ...events.profile import Profiles
+from ...events.redaction import Scanned
+from ...events.types import MAIN, Prompt, SecretHint, TaskUpdate, ToolResult, ToolUse
+from ...signals.declare import Analysis
+from ...signals.prices import PriceBook
+from ...signals.session import Session, SignalConfig
+from ..hook_context import HookContext
+from ..parts import Part
+from ..workspace import Workspace
 
 _MAX_TEXT_CHARS = 400_000
 _MAX_RESULT_CHARS = 2_000

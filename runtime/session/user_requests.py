@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.types import Outcome, Prompt
-from ctxstats.signals.analysis.losses import is_instruction
-from ctxstats.signals.analysis.timeline import Step, main_thread
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
 from msgspec import Struct
+
+from ...events.collector import TextKind, text_key
+from ...events.types import Outcome, Prompt
+from ...signals.analysis.losses import is_instruction
+from ...signals.analysis.timeline import Step, main_thread
+from ...signals.declare import Analysis
+from ...signals.records import Call
 
 _MAX_SENTENCE_CHARS = 300
 _MAX_LEAD_CHARS = 100

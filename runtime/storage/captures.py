@@ -9,9 +9,10 @@ import re
 from enum import StrEnum
 from sqlite3 import Connection
 
-from ctxstats.events.redaction import redact, scan, secret_hint
-from ctxstats.events.redaction.fingerprints import Fingerprint, fingerprint
 from msgspec import Struct
+
+from ...events.redaction import redact, scan, secret_hint
+from ...events.redaction.fingerprints import Fingerprint, fingerprint
 
 _HANDLE = re.compile(r"ctx:(\d{1,18})")
 

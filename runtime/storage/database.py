@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.core.errors import UserError
-from ctxstats.core.files import write_private
-from ctxstats.core.locks import FileLock
-from ctxstats.core.migrations import migrate, read_format, refuse_newer_format
-from ctxstats.core.paths import make_private_folder
-from ctxstats.runtime.storage.transactions import DamagedRowError, scrub, transaction
+
+from ...core.errors import UserError
+from ...core.files import write_private
+from ...core.locks import FileLock
+from ...core.migrations import migrate, read_format, refuse_newer_format
+from ...core.paths import make_private_folder
+from .transactions import DamagedRowError, scrub, transaction
 
 FORMAT = 2
 _WEAKLY_REDACTED_FORMAT = 1
@@ -128,7 +129,7 @@ def _finish_migration(db: sqlite3.Connection, old_format: int) -> None:
     The new format is recorded only afterwards, so a crash repeats all of this.
     """
     if old_format == _WEAKLY_REDACTED_FORMAT:
-        from ctxstats.runtime.storage.redacting import redact_again
+        from .redacting import redact_again
 
         redact_again(db)
         db.commit()
@@ -176,7 +177,7 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
 
     Everything else can be rebuilt, or matters only to sessions that are open.
     """
-    from ctxstats.core.salvage import count_rows, open_damaged, readable_rows, rows_in_pages
+    from ...core.salvage import count_rows, open_damaged, readable_rows, rows_in_pages
 
     with _connect(fresh):
         pass  # The new, empty database is the salvager's template.
@@ -203,7 +204,7 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
 
 def _is_intact_fact(row: tuple[Any, ...]) -> bool:
     """Return whether the row's id is still the hash of its text."""
-    from ctxstats.runtime.storage.facts import Fact
+    from .facts import Fact
 
     with suppress(msgspec.DecodeError, TypeError):
         return bool(msgspec.json.decode(row[-1], type=Fact).id == row[0])

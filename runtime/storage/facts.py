@@ -6,9 +6,10 @@ from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
-from ctxstats.events.measures import content_hash
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ...events.measures import content_hash
 
 _MAX_HASHED_BYTES = 2_000_000
 _SLACK_SECONDS = 5

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from sqlite3 import Connection
 
-from ctxstats.events.redaction import redact
-from ctxstats.events.redaction.fingerprints import Values, mask
-from ctxstats.events.report_reader import Change, map_strings
-from ctxstats.runtime.storage.captures import redact_output
-from ctxstats.runtime.storage.transactions import scrub, transaction
 from msgspec import json
+
+from ...events.redaction import redact
+from ...events.redaction.fingerprints import Values, mask
+from ...events.report_reader import Change, map_strings
+from .captures import redact_output
+from .transactions import scrub, transaction
 
 # Each table that holds text, the SQL for a row's session, its plain columns and its JSON columns.
 _COLUMNS = (
@@ -70,7 +71,7 @@ def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
                 _rewrite_value(db, table, column, rowid, change, is_json=column in encoded)
     if db.total_changes == before:
         return False
-    from ctxstats.runtime.storage.facts import Fact
+    from .facts import Fact
 
     # A fact's id is the hash of its text, so it must follow the change.
     for rowid, fact in db.execute("SELECT rowid, fact FROM facts").fetchall():

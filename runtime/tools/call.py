@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
-from ctxstats.runtime.permissions.checker import Permissions
-from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ...events.plain_text import OPENING_BRACKETS, without_hidden
+from ..permissions.checker import Permissions
+from ..workspace import Workspace
 
 _QUOTE_TAG = re.compile(rf"[{OPENING_BRACKETS}](?=[\s/]*quoted)", re.IGNORECASE)
 

@@ -17,15 +17,16 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 from typing import IO, Annotated, Literal
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.processes import ProcessResult, run_on_streams
-from ctxstats.events.measures import content_hash
-from ctxstats.runtime.digests.hook import digest_output
-from ctxstats.runtime.routing.hook import block_reason
-from ctxstats.runtime.storage import captures
-from ctxstats.runtime.storage.captures import CaptureKind
-from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, refuse_if
 from msgspec import Meta
+
+from ...core.errors import UserError
+from ...core.processes import ProcessResult, run_on_streams
+from ...events.measures import content_hash
+from ..digests.hook import digest_output
+from ..routing.hook import block_reason
+from ..storage import captures
+from ..storage.captures import CaptureKind
+from .call import Arguments, ToolCall, ToolResponse, refuse_if
 
 _MAX_CODE_BYTES = 128 * 1024 - 1  # Linux takes no longer argument.
 _MAX_ANSWER_CHARS = 24_000

@@ -2,8 +2,8 @@
 
 import io
 
-from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
-from ctxstats.runtime.tools.ctx_read import MAX_ANSWER_CHARS, LineRange, TextViewer, count_lines
+from .call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
+from .ctx_read import MAX_ANSWER_CHARS, LineRange, TextViewer, count_lines
 
 _WHOLE_PAGE_CHARS = 4_000  # Up to here, the page itself costs less than another turn.
 _START_CHARS = 1_500
@@ -20,7 +20,7 @@ def fetch(call: ToolCall, args: FetchArguments) -> ToolResponse:
         refuse_if(call.permissions.refusal_to_fetch(url))
 
     check(args.url)
-    from ctxstats.runtime.fetch.page_cache import fetch_page  # Slow, and most sessions never fetch.
+    from ..fetch.page_cache import fetch_page  # Slow, and most sessions never fetch.
 
     page = fetch_page(call.workspace, call.session, args.url, check, call.now, reload=args.reload)
     verb = "Cached" if page.cached else "Fetched"

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TextIO
 
-from ctxstats.core.errors import UserError
-from ctxstats.runtime.outline.outliner import Symbol, symbols
-from ctxstats.runtime.permissions.restrictions import INVALID_PATH_CHARS
-from ctxstats.runtime.storage import captures
-from ctxstats.runtime.text_files import open_text
-from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
+from ...core.errors import UserError
+from ..outline.outliner import Symbol, symbols
+from ..permissions.restrictions import INVALID_PATH_CHARS
+from ..storage import captures
+from ..text_files import open_text
+from .call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
 
 _SHORT_CHARS = 2_000  # Up to here, the text itself costs less than its outline and another turn.
 _MAX_OVERVIEW_CHARS = 6_000

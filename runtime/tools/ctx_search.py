@@ -3,15 +3,15 @@
 import os
 import re
 
-from ctxstats.core.errors import UserError
-from ctxstats.events.plain_text import without_hidden
-from ctxstats.runtime.index.file_index import FileIndex, read_transaction
-from ctxstats.runtime.index.finder import Finder, Hit, best_lines
-from ctxstats.runtime.index.refresh import refresh_captures, refresh_files
-from ctxstats.runtime.index.terms import Term, parse_query
-from ctxstats.runtime.permissions.checker import withheld_files_gap
-from ctxstats.runtime.storage.captures import Capture, CaptureKind
-from ctxstats.runtime.tools.call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
+from ...core.errors import UserError
+from ...events.plain_text import without_hidden
+from ..index.file_index import FileIndex, read_transaction
+from ..index.finder import Finder, Hit, best_lines
+from ..index.refresh import refresh_captures, refresh_files
+from ..index.terms import Term, parse_query
+from ..permissions.checker import withheld_files_gap
+from ..storage.captures import Capture, CaptureKind
+from .call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
 
 _MAX_QUERY_CHARS = 1_000
 _MAX_TERMS = 20  # Later ones are ignored.

@@ -11,11 +11,12 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
-from ctxstats import __version__
-from ctxstats.core.userfiles import parse_json
-from ctxstats.runtime.parts import SERVER
-from ctxstats.runtime.tools.tool_set import ToolSet
 from msgspec import Struct, field
+
+from ... import __version__
+from ...core.userfiles import parse_json
+from ..parts import SERVER
+from .tool_set import ToolSet
 
 # Newest first. A newer client's probe gets "Method not found", and it falls back to these.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

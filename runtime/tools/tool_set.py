@@ -10,24 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.core.config import load_config
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.core.userfiles import read_toml
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.permissions.callers import Caller, remove_old_notes, take_caller
-from ctxstats.runtime.permissions.checker import Permissions
-from ctxstats.runtime.permissions.launch import Launch, client_session_file, find_client
-from ctxstats.runtime.storage.captures import is_handle
-from ctxstats.runtime.storage.database import DatabaseUnavailableError
-from ctxstats.runtime.switches import enabled_parts
-from ctxstats.runtime.tools.call import ToolCall, ToolResponse
-from ctxstats.runtime.tools.ctx_execute import ExecuteArguments, RepeatDetector, execute
-from ctxstats.runtime.tools.ctx_fetch import FetchArguments, fetch
-from ctxstats.runtime.tools.ctx_read import ReadArguments, read
-from ctxstats.runtime.tools.ctx_search import SearchArguments, search
-from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
+
+from ...core.config import load_config
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ...core.userfiles import read_toml
+from ..parts import Part
+from ..permissions.callers import Caller, remove_old_notes, take_caller
+from ..permissions.checker import Permissions
+from ..permissions.launch import Launch, client_session_file, find_client
+from ..storage.captures import is_handle
+from ..storage.database import DatabaseUnavailableError
+from ..switches import enabled_parts
+from ..workspace import Workspace
+from .call import ToolCall, ToolResponse
+from .ctx_execute import ExecuteArguments, RepeatDetector, execute
+from .ctx_fetch import FetchArguments, fetch
+from .ctx_read import ReadArguments, read
+from .ctx_search import SearchArguments, search
 
 
 class ToolSpec(Struct, frozen=True):

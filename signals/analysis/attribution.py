@@ -12,16 +12,16 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.types import MAIN, Context, ContextKind, Injection, Prompt
-from ctxstats.signals.analysis.cache import Cause, cache_breaks
-from ctxstats.signals.analysis.carry import CarryCost, dollars_of, entry_rate, repeat_rate
-from ctxstats.signals.analysis.timeline import Segment, Step, Thread, main_thread, only, threads
-from ctxstats.signals.declare import Analysis, call_label
-from ctxstats.signals.display_names import shortened
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
-from ctxstats.signals.report import CostlyItem, CostPart, PartKind, PromptCost
+from ...events.collector import TextKind, text_key
+from ...events.types import MAIN, Context, ContextKind, Injection, Prompt
+from ..declare import Analysis, call_label
+from ..display_names import shortened
+from ..prices import PICO
+from ..records import UNKNOWN_PLUGIN, Call, Request
+from ..report import CostlyItem, CostPart, PartKind, PromptCost
+from .cache import Cause, cache_breaks
+from .carry import CarryCost, dollars_of, entry_rate, repeat_rate
+from .timeline import Segment, Step, Thread, main_thread, only, threads
 
 RESTATED = (ContextKind.SYSTEM_PROMPT, ContextKind.TOOL_SCHEMAS)
 """The kinds of line that restate what every request carries, and so are not messages."""

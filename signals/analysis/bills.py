@@ -1,19 +1,19 @@
 """What each plugin, hook and MCP server cost in one session. Every figure adds across sessions."""
 
-from ctxstats.events.profile import EXPERIMENT
-from ctxstats.events.reports import ErrorReport, UsageReport
-from ctxstats.events.types import HookRun, Injection, ToolsOffered, Usage
-from ctxstats.signals.analysis.attribution import cost_parts
-from ctxstats.signals.analysis.carry import CarryCost, dollars_of
-from ctxstats.signals.analysis.completeness import billed_requests, gaps
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.analysis.presence import plugins
-from ctxstats.signals.analysis.redirects import redirects, spent
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.display_names import RECORDER, hook_name
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, round_trip_ms, waits
-from ctxstats.signals.report import Bill, BillKind
+from ...events.profile import EXPERIMENT
+from ...events.reports import ErrorReport, UsageReport
+from ...events.types import HookRun, Injection, ToolsOffered, Usage
+from ..declare import Analysis
+from ..display_names import RECORDER, hook_name
+from ..prices import PICO
+from ..records import UNKNOWN_PLUGIN, Call, round_trip_ms, waits
+from ..report import Bill, BillKind
+from .attribution import cost_parts
+from .carry import CarryCost, dollars_of
+from .completeness import billed_requests, gaps
+from .plugin_reports import reports
+from .presence import plugins
+from .redirects import redirects, spent
 
 
 class _Bills:

@@ -3,13 +3,13 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from ctxstats.events.types import Context, ContextKind
-from ctxstats.signals.analysis.carry import entry_rate
-from ctxstats.signals.analysis.timeline import Step, only, threads
-from ctxstats.signals.compactions import Compaction
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import Call, Request
+from ...events.types import Context, ContextKind
+from ..compactions import Compaction
+from ..declare import Analysis
+from ..prices import PICO
+from ..records import Call, Request
+from .carry import entry_rate
+from .timeline import Step, only, threads
 
 # The client moves its cache marks about, so a little is written twice on most turns.
 _MIN_TOKENS = 2_000

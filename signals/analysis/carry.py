@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from ctxstats.signals.analysis.timeline import Step, threads
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import Request
-from ctxstats.signals.totals import total_cost
+from ..declare import Analysis
+from ..prices import PICO
+from ..records import Request
+from ..totals import total_cost
+from .timeline import Step, threads
 
 
 def entry_rate(turn: Request) -> int | None:

@@ -6,12 +6,12 @@ This runs on every event, so it reads running totals and short lists, never ever
 import math
 from collections.abc import Callable, Iterator
 
-from ctxstats.events.types import CallStarted, ClientCost, Outcome, Purpose, SessionMetadata, Usage
-from ctxstats.signals.aggregates import Sums
-from ctxstats.signals.declare import GRACE_SECONDS, Analysis
-from ctxstats.signals.gaps import Gap
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import Call, Request
+from ...events.types import CallStarted, ClientCost, Outcome, Purpose, SessionMetadata, Usage
+from ..aggregates import Sums
+from ..declare import GRACE_SECONDS, Analysis
+from ..gaps import Gap
+from ..prices import PICO
+from ..records import Call, Request
 
 SAME_COMPACTION_SECONDS = 600
 _RELATIVE_COST_TOLERANCE = 0.01

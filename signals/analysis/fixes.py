@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ctxstats.signals.analysis.timeline import by_outcome, threads
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
-from ctxstats.signals.report import FixRow
+from ..declare import Analysis
+from ..records import Call
+from ..report import FixRow
+from .timeline import by_outcome, threads
 
 _MAX_CALLS_BETWEEN = 60
 _MAX_FILES = 12

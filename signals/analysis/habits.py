@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ctxstats.signals.analysis.carry import CarryCost
-from ctxstats.signals.analysis.repeats import rereads, retries
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
-from ctxstats.signals.report import Habit, Waste
-from ctxstats.signals.totals import total_cost
+from ..declare import Analysis
+from ..records import Call
+from ..report import Habit, Waste
+from ..totals import total_cost
+from .carry import CarryCost
+from .repeats import rereads, retries
 
 MODEST_RESULT_TOKENS = 2_000
 _MODEST_READ_TOKENS = 5_000  # Reading a file of ordinary length is the work itself.

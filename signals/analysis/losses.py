@@ -9,15 +9,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ctxstats.events.collector import TextKind, prompt_name, text_key
-from ctxstats.events.excerpt import error_line
-from ctxstats.events.plain_text import word_set
-from ctxstats.events.types import Context, ContextKind, Injection, Loss, LossesFound, Prompt, Reply
-from ctxstats.signals.analysis.recovery import Recovery, recoveries
-from ctxstats.signals.analysis.task_files import edits_of
-from ctxstats.signals.analysis.timeline import Segment, by_outcome, main_thread, only
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
+from ...events.collector import TextKind, prompt_name, text_key
+from ...events.excerpt import error_line
+from ...events.plain_text import word_set
+from ...events.types import Context, ContextKind, Injection, Loss, LossesFound, Prompt, Reply
+from ..declare import Analysis
+from ..records import Call
+from .recovery import Recovery, recoveries
+from .task_files import edits_of
+from .timeline import Segment, by_outcome, main_thread, only
 
 _SURVIVING_SHARE = 0.6
 """An instruction or error is lost if less than this share of its distinctive words remains."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.measures import content_hash
-from ctxstats.events.reports import HandoffReport, Item, MemoryItem, MemoryReport
-from ctxstats.events.types import Reply, Reported, StaleMemoryFound, TermMentioned
-from ctxstats.signals.analysis.plugin_reports import project_path, reports
-from ctxstats.signals.analysis.task_files import files_of
-from ctxstats.signals.declare import Analysis
+from ...events.collector import TextKind, text_key
+from ...events.measures import content_hash
+from ...events.reports import HandoffReport, Item, MemoryItem, MemoryReport
+from ...events.types import Reply, Reported, StaleMemoryFound, TermMentioned
+from ..declare import Analysis
+from .plugin_reports import project_path, reports
+from .task_files import files_of
 
 
 class Recalled(NamedTuple):

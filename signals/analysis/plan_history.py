@@ -3,13 +3,14 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from ctxstats.events.reports import PlanReport
-from ctxstats.events.types import PlanChange, PlanStep
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.reading import Basis, Reading
 from msgspec.structs import replace
+
+from ...events.reports import PlanReport
+from ...events.types import PlanChange, PlanStep
+from ..declare import Analysis
+from ..reading import Basis, Reading
+from .plugin_reports import reports
+from .timeline import main_thread
 
 DONE = "completed"
 NO_PLAN = "The session had no plan."

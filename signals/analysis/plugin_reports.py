@@ -4,11 +4,11 @@ import posixpath
 from collections import defaultdict
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ctxstats.events.collector import TextKind, text_key
-from ctxstats.events.reports import Report
-from ctxstats.events.types import Reported
-from ctxstats.signals.declare import Analysis, Evidence, Explain
-from ctxstats.signals.records import by_time
+from ...events.collector import TextKind, text_key
+from ...events.reports import Report
+from ...events.types import Reported
+from ..declare import Analysis, Evidence, Explain
+from ..records import by_time
 
 R = TypeVar("R", bound=Report)
 

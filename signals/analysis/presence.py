@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ctxstats.events.reports import DegradedReport, TaskReport
-from ctxstats.events.types import HookRun, Injection, Outcome, Reported, Role, ToolsOffered
-from ctxstats.signals.aggregates import Sums
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
 from msgspec import Struct
+
+from ...events.reports import DegradedReport, TaskReport
+from ...events.types import HookRun, Injection, Outcome, Reported, Role, ToolsOffered
+from ..aggregates import Sums
+from ..declare import Analysis
+from ..records import UNKNOWN_PLUGIN, Call
 
 _HOOKED, _REPORTS, _DEGRADED = "hooked", "reports", "degraded"
 _ANY_HOOK = ("", _HOOKED)

@@ -5,13 +5,13 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxstats.events.reports import RestoreReport, SnapshotReport
-from ctxstats.events.types import HookOutputKind, HookRun, Injection, Prompt, SnapshotFound
-from ctxstats.signals.analysis.plugin_reports import reports
-from ctxstats.signals.analysis.timeline import Segment, main_thread, only, threads
-from ctxstats.signals.compactions import Compaction
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
+from ...events.reports import RestoreReport, SnapshotReport
+from ...events.types import HookOutputKind, HookRun, Injection, Prompt, SnapshotFound
+from ..compactions import Compaction
+from ..declare import Analysis
+from ..records import Call
+from .plugin_reports import reports
+from .timeline import Segment, main_thread, only, threads
 
 _HOOK_LEAD_SECONDS = 2
 """A hook can run just before the line that marks the compaction is stamped."""

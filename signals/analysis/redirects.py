@@ -3,11 +3,11 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from ctxstats.events.types import Outcome, Prompt
-from ctxstats.signals.analysis.carry import dollars_of
-from ctxstats.signals.analysis.timeline import Step, threads
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ...events.types import Outcome, Prompt
+from ..declare import Analysis
+from ..records import UNKNOWN_PLUGIN, Call, Request
+from .carry import dollars_of
+from .timeline import Step, threads
 
 _CALLS_TO_LOOK_AHEAD = 3
 _STEPS_TO_LOOK_AHEAD = 200

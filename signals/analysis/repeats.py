@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxstats.events.shell.command_model import EVERYTHING, FileRead
-from ctxstats.events.types import Context, Prompt
-from ctxstats.signals.analysis.timeline import Thread, by_outcome, main_thread, only, threads
-from ctxstats.signals.declare import Analysis, Evidence, call_evidence
-from ctxstats.signals.records import Call
+from ...events.shell.command_model import EVERYTHING, FileRead
+from ...events.types import Context, Prompt
+from ..declare import Analysis, Evidence, call_evidence
+from ..records import Call
+from .timeline import Thread, by_outcome, main_thread, only, threads
 
 _CLIENTS_LINE_LIMIT = 2_000
 # These commands change files without naming them.

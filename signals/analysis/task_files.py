@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxstats.events.reports import Lines, PackReport, TaskReport
-from ctxstats.signals.analysis.plugin_reports import latest, project_path, reports
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call
 from msgspec.structs import replace
+
+from ...events.reports import Lines, PackReport, TaskReport
+from ..declare import Analysis
+from ..records import Call
+from .plugin_reports import latest, project_path, reports
 
 NO_GROUND_TRUTH = "The task's relevant files are unknown. Name them with `ctx-stats annotate`."
 NO_PACK = "No plugin reported a context pack."

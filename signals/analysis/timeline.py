@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, takewhile
 from typing import TypeVar
 
-from ctxstats.events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
-from ctxstats.signals.compactions import Compaction
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Request, by_time
 from msgspec import Struct
+
+from ...events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
+from ..compactions import Compaction
+from ..declare import Analysis
+from ..records import Call, Request, by_time
 
 Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
 S = TypeVar("S", bound=Step)

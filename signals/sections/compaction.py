@@ -6,17 +6,17 @@ from itertools import chain
 from statistics import median
 from typing import Any
 
-from ctxstats.events.types import MAIN, Loss, LossesFound
-from ctxstats.signals.analysis.carry import dollars_of, entry_rate
-from ctxstats.signals.analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
-from ctxstats.signals.analysis.recovery import Recovery, recoveries
-from ctxstats.signals.analysis.repeats import Repeat, rework
-from ctxstats.signals.analysis.timeline import only
-from ctxstats.signals.compactions import Compaction, nearest
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.reading import LOWER_BOUND, Reading, all_true, estimated, measured, unknown
-from ctxstats.signals.records import Call, Request, by_time
+from ...events.types import MAIN, Loss, LossesFound
+from ..analysis.carry import dollars_of, entry_rate
+from ..analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
+from ..analysis.recovery import Recovery, recoveries
+from ..analysis.repeats import Repeat, rework
+from ..analysis.timeline import only
+from ..compactions import Compaction, nearest
+from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
+from ..prices import PICO
+from ..reading import LOWER_BOUND, Reading, all_true, estimated, measured, unknown
+from ..records import Call, Request, by_time
 
 _TURNS_COMPARED = 5
 

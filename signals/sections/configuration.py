@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
-from ctxstats.events.reports import (
+from ...events.reports import (
     ConfigReport,
     PackReport,
     PlanReport,
@@ -12,14 +12,14 @@ from ctxstats.events.reports import (
     Scope,
     Strategy,
 )
-from ctxstats.events.types import HookOutputKind, Injection
-from ctxstats.signals.analysis.plan_history import plan_history
-from ctxstats.signals.analysis.plugin_reports import as_evidence, latest, report_evidence, reports
-from ctxstats.signals.analysis.presence import plugins, routing_plugins
-from ctxstats.signals.analysis.timeline import main_thread, only, threads
-from ctxstats.signals.compactions import nearest
-from ctxstats.signals.declare import Analysis, Evidence, Type, signal
-from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
+from ...events.types import HookOutputKind, Injection
+from ..analysis.plan_history import plan_history
+from ..analysis.plugin_reports import as_evidence, latest, report_evidence, reports
+from ..analysis.presence import plugins, routing_plugins
+from ..analysis.timeline import main_thread, only, threads
+from ..compactions import nearest
+from ..declare import Analysis, Evidence, Type, signal
+from ..reading import Reading, estimated, measured, reported, unknown
 
 _CONFIG = report_evidence(ConfigReport)
 

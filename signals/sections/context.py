@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Unpack
 
-from ctxstats.events.reports import Lines, PackReport
-from ctxstats.events.types import Injection
-from ctxstats.signals.analysis.plugin_reports import latest, report_evidence, reports
-from ctxstats.signals.analysis.task_files import (
+from ...events.reports import Lines, PackReport
+from ...events.types import Injection
+from ..analysis.plugin_reports import latest, report_evidence, reports
+from ..analysis.task_files import (
     NO_GROUND_TRUTH,
     NO_PACK,
     Pack,
@@ -19,8 +19,8 @@ from ctxstats.signals.analysis.task_files import (
     pack,
     reads_of,
 )
-from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.declare import (
+from ..analysis.timeline import main_thread, only
+from ..declare import (
     About,
     Analysis,
     Better,
@@ -30,7 +30,7 @@ from ctxstats.signals.declare import (
     call_evidence,
     signal,
 )
-from ctxstats.signals.reading import (
+from ..reading import (
     NO_CALL,
     NO_REQUEST,
     Basis,
@@ -41,8 +41,8 @@ from ctxstats.signals.reading import (
     reported,
     unknown,
 )
-from ctxstats.signals.sections.configuration import injection_evidence
-from ctxstats.signals.sections.token_usage import UNMARKED_INJECTIONS
+from .configuration import injection_evidence
+from .token_usage import UNMARKED_INJECTIONS
 
 Files = Callable[[Analysis, Pack], frozenset[str]]
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from ctxstats.events.types import HookRun
-from ctxstats.signals.aggregates import Samples, Sums
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
-from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
-from ctxstats.signals.records import Call, round_trip_ms, waits
+from ...events.types import HookRun
+from ..aggregates import Samples, Sums
+from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
+from ..reading import Reading, estimated, measured, unknown, with_parts
+from ..records import Call, round_trip_ms, waits
 
 _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission prompts."
 

@@ -3,20 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from ctxstats.events.reports import HandoffReport, MemoryReport, TaskReport
-from ctxstats.events.types import Reported
-from ctxstats.signals.analysis import memory_use
-from ctxstats.signals.analysis.memory_use import Recalled, handed_over, memories, stored_items
-from ctxstats.signals.analysis.plugin_reports import (
+from ...events.reports import HandoffReport, MemoryReport, TaskReport
+from ...events.types import Reported
+from ..analysis import memory_use
+from ..analysis.memory_use import Recalled, handed_over, memories, stored_items
+from ..analysis.plugin_reports import (
     as_evidence,
     project_path,
     report_evidence,
     reports,
 )
-from ctxstats.signals.analysis.task_files import files_used, ground_truth
-from ctxstats.signals.declare import Analysis, Better, Evidence, Explain, Type, signal
-from ctxstats.signals.external import compared, judged
-from ctxstats.signals.reading import (
+from ..analysis.task_files import files_used, ground_truth
+from ..declare import Analysis, Better, Evidence, Explain, Type, signal
+from ..external import compared, judged
+from ..reading import (
     Basis,
     Reading,
     all_true,

@@ -1,7 +1,7 @@
 """Signals of whether tasks come out better with the plugin than without."""
 
-from ctxstats.signals.declare import Better, Type
-from ctxstats.signals.external import compared, judged
+from ..declare import Better, Type
+from ..external import compared, judged
 
 pass_at_1 = compared(
     "harness.pass_at_1",

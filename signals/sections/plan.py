@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ctxstats.events.reports import BlockerReport, MilestoneReport, PlanReport, ReminderReport
-from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
-from ctxstats.signals.analysis.plugin_reports import as_evidence, reports
-from ctxstats.signals.analysis.repeats import same_calls
-from ctxstats.signals.analysis.timeline import by_outcome, main_thread, threads
-from ctxstats.signals.declare import (
+from ...events.reports import BlockerReport, MilestoneReport, PlanReport, ReminderReport
+from ..analysis.plan_history import DONE, NO_PLAN, plan_history
+from ..analysis.plugin_reports import as_evidence, reports
+from ..analysis.repeats import same_calls
+from ..analysis.timeline import by_outcome, main_thread, threads
+from ..declare import (
     Analysis,
     Better,
     Evidence,
@@ -17,9 +17,9 @@ from ctxstats.signals.declare import (
     outcome_evidence,
     signal,
 )
-from ctxstats.signals.reading import NO_CALL, Reading, estimated, measured, reported, unknown
-from ctxstats.signals.records import Call
-from ctxstats.signals.sections import configuration
+from ..reading import NO_CALL, Reading, estimated, measured, reported, unknown
+from ..records import Call
+from . import configuration
 
 FAILURES_OF_A_BLOCKER = 3
 

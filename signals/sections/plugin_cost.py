@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
-from ctxstats.events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
-from ctxstats.events.types import HookRun, Reported
-from ctxstats.signals.analysis.plugin_reports import as_evidence, latest
-from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
-from ctxstats.signals.display_names import RECORDER, hook_name
-from ctxstats.signals.external import compared
-from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown
-from ctxstats.signals.sections import context
-from ctxstats.signals.sections.latency import timed_hook_evidence
+from ...events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
+from ...events.types import HookRun, Reported
+from ..analysis.plugin_reports import as_evidence, latest
+from ..analysis.timeline import main_thread, only
+from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
+from ..display_names import RECORDER, hook_name
+from ..external import compared
+from ..reading import Reading, measured, ratio, reported, unknown
+from . import context
+from .latency import timed_hook_evidence
 
 
 def _of_plugins(runs: Iterable[HookRun]) -> list[HookRun]:

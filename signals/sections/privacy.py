@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ctxstats.events.collector import TextKind
-from ctxstats.events.types import INJECTION, ContextKind, KeySeen, SessionMetadata
-from ctxstats.signals.declare import Analysis, Evidence, Type, call_label, file_label, signal
-from ctxstats.signals.reading import Reading, measured, unknown
+from ...events.collector import TextKind
+from ...events.types import INJECTION, ContextKind, KeySeen, SessionMetadata
+from ..declare import Analysis, Evidence, Type, call_label, file_label, signal
+from ..reading import Reading, measured, unknown
 
 _ORIGINS: dict[str, str] = {
     TextKind.PROMPT: "a prompt",

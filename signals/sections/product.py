@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterator
 
-from ctxstats.events.types import CommitsChecked
-from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
-from ctxstats.signals.external import PAIR_OUTCOMES, compared
-from ctxstats.signals.reading import Reading, estimated, measured, unknown
-from ctxstats.signals.records import Call
-from ctxstats.signals.session import Session
+from ...events.types import CommitsChecked
+from ..analysis.timeline import main_thread
+from ..declare import Analysis, Better, Evidence, Type, signal
+from ..external import PAIR_OUTCOMES, compared
+from ..reading import Reading, estimated, measured, unknown
+from ..records import Call
+from ..session import Session
 
 _DAY_SECONDS = 86_400
 

@@ -5,15 +5,15 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ctxstats.events.reports import PackReport, TaskReport
-from ctxstats.events.types import PlanStep
-from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
-from ctxstats.signals.analysis.plugin_reports import latest, report_evidence
-from ctxstats.signals.analysis.task_files import NO_PACK, files_of, pack
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
-from ctxstats.signals.external import judged
-from ctxstats.signals.reading import Basis, Reading, estimated, reported, unknown
-from ctxstats.signals.sections import configuration, context, plan
+from ...events.reports import PackReport, TaskReport
+from ...events.types import PlanStep
+from ..analysis.plan_history import DONE, NO_PLAN, plan_history
+from ..analysis.plugin_reports import latest, report_evidence
+from ..analysis.task_files import NO_PACK, files_of, pack
+from ..declare import Analysis, Better, Evidence, Type, signal
+from ..external import judged
+from ..reading import Basis, Reading, estimated, reported, unknown
+from . import configuration, context, plan
 
 _LEADING_DOTS = re.compile(r"^[./]*/")
 

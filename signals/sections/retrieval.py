@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Unpack
 
-from ctxstats.events.reports import FetchReport, SearchReport
-from ctxstats.events.types import Reported, Role
-from ctxstats.signals.aggregates import Sums
-from ctxstats.signals.analysis.plugin_reports import as_evidence
-from ctxstats.signals.declare import (
+from ...events.reports import FetchReport, SearchReport
+from ...events.types import Reported, Role
+from ..aggregates import Sums
+from ..analysis.plugin_reports import as_evidence
+from ..declare import (
     About,
     Analysis,
     Better,
@@ -18,8 +18,8 @@ from ctxstats.signals.declare import (
     call_evidence,
     signal,
 )
-from ctxstats.signals.reading import Basis, Reading, ratio, with_parts
-from ctxstats.signals.records import Call
+from ..reading import Basis, Reading, ratio, with_parts
+from ..records import Call
 
 _NO_SEARCH = "No ctx search was answered."
 

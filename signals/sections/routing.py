@@ -3,12 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ctxstats.events.reports import DegradedReport
-from ctxstats.events.types import HookOutputKind, HookRun, Injection, Outcome, Role, ToolsOffered
-from ctxstats.signals.aggregates import Samples, Sums
-from ctxstats.signals.analysis.plugin_reports import report_evidence
-from ctxstats.signals.analysis.presence import any_hook_ran, plugins, routing_plugins
-from ctxstats.signals.declare import (
+from ...events.reports import DegradedReport
+from ...events.types import HookOutputKind, HookRun, Injection, Outcome, Role, ToolsOffered
+from ..aggregates import Samples, Sums
+from ..analysis.plugin_reports import report_evidence
+from ..analysis.presence import any_hook_ran, plugins, routing_plugins
+from ..declare import (
     GRACE_SECONDS,
     Analysis,
     Better,
@@ -19,8 +19,8 @@ from ctxstats.signals.declare import (
     rate,
     signal,
 )
-from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown, with_parts
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
+from ..reading import Reading, measured, ratio, reported, unknown, with_parts
+from ..records import UNKNOWN_PLUGIN, Call
 
 _NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which projects are."
 _NO_RAW_CALL = "No raw call was made."

@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ctxstats.events.types import ClientCost, Context, Injection, Prompt, Purpose
-from ctxstats.signals.aggregates import Sums
-from ctxstats.signals.analysis.attribution import RESTATED
-from ctxstats.signals.analysis.completeness import agrees, billed_requests, gaps, unlogged
-from ctxstats.signals.declare import Analysis, Better, Evidence, Signal, Type, call_evidence, signal
-from ctxstats.signals.gaps import REASONS, Gap
-from ctxstats.signals.prices import PICO
-from ctxstats.signals.reading import (
+from ...events.types import ClientCost, Context, Injection, Prompt, Purpose
+from ..aggregates import Sums
+from ..analysis.attribution import RESTATED
+from ..analysis.completeness import agrees, billed_requests, gaps, unlogged
+from ..declare import Analysis, Better, Evidence, Signal, Type, call_evidence, signal
+from ..gaps import REASONS, Gap
+from ..prices import PICO
+from ..reading import (
     LOWER_BOUND,
     NO_CALL,
     NO_REQUEST,
@@ -23,7 +23,7 @@ from ctxstats.signals.reading import (
     unknown,
     with_parts,
 )
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ..records import UNKNOWN_PLUGIN, Call, Request
 
 UNMARKED_INJECTIONS = "This client does not mark a hook's text, so only a profiled plugin's shows."
 _UNNAMED = "(not named)"

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ctxstats.events.shell.command_model import EVERYTHING
-from ctxstats.signals.analysis.repeats import retries, same_calls
-from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, edits_of, ground_truth, reads_of
-from ctxstats.signals.analysis.timeline import Thread, main_thread, only, threads
-from ctxstats.signals.declare import (
+from ...events.shell.command_model import EVERYTHING
+from ..analysis.repeats import retries, same_calls
+from ..analysis.task_files import NO_GROUND_TRUTH, edits_of, ground_truth, reads_of
+from ..analysis.timeline import Thread, main_thread, only, threads
+from ..declare import (
     Analysis,
     Better,
     Evidence,
@@ -19,8 +19,8 @@ from ctxstats.signals.declare import (
     rate,
     signal,
 )
-from ctxstats.signals.reading import NO_CALL, Reading, estimated, measured, unknown
-from ctxstats.signals.records import Call, Request, by_time
+from ..reading import NO_CALL, Reading, estimated, measured, unknown
+from ..records import Call, Request, by_time
 
 _NO_EDIT = "No file was edited."
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
-from ctxstats.signals.analysis.habits import MODEST_RESULT_TOKENS, done_again
-from ctxstats.signals.analysis.redirects import Response, redirects, spent
-from ctxstats.signals.analysis.repeats import rereads
-from ctxstats.signals.analysis.timeline import threads
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
-from ctxstats.signals.reading import NO_CALL, Reading, estimated, measured, unknown, with_parts
-from ctxstats.signals.records import Call, Request
-from ctxstats.signals.totals import total_cost
+from ..analysis.cache import CacheBreak, Cause, cache_breaks
+from ..analysis.habits import MODEST_RESULT_TOKENS, done_again
+from ..analysis.redirects import Response, redirects, spent
+from ..analysis.repeats import rereads
+from ..analysis.timeline import threads
+from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
+from ..reading import NO_CALL, Reading, estimated, measured, unknown, with_parts
+from ..records import Call, Request
+from ..totals import total_cost
 
 _GROWTH_TOKENS = 6_000
 _ONE_TURN = "The log shows fewer than two turns."

@@ -3,9 +3,10 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
-from ctxstats.core.errors import UserError
-from ctxstats.team.secrets import require_no_password
 from msgspec import Struct
+
+from ...core.errors import UserError
+from ..secrets import require_no_password
 
 _PORTS = {"clickhouse": 9000, "clickhouses": 9440}
 _FORM = "Write clickhouse://[USER@]HOST[:PORT]/DATABASE, or clickhouses:// for TLS."

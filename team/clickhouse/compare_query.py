@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.queries import compare as local
-from ctxstats.sharing import public_names as public
-from ctxstats.signals.gaps import Gap, counted_reasons
-from ctxstats.stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
-from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
-from ctxstats.team.clickhouse.positions import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
-from ctxstats.team.clickhouse.scanner import Scanner
-from ctxstats.views.cost_text import marked_money
+from ...core.errors import UserError
+from ...core.formatting import counted
+from ...queries import compare as local
+from ...sharing import public_names as public
+from ...signals.gaps import Gap, counted_reasons
+from ...stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
+from ...stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
+from ...views.cost_text import marked_money
+from .positions import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
+from .scanner import Scanner
 
 _ARM, _BASELINE = "arm", "baseline"
 _NEVER = 1e18

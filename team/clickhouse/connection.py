@@ -9,12 +9,12 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.team.clickhouse.address import Address
-from ctxstats.team.clickhouse.tables import FORMAT, table_in
-from ctxstats.team.secrets import PASSWORD_VARIABLE, clickhouse_password, config_relative_path
+from ...core.config import TeamSettings
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ..secrets import PASSWORD_VARIABLE, clickhouse_password, config_relative_path
+from .address import Address
+from .tables import FORMAT, table_in
 
 # The server's error codes.
 _BAD_LOGIN = {192, 193, 194, 195, 516}

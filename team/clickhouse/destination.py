@@ -3,20 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.paths import Paths
-from ctxstats.sharing.for_views import as_report
-from ctxstats.signals.reading import LOWER_BOUND
-from ctxstats.stats.cohort_figures import Member, Overhead, cohort_of
-from ctxstats.stats.cohort_sums import Cohort, Moments
-from ctxstats.team.clickhouse import tables
-from ctxstats.team.clickhouse.address import parse_address
-from ctxstats.team.clickhouse.connection import Connection, MissingColumnError
-from ctxstats.team.clickhouse.positions import BITS, MEANS, QUOTIENTS, WORDS
-from ctxstats.team.clickhouse.tables import COLUMNS, FIRST_COLUMNS, NESTED, NULLABLE, PLAIN
-from ctxstats.team.record import Record, SessionRecord
 from msgspec import Struct
 from msgspec.structs import replace
+
+from ...core.config import TeamSettings
+from ...core.paths import Paths
+from ...sharing.for_views import as_report
+from ...signals.reading import LOWER_BOUND
+from ...stats.cohort_figures import Member, Overhead, cohort_of
+from ...stats.cohort_sums import Cohort, Moments
+from ..record import Record, SessionRecord
+from . import tables
+from .address import parse_address
+from .connection import Connection, MissingColumnError
+from .positions import BITS, MEANS, QUOTIENTS, WORDS
+from .tables import COLUMNS, FIRST_COLUMNS, NESTED, NULLABLE, PLAIN
 
 Row = dict[str, Any]
 

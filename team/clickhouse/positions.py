@@ -7,8 +7,8 @@ The common figures come first, since a row's arrays stop at its last known figur
 
 from collections.abc import Iterable
 
-from ctxstats.signals.catalogue import SHARED
-from ctxstats.signals.declare import Signal, Type
+from ...signals.catalogue import SHARED
+from ...signals.declare import Signal, Type
 
 # These are the cohorts' own figures, which are not signals.
 _COHORT_MEANS = (

@@ -7,11 +7,12 @@ the few outdated rows are listed first, from narrow columns, and left out by id.
 
 from functools import cached_property
 
-from ctxstats.sharing.usage_rows import QUARTER_SECONDS
-from ctxstats.team.clickhouse.connection import Connection, Rows, Values
-from ctxstats.team.clickhouse.tables import ADDED, TABLE, table_in
 from msgspec import Struct
 from msgspec.structs import asdict
+
+from ...sharing.usage_rows import QUARTER_SECONDS
+from .connection import Connection, Rows, Values
+from .tables import ADDED, TABLE, table_in
 
 QUICK_FINAL_FROM = 23  # A major version of ClickHouse.
 _MAX_ROWS_LISTED = 10_000_000  # Above this FINAL is used anyway, since the list takes memory.

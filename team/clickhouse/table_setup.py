@@ -3,11 +3,12 @@
 from contextlib import ExitStack
 from itertools import product
 
-from ctxstats.core.errors import UserError
-from ctxstats.team.clickhouse.address import Address
-from ctxstats.team.clickhouse.connection import Connection
-from ctxstats.team.clickhouse.tables import TABLE, additions, statements, tables_of
 from msgspec.structs import replace
+
+from ...core.errors import UserError
+from .address import Address
+from .connection import Connection
+from .tables import TABLE, additions, statements, tables_of
 
 
 def create_tables(connection: Connection, cluster: str | None) -> list[Address]:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from ctxstats.signals.gaps import Gap, counted_reasons
-from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow, merge_rows
-from ctxstats.team.clickhouse.scanner import Scanner
-from ctxstats.team.clickhouse.tables import NESTED
+from ...signals.gaps import Gap, counted_reasons
+from ...signals.totals import ToolUsage, Totals, Unpriced, UsageRow, merge_rows
+from .scanner import Scanner
+from .tables import NESTED
 
 _DAY = 86_400
 _PERIODS: dict[str, Callable[[date], str]] = {

@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.team.otlp import endpoint, metrics, traces
-from ctxstats.team.otlp.payload import Metrics, Span, Traces
-from ctxstats.team.otlp.receiver_ledger import ReceiverLedger
-from ctxstats.team.record import Record, SessionRecord
+from ...core.config import TeamSettings
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ..record import Record, SessionRecord
+from . import endpoint, metrics, traces
+from .payload import Metrics, Span, Traces
+from .receiver_ledger import ReceiverLedger
 
 if TYPE_CHECKING:
-    from ctxstats.team.otlp.transport import Transport
+    from .transport import Transport
 
 _SPANS_PER_REQUEST = 1000  # About 0.5 MB, where receivers commonly take 4 MB.
 _TICK_NS = 1_000_000  # Metric stores keep milliseconds, and refuse two values for one.
@@ -120,7 +120,7 @@ class Otlp:
         return self._transport("traces" if isinstance(payload, Traces) else "metrics").post(payload)
 
     def _transport(self, signal: endpoint.OtlpSignal) -> "Transport":
-        from ctxstats.team.otlp.transport import Transport  # A dry run needs no SDK.
+        from .transport import Transport  # A dry run needs no SDK.
 
         if signal not in self._transports:
             resolved = endpoint.endpoint_for(signal, self.name, self._settings, self._paths)

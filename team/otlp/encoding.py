@@ -2,10 +2,6 @@
 
 from itertools import groupby
 
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.team.otlp.endpoint import Endpoint
-from ctxstats.team.otlp.payload import Metrics, Point, Span, Traces
 from google.protobuf.message import DecodeError
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -16,6 +12,11 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode
+
+from ... import __version__
+from ...core.errors import UserError
+from .endpoint import Endpoint
+from .payload import Metrics, Point, Span, Traces
 
 _SCOPE = InstrumentationScope("ctx-stats", __version__)
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
-from ctxstats.team.otlp.payload import Attributes
-from ctxstats.team.secrets import config_relative_path, read_secret, require_no_password
+from ...core.config import TeamSettings
+from ...core.errors import UserError
+from ...core.paths import Paths
+from ..secrets import config_relative_path, read_secret, require_no_password
+from .payload import Attributes
 
 OtlpSignal = Literal["metrics", "traces"]
 

@@ -6,11 +6,11 @@ quotient or a percentile, so every series can be added across machines.
 
 from collections.abc import Iterator
 
-from ctxstats.sharing.summary import SharedReading
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Type
-from ctxstats.team.otlp.payload import Draft, Series, provider, token_counts, without_nulls
-from ctxstats.team.record import SessionRecord
+from ...sharing.summary import SharedReading
+from ...signals.catalogue import SIGNALS
+from ...signals.declare import Type
+from ..record import SessionRecord
+from .payload import Draft, Series, provider, token_counts, without_nulls
 
 Count = tuple[Series, int | float]
 

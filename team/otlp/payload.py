@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from ctxstats.clients.registry import CLIENTS
-from ctxstats.sharing.steps import SharedTokens
-from ctxstats.sharing.usage_rows import SharedUsage
 from msgspec import Struct
+
+from ...clients.registry import CLIENTS
+from ...sharing.steps import SharedTokens
+from ...sharing.usage_rows import SharedUsage
 
 Attributes = dict[str, str | bool | int | float]
 Draft = Mapping[str, str | bool | int | float | None]  # Attributes of which some may be unknown.

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-from ctxstats.team.otlp.metrics import Count
-from ctxstats.team.otlp.payload import Attributes, Point, Series, Span
-from ctxstats.team.sent_ledger import connect
+
+from ..sent_ledger import connect
+from .metrics import Count
+from .payload import Attributes, Point, Series, Span
 
 _DIGITS = 9  # Finer than any price, and coarser than floating-point error.
 

@@ -2,9 +2,10 @@
 
 import hashlib
 
-from ctxstats.events.types import Outcome
-from ctxstats.sharing.steps import SharedStep
-from ctxstats.team.otlp.payload import (
+from ...events.types import Outcome
+from ...sharing.steps import SharedStep
+from ..record import SessionRecord
+from .payload import (
     Attributes,
     Draft,
     Span,
@@ -12,7 +13,6 @@ from ctxstats.team.otlp.payload import (
     token_counts,
     without_nulls,
 )
-from ctxstats.team.record import SessionRecord
 
 _ROOT = "session"
 _ERRORS = (Outcome.FAILED, Outcome.INVALID)

@@ -9,11 +9,12 @@ import ssl
 import time
 
 import httpx2
-from ctxstats import __version__
-from ctxstats.core.errors import UserError
-from ctxstats.team.otlp.encoding import count_rejected, encode
-from ctxstats.team.otlp.endpoint import Endpoint
-from ctxstats.team.otlp.payload import Metrics, Traces
+
+from ... import __version__
+from ...core.errors import UserError
+from .encoding import count_rejected, encode
+from .endpoint import Endpoint
+from .payload import Metrics, Traces
 
 _MAX_RESPONSE_BYTES = 1 << 20  # Past this the push fails, and the next one sends again.
 _LOGIN_ADVICE = (

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ctxstats.clients.registry import agents
-from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined, money
-from ctxstats.stats.arms import MEASURES
-from ctxstats.stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import Format
+from ...clients.registry import agents
+from ...core.formatting import UNKNOWN, compact, counted, dot_joined, money
+from ...stats.arms import MEASURES
+from ...stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
+from ..cost_text import marked_money
+from ..labels import Format
 
 _MAX_PLOTTED_TASKS = 30
 

@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 
 import msgspec
-from ctxstats.core.sanitize import one_line
-from ctxstats.stats.intervals import NEUTRAL_WITHIN
-from ctxstats.stats.results import Aggregate, Verdict
-from ctxstats.views.bench.content import (
+from rich.text import Text
+
+from ...core.sanitize import one_line
+from ...stats.intervals import NEUTRAL_WITHIN
+from ...stats.results import Aggregate, Verdict
+from ..json_output import json_document
+from ..markdown import escape
+from ..terminal import Column, Screen, numeric
+from .content import (
     CAVEAT,
     SHARING_NOTE,
     ArmReport,
@@ -14,11 +19,7 @@ from ctxstats.views.bench.content import (
     build_report,
     monthly_saving,
 )
-from ctxstats.views.bench.plot import Axis, plot_lines, shared_axis
-from ctxstats.views.json_output import json_document
-from ctxstats.views.markdown import escape
-from ctxstats.views.terminal import Column, Screen, numeric
-from rich.text import Text
+from .plot import Axis, plot_lines, shared_axis
 
 _STYLES = {Verdict.IMPROVED: "bold green", Verdict.REGRESSED: "bold red"}
 _COLUMNS = [Column("mean of a run"), *numeric("baseline", "arm", "change", "95% interval")]
@@ -104,7 +105,7 @@ def _markdown_arm(arm: ArmReport, axis: Axis) -> Iterator[str]:
 
 
 def _page(report: BenchReport, *, shared: bool) -> str:
-    from ctxstats.views.html.render import render  # Jinja is slow to import.
+    from ..html.render import render  # Jinja is slow to import.
 
     remarks = [CAVEAT, SHARING_NOTE] if shared else [CAVEAT]
     content = report._asdict() | {"axis": shared_axis(report), "band": NEUTRAL_WITHIN}

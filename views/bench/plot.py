@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ctxstats.core.sanitize import one_line
-from ctxstats.stats.results import Effect
-from ctxstats.views.bench.content import ArmReport, BenchReport
 from rich.cells import cell_len, set_cell_size
+
+from ...core.sanitize import one_line
+from ...stats.results import Effect
+from .content import ArmReport, BenchReport
 
 _AXIS_LIMITS = (0.1, 0.2, 0.3, 0.5, 1.0)
 

@@ -2,12 +2,12 @@
 
 import re
 
-from ctxstats.clients.registry import agents
-from ctxstats.sharing import public_names as public
-from ctxstats.sharing.summary import shared_reasons
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.stats.arms import MEASURES
-from ctxstats.stats.results import Aggregate, ArmResult
+from ...clients.registry import agents
+from ...sharing import public_names as public
+from ...sharing.summary import shared_reasons
+from ...signals.catalogue import SIGNALS
+from ...stats.arms import MEASURES
+from ...stats.results import Aggregate, ArmResult
 
 _VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxstats.core.formatting import approx_money, compact, counted, percent
-from ctxstats.signals.chart_series import ChartBreak, ChartData
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import Format
+from ...core.formatting import approx_money, compact, counted, percent
+from ...signals.chart_series import ChartBreak, ChartData
+from ..cost_text import marked_money
+from ..labels import Format
 
 _MAX_POINTS = 1000
 _MAX_BARS = 8

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from ctxstats.core.formatting import compact, counted, date_and_time, dot_joined, money, percent
-from ctxstats.core.sanitize import one_line
-from ctxstats.signals.totals import PeriodSummary, UsageRow, merge_rows
-from ctxstats.views import period_text
-from ctxstats.views.cost_text import format_bill_cost, format_cost
-from ctxstats.views.html.charts import Bar, Dot, Tick, axis_scale, bars
-from ctxstats.views.html.render import render
-from ctxstats.views.labels import Format, model_name, project_name
-from ctxstats.views.period_text import bill_facts, bill_name, day_name
+from ...core.formatting import compact, counted, date_and_time, dot_joined, money, percent
+from ...core.sanitize import one_line
+from ...signals.totals import PeriodSummary, UsageRow, merge_rows
+from .. import period_text
+from ..cost_text import format_bill_cost, format_cost
+from ..labels import Format, model_name, project_name
+from ..period_text import bill_facts, bill_name, day_name
+from .charts import Bar, Dot, Tick, axis_scale, bars
+from .render import render
 
 _MAX_ROWS = 10
 _MAX_DAYS, _MAX_WEEKS = 62, 104

@@ -4,12 +4,13 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-from ctxstats import __version__
-from ctxstats.core.formatting import approx_money, compact, counted, date_and_time, milliseconds
-from ctxstats.core.sanitize import sanitize
-from ctxstats.sharing.summary import LEFT_OUT
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
+
+from ... import __version__
+from ...core.formatting import approx_money, compact, counted, date_and_time, milliseconds
+from ...core.sanitize import sanitize
+from ...sharing.summary import LEFT_OUT
 
 _FOLDER = Path(__file__).parent
 

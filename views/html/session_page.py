@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ctxstats.core.formatting import (
+from ...core.formatting import (
     approx_money,
     compact,
     counted,
@@ -12,20 +12,20 @@ from ctxstats.core.formatting import (
     percent,
     time_span,
 )
-from ctxstats.core.sanitize import one_line
-from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.chart_series import Activity, ChartData
-from ctxstats.signals.declare import Signal
-from ctxstats.signals.display_names import server_name
-from ctxstats.signals.reading import Reading
-from ctxstats.signals.report import Report
-from ctxstats.views.cost_text import format_cost
-from ctxstats.views.html.charts import Bar, bars, context_curve
-from ctxstats.views.html.render import render
-from ctxstats.views.html.timeline import timeline
-from ctxstats.views.labels import tool_name
-from ctxstats.views.session_text import SessionText, non_input_costs, part_name, slowest_first
-from ctxstats.views.signal_text import format_reading
+from ...core.sanitize import one_line
+from ...signals.catalogue import SECTIONS
+from ...signals.chart_series import Activity, ChartData
+from ...signals.declare import Signal
+from ...signals.display_names import server_name
+from ...signals.reading import Reading
+from ...signals.report import Report
+from ..cost_text import format_cost
+from ..labels import tool_name
+from ..session_text import SessionText, non_input_costs, part_name, slowest_first
+from ..signal_text import format_reading
+from .charts import Bar, bars, context_curve
+from .render import render
+from .timeline import timeline
 
 _MAX_ROWS = 6
 _ACTIVITIES = {

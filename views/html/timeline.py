@@ -6,11 +6,11 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ctxstats.core.formatting import counted, date_and_time, milliseconds, time_of_day
-from ctxstats.events.types import Outcome
-from ctxstats.signals.chart_series import ChartCall, ChartData
-from ctxstats.views.html.charts import Tick
-from ctxstats.views.labels import tool_name
+from ...core.formatting import counted, date_and_time, milliseconds, time_of_day
+from ...events.types import Outcome
+from ...signals.chart_series import ChartCall, ChartData
+from ..labels import tool_name
+from .charts import Tick
 
 _Groups = list[tuple[str, list[ChartCall]]]
 

@@ -6,14 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.board import Board, BoardSession
-from ctxstats.queries.lookups import Lookups
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.views.listings import show_nothing
-from ctxstats.views.watch import lines, pages
-from ctxstats.views.watch.detail_screens import DetailScreen, PageWriter, SearchScreen, key_line
-from ctxstats.views.watch.picker import Picker, Row
 from rich.text import Text
 from textual import events, on
 from textual.app import App, ComposeResult
@@ -22,6 +14,15 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Static
+
+from ...core.sanitize import one_line
+from ...queries.board import Board, BoardSession
+from ...queries.lookups import Lookups
+from ...signals.catalogue import SIGNALS
+from ..listings import show_nothing
+from . import lines, pages
+from .detail_screens import DetailScreen, PageWriter, SearchScreen, key_line
+from .picker import Picker, Row
 
 _RUNTIME_SIGNALS = [signal for signal in SIGNALS.values() if signal.id.startswith("runtime.")]
 _DISCONNECTED = (

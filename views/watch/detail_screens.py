@@ -5,9 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
-from ctxstats.core.errors import UserError
-from ctxstats.queries.lookups import Lookups
-from ctxstats.views.watch.pages import Page, search_page
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -15,6 +12,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Input, Static
+
+from ...core.errors import UserError
+from ...queries.lookups import Lookups
+from .pages import Page, search_page
 
 PageWriter = Callable[[Page], None]
 

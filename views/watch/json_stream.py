@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 import msgspec
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.core.sanitize import sanitize_json
-from ctxstats.queries.board import Board, BoardSession
-from ctxstats.views import json_output
-from ctxstats.views.json_output import SCHEMA, Entry, finding_entry, timed_entry
+
+from ...core.formatting import iso_timestamp
+from ...core.sanitize import sanitize_json
+from ...queries.board import Board, BoardSession
+from .. import json_output
+from ..json_output import SCHEMA, Entry, finding_entry, timed_entry
 
 
 class ChangeStream:

@@ -1,6 +1,9 @@
 """Format the lines of the live screen. Each fits a given width, and needs no colour."""
 
-from ctxstats.core.formatting import (
+from rich.cells import cell_len
+from rich.text import Text
+
+from ...core.formatting import (
     compact,
     counted,
     date_and_time,
@@ -11,19 +14,17 @@ from ctxstats.core.formatting import (
     time_of_day,
     time_span,
 )
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.board import Board, BoardCall, BoardFinding, BoardSession
-from ctxstats.signals.declare import Signal, Type
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.reading import Reading
-from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
-from ctxstats.views.labels import model_name, project_name, sparkline, tool_name
-from ctxstats.views.limit_text import limit_lines, top_spenders
-from ctxstats.views.overview_screen import context_fill
-from ctxstats.views.session_text import finding_line
-from ctxstats.views.signal_text import format_reading
-from rich.cells import cell_len
-from rich.text import Text
+from ...core.sanitize import one_line
+from ...queries.board import Board, BoardCall, BoardFinding, BoardSession
+from ...signals.declare import Signal, Type
+from ...signals.gaps import reasons_of
+from ...signals.reading import Reading
+from ..cost_text import format_cost, lower_bound_note, unlogged_sentence
+from ..labels import model_name, project_name, sparkline, tool_name
+from ..limit_text import limit_lines, top_spenders
+from ..overview_screen import context_fill
+from ..session_text import finding_line
+from ..signal_text import format_reading
 
 _LABEL_WIDTH = 9
 _GAUGE_WIDTH = 20

@@ -1,18 +1,19 @@
 """The pages that open over the screen of `watch`, made of the other commands' screens."""
 
-from ctxstats.core.formatting import counted, dot_joined, milliseconds, time_of_day
-from ctxstats.core.sanitize import one_line
-from ctxstats.queries.board import BoardCall, BoardSession
-from ctxstats.queries.lookups import Lookups
-from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Signal
-from ctxstats.signals.report import Finding
-from ctxstats.views.explain_screen import show_explanation
-from ctxstats.views.listings import show_search
-from ctxstats.views.session_screen import show_session
-from ctxstats.views.session_text import finding_line
-from ctxstats.views.terminal import Screen
 from rich.text import Text
+
+from ...core.formatting import counted, dot_joined, milliseconds, time_of_day
+from ...core.sanitize import one_line
+from ...queries.board import BoardCall, BoardSession
+from ...queries.lookups import Lookups
+from ...signals.catalogue import SIGNALS
+from ...signals.declare import Signal
+from ...signals.report import Finding
+from ..explain_screen import show_explanation
+from ..listings import show_search
+from ..session_screen import show_session
+from ..session_text import finding_line
+from ..terminal import Screen
 
 _MAX_EVIDENCE = 200
 
