@@ -13,6 +13,18 @@ import time
 from pathlib import Path
 from statistics import median
 
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
+from ctxstats.runtime import switches
+from ctxstats.runtime.index.file_index import FileIndex
+from ctxstats.runtime.index.refresh import refresh_files
+from ctxstats.runtime.packs.ranker import rank
+from ctxstats.runtime.parts import DEFAULT_PARTS
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.tools.tool_set import ToolSet
+from ctxstats.runtime.workspace import Workspace
+
 _FILES = 5_000
 _ROUNDS = 9
 _QUERIES = ("redirect", "parse header value", "self return")
@@ -52,7 +64,7 @@ def fill_project(project, files=_FILES):
     packages = Path(sysconfig.get_path("purelib"))
     sources = [file for file in sorted(packages.rglob("*.py")) if file.stat().st_size]
     assert len(sources) >= _FILES, f"{packages} has too few files: install the dev extras"
-    chosen = [sources[indexing * len(sources) // files] for indexing in range(files)]
+    chosen = [sources[n * len(sources) // files] for n in range(files)]
     for source in chosen:
         copy = project / source.relative_to(packages)
         while copy.exists():  # More files were asked for than there are.
@@ -80,42 +92,27 @@ class _Trial:
     """Times the index inside the wheel's environment, where the MCP server would run."""
 
     def __init__(self):
-        from ctxstats.core.config import Config
-        from ctxstats.core.paths import Paths
-        from ctxstats.runtime import switches
-        from ctxstats.runtime.index import refresh
-        from ctxstats.runtime.parts import DEFAULT_PARTS
-        from ctxstats.runtime.permissions.launch import Launch
-        from ctxstats.runtime.storage import captures
-        from ctxstats.runtime.tools.tool_set import ToolSet
-        from ctxstats.runtime.workspace import Workspace
-
         paths = Paths.from_environment()
         switches.save(paths, switches.Switches(DEFAULT_PARTS))
-        self.indexing, self.captures = refresh, captures
-        self.site = Workspace.at(".", paths, Config())
-        self.toolbox = ToolSet(paths, Launch(self.site.top), lambda: "perf")
+        self.workspace = Workspace.at(".", paths, Config())
+        self.tools = ToolSet(paths, Launch(self.workspace.top), lambda: "perf")
 
     def search(self, query, expected="Best matches\n"):
-        answer = self.toolbox.answer("ctx_search", {"query": query}).text
+        answer = self.tools.answer("ctx_search", {"query": query}).text
         assert answer.startswith(expected), answer
 
-    def refresh_files(self):
-        with self.site.db() as db:
-            return self.indexing.refresh_files(self.site, db, 0)
+    def refresh(self):
+        with self.workspace.db() as db:
+            return refresh_files(self.workspace, db, 0)
 
     def write(self):
-        with self.site.db() as db:
-            self.captures.save(
-                db, "perf", self.captures.CaptureKind.OUTPUT, "make", "ok\n" * 3_000, 0
-            )
+        with self.workspace.db() as db:
+            captures.save(db, "perf", captures.CaptureKind.OUTPUT, "make", "ok\n" * 3_000, 0)
 
     def rank(self, task):
-        from ctxstats.runtime.packs.ranker import rank
-
-        with self.site.db() as db:
-            assert not self.indexing.refresh_files(self.site, db, 0).gaps
-            assert len(rank(self.indexing.FileIndex(db, str(self.site.top)), task).files) >= 10
+        with self.workspace.db() as db:
+            assert not refresh_files(self.workspace, db, 0).gaps
+            assert len(rank(FileIndex(db, str(self.workspace.top)), task).files) >= 10
 
     def edit(self):
         with open("edited.py", "a") as file:
@@ -125,7 +122,7 @@ class _Trial:
     def first_index(self):
         began, writes = time.perf_counter(), []
         early = _ms(lambda: self.search("redirect", ""), rounds=1)
-        while self.refresh_files().gaps:
+        while self.refresh().gaps:
             assert time.perf_counter() - began < 300, "the first index did not end"
             for _ in range(10):
                 time.sleep(0.05)
@@ -136,17 +133,17 @@ class _Trial:
 
     def run(self):
         took = self.first_index()
-        with self.site.db() as db:
-            took["kept"] = len(self.indexing.FileIndex(db, str(self.site.top)).sizes)
-        took["mb"] = self.site.database.stat().st_size / 1e6
-        took |= {"refresh": _ms(self.refresh_files), "status": _git("status", "--short")}
+        with self.workspace.db() as db:
+            took["kept"] = len(FileIndex(db, str(self.workspace.top)).sizes)
+        took["mb"] = self.workspace.database.stat().st_size / 1e6
+        took |= {"refresh": _ms(self.refresh), "status": _git("status", "--short")}
         task = " ".join(subprocess.__doc__.split() + shutil.copytree.__doc__.split()[:60])
         took["words"] = len(task.split())
         took["task"] = _ms(lambda: self.rank(task))
         took["searches"] = {query: self.beside_grep(query) for query in _QUERIES}
         took["edit"] = _ms(self.edit)
         shutil.rmtree(".git")
-        return took | {"walk": _ms(self.refresh_files)}
+        return took | {"walk": _ms(self.refresh)}
 
     def beside_grep(self, query):
         patterns = [f"-e{word}" for word in query.split()]
