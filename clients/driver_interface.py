@@ -190,7 +190,7 @@ class Driver(Protocol):
 def decode_output(data: bytes, shape: type[T]) -> T | None:
     """Decode one line of output, or return None if it has another shape."""
     # Not msgspec's decoder, which refuses a lone surrogate in a reply.
-    with suppress(ValueError, RecursionError, msgspec.ValidationError):
+    with suppress(ValueError, RecursionError):
         return msgspec.convert(json.loads(data.decode(errors="replace")), shape)
     return None
 

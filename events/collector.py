@@ -146,7 +146,7 @@ def shorten_title(text: str) -> str:
 
 
 def is_vague(prompt: str) -> bool:
-    """Return whether a prompt says nothing of the work, as "2", "q" and "yes please" don't."""
+    """Return whether a prompt says nothing of the work, like "2", "q" or "yes please"."""
     return len(prompt) < _MAX_TITLE_LENGTH and _VAGUE.fullmatch(prompt) is not None
 
 

@@ -60,7 +60,7 @@ def is_complete_json(data: bytes) -> bool:
     if not data.rstrip().endswith(b"}"):
         return False
     try:
-        msgspec.json.decode(data, type=msgspec.Raw)
+        msgspec.json.decode(data, type=Raw)
     except (ValueError, RecursionError):
         return repair_json(data.removeprefix(BOM)) is not None
     return True
@@ -74,6 +74,10 @@ def repair_json(record: bytes) -> bytes | None:
         return json.dumps(value, ensure_ascii=False).encode(errors="replace")
     except (ValueError, RecursionError):
         return None
+
+
+def as_object(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def parse_time(stamp: str | None) -> float:

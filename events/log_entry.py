@@ -7,16 +7,7 @@ from .calls import CallText
 from .collector import Collector, TextKind, prompt_name
 from .measures import content_hash, estimate_tokens
 from .redaction import redact, secret_hint
-from .types import (
-    AnyEvent,
-    Context,
-    ContextKind,
-    Injection,
-    KeySeen,
-    Prompt,
-    SecretHint,
-    Title,
-)
+from .types import AnyEvent, Context, ContextKind, Injection, KeySeen, Prompt, SecretHint, Title
 
 
 class Envelope(TypedDict):
@@ -56,7 +47,8 @@ class LogEntry:
         self._add_keys(keys, kind, name)
 
     def add_call_text(self, call: str, words: CallText) -> None:
-        kind, (text, longest) = TextKind.COMMAND, words
+        kind = TextKind.COMMAND
+        text, longest = words
         keys = self.collector.add_text(self.session, kind, call, self.at, text, longest=longest)
         self._add_keys(keys, kind, call)
 

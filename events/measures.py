@@ -1,7 +1,6 @@
 """What is kept of a text once it is gone: its tokens, its hash and its count of hedges."""
 
 import base64
-import binascii
 import io
 import math
 import re
@@ -33,7 +32,7 @@ def image_tokens(encoded: str) -> int:
 
     try:
         width, height = imagesize.get(io.BytesIO(base64.b64decode(encoded[:_HEADER_CHARACTERS])))
-    except (binascii.Error, ValueError):
+    except ValueError:
         return 0
     if width <= 0 or height <= 0:
         return 0

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, cast
 
+from ..core.patterns import compile_pattern
+
 MAX_SECONDS = 2.0
 
 
@@ -51,8 +53,6 @@ _compiled_patterns: dict[str, Pattern] = {}
 def pattern(source: str) -> Pattern:
     """Return the compiled pattern. Raise ValueError if it is not a regular expression."""
     if source not in _compiled_patterns:
-        from ..core.patterns import compile_pattern
-
         compile_pattern(source)
         _compiled_patterns[source] = _TimeLimitedPattern(source)
     return _compiled_patterns[source]

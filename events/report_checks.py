@@ -32,7 +32,7 @@ class CheckedReports(NamedTuple):
 def check_reports(text: str, source: str, session: str | None) -> CheckedReports:
     """Return all reports in `text`, or raise UserError. `session` is for those that name none."""
     reports, warnings = [], list[str]()
-    for where, fields in list(_parse_reports(text, source)):
+    for where, fields in _parse_reports(text, source):
         if isinstance(fields, dict) and session and not fields.get("session_id"):
             fields["session_id"] = session
         reports.append(check_report(fields, where))

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-import msgspec
-from msgspec import Raw
+from msgspec import DecodeError, Raw
 from msgspec.json import decode
 
 from ...events.calls import absolute_path, split_mcp_name
 from ...events.collector import TextKind
 from ...events.excerpt import clip
+from ...events.jsonl import as_object
 from ...events.log_entry import LogEntry
 from ...events.measures import content_hash, estimate_tokens
 from ...events.redaction import redact
@@ -91,7 +91,7 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
     plugin, mark, _ = profiles.find_injection(printed) or ("", None, 0)
     if not plugin and (plugin := profiles.find_decision(hook.stdout or "")):
         mark = HookOutputKind.DECISION
-    command = wire.as_object(answer.get("updatedInput")).get("command")
+    command = as_object(answer.get("updatedInput")).get("command")
     run = HookRun(
         id=_stop_run_id(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
         hook=hook.hook_event,
@@ -112,8 +112,8 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
 
 def _hook_output(stdout: str) -> dict[str, Any]:
     try:
-        return wire.as_object(decode(stdout)["hookSpecificOutput"])
-    except (msgspec.DecodeError, KeyError, TypeError):
+        return as_object(decode(stdout)["hookSpecificOutput"])
+    except (DecodeError, KeyError, TypeError):
         return {}
 
 
@@ -207,8 +207,10 @@ def _add_offered_tools(tools: Iterable[tuple[str, int]], entry: LogEntry) -> dic
 
 
 _READERS: dict[str, Callable[[Raw, LogEntry], None]] = {
-    **dict.fromkeys(("hook_success", "hook_cancelled"), _hook_run),
-    **dict.fromkeys(("hook_non_blocking_error", "hook_error_during_execution"), _hook_run),
+    "hook_success": _hook_run,
+    "hook_cancelled": _hook_run,
+    "hook_non_blocking_error": _hook_run,
+    "hook_error_during_execution": _hook_run,
     "hook_additional_context": _hook_context,
     "instructions": _instructions,
     "skill_listing": _skills,

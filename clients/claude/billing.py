@@ -3,8 +3,7 @@
 import re
 from functools import lru_cache
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, ValidationError
 from msgspec.json import decode
 
 from ...events.log_entry import LogEntry
@@ -80,7 +79,7 @@ def to_usage(usage: WireUsage, whole: WireUsage | None = None) -> Usage:
     )
 
 
-def is_lower_bound(usage: WireUsage | None, version: str | None) -> bool:
+def is_lower_bound(usage: WireUsage | None, version: str | None = None) -> bool:
     """Return whether more may have been billed than this. Null means zero only for the cache."""
     if usage is None or usage.input_tokens is None or usage.output_tokens is None:
         return True
@@ -117,7 +116,7 @@ def add_extra_iterations(message: wire.Message, request: OpenRequest, entry: Log
                 model=iteration.model or ("" if kind == "advisor" else message.model or ""),
                 usage=to_usage(iteration, message.usage),
                 purpose=Purpose.COMPACTION if kind == "compaction" else Purpose.SIDE,
-                output_is_floor=is_lower_bound(iteration, None),
+                output_is_floor=is_lower_bound(iteration),
                 **entry.envelope,
             )
             entry.add(extra)
@@ -132,7 +131,7 @@ def searches_made(result: Raw) -> int:
     """Count a WebSearch call's searches. Older clients only list each one's hits, as an object."""
     try:
         found = decode(result, type=wire.SearchResult)
-    except msgspec.ValidationError:
+    except ValidationError:
         return 0
     if found.search_count is not None:
         return found.search_count

@@ -5,7 +5,7 @@ names, whose counts of output tokens are from the start of each reply. `local_<i
 app's record of a session, with its title and the folders that the user gave it.
 """
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
@@ -159,6 +159,10 @@ class SessionRecordReader:
             reader=READER_VERSION,
         )
         self._collector.add(session, metadata)
-        author: Literal["user", "client"] = "user" if found.title_source == "user" else "client"
-        title = Title(id="desktop", position=APP_POSITION, text=found.title or "", author=author)
+        title = Title(
+            id="desktop",
+            position=APP_POSITION,
+            text=found.title or "",
+            author="user" if found.title_source == "user" else "client",
+        )
         self._collector.add_title(session, title)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ...events.calls import call_text, result_kind
 from ...events.collector import Collector, TextKind, prompt_name
-from ...events.jsonl import plausible_ms
+from ...events.jsonl import as_object, plausible_ms
 from ...events.measures import content_hash, estimate_tokens
 from ...events.redaction import redact
 from ...events.session_facts import add_window, limit_events
@@ -25,7 +25,7 @@ from . import CLIENT_ID
 from .background import add_notifications, polled_status
 from .prompts import typed_text
 from .tools import call_input, call_output
-from .wire import HookPayload, as_object, details_of
+from .wire import HookPayload, details_of
 
 _decode = msgspec.json.Decoder(HookPayload).decode
 
@@ -77,8 +77,9 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     if payload.agent_id and payload.agent_type:
         named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
         collector.add(session, named)
-    if agent == MAIN and isinstance(payload.context_window, dict):
-        add_window(collector, session, at, payload.context_window.get("context_window_size"))
+    if agent == MAIN:
+        window = as_object(payload.context_window)
+        add_window(collector, session, at, window.get("context_window_size"))
     cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
     collector.add(session, SessionMetadata(id="hook", at=at, client=CLIENT_ID, cwd=cwd, log=log))
 
@@ -89,22 +90,17 @@ def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:
         return Step.COMPACTED, ""
     if step is Step.PERMISSION_ASKED:
         # It carries no id, so the call is found by what it asks.
-        return step, call_input(
-            payload.tool_name, as_object(payload.tool_input), "", collector.rules
-        ).hash
+        call = call_input(payload.tool_name, as_object(payload.tool_input), "", collector.rules)
+        return step, call.hash
     detail = payload.source or payload.reason or payload.trigger or payload.notification_type
     return step, redact(detail or payload.file_path or "")
 
 
 def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
-    session, call_id, inputs = (
-        payload.session_id,
-        payload.tool_use_id,
-        as_object(payload.tool_input),
-    )
+    session, call_id = payload.session_id, payload.tool_use_id
     if not call_id:
         raise ValueError("the payload has no tool_use_id")
-    agent = payload.agent_id or MAIN
+    agent, inputs = payload.agent_id or MAIN, as_object(payload.tool_input)
     call = call_input(payload.tool_name, inputs, payload.cwd or "", collector.rules)
     if payload.hook_event_name == "PreToolUse":
         collector.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))

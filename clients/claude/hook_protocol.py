@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ...events.hook_messages import HookPoint, HookRequest, HookResponse, RawPlan, RawPlanStep
-from ...events.jsonl import repair_json
+from ...events.jsonl import as_object, repair_json
 from ...events.types import MAIN
 from .prompts import typed_text
-from .wire import EDIT_TOOLS, HookPayload, as_object
+from .wire import EDIT_TOOLS, HookPayload
 
 HOOK_EVENTS = {
     HookPoint.STARTED: "SessionStart",

@@ -33,13 +33,13 @@ def sources() -> list[list[Path]]:
 
 def managed_files() -> list[Path]:
     """Return the files in this system's managed folder, in rising order of precedence."""
-    return files_in(MANAGED_FOLDER)
+    return _files_in(MANAGED_FOLDER)
 
 
 def read_delivered() -> Iterator[tuple[Path, dict[str, Any]]]:
     """Yield the settings that rank above `managed_files`, the lowest first. Bad files are empty."""
     # They come from Windows, macOS profiles or the server, so the user can't correct them.
-    windows = [(file, read_values(file)) for file in files_in(WINDOWS_FOLDER)]
+    windows = [(file, read_values(file)) for file in _files_in(WINDOWS_FOLDER)]
     if any(values.get("wslInheritsWindowsSettings") is True for _, values in windows):
         yield from windows
     for file in reversed(_delivered_files()):
@@ -66,7 +66,7 @@ def _delivered_files() -> list[Path]:
     ]
 
 
-def files_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path) -> list[Path]:
     drop_ins = sorted(folder.glob("managed-settings.d/[!.]*.json"))
     return [folder / "managed-settings.json", *drop_ins]
 

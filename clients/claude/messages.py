@@ -5,6 +5,7 @@ from msgspec.json import decode
 
 from ...events.calls import UNKNOWN_CALL, call_text, result_kind
 from ...events.collector import TextKind
+from ...events.jsonl import as_object
 from ...events.log_entry import LogEntry
 from ...events.measures import count_hedges, estimate_tokens
 from ...events.types import (
@@ -80,7 +81,7 @@ def read_assistant(
     billing.add_extra_iterations(message, request, entry)
     for block in blocks:
         if block.type == "tool_use" and block.id:
-            inputs = wire.as_object(block.input)
+            inputs = as_object(block.input)
             call = call_input(block.name, inputs, entry.cwd, entry.rules)
             entry.add(ToolUse(id=block.id, request=request.id, input=call, **entry.envelope))
             entry.add_call_text(block.id, call_text(block.name, inputs))
@@ -159,7 +160,9 @@ def _add_tool_result(
     details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)
     tokens = wire.tokens_of(block.content, text)
     rejected_by = decision.source if decision and decision.decision == "reject" else ""
-    output = call_output(call, text, tokens, entry.rules, details, failed, rejected_by)
+    output = call_output(
+        call, text, tokens, entry.rules, details, failed=failed, rejected_by=rejected_by
+    )
     spawned = (details.agent_id or output.background) if call.spawns else ""
     searches = billing.searches_made(line.tool_use_result) if call.tool == "WebSearch" else 0
     entry.add(

@@ -83,6 +83,7 @@ def call_output(
     tokens: int,
     rules: Rules,
     details: ResultDetails,
+    *,
     failed: bool,
     rejected_by: str = "",
 ) -> CallOutput:

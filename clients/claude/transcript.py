@@ -4,8 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import PurePath
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import DecodeError, Struct, ValidationError, field
 from msgspec.json import Decoder, decode
 
 from ...events.collector import READER_VERSION, Collector
@@ -67,7 +66,7 @@ class TranscriptReader:
     def read(self, record: bytes, offset: int) -> None:
         try:
             line = _decode_line(record)
-        except msgspec.ValidationError:
+        except ValidationError:
             if _decode_type(record).type in _TYPES:
                 raise
             return
@@ -126,7 +125,7 @@ class TranscriptReader:
     def _read_worktree(self, line: wire.Line) -> None:
         """Note the worktree that the session entered. The field is null once it has left."""
         session = self.named_session or line.session_id or self.state.session
-        with suppress(msgspec.DecodeError):
+        with suppress(DecodeError):
             entered = decode(line.worktree_session, type=wire.WorktreeSession)
             if session and entered.worktree_path:
                 folder, main = entered.worktree_path, entered.original_cwd
@@ -143,7 +142,7 @@ class TranscriptReader:
                 model=call.came.model or self.state.side_model,
                 usage=to_usage(call.came.usage),
                 purpose=Purpose.COMPACTION if call.source == "compact" else Purpose.SIDE,
-                output_is_floor=is_lower_bound(call.came.usage, None),
+                output_is_floor=is_lower_bound(call.came.usage),
                 **entry.envelope,
             )
             entry.add(reply)

@@ -23,10 +23,6 @@ class Timed(CamelWire, kw_only=True):
         self.duration_ms = plausible_ms(self.duration_ms)
 
 
-def as_object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 class Source(Wire):
     data: str = ""
 
@@ -39,18 +35,21 @@ class Block(Wire):
     name: str = ""
     input: Any = None
     tool_use_id: str = ""
-    content: "str | list[Block] | dict[str, Any] | None" = None
+    content: "Content" = None
     is_error: bool | None = None
     source: Source | str | None = None
 
 
-def text_of(content: str | list[Block] | dict[str, Any] | None) -> str:
+Content = str | list[Block] | dict[str, Any] | None
+
+
+def text_of(content: Content) -> str:
     if isinstance(content, list):
         return "\n".join(block.text for block in content if block.text)
     return content if isinstance(content, str) else ""
 
 
-def tokens_of(content: str | list[Block] | dict[str, Any] | None, text: str) -> int:
+def tokens_of(content: Content, text: str) -> int:
     """Return the tokens of content whose text is `text`. An image counts by its pixels."""
     tokens = estimate_tokens(text)
     for block in content if isinstance(content, list) else ():

@@ -97,10 +97,11 @@ class Calls(Struct):
             output = replace(output, background=call_id)
             self.running[call_id] = LeftRunning(call.input, answer.process)
             self.processes[answer.process] = call_id
-        spawned = _AGENT_ID.search(text) if call.input.spawns else None
-        took = answer.duration_ms
-        result = ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
-        entry.add(replace(result, spawned=spawned[1]) if spawned else result)
+        agent = _AGENT_ID.search(text) if call.input.spawns else None
+        spawned, ms = agent[1] if agent else "", answer.duration_ms
+        entry.add(
+            ToolResult(id=call_id, output=output, spawned=spawned, duration_ms=ms, **entry.envelope)
+        )
         kind = TextKind.ERROR if failed else result_kind(output)
         entry.add_text(kind, call_id, answer.body, call.input.holds)
 

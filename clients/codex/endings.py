@@ -8,7 +8,7 @@ import msgspec
 from msgspec.json import decode
 
 from ...events.calls import Inputs
-from ...events.jsonl import plausible_ms
+from ...events.jsonl import as_object, plausible_ms
 from ...events.plain_text import word_set
 from ...events.types import Outcome
 from . import wire
@@ -32,7 +32,7 @@ _KILLED = -1
 def tool_and_inputs(ending: wire.Ending) -> tuple[str, Inputs] | None:
     """Return the tool and its inputs as a direct call would have them."""
     called = ending.invocation or ending
-    arguments = called.arguments if isinstance(called.arguments, dict) else {}
+    arguments = as_object(called.arguments)
     if ending.command:
         return SHELL, {"command": ending.command, "workdir": _path(ending.cwd)}
     if ending.changes:

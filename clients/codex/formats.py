@@ -1,7 +1,7 @@
 """The formats of Codex's logs, and how each is recognised."""
 
 from ...events.plain_text import word_set
-from ..log_format import LogFormat, LogSource, RawRecord, has_uuid, type_of
+from ..log_format import LogFormat, RawRecord, has_uuid, type_of
 from .rollout import RolloutReader, RolloutState
 from .stream import StreamReader, StreamState
 
@@ -24,13 +24,11 @@ def _is_rollout(line: RawRecord) -> bool:
     return line.keys() >= {"timestamp", "instructions"} and has_uuid(line, "id")
 
 
-def _rollout_reader(source: LogSource, state: RolloutState) -> RolloutReader:
-    return RolloutReader(source.path, source.collector, state)
+def _is_stream(line: RawRecord) -> bool:
+    return _STREAM_KEYS.get(type_of(line)) in line
 
 
 FORMATS = (
-    LogFormat("rollout", _is_rollout, RolloutState, _rollout_reader),
-    LogFormat(
-        "stream", lambda line: _STREAM_KEYS.get(type_of(line)) in line, StreamState, StreamReader
-    ),
+    LogFormat("rollout", _is_rollout, RolloutState, RolloutReader),
+    LogFormat("stream", _is_stream, StreamState, StreamReader),
 )

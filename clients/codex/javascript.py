@@ -1,18 +1,14 @@
 """The tool calls that a code-mode script writes out with literal arguments."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING
+
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 from ...events.calls import Inputs
 from ...events.shell.bash import node_text
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node, Query
 
 # The grammar takes quadratic time over some nonsense: about a second at this length.
 _MAX_SCRIPT_LENGTH = 64_000  # Of a longer script, only the recorded calls count.
@@ -31,8 +27,6 @@ def literal_calls(script: str, tools: tuple[str, ...]) -> Iterator[tuple[str, In
     """Yield each call to one of `tools` with its arguments, less those that are computed."""
     if len(script) > _MAX_SCRIPT_LENGTH or not any(tool in script for tool in tools):
         return
-    from tree_sitter import Parser, QueryCursor
-
     language, query = _javascript()
     root = Parser(language).parse(script.encode(errors="replace")).root_node
     if root.has_error:
@@ -50,7 +44,6 @@ def literal_calls(script: str, tools: tuple[str, ...]) -> Iterator[tuple[str, In
 @cache
 def _javascript() -> tuple[Language, Query]:
     import tree_sitter_javascript
-    from tree_sitter import Language, Query
 
     language = Language(tree_sitter_javascript.language())
     return language, Query(language, _QUERY)

@@ -1,14 +1,13 @@
 """Reads a Codex rollout, line by line."""
 
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from ...events.collector import READER_VERSION, Collector, TextKind, prompt_name
-from ...events.jsonl import ABSENT, UUID, Typed, parse_time
+from ...events.collector import READER_VERSION, TextKind, prompt_name
+from ...events.jsonl import ABSENT, UUID, Typed, as_object, parse_time
 from ...events.log_entry import Envelope, LogEntry
 from ...events.measures import content_hash, count_hedges, estimate_tokens
 from ...events.precedence import FULL_LOG_ID, corrected
@@ -23,6 +22,7 @@ from ...events.types import (
     LogRank,
     SessionMetadata,
 )
+from ..log_format import LogSource
 from . import CLIENT_ID, endings, wire
 from .billing import Charge, Meter, Prose, Requests, ServiceTier, read_limits
 from .call_tracking import HOSTED, Calls
@@ -56,9 +56,8 @@ class RolloutState(Struct):
 
 
 class RolloutReader:
-    def __init__(self, path: PurePath, collector: Collector, state: RolloutState) -> None:
-        self.path = path
-        self.collector = collector
+    def __init__(self, source: LogSource, state: RolloutState) -> None:
+        self.path, self.collector = source.path, source.collector
         self.state = state
         self.thread = state.thread
         self.requests = state.requests
@@ -121,7 +120,7 @@ class RolloutReader:
 
     def _add_metadata(self, meta: wire.SessionMeta, entry: LogEntry) -> None:
         agent = self.thread.agent
-        git = meta.git if isinstance(meta.git, dict) else {}
+        git = as_object(meta.git)
         remote = git.get("repository_url")
         metadata = SessionMetadata(
             id="agent" if agent else FULL_LOG_ID,

@@ -53,15 +53,12 @@ class Scripts(Struct):
         tools = (PLAN,) if self.records_commands else (PLAN, SHELL, "shell_command", PATCH)
         for number, (tool, inputs) in enumerate(literal_calls(text, tools)):
             call, words = call_input(tool, inputs, entry.cwd, entry.rules)
-            if (
-                call.plan
-                or call.edits
-                or (call.command and ("cmd" in inputs or "command" in inputs))
-            ):
-                inner = replace(use, id=f"{use.id}.{number}", position=use.position + number)
-                entry.add(replace(inner, input=call))
-                entry.add_call_text(inner.id, words)
-                script.written[inner.id] = call
+            has_command = call.command and ("cmd" in inputs or "command" in inputs)
+            if call.plan or call.edits or has_command:
+                name = f"{use.id}.{number}"
+                entry.add(replace(use, id=name, position=use.position + number, input=call))
+                entry.add_call_text(name, words)
+                script.written[name] = call
 
     def record(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
         """Read the record of a call that the model did not make directly."""

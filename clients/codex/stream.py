@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ...events.calls import Inputs, result_kind
 from ...events.collector import READER_VERSION, TextKind
+from ...events.jsonl import as_object
 from ...events.log_entry import Envelope, LogEntry
 from ...events.measures import content_hash, estimate_tokens
 from ...events.precedence import PROVISIONAL_PREFIX
@@ -51,8 +52,7 @@ class StreamState(Struct):
 
 class StreamReader:
     def __init__(self, source: LogSource, state: StreamState) -> None:
-        self.path, self.collector = source.path, source.collector
-        self.modified_at = source.modified_at
+        self.path, self.modified_at, self.collector = source
         self.state = state
         self.offset = 0
 
@@ -165,8 +165,7 @@ def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:
         case "file_change":
             return PATCH, {"input": "".join(f"*** Update File: {c.path}\n" for c in item.changes)}
         case "mcp_tool_call":
-            inputs = item.arguments if isinstance(item.arguments, dict) else {}
-            return f"mcp__{item.server}__{item.tool}", inputs
+            return f"mcp__{item.server}__{item.tool}", as_object(item.arguments)
         case "web_search":
             return WEB_SEARCH, {"query": item.query}
         case "collab_tool_call":

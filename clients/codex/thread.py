@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from ...events.jsonl import parse_time
+from ...events.jsonl import as_object, parse_time
 from ...events.measures import content_hash
 from ...events.types import MAIN, LogRank, Title
 from . import wire
@@ -131,13 +131,11 @@ def agent_type(meta: wire.SessionMeta) -> str:
 
 
 def _subagent(meta: wire.SessionMeta) -> object:
-    return meta.source.get("subagent") if isinstance(meta.source, dict) else None
+    return as_object(meta.source).get("subagent")
 
 
 def _spawn(meta: wire.SessionMeta) -> dict[str, Any]:
-    kind = _subagent(meta)
-    spawn = kind.get("thread_spawn") if isinstance(kind, dict) else None
-    return spawn if isinstance(spawn, dict) else {}
+    return as_object(as_object(_subagent(meta)).get("thread_spawn"))
 
 
 def rename_title(name: str, at: float, before: int) -> Title:

@@ -10,7 +10,6 @@ from ...events.types import Usage
 
 
 class Block(Wire):
-    type: str = ""
     text: str | None = None
     image_url: str | None = None
 

@@ -6,15 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .names import Strength
-from .values import (
-    MARK,
-    SHELL_WORD,
-    WORD,
-    Span,
-    is_placeholder,
-    is_secret,
-    value_at,
-)
+from .values import MARK, SHELL_WORD, WORD, Span, is_placeholder, is_secret, value_at
 
 
 class Clue(NamedTuple):

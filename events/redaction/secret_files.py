@@ -10,15 +10,7 @@ from itertools import pairwise
 
 from ..types import SecretHint
 from .names import Strength, classify_name
-from .values import (
-    MARK,
-    Span,
-    Value,
-    is_key_like,
-    is_placeholder,
-    is_random,
-    value_at,
-)
+from .values import MARK, Span, Value, is_key_like, is_placeholder, is_random, value_at
 
 _ENV = re.compile(
     r"\.(?:env(?:rc)?(?:[.-][\w.-]{1,30}+|\*)?|dev\.vars)(?![\w(\[]| [=|?]{1,2} ?[{'\"])"

@@ -40,16 +40,16 @@ class Command(msgspec.Struct):
     words: list[str] = []
     # The PowerShell cmdlet for which the words are the POSIX equivalent.
     cmdlet: str = ""
-    group: "list[list[Command]]" = []
+    group: "Script" = []
     is_subshell: bool = False
     # Its pipeline ends in `&`, so the script goes on without it.
     is_detached: bool = False
     # Its pipeline follows `&&`, so a failure before it stays the script's exit code.
     needs_success: bool = False
     # Commands whose output becomes part of the words, as in `$(…)`.
-    substitutions: "list[list[Command]]" = []
+    substitutions: "Script" = []
     # The body of a function, which runs only if it is called.
-    defines: "list[list[Command]]" = []
+    defines: "Script" = []
     input_file: str | None = None
     input_text: str | None = None
     output_files: list[str] = []

@@ -63,11 +63,9 @@ def _outside_hunks(patch: str) -> Iterator[str]:
         if (old > 0 or new > 0) and mark in ("", " ", "-", "+", "\\"):
             old -= mark in ("", " ", "-")
             new -= mark in ("", " ", "+")
-        elif hunk := _HUNK.match(line):
-            old, new = int(hunk[1] or 1), int(hunk[2] or 1)
-            yield line
         else:
-            old = new = 0
+            hunk = _HUNK.match(line)
+            old, new = (int(hunk[1] or 1), int(hunk[2] or 1)) if hunk else (0, 0)
             yield line
 
 

@@ -31,8 +31,10 @@ def search_targets(call: Invocation, *, has_stdin: bool) -> list[str] | None:
     words = None
     if call.name in _GREPS:
         words = _grep(call, has_stdin)
-    elif call.name in ("fd", "fdfind", "find"):
-        words = _find(call) if call.name == "find" else _fd(call)
+    elif call.name == "find":
+        words = _find(call)
+    elif call.name in ("fd", "fdfind"):
+        words = _fd(call)
     return None if words is None else resolve_all(words, call.cwd)
 
 

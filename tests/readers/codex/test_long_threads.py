@@ -4,6 +4,7 @@ from pathlib import PurePath
 
 import msgspec
 from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
+from ctxstats.clients.log_format import LogSource
 from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.types import Compacted, Prompt
@@ -23,7 +24,8 @@ def long_turn(steps):
 
 def state_size(log):
     state, collector = RolloutState(), Collector(SETUP.rules)
-    read_lines(RolloutReader(PurePath("a.jsonl"), collector, state), collector, log.data)
+    source = LogSource(PurePath("a.jsonl"), 0, collector)
+    read_lines(RolloutReader(source, state), collector, log.data)
     return len(msgspec.json.encode(state))
 
 

@@ -5,6 +5,7 @@ from pathlib import PurePath
 import msgspec
 import pytest
 from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
+from ctxstats.clients.log_format import LogSource
 from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.types import (
@@ -357,7 +358,7 @@ def test_it_reads_the_same_resumed_after_every_line():
     saved, offset = b"{}", 0
     for line in log.data.splitlines(keepends=True):
         state = msgspec.json.decode(saved, type=RolloutState)
-        reader = RolloutReader(PurePath("/logs/a.jsonl"), collector, state)
+        reader = RolloutReader(LogSource(PurePath("/logs/a.jsonl"), 0, collector), state)
         offset += read_lines(reader, collector, line, offset)
         saved = msgspec.json.encode(state)
     whole = collect(log)
