@@ -5,7 +5,6 @@ To add a part, give it a name in `Part`, a module with `answer(hook)`, and an en
 """
 
 import logging
-from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from .parts import PLUGIN, Part
 
 logger = logging.getLogger(__name__)
 
+STARTS = (HookPoint.STARTED, HookPoint.RESUMED)
 _CALL_POINTS = (HookPoint.BEFORE_CALL, HookPoint.AFTER_CALL, HookPoint.CALL_FAILED)
 FREQUENT_EVENTS = {HOOK_EVENTS[m] for m in (*_CALL_POINTS, HookPoint.PROMPTED)}
 """The events that the long-running server answers. Each other event starts its own process."""
@@ -42,14 +42,12 @@ class Subscription(NamedTuple):
     prompt_timeout_ms: float = 500
     """How long a prompt may wait for it. A call always waits `runtime.patience_ms`."""
 
-    @property
-    def module(self) -> ModuleType:
-        """The part's module, imported late because a session's start waits for it."""
+    def load(self) -> ModuleType:
+        """Import the part's module. It is done late, because a session's start waits for it."""
         return import_module(f".{self.module_name}", __package__)
 
 
 _ROUTED_TOOLS = ("Bash", *EDIT_TOOLS)
-_STARTS = (HookPoint.STARTED, HookPoint.RESUMED)
 
 SUBSCRIPTIONS = (
     Subscription(
@@ -59,23 +57,22 @@ SUBSCRIPTIONS = (
         Part.DIGESTS, "digests.hook", (HookPoint.AFTER_CALL,), ("Bash",), min_payload_chars=2_000
     ),
     Subscription(Part.SNAPSHOTS, "snapshots", (HookPoint.COMPACTING, HookPoint.COMPACTED)),
-    Subscription(Part.HANDOFF, "handoff", (*_STARTS, HookPoint.ENDED)),
-    Subscription(Part.MEMORY, "memory.hook", (*_STARTS, HookPoint.PROMPTED, HookPoint.ENDED)),
+    Subscription(Part.HANDOFF, "handoff", (*STARTS, HookPoint.ENDED)),
+    Subscription(Part.MEMORY, "memory.hook", (*STARTS, HookPoint.PROMPTED, HookPoint.ENDED)),
     Subscription(Part.TERSE, "terse", (HookPoint.STARTED, HookPoint.COMPACTED)),
-    Subscription(Part.PACKS, "packs.hook", (*_STARTS, HookPoint.PROMPTED), prompt_timeout_ms=1_000),
+    Subscription(Part.PACKS, "packs.hook", (*STARTS, HookPoint.PROMPTED), prompt_timeout_ms=1_000),
     Subscription(Part.PLANS, "plans", (HookPoint.AFTER_CALL,), PLANNING_TOOLS),
     Subscription(Part.PLANS, "plans", (HookPoint.CALL_FAILED,), ("Bash",)),
 )
 """Every part's subscriptions. If two parts replace or deny a call, the earlier one wins."""
 
 
-def answer(hook: HookContext, entries: Iterable[Subscription] = SUBSCRIPTIONS) -> HookResponse:
-    """Ask each enabled part that subscribes to the request, and merge the responses."""
+def answer(hook: HookContext) -> HookResponse:
     request, is_call = hook.request, hook.request.point in _CALL_POINTS
     # A part may have several subscriptions, and is asked once.
     by_part = {
         entry.part: entry
-        for entry in entries
+        for entry in SUBSCRIPTIONS
         if entry.part in hook.parts and request.point in entry.points
         if entry.tools is None or not is_call or request.tool in entry.tools
     }
@@ -116,7 +113,7 @@ def needs_hook_server(parts: frozenset[Part]) -> bool:
 
 def _ask_part(entry: Subscription, hook: HookContext) -> HookResponse:
     try:
-        response: HookResponse = entry.module.answer(hook)
+        response: HookResponse = entry.load().answer(hook)
     except Exception as error:  # noqa: BLE001 (a failing part must not affect the others)
         report = report_error(hook.request.session, f"{entry.part} failed", error)
         return HookResponse(reports=(report,))

@@ -1,7 +1,6 @@
 """Turn a hook's payload into the text that the hook prints, and the reports that go with it."""
 
 import os
-import sqlite3
 import stat
 import threading
 import time
@@ -26,6 +25,7 @@ from ..hooks.install import health, hook_entries
 from . import degraded, dispatch, switches
 from .hook_context import HookContext
 from .parts import PLUGIN, SERVER, Part, scope_of
+from .storage.database import DATABASE_ERRORS
 from .workspace import Workspace
 
 _MAX_SPILL_BYTES = 20_000_000
@@ -86,11 +86,11 @@ class HookHandler:
         limitations = degraded.degraded_reports(hook, toolset.version)
         if not degraded.can_replace_output(toolset.version):
             hook = replace(hook, parts=parts - {Part.DIGESTS})
-        is_start = request.point in (HookPoint.STARTED, HookPoint.RESUMED)
+        is_start = request.point in dispatch.STARTS
         if is_start and parts & _PARTS_NEEDING_PERMISSIONS:
             from .permissions.session_rules import record_launch
 
-            with suppress(OSError, sqlite3.Error, UserError):  # A part that needs it reports this.
+            with suppress(*DATABASE_ERRORS):  # A part that needs it reports this.
                 record_launch(hook, folder)
         answer = dispatch.answer(hook)
         if request.point is HookPoint.STARTED and not workspace.database.exists():
@@ -105,7 +105,6 @@ class HookHandler:
 def _hook_context(
     request: HookRequest, workspace: Workspace, parts: frozenset[Part], toolset: Toolset
 ) -> HookContext:
-    """Build the context, deciding whether the calling agent has our tools."""
     if Part.TOOLS not in parts:
         has_tools = can_execute = False
     elif toolset.tools is None:

@@ -13,16 +13,13 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from ..core.errors import UserError
 from ..core.paths import Paths
 from ..events.redaction import redact
-from ..events.reports import AnyReport
 from ..hooks.send_reports import send_reports
 from ..store.log_file import log_to_file
 from .dispatch import SUBSCRIPTIONS
@@ -41,10 +38,8 @@ _WATCHDOG_SECONDS = 30
 class HookServer:
     """Answers each connection in its own thread, so that a slow session delays no other."""
 
-    def __init__(
-        self, paths: Paths, handler: HookHandler, send: Callable[[Iterable[AnyReport]], None]
-    ) -> None:
-        self._paths, self._handler, self._send = paths, handler, send
+    def __init__(self, paths: Paths, handler: HookHandler) -> None:
+        self._paths, self._handler = paths, handler
         self._started_at: dict[socket.socket, float] = {}
 
     def run(self, until_closed: int) -> None:
@@ -77,7 +72,7 @@ class HookServer:
         from .routing.rule_book import load_rules
 
         for subscription in SUBSCRIPTIONS:
-            import_module(f".{subscription.module_name}", __package__)
+            subscription.load()
         with suppress(UserError):
             self._handler.settings()
         load_rules(self._paths)
@@ -126,7 +121,7 @@ class HookServer:
         connection.sendall(reply.output + _END)
         # Send the reports only once the hook confirms that it passed the reply on.
         if reply.reports and connection.recv(1):
-            self._send(reply.reports)
+            send_reports(self._paths, reply.reports, sync=False)
 
 
 def answer_alone(paths: Paths) -> None:
@@ -144,8 +139,7 @@ def serve(paths: Paths) -> None:
     from ..settings.stamp import settings_stamp
 
     handler = HookHandler(paths, partial(settings_stamp, paths))
-    server = HookServer(paths, handler, partial(send_reports, paths, sync=False))
-    server.run(until_closed=sys.stdin.fileno())
+    HookServer(paths, handler).run(until_closed=sys.stdin.fileno())
 
 
 def main(mode: str, state: str, config_folder: str) -> int:

@@ -196,7 +196,6 @@ def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
 
 
 def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None:
-    """Write the hook script for these parts, or remove it if there are none."""
     if parts:
         paths.create()
         make_private_folder(paths.runtime)
@@ -239,5 +238,5 @@ def _payload_filter(event: str, entry: Subscription) -> PayloadFilter:
         return PayloadFilter()
     tools = None if entry.tools is None else frozenset(entry.tools)
     # Only the shipped rules give keywords: the user's can change without a new script.
-    keywords = frozenset(entry.module.payload_keywords()) if entry.has_keywords else None
+    keywords = frozenset(entry.load().payload_keywords()) if entry.has_keywords else None
     return PayloadFilter(tools, keywords, entry.min_payload_chars, entry.part is Part.ROUTING)

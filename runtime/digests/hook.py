@@ -5,9 +5,8 @@ from sqlite3 import Connection
 
 from msgspec import Struct
 
-from ...events.hook_messages import HookPoint, HookResponse
+from ...events.hook_messages import HookResponse
 from ..hook_context import HookContext
-from ..parts import Part
 from ..permissions.session_rules import best_known_permissions
 from ..storage import captures
 from . import json_digest, log_digest
@@ -53,15 +52,13 @@ class DigestDraft(Struct, frozen=True):
 
 
 def answer(hook: HookContext) -> HookResponse:
-    """Replace a long shell result with its digest."""
-    request = hook.request
+    request, config = hook.request, hook.workspace.config
     # Without our tools the agent could not get back what a digest leaves out.
-    is_enabled = Part.DIGESTS in hook.parts and hook.has_tools and hook.workspace.config.store.text
-    if not (request.command and request.point is HookPoint.AFTER_CALL and is_enabled):
+    can_read_back = hook.has_tools and config.store.text
+    is_fast_enough = len(request.output) <= config.runtime.patience_ms * _CHARS_PER_MS
+    if not (request.command and can_read_back and is_fast_enough):
         return HookResponse()
-    max_chars = hook.workspace.config.runtime.patience_ms * _CHARS_PER_MS
-    is_fast_enough = len(request.output) <= max_chars
-    draft = draft_digest(request.command, request.output) if is_fast_enough else None
+    draft = draft_digest(request.command, request.output)
     if draft is None or best_known_permissions(hook).refusal_of_handles():
         return HookResponse()
     with hook.workspace.db() as db:

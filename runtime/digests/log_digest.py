@@ -54,9 +54,8 @@ class _Group(Struct):
 def is_log(lines: list[str]) -> bool:
     """Return whether most of the lines look like log entries or routine progress."""
     sample = _strip_prefixes([clip_line(line) for line in _sample(lines)])
-    return 2 * sum(
-        bool(patterns.LOG_LINE.match(line) or is_routine(line)) for line in sample
-    ) > len(sample)
+    logged = [line for line in sample if patterns.LOG_LINE.match(line) or is_routine(line)]
+    return 2 * len(logged) > len(sample)
 
 
 def _sample(lines: list[str]) -> list[str]:

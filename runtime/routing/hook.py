@@ -25,8 +25,6 @@ _SAVE = "INSERT OR REPLACE INTO routed VALUES (?, ?, ?, ?, ?, ?)"
 
 
 def answer(hook: HookContext) -> HookResponse:
-    if hook.request.point is not HookPoint.BEFORE_CALL:
-        return HookResponse()
     book = load_rules(hook.workspace.paths)
     found = matching_rules(book.rules, hook)
     # Check blocks before opening the database, so that no error there can lift one.
@@ -59,7 +57,6 @@ def payload_keywords() -> list[str]:
 
 
 def _with_usable_tools(book: RuleBook, found: dict[str, str], hook: HookContext) -> dict[str, str]:
-    """Return the matches without those whose advice names a blocked tool of ours."""
     named = {name: tools_named(book.rules[name]) for name in found}
     if not any(named.values()):
         return found

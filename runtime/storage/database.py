@@ -21,6 +21,7 @@ from ...core.files import write_private
 from ...core.locks import FileLock
 from ...core.migrations import migrate, read_format, refuse_newer_format
 from ...core.paths import make_private_folder
+from .facts import Fact
 from .transactions import DamagedRowError, scrub, transaction
 
 FORMAT = 2
@@ -36,6 +37,7 @@ _ADVICE = {
     sqlite3.SQLITE_READONLY: _MAKE_WRITABLE,
     sqlite3.SQLITE_CANTOPEN: _MAKE_WRITABLE,
 }
+DATABASE_ERRORS = (sqlite3.Error, OSError, UserError)  # All that using a database can raise.
 _FACT_COLUMNS = "id, origin, expires, at, topic, superseded, fact"
 _JOURNAL_SUFFIXES = ("-wal", "-shm")
 
@@ -51,7 +53,12 @@ def open_database(file: Path) -> Iterator[sqlite3.Connection]:
     If the block finds damage, the file is set aside and replaced, so that the next attempt works.
     """
     make_private_folder(file.parent)
-    with _open_lock(file) as lock:
+    try:
+        lock = FileLock(file.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT)
+    except OSError as error:
+        message = f"Can't use {file}: {error.strerror}. {_MAKE_WRITABLE}"
+        raise DatabaseUnavailableError(message) from error
+    with lock:
         # Every user shares this lock, since replacing a file that is open could corrupt it.
         lock.acquire(shared=True)
         try:
@@ -110,14 +117,6 @@ def open_in_memory() -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def _open_lock(file: Path) -> FileLock:
-    try:
-        return FileLock(file.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT)
-    except OSError as error:
-        message = f"Can't use {file}: {error.strerror}. {_MAKE_WRITABLE}"
-        raise DatabaseUnavailableError(message) from error
-
-
 def _migration_scripts() -> list[str]:
     folders = (sorted(_SCHEMA.glob(f"{number}/*.sql")) for number in range(1, FORMAT + 1))
     return ["".join(file.read_text("utf-8") for file in files) for files in folders]
@@ -142,7 +141,7 @@ def _try_recovery(file: Path, lock: FileLock, cause: Exception) -> DatabaseUnava
         if lock.try_acquire():
             return DatabaseUnavailableError(f"{_replace_damaged(file)} Try again.")
         why = "it is in use"
-    except (OSError, sqlite3.Error, UserError) as error:
+    except DATABASE_ERRORS as error:
         why = str(error)
     message = f"{file} is damaged ({cause}), and can't be repaired yet: {why}."
     return DatabaseUnavailableError(message)
@@ -204,8 +203,6 @@ def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
 
 def _is_intact_fact(row: tuple[Any, ...]) -> bool:
     """Return whether the row's id is still the hash of its text."""
-    from .facts import Fact
-
     with suppress(msgspec.DecodeError, TypeError):
         return bool(msgspec.json.decode(row[-1], type=Fact).id == row[0])
     return False

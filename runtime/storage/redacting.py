@@ -10,6 +10,7 @@ from ...events.redaction import redact
 from ...events.redaction.fingerprints import Values, mask
 from ...events.report_reader import Change, map_strings
 from .captures import redact_output
+from .facts import Fact
 from .transactions import scrub, transaction
 
 # Each table that holds text, the SQL for a row's session, its plain columns and its JSON columns.
@@ -37,7 +38,6 @@ def sessions_with_text(db: Connection) -> set[str]:
 
 
 def sessions_with_lasting_text(db: Connection) -> set[str]:
-    """Return the sessions that left a handoff or a fact."""
     rows = db.execute("SELECT origin FROM handoffs UNION SELECT origin FROM facts")
     return {session for (session,) in rows if session}
 
@@ -71,8 +71,6 @@ def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
                 _rewrite_value(db, table, column, rowid, change, is_json=column in encoded)
     if db.total_changes == before:
         return False
-    from .facts import Fact
-
     # A fact's id is the hash of its text, so it must follow the change.
     for rowid, fact in db.execute("SELECT rowid, fact FROM facts").fetchall():
         name = json.decode(fact, type=Fact).id

@@ -11,7 +11,6 @@ class DamagedRowError(Exception):
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    """Run the block as one write transaction."""
     # Immediate, since a reader that turns into a writer is refused without waiting.
     db.execute("BEGIN IMMEDIATE")
     with db:

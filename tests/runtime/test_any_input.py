@@ -163,7 +163,7 @@ def over_the_socket(workspace, request):
 
     with ours, ThreadPoolExecutor(1) as thread:
         thread.submit(send)
-        hook_server.HookServer(workspace.paths, HookHandler(workspace.paths), list)._handle(theirs)
+        hook_server.HookServer(workspace.paths, HookHandler(workspace.paths))._handle(theirs)
         return ours.recv(1 << 16)
 
 

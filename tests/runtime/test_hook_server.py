@@ -183,12 +183,12 @@ def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quic
     assert not waited([Part.ROUTING])
 
 
-def test_a_part_is_one_subscription_and_its_failure_costs_no_other_its_answer(quick):
+def test_a_part_is_one_subscription_and_its_failure_costs_no_other_its_answer(quick, monkeypatch):
     parts = iter(Part)
 
     def row(answer, point=HookPoint.PROMPTED):
         module = SimpleNamespace(answer=answer)
-        return SimpleNamespace(part=next(parts), points=(point,), tools=None, module=module)
+        return SimpleNamespace(part=next(parts), points=(point,), tools=None, load=lambda: module)
 
     rows = [
         row(lambda _: HookResponse(context="first", denial="no")),
@@ -197,14 +197,15 @@ def test_a_part_is_one_subscription_and_its_failure_costs_no_other_its_answer(qu
         row(lambda _: HookResponse(context="at another moment"), HookPoint.ENDED),
         row(lambda _: HookResponse(context="last")),
     ]
+    monkeypatch.setattr(dispatch, "SUBSCRIPTIONS", rows)
     request = HookRequest(point=HookPoint.PROMPTED, session="s1", cwd="/")
     workspace = Workspace.at(quick.project, quick.paths, Config())
 
-    answer = dispatch.answer(HookContext(request, workspace, frozenset(Part), 0, True, True), rows)
+    answer = dispatch.answer(HookContext(request, workspace, frozenset(Part), 0, True, True))
 
     assert (answer.context, answer.denial) == ("first\n\nlast", "no")
     assert ["ZeroDivisionError" in report.note for report in answer.reports] == [True]
     assert (
-        dispatch.answer(HookContext(request, workspace, frozenset(), 0, True, True), rows)
+        dispatch.answer(HookContext(request, workspace, frozenset(), 0, True, True))
         == HookResponse()
     )

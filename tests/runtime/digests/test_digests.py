@@ -4,8 +4,9 @@ import re
 import pytest
 from ctxstats.core.config import Config, StoreSettings
 from ctxstats.events.hook_messages import HookPoint, HookRequest
-from ctxstats.runtime.digests.hook import answer, digest_output
+from ctxstats.runtime.digests.hook import digest_output
 from ctxstats.runtime.digests.output_need import OutputNeed, output_need
+from ctxstats.runtime.dispatch import answer
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS
 from ctxstats.runtime.storage import captures
@@ -211,7 +212,9 @@ def test_a_hook_gets_a_digest_only_if_the_rest_can_be_read(quick, change, is_dig
     config = Config(store=StoreSettings(text=change.get("keeps_text", True)))
     workspace = Workspace.at(quick.project, quick.paths, config)
     point = change.get("point", HookPoint.AFTER_CALL)
-    request = HookRequest(point=point, session="s", cwd="/", command="make", output=LOG)
+    request = HookRequest(
+        point=point, session="s", cwd="/", tool="Bash", command="make", output=LOG
+    )
     given = answer(
         HookContext(request, workspace, DEFAULT_PARTS, 0, change.get("has_tools", True), True)
     )
