@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
@@ -21,7 +20,7 @@ from .hook_context import HookContext, token_budget
 from .parts import PLUGIN, Part
 from .permissions.checker import Permissions
 from .permissions.session_rules import session_permissions
-from .quoting import count_tokens, quote, quote_path, truncate_tokens
+from .quoting import count_tokens, day_of, quote, quote_path, truncate_tokens
 from .session import transcripts
 from .session.progress import FailedCheck, Task, command_text, session_progress
 from .session.user_requests import UserRequest
@@ -60,7 +59,6 @@ _CLOSING = "</ctx-stats-handoff>"
 _SIZES = ((8, 70), (5, 50), (3, 36), (2, 24), (1, 16))
 _NAMED = re.compile(r"`([^`]{3,200})`|([\w/-]{1,150}\w\.[a-z]{1,4}\b|\w{1,80}_\w{1,80})")
 
-_TAIL_BYTES = 1_000_000
 _LOGGED_BRANCH = re.compile(rb'(?<!\\)"gitBranch": ?("(?:[^"\\]|\\.){0,400}")')
 
 
@@ -136,8 +134,7 @@ def _offer_handoff(hook: HookContext) -> HookResponse:
         if (permissions := session_permissions(hook)) is None:
             return HookResponse()
         handoff = _without_denied(json.decode(stored, type=Handoff), permissions, workspace.top)
-        day = time.strftime("%Y-%m-%d", time.localtime(at))
-        text, items = _render(handoff, day, token_budget(Part.HANDOFF, hook))
+        text, items = _render(handoff, day_of(at), token_budget(Part.HANDOFF, hook))
         if not text or not db.execute(_TAKE, (session, origin)).rowcount:
             return HookResponse()
     report = HandoffReport(session_id=session, plugin=PLUGIN, from_session=origin, items=items)
@@ -145,7 +142,6 @@ def _offer_handoff(hook: HookContext) -> HookResponse:
 
 
 def _without_denied(handoff: Handoff, permissions: Permissions, top: Path) -> Handoff:
-
     def may_name(command: str) -> bool:
         return not permissions.refusal_to_suggest(command, top)
 
@@ -158,7 +154,6 @@ def _without_denied(handoff: Handoff, permissions: Permissions, top: Path) -> Ha
 
 
 def recorded_handoff(store: Connection, session: str, paths: Paths) -> Handoff:
-    """Return the handoff of a session in the recorder's store."""
     from ..settings.loading import Settings  # No hook needs these two.
     from ..store.replay import load_analysis
 
@@ -181,7 +176,7 @@ def build_handoff(analysis: Analysis) -> Handoff:
         done=_task_texts(progress.done),
         changed=(inside or progress.files)[:_MAX_ITEMS],
         passed=_last_passed_check(analysis),
-        open=_task_texts(sorted(still_open, key=lambda task: not task.started)),
+        open=_task_texts(still_open),
         is_tracked=progress.is_tracked,
         failing=[
             replace(each, command=_relative(analysis, each.command)[:_MAX_COMMAND_CHARS])
@@ -207,7 +202,6 @@ def _task_texts(tasks: list[Task]) -> list[str]:
 
 
 def _last_passed_check(analysis: Analysis) -> str:
-    """Return the last check's command, if it passed and nothing was edited after it."""
     for call in reversed(list(by_outcome(analysis.get(main_thread).calls))):
         if call.input.verifies and call.ran:
             command = _relative(analysis, command_text(analysis, call))
@@ -230,8 +224,6 @@ def _render(handoff: Handoff, day: str, room: int) -> tuple[str, tuple[Item, ...
 
 
 def handoff_sections(handoff: Handoff, limit: int, max_tokens: int) -> dict[str, list[str]]:
-    """Return the entries under each heading."""
-
     def quotes(texts: list[str]) -> list[str]:
         return _first([quote(text, max_tokens) for text in texts if text], limit)
 
@@ -281,8 +273,7 @@ def _branch_key(top: Path, log: Path | None = None) -> str:
 
 
 def _last_logged_branch(log: Path) -> str:
-    with suppress(OSError, ValueError), log.open("rb") as file:
-        file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
-        for name in _LOGGED_BRANCH.findall(file.read())[-1:]:
+    with suppress(OSError, ValueError):
+        for name in _LOGGED_BRANCH.findall(transcripts.read_tail(log))[-1:]:
             return json.decode(name, type=str)
     return ""

@@ -91,12 +91,11 @@ def answer(hook: HookContext) -> HookResponse:
     # A subagent's to-do list is its own, but all agents share the session's tasks.
     elif request.plan and (is_main or request.plan.how != "replace"):
         with hook.workspace.db() as db:
-            return _after_planning(db, hook)
+            return _after_planning(db, hook, request.plan)
     return HookResponse()
 
 
 def _after_failure(db: Connection, hook: HookContext) -> HookResponse:
-    """Report a blocker, and remind the agent, when a command's failures become a loop."""
     if _count_failure(db, hook) != _LOOP_FAILURES:
         return HookResponse()
     session, command = hook.request.session, hook.request.command
@@ -106,9 +105,8 @@ def _after_failure(db: Connection, hook: HookContext) -> HookResponse:
     return _remind(db, hook, command, _LOOP_REMINDER, (blocker,))
 
 
-def _after_planning(db: Connection, hook: HookContext) -> HookResponse:
-    """Store and report a changed plan, and remind the agent of a skipped step."""
-    before, after = _save_version(db, hook)
+def _after_planning(db: Connection, hook: HookContext, change: RawPlan) -> HookResponse:
+    before, after = _save_version(db, hook, change)
     if after == before:
         return HookResponse()
     reports = _plan_reports(hook, before, after)
@@ -137,17 +135,17 @@ def _plan_reports(hook: HookContext, before: Plan, after: Plan) -> tuple[AnyRepo
     return PlanReport(session_id=session, plugin=PLUGIN, id=call, steps=steps), *milestones
 
 
-def _save_version(db: Connection, hook: HookContext) -> tuple[Plan, Plan]:
+def _save_version(db: Connection, hook: HookContext, change: RawPlan) -> tuple[Plan, Plan]:
     """Apply the call, and return the plan before and after. An unchanged plan is not stored."""
-    request = hook.request
+    session = hook.request.session
     with transaction(db):
-        version, stored = db.execute(_LATEST_PLAN, (request.session,)).fetchone() or (0, b"[]")
+        version, stored = db.execute(_LATEST_PLAN, (session,)).fetchone() or (0, b"[]")
         before = _decode_plan(stored)
-        after = _apply_change(before, request.plan) if request.plan else before
+        after = _apply_change(before, change)
         if not hook.workspace.config.store.text:
             after = tuple(replace(step, text="") for step in after)
         if after != before:
-            row = (request.session, version + 1, hook.now, msgspec.json.encode(after))
+            row = (session, version + 1, hook.now, msgspec.json.encode(after))
             db.execute("INSERT INTO plans VALUES (?, ?, ?, ?)", row)
     return before, after
 
@@ -222,11 +220,12 @@ def _streak_was_broken(hook: HookContext, since: float, start: int, end: int) ->
         return True
     if start == end:
         return False
-    log = Path(hook.request.transcript)  # A hook on every successful call would slow them all.
+    # Read the log, since a hook on every successful call would slow them all.
+    log = Path(hook.request.transcript)
     with log.open("rb") as file:
         file.seek(start)
         lines = file.read(end - start).split(b"\n")
-    collector = Collector(Rules(Profiles([], []), hook.workspace.config))
+    collector = Collector(Rules(Profiles([]), hook.workspace.config))
     reader = TranscriptReader(log, collector, TranscriptState())
     for line in lines:
         if b'"tool_use"' in line or b'"user"' in line or b"<task-notification>" in line:

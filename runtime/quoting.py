@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from bisect import bisect_right
 
 from ..events.measures import estimate_tokens
@@ -9,6 +10,7 @@ from ..events.plain_text import OPENING_BRACKETS, without_hidden
 
 _ITEM_TOKENS = 36
 _TAG = re.compile(f"[{OPENING_BRACKETS}](?=/?[A-Za-z])")
+_CONTROLS = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _PLAIN_PATH = re.compile(r"[\w./~@+…-]+")
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,2}|[!-~\n]")
@@ -27,6 +29,15 @@ def quote_path(path: str) -> str:
     endings = ("/".join(["…", *parts[-count:]]) for count in range(min(len(parts) - 1, 8), 0, -1))
     short = next((each for each in (path, *endings) if count_tokens(each) <= _ITEM_TOKENS), None)
     return short if short and _PLAIN_PATH.fullmatch(short) else quote(short or parts[-1])
+
+
+def visible_line(text: str) -> str:
+    """Remove hidden characters, and turn line ends and other controls into spaces."""
+    return _CONTROLS.sub(" ", without_hidden(text))
+
+
+def day_of(at: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(at))
 
 
 def count_tokens(text: str) -> int:

@@ -43,7 +43,8 @@ def forget(file: Path, sessions: Collection[str]) -> None:
             for table in _lasting_tables(db)
         )
         present = [each for each in _last_writes(db) if each in sessions]
-        if _delete_sessions(db, present) or lasting > 0:
+        _delete_sessions(db, present)
+        if present or lasting > 0:
             scrub(db)
 
 
@@ -118,7 +119,6 @@ def delete(file: Path) -> None:
 
 
 def _lasting_tables(db: Connection) -> set[str]:
-    """Return the tables whose rows are forgotten with their session, but not pruned."""
     return set(_tables_with(db, "origin")) & set(_tables_with(db, "expires"))
 
 
@@ -149,15 +149,14 @@ def _last_writes(db: Connection, tables: Collection[str] = ()) -> dict[str, floa
     return found
 
 
-def _delete_sessions(db: Connection, sessions: list[str]) -> int:
-    tables, count = _tables_with(db, "session"), 0
+def _delete_sessions(db: Connection, sessions: list[str]) -> None:
+    tables = _tables_with(db, "session")
     for session in sessions:
         with transaction(db):
             for table in tables:
-                count += db.execute(f'DELETE FROM "{table}" WHERE session = ?', (session,)).rowcount
+                db.execute(f'DELETE FROM "{table}" WHERE session = ?', (session,))
     if sessions:
         _merge_indexes(db)
-    return count
 
 
 def _merge_indexes(db: Connection) -> None:

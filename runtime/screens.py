@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from ..signals.display_names import shortened
 from ..views.terminal import Column, Screen
 from . import switches
 from .parts import SCOPES, SUMMARIES, Part, format_parts, scope_of
+from .quoting import day_of
 from .storage.facts import Fact, FactKind
 from .workspace import Workspace
 
@@ -181,7 +181,7 @@ def _fact_lines(fact: Fact, workspace: Workspace) -> list[str]:
     }[fact.kind]
     source = f"session {fact.session[:8]}" if fact.session else "added by you"
     changed = fact.changed_files(workspace.top)
-    about = [fact.state(changed), time.strftime("%Y-%m-%d", time.localtime(fact.at)), source]
+    about = [fact.state(changed), day_of(fact.at), source]
     files = [f"{path} (changed)" if path in changed else path for path in fact.files]
     return [*lines, dot_joined(*about, ", ".join(files))]
 

@@ -4,9 +4,7 @@ The restore text quotes the user's own words, never reworded, and then lists the
 checks, the changed files and the latest handles. Its fixed phrases are in snapshots.toml.
 """
 
-import os
 import re
-import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, islice, zip_longest
@@ -15,7 +13,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..clients.claude.transcript import TranscriptReader, TranscriptState
-from ..core.errors import UserError
 from ..core.userfiles import read_toml
 from ..events.collector import Collector, Rules
 from ..events.hook_messages import HookPoint, HookRequest, HookResponse
@@ -28,16 +25,15 @@ from .hook_context import HookContext
 from .parts import PLUGIN
 from .quoting import count_tokens, quote, quote_path, truncate_tokens
 from .session.progress import FailedCheck, SessionProgress, session_progress
-from .session.transcripts import analyze_transcript, subagent_logs
+from .session.transcripts import analyze_transcript, read_tail, subagent_logs
 from .session.user_requests import Firmness, Sentence, UserRequest
 from .storage import captures
+from .storage.database import DATABASE_ERRORS
 from .workspace import Workspace
 
 _PHRASES = read_toml(Path(__file__).with_suffix(".toml"), dict[str, str])
 _SAVE = "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)"
 _TAKE = "DELETE FROM snapshots WHERE session = ? AND agent = ? RETURNING log_bytes, text"
-_DATABASE_ERRORS = (sqlite3.Error, OSError, UserError)
-_TAIL_BYTES = 1_000_000
 
 MAX_RESTORE_TOKENS = 990
 _MAX_HANDLES = 4
@@ -54,15 +50,13 @@ _SAME_SUBJECT = 0.5
 
 
 def answer(hook: HookContext) -> HookResponse:
-    point = hook.request.point
-    is_compaction = point in (HookPoint.COMPACTING, HookPoint.COMPACTED)
-    if not is_compaction or "context-mode" in hook.other_plugins:
+    if "context-mode" in hook.other_plugins:
         return HookResponse()
     try:
         found = _find_compacting_agent(hook.request, hook.workspace)
     except (OSError, ValueError):  # The logs can't be read, so trust the hook's ids.
         found = hook.request.agent, Path(hook.request.transcript)
-    if point is HookPoint.COMPACTING:
+    if hook.request.point is HookPoint.COMPACTING:
         return _save(hook, *found) if found else HookResponse()
     if found is None:
         note = "No restore: can't tell which agent compacted."
@@ -87,7 +81,7 @@ def _save(hook: HookContext, agent: str, log: Path) -> HookResponse:
 
 def _restore(hook: HookContext, agent: str, log: Path) -> HookResponse:
     size, saved = 0, ""
-    with suppress(*_DATABASE_ERRORS), hook.workspace.db() as db:
+    with suppress(*DATABASE_ERRORS), hook.workspace.db() as db:
         [(size, saved)] = db.execute(_TAKE, (hook.request.session, agent)).fetchall() or [(0, "")]
     # The client writes its log late, so the last prompt may have come after the snapshot.
     is_current = saved and size == _file_size(log)
@@ -110,7 +104,7 @@ def _text_from_transcript(hook: HookContext, agent: str, log: Path) -> str:
         return ""
     handles = []
     if agent == MAIN and hook.has_tools:  # Captures name no agent, so only the main one gets any.
-        with suppress(*_DATABASE_ERRORS), hook.workspace.db() as db:
+        with suppress(*DATABASE_ERRORS), hook.workspace.db() as db:
             handles = captures.latest(db, hook.request.session, _MAX_HANDLES)
     return _restore_text(session_progress(analysis), handles, is_subagent=agent != MAIN)
 
@@ -140,7 +134,7 @@ def _find_compacting_agent(request: HookRequest, workspace: Workspace) -> tuple[
         return MAIN, transcript
     # The log lags behind the hook, so the subagent that is waited for may be done already.
     recent = {agent: log for agent, log in logs.items() if log.stat().st_mtime >= since}
-    working = [each for each in recent.items() if not _has_replied(_last_steps(each[1], rules))]
+    working = [each for each in recent.items() if not _has_replied(each[1], rules)]
     if len(working) > 1:
         return None
     return working[0] if working else (MAIN, transcript)
@@ -159,16 +153,15 @@ def _waiting_since(steps: list[AnyEvent]) -> float | None:
     return None
 
 
-def _has_replied(steps: list[AnyEvent]) -> bool:
+def _has_replied(log: Path, rules: Rules) -> bool:
+    steps = _last_steps(log, rules)
     return bool(steps) and isinstance(steps[-1], Reply)
 
 
 def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
     collector = Collector(rules)
-    with log.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-        reader = TranscriptReader(log, collector, TranscriptState())
-        read_lines(reader, collector, file.read())
+    reader = TranscriptReader(log, collector, TranscriptState())
+    read_lines(reader, collector, read_tail(log))
     steps = [e for _, e in collector.events if isinstance(e, Prompt | Reply | ToolUse | ToolResult)]
     return [step for step in steps if reader.is_agent_log or step.agent == MAIN]
 
@@ -180,9 +173,9 @@ def _restore_text(
     record = _record_lines(progress, handles, 1)
     if not record and not progress.requests:
         return ""
-    head = [_PHRASES["opening"], _PHRASES["brief" if is_subagent else "requests"]]
-    head = head if progress.requests else head[:1]
-    end = _PHRASES["closing"]
+    head, end = [_PHRASES["opening"]], _PHRASES["closing"]
+    if progress.requests:
+        head.append(_PHRASES["brief" if is_subagent else "requests"])
     words = _request_lines(progress, [*head, *record, end])
     for scale in _SCALES:
         text = "\n".join([*head, *words, *_record_lines(progress, handles, scale), end])
@@ -221,8 +214,7 @@ def _plan_lines(progress: SessionProgress, room: float) -> list[str]:
     counts = {"done": len(progress.done), "all": len(progress.done) + len(progress.open)}
     if not progress.open:
         return [_PHRASES["finished_plan"].format(**counts)] if progress.done else []
-    tasks = sorted(progress.open, key=lambda task: not task.started)
-    lines = [quote(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
+    lines = [quote(t.text) + (" (started)" if t.started else "") for t in progress.open if t.text]
     heading = _PHRASES["plan" if progress.is_tracked else "untracked_plan"]
     return _list(heading.format(**counts), lines, room)
 

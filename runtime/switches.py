@@ -69,7 +69,7 @@ def load(paths: Paths) -> Switches:
         return msgspec.convert(json.loads(paths.runtime_switches.read_bytes()), Switches)
     except (FileNotFoundError, NotADirectoryError):
         return Switches()
-    except (ValueError, msgspec.ValidationError) as error:
+    except ValueError as error:
         raise UserError(
             f"{paths.runtime_switches} is damaged ({error}).",
             "Delete it, then run `ctx-stats runtime enable` again.",

@@ -22,14 +22,7 @@ from msgspec import Struct
 from ... import __version__
 from ...core.errors import UserError
 from .to_markdown import ACCEPT, check_type
-from .url_guard import (
-    UrlGuard,
-    host_of,
-    ip_literal,
-    origin,
-    parse_url,
-    port_of,
-)
+from .url_guard import UrlGuard, host_of, ip_literal, origin, parse_url, port_of
 
 MAX_BYTES = 10_000_000
 MAX_REDIRECTS = 5

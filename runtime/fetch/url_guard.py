@@ -38,7 +38,7 @@ class UrlGuard:
         self.check(str(url))
         host = host_of(url)
         found = (host,) if ip_literal(host) else tuple(resolve(host))
-        if self._is_listed(url):
+        if any(_covers(entry, url) for entry in self.listed):
             return found
         for address in found:
             if not is_public(ip_address(address)):
@@ -47,9 +47,6 @@ class UrlGuard:
         if not found and ("." not in host or host.endswith(_LOCAL_SUFFIXES)):
             raise _not_public_error(url, f"{host} is not a public name")
         return found
-
-    def _is_listed(self, url: URL) -> bool:
-        return any(_covers(entry, url) for entry in self.listed)
 
 
 def parse_url(text: str, base: URL | None = None) -> URL:

@@ -24,13 +24,7 @@ from ..outline.outliner import outline
 from ..storage.transactions import transaction
 from ..text_files import open_text
 from .chunking import chunk_by_symbol
-from .file_listing import (
-    MAX_FILE_BYTES,
-    FileEntry,
-    Listing,
-    has_stamp,
-    is_generated,
-)
+from .file_listing import MAX_FILE_BYTES, FileEntry, Listing, has_stamp, is_generated
 from .terms import camel_case_parts, exact_name_token, with_parts
 
 _BYTES_PER_BATCH = 400_000  # A hook that saves a capture may have to wait for one such transaction.

@@ -54,7 +54,6 @@ def _steps(db: Connection, workspace: Workspace) -> Iterator[None]:
 
 
 def _prepare_batches(jobs: list[FileJob]) -> Iterator[list[PreparedFile]]:
-    """Yield the prepared files in batches, parsing in parallel if there is enough work."""
     work = file_updates.batches(jobs, lambda job: job.entry.size)
     if sum(job.entry.size for job in jobs) < _MIN_PARALLEL_BYTES:
         yield from map(file_updates.prepare_files, work)

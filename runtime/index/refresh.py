@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -31,6 +30,8 @@ _SECONDS_FOR_CAPTURES = 0.3
 ProgressCallback = Callable[[int], None]
 """Called with the number of files that are left to index."""
 
+_IndexAndGaps = tuple[FileIndex, tuple[str, ...]]
+
 _PROGRESS_SECONDS = 0.5
 _STALLED_SECONDS = 60
 _MAX_OUTDATED = 0.1
@@ -44,11 +45,6 @@ class Freshness(Struct, frozen=True):
 
 class NoIndexError(UserError):
     """There is no usable index, so there can be no pack."""
-
-
-class OpenIndex(NamedTuple):
-    file_index: FileIndex
-    gaps: tuple[str, ...] = ()
 
 
 def refresh_files(workspace: Workspace, db: Connection, seconds: float) -> Freshness:
@@ -113,11 +109,11 @@ def start_indexing(workspace: Workspace) -> None:
 
 
 @contextmanager
-def open_index_now(workspace: Workspace) -> Iterator[OpenIndex]:
+def open_index_now(workspace: Workspace) -> Iterator[FileIndex]:
     """Open the index without waiting for the indexer, as a prompt's hook must."""
     _refuse_home(workspace)
     if not workspace.config.store.text:
-        with _index_in_memory(workspace, lambda _: None, max_weight=MAX_INLINE_WEIGHT) as index:
+        with _index_in_memory(workspace, lambda _: None, is_hurried=True) as (index, _):
             yield index
         return
     with workspace.db() as db:
@@ -126,11 +122,13 @@ def open_index_now(workspace: Workspace) -> Iterator[OpenIndex]:
             file_index = FileIndex(db, str(workspace.top), fresh.outdated)
             if fresh.outdated and len(fresh.outdated) > _MAX_OUTDATED * len(file_index.sizes):
                 raise NoIndexError("The index is not ready yet.")
-            yield OpenIndex(file_index, fresh.gaps)
+            yield file_index
 
 
 @contextmanager
-def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> Iterator[OpenIndex]:
+def open_complete_index(
+    workspace: Workspace, on_progress: ProgressCallback
+) -> Iterator[_IndexAndGaps]:
     """Open the index once it is complete, however long that takes."""
     _refuse_home(workspace)
     fresh = None
@@ -140,7 +138,7 @@ def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> 
             fresh = _wait_until_fresh(workspace, db, on_progress)
     if fresh:
         with workspace.db() as db, read_transaction(db):
-            yield OpenIndex(FileIndex(db, str(workspace.top), fresh.outdated), fresh.gaps)
+            yield FileIndex(db, str(workspace.top), fresh.outdated), fresh.gaps
     else:
         with _index_in_memory(workspace, on_progress) as index:
             yield index
@@ -166,22 +164,22 @@ def _wait_until_fresh(
 
 @contextmanager
 def _index_in_memory(
-    workspace: Workspace, on_progress: ProgressCallback, max_weight: int | None = None
-) -> Iterator[OpenIndex]:
+    workspace: Workspace, on_progress: ProgressCallback, is_hurried: bool = False
+) -> Iterator[_IndexAndGaps]:
     listing = list_files(workspace)
     with open_in_memory() as db:
         updater = FileUpdater(db, str(workspace.top))
         changes = updater.changes(listing)
-        if max_weight is not None and changes.weight > max_weight:
+        if is_hurried and changes.weight > MAX_INLINE_WEIGHT:
             raise NoIndexError("store.text is off, and the project is too large to index at once.")
         left = len(changes.changed)
         for jobs in file_updates.batches(updater.jobs(changes), lambda job: job.entry.size):
             updater.store(prepare_files(jobs))
             if left := left - len(jobs):
                 on_progress(left)
-        if max_weight is None:
+        if not is_hurried:
             list(HistoryUpdater(db, str(workspace.top)).catch_up())
-        yield OpenIndex(FileIndex(db, str(workspace.top)), listing.gaps)
+        yield FileIndex(db, str(workspace.top)), listing.gaps
 
 
 def _refuse_home(workspace: Workspace) -> None:

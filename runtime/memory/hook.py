@@ -1,7 +1,6 @@
 """Learn facts when a session is over, and recall those that fit a prompt."""
 
 import re
-import time
 from pathlib import Path
 from sqlite3 import Connection
 
@@ -11,7 +10,7 @@ from ..hook_context import HookContext, token_budget
 from ..parts import PLUGIN, Part
 from ..permissions.checker import Permissions
 from ..permissions.session_rules import session_permissions
-from ..quoting import count_tokens, quote, quote_path
+from ..quoting import count_tokens, day_of, quote, quote_path
 from ..session import transcripts
 from ..storage.facts import Fact, FactKind
 from ..storage.transactions import transaction
@@ -62,7 +61,6 @@ def answer(hook: HookContext) -> HookResponse:
 
 
 def _on_prompt(hook: HookContext) -> HookResponse:
-    """Save any notes in the prompt, and recall the facts of other sessions."""
     request, workspace = hook.request, hook.workspace
     if not request.prompt:
         return HookResponse()
@@ -148,8 +146,7 @@ def _relevant_facts(facts: list[Fact], prompt: str) -> list[Fact]:
 
 
 def _format_fact(fact: Fact, changed: list[str]) -> str:
-    day = time.strftime("%Y-%m-%d", time.localtime(fact.at))
-    text = quote(fact.text, _MAX_QUOTE_TOKENS)
+    day, text = day_of(fact.at), quote(fact.text, _MAX_QUOTE_TOKENS)
     if fact.kind is FactKind.NOTE:
         paths = ", ".join(map(quote_path, changed))
         since = f" (may be stale: {paths} changed since)" if changed else ""

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
-from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,9 +21,7 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
-
-MAX_SIGNATURE_CHARS = 200
-
+_MAX_SIGNATURE_CHARS = 200
 _HERE = Path(__file__).parent
 _MAX_SOURCE_CHARS = 2_000_000  # Longer code has no outline.
 _MAX_DEPTH = 60  # A query's time grows with the square of the nesting.
@@ -86,39 +83,32 @@ class _Definition(NamedTuple):
     owner: str
 
 
-def outline(path: str | PathLike[str], text: str) -> Outline:
+_LANGUAGES = read_toml(_HERE / "languages.toml", dict[str, _LanguageConfig])
+_BY_SUFFIX = {ending: name for name, row in _LANGUAGES.items() for ending in row.endings}
+
+
+def outline(path: str, text: str) -> Outline:
     """Return a file's outline, empty for an unknown language. Lines count from 1."""
-    name = fspath(path)
-    if name.lower().endswith(_MARKDOWN):
+    if path.lower().endswith(_MARKDOWN):
         return Outline(_markdown_sections(text), [])
-    language = language_of(name)
+    language = language_of(path)
     return _parse_code(language, text) if language else Outline([], [])
 
 
-def symbols(path: str | PathLike[str], text: str) -> list[Symbol]:
+def symbols(path: str, text: str) -> list[Symbol]:
     """Return a file's symbols in order, each before those that it contains."""
     return outline(path, text).symbols
 
 
-@cache
-def _languages() -> dict[str, _LanguageConfig]:
-    return read_toml(_HERE / "languages.toml", dict[str, _LanguageConfig])
-
-
-@cache
-def _languages_by_suffix() -> dict[str, str]:
-    return {ending: name for name, row in _languages().items() for ending in row.endings}
-
-
 def language_of(path: str) -> str | None:
-    return _languages_by_suffix().get(os.path.splitext(path)[1].lower())
+    return _BY_SUFFIX.get(os.path.splitext(path)[1].lower())
 
 
 @cache
 def _load_grammar(name: str) -> tuple[Language, Query]:
     from tree_sitter import Language, Query
 
-    row = _languages()[name]
+    row = _LANGUAGES[name]
     module, function = row.grammar.split(":")
     language = Language(getattr(import_module(module), function)())
     source = "".join((_HERE / f"queries/{part}.scm").read_text("utf-8") for part in row.queries)
@@ -231,7 +221,7 @@ def _signature(source: bytes, node: Node, whole: Node) -> str:
         head = source[start : min(node.end_byte, start + 4_000)].partition(b"\n")[0]
     text = _ANNOTATIONS.sub("", " ".join(head.decode(errors="replace").split())).rstrip("{:; ")
     # Cut between words, since redaction would not know half of a secret.
-    cut = text[:MAX_SIGNATURE_CHARS]
+    cut = text[:_MAX_SIGNATURE_CHARS]
     return text if cut == text else cut.rpartition(" ")[0] + " …"
 
 
@@ -243,7 +233,7 @@ def _node_text(source: bytes, node: Node | None) -> str:
 
 def _markdown_sections(text: str) -> list[Symbol]:
     whole_lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
-    lines = [line.rstrip()[:MAX_SIGNATURE_CHARS] for line in whole_lines]
+    lines = [line.rstrip()[:_MAX_SIGNATURE_CHARS] for line in whole_lines]
     found: list[Symbol] = []
     around: list[tuple[int, int]] = []
     for number, level, title in _markdown_headings(lines):

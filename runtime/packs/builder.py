@@ -59,15 +59,14 @@ def pack_for_task(
 ) -> tuple[Pack, int, list[str]]:
     """Return a pack, its budget and why it may be partial. None means the configured value."""
     settings, rules = workspace.config.runtime, Permissions.load(workspace)
-    chosen = strategy or settings.pack_strategy
     request = PackRequest(
         task,
         settings.context_tokens if budget is None else budget,
-        None if chosen == "auto" else chosen,
+        strategy or settings.pack_strategy,
         may_read=lambda path: rules.may_read(workspace.top / path),
     )
-    with open_complete_index(workspace, on_progress) as index:
-        pack, gaps = build_pack(index.file_index, request), index.gaps
+    with open_complete_index(workspace, on_progress) as (index, gaps):
+        pack = build_pack(index, request)
     gaps += withheld_files_gap(rules.refusal_to_read(workspace.top))
     return pack, request.budget, list(dict.fromkeys(gaps))
 
@@ -117,18 +116,17 @@ def _packed_file(file: RankedFile, draft: PackDraft) -> PackedFile:
 
 
 def _choose_strategy(source: PackSource, request: PackRequest) -> tuple[Strategy, str]:
-    """Return the strategy that suits the task, and the reason as a sentence."""
     ranking, task = source.ranking, source.task
     if request.strategy in ("bypass", "dump"):
         return request.strategy, "It was asked for."
     is_wanted = bool(ranking.files) or not request.is_unasked
-    if not request.strategy and is_wanted and _fits_whole(source, request):
+    if request.strategy == "auto" and is_wanted and _fits_whole(source, request):
         return "dump", "The whole project fits in the budget."
     if not ranking.files:
         return "bypass", "No file that may be read has any of the task's words."
     if request.strategy == "trace" and not (ranking.frames or ranking.definitions):
         return "focused", "The task has no stack trace or symbol of this project to trace."
-    if request.strategy:
+    if request.strategy != "auto":
         return request.strategy, "It was asked for."
     if ranking.frames:
         return "trace", "The task has a stack trace."

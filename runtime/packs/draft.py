@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ...core.config import PackStrategy
 from ...events.measures import estimate_tokens
-from ...events.plain_text import OPENING_BRACKETS, without_hidden
+from ...events.plain_text import OPENING_BRACKETS
 from ...events.reports import Strategy
+from ..quoting import visible_line
 
 Lines = Mapping[int, str]  # By line number.
 
@@ -24,16 +26,13 @@ _FORMS = ("name", "outline", "excerpts", "whole")
 _RESERVED_TAGS = re.compile(
     rf"[{OPENING_BRACKETS}](?=[\s/]*(?:ctx-stats|system-reminder))", re.IGNORECASE
 )
-_CONTROLS = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class PackRequest(NamedTuple):
     task: str
-    budget: int
-    """The size limit, in tokens."""
-    strategy: Strategy | None = None
-    """None to have one chosen."""
-    may_read: Callable[[str], bool] = lambda _: True
+    budget: int  # In tokens.
+    strategy: PackStrategy
+    may_read: Callable[[str], bool]
     spelling: Callable[[str], str] = str
     """Returns a path as the pack's reader would write it."""
     is_unasked: bool = False
@@ -48,7 +47,6 @@ class Passage(NamedTuple):
 
 class PackedFile(Struct, frozen=True):
     path: str
-
     score: float
     """Its share of the evidence, from 0 to 1. Files that only make up the number have 0."""
     reasons: tuple[str, ...]
@@ -61,7 +59,6 @@ class Pack(Struct, frozen=True):
     strategy: Strategy
     reason: str  # Why this strategy, or why there is no pack, as a sentence.
     text: str = ""
-
     files: tuple[PackedFile, ...] = ()  # The ranked files, best first, whether or not they fitted.
     confidence: float | None = None  # None if nothing was ranked.
 
@@ -129,5 +126,5 @@ def size_of(lines: Lines) -> int:
 
 
 def _escape(line: str) -> str:
-    """Remove hidden and control characters, and escape any tag that could close the pack."""
-    return _RESERVED_TAGS.sub("&lt;", _CONTROLS.sub(" ", without_hidden(line)))
+    """Make a line visible, and escape any tag that could close the pack."""
+    return _RESERVED_TAGS.sub("&lt;", visible_line(line))

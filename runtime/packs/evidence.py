@@ -29,7 +29,6 @@ _MIN_SHARED_COMMITS = 2
 _FULL_CHURN_COMMITS = 100
 _TEST_AFFIX = re.compile(r"^test_|[._-](?:tests?|spec)$|Tests?$")
 
-
 WEIGHTS = {
     "path": 2.0,
     "frame": 2.0,

@@ -90,14 +90,14 @@ def _pack_for_prompt(hook: HookContext) -> Pack:
     pack_request = PackRequest(
         request.prompt,
         _budget(hook),
-        None if chosen == "auto" else chosen,
+        chosen,
         may_read=lambda path: rules.may_read(workspace.top / path),
         spelling=lambda path: os.path.relpath(workspace.top / path, folder),
         is_unasked=True,
     )
     try:
         with refresh.open_index_now(workspace) as index:
-            return build_pack(index.file_index, pack_request)
+            return build_pack(index, pack_request)
     except refresh.NoIndexError as error:
         return Pack("bypass", str(error))
 

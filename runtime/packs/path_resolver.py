@@ -46,7 +46,6 @@ class PathResolver:
         return []
 
     def imported(self, importer: str, written: Import) -> list[str]:
-        """Return the files that an import in `importer` refers to."""
         name, folder = written.module, posixpath.dirname(importer)
         if importer.endswith(".go"):
             steps = name.split("/")

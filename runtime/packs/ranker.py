@@ -70,7 +70,7 @@ def rank(index: FileIndex, task: str, may_read: Callable[[str], bool] = lambda _
             path,
             odds[path] / sum(odds.values()),
             evidence.reasons(path),
-            _best_chunks(index, spans[path], frames, definitions, passages.get(path, [])),
+            _best_chunks(index, path, frames, definitions, passages.get(path, [])),
         )
         for path in evidence.in_order()[:_MAX_RANKED]
     ]
@@ -95,19 +95,19 @@ def _weigh_priors(evidence: Evidence, spans: dict[str, ChunkSpan], title: str) -
 
 def _best_chunks(
     index: FileIndex,
-    span: ChunkSpan,
+    path: str,
     frames: tuple[Frame, ...],
     definitions: tuple[Definition, ...],
     passages: list[FileChunk],
 ) -> tuple[FileChunk, ...]:
     """Return the chunks in the stack trace, then named definitions, then the best word matches."""
     chosen = []
-    if frame := next((frame for frame in frames if frame.path == span.path), None):
-        chunks = index.chunks(range(span.first, span.last + 1))
+    if frame := next((frame for frame in frames if frame.path == path), None):
+        chunks = index.chunks_of(path)
         # The trace may be of another version, and a function moves less than its lines.
         called = [c for c in chunks if frame.function and c.symbol.endswith(frame.function)]
         around = [c for c in called or chunks if c.first_line <= frame.line <= c.last_line]
         chosen += (around or called)[:1]
-    chosen += [each.chunk for each in definitions if each.chunk.path == span.path][:2]
+    chosen += [each.chunk for each in definitions if each.chunk.path == path][:2]
     scored = {chunk.id: chunk for chunk in chosen + passages}
     return tuple(scored.values())[:_MAX_CHUNKS]

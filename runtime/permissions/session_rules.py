@@ -6,7 +6,6 @@ answers a session's start does, and records them in the database.
 
 import json
 import os
-import sqlite3
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,9 @@ import msgspec
 from msgspec.structs import replace
 
 from ...clients.claude import settings
-from ...core.errors import UserError
 from ...hooks.install import health
 from ..hook_context import HookContext
+from ..storage.database import DATABASE_ERRORS
 from ..workspace import Workspace
 from . import known
 from .callers import Caller
@@ -61,7 +60,7 @@ def best_known_permissions(hook: HookContext) -> Permissions:
 
 
 def _latest_launch(workspace: Workspace) -> Launch | None:
-    with suppress(OSError, sqlite3.Error, UserError):
+    with suppress(*DATABASE_ERRORS):
         if workspace.database.exists():
             return _load_launch(workspace, "ORDER BY at DESC LIMIT 1")
     return None

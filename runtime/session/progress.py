@@ -52,9 +52,8 @@ class FailedCheck(Struct, frozen=True):
 class SessionProgress(Struct, frozen=True):
     requests: list[UserRequest]
     done: list[Task]
-    open: list[Task]
-    failing: list[FailedCheck]
-    """The latest first."""
+    open: list[Task]  # Those that were started first.
+    failing: list[FailedCheck]  # The latest first.
     files: list[str]
     """The changed files, latest first and those in the project first, without scratch files."""
 
@@ -81,8 +80,11 @@ def _tasks(analysis: Analysis) -> tuple[list[Task], list[Task]]:
     versions = analysis.get(plan_history).versions
     steps = versions[-1].steps if versions else ()
     texts = step_texts(analysis, {step.wording for step in steps})
-    tasks = [(s.status, Task(texts.get(s.wording, ""), bool(s.status))) for s in steps]
-    return [t for s, t in tasks if s == DONE], [t for s, t in tasks if s != DONE]
+    done, still_open = list[Task](), list[Task]()
+    for step in sorted(steps, key=lambda step: not step.status):
+        task = Task(texts.get(step.wording, ""), started=bool(step.status))
+        (done if step.status == DONE else still_open).append(task)
+    return done, still_open
 
 
 def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:

@@ -40,6 +40,7 @@ from ..workspace import Workspace
 _MAX_TEXT_CHARS = 400_000
 _MAX_RESULT_CHARS = 2_000
 _MAX_SUBAGENT_BYTES = 20_000_000
+_TAIL_BYTES = 1_000_000
 # A line with none of these has no prompt, call or result, and is not worth decoding.
 _KEYWORDS = (b'"tool_use"', b'"user"', b'"queued_command"', b'"queue-operation"')
 
@@ -64,6 +65,12 @@ def subagent_logs(transcript: Path) -> dict[str, Path]:
     logs = list((transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
     logs.sort(key=lambda log: log.stat().st_mtime, reverse=True)
     return {log.stem.removeprefix("agent-"): log for log in logs}
+
+
+def read_tail(log: Path) -> bytes:
+    with log.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        return file.read()
 
 
 def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:

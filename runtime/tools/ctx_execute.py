@@ -9,7 +9,6 @@ import os
 import select
 import shlex
 import shutil
-import sqlite3
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -26,6 +25,7 @@ from ..digests.hook import digest_output
 from ..routing.hook import block_reason
 from ..storage import captures
 from ..storage.captures import CaptureKind
+from ..storage.database import DATABASE_ERRORS
 from .call import Arguments, ToolCall, ToolResponse, refuse_if
 
 _MAX_CODE_BYTES = 128 * 1024 - 1  # Linux takes no longer argument.
@@ -108,7 +108,7 @@ def execute(repeats: RepeatDetector, call: ToolCall, args: ExecuteArguments) -> 
             with call.workspace.db() as db:
                 brief = repeats.brief(db, call, args.code, shell, output)
                 shown = brief or _digest_or_cut(db, call, shell, output, max_chars)
-        except (sqlite3.Error, OSError, UserError) as error:
+        except DATABASE_ERRORS as error:
             shown += f"\n[Not digested, since the output could not be stored: {error}]"
     text = "\n".join(filter(None, [failure, shown])) or "(no output)"
     return ToolResponse(text, failed=bool(failure))

@@ -1,15 +1,14 @@
 """`ctx_search`: find words in the project's files, and in captured output and pages."""
 
 import os
-import re
 
 from ...core.errors import UserError
-from ...events.plain_text import without_hidden
 from ..index.file_index import FileIndex, read_transaction
 from ..index.finder import Finder, Hit, best_lines
 from ..index.refresh import refresh_captures, refresh_files
 from ..index.terms import Term, parse_query
 from ..permissions.checker import withheld_files_gap
+from ..quoting import visible_line
 from ..storage.captures import Capture, CaptureKind
 from .call import Arguments, ToolCall, ToolResponse, quote_web_text, refuse_if
 
@@ -18,7 +17,6 @@ _MAX_TERMS = 20  # Later ones are ignored.
 # Long enough for most projects' first index, and less than the turn that a retry would cost.
 _WAIT_SECONDS = 2
 _MAX_LABEL_CHARS = 80
-_CONTROLS = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class SearchArguments(Arguments, frozen=True):
@@ -59,7 +57,7 @@ def search(call: ToolCall, args: SearchArguments) -> ToolResponse:
 def _format_hit(call: ToolCall, hit: Hit, terms: list[Term]) -> str:
     """Format a hit. Each found line starts with its number, so none can pass for one of ours."""
     excerpt = "\n".join(
-        f" {line.number}{f'@{line.column}' if line.column else ''}: {_visible(line.text)}"
+        f" {line.number}{f'@{line.column}' if line.column else ''}: {visible_line(line.text)}"
         for line in best_lines(hit, terms)
     )
     span = f"{hit.first_line}-{hit.last_line}"
@@ -75,9 +73,5 @@ def _format_hit(call: ToolCall, hit: Hit, terms: list[Term]) -> str:
 
 
 def _label(text: str) -> str:
-    words = " ".join(_visible(text).split())
+    words = " ".join(visible_line(text).split())
     return words[:_MAX_LABEL_CHARS] + "…" * (len(words) > _MAX_LABEL_CHARS)
-
-
-def _visible(text: str) -> str:
-    return _CONTROLS.sub(" ", without_hidden(text))

@@ -32,7 +32,7 @@ from .ctx_search import SearchArguments, search
 
 
 class ToolSpec(Struct, frozen=True):
-    """What the model is told about a tool. It comes from offers.toml."""
+    """What the model is told about a tool, from offers.toml."""
 
     description: str
     required: list[str]
@@ -70,7 +70,9 @@ class ToolSet:
         call_id: str = "",
     ) -> ToolResponse:
         """Run a tool. An error's first words tell the signals whose fault it was, so keep them."""
-        caller = self._caller(call_id)
+        # Claude Code gives an id to each call that a model makes.
+        is_noted = self._launch.is_claude and call_id
+        caller = take_caller(self._paths, call_id) if is_noted else Caller(self._session())
         if name not in self.offers:
             why = self._withheld.get(name, "")
             return ToolResponse(f"Error: No such tool available: {name[:100]}{why}", failed=True)
@@ -93,12 +95,6 @@ class ToolSet:
         except Exception as error:  # noqa: BLE001 - one failing call must not end the server
             advice = "Use the client's own tools."
             return ToolResponse(f"Error executing tool {name}: {error!r}. {advice}", failed=True)
-
-    def _caller(self, call_id: str) -> Caller:
-        """Return who makes a call. Claude Code gives an id to each call that a model makes."""
-        if self._launch.is_claude and call_id:
-            return take_caller(self._paths, call_id)
-        return Caller(self._session())
 
     def _call(self, caller: Caller, is_cancelled: Callable[[], bool]) -> ToolCall:
         """Load the settings and rules for one call, so that a change applies at once."""
