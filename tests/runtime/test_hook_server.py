@@ -70,6 +70,8 @@ def in_session(home, story):
 
 
 def readings(home, session):
+    # The server sends its reports after the hook has returned, so the session may be unknown yet.
+    assert eventually(lambda: not home.run("show", session["session_id"], check=False).returncode)
     return ask(home, "show", session["session_id"])["signals"]
 
 
