@@ -46,13 +46,12 @@ from ..store.filters import Filters
 from ..store.replay import load_session
 from ..store.sessions import load_report
 from . import own_hooks
+from .repository import environment_without_git
 from .suite import Arm
 
 _SENDER = "bench"
 _CATCH_UP_SECONDS = 600
 _MAX_MESSAGE_LENGTH = 400
-# These are set while a git hook runs, and would point the agent's git at the user's checkout.
-_GIT_HOOK_VARIABLES = r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)"
 
 
 class Job(Struct, kw_only=True):
@@ -197,9 +196,8 @@ def _client_job(job: Job) -> ClientJob:
 
 def _user_environment() -> dict[str, str]:
     """Return our environment without the variables of any session or git hook that started us."""
-    patterns = [load_driver(agent).SESSION_VARIABLES for agent in registry.agents()]
-    dropped = re.compile("|".join([*patterns, _GIT_HOOK_VARIABLES]))
-    return {name: value for name, value in os.environ.items() if not dropped.fullmatch(name)}
+    dropped = "|".join(load_driver(agent).SESSION_VARIABLES for agent in registry.agents())
+    return {k: v for k, v in environment_without_git().items() if not re.fullmatch(dropped, k)}
 
 
 def outputs(job: Job) -> list[Path]:
@@ -247,12 +245,11 @@ def recorded(job: Job, attempts: Sequence[Attempt] = ()) -> Recording:
         plugin=_SENDER,
         id="truth",
         name=job.task or None,
-        relevant_files=tuple(job.relevant_files) or None,
-        relevant_lines=tuple(job.relevant_lines) or None,
+        relevant_files=job.relevant_files or None,
+        relevant_lines=job.relevant_lines or None,
         tags=job.tags or None,
     )
-    send_reports(job.paths, [replace(task, session_id=session) for session in sessions])
-    _perform(job, CatchUp(timeout=_CATCH_UP_SECONDS))
+    _record_reports(job, [replace(task, session_id=session) for session in sessions])
     client_job = _client_job(job)
     logs = driver.logs(client_job, sessions)
     _perform(job, Import([os.fsencode(log) for log in logs], follow=False))
@@ -269,7 +266,11 @@ def recorded(job: Job, attempts: Sequence[Attempt] = ()) -> Recording:
 def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None]) -> None:
     """Tell the run's recorder how its pair came out."""
     known = {signal: value for signal, value in pair.items() if value is not None}
-    send_reports(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
+    _record_reports(job, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
+
+
+def _record_reports(job: Job, reports: list[TaskReport]) -> None:
+    send_reports(job.paths, reports)
     _perform(job, CatchUp(timeout=_CATCH_UP_SECONDS))
 
 

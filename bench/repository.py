@@ -18,9 +18,10 @@ _FIXED_AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in {"NAME": _NAME, "EMAIL": _EMAIL, "DATE": "@946684800 +0000"}.items()
 }
+# These are set while a git hook runs.
 _REPOSITORY_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE"),
-    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_PREFIX"),
 )
 
 

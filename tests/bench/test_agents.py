@@ -4,7 +4,7 @@ import json
 
 import pytest
 from benching import hook
-from ctxstats.bench.agents import arm_mistake, client_version
+from ctxstats.bench.agents import _user_environment, arm_mistake, client_version
 from ctxstats.bench.suite import Arm
 from ctxstats.clients.claude import driver as claude
 from ctxstats.clients.claude.config_files import read_plugin, read_servers
@@ -46,6 +46,13 @@ def test_a_bad_arm_is_refused_by_its_key(tmp_path, agent, key, text, cause):
     message = refusal(agent, **{key: tmp_path / "file"})
     assert message.startswith(f"{key}: ")
     assert cause in message
+
+
+@pytest.mark.parametrize("name", ["GIT_DIR", "GIT_NAMESPACE", "GIT_ALTERNATE_OBJECT_DIRECTORIES"])
+def test_the_agent_gets_no_variable_that_leads_git_to_the_users_repository(monkeypatch, name):
+    monkeypatch.setenv(name, "/home/me/shop/.git")
+    monkeypatch.setenv("GIT_EDITOR", "vi")
+    assert _user_environment().keys() & {name, "GIT_EDITOR"} == {"GIT_EDITOR"}
 
 
 @pytest.mark.clients
