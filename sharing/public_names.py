@@ -37,7 +37,7 @@ def plugin(name: str) -> str:
 @cache
 def server(name: str) -> str:
     if name == server_names.RECORDER:
-        return server_names.RECORDER
+        return name
     profile = _shipped().for_server(name, ())
     return profile.name if profile else OTHER_SERVER
 

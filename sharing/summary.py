@@ -10,15 +10,7 @@ from ..clients.registry import CLIENTS
 from ..core.formatting import iso_timestamp
 from ..signals.gaps import Gap, Reason, added_reasons, reasons_of
 from ..signals.reading import Basis, Reading
-from ..signals.report import (
-    FINDING_KINDS,
-    CompactionRow,
-    CostPart,
-    Habit,
-    PartKind,
-    Report,
-    Waste,
-)
+from ..signals.report import FINDING_KINDS, CompactionRow, CostPart, Habit, PartKind, Report, Waste
 from . import public_names as public
 
 LEFT_OUT = (

@@ -7,13 +7,7 @@ from ..events.types import MAIN, AgentNamed, Purpose
 from .analysis.attribution import cost_parts, heaviest, input_cost, prompt_costs
 from .analysis.bills import bills
 from .analysis.carry import CarryCost
-from .analysis.completeness import (
-    FINDERS,
-    Missed,
-    billed_requests,
-    gaps,
-    request_of,
-)
+from .analysis.completeness import FINDERS, Missed, billed_requests, gaps, request_of
 from .analysis.fixes import fixes
 from .analysis.habits import waste_by_habit
 from .analysis.plugin_reports import reports

@@ -1,18 +1,14 @@
 """The rules that find a session's problems. A healthy session has none."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from statistics import median
 from typing import NamedTuple
 
 from ..core.formatting import compact, counted, milliseconds
 from ..events.types import Context, ContextKind, HookRun, Role, ToolsOffered
-from .analysis.attribution import (
-    START_UP,
-    cost_parts,
-    start_up_tokens,
-    starts_afresh,
-)
+from .analysis.attribution import START_UP, cost_parts, start_up_tokens, starts_afresh
 from .analysis.cache import Cause, cache_breaks
 from .analysis.carry import CarryCost, dollars_of
 from .analysis.completeness import request_of
@@ -20,7 +16,7 @@ from .analysis.recovery import recoveries
 from .analysis.redirects import redirects, spent
 from .analysis.repeats import Repeat, failing_loops, rereads, rework
 from .analysis.timeline import main_thread
-from .declare import Analysis, Signal, call_label, file_label
+from .declare import Analysis, Evidence, Signal, call_label, file_label
 from .display_names import hook_name, server_name
 from .records import Call, waits
 from .report import FINDING_KINDS, Finding, FindingEvidence
@@ -49,16 +45,16 @@ class Match(NamedTuple):
     summary: str
     action: str
     cost_usd: float | None
-    evidence: Iterable[FindingEvidence]
+    evidence: Iterable[Evidence]
 
 
 def findings(analysis: Analysis) -> list[Finding]:
     """Return an exposed key first, then the costliest. Those that cost only time come last."""
-    found = [
-        Finding(kind, summary, action, cost, signal.id, list(evidence)[:_MAX_EVIDENCE])
-        for kind in FINDING_KINDS
-        for signal, summary, action, cost, evidence in _RULES[kind](analysis)
-    ]
+    found = []
+    for kind in FINDING_KINDS:
+        for signal, summary, action, cost, evidence in _RULES[kind](analysis):
+            shown = [FindingEvidence(e.at, e.note) for e in islice(evidence, _MAX_EVIDENCE)]
+            found.append(Finding(kind, summary, action, cost, signal.id, shown))
     found.sort(key=lambda f: (f.kind != "exposed_key", -(f.cost_usd or 0), f.kind, f.summary))
     return found
 
@@ -73,15 +69,15 @@ def _carry_cost(analysis: Analysis, repeats: Iterable[Repeat]) -> float | None:
     return total_cost(analysis.get(CarryCost).dollars(each.call, each.tokens) for each in repeats)
 
 
-def _largest_first(analysis: Analysis, repeats: list[Repeat]) -> Iterator[FindingEvidence]:
+def _largest_first(analysis: Analysis, repeats: list[Repeat]) -> Iterator[Evidence]:
     for each in sorted(repeats, key=lambda each: (-each.tokens, each.call.id)):
         note = f"{call_label(analysis, each.call)}: ~{compact(each.tokens)} tokens"
-        yield FindingEvidence(each.call.at, note)
+        yield Evidence(each.call.at, note)
 
 
 def _exposed_key(analysis: Analysis) -> Iterator[Match]:
     """Name each key's kind and where it came from, never its value."""
-    keys = [FindingEvidence(each.at, each.note) for each in privacy.key_evidence(analysis)]
+    keys = list(privacy.key_evidence(analysis))
     if not keys:
         return
     named = "; ".join(key.note for key in keys[:_MAX_NAMED_KEYS])
@@ -124,7 +120,7 @@ def _cache_breaks(analysis: Analysis) -> Iterator[Match]:
             tokens = compact(sum(each.tokens for each in breaks))
             count = counted(len(breaks), "cache break")
             summary = f"{count} {when}: {tokens} tokens paid for again"
-            evidence = [FindingEvidence(e.at, e.note) for e in map(waste.break_evidence, breaks)]
+            evidence = map(waste.break_evidence, breaks)
             yield Match(waste.cache_break_count, summary, action, cost, evidence)
 
 
@@ -170,7 +166,7 @@ def _failing_loop(analysis: Analysis) -> Iterator[Match]:
         summary = f"{call_label(analysis, calls[0])} failed {len(calls)} times with no edit between"
         action = "Step in at the second failure, or put the command that works in CLAUDE.md."
         cost = dollars_of(turns) if turns else None
-        evidence = [FindingEvidence(call.at, "failed") for call in calls]
+        evidence = [Evidence(call.at, "failed") for call in calls]
         yield Match(trajectory.error_loop_detected, summary, action, cost, evidence)
 
 
@@ -184,7 +180,7 @@ def _fought_redirects(analysis: Analysis) -> Iterator[Match]:
             f"over {counted(turns, 'turn')}"
         )
         evidence = (
-            FindingEvidence(each.call.at, f"{call_label(analysis, each.call)}: {each.response}")
+            Evidence(each.call.at, f"{call_label(analysis, each.call)}: {each.response}")
             for each in fought
         )
         action = FINDING_KINDS["fought_redirects"].action
@@ -214,7 +210,7 @@ def _no_restore(analysis: Analysis) -> Iterator[Match]:
         else:
             continue
         summary += f"; ~{compact(tokens)} tokens were read again" if redone else ""
-        first = FindingEvidence(recovery.compaction.at, "the compaction")
+        first = Evidence(recovery.compaction.at, "the compaction")
         evidence = [first, *_largest_first(analysis, repeats)]
         yield Match(signal, summary, action, cost if repeats else None, evidence)
 
@@ -234,15 +230,15 @@ def _slowness(signal: Signal, subject: str, timings: _Timings, noun: str, action
         f"{subject} takes {milliseconds(median(times))}: "
         f"{milliseconds(sum(times))} over {counted(len(times), noun)}"
     )
-    slowest = (FindingEvidence(at, milliseconds(ms)) for ms, at in sorted(timings, reverse=True))
+    slowest = (Evidence(at, milliseconds(ms)) for ms, at in sorted(timings, reverse=True))
     return Match(signal, summary, action, None, slowest)
 
 
 def _slow_hook(analysis: Analysis) -> Iterator[Match]:
-    by_command: dict[str, _Timings] = {}
+    by_command = defaultdict(list)
     for run in analysis.session.all(HookRun):
         if run.duration_ms is not None:
-            by_command.setdefault(run.command, []).append((run.duration_ms, run.at))
+            by_command[run.command].append((run.duration_ms, run.at))
     slow = {command: t for command, t in by_command.items() if _is_slow(t, _SLOW_HOOK_MS)}
     action = "Make it async, or narrow its matcher."
     for command, timings in slow.items():
@@ -256,12 +252,12 @@ def _slow_hook(analysis: Analysis) -> Iterator[Match]:
 
 
 def _slow_server(analysis: Analysis) -> Iterator[Match]:
-    by_server: dict[str, _Timings] = {}
+    by_server = defaultdict(list)
     for call in analysis.calls:
         runs_commands = call.input.role is Role.EXECUTE
         # Only the client's own durations: timestamps would blame a server for a permission prompt.
         if call.input.server and call.duration_ms is not None and not runs_commands:
-            by_server.setdefault(call.input.server, []).append((call.duration_ms, call.at))
+            by_server[call.input.server].append((call.duration_ms, call.at))
     action = "See which of its tools is slow, and batch or replace it."
     for server, timings in by_server.items():
         if _is_slow(timings, _SLOW_SERVER_MS):
@@ -282,7 +278,7 @@ def _unused_server(analysis: Analysis) -> Iterator[Match]:
         summary = f"{named} (MCP) {'was' if len(names) == 1 else 'were'} loaded and never used"
         action = "Turn off with /mcp the servers that this project does not need."
         evidence = (
-            FindingEvidence(0, f"{name}: ~{compact(part.tokens)} tokens")
+            Evidence(0, f"{name}: ~{compact(part.tokens)} tokens")
             for name, part in zip(names, parts, strict=True)
         )
         yield Match(token_usage.api_cost_usd, summary, action, cost, evidence)
@@ -307,7 +303,7 @@ def _heavy_start(analysis: Analysis) -> Iterator[Match]:
     cost = total_cost(part.cost_usd for part in parts) if parts else None
     if _matters(analysis, cost):
         action = "Trim CLAUDE.md, the skills and the MCP servers."
-        evidence = (FindingEvidence(0, f"{p.name or p.kind}: ~${p.cost_usd:.2f}") for p in parts)
+        evidence = (Evidence(0, f"{p.name or p.kind}: ~${p.cost_usd:.2f}") for p in parts)
         yield Match(token_usage.api_cost_usd, summary, action, cost, evidence)
 
 

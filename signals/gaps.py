@@ -21,7 +21,7 @@ class Gap(StrEnum):
     OLD_READER = "old_reader"
 
 
-REASONS = {
+REASONS: dict[str, str] = {
     Gap.UNPRICED: "a model has no price",
     Gap.USAGE_NOT_FINAL: "some requests log a placeholder for their tokens, or no count",
     Gap.UNLOGGED_COMPACTION: "a compaction's own request is not in the log",
@@ -44,9 +44,8 @@ def counted_reasons(counts: Iterable[tuple[str, int]]) -> list[Reason]:
     sums: Counter[str] = Counter()
     for reason, sessions in counts:
         sums[str(reason)] += sessions
-    texts = {str(gap): text for gap, text in REASONS.items()}
     ranked = sorted((+sums).items(), key=lambda each: (-each[1], each[0]))
-    return [Reason(name, texts.get(name, _UNKNOWN_REASON), sessions) for name, sessions in ranked]
+    return [Reason(name, REASONS.get(name, _UNKNOWN_REASON), count) for name, count in ranked]
 
 
 def reasons_of(sessions: Iterable[str | None]) -> list[Reason]:

@@ -15,16 +15,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from .model_names import MAX_NAME_LENGTH, canonical_name, undated
-from .prices import (
-    FAST,
-    PICO,
-    SEARCH_FEE,
-    STANDARD,
-    PriceTier,
-    RateCard,
-    Rates,
-    plain_name,
-)
+from .prices import FAST, PICO, SEARCH_FEE, STANDARD, PriceTier, RateCard, Rates, plain_name
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot

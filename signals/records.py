@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..events.collector import TextKind, text_key
@@ -35,41 +36,39 @@ CallEvent = CallStarted | CallFinished | ToolUse | ToolResult
 by_time = attrgetter("at", "id")
 by_position = attrgetter("position", "id")
 
-_NO_INPUT = CallInput(tool="", hash="")
 _RAN = (Outcome.OK, Outcome.FAILED)
 
 
-class Call:
+class Call(Struct, eq=False):
     """One tool use. Its first fields are its events, and `merge` derives the rest from them."""
 
-    def __init__(self, call_id: str) -> None:
-        self.id = call_id
-        self.started: CallStarted | None = None
-        self.finished: CallFinished | None = None
-        self.use: ToolUse | None = None
-        self.result: ToolResult | None = None
-        self.hook_runs: tuple[HookRun, ...] = ()
-        self.permission_times: Sequence[float] = ()
-        self.updates: Sequence[TaskUpdate] = ()
-        """The updates of its background task, in any order."""
+    id: str
+    started: CallStarted | None = None
+    finished: CallFinished | None = None
+    use: ToolUse | None = None
+    result: ToolResult | None = None
+    hook_runs: tuple[HookRun, ...] = ()
+    permission_times: Sequence[float] = ()
+    updates: Sequence[TaskUpdate] = ()
+    """The updates of its background task, in any order."""
 
-        self.input = _NO_INPUT
-        self.output: CallOutput | None = None
-        self.outcome: Outcome | None = None
-        self.decided_by = ""
-        self.agent = MAIN
-        self.at = 0.0
-        self.position: int | None = None
-        self.known = False
-        """False while only a result or somebody's hook has mentioned it."""
-        self.valid = True
-        self.ran = False
-        """Whether it finished with a known result, good or bad."""
-        self.succeeded = False
-        self.ending: TaskUpdate | None = None
-        """The first update that showed its background task had ended."""
-        self.result_name = call_id
-        """The name of the stored text that best shows how it ended."""
+    input: CallInput = CallInput(tool="", hash="")
+    output: CallOutput | None = None
+    outcome: Outcome | None = None
+    decided_by: str = ""
+    agent: str = MAIN
+    at: float = 0.0
+    position: int | None = None
+    known: bool = False
+    """False while only a result or somebody's hook has mentioned it."""
+    valid: bool = True
+    ran: bool = False
+    """Whether it finished with a known result, good or bad."""
+    succeeded: bool = False
+    ending: TaskUpdate | None = None
+    """The first update that showed its background task had ended."""
+    result_name: str = ""
+    """The name of the stored text that best shows how it ended."""
 
     @property
     def task(self) -> str:
@@ -199,31 +198,30 @@ class Call:
         return ""
 
 
-class Request:
+class Request(Struct, eq=False):
     """One request to a model, merged from the log lines of its reply."""
 
-    def __init__(self, request_id: str) -> None:
-        self.id = request_id
-        self.lines: list[Reply] = []
-        """In the order of the log."""
-
-        self.usage = Usage()
-        self.model = ""
-        self.agent = MAIN
-        self.at = 0.0
-        self.position = 0
-        self.purpose = Purpose.TURN
-        self.prose_tokens = self.words = self.hedges = 0
-        self.output_is_floor = False
-        self.rates: Rates | None = None
-        self.cost: int | None = None
-        """In picodollars; None if the model has no known price."""
+    id: str
+    at: float = 0.0
+    model: str = ""
+    usage: Usage = Usage()
+    purpose: Purpose = Purpose.TURN
+    lines: list[Reply] = []
+    """In the order of the log."""
+    agent: str = MAIN
+    position: int = 0
+    prose_tokens: int = 0
+    words: int = 0
+    hedges: int = 0
+    output_is_floor: bool = False
+    rates: Rates | None = None
+    cost: int | None = None
+    """In picodollars; None if the model has no known price."""
 
     @classmethod
     def unlogged(cls, name: str, at: float, model: str, usage: Usage, prices: PriceBook) -> Self:
         """Make the record of what was billed outside the logged requests."""
-        part = cls(f"{Purpose.UNLOGGED}:{name}")
-        part.at, part.model, part.usage, part.purpose = at, model, usage, Purpose.UNLOGGED
+        part = cls(f"{Purpose.UNLOGGED}:{name}", at, model, usage, Purpose.UNLOGGED)
         # The tokens are those of several requests, so their sum must not pick a costlier tier.
         writes = min(usage.cache_write_1h, 1)
         one_of_each = replace(
@@ -311,7 +309,5 @@ def waits(call: Call) -> Iterator[tuple[str, float]]:
         # The two hooks run side by side, so the request can be stamped just before the call.
         asked = call.permission_times
         index = bisect_left(asked, start - 0.05)
-        yield (
-            "permission" if index < len(asked) and asked[index] <= end else "hooks",
-            round(wait, 1),
-        )
+        was_asked = index < len(asked) and asked[index] <= end
+        yield "permission" if was_asked else "hooks", round(wait, 1)

@@ -120,8 +120,7 @@ class SessionInfo:
     def context_window(self) -> int | None:
         """The size that the client last reported. A model's name can't give it: some have two."""
         used = self.latest_turn.usage.context if self.latest_turn else 0
-        fits = self._window and used <= _MAX_OVERFLOW * self._window[1]
-        return self._window[1] if self._window and fits else None
+        return self._window[1] if self._window and used <= _MAX_OVERFLOW * self._window[1] else None
 
     @property
     def helper_of(self) -> str | None:

@@ -5,15 +5,13 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from ..events.types import Prompt
 from ..signals.analysis.bills import bills
-from ..signals.analysis.timeline import main_thread, only
+from ..signals.analysis.timeline import main_thread
 from ..signals.catalogue import SIGNALS
 from ..signals.compute import compute_overview
 from ..signals.declare import Analysis, Signal, Type
 from ..signals.gaps import reasons_of
 from ..signals.reading import Reading
-from ..signals.records import Call, Request
 from ..signals.report import Report
 from ..signals.sections.product import first_edits
 from .pairs import BILLED
@@ -46,17 +44,17 @@ def with_amounts(run: Run, analyses: Sequence[Analysis]) -> Run:
     if not attempts:
         return run
     # An attempt that never reached the model spent nothing, and would make every sum unknown.
-    reached_model = [s for s in attempts if s.session.all(Request) or s.get(compute_overview).gaps]
+    reached_model = [s for s in attempts if s.requests or s.get(compute_overview).gaps]
     billed = reached_model or attempts
     reasons = reasons_of(analysis.get(compute_overview).gaps for analysis in analyses)
-    threads = [analysis.get(main_thread) for analysis in attempts]
+    threads = [main_thread(analysis) for analysis in attempts]
     plugin_tokens, plugin_usd = _plugin_spend(analyses)
     return replace(
         run,
         model=next((turn.model for thread in threads for turn in thread.turns if turn.model), None),
         sessions=len(billed),
-        prompts=sum(len(only(Prompt, thread.steps)) for thread in threads),
-        tool_calls=sum(len(analysis.session.all(Call)) for analysis in attempts),
+        prompts=sum(len(thread.prompts) for thread in threads),
+        tool_calls=sum(len(analysis.calls) for analysis in attempts),
         first_edit_seconds=_first_edit_seconds(attempts),
         plugin_tokens=plugin_tokens,
         plugin_usd=plugin_usd,

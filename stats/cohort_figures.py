@@ -153,11 +153,11 @@ def _terms(member: Member) -> dict[str, Term]:
     for name, numerator, denominator in _cohort_terms(member, amounts):
         if numerator is not None and denominator:
             terms[name] = Term(numerator, denominator, name == RESULT_PER_CALL)
-    excluded = _DOLLARS if _net_cost(member) is None else set()
+    excluded = set(_DOLLARS if _net_cost(member) is None else ())
     if is_degraded(member.report):
-        excluded = excluded | _ROUTING
+        excluded |= _ROUTING
     if has_plugin_errors(member.report):
-        excluded = excluded | _QUALITY
+        excluded |= _QUALITY
     for name in excluded:
         terms.pop(name, None)
     return terms

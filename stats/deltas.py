@@ -8,14 +8,9 @@ from msgspec.structs import replace
 from ..core.formatting import counted
 from . import pairs as measures
 from .amounts import FIRST_PARTS, READING_IDS
-from .intervals import (
-    MIN_PAIRS,
-    paired_spread,
-    share_difference_interval,
-    share_interval,
-)
+from .intervals import MIN_PAIRS, paired_spread, share_difference_interval, share_interval
 from .pairs import Amount, Pair, passed, passed_at_once
-from .results import Run, Spread
+from .results import Spread
 
 _MIN_ATTRIBUTED = 0.05
 
@@ -54,18 +49,15 @@ def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:
 
 def _signal_spread(pairs: Sequence[Pair], name: str) -> Spread:
     """Return the spread of a session signal, over all pairs that have it on both sides."""
-
-    def amount(run: Run) -> float | None:
-        return run.readings.get(name)
-
-    spread = _spread(pairs, amount)
+    known = [p for p in pairs if name in p.arm.readings and name in p.baseline.readings]
+    spread = _spread(known, lambda run: run.readings[name])
     if not spread.n:
         # What only a plugin has, such as its search hit rate, is worth seeing alone.
         arm = [p.arm.readings[name] for p in pairs if name in p.arm.readings]
         baseline = [p.baseline.readings[name] for p in pairs if name in p.baseline.readings]
         spread.arm_mean = fmean(arm) if arm else None
         spread.baseline_mean = fmean(baseline) if baseline else None
-    elif failing := sum(not p.both_passed for p in pairs if p.sides(amount)):
+    elif failing := sum(not pair.both_passed for pair in known):
         included = counted(failing, "pair")
         spread.reason = f"It includes {included} with a failed run, so a fall is no saving."
     return spread

@@ -13,13 +13,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from ..core.formatting import counted
-from .intervals import (
-    MIN_PAIRS,
-    NEUTRAL_WITHIN,
-    paired_spread,
-    pairs_needed,
-    sign_test,
-)
+from .intervals import MIN_PAIRS, NEUTRAL_WITHIN, paired_spread, pairs_needed, sign_test
 from .pairs import QUALITY, TESTS, Amount, Pair, passed, passed_at_once
 from .results import Effect, Verdict
 

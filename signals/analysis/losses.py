@@ -104,10 +104,9 @@ def _surviving_text(analysis: Analysis, recovery: Recovery) -> str | None:
     keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
     boundary = recovery.compaction.boundary
     preserved = set(boundary.preserved if boundary else ())
-    keys += [
-        key for line in sorted(preserved) for key in analysis.get(_text_keys_by_line).get(line, ())
-    ]
-    for call in only(Call, recovery.before.steps):
+    for line in sorted(preserved):
+        keys += analysis.get(_text_keys_by_line).get(line, ())
+    for call in recovery.before.calls:
         if call.use and call.use.line in preserved:
             keys += [text_key(TextKind.COMMAND, call.id), text_key(TextKind.RESULT, call.id)]
     return "\n".join(filter(None, [*summaries, *map(analysis.text, keys)]))
@@ -132,7 +131,7 @@ def is_instruction(sentence: str) -> bool:
 
 def _edited(analysis: Analysis, segment: Segment) -> list[str]:
     """Return the edited files inside the project. A scratch file elsewhere is no loss."""
-    calls = [call for call in only(Call, segment.steps) if call.edited]
+    calls = [call for call in segment.calls if call.edited]
     paths = dict.fromkeys(path for call in calls for path in edits_of(analysis, call))
     return [path for path in paths if not path.startswith(("/", "~"))]
 
@@ -148,7 +147,7 @@ def _ended_before(analysis: Analysis, recovery: Recovery) -> list[Call]:
     start = before.opened_by.at if before.opened_by else 0
     late = analysis.get(_background_calls)
     first, last = (bisect_left(late, at, key=lambda call: call.known_at) for at in (start, end))
-    calls = [call for call in late[first:last] if call.at < start] + only(Call, before.steps)
+    calls = [call for call in late[first:last] if call.at < start] + before.calls
     return [call for call in calls if not call.ending or call.known_at < end]
 
 

@@ -1,5 +1,6 @@
 """Which of the memory and handoff items that a plugin showed the agent were then used."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -43,10 +44,10 @@ def stored_items(analysis: Analysis) -> dict[tuple[str, str], MemoryItem]:
 
 def newest_by_topic(analysis: Analysis) -> dict[tuple[str, str | None], MemoryItem]:
     """Return the newest item of each topic that has several dated ones."""
-    dated: dict[tuple[str, str | None], list[MemoryItem]] = {}
+    dated = defaultdict(list)
     for (plugin, _), item in analysis.get(stored_items).items():
         if item.topic and item.created_at:
-            dated.setdefault((plugin, item.topic), []).append(item)
+            dated[plugin, item.topic].append(item)
     return {
         topic: max(items, key=lambda item: (item.created_at, item.id))
         for topic, items in dated.items()

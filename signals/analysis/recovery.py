@@ -75,7 +75,7 @@ def _recovery(
     restored = arrived if snapshot and (arrived or after.turns) else None
 
     productive = analysis.get(productive_calls)
-    first = next((call for call in only(Call, after.steps) if call in productive), None)
+    first = next((call for call in after.calls if call in productive), None)
     # After a compaction by hand, the agent waits for the next prompt.
     start = max([compaction.at, *(prompt.at for prompt in only(Prompt, after.opening))])
     back_at_work_ms = round(max(first.at - start, 0) * 1000) if first and start else None

@@ -11,7 +11,7 @@ from ...events.shell.command_model import EVERYTHING, FileRead
 from ...events.types import Context, Prompt
 from ..declare import Analysis, Evidence, call_evidence
 from ..records import Call
-from .timeline import Thread, by_outcome, main_thread, only, threads
+from .timeline import Thread, by_outcome, main_thread, threads
 
 _CLIENTS_LINE_LIMIT = 2_000
 # These commands change files without naming them.
@@ -115,7 +115,7 @@ def rereads(analysis: Analysis) -> list[Repeat]:
     for thread in analysis.get(threads).values():
         for segment in thread.segments:
             seen = _SeenLines(analysis)
-            for call in only(Call, segment.steps):
+            for call in segment.calls:
                 if call.input.reads and _was_shown(call):
                     found.append(seen.repeat_in(call))
                     seen.add(call)
@@ -128,7 +128,7 @@ def rework(analysis: Analysis) -> list[list[Repeat]]:
     searched: set[str] = set()
     result = []
     for segment in main_thread(analysis).segments:
-        calls = [call for call in only(Call, segment.steps) if _was_shown(call)]
+        calls = [call for call in segment.calls if _was_shown(call)]
         if segment.opened_by:
             result.append(_repeats_of(calls, before, searched, _SeenLines(analysis)))
         for call in calls:

@@ -44,6 +44,15 @@ def ground_truth(analysis: Analysis) -> GroundTruth:
     )
 
 
+def relevant_files_and_lines(
+    named: list[str], patched: list[str], hunks: list[Lines]
+) -> tuple[tuple[str, ...], tuple[Lines, ...]]:
+    """Return a task's ground truth, from the files that the user named and a reference patch."""
+    # Beside line ranges, a file that has none would count as noise.
+    whole = [Lines(path=name) for name in dict.fromkeys(named) if hunks and name not in patched]
+    return tuple(dict.fromkeys(named + patched)), (*hunks, *whole)
+
+
 def pack(analysis: Analysis) -> Pack | None:
     packs = [received.report for received in reports(analysis, PackReport)]
     if not packs:

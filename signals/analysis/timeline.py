@@ -25,6 +25,10 @@ class Segment(Struct):
     steps: list[Step] = []
 
     @property
+    def calls(self) -> list[Call]:
+        return only(Call, self.steps)
+
+    @property
     def turns(self) -> list[Request]:
         return only(Request, self.steps)
 
@@ -77,11 +81,9 @@ def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
 
 def threads(analysis: Analysis) -> dict[str, Thread]:
     turns = (request for request in analysis.requests if request.purpose is Purpose.TURN)
-    others: Iterable[Sequence[Step]] = map(
-        analysis.session.all, (Prompt, Call, Injection, Context, HookRun)
-    )
+    kinds: tuple[type[Step], ...] = (Prompt, Call, Injection, Context, HookRun)
     by_agent: dict[str, list[Step]] = defaultdict(list, {MAIN: []})
-    for step in chain(turns, analysis.session.compactions, *others):
+    for step in chain(turns, analysis.session.compactions, *map(analysis.session.all, kinds)):
         by_agent[step.agent].append(step)
     return {agent: Thread(steps) for agent, steps in sorted(by_agent.items())}
 

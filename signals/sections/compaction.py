@@ -11,7 +11,6 @@ from ..analysis.carry import dollars_of, entry_rate
 from ..analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
 from ..analysis.recovery import Recovery, recoveries
 from ..analysis.repeats import Repeat, rework
-from ..analysis.timeline import only
 from ..compactions import Compaction, nearest
 from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ..prices import PICO
@@ -114,10 +113,9 @@ def restore_success(analysis: Analysis) -> Reading:
     ],
 )
 def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
-    recovery = analysis.get(recoveries)
-    times = [each.back_at_work_ms for each in recovery if each.back_at_work_ms is not None]
-    if not recovery:
+    if not (found := analysis.get(recoveries)):
         return _no_compaction(analysis)
+    times = [each.back_at_work_ms for each in found if each.back_at_work_ms is not None]
     if not times:
         return unknown("No productive call has followed a compaction.")
     return measured(median(times))
@@ -199,7 +197,7 @@ def _later_reads(analysis: Analysis) -> dict[tuple[Compaction, str], list[Call]]
     """Return the calls that read each file between a compaction and the next."""
     relative, reads = analysis.session.info.relative, defaultdict(list)
     for recovery in analysis.get(recoveries):
-        for call in only(Call, recovery.after.steps):
+        for call in recovery.after.calls:
             for read in call.input.reads if call.ran else ():
                 reads[recovery.compaction, relative(read.path)].append(call)
     return reads
@@ -212,9 +210,9 @@ def _rework_of(
     if loss.kind == "file":
         reads = analysis.get(_later_reads).get((recovery.compaction, loss.source), [])
         return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
-    failed = analysis.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
-    later = only(Call, recovery.after.steps) if failed else []
-    again = [c for c in later if failed and c.ran and c.input.program == failed.input.program]
+    if loss.kind != "error" or not (failed := analysis.session.call(loss.source.partition(":")[2])):
+        return []
+    again = [c for c in recovery.after.calls if c.ran and c.input.program == failed.input.program]
     return [call for call in again[:1] if not call.passed]
 
 

@@ -4,14 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
-from ...events.reports import (
-    ConfigReport,
-    PackReport,
-    PlanReport,
-    ReminderReport,
-    Scope,
-    Strategy,
-)
+from ...events.reports import ConfigReport, PackReport, PlanReport, ReminderReport, Scope, Strategy
 from ...events.types import HookOutputKind, Injection
 from ..analysis.plan_history import plan_history
 from ..analysis.plugin_reports import as_evidence, latest, report_evidence, reports

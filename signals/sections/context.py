@@ -20,16 +20,7 @@ from ..analysis.task_files import (
     reads_of,
 )
 from ..analysis.timeline import main_thread, only
-from ..declare import (
-    About,
-    Analysis,
-    Better,
-    Evidence,
-    Signal,
-    Type,
-    call_evidence,
-    signal,
-)
+from ..declare import About, Analysis, Better, Evidence, Signal, Type, call_evidence, signal
 from ..reading import (
     NO_CALL,
     NO_REQUEST,

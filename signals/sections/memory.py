@@ -5,27 +5,12 @@ from collections.abc import Callable, Iterator
 
 from ...events.reports import HandoffReport, MemoryReport, TaskReport
 from ...events.types import Reported
-from ..analysis import memory_use
-from ..analysis.memory_use import Recalled, handed_over, memories, stored_items
-from ..analysis.plugin_reports import (
-    as_evidence,
-    project_path,
-    report_evidence,
-    reports,
-)
+from ..analysis.memory_use import Recalled, handed_over, memories, newest_by_topic, stored_items
+from ..analysis.plugin_reports import as_evidence, project_path, report_evidence, reports
 from ..analysis.task_files import files_used, ground_truth
 from ..declare import Analysis, Better, Evidence, Explain, Type, signal
 from ..external import compared, judged
-from ..reading import (
-    Basis,
-    Reading,
-    all_true,
-    estimated,
-    ratio,
-    reported,
-    unknown,
-    with_parts,
-)
+from ..reading import Basis, Reading, all_true, estimated, ratio, reported, unknown, with_parts
 
 _NO_MEMORY = "No plugin reported its memory."
 
@@ -157,7 +142,7 @@ def _conflicts(analysis: Analysis) -> Iterator[Evidence]:
     for (plugin, name), item in analysis.get(stored_items).items():
         if (plugin, name) in surfaced:
             by_topic[plugin, item.topic].append(name)
-    for (plugin, topic), newest in analysis.get(memory_use.newest_by_topic).items():
+    for (plugin, topic), newest in analysis.get(newest_by_topic).items():
         if shown := by_topic[plugin, topic]:
             yield Evidence(0, f"{topic}: surfaced {', '.join(shown)}", shown == [newest.id])
 

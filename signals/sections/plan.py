@@ -8,15 +8,7 @@ from ..analysis.plan_history import DONE, NO_PLAN, plan_history
 from ..analysis.plugin_reports import as_evidence, reports
 from ..analysis.repeats import same_calls
 from ..analysis.timeline import by_outcome, main_thread, threads
-from ..declare import (
-    Analysis,
-    Better,
-    Evidence,
-    Type,
-    call_evidence,
-    outcome_evidence,
-    signal,
-)
+from ..declare import Analysis, Better, Evidence, Type, call_evidence, outcome_evidence, signal
 from ..reading import NO_CALL, Reading, estimated, measured, reported, unknown
 from ..records import Call
 from . import configuration

@@ -8,16 +8,7 @@ from ...events.reports import FetchReport, SearchReport
 from ...events.types import Reported, Role
 from ..aggregates import Sums
 from ..analysis.plugin_reports import as_evidence
-from ..declare import (
-    About,
-    Analysis,
-    Better,
-    Evidence,
-    Signal,
-    Type,
-    call_evidence,
-    signal,
-)
+from ..declare import About, Analysis, Better, Evidence, Signal, Type, call_evidence, signal
 from ..reading import Basis, Reading, ratio, with_parts
 from ..records import Call
 

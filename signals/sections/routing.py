@@ -158,7 +158,7 @@ def tool_interception_rate(analysis: Analysis) -> Reading:
     return with_parts(ratio(passed, raw, _NO_RAW_CALL), parts)
 
 
-_raw_calls = Sums(Call, lambda call: ((_substituted_by(call), int(call.raw)),))
+_raw_calls = Sums(Call, lambda call: ((_substituted_by(call), call.raw),))
 
 
 def _substitution_evidence(analysis: Analysis) -> Iterator[Evidence]:
@@ -256,7 +256,7 @@ def ctx_execute_adoption_rate(analysis: Analysis) -> Reading:
     return _adoption.read(analysis, "No command was run.")
 
 
-_hooked_calls = Sums(Call, lambda call: (("seen", int(bool(call.started))),))
+_hooked_calls = Sums(Call, lambda call: (("seen", bool(call.started)),))
 
 
 def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
