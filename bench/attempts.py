@@ -2,7 +2,6 @@
 
 import time
 from contextlib import closing
-from importlib.resources import files
 from string import Template
 
 from msgspec.structs import replace
@@ -12,7 +11,6 @@ from ..events.excerpt import clip, excerpt
 from ..queries.sessions import count_sessions
 from ..sharing.summary import shared_entry
 from ..signals.gaps import Gap, reasons_of
-from ..signals.records import Request
 from ..stats.amounts import with_amounts
 from ..stats.results import Run
 from ..store.database import open_for_reading
@@ -22,7 +20,7 @@ from ..views.json_output import report_entry
 from . import agents
 from .agents import Attempt, Job, Recording
 from .results_folder import Charge, RunRecord, Slot, Step
-from .suite import Task
+from .suite import TEMPLATES, Task
 from .worktree import CommandResult, Worktree
 
 _MAX_KEPT_ANSWER = 2_000
@@ -40,7 +38,7 @@ def run_attempts(
         steps.append(step := Step(client=agents.run_agent(attempt_job)))
         recording = agents.recorded(job, [each.client for each in steps])
         fill_charge(charge, recording)
-        if step.client.answer and not any(each.session.all(Request) for each in recording.analyses):
+        if step.client.answer and not any(each.requests for each in recording.analyses):
             mark_log_missing(charge)
         if step.client.out_of_budget:
             return None
@@ -84,7 +82,7 @@ def mark_log_missing(charge: Charge) -> None:
 
 def _retry_job(job: Job, task: Task, last: Attempt, gate: CommandResult) -> Job:
     """Return the job for another attempt, whose prompt shows the gate's output."""
-    template = files(__package__).joinpath("templates/retry.txt").read_text("utf-8")
+    template = (TEMPLATES / "retry.txt").read_text("utf-8")
     output = excerpt(gate.output, failed=True).strip() or f"(none: it {gate.ending})"
     prompt = Template(template).substitute(gate=task.gate, output=output)
     session = last.session_id

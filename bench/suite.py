@@ -6,7 +6,6 @@ templates/suite.toml explains every key.
 import json
 import os
 from collections.abc import Callable
-from importlib.resources import files
 from pathlib import Path
 from string import Template
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -28,6 +27,7 @@ ShortText = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x
 """A path, a name or a pattern."""
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
+TEMPLATES = Path(__file__).with_name("templates")
 ARM_PATHS = {"plugin_dir": "folder", "mcp_config": "file", "settings": "file"}
 PLACEHOLDER = "EDIT ME"
 """Marks what only the user can write. A suite that still has it is refused."""
@@ -122,8 +122,7 @@ def starter_suite(repo: Path, file: Path) -> str:
     """Return the text of a first suite, with a guess at how the repository's tests are run."""
     guesses = (guess for pattern, guess in _GATE_GUESSES.items() if any(repo.glob(pattern)))
     gate, setup = next(guesses, _NO_GUESS)
-    template = files(__package__).joinpath("templates/suite.toml").read_text("utf-8")
-    return Template(template).substitute(
+    return Template((TEMPLATES / "suite.toml").read_text("utf-8")).substitute(
         file=" ".join(file.name.split()),
         repo=_quoted(os.path.relpath(repo.resolve(), file.resolve().parent)),
         gate=_quoted(gate),

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..core.errors import UserError
+from ..core.tomltext import statements
 from ..core.userfiles import MAX_DATA_BYTES, read_user_text
 from ..stats.arms import MEASURES
 from ..stats.results import BASELINE
@@ -20,13 +21,6 @@ _MAX_REPORTED = 20
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
-_STRING_OR_COMMENT = re.compile(
-    r'"""(?:\\.?|[^\\"]|"(?!""))*+"{0,5}'
-    r"|'''(?:[^']|'(?!''))*+'{0,5}"
-    r'|"(?:\\.?|[^"\\])*+"?'
-    r"|'[^']*+'?|#[^\n]*+",
-    re.DOTALL,
-)
 
 
 class SuiteKey(NamedTuple):
@@ -143,16 +137,14 @@ def _error_text(path: Path, place: SuiteKey, problem: str) -> str:
 def _line_of(text: str, place: SuiteKey) -> int | None:
     """Return the key's line, or else its table's. The TOML parser keeps no positions."""
     key = re.compile(rf"""\s*(?:\[\s*\w+\.)?["']?{place.key}["']?\s*[=.\]]""")
-    # A prompt may quote TOML, so strings that span lines are reduced to their line breaks.
-    text = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n") or found[0], text)
     seen: dict[str | None, int] = {None: 0}
-    table, start = None, None
-    for number, line in enumerate(text.split("\n"), 1):
-        if header := _HEADER.match(line):
+    table, table_line = None, None
+    for statement in statements(text):
+        if header := _HEADER.match(text, statement.start):
             table = header[1]
             seen[table] = seen.get(table, -1) + 1
         if (table, seen[table]) == (place.table, place.number):
-            if key.match(line):
-                return number
-            start = start or (number if table else None)
-    return start
+            if key.match(text, statement.start):
+                return statement.line
+            table_line = table_line or (statement.line if table else None)
+    return table_line

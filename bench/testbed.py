@@ -12,6 +12,7 @@ from ..core.userfiles import read_user_stream
 from ..events.excerpt import clip
 from ..events.reports import Lines
 from ..events.shell.patches import patched_files, patched_lines
+from ..signals.analysis.task_files import relevant_files_and_lines
 from . import repository
 from .repository import Clone, GitError
 from .suite import Suite, Task
@@ -141,12 +142,8 @@ class Testbed:
         for path in map(os.path.normpath, task.relevant_files):
             named += [name for name in self._files if name.startswith(f"{path}/")] or [path]
         patch = _gold_patch(task, "replace")
-        patched = patched_files(patch, "")
-        lines = [Lines(path=path, start_line=a, end_line=b) for path, a, b in patched_lines(patch)]
-        if lines:
-            # Beside line ranges, a file that has none would count as noise.
-            lines += [Lines(path=name) for name in dict.fromkeys(named) if name not in patched]
-        return tuple(dict.fromkeys([*named, *patched])), tuple(lines)
+        hunks = [Lines(path=path, start_line=a, end_line=b) for path, a, b in patched_lines(patch)]
+        return relevant_files_and_lines(named, list(patched_files(patch, "")), hunks)
 
     def _task_warnings(self, task: Task, worktree: Worktree, gate: CommandResult) -> Iterator[str]:
         if gate.exit_status is None:

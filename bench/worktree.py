@@ -6,7 +6,6 @@ Protected files are restored before each gate, so that a gate can't be passed by
 import os
 import stat
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from ..core.sanitize import sanitize
 from ..core.userfiles import MAX_DATA_BYTES
 from ..events.excerpt import clip
 from .repository import Clone, environment_without_git, ignored_paths
-from .suite import Task
+from .suite import TEMPLATES, Task
 from .workspace import remove
 
 _MAX_PROTECTED_BYTES = 500_000_000  # A task with more is refused.
@@ -69,7 +68,6 @@ class Worktree:
         self.protected = ProtectedFiles(task, folder)
 
     def gate(self) -> CommandResult:
-        """Restore the protected files, run the gate, and count its JUnit tests."""
         restored = self.protected.restore()
         junit = self._task.junit and self.folder / self._task.junit
         # A report that is already there is an earlier attempt's, or the agent's own.
@@ -116,7 +114,7 @@ def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
 
 def protected_patterns(task: Task) -> GitIgnoreSpec:
     if task.protected is None:
-        default = files(__package__).joinpath("templates/protected.txt").read_text("utf-8")
+        default = (TEMPLATES / "protected.txt").read_text("utf-8")
         return GitIgnoreSpec.from_lines(default.splitlines())
     return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in task.protected)
 

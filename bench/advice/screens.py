@@ -10,7 +10,7 @@ from ...core.formatting import approx_money, compact, counted, dot_joined, perce
 from ...core.sanitize import sanitize
 from ...views.cost_text import lower_bound_note, marked_estimate, marked_money
 from ...views.terminal import Column, Screen
-from .recipes import Recipe, RecipeSet
+from .recipes import FOR_CODEX, Recipe, RecipeSet
 from .waste import Advice, Ranking
 
 _NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
@@ -21,7 +21,7 @@ def show_ranking(
 ) -> None:
     cost = marked_money(ranking.cost_usd, ranking.lower_bound)
     spent = "" if ranking.cost_usd is None else f" that cost {cost}"
-    notes = list(lower_bound_note(ranking.lower_bound_reasons))
+    notes = lower_bound_note(ranking.lower_bound_reasons)
     scope = f"{counted(ranking.sessions, 'session')}{spent}"
     if not ranking.advice:
         screen.line(f"No waste worth a change in {scope}.")
@@ -95,7 +95,7 @@ def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: in
         screen.note(f"Left out, as the recipe would cost more than the waste: {names}.")
     screen.note(_NO_SAVING)
     screen.next_step("Load in Claude Code", f"claude --plugin-dir {shlex.quote(str(folder))}")
-    screen.next_step("Text for Codex     ", shlex.quote(str(folder / "AGENTS.md")))
+    screen.next_step("Text for Codex     ", shlex.quote(str(folder / FOR_CODEX)))
 
 
 def _row(recipe: Recipe) -> list[str]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from ...core.checkout import find_checkout
+from ...core.checkout import nearest_checkout
 from ...core.git import list_files
 from ...signals.session_info import SessionInfo
 
@@ -39,13 +39,10 @@ class ProjectFiles:
 
     def patched(self, path: str) -> str:
         """Resolve a path from a patch, which may start with an extra folder, as in `new/x.py`."""
-        stripped = path.partition("/")[2]
-        if self.exists(self._from_top(path)):
-            return self._from_top(path)
-        typed = self.typed(path)
-        if stripped and not self.exists(typed) and self.exists(self._from_top(stripped)):
-            return self._from_top(stripped)
-        return typed if self.exists(typed) else self._from_top(path)
+        names = [self._from_top(path), self.typed(path)]
+        if stripped := path.partition("/")[2]:
+            names.append(self._from_top(stripped))
+        return next(filter(self.exists, names), names[0])
 
     def on_disk(self, name: str) -> str | None:
         if os.path.isabs(name):
@@ -80,7 +77,7 @@ class ProjectFiles:
 
     def _below_a_top(self, path: str) -> str | None:
         tops = [*self._tops, *map(os.path.realpath, self._tops)]
-        checkout = find_checkout(_nearest_folder(path))
+        checkout = nearest_checkout(path)
         if checkout and self._is_our_project(checkout.project, tops):
             tops.insert(0, checkout.top)
         elif (relative := self._info.relative(path)) != path:
@@ -93,12 +90,6 @@ class ProjectFiles:
             # A session from another machine can only be matched with a clone of the same name.
             return os.path.basename(project) in map(os.path.basename, tops)
         return os.path.realpath(project) in tops
-
-
-def _nearest_folder(path: str) -> str:
-    while not os.path.isdir(path) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    return path
 
 
 def _walk(top: str) -> Iterator[str]:

@@ -4,8 +4,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import islice
+from math import ceil
 from pathlib import Path
 from sqlite3 import Connection
+from statistics import fmean
 from typing import NamedTuple
 
 from ...core.errors import UserError, install_advice
@@ -92,8 +94,7 @@ def load_texts(db: Connection, session: Session, warn: Callable[[str], None]) ->
 def relevancy(texts: Texts, embedder: Embedder) -> float:
     """Return the chunks' mean similarity to the prompt, weighted by size, from 0 to 1."""
     similarities = embedder.similarities(texts.prompt, [each.text for each in texts.passages])
-    sizes = [each.tokens for each in texts.passages]
-    mean = sum(near * size for near, size in zip(similarities, sizes, strict=True)) / sum(sizes)
+    mean = fmean(similarities, [each.tokens for each in texts.passages])
     return round(min(max(mean, 0.0), 1.0), 4)
 
 
@@ -148,8 +149,8 @@ def _weights_in(folder: Path) -> str:
 def _windows(text: str) -> list[str]:
     """Split a text into pieces that the model can read. A very long text is sampled evenly."""
     text = " ".join(text.split())
-    count = max(-(-len(text) // _WINDOW_CHARACTERS), 1)
-    size, taken = -(-len(text) // count), min(count, _MAX_WINDOWS)
+    count = max(ceil(len(text) / _WINDOW_CHARACTERS), 1)
+    size, taken = ceil(len(text) / count), min(count, _MAX_WINDOWS)
     return [text[len(text) * n // taken :][:size] for n in range(taken)]
 
 

@@ -17,6 +17,7 @@ from ...events.shell.patches import patched_files, patched_lines
 from ...hooks.send_reports import send_reports
 from ...queries.sessions import find_session
 from ...settings.loading import Settings
+from ...signals.analysis.task_files import relevant_files_and_lines
 from ...signals.session import Session
 from ...store.replay import load_session
 from .project_files import ProjectFiles
@@ -72,12 +73,8 @@ class RelevantFiles:
         self._lines = [Lines(path=names[path], start_line=a, end_line=b) for path, a, b in hunks]
 
     def added_to(self, report: TaskReport) -> TaskReport:
-        lines, named = list(self._lines), dict.fromkeys(self._named)
-        if lines:
-            # Beside line ranges, a file that has none would count as noise.
-            lines += [Lines(path=name) for name in named if name not in self._patched]
-        files = tuple(dict.fromkeys([*named, *self._patched]))
-        return replace(report, relevant_files=files, relevant_lines=tuple(lines))
+        files, lines = relevant_files_and_lines(self._named, self._patched, self._lines)
+        return replace(report, relevant_files=files, relevant_lines=lines)
 
     def _warn_if_odd(self, name: str) -> None:
         if os.path.isabs(name):
@@ -89,7 +86,7 @@ class RelevantFiles:
 def record_report(report: TaskReport) -> None:
     try:
         # An argument or a file's name can hold bytes that JSON can't.
-        fields = msgspec.json.decode(msgspec.json.encode(msgspec.to_builtins(report)))
+        fields = msgspec.json.decode(msgspec.json.encode(report))
     except UnicodeEncodeError as error:
         raise UserError(f"Nothing was recorded: {error.object!a} is not UTF-8.") from error
     send_reports(Paths.from_environment(), [check_report(fields, "Nothing was recorded")])

@@ -18,7 +18,6 @@ from ...signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
 from ...signals.analysis.plugin_reports import reports
 from ...signals.analysis.task_files import NO_GROUND_TRUTH, NO_PACK, ground_truth, pack
 from ...signals.analysis.timeline import main_thread
-from ...signals.records import Call
 from ...signals.session import SignalConfig
 from ...store.filters import Filters
 from ...store.replay import load_analysis
@@ -134,7 +133,7 @@ class SessionText:
 
     def calls(self) -> Iterator[Timed]:
         """Yield the main agent's calls, with the results of checks, which show if it succeeded."""
-        for call in self.session.all(Call):
+        for call in self.analysis.calls:
             if call.agent == MAIN and not call.input.plan:
                 source = f"call: {call.outcome or 'running'}"
                 yield call.at, Passage(source, self.load(TextKind.COMMAND, call.id))
@@ -194,7 +193,7 @@ def plan_input(text: SessionText) -> JudgeInput:
     if not history.versions:
         raise NothingToJudgeError(NO_PLAN)
     planned_at = history.versions[0].at
-    calls = [call for call in text.analysis.get(main_thread).calls if call.at >= planned_at]
+    calls = [call for call in main_thread(text.analysis).calls if call.at >= planned_at]
     if all(call.input.plan for call in calls):
         raise NothingToJudgeError("No work followed the plan.")
     checks = [call for call in calls if call.input.verifies and call.ran]
@@ -232,7 +231,7 @@ def _first_plan(text: SessionText, history: PlanHistory) -> list[Passage]:
         events = [event for event, _ in reports(text.analysis, PlanReport) if event.at == at]
         texts = [text.load(TextKind.REPORT, chunk_name(event.id, 0)) for event in events]
     else:
-        calls = [c for c in text.analysis.get(main_thread).calls if c.input.plan and c.succeeded]
+        calls = [c for c in main_thread(text.analysis).calls if c.input.plan and c.succeeded]
         texts = [text.load(TextKind.COMMAND, call.id) for call in calls if call.at <= at]
     return [Passage("plan", text) for text in texts]
 

@@ -58,7 +58,7 @@ class TermFinder:
         matches: list[re.Match[str]] = []
         for term in terms:
             try:
-                for match in find_term(term, text, self._time_left(), whole_words=whole_words):
+                for match in find_term(term, text, self._time_left(), whole_words):
                     self._time_left()  # A phrase has no timeout, and can match millions of times.
                     if match[0]:
                         matches.append(match)
@@ -88,9 +88,8 @@ class TermFinder:
     def _joins(self, negation: Negation, between: str) -> bool:
         """Return whether the text between two terms only joins them in a list."""
         joins = self._matches(negation.joins, between, whole_words=True)
-        return len(_WORD.findall(between)) <= len(joins) and not self._ends_denial(
-            negation, between
-        )
+        only_joins = len(_WORD.findall(between)) <= len(joins)
+        return only_joins and not self._ends_denial(negation, between)
 
     def _ends_denial(self, negation: Negation, between: str) -> bool:
         is_broken = _BREAK.search(between)

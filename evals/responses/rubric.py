@@ -96,9 +96,7 @@ class Rubric(_Table, frozen=True):
     counter: Literal["words", "characters", "estimated_tokens"] = "words"
 
 
-def find_term(
-    term: Term, text: str, timeout: float, *, whole_words: bool = False
-) -> Iterator[re.Match[str]]:
+def find_term(term: Term, text: str, timeout: float, whole_words: bool) -> Iterator[re.Match[str]]:
     """Yield a term's matches. A user's pattern raises TimeoutError after `timeout` seconds."""
     if not isinstance(term, Pattern):
         return phrase_pattern(term, whole_words).finditer(text)

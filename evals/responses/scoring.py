@@ -8,14 +8,7 @@ from msgspec import Struct
 
 from ...core.errors import UserError
 from ...events.measures import estimate_tokens
-from ..cases import (
-    Prompt,
-    label_text,
-    quoted_list,
-    read_prompts,
-    read_responses,
-    short_list,
-)
+from ..cases import Prompt, label_text, quoted_list, read_prompts, read_responses, short_list
 from .matching import TermFinder, TermMatch
 from .rubric import Rubric
 
