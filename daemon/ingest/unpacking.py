@@ -28,8 +28,9 @@ class LogContent:
         file.seek(0)
         start = file.read(4)
         encoding = json.detect_encoding(start)
-        # A crash can leave NUL bytes before a plain file's first record.
-        is_utf_16 = encoding.startswith("utf-16") and b'{"' not in start
+        # With no BOM it must begin as ASCII: a crash can leave a NUL before a plain file's text.
+        is_ascii = start.decode(encoding, "replace").isascii()
+        is_utf_16 = encoding == "utf-16" or (encoding.startswith("utf-16") and is_ascii)
         self.packed = is_utf_16 or start in _ZSTD_MAGIC
         file.seek(0 if self.packed else offset)
         self.text = file

@@ -260,6 +260,11 @@ def test_a_packed_log_reads_as_the_plain_one(log, data, pack, budget):
     assert log.size == len(pack(data))
 
 
+@pytest.mark.parametrize("start", [b"\0", b"\0\n", b"\0\r\n", b"\n\0\n", b"\0\0\0\0"])
+def test_a_nul_before_a_plain_log_does_not_make_it_utf_16(log, start):
+    assert log.start(start + billed(1, 2)).read().inputs == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("ending", "reason"),
     [(b"", "the archive is cut off here"), (b"\xff" * 900, "the archive is corrupt from here on")],
