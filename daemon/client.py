@@ -127,13 +127,12 @@ def perform_alone(
     """Take the writer's lock and perform an operation. Return None if another process has it."""
     import anyio
 
-    from ..store.lock import WriterLock
+    from ..store.lock import try_lock
     from ..store.log_file import log_to_file
     from .operations import run_without_daemon
 
     paths.create()
-    lock = WriterLock(paths)
-    if not lock.try_acquire("command"):
+    if not (lock := try_lock(paths, "command")):
         return None
     try:
         with lock.held(), log_to_file(paths):

@@ -18,6 +18,7 @@ from ..signals.records import Call
 from ..signals.sections.product import commit_deadline, first_edits, last_commit_check
 from ..signals.session import Session
 from ..store.lifecycle import mtime_ns
+from ..store.projects import has_git
 from ..store.rows import Row
 
 _NO_COMMIT = CommitsChecked(id="git")
@@ -82,7 +83,7 @@ def _if_new(found: CommitsChecked, known: CommitsChecked | None) -> list[Commits
 
 def _git_folder(top: str) -> str:
     """Return a checkout's git folder. A bare repository is its own."""
-    return git_dir(top) if os.path.exists(os.path.join(top, ".git")) else top
+    return git_dir(top) if has_git(top) else top
 
 
 def _find_commit(

@@ -11,8 +11,8 @@ from ..store.cleanup import is_cleanup_pending
 from ..store.database import open_for_reading
 from ..store.lifecycle import due_for_commit_check, has_stale_sessions
 from ..store.projects import is_grouping_current
+from .ingest.discovery import indexes_beside, unread_indexes
 from .ingest.sweep import followed_roots, sweep_logs
-from .ingest.title_index import indexes_beside, unread_indexes
 
 
 def is_current(paths: Paths) -> bool:

@@ -37,7 +37,7 @@ def import_logs(
 ) -> ImportResult:
     """Import the named files and folders, or with none named, all the usual and known folders."""
     with closing(open_for_reading(paths.database)) as db:
-        known_before = count_sessions(db, Filters())
+        known_before = count_sessions(db)
         usual = [*map(str, registry.log_folders()), *bookkeeping.roots(db)]
     places = [_check_path(path) for path in named] or list(dict.fromkeys(usual))
     files = {log.path for place in places for log in find_logs(place)}
@@ -47,7 +47,7 @@ def import_logs(
     done = perform(paths, Import([os.fsencode(place) for place in places], follow=follow))
     with closing(open_for_reading(paths.database)) as db:
         skipped = bookkeeping.skipped_lines_in(db, files)
-        sessions, totals = count_sessions(db, Filters()), spending.totals(db, Filters())
+        sessions, totals = count_sessions(db), spending.totals(db, Filters())
     has_logs = files - {each.source for each in skipped if not each.line}
     no_logs = f"No logs in {', '.join(named or places)}. {_looked_for()}"
     return ImportResult(

@@ -53,7 +53,7 @@ async def run_without_daemon(
 async def run_operation(
     operation: Operation, recorder: Recorder, send_progress: SendProgress, *, sweep: bool
 ) -> Done:
-    """Run one operation and return its result. The recorder's backlog must be running."""
+    """Run one operation. The recorder's backlog must be running."""
     if isinstance(operation, CatchUp):
         return await _catch_up(operation, recorder, sweep)
     await recorder.reload_settings()

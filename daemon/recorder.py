@@ -159,7 +159,9 @@ class Recorder:
     async def _notify_idle_sessions(self) -> None:
         config = self.writer.settings.config
         quiet_since = time.time() - 60 * config.summaries.idle_minutes
-        for session in await self.writer.newly_idle_sessions(quiet_since):
+        async with self.writer.exclusively() as db:
+            idle = await lifecycle.newly_idle_sessions(db, quiet_since)
+        for session in idle:
             async with self.writer.transaction() as db:
                 report = load_report(self.read_db, session)
                 for listener in self.listeners:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from ..core.errors import UserError
 from ..core.files import sync_to_disk
-from ..core.paths import DAMAGED_STORES, Paths
+from ..core.paths import Paths
 from ..core.protocol import Import
 from ..hooks.install import scope
 from ..store import bookkeeping
 from ..store.database import open_for_reading, put_in_place, wal_of
-from ..store.lock import IN_USE, WriterLock
+from ..store.lock import IN_USE, WriterLock, try_lock
 from ..store.recovery import RecoveredRows, recover_rows
 from . import control
 from .ingest.discovery import LogFile, files_of, is_below
@@ -60,10 +60,6 @@ def imports_after_recovery(paths: Paths, damaged: Path) -> list[Import]:
     return [Import(places[start : start + _PLACES_PER_IMPORT], follow=False) for start in starts]
 
 
-def damaged_stores(paths: Paths) -> list[Path]:
-    return sorted(paths.state.glob(DAMAGED_STORES))
-
-
 def _unused_name(paths: Paths) -> Path:
     times = (time.strftime("%Y%m%d-%H%M%S", time.localtime(at)) for at in count(time.time()))
     files = (paths.state / f"damaged-{each}.db" for each in times)
@@ -82,8 +78,8 @@ def _keep_copy(database: Path, kept_as: Path, scratch: Path) -> None:
 
 
 def _take_lock(paths: Paths) -> WriterLock:
-    lock, deadline = WriterLock(paths), time.monotonic() + _LOCK_SECONDS
-    while not lock.try_acquire("command"):
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while not (lock := try_lock(paths, "command")):
         if time.monotonic() > deadline:
             raise UserError(IN_USE)
         control.stop(paths)

@@ -18,7 +18,7 @@ from ..store.prune_history import PruneRecord
 from ..store.prune_plan import DAY, PruneLimits, PrunePlan, plan_prune
 from .project_grouping import drop_choices
 from .recorder import Recorder
-from .recovery import damaged_stores
+from .state_folder import damaged_stores
 from .text_cleanup import clear_old_text
 from .writer import Writer
 

@@ -12,7 +12,7 @@ from .. import __version__
 from ..core.errors import UserError
 from ..core.install_info import installed_at
 from ..core.paths import Paths
-from ..store.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
+from ..store.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease, try_lock
 from ..store.log_file import log_to_file
 from . import control
 from .periodic import PeriodicTasks
@@ -39,30 +39,25 @@ def run_daemon(paths: Paths, *, take_over: bool) -> None:
     """Serve until stopped. If a healthy daemon runs already, return, unless `take_over`."""
     # Collect garbage rarely: a running session is many live objects, and each pass visits them.
     gc.set_threshold(10_000)
-    lock = WriterLock(paths)
-    if not _acquire(lock, paths, take_over):
+    if not (lock := _acquire(paths, take_over)):
         # Hooks can't see a daemon outside their container, and would launch one on every event.
         if locking_daemon(paths):
             paths.launch_stamp.unlink(missing_ok=True)
         return
-    try:
-        # Start this before `nice`: the agent waits for it, and a Linux thread keeps its priority.
-        with supervise_hook_server(paths):
-            # When the cores are short, the user's session comes first.
-            os.nice(5)
-            anyio.run(_serve, paths, lock)
-    finally:
-        lock.release()
+    # Start the server before `nice`: the agent waits for it, and a Linux thread keeps its priority.
+    with lock.held(), supervise_hook_server(paths):
+        os.nice(5)  # When the cores are short, the user's session comes first.
+        anyio.run(_serve, paths, lock)
 
 
-def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
-    """Take the lock, replacing an older or hung daemon. Return False if a daemon is to keep it."""
+def _acquire(paths: Paths, take_over: bool) -> WriterLock | None:
+    """Take the lock, replacing an older or hung daemon. Return None if a daemon is to keep it."""
     began = time.monotonic()
     silent_since: dict[int, float] = {}
-    while not lock.try_acquire("starting"):
+    while not (lock := try_lock(paths, "starting")):
         hello, holder = control.status(paths, timeout=1), locking_daemon(paths)
         if hello and not (holder and (take_over or hello.is_older_than_us())):
-            return False
+            return None
         now = time.monotonic()
         if not is_held_by(paths, "daemon"):
             silent_since.clear()  # A migration may take any time, and would only begin again.
@@ -74,7 +69,7 @@ def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
         elif now - began > _WAIT_FOR_A_COMMAND_SECONDS:
             raise UserError(IN_USE)
         time.sleep(0.05)
-    return True
+    return lock
 
 
 async def _serve(paths: Paths, lock: WriterLock) -> None:

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 
 from ..core.errors import UserError
 from ..core.files import DRAFT_SUFFIX, remove_matching
-from ..core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
+from ..core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ..hooks.install import scope
 from ..store import bookkeeping
 
@@ -47,6 +47,10 @@ def remove_backups(paths: Paths) -> None:
     """Delete the copies of the settings that version 0.1 kept, with any key in them."""
     with suppress(OSError):
         remove_matching(paths.backups, [SETTINGS_BACKUPS])
+
+
+def damaged_stores(paths: Paths) -> list[Path]:
+    return sorted(paths.state.glob(DAMAGED_STORES))
 
 
 def network_warning(folder: Path) -> UserError | None:

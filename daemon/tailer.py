@@ -18,10 +18,10 @@ from ..store import bookkeeping, lifecycle, log
 from ..store.rows import Batch
 from .backlog import Backlog
 from .ingest import discovery
-from .ingest.discovery import LogFile, changed_logs, find_logs, session_logs
+from .ingest.discovery import LogFile, changed_logs, find_logs, indexes_beside, session_logs
 from .ingest.logfile import read_next
 from .ingest.sweep import REREAD_BY, followed_roots, outdated_imports, sweep_logs
-from .ingest.title_index import indexes_beside, is_title_index, read_titles
+from .ingest.title_index import read_titles
 from .writer import Writer
 
 _MAX_INLINE_BYTES = 4_000_000
@@ -61,7 +61,8 @@ class Tailer:
 
     def notice(self, paths: Iterable[str]) -> None:
         """Have the next read look at these paths, which a watcher has reported."""
-        self._watched.update(p for p in paths if p.endswith(log_suffixes()) or os.path.isdir(p))
+        suffixes = log_suffixes()
+        self._watched.update(p for p in paths if p.endswith(suffixes) or os.path.isdir(p))
 
     def notice_unwatched(self) -> None:
         """Have the next read look through the followed roots that no watcher covers."""
@@ -182,7 +183,8 @@ class Tailer:
         """Return the logs that have changed, or were unreadable: `chmod` changes no mtime."""
         logs = [each for place in places for each in find_logs(place)]
         self._imported_indexes |= indexes_beside(each.path for each in logs)
-        logs = [each for each in logs if not is_title_index(each.path)]
+        index_names = discovery.indexes_by_name()
+        logs = [each for each in logs if os.path.basename(each.path) not in index_names]
         unopened = bookkeeping.unreadable_logs(self._db)
         found = [each._replace(unread=each.size) for each in logs if each.path in unopened]
         found += changed_logs(self._db, logs, self._writer.settings.rules.version)

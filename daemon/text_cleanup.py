@@ -13,7 +13,7 @@ from ..store.bookkeeping import REDACTION_PENDING, read_note
 from ..store.log_file import redact_log_files
 from ..store.sessions import last_seen, load_report
 from .recorder import Recorder
-from .recovery import damaged_stores
+from .state_folder import damaged_stores
 
 _SESSIONS_PER_STEP = 20
 

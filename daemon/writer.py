@@ -150,10 +150,6 @@ class Writer:
         async with self._lock:
             return await lifecycle.stale_sessions(self.db)
 
-    async def newly_idle_sessions(self, quiet_since: float) -> list[str]:
-        async with self._lock:
-            return await lifecycle.newly_idle_sessions(self.db, quiet_since)
-
     def unload(self, sessions: Iterable[str]) -> None:
         """Drop these sessions from memory. Their next event loads them from the store."""
         for session in sessions:

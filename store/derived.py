@@ -36,7 +36,7 @@ class DerivedRows(NamedTuple):
 
 
 def derived_rows(
-    session: Revision, results: SessionResults, final: bool, awaited: Iterable[Row] = ()
+    session: Revision, results: SessionResults, final: bool, awaited: Iterable[Row]
 ) -> DerivedRows:
     """Turn a session's results into rows. `awaited` has the files to watch for a commit."""
     number, report = session.number, results.report

@@ -23,38 +23,22 @@ IN_USE = "Another ctx-stats command is writing. Try again when it is done."
 class WriterLock:
     """The right to write the store. It is held until `release`, or until the process dies."""
 
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
-        self._file: FileLock | None = None
-
-    def try_acquire(self, holder: Holder) -> bool:
-        try:
-            file = FileLock(self._paths.lock)
-        except OSError as error:
-            raise write_error(self._paths.lock, error) from error
-        if not file.try_acquire():
-            file.close()
-            return False
-        self._file = file
-        self.label(holder)
-        return True
+    def __init__(self, file: FileLock, path: Path) -> None:
+        self._file, self._path = file, path
 
     def label(self, holder: Holder) -> None:
         """Write the holder into the file, in one fixed-length write so that no reader misses it."""
-        if self._file is not None:
-            label = f"{holder} {os.getpid()} {_pid_space()}".encode().ljust(200)
-            with suppress(OSError):  # On a full disk, the lock still holds without its label.
-                os.pwrite(self._file.descriptor, label, 0)
+        label = f"{holder} {os.getpid()} {_pid_space()}".encode().ljust(200)
+        with suppress(OSError):  # On a full disk, the lock still holds without its label.
+            os.pwrite(self._file.descriptor, label, 0)
 
     def release(self) -> None:
-        if self._file is not None:
-            os.ftruncate(self._file.descriptor, 0)
-            self._file.close()
-            self._file = None
+        os.ftruncate(self._file.descriptor, 0)
+        self._file.close()
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Make new files private, as the daemon's are, and release the acquired lock at the end."""
+        """Make new files private, and release the lock at the end."""
         users_mask = os.umask(0o077)
         try:
             yield
@@ -63,8 +47,21 @@ class WriterLock:
             self.release()
 
     def is_intact(self) -> bool:
-        file = self._file
-        return file is not None and is_in_place(os.fstat(file.descriptor), self._paths.lock)
+        return is_in_place(os.fstat(self._file.descriptor), self._path)
+
+
+def try_lock(paths: Paths, holder: Holder) -> WriterLock | None:
+    """Take the writer's lock, or return None if another process has it."""
+    try:
+        file = FileLock(paths.lock)
+    except OSError as error:
+        raise write_error(paths.lock, error) from error
+    if not file.try_acquire():
+        file.close()
+        return None
+    lock = WriterLock(file, paths.lock)
+    lock.label(holder)
+    return lock
 
 
 def is_in_place(file: os.stat_result, path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Finding the clients' logs, and telling which of them have changed, without opening any."""
+"""Finding the clients' logs and title indexes, and which have changed, without opening any."""
 
 import os
 import stat
@@ -7,8 +7,8 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ...clients.claude.locations import subagent_folder
-from ...clients.registry import CLIENTS, host_app_at, log_suffixes
-from ...store.bookkeeping import FORGOTTEN, source_states
+from ...clients.registry import CLIENTS, TitleIndex, host_app_at, log_suffixes
+from ...store.bookkeeping import FORGOTTEN, last_session_number, name_hash, read_note, source_states
 
 
 class LogFile(NamedTuple):
@@ -111,3 +111,29 @@ def changed_logs(
             grew = read_by == reader and log.size > size
             result.append(log._replace(unread=log.size - size if grew else log.size))
     return result
+
+
+def indexes_beside(paths: Iterable[str]) -> set[str]:
+    indexes = indexes_by_name().values()
+    candidates = {index.path_for(path) for path in paths for index in indexes}
+    return {path for path in candidates if path and os.path.isfile(path)}
+
+
+def unread_indexes(db: Connection, indexes: Iterable[str], reader: str) -> dict[str, str]:
+    """Return the indexes that have changed or may name a new session, each with its new stamp."""
+    unread = {}
+    for index in indexes:
+        states = [(file.size, file.mtime_ns) for file in find_logs(index)]
+        stamp = f"{states} {last_session_number(db)} {reader}"
+        if read_note(db, index_note(index)) != stamp:
+            unread[index] = stamp
+    return unread
+
+
+def indexes_by_name() -> dict[str, TitleIndex]:
+    return {index.file_name: index for c in CLIENTS.values() if (index := c.title_index)}
+
+
+def index_note(index: str) -> str:
+    """Return the name of the note that holds an index's stamp from when it was last read."""
+    return f"names_read:{name_hash(index).hex()}"

@@ -30,9 +30,7 @@ def pending_files(spool: Path) -> list[str]:
         return []
 
 
-def read_batch(
-    files: list[str], rules: Rules, now: float, scope: Scope | None = None
-) -> tuple[Batch, list[str]]:
+def read_batch(files: list[str], rules: Rules, now: float, scope: Scope) -> tuple[Batch, list[str]]:
     """Take one batch off `files`. Return it, and the files to delete once it is committed."""
     batch, size = Batch(), 0
     taken: list[str] = []
@@ -45,7 +43,7 @@ def read_batch(
             data = file.read(room).removeprefix(BOM)
             at = os.fstat(file.fileno()).st_mtime
             if _is_complete(data, abs(now - at)):
-                _add_file(data, at, os.path.basename(path), rules, scope or Scope(), batch)
+                _add_file(data, at, os.path.basename(path), rules, scope, batch)
                 taken.append(path)
                 size += len(data)
     return batch, taken

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 
 from ...core.config import Config
+from ...core.paths import Paths
 from ...events.redaction.fingerprints import Fingerprint
 from ...signals.report import Overview, Report
 
@@ -17,6 +18,9 @@ class Listener:
 
     Recording waits while any of these runs, so slow work belongs in a thread of its own.
     """
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
 
     def on_change(self, db: Connection, config: Config, now: float) -> None:
         """Look at the store after a change, or after a few seconds. `periodic.py` calls this."""

@@ -35,6 +35,7 @@ from ...queries.limits import limits_without_spenders
 from ...queries.sessions import call_in_flight, hooked_sessions, short_id
 from ...signals.report import Overview
 from ...signals.session_info import State
+from ...store.prune_plan import DAY
 from ...store.sessions import findings_of
 from ...views.cost_text import format_cost, marked_money
 from ...views.limit_text import client_name, limit_line
@@ -44,7 +45,6 @@ from .status_file import loop_ends_at
 logger = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 600
-_DAY = 86_400
 _MAX_FIELD_CHARACTERS = 500
 _SECONDS_AT_EXIT = 1
 _APPLE_SCRIPT = 'display notification (system attribute "CTX_ALERT_MESSAGE") with title "ctx-stats"'
@@ -65,7 +65,7 @@ class Alerts(Listener):
     """The listener that sends each alert once, even across a restart of the daemon."""
 
     def __init__(self, paths: Paths) -> None:
-        self._file = paths.sent_alerts
+        super().__init__(paths)
         self._started_at = time.time()
 
     def on_change(self, db: Connection, config: Config, now: float) -> None:
@@ -88,13 +88,13 @@ class Alerts(Listener):
 
     def _load(self) -> _Sent:
         try:
-            return msgspec.json.decode(self._file.read_bytes(), type=_Sent)
+            return msgspec.json.decode(self._paths.sent_alerts.read_bytes(), type=_Sent)
         except (FileNotFoundError, msgspec.DecodeError):
             return {}
 
     def _save(self, before: _Sent, after: _Sent) -> None:
         if after != before:
-            write_private(self._file, json.dumps(after).encode())
+            write_private(self._paths.sent_alerts, json.dumps(after).encode())
 
 
 def _sent_key(alert: Alert) -> str:
@@ -134,7 +134,7 @@ def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterat
     if cost > budget:
         spent = marked_money(cost, is_lower_bound)
         message = f"Today has cost {spent}, past its budget of {money(budget)}."
-        yield Alert("budget", f"{today} {budget}", midnight + 2 * _DAY, message)
+        yield Alert("budget", f"{today} {budget}", midnight + 2 * DAY, message)
 
 
 def _session_alerts(
@@ -159,7 +159,7 @@ def _session_alerts(
 
 def _days_after(now: float, days: int) -> float:
     """Return a time some days ahead, rounded to a day so that the saved file rarely changes."""
-    return (now // _DAY + days) * _DAY
+    return (now // DAY + days) * DAY
 
 
 def deliver(alert: Alert, rules: AlertSettings) -> None:
@@ -170,12 +170,8 @@ def deliver(alert: Alert, rules: AlertSettings) -> None:
     if rules.desktop and sys.platform == "darwin":
         commands["osascript"] = ["osascript", "-e", _APPLE_SCRIPT]
     elif rules.desktop:
-        commands["notify-send"] = [
-            "notify-send",
-            "--app-name=ctx-stats",
-            "ctx-stats",
-            alert.message,
-        ]
+        notice = ["notify-send", "--app-name=ctx-stats", "ctx-stats", alert.message]
+        commands["notify-send"] = notice
     for name, command in commands.items():
         arguments = (name, command, _fields(alert), rules.timeout_seconds)
         threading.Thread(target=_run, args=arguments, daemon=True).start()

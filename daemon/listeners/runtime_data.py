@@ -11,7 +11,6 @@ from pathlib import Path
 
 from ...core.config import Config
 from ...core.errors import UserError
-from ...core.paths import Paths
 from ...events.redaction.fingerprints import Fingerprint
 from ...runtime import retention
 from ...runtime.storage import captures, redacting
@@ -33,14 +32,11 @@ _ERRORS = (sqlite3.Error, OSError, UserError)
 class RuntimeData(Listener):
     """The writer's access to every project's runtime database. An error in one stops no other."""
 
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
-
     def on_session_idle(self, report: Report, config: Config) -> None:
         """Mask in the runtime's text the secrets that the recorder found in the same session."""
         if not (file := self._database_of(session := report.session)):
             return
-        with closing(open_for_reading(self._paths.database)) as store, open_database(file) as db:
+        with self._open_store() as store, open_database(file) as db:
             # A fact or a handoff may be written after its own session has gone idle.
             for each in {session.id, *redacting.sessions_with_lasting_text(db)}:
                 _mask_repeats(db, store, each)
@@ -67,7 +63,7 @@ class RuntimeData(Listener):
                 for session in redacting.sessions_with_text(db):
                     _mask_repeats(db, store, session)
 
-        with closing(open_for_reading(self._paths.database)) as store:
+        with self._open_store() as store:
             return self._in_each(mask, "{} is redacted again when it is next used: {}")
 
     def databases_of(self, folders: Sequence[str]) -> set[Path]:
@@ -102,7 +98,7 @@ class RuntimeData(Listener):
     def sessions_before(self, before: float) -> list[str]:
         """Return the sessions that `prune` would delete for this cut-off time."""
         found: set[str] = set()
-        with closing(open_for_reading(self._paths.database)) as store:
+        with self._open_store() as store:
             for file in retention.databases(self._paths):
                 with suppress(*_ERRORS):  # `prune` meets the error again, and reports it.
                     sessions = retention.sessions_in(file).items()
@@ -116,7 +112,7 @@ class RuntimeData(Listener):
         def is_over(session: str, wrote_at: float) -> bool:
             return session in sessions and _can_prune(store, before, session, wrote_at)
 
-        with closing(open_for_reading(self._paths.database)) as store:
+        with self._open_store() as store:
             warnings = self._in_each(
                 lambda file: pruned.update(retention.prune(file, is_over, before)),
                 "The runtime's {} was not pruned: {}",
@@ -137,11 +133,14 @@ class RuntimeData(Listener):
             can_resume = seen and (seen.at >= long_ago or os.path.exists(seen.log))
             return wrote_at < long_ago and not can_resume
 
-        with closing(open_for_reading(self._paths.database)) as store:
+        with self._open_store() as store:
             for warning in self._in_each(
                 lambda file: retention.clean_up(file, is_gone, long_ago), "{} was not tidied: {}"
             ):
                 logger.warning("%s", warning)
+
+    def _open_store(self) -> closing[sqlite3.Connection]:
+        return closing(open_for_reading(self._paths.database))
 
     def _in_each(self, action: Callable[[Path], object], warning: str) -> list[str]:
         """Act on each database. Return `warning`, with the file and the error, for each failure."""

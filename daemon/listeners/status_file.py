@@ -10,7 +10,6 @@ from ...clients.registry import CLAUDE_CODE
 from ...core.config import Config
 from ...core.files import remove_with_drafts, write_private
 from ...core.formatting import approx_money
-from ...core.paths import Paths
 from ...core.sanitize import one_line
 from ...hooks.scripts.statusline import SEEN_FILE, STATUS_FILE
 from ...queries.limits import limits_without_spenders
@@ -28,10 +27,6 @@ _MAX_WARNING_CHARACTERS = 64
 class StatusFile(Listener):
     """Writes each recent session's top warning, and when each usage limit will be full."""
 
-    def __init__(self, paths: Paths) -> None:
-        self._file = paths.state / STATUS_FILE
-        self._seen = paths.state / SEEN_FILE
-
     def on_change(self, db: Connection, config: Config, now: float) -> None:
         sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MAX_SESSIONS]
         warnings = {
@@ -47,19 +42,20 @@ class StatusFile(Listener):
             if limit.full_at and (limit.client, limit.window_minutes) == (CLAUDE_CODE.id, minutes)
         }
         content = json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode()
+        file = self._paths.state / STATUS_FILE
         with suppress(FileNotFoundError):
-            if self._file.read_bytes() == content:
+            if file.read_bytes() == content:
                 return
         # Don't sync: the writer is waiting, and the next `on_change` would write it again.
-        write_private(self._file, content, sync=False)
+        write_private(file, content, sync=False)
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Remove the file, since a warning can quote a command. It is soon written again."""
-        remove_with_drafts(self._file)
+        remove_with_drafts(self._paths.state / STATUS_FILE)
 
     def on_session_forgotten(self, session: str, config: Config) -> None:
-        for file in (self._file, self._seen):
-            remove_with_drafts(file)
+        for name in (STATUS_FILE, SEEN_FILE):
+            remove_with_drafts(self._paths.state / name)
 
 
 def loop_ends_at(finding: Finding) -> float:

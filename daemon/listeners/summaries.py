@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...core.config import Config
 from ...core.files import DRAFT_SUFFIX, remove_with_drafts, write_private
-from ...core.paths import Paths, make_folders
+from ...core.paths import make_folders
 from ...events.measures import content_hash
 from ...signals.report import Report
 from ...store.filters import is_session
@@ -16,9 +16,6 @@ from . import Listener
 
 
 class Summaries(Listener):
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
-
     def on_session_idle(self, report: Report, config: Config) -> None:
         if not config.summaries.enabled or not is_session(report.session):
             return

@@ -28,7 +28,7 @@ class TeamPushes(Listener):
     """Starts a push when the store has changed, or when tombstones are pending."""
 
     def __init__(self, paths: Paths) -> None:
-        self._paths = paths
+        super().__init__(paths)
         self._jobs = {kind: PushJob(paths, kind) for kind in ("clickhouse", "otlp", "tombstones")}
 
     def on_change(self, db: Connection, config: Config, now: float) -> None:

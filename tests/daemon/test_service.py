@@ -14,7 +14,7 @@ import pytest
 from ctxstats.core import protocol, spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control, service
-from ctxstats.store.lock import IN_USE, WriterLock, locking_daemon
+from ctxstats.store.lock import IN_USE, locking_daemon, try_lock
 from recording import (
     PATIENCE,
     QuickHome,
@@ -194,29 +194,26 @@ def test_a_blocked_socket_gives_a_partial_answer(quick, story, monkeypatch):
 
 def test_a_command_that_holds_the_lock_is_never_signalled(quick):
     quick.paths.create()
-    lock = WriterLock(quick.paths)
-    assert lock.try_acquire("command")
+    lock = try_lock(quick.paths, "command")
     assert "not running" in quick.run("daemon", "stop").stdout
     lock.release()
 
 
 def test_start_waits_for_a_command_that_is_importing(quick, monkeypatch):
     monkeypatch.setattr(control, "_QUIET_SECONDS", 0)
-    paths, lock = quick.paths, WriterLock(quick.paths)
-    paths.create()
-    assert lock.try_acquire("command")
+    quick.paths.create()
+    lock = try_lock(quick.paths, "command")
     threading.Timer(0.2, lock.release).start()
     assert "waiting" in quick.run("daemon", "start").stderr
     assert pid_of(quick)
 
 
 def test_start_launches_again_if_a_command_got_in_before_the_daemon(quick, monkeypatch):
-    lock, real = WriterLock(quick.paths), control.launch_command
+    real = control.launch_command
 
     def launch_in_vain(paths):
         monkeypatch.setattr(control, "launch_command", real)
-        assert lock.try_acquire("command")
-        threading.Timer(0.3, lock.release).start()
+        threading.Timer(0.3, try_lock(paths, "command").release).start()
         return ["true"]
 
     monkeypatch.setattr(control, "launch_command", launch_in_vain)
@@ -229,8 +226,7 @@ def test_a_daemon_that_is_migrating_is_not_taken_for_hung(quick, monkeypatch):
     monkeypatch.setattr(service, "_WAIT_FOR_A_COMMAND_SECONDS", 0.2)
     monkeypatch.setattr(control, "stop", lambda *_, **__: pytest.fail("it was stopped"))
     quick.paths.create()
-    lock = WriterLock(quick.paths)
-    assert lock.try_acquire("starting")
+    lock = try_lock(quick.paths, "starting")
     with pytest.raises(UserError, match=IN_USE):
         service.run_daemon(quick.paths, take_over=False)
     lock.release()
@@ -274,8 +270,7 @@ def test_a_launch_beside_another_containers_daemon_waits_its_minute(quick, monke
     monkeypatch.setattr(service, "locking_daemon", lambda _: None)
     quick.paths.create()
     quick.paths.launch_stamp.touch()
-    lock = WriterLock(quick.paths)
-    assert lock.try_acquire("daemon")
+    lock = try_lock(quick.paths, "daemon")
     service.run_daemon(quick.paths, take_over=False)
     lock.release()
     assert quick.paths.launch_stamp.exists()

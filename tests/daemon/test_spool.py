@@ -5,6 +5,7 @@ import json
 import pytest
 from ctxstats.daemon import writer
 from ctxstats.daemon.ingest import spool
+from ctxstats.hooks.install.scope import Scope
 from ctxstats.signals.session import Session
 from recording import ask, call_payload, configure, drop, files_holding, snippets, stored, totals
 from story import Story
@@ -76,7 +77,8 @@ def test_unknown_events_and_fields_and_empty_files_alarm_nobody(quick):
 def test_a_payload_that_is_still_being_written_is_waited_for(story, quick, written, age):
     payload = json.dumps(call_payload(1)).encode()
     file = drop(quick, payload[:written], age)
-    _, taken = spool.read_batch([str(file)], story.setup.rules, file.stat().st_mtime + age)
+    now = file.stat().st_mtime + age
+    _, taken = spool.read_batch([str(file)], story.setup.rules, now, Scope())
     assert taken == []
 
 
