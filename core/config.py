@@ -8,6 +8,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct
 
 from .paths import Paths
+from .patterns import compile_pattern
 from .userfiles import read_toml
 
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
@@ -41,8 +42,6 @@ class SignalSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         for pattern in self.verification_patterns:
-            from .patterns import compile_pattern
-
             compile_pattern(pattern)
 
 

@@ -6,6 +6,7 @@ A check that fails names its fix. One that has nothing to report yields no resul
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from ..core import spool_limit
@@ -14,11 +15,14 @@ from ..core.errors import UserError
 from ..core.formatting import counted, date_and_time
 from ..core.paths import Paths
 from ..daemon import control
+from ..daemon.client import try_to_catch_up
 from ..daemon.ingest.watching import why_unwatchable
 from ..daemon.state_folder import network_warning
 from ..events.profile import Profiles
 from ..hooks.install import health
 from ..hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
+from ..hooks.install.scope import Scope
+from ..store.database import open_for_reading
 from ..store.projects import load_choices
 from . import hook_checks, store_checks
 from .result import Check, failure
@@ -65,10 +69,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         yield from check_runtime(paths, project)
     yield from _check_spool(paths)
     if store_works:
-        yield from store_checks.check_size(paths)
-        yield from hook_checks.check_missed_events(paths, scope)
-        yield store_checks.check_skipped_lines(paths)
-        yield from store_checks.check_prices(paths)
+        yield from _check_contents(paths, scope)
     if setup_works:
         yield from _check_team(paths, with_exclusions=store_works and choices_work)
 
@@ -135,6 +136,17 @@ def _check_spool(paths: Paths) -> Iterator[Check]:
             "Their timings are lost; transcripts still give the rest."
         )
         yield Check("dropped", "warning", detail, f"Delete {paths.dropped} to clear this.")
+
+
+def _check_contents(paths: Paths, scope: Scope) -> Iterator[Check]:
+    """Check what the store holds, once it has caught up."""
+    if paths.database.exists():
+        try_to_catch_up(paths)
+    with closing(open_for_reading(paths.database)) as db:
+        yield from store_checks.check_size(db, paths)
+        yield from hook_checks.check_missed_events(db, paths, scope)
+        yield store_checks.check_skipped_lines(db)
+        yield from store_checks.check_prices(db, paths)
 
 
 def _check_team(paths: Paths, *, with_exclusions: bool) -> Iterator[Check]:

@@ -16,7 +16,6 @@ from ..clients.claude.locations import claude_config_dirs
 from ..core.formatting import counted, date_and_time
 from ..core.paths import Paths
 from ..daemon import control
-from ..daemon.client import try_to_catch_up
 from ..daemon.ingest import spool
 from ..hooks.install import health, registration, script_files
 from ..hooks.install.installed_projects import repair_command
@@ -57,7 +56,7 @@ def check_hooks(
             yield Check("hooks", "failed", f"{file} lacks our hooks.", fix)
     if not (projects or any(each.applies_here for each in registrations)):
         detail = "No settings that apply here have our hooks."
-        if scope.installed and not (scope.everywhere or scope.projects):
+        if scope.installed and scope.is_empty:
             detail += " If a project has them, run this there."
         yield Check("hooks", "failed", detail, repair)
     if registrations and not paths.hook_script.exists():
@@ -105,14 +104,11 @@ def send_test_event(paths: Paths, command: str, repair: str) -> Check:
     return Check("test event", "failed", "The hook wrote nothing to the spool.", fix)
 
 
-def check_missed_events(paths: Paths, scope: Scope) -> Iterator[Check]:
+def check_missed_events(db: Connection, paths: Paths, scope: Scope) -> Iterator[Check]:
     """Warn if the transcripts show calls or sessions of which no hook event was stored."""
     if not (scope.installed and paths.database.exists()):
         return
-    try_to_catch_up(paths)
-    with closing(open_for_reading(paths.database)) as db:
-        lines = list(_describe_missed(db, paths, scope))
-    if lines:
+    if lines := list(_describe_missed(db, paths, scope)):
         causes = "Causes: a full or read-only disk, a power cut, or hooks that were turned off."
         yield Check("missed", "warning", "\n".join(lines), causes)
 

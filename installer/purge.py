@@ -15,6 +15,7 @@ from ..core.formatting import counted
 from ..core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ..hooks.scripts import statusline
 from ..settings.stamp import download_file
+from ..store.filters import IS_SESSION
 
 
 def describe_data(paths: Paths) -> str:
@@ -69,7 +70,7 @@ def _count_sessions(paths: Paths) -> str:
         return "no session"
     try:
         with closing(sqlite3.connect(f"{paths.database.as_uri()}?mode=ro", uri=True)) as db:
-            query = "SELECT count(*) FROM sessions WHERE started_at OR requests OR tool_calls"
+            query = f"SELECT count(*) FROM sessions s WHERE {IS_SESSION}"
             return counted(db.execute(query).fetchone()[0], "session")
     except sqlite3.DatabaseError:
         return "a store that can't be read"

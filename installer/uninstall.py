@@ -66,7 +66,7 @@ class Uninstaller(Struct):
         """Yield sentences on what `remove_project` would do."""
         file, remaining = settings.local_settings(project), self._scope_without(project)
         yield f"This removes our hooks from {file}" if remaining else _no_hook(file)
-        if remaining and not (remaining.everywhere or remaining.projects):
+        if remaining and remaining.is_empty:
             yield "It is the last project, so recording stops."
 
     def remove_project(self, project: Path) -> None:
@@ -80,7 +80,7 @@ class Uninstaller(Struct):
             self._catch_up()
         had_hooks = registration.unregister(paths, file)
         self.report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
-        if remaining and not (remaining.everywhere or remaining.projects):
+        if remaining and remaining.is_empty:
             self._stop_recording(keep_data=True)
         elif remaining and paths.state.is_dir():
             scope.save(paths, remaining)

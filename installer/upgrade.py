@@ -5,7 +5,8 @@ are rewritten the recorder's hook still spools every event, but may fail to star
 the runtime's hook lets calls through unanswered.
 
 Any command runs this if `scripts_are_stale`. Several may at once, since each write is atomic and
-only one daemon gets the writer's lock.
+only one daemon gets the writer's lock. Another copy of ctx-stats gets here on every command, so
+what only the rewriting needs is imported late.
 """
 
 import os

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import anyio
+import httpx2
 import msgspec
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL
@@ -102,9 +104,6 @@ def _display_name(source: str) -> str:
 def _read_text(source: str) -> str:
     if not _is_address(source):
         return read_user_text(Path(source), MAX_BYTES)
-    import anyio
-    import httpx2
-
     name = _display_name(source)
     try:
         return read_user_stream(io.BytesIO(anyio.run(_get, source)), name, MAX_BYTES)
@@ -119,9 +118,6 @@ def _read_text(source: str) -> str:
 
 async def _get(url: str) -> bytes:
     """Return the body, or stop as soon as it has passed the limit."""
-    import anyio
-    import httpx2
-
     # A small compressed answer could unpack to any size.
     headers = {"user-agent": f"ctx-stats/{__version__}", "accept-encoding": "identity"}
     client = httpx2.AsyncClient(

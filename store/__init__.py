@@ -1,1 +1,1 @@
-"""SQLite: migrations, writes, queries, search and retention."""
+"""The SQLite store: its schema, its writes and its upkeep. Questions are in `queries/`."""

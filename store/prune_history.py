@@ -61,8 +61,8 @@ def pruned_period(db: Connection, filters: Filters) -> PrunedPeriod | None:
     """Return how many of these sessions lost text of this period, and up to when."""
     where, values = filters.where("s.started_at", "min(s.text_since, s.last_at)")
     query = f"SELECT count(*), max(text_since) FROM sessions s WHERE text_since > 0 AND {where}"
-    gap = PrunedPeriod(*db.execute(query, values).fetchone())
-    return gap if gap.sessions else None
+    period = PrunedPeriod(*db.execute(query, values).fetchone())
+    return period if period.sessions else None
 
 
 def copy_records(damaged: Connection, new: Connection) -> None:

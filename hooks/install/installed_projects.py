@@ -43,8 +43,7 @@ def is_first_install(paths: Paths, found: Scope) -> bool:
 
     A script with a store is an install whose projects were not found, as when they were deleted.
     """
-    is_in_use = found.installed and paths.database.exists()
-    return not (found.everywhere or found.projects or is_in_use)
+    return found.is_empty and not (found.installed and paths.database.exists())
 
 
 def repair_command(found: Scope, project: Path | None = None) -> str:

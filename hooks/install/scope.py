@@ -37,6 +37,10 @@ class Scope(Struct, frozen=True):
         return self == Scope()
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.everywhere or self.projects)
+
+    @property
     def is_limited(self) -> bool:
         """Whether some project is not to be recorded."""
         return self.stopped or not (self.never_installed or self.everywhere)
