@@ -118,7 +118,6 @@ class Clone:
         return git(self.folder, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1]
 
     def warnings(self) -> Iterator[str]:
-        """Yield a warning for each thing that a worktree will lack."""
         files = self.files()
         if ".gitmodules" in files:
             yield "Submodules are not checked out. If a task needs them, fetch them in `setup`."

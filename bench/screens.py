@@ -22,7 +22,6 @@ _LABEL_WIDTH = 9
 
 
 def progress_lines(progress: RunProgress) -> Iterator[str]:
-    """Yield the lines that announce a run, or that say how it ended."""
     slot, record = progress.slot, progress.record
     if record is None:
         repeat = "to find waste" if slot.repeat == DISCOVERY else f"repeat {slot.repeat}"

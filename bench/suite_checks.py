@@ -24,8 +24,6 @@ _HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
 
 
 class SuiteKey(NamedTuple):
-    """The position of a key in a suite file."""
-
     key: str
     table: str | None = None
     number: int = 0

@@ -177,12 +177,10 @@ def _latest_session_here() -> str | None:
 
 
 def toss(subject: str) -> Assignment:
-    """Assign a new session to a random side of the plugin's trial."""
     return Assignment(subject, secrets.choice((ON, OFF)), str(secrets.randbelow(10**12)))
 
 
 def earlier_assignment(db: Connection, plugin: str, session: str) -> Assignment | None:
-    """Return the side that a session already has in this plugin's trial, if any."""
     assignment = trials.assignment_of(db, session)
     return assignment if assignment and assignment.subject == plugin else None
 

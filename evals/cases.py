@@ -89,7 +89,6 @@ def quoted_list(ids: Iterable[str]) -> str:
 
 
 def short_list(entries: list[str]) -> str:
-    """Join the entries with commas, giving only the number of those past the limit."""
     more = len(entries) - _MAX_LISTED
     return ", ".join(entries[:_MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 

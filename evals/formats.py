@@ -91,7 +91,6 @@ def to_markdown(report: EvalReport, checks: list[ThresholdResult]) -> str:
 
 
 def to_junit(name: str, report: EvalReport, checks: list[ThresholdResult]) -> bytes:
-    """Return JUnit XML with one suite for the cases and one for the thresholds."""
     bounds = [
         CaseSummary(id=str(c), failure=None if c.passed else c.message, broken=c.value is None)
         for c in checks

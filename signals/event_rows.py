@@ -43,7 +43,6 @@ class EventRow(Struct, kw_only=True):
 
 
 def event_rows(analysis: Analysis) -> list[EventRow]:
-    """Return the events, and then what was billed outside them."""
     session = analysis.session
     events = [event for kind in get_args(AnyEvent) for event in session.all(kind)]
     events.sort(key=lambda event: (event.at, event.position, event.kind, event.id))

@@ -65,7 +65,6 @@ def with_amounts(run: Run, analyses: Sequence[Analysis]) -> Run:
 
 
 def _combined(sessions: Sequence[Mapping[str, Reading]]) -> dict[str, float]:
-    """Combine the readings of several sessions into one number for each signal."""
     amounts: dict[str, float] = {}
     for signal in _NUMERIC:
         readings = (session.get(signal.id) for session in sessions)

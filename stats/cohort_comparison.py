@@ -66,7 +66,6 @@ class Comparison(Struct, kw_only=True):
 
 
 def compare(cohorts: Cohorts) -> Comparison:
-    """Return the delta of every figure, with warnings, and the verdict if it is a trial."""
     refusal = _refusal(cohorts)
     seen = sorted({*cohorts.arm.figures, *cohorts.baseline.figures})
     has_parts = {name.rpartition(".")[0] for name in seen}

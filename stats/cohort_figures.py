@@ -61,8 +61,6 @@ class Term(NamedTuple):
 
 
 class Member(NamedTuple):
-    """A session of a cohort."""
-
     report: Report
     overhead: Overhead
     unit: str
@@ -105,7 +103,6 @@ def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
 
 
 def fits_of(reports: Iterable[Report]) -> dict[str, Fit]:
-    """Return the sums of pack precision and recall, by pack strategy."""
     fits: dict[str, Fit] = {}
     for report in reports:
         rows = report.signals.get("derived.context_fit_by_strategy")

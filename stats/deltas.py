@@ -83,7 +83,6 @@ def _pass_difference(pairs: Sequence[Pair], passes: Amount) -> Spread:
 
 
 def _with_attribution_note(spread: Spread) -> Spread:
-    """Add a note if a change in pass rate is too slight to attribute to the plugin."""
     if spread.mean and (spread.n < MIN_PAIRS or abs(spread.mean) < _MIN_ATTRIBUTED):
         spread.reason = "Under three pairs or five points, it is not attributed to the plugin."
     return spread

@@ -51,7 +51,6 @@ class Pair(NamedTuple):
         return Verdict.IMPROVED if self.arm.passed else Verdict.REGRESSED
 
     def sides(self, amount: Amount) -> tuple[float, float] | None:
-        """Return the arm's amount and the baseline's, if both are known."""
         arm, baseline = amount(self.arm), amount(self.baseline)
         return None if arm is None or baseline is None else (arm, baseline)
 

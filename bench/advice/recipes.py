@@ -103,7 +103,6 @@ def choose_recipes(shared: Sequence[SharedEntry]) -> RecipeSet:
 
 
 def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Recipe | None:
-    """Return a habit's recipe with its cost and the waste it addresses, if there is any."""
     entry = habit_advice()[habit]
     found = [(s, waste) for s in shared for waste in s.waste if waste.habit is habit]
     if not (found and entry.recipe):

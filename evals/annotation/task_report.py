@@ -44,7 +44,6 @@ class RelevantFiles:
             warn("The session's project is not on this machine, so no path could be checked.")
 
     def add_path(self, path: str) -> None:
-        """Add a file, or the files of a folder."""
         if not path.strip():
             raise UserError("--relevant was given an empty path.")
         name = self._files.typed(path)

@@ -63,7 +63,6 @@ def read_corpus(folder: Path, layout: Layout) -> list[Case]:
 
 
 def valid_classes(cases: list[Case], given: list[str] | None, key: str) -> list[str]:
-    """Return the classes that the user gave, or else those that the cases expect."""
     classes = given or sorted({case.expected for case in cases if case.expected})
     if len(classes) > _MAX_CLASSES:
         raise UserError(
@@ -78,7 +77,6 @@ def valid_classes(cases: list[Case], given: list[str] | None, key: str) -> list[
 def check_case(
     case: Case, analyzer: Analyzer, schema: Schema | None, key: str, classes: Collection[str]
 ) -> CaseResult:
-    """Validate a case's input, run the analyzer on it, and compare the labels."""
     if problem := case.problem or _input_problem(case, schema):
         return CaseResult(id=case.id, expected=case.expected, error=_encodable(problem))
     analysis = analyzer.analyze(case.input)

@@ -160,7 +160,6 @@ def in_order(timed: Iterable[Timed], since: float = 0) -> list[Passage]:
 
 
 def faithfulness_input(text: SessionText) -> JudgeInput:
-    """Return the injected context, and the replies that followed it."""
     injected = [*text.chunks(), *text.injections()]
     if not injected:
         raise NothingToJudgeError("No plugin injected context.")
@@ -172,7 +171,6 @@ def faithfulness_input(text: SessionText) -> JudgeInput:
 
 
 def intent_input(text: SessionText) -> JudgeInput:
-    """Return the task with its relevant files, and the pack that was selected for it."""
     packed, known = text.analysis.get(pack), text.analysis.get(ground_truth)
     if not packed:
         raise NothingToJudgeError(NO_PACK)
@@ -188,7 +186,6 @@ def intent_input(text: SessionText) -> JudgeInput:
 
 
 def plan_input(text: SessionText) -> JudgeInput:
-    """Return the request, the first plan, and the work that followed."""
     history = text.analysis.get(plan_history)
     if not history.versions:
         raise NothingToJudgeError(NO_PLAN)
@@ -208,7 +205,6 @@ def plan_input(text: SessionText) -> JudgeInput:
 
 
 def continuity_input(text: SessionText) -> JudgeInput:
-    """Return the end of the earlier session, the handoff, and the start of this one."""
     received = [each for each in reports(text.analysis, HandoffReport) if each.report.from_session]
     if not received:
         raise NothingToJudgeError("The session received no handoff.")

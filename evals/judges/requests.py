@@ -83,7 +83,6 @@ class JudgePlan(NamedTuple):
 
 
 def everyday_sessions(db: Connection, filters: Filters) -> list[str]:
-    """Return the ids of the matching sessions, without those of benchmarks and plugins."""
     return [session.id for session in list_sessions(db, filters) if not session.helper_of]
 
 

@@ -87,7 +87,7 @@ def cost_parts(analysis: Analysis) -> list[CostPart]:
 
 
 def starts_afresh(analysis: Analysis) -> bool:
-    """Return False for a fork, and for a log that begins in the middle of a conversation."""
+    """Return whether the log begins its conversation, unlike a fork or a partial log."""
     opening = main_thread(analysis).segments[0].opening
     return not analysis.session.forked and any(isinstance(s, Prompt | Context) for s in opening)
 

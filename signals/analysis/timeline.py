@@ -43,8 +43,6 @@ class Segment(Struct):
 
 
 class Thread:
-    """One agent's steps, in order."""
-
     def __init__(self, steps: list[Step]) -> None:
         self.steps = _in_order(steps)
         self.calls = only(Call, self.steps)
