@@ -1,6 +1,7 @@
 """`ctx-stats compare`: two cohorts of everyday sessions, side by side."""
 
 import argparse
+from functools import partial
 
 from ..queries.compare import SplitRequest, compare_sessions
 from ..queries.times import start_of
@@ -15,22 +16,25 @@ Only --trial is an experiment. The rest show correlation, not cause."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    splits_by = parser.add_mutually_exclusive_group()
-    add = splits_by.add_argument
-    add(
-        "--plugin",
-        type=options.name,
-        metavar="NAME",
-        help="with a plugin or MCP server, and without",
-    )
-    add("--date", type=start_of, metavar="WHEN", help="since then, and before")
-    options.add_sides(splits_by, "--tag", "KEY=VALUE", "with a tag from `annotate`")
-    options.add_sides(splits_by, "--model", "NAME", "on a model; a part of its name will do")
-    add("--handoff", action="store_true", help="with a handoff received, and without")
-    add("--trial", type=options.name, metavar="PLUGIN", help="the result so far of `bench trial`")
-    parser.add_argument("--all", action="store_true", help="every signal that has a value")
+    add_splits(parser, "a plugin or MCP server", local=True)
     options.add_filters(parser)
     options.add_json(parser)
+
+
+def add_splits(parser: argparse.ArgumentParser, plugin: str, *, local: bool) -> None:
+    """Add the ways to split the sessions. Only `local` sessions have tags and trials."""
+    add = parser.add_mutually_exclusive_group().add_argument
+    add_sides = partial(add, nargs="+", action="extend", type=options.name)
+    add("--plugin", type=options.name, metavar="NAME", help=f"with {plugin}, and without")
+    add("--date", type=start_of, metavar="WHEN", help="since then, and before")
+    if local:
+        add_sides("--tag", metavar="KEY=VALUE", help="with a tag from `annotate`")
+    add_sides("--model", metavar="NAME", help="on a model; a part of its name will do")
+    add("--handoff", action="store_true", help="with a handoff received, and without")
+    if local:
+        text = "the result so far of `bench trial`"
+        add("--trial", type=options.name, metavar="PLUGIN", help=text)
+    parser.add_argument("--all", action="store_true", help="every signal that has a value")
 
 
 def run(args: argparse.Namespace) -> None:

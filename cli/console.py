@@ -45,7 +45,7 @@ def upgrade_store(paths: Paths) -> None:
 
 
 def _announce_upgrade() -> None:
-    if sys.stderr and sys.stderr.isatty():
+    if sys.stderr.isatty():
         warn("redacting again what an earlier version stored. This is done once.")
 
 
@@ -55,7 +55,18 @@ def print_json(**content: object) -> None:
 
 
 def warn(message: str) -> None:
-    print(f"ctx-stats: {sanitize(message)}", file=sys.stderr)
+    say(f"ctx-stats: {message}")
+
+
+def say(text: str = "", end: str = "\n") -> None:
+    """Print progress or a question on standard error, where it does not mix with the answer."""
+    print(sanitize(text), end=end, file=sys.stderr, flush=True)
+
+
+def ask(question: str) -> bool:
+    """Ask at the terminal, and return whether the answer is yes."""
+    say(f"{question} [y/N] ", end="")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def new_screen() -> "Screen":

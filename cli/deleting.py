@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ..core.errors import UserError
 from ..core.sanitize import sanitize
+from .console import ask, say
 
 _MAX_LISTED = 10
 
@@ -29,9 +30,8 @@ def confirm(args: argparse.Namespace, plan: Iterable[str], question: str) -> boo
         return False
     if not args.yes and has_terminal():
         if sys.stderr.isatty() and not out.isatty():
-            print(shown, file=sys.stderr)  # Or the user would answer for what they can't see.
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            say(shown)  # Or the user would answer for what they can't see.
+        if not ask(question):
             raise UserError("Nothing was changed.")
     return True
 

@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..daemon import demo
 from ..signals.report import Report
 from ..views.json_output import report_entry
 from ..views.session_screen import show_session
@@ -16,9 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..daemon.demo import record_sample
-
-    report = record_sample()
+    report = demo.record_sample()
     if args.json:
         print_json(sample=True, partial=False, **report_entry(report))
     else:

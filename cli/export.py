@@ -5,16 +5,18 @@ import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 from sqlite3 import Connection
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from ..core.errors import UserError, install_advice
+from ..queries.export import ExportSelection
+from ..sharing.summary import LEFT_OUT
+from ..views.export_tables import event_table, session_table
 from ..views.json_output import json_document, report_entry, stream_json_document
+from ..views.markdown import period_note, session_page
+from ..views.table_files import write_csv, write_jsonl, write_parquet
 from . import options
 from .console import read_store
 from .output import add_output_options, chosen_format, open_output
-
-if TYPE_CHECKING:
-    from ..queries.export import ExportSelection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
@@ -63,9 +65,7 @@ def _checked_format(args: argparse.Namespace) -> str:
     return kind
 
 
-def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
-    from ..queries.export import ExportSelection
-
+def _select(args: argparse.Namespace, db: Connection) -> ExportSelection:
     filters = options.filters_of(args, db)
     if args.all or filters.is_narrowed:
         if args.sessions:
@@ -78,18 +78,12 @@ def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
     return ExportSelection(db, session, share=args.share)
 
 
-def _write_table(selection: "ExportSelection", kind: str, events: bool, out: BinaryIO) -> None:
-    from ..views.export_tables import event_table, session_table
-    from ..views.table_files import write_csv, write_jsonl, write_parquet
-
+def _write_table(selection: ExportSelection, kind: str, events: bool, out: BinaryIO) -> None:
     table = event_table(selection.events()) if events else session_table(selection.reports())
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
-def _json(selection: "ExportSelection", events: bool, partial: bool) -> Iterable[bytes]:
-    from ..sharing.summary import LEFT_OUT
-    from ..views.export_tables import event_table
-
+def _json(selection: ExportSelection, events: bool, partial: bool) -> Iterable[bytes]:
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}
     if events:
         return stream_json_document("events", event_table(selection.events()).rows, **head)
@@ -101,15 +95,13 @@ def _json(selection: "ExportSelection", events: bool, partial: bool) -> Iterable
     return stream_json_document("sessions", entries, **head)
 
 
-def _markdown(selection: "ExportSelection") -> str:
-    from ..views.markdown import period_note, session_page
-
+def _markdown(selection: ExportSelection) -> str:
     if selection.is_single:
         return session_page(next(selection.reports()), shared=selection.shared)
     return period_note(selection.period(), shared=selection.shared)
 
 
-def _html(selection: "ExportSelection") -> str:
+def _html(selection: ExportSelection) -> str:
     from ..views.html.period_page import period_page
     from ..views.html.session_page import session_page
 

@@ -15,11 +15,19 @@ from ..queries.times import end_of, start_of
 from ..store.filters import Filters
 from .console import is_recording, upgrade_store, warn
 
+_JSON = "print one JSON object"
 _PROJECT = "a project's folder or its label"
 
 
 def add_json(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--json", action="store_true", help=_JSON)
+
+
+def add_format(parser: argparse.ArgumentParser, formats: tuple[str, ...], text: str) -> None:
+    """Add --format, and --json as its short form."""
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--format", choices=formats, help=text)
+    add("--json", dest="format", action="store_const", const="json", help=_JSON)
 
 
 def add_project(parser: argparse.ArgumentParser, text: str = _PROJECT) -> None:
@@ -34,12 +42,8 @@ def add_filters(parser: argparse.ArgumentParser, project: str = _PROJECT) -> Non
 
 
 def add_session(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "session",
-        nargs="?",
-        metavar="SESSION",
-        help="the start of its id (default: the latest here)",
-    )
+    text = "the start of its id (default: the latest here)"
+    parser.add_argument("session", nargs="?", metavar="SESSION", help=text)
 
 
 def add_project_folder(parser: argparse._ActionsContainer, text: str) -> None:
@@ -48,11 +52,6 @@ def add_project_folder(parser: argparse._ActionsContainer, text: str) -> None:
 
 def add_limit(parser: argparse.ArgumentParser, text: str) -> None:
     parser.add_argument("--limit", "-n", type=_count, metavar="N", help=text)
-
-
-def add_sides(group: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
-    """Add an option that names one side of a comparison, or both."""
-    group.add_argument(flag, nargs="+", action="extend", type=name, metavar=metavar, help=text)
 
 
 def name(text: str) -> str:

@@ -4,6 +4,7 @@ import argparse
 
 from ..signals.catalogue import SECTIONS
 from ..views.json_output import signal_entry
+from ..views.reference import signal_reference
 from . import options
 from .console import new_screen, print_json
 
@@ -23,8 +24,6 @@ def run(args: argparse.Namespace) -> None:
         ]
         print_json(signals=entries)
     elif args.markdown:
-        from ..views.reference import signal_reference
-
         print(signal_reference(), end="")
     else:
         from ..views.listings import show_signals

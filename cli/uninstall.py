@@ -1,14 +1,13 @@
 """`ctx-stats uninstall`: take the hooks out, stop the daemon and, if asked, delete the data."""
 
 import argparse
-import sys
 
 from ..core.errors import UserError
 from ..core.paths import Paths, absolute_path
 from ..installer.purge import describe_data
 from ..installer.uninstall import Uninstaller
 from . import deleting
-from .console import warn
+from .console import say, warn
 from .options import add_project_folder, check_folder
 
 _TOMBSTONES_PENDING = (
@@ -41,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
 def _confirm(args: argparse.Namespace, paths: Paths, uninstaller: Uninstaller) -> bool:
     """Print what would be removed, and return whether to go ahead."""
     if args.purge and paths.team_tombstones_pending.exists():
-        print(_TOMBSTONES_PENDING, file=sys.stderr)
+        say(_TOMBSTONES_PENDING)
     if args.purge and not (args.yes or args.dry_run or deleting.has_terminal()):
         raise UserError(
             f"--purge deletes {describe_data(paths)}. There is no terminal to ask on, so "

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..queries import spending
 from ..signals.totals import ToolUsage, Totals
-from ..views.json_output import usage_json
+from ..views.json_output import limit_entry, usage_json
+from ..views.table_files import as_csv
 from . import options
 from .console import new_screen, read_store, show_nothing
 
@@ -36,7 +37,8 @@ def run(args: argparse.Namespace) -> None:
             return
         usage = spending.usage_report(store.db, filters, args.by, now)
         if args.json:
-            store.print_json(**usage_json(usage, args.limit))
+            limits = list(map(limit_entry, usage.limits))
+            store.print_json(**usage_json(usage, args.limit), limits=limits)
             return
 
         from ..views.usage_screen import show_limits, show_usage
@@ -49,7 +51,5 @@ def run(args: argparse.Namespace) -> None:
 
 
 def print_csv(args: argparse.Namespace, rows: list[Any], keys: tuple[str, ...]) -> None:
-    from ..views.table_files import as_csv
-
     fields = ToolUsage.__struct_fields__ if args.by == "tool" else keys + Totals.__struct_fields__
     sys.stdout.buffer.write(as_csv(fields, spending.leading_rows(rows, args.by, args.limit)))

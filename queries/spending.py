@@ -1,8 +1,9 @@
 """Where the tokens and dollars went, summed by SQL over the derived tables."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from sqlite3 import Connection
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -16,8 +17,6 @@ from .limits import current_limits
 Grouping = Literal["day", "week", "month", "project", "model", "session", "agent", "tool"]
 GROUPINGS = get_args(Grouping)
 PERIODS = ("day", "week", "month")
-
-Row = TypeVar("Row")
 
 _LOCAL = "nullif(x.at, 0), 'unixepoch', 'localtime'"
 _KEYS = {
@@ -41,12 +40,10 @@ sum(CASE WHEN x.unlogged THEN x.cost_usd END), total(CASE WHEN x.unlogged THEN {
 
 
 class UsageReport(Struct):
-    by: Grouping
+    by: str
     totals: Totals
-    rows: list[UsageRow]
-    """The groups, unless `by` is "tool"."""
-    tools: list[ToolUsage]
-    """The groups, if `by` is "tool"."""
+    rows: list[Any]
+    """The groups: `ToolUsage` if `by` is "tool", and otherwise `UsageRow`."""
     unpriced: list[Unpriced]
     limits: list[Limit]
     """The account's usage limits as of now, to which no filter applies."""
@@ -57,39 +54,35 @@ class UsageReport(Struct):
 
     @property
     def servers(self) -> list[ToolUsage]:
-        return by_server(self.tools)
+        return _by_server(self.rows)
 
-    def leading(self, limit: int | None) -> list[UsageRow] | list[ToolUsage]:
-        """Return the latest periods, or the costliest groups of any other kind."""
-        return self.tools[:limit] or leading_rows(self.rows, self.by, limit)
+    def leading(self, limit: int | None) -> list[Any]:
+        return leading_rows(self.rows, self.by, limit)
 
 
 def usage_report(db: Connection, filters: Filters, by: Grouping, now: float) -> UsageReport:
     """Return the tokens and dollars in all, and for each group."""
     total = totals(db, filters)
-    return UsageReport(
-        by=by,
-        totals=total,
-        rows=[] if by == "tool" else usage_by(db, filters, by),
-        tools=usage_by_tool(db, filters) if by == "tool" else [],
-        unpriced=unpriced(db, filters) if total.has_unpriced else [],
-        limits=current_limits(db, now),
-    )
+    models = unpriced(db, filters) if total.has_unpriced else []
+    return UsageReport(by, total, usage_rows(db, filters, by), models, current_limits(db, now))
 
 
 def usage_rows(db: Connection, filters: Filters, by: Grouping) -> list[Any]:
     """Return only the groups of a report."""
-    return usage_by_tool(db, filters) if by == "tool" else usage_by(db, filters, by)
+    return _usage_by_tool(db, filters) if by == "tool" else usage_by(db, filters, by)
 
 
-def leading_rows(rows: list[Row], grouping: str, limit: int | None) -> list[Row]:
+def leading_rows(rows: list[Any], grouping: str, limit: int | None) -> list[Any]:
     """Return the latest periods or the costliest other rows. With no limit, return them all."""
     return rows[-limit:] if limit and grouping in PERIODS else rows[:limit]
 
 
 def totals(db: Connection, filters: Filters = NO_FILTERS) -> Totals:
     rows = _grouped(db, filters, "NULL")
-    row = rows[0] if rows else UsageRow(key=None)
+    return without_key(rows[0]) if rows else Totals()
+
+
+def without_key(row: UsageRow) -> Totals:
     return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 
 
@@ -109,7 +102,6 @@ def cost_between(db: Connection, since: float, until: float) -> tuple[float, boo
 
 
 def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
-    """Return a row for each group: periods in their order, anything else costliest first."""
     rows = _grouped(db, filters, _KEYS[grouping])
     if grouping == "session":
         titles = dict(db.execute("SELECT id, title FROM sessions"))
@@ -119,22 +111,28 @@ def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
         labels = project_labels(db)
         for row in rows:
             row.project_label = labels.get(row.key or "")
+    return in_order(rows, grouping)
+
+
+def in_order(rows: Iterable[Any], grouping: str) -> list[Any]:
+    """Sort periods by date, tools by what their results cost to carry, and the rest by cost."""
+    if grouping == "tool":
+        return sorted(rows, key=lambda row: (-(row.carry_usd or 0), -row.result_tokens, row.key))
     if grouping in PERIODS:
         return sorted(rows, key=lambda row: row.key or "")
     return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.key or ""))
 
 
-def usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
-    """Return a row for each tool, those whose results cost most to carry in the context first."""
+def _usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
     sums = (
         "x.server, count(*), sum(x.result_tokens), max(x.result_tokens), sum(x.carry_usd), "
         "count(*) - count(x.carry_usd)"
     )
     rows = [ToolUsage(*row) for row in _select(db, filters, "calls", "x.tool", sums)]
-    return sorted(rows, key=lambda row: (-(row.carry_usd or 0), -row.result_tokens, row.key))
+    return in_order(rows, "tool")
 
 
-def by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
+def _by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
     """Add up the rows of each MCP server's tools."""
     groups = defaultdict(list)
     for row in rows:

@@ -13,6 +13,7 @@ from ..events.reports import Strategy
 from ..queries import team_push
 from ..queries.compare import load_candidate
 from ..queries.team_push import PushCandidate
+from ..settings.loading import Settings
 from ..sharing import public_names as public
 from ..sharing.steps import shared_steps
 from ..sharing.summary import allowed_word, shared_summary
@@ -39,11 +40,7 @@ class Outbox:
         self, db: Connection, ledger: Ledger, to: Destination, identity: Identity, paths: Paths
     ) -> None:
         self._db, self._ledger, self._destination, self._identity = db, ledger, to, identity
-        self._signal_config = None  # Needed only for timelines.
-        if to.wants_timeline:
-            from ..settings.loading import Settings
-
-            self._signal_config = Settings.load(paths).signal_config
+        self._signal_config = Settings.load(paths).signal_config if to.wants_timeline else None
 
     def batches(self, sessions: Sequence[PushCandidate], again: bool) -> Iterator[Sequence[Record]]:
         """Yield the records in batches. Asking for the next one confirms the last one."""

@@ -39,8 +39,12 @@ def stream_json_document(key: str, entries: Iterable[object], **content: object)
     yield b"\n  ]\n}\n" if gap else b"]\n}\n"
 
 
+def json_line(value: object) -> bytes:
+    return sanitize_json(msgspec.json.encode(value)) + b"\n"
+
+
 def _indented(value: object) -> bytes:
-    return msgspec.json.format(sanitize_json(msgspec.json.encode(value)), indent=2)
+    return msgspec.json.format(json_line(value), indent=2)
 
 
 def session_entry(session: Overview) -> Entry:
@@ -155,7 +159,6 @@ def usage_json(usage: "UsageReport", limit: int | None) -> Entry:
         "rows": usage.leading(limit),
         **({"servers": usage.servers} if usage.by == "tool" else {}),
         "unpriced": usage.unpriced,
-        "limits": [limit_entry(each) for each in usage.limits],
     }
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
-import msgspec
 from msgspec import Struct
 
-from ..core.sanitize import sanitize, sanitize_json
+from ..core.sanitize import sanitize
+from .json_output import json_line
 
 _ROWS_PER_GROUP = 20_000
 
@@ -51,8 +51,7 @@ def write_csv(table: Table, out: BinaryIO) -> None:
 
 
 def write_jsonl(table: Table, out: BinaryIO) -> None:
-    for row in table.rows:
-        out.write(sanitize_json(msgspec.json.encode(row)) + b"\n")
+    out.writelines(map(json_line, table.rows))
 
 
 def write_parquet(table: Table, out: BinaryIO) -> None:

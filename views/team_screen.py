@@ -6,16 +6,10 @@ from ..core.formatting import compact, counted, date_and_time
 from ..signals.catalogue import SECTIONS
 from ..signals.declare import Signal, Type
 from ..stats.amounts import READING_IDS
-from ..stats.cohort_comparison import StrategyFit
 from ..stats.cohort_sums import Cohort, LeftOut, Moments
-from . import compare_screen
-from .compare_screen import figure_format
+from .compare_screen import figure_format, left_out_notes
 from .json_output import Entry, signal_entry
 from .terminal import Column, Screen, numeric
-
-
-def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:
-    compare_screen.show_choices(screen, sessions, fits, team=True)
 
 
 def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -> None:
@@ -35,7 +29,7 @@ def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -
     screen.line()
     screen.note("A ratio is pooled over all its counts. Any other value is a mean per session.")
     screen.note(f"{counted(unknown, 'other signal')} have no pooled value: --json says why.")
-    screen.note(*compare_screen.left_out_notes(left_out, team))
+    screen.note(*left_out_notes(left_out, team))
     screen.next_step("★ is primary. For one signal's formula:", "ctx-stats explain SIGNAL")
 
 

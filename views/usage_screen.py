@@ -1,4 +1,4 @@
-"""The screen of `usage`, whose parts `team usage` shares."""
+"""The screen of `usage` and `team usage`."""
 
 from collections import Counter
 
@@ -18,14 +18,26 @@ _BAR_WIDTH = 14
 _LABEL_WIDTH = 7
 
 
-def show_usage(screen: Screen, usage: UsageReport, limit: int, short: ShortId, now: float) -> None:
-    show_totals(screen, usage.totals)
+def show_usage(
+    screen: Screen,
+    usage: UsageReport,
+    limit: int,
+    short: ShortId,
+    now: float,
+    priced_in: str = "config.toml",
+) -> None:
+    _show_totals(screen, usage.totals)
     show_limits(screen, usage.limits, now)
     if usage.by == "tool":
-        show_tools(screen, usage.tools, usage.servers, limit)
+        _show_tools(screen, "TOOL", usage.rows, limit)
+        if servers := usage.servers:
+            _show_tools(screen, "MCP SERVER", servers, limit)
+        screen.note("Carry: a result is paid for again on every later turn, until a compaction.")
     else:
-        show_rows(screen, usage.by, usage.rows, limit, short)
-    show_footer(screen, usage.totals, usage.unpriced)
+        _show_rows(screen, usage.by, usage.rows, limit, short)
+    screen.note(*lower_bound_note(usage.totals.lower_bound_reasons))
+    _show_unpriced(screen, usage.unpriced, priced_in)
+    screen.note(LIST_PRICES)
 
 
 def show_limits(screen: Screen, limits: list[Limit], now: float) -> None:
@@ -34,7 +46,7 @@ def show_limits(screen: Screen, limits: list[Limit], now: float) -> None:
         screen.line()
 
 
-def show_totals(screen: Screen, totals: Totals) -> None:
+def _show_totals(screen: Screen, totals: Totals) -> None:
     screen.line(cost_text.totals_sentence(totals), "bold")
     if unlogged := cost_text.unlogged_sentence(totals):
         screen.line(unlogged)
@@ -46,7 +58,7 @@ def show_totals(screen: Screen, totals: Totals) -> None:
     screen.line()
 
 
-def show_rows(screen: Screen, by: str, rows: list[UsageRow], limit: int, short: ShortId) -> None:
+def _show_rows(screen: Screen, by: str, rows: list[UsageRow], limit: int, short: ShortId) -> None:
     shown = leading_rows(rows, by, limit)
     priced = any(row.cost_usd for row in shown)
     sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
@@ -61,17 +73,7 @@ def show_rows(screen: Screen, by: str, rows: list[UsageRow], limit: int, short: 
     screen.line()
 
 
-def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], limit: int) -> None:
-    _show_tool_table(screen, "TOOL", rows, limit)
-    if servers:
-        _show_tool_table(screen, "MCP SERVER", servers, limit)
-    screen.note("Carry: a result is paid for again on every later turn, until a compaction.")
-
-
-def show_footer(
-    screen: Screen, totals: Totals, unpriced: list[Unpriced], priced_in: str = "config.toml"
-) -> None:
-    screen.note(*lower_bound_note(totals.lower_bound_reasons))
+def _show_unpriced(screen: Screen, unpriced: list[Unpriced], priced_in: str) -> None:
     for each in unpriced:
         where = f"in {counted(each.requests, 'request')}" if each.requests else UNLOGGED
         size = f"{compact(each.tokens)} tokens {where}"
@@ -79,7 +81,6 @@ def show_footer(
         screen.block("Unpriced:", [f"{model}, {size}."], 10, "yellow")
     if any(each.model for each in unpriced):
         screen.note(f"Run `ctx-stats prices update`, or use [prices] in {priced_in}.")
-    screen.note(LIST_PRICES)
 
 
 def _row_names(by: str, rows: list[UsageRow], short: ShortId) -> list[str]:
@@ -95,7 +96,7 @@ def _row_names(by: str, rows: list[UsageRow], short: ShortId) -> list[str]:
     return [model_name(k) if uses[model_name(k)] == 1 else k.removeprefix("claude-") for k in keys]
 
 
-def _show_tool_table(screen: Screen, title: str, rows: list[ToolUsage], limit: int) -> None:
+def _show_tools(screen: Screen, title: str, rows: list[ToolUsage], limit: int) -> None:
     top, cells = max((row.carry_usd or 0 for row in rows[:limit]), default=0), []
     for row in rows[:limit]:
         carry = marked_estimate(row.carry_usd, bool(row.unpriced_calls))

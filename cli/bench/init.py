@@ -9,17 +9,12 @@ from ...bench.suite import starter_suite
 from ...core.errors import UserError
 from ..console import new_screen
 
+_FILE = "bench.toml"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "file",
-        nargs="?",
-        type=Path,
-        default="bench.toml",
-        metavar="FILE",
-        help="default: bench.toml",
-    )
+    add("file", nargs="?", type=Path, default=_FILE, metavar="FILE", help=f"default: {_FILE}")
 
 
 def run(args: argparse.Namespace) -> None:

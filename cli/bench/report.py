@@ -3,9 +3,13 @@
 import argparse
 from pathlib import Path
 
+from ...bench.result_files import load_aggregate
 from ...core.errors import UserError
-from ..console import new_screen
-from ..options import dollars
+from ...views.bench.content import SHARING_NOTE
+from ...views.bench.formats import report_document, show_aggregate
+from ...views.bench.shareable import shareable_aggregate
+from ...views.terminal import Screen
+from ..options import add_format, dollars
 from ..output import add_output_options, chosen_format, open_output
 
 _FORMATS = ("text", "md", "html", "json")
@@ -13,13 +17,7 @@ _FORMATS = ("text", "md", "html", "json")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("results", type=Path, metavar="DIR", help="the --out of `bench run`")
-    forms = parser.add_mutually_exclusive_group()
-    forms.add_argument(
-        "--format", choices=_FORMATS, help="default: by the ending of --output, or else text"
-    )
-    forms.add_argument(
-        "--json", dest="format", action="store_const", const="json", help="print one JSON object"
-    )
+    add_format(parser, _FORMATS, "default: by the ending of --output, or else text")
     add_output_options(parser)
     parser.add_argument("--share", action="store_true", help="only numbers and public names")
     parser.add_argument(
@@ -28,11 +26,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ...bench.result_files import load_aggregate
-    from ...views.bench.content import SHARING_NOTE
-    from ...views.bench.formats import report_document, show_aggregate
-    from ...views.bench.shareable import shareable_aggregate
-
     kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
     if kind == "text" and args.output:
         raise UserError("--output takes --format md, html or json. Text goes to the terminal.")
@@ -44,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
         with open_output(args) as out:
             out.write(page)
         return
-    screen = new_screen()
+    screen = Screen()
     show_aggregate(screen, aggregate, args.monthly_spend)
     if args.share:
         screen.note(SHARING_NOTE)

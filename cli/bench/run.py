@@ -4,20 +4,26 @@ import argparse
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import asdict
 
+from ...bench import agents
+from ...bench.forecast import check_worth_running, inspect_suite, make_plan
+from ...bench.runner import CapReachedError, Runner, RunProgress, StoppedError, open_runner
+from ...bench.screens import progress_lines, show_plan, show_rehearsal, show_result
+from ...bench.suite import Suite, Task
+from ...bench.suite_checks import SuiteError, load_checked_suite
+from ...bench.testbed import Testbed
+from ...bench.workspace import workspace
 from ...core.errors import UserError
 from ...core.formatting import counted
+from ...stats.arms import MEASURES
+from ...views.cost_text import marked_money
+from ...views.terminal import Screen
 from .. import options
-from ..console import new_screen, print_json, read_store, warn
+from ..console import print_json, read_store, say, warn
 from ..options import dollars
-
-if TYPE_CHECKING:
-    from ...bench.runner import Runner, RunProgress
-    from ...bench.suite import Suite, Task
 
 EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
@@ -40,8 +46,6 @@ def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run or args.rehearse):
         args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
 
-    from ...bench.suite_checks import SuiteError, load_checked_suite
-
     suite = load_checked_suite(args.suite)
     action = _rehearse if args.rehearse else _dry_run if args.dry_run else _benchmark
     try:
@@ -50,12 +54,7 @@ def run(args: argparse.Namespace) -> int:
         raise error.located(args.suite) from error
 
 
-def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
-    from ...bench import agents
-    from ...bench.forecast import check_worth_running, inspect_suite, make_plan
-    from ...bench.screens import show_plan
-    from ...stats.arms import MEASURES
-
+def _dry_run(suite: Suite, args: argparse.Namespace) -> int:
     check_worth_running(suite, args.max_cost)
     try:
         agents.client_version(suite.agent)
@@ -72,17 +71,12 @@ def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
         content = asdict(plan) | {"measure": MEASURES[suite.measure]}
         print_json(**content, spent_usd=spent, lower_bound=lower_bound, max_cost_usd=args.max_cost)
     else:
-        show_plan(new_screen(), plan, spent, lower_bound, args.max_cost)
+        show_plan(Screen(), plan, spent, lower_bound, args.max_cost)
     return 0
 
 
-def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
-    from ...bench.screens import show_rehearsal
-    from ...bench.suite_checks import SuiteError
-    from ...bench.testbed import Testbed
-    from ...bench.workspace import workspace
-
-    screen, rehearsals, problems = new_screen(), [], {}
+def _rehearse(suite: Suite, args: argparse.Namespace) -> int:
+    screen, rehearsals, problems = Screen(), [], {}
     with workspace() as scratch:
         testbed = Testbed(suite, scratch, exclude=(args.suite, args.out))
         for warning in testbed.warnings:
@@ -106,10 +100,7 @@ def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
     return 1 if problems else 0
 
 
-def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
-    from ...bench.runner import StoppedError, open_runner
-    from ...bench.screens import show_result
-
+def _benchmark(suite: Suite, args: argparse.Namespace) -> int:
     stop = None
     with open_runner(suite, args.suite, args.out, args.max_cost, _ProgressPrinter()) as runner:
         _announce(runner)
@@ -118,7 +109,7 @@ def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
         except StoppedError as error:
             stop = error
         except KeyboardInterrupt:
-            _say("")
+            say()
             warn(f"Interrupted, with {_spent(runner)} spent. The same command resumes.")
             raise
         finally:
@@ -126,8 +117,8 @@ def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
     if args.json:
         print_json(**msgspec.to_builtins(aggregate))
     else:
-        _say("")
-        show_result(new_screen(), aggregate, runner.experiment)
+        say()
+        show_result(Screen(), aggregate, runner.experiment)
         sys.stdout.flush()
     return _report_ending(runner, stop, has_pairs=any(a.pairs for a in aggregate.arms.values()))
 
@@ -136,27 +127,23 @@ class _ProgressPrinter:
     def on_warning(self, message: str) -> None:
         warn(message)
 
-    def on_gate_check(self, task: "Task") -> None:
-        _say(f"Checking that the gate of {task.id} fails at the start.")
+    def on_gate_check(self, task: Task) -> None:
+        say(f"Checking that the gate of {task.id} fails at the start.")
 
-    def on_run(self, progress: "RunProgress") -> None:
-        from ...bench.screens import progress_lines
-
-        _say("\n".join(progress_lines(progress)))
+    def on_run(self, progress: RunProgress) -> None:
+        say("\n".join(progress_lines(progress)))
 
 
-def _announce(runner: "Runner") -> None:
+def _announce(runner: Runner) -> None:
     experiment, manifest = runner.experiment, runner.manifest
     runs = f"{counted(len(experiment.pending()), 'run')} to go, at commit {manifest.commit[:10]}"
-    _say(f"Resuming: {runs}, {_spent(runner)} spent." if experiment.resumed else f"{runs}.")
+    say(f"Resuming: {runs}, {_spent(runner)} spent." if experiment.resumed else f"{runs}.")
     if unknown := sum(charge.usd is None for charge in manifest.charges):
         warn(f"The spend leaves out {counted(unknown, 'run')} whose logs were lost.")
 
 
-def _report_ending(runner: "Runner", stop: Exception | None, *, has_pairs: bool) -> int:
+def _report_ending(runner: Runner, stop: Exception | None, *, has_pairs: bool) -> int:
     """Warn of any runs that remain, and return the exit code."""
-    from ...bench.runner import CapReachedError
-
     if isinstance(stop, CapReachedError):
         left = f"{counted(len(runner.experiment.pending()), 'run')} left"
         warn(f"{stop} {_spent(runner)} spent, {left}. Raise the cap to resume.")
@@ -170,11 +157,5 @@ def _report_ending(runner: "Runner", stop: Exception | None, *, has_pairs: bool)
     return 1 if failed and not has_pairs else 0
 
 
-def _spent(runner: "Runner") -> str:
-    from ...views.cost_text import marked_money
-
+def _spent(runner: Runner) -> str:
     return marked_money(runner.manifest.known_usd, runner.manifest.lower_bound)
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)

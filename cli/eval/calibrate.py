@@ -3,16 +3,21 @@
 import argparse
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from ...core.errors import UserError
+from ...evals.judges.calibration import (
+    ScoreGroup,
+    pending_scores,
+    record_agreement,
+    record_own_scores,
+    score_groups,
+)
+from ...evals.judges.definitions import Judge, find_judges
+from ...evals.judges.screens import group_json, show_case, show_groups
+from ...views.terminal import Screen
 from .. import options
-from ..console import new_screen, print_json, read_store
-
-if TYPE_CHECKING:
-    from ...evals.judges.calibration import ScoreGroup
-    from ...evals.judges.definitions import Judge
-    from ...views.terminal import Screen
+from ..console import print_json, read_store
+from ..deleting import has_terminal
 
 EPILOG = """\
 It draws a tenth of each judge's scores, and shows you the rubric and the text
@@ -24,28 +29,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--signal", action="append", metavar="SIGNAL", help="only this judge; may be repeated")
     add("--at-least", type=int, default=0, metavar="N", help="draw more, if a tenth is under N")
-    add(
-        "--score",
-        nargs="+",
-        action="extend",
-        type=_id_and_score,
-        metavar="ID=SCORE",
-        help="your own",
-    )
+    add("--score", nargs="+", action="extend", type=_own_score, metavar="ID=SCORE", help="your own")
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from ...evals.judges.calibration import record_agreement, record_own_scores, score_groups
-    from ...evals.judges.definitions import find_judges
-    from ...evals.judges.screens import group_json, show_groups
-
     judges = find_judges(args.signal)
     with read_store() as store:
         groups = score_groups(store.db, judges, args.at_least)
     if not groups:
         raise UserError("There is no judged score to check. `ctx-stats eval judge` gives some.")
-    screen = new_screen()
+    screen = Screen()
     if args.score:
         record_own_scores(groups, args.score)
     elif not args.json:
@@ -57,16 +51,13 @@ def run(args: argparse.Namespace) -> None:
         show_groups(screen, groups, args.at_least)
 
 
-def _show_sample(screen: "Screen", groups: "list[ScoreGroup]") -> None:
+def _show_sample(screen: Screen, groups: list[ScoreGroup]) -> None:
     """Show each case of the sample and, at a terminal, ask for the user's score."""
-    from ...evals.judges.calibration import pending_scores, record_own_scores
-    from ...evals.judges.screens import show_case
-
     pending = pending_scores(groups)
     for number, (judge, case) in enumerate(pending, start=1):
         screen.line(f"{number} of {len(pending)} · {judge.name} · {case.id}", "bold")
         show_case(screen, judge, case)
-        if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        if has_terminal() and sys.stdout.isatty():
             score = _ask_score(judge)
             screen.line()
             if score is None:
@@ -74,7 +65,7 @@ def _show_sample(screen: "Screen", groups: "list[ScoreGroup]") -> None:
             record_own_scores(groups, [(case.id, score)])
 
 
-def _ask_score(judge: "Judge") -> float | None:
+def _ask_score(judge: Judge) -> float | None:
     """Ask until the user gives a valid score. Return None if they stop."""
     while True:
         print(f"Your score ({judge.scale}; q stops): ", end="", flush=True)
@@ -93,7 +84,7 @@ def _parse_score(text: str) -> float | None:
     return None
 
 
-def _id_and_score(text: str) -> tuple[str, float]:
+def _own_score(text: str) -> tuple[str, float]:
     case, _, written = text.partition("=")
     if (score := _parse_score(written)) is None:
         raise argparse.ArgumentTypeError(f"{text!r} is not ID=SCORE, with a score from 0 to 1")

@@ -2,22 +2,31 @@
 
 import argparse
 import os
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ...bench import agents
+from ...bench.results_folder import locked_output
+from ...bench.suite import Arm, Suite
 from ...clients import registry
 from ...core.errors import UserError
 from ...core.formatting import counted
 from ...core.sanitize import one_line
-from .. import options
-from ..console import new_screen, print_json, warn
+from ...core.userfiles import MAX_SETTINGS_BYTES, read_user_text
+from ...evals.cases import Prompt, read_prompts
+from ...evals.collection import (
+    GUARDED,
+    Collection,
+    Limits,
+    check_inputs,
+    collection_json,
+    collection_suite,
+    show_collection,
+)
+from ...views.cost_text import marked_money
+from ...views.terminal import Screen
+from .. import deleting, options
+from ..console import print_json, say, warn
 from ..options import dollars, seconds
-
-if TYPE_CHECKING:
-    from ...bench.suite import Suite
-    from ...evals.cases import Prompt
-    from ...evals.collection import Collection
 
 EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
@@ -52,11 +61,6 @@ def run(args: argparse.Namespace) -> int:
     if not args.model.strip():
         args.refuse("the --model is empty")
 
-    from ...bench import agents
-    from ...bench.results_folder import locked_output
-    from ...evals.cases import read_prompts
-    from ...evals.collection import check_inputs
-
     prompts, suite = read_prompts(args.prompts), _suite(args)
     check_inputs(prompts, args.prompts, suite, args.out)
     if args.dry_run:
@@ -71,11 +75,7 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(collection.pending()))
 
 
-def _suite(args: argparse.Namespace) -> "Suite":
-    from ...bench.suite import Arm
-    from ...core.userfiles import MAX_SETTINGS_BYTES, read_user_text
-    from ...evals.collection import GUARDED, collection_suite
-
+def _suite(args: argparse.Namespace) -> Suite:
     guidance = read_user_text(args.guidance, MAX_SETTINGS_BYTES) if args.guidance else None
     if guidance is not None and not guidance.strip():
         raise UserError(f"{args.guidance} is empty, so both sides would be the same.")
@@ -89,11 +89,8 @@ def _suite(args: argparse.Namespace) -> "Suite":
     return collection_suite(args.agent, args.model, arm, args.allow_tool)
 
 
-def _open(prompts: "list[Prompt]", suite: "Suite", args: argparse.Namespace) -> "Collection":
+def _open(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Collection:
     """Read the answers so far, and ask before any outdated ones are deleted."""
-    from ...evals.collection import Collection, Limits
-    from .. import deleting
-
     collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))
     if dropped := collection.drop_outdated(allowed=args.replace):
         heading = f"To delete from {args.out}: {counted(len(dropped), 'outdated answer')}"
@@ -101,23 +98,18 @@ def _open(prompts: "list[Prompt]", suite: "Suite", args: argparse.Namespace) -> 
     return collection
 
 
-def _run_with_progress(collection: "Collection") -> None:
-    from ...views.cost_text import marked_money
-
+def _run_with_progress(collection: Collection) -> None:
     total = len(collection.pending())
     try:
         for number, each in enumerate(collection.run(), start=1):
-            line = f"[{number}/{total}] {each.prompt.id} · {each.side}"
-            print(one_line(line), file=sys.stderr, flush=True)
+            say(one_line(f"[{number}/{total}] {each.prompt.id} · {each.side}"))
     except KeyboardInterrupt:
         spent = marked_money(collection.known_usd, True)
         warn(f"Interrupted, with {spent} spent. The same command resumes.")
         raise
 
 
-def _show(collection: "Collection", args: argparse.Namespace) -> None:
-    from ...evals.collection import GUARDED, collection_json, show_collection
-
+def _show(collection: Collection, args: argparse.Namespace) -> None:
     if set(collection.files[GUARDED].plugin_ran.values()) == {False}:
         warn("None of the plugin's hooks, skills or tools was seen to run, in any guarded answer.")
     if args.json:
@@ -125,6 +117,6 @@ def _show(collection: "Collection", args: argparse.Namespace) -> None:
     elif args.dry_run:
         left = counted(len(collection.pending()), "run")
         kept = counted(sum(len(file.asked) for file in collection.files.values()), "answer")
-        new_screen().line(f"{left} of {args.model} to go, and {kept} kept.")
+        Screen().line(f"{left} of {args.model} to go, and {kept} kept.")
     else:
-        show_collection(new_screen(), collection, args.prompts)
+        show_collection(Screen(), collection, args.prompts)

@@ -3,6 +3,10 @@
 import argparse
 from pathlib import Path
 
+from ...evals.corpus.analyzer import Analyzer
+from ...evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
+from ...evals.corpus.schema import Schema
+from ...evals.corpus.summary import SHARES, count_metrics, summarise_corpus
 from ...evals.thresholds import Threshold, validate_thresholds
 from ..console import warn
 from ..options import seconds
@@ -18,22 +22,15 @@ _NAMES = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("corpus", type=Path, metavar="DIR", help="a folder for each case")
-    parser.add_argument(
-        "--analyzer", required=True, metavar="COMMAND", help="gets an input's path, prints JSON"
-    )
-    parser.add_argument("--schema", type=Path, metavar="FILE", help="a JSON Schema for the inputs")
+    add = parser.add_argument
+    add("corpus", type=Path, metavar="DIR", help="a folder for each case")
+    add("--analyzer", required=True, metavar="COMMAND", help="gets an input's path, prints JSON")
+    add("--schema", type=Path, metavar="FILE", help="a JSON Schema for the inputs")
     for flag, (metavar, default, meaning) in _NAMES.items():
-        parser.add_argument(
-            flag, default=default, metavar=metavar, help=f"{meaning} (default: {default})"
-        )
-    parser.add_argument(
-        "--classes", type=_names, metavar="A,B", help="the valid classes (default: those expected)"
-    )
-    parser.add_argument(
-        "--timeout", type=seconds, default=30, metavar="SECONDS", help="for a case (default: 30)"
-    )
-    parser.add_argument(
+        add(flag, default=default, metavar=metavar, help=f"{meaning} (default: {default})")
+    add("--classes", type=_names, metavar="A,B", help="the valid classes (default: those expected)")
+    add("--timeout", type=seconds, default=30, metavar="SECONDS", help="for a case (default: 30)")
+    add(
         "--allow-exit",
         type=int,
         action="append",
@@ -45,11 +42,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ...evals.corpus.analyzer import Analyzer
-    from ...evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
-    from ...evals.corpus.schema import Schema
-    from ...evals.corpus.summary import SHARES, count_metrics, summarise_corpus
-
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
     classes = valid_classes(cases, args.classes, args.label)
     validate_thresholds(args.thresholds, SHARES, count_metrics(classes))

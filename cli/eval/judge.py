@@ -2,16 +2,25 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
 
+from ...bench import agents
 from ...clients.registry import CLAUDE_CODE
 from ...core.errors import UserError
 from ...core.sanitize import one_line
+from ...evals.judges.definitions import find_judges
+from ...evals.judges.requests import (
+    JudgePlan,
+    JudgeRequest,
+    JudgeResult,
+    everyday_sessions,
+    plan_requests,
+    send_requests,
+)
+from ...evals.judges.screens import judging_json, plan_summary, show_plan, show_results
+from ...views.terminal import Screen
 from .. import options
-from ..console import new_screen, print_json, read_store, warn
-
-if TYPE_CHECKING:
-    from ...evals.judges.requests import JudgePlan, JudgeRequest, JudgeResult
+from ..console import ask, print_json, read_store, say, warn
+from ..deleting import has_terminal
 
 EPILOG = """\
 Each score is one request through your own `claude -p`, billed to your account,
@@ -39,24 +48,19 @@ def run(args: argparse.Namespace) -> int:
     if not (all(args.sessions) and args.model.strip()):
         args.refuse("a SESSION or the --model is empty")
 
-    from ...evals.judges.screens import judging_json, show_plan, show_results
-
     plan = _plan(args)
     if not args.json:
-        show_plan(new_screen(), plan, in_full=args.dry_run)
+        show_plan(Screen(), plan, in_full=args.dry_run)
         sys.stdout.flush()
     results = _send(plan, args) if plan.requests and not args.dry_run else []
     if args.json:
         print_json(**judging_json(plan, results, in_full=args.dry_run))
     elif results:
-        show_results(new_screen(), plan, results)
+        show_results(Screen(), plan, results)
     return int(any(each.has_failed for each in results))
 
 
-def _plan(args: argparse.Namespace) -> "JudgePlan":
-    from ...evals.judges.definitions import find_judges
-    from ...evals.judges.requests import everyday_sessions, plan_requests
-
+def _plan(args: argparse.Namespace) -> JudgePlan:
     judges = find_judges(args.signal)
     with read_store() as store:
         if args.all:
@@ -67,13 +71,10 @@ def _plan(args: argparse.Namespace) -> "JudgePlan":
         return plan_requests(store.db, sessions, judges, args.model, again=args.again)
 
 
-def _send(plan: "JudgePlan", args: argparse.Namespace) -> "list[JudgeResult]":
-    from ...bench import agents
-    from ...evals.judges.requests import send_requests
-
-    def announce(number: int, request: "JudgeRequest") -> None:
+def _send(plan: JudgePlan, args: argparse.Namespace) -> list[JudgeResult]:
+    def announce(number: int, request: JudgeRequest) -> None:
         what = f"{plan.short_ids[request.session]} {request.judge.name}"
-        print(one_line(f"[{number}/{len(plan.requests)}] {what}"), file=sys.stderr, flush=True)
+        say(one_line(f"[{number}/{len(plan.requests)}] {what}"))
 
     agents.client_version(CLAUDE_CODE.agent)
     if not args.yes:
@@ -86,18 +87,15 @@ def _send(plan: "JudgePlan", args: argparse.Namespace) -> "list[JudgeResult]":
             pass
 
 
-def _get_consent(plan: "JudgePlan", *, is_shown: bool) -> None:
+def _get_consent(plan: JudgePlan, *, is_shown: bool) -> None:
     """Ask at the terminal whether to send, and raise UserError unless the answer is yes."""
-    from ...evals.judges.screens import plan_summary
-
     if not _can_ask():
         raise UserError("Nothing was sent. Pass --yes to send it, or --dry-run to read it first.")
     if not is_shown:
         warn(plan_summary(plan))
-    print("\nSend it? --dry-run prints every word. [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not ask("\nSend it? --dry-run prints every word."):
         raise UserError("Nothing was sent.")
 
 
 def _can_ask() -> bool:
-    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+    return has_terminal() and sys.stderr.isatty()

@@ -9,7 +9,7 @@ from ...core.config import load_config
 from ...core.errors import UserError
 from ...core.formatting import counted
 from ...core.paths import Paths
-from ...core.sanitize import one_line, sanitize, sanitize_json
+from ...core.sanitize import one_line, sanitize
 from ...queries.projects import LIST_PROJECTS_HINT
 from ...queries.team_push import PushCandidate
 from ...team.exclusion import select_sessions, withheld_summary
@@ -17,6 +17,7 @@ from ...team.identity import SALT_VARIABLE, team_salt
 from ...team.sender import PushResult, Sender, send_tombstones
 from ...team.sent_ledger import open_ledger
 from ...team.targets import PLACEHOLDER_URL, Target, TargetKind, chosen_targets
+from ...views.json_output import json_line
 from .. import options
 from ..console import read_store, warn
 
@@ -105,8 +106,7 @@ def _print_preview(
     sender: Sender, target: Target, sessions: list[PushCandidate], again: bool
 ) -> None:
     result, values = sender.preview(target, sessions, again=again)
-    for value in values:
-        sys.stdout.buffer.write(sanitize_json(msgspec.json.encode(value)) + b"\n")
+    sys.stdout.buffer.writelines(map(json_line, values))
     sys.stdout.flush()
     if target.url == PLACEHOLDER_URL:
         result.destination = "a ClickHouse server, once you name one"

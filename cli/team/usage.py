@@ -1,13 +1,13 @@
 """`ctx-stats team usage`: where the team's tokens and dollars went."""
 
 import argparse
+import time
 
 from ...core.formatting import counted
-from ...queries.spending import by_server, leading_rows
-from ...signals.totals import Totals
-from ...team.clickhouse.usage_query import GROUPINGS, TeamUsage, team_usage
-from ...views import usage_screen as view
+from ...team.clickhouse.usage_query import GROUPINGS, team_usage
+from ...views.json_output import usage_json
 from ...views.terminal import Screen
+from ...views.usage_screen import show_usage
 from .. import options
 from ..console import print_json, warn
 from ..usage import print_csv
@@ -36,21 +36,17 @@ def run(args: argparse.Namespace) -> None:
     limit = args.limit or (_MAX_SESSIONS if args.json or args.csv else _SCREEN_ROWS)
     with open_scanner(args) as scanner:
         usage = team_usage(scanner, args.by, limit, list_unpriced=not args.csv)
-    kept = leading_rows(usage.rows, args.by, args.limit)
     if args.csv:
         print_csv(args, usage.rows, ("key",))
     elif args.json:
-        print_json(
-            by=args.by,
-            totals=usage.totals,
-            rows=kept,
-            **({"servers": by_server(usage.rows)} if args.by == "tool" else {}),
-            unpriced=usage.unpriced,
-            unmarked_sessions=usage.unmarked_sessions,
-            more=usage.has_more_sessions or len(kept) < len(usage.rows),
-        )
+        more = usage.has_more_sessions or len(usage.leading(args.limit)) < len(usage.rows)
+        entry = usage_json(usage, args.limit)
+        print_json(**entry, unmarked_sessions=usage.unmarked_sessions, more=more)
+    elif usage.is_empty:
+        show_nothing(Screen(), args)
     else:
-        _show(args, usage, limit)
+        priced_in = "each sender's config.toml"
+        show_usage(Screen(), usage, limit, lambda key: key[:12], time.time(), priced_in)
     if usage.unmarked_sessions:
         step = "upgrade each sender" if usage.has_gap_columns else "run `ctx-stats team init` again"
         warn(
@@ -59,16 +55,3 @@ def run(args: argparse.Namespace) -> None:
         )
     if usage.has_more_sessions:
         warn(f"These are the costliest {limit:,} sessions. Raise --limit for more.")
-
-
-def _show(args: argparse.Namespace, usage: TeamUsage, limit: int) -> None:
-    screen = Screen()
-    if usage.totals == Totals():
-        show_nothing(screen, args)
-        return
-    view.show_totals(screen, usage.totals)
-    if args.by == "tool":
-        view.show_tools(screen, usage.rows, by_server(usage.rows), limit)
-    else:
-        view.show_rows(screen, args.by, usage.rows, limit, lambda session: session[:12])
-    view.show_footer(screen, usage.totals, usage.unpriced, priced_in="each sender's config.toml")

@@ -60,9 +60,10 @@ class _Group(NamedTuple):
 
 
 def compare_team(
-    scanner: Scanner, rule: SqlSplit | None, depth: Depth
+    scanner: Scanner, request: local.SplitRequest, depth: Depth
 ) -> tuple[int, Comparison | None, list[StrategyFit]]:
     """Return how many sessions could be in a cohort, the comparison, and each strategy's fit."""
+    rule = _split_rule(scanner, request)
     groups = gather(scanner, rule, depth)
     sessions, fits = 0, dict[str, Fit]()
     for group in _cohort_groups(groups):
@@ -85,7 +86,25 @@ def pool_team(scanner: Scanner) -> tuple[Cohort, Counter[LeftOut]]:
     return _merge_groups("team", _cohort_groups(groups)), _count_left_out(groups)
 
 
-def by_plugin(name: str) -> SqlSplit:
+def _split_rule(scanner: Scanner, request: local.SplitRequest) -> SqlSplit | None:
+    if request.plugin:
+        return _by_plugin(request.plugin)
+    if request.date is not None:
+        after = "started_at > 0 AND started_at >= %(at)s"
+        side = _sides_sql(after, "last_at > 0 AND last_at < %(at)s")
+        return _named_like(local.by_date(request.date), side, at=request.date)
+    if request.models:
+        return _by_model(scanner, request.models)
+    if request.handoff:
+        return _named_like(local.by_handoff(), _sides_sql("handoff = 1", "handoff = 0"))
+    return None
+
+
+def _named_like(rule: local.SplitRule, side: str, **values: object) -> SqlSplit:
+    return SqlSplit(rule.split, rule.subject, rule.labels, side, values)
+
+
+def _by_plugin(name: str) -> SqlSplit:
     known = {each.casefold(): each for each in public.plugins()}
     if not (plugin := known.get(name.partition("@")[0].casefold())):
         raise UserError(
@@ -95,18 +114,7 @@ def by_plugin(name: str) -> SqlSplit:
     return SqlSplit(Split.PLUGIN, name, (f"with {name}", "without"), side, {"plugin": plugin})
 
 
-def by_date(moment: float) -> SqlSplit:
-    after, before = "started_at > 0 AND started_at >= %(at)s", "last_at > 0 AND last_at < %(at)s"
-    own = local.by_date(moment)
-    return SqlSplit(own.split, own.subject, own.labels, _sides_sql(after, before), {"at": moment})
-
-
-def by_handoff() -> SqlSplit:
-    own, side = local.by_handoff(), _sides_sql("handoff = 1", "handoff = 0")
-    return SqlSplit(own.split, own.subject, own.labels, side, {})
-
-
-def by_model(scanner: Scanner, names: Sequence[str]) -> SqlSplit:
+def _by_model(scanner: Scanner, names: Sequence[str]) -> SqlSplit:
     """Split by model: two names, or one against the rest. A part of a name will do."""
     where = f"{scanner.whole_sessions} AND helper_of = '' AND requests > 0 AND model != ''"
     seen = sorted(model for model, _ in scanner.grouped(["model"], ["count()"], where))

@@ -3,10 +3,11 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
+from ...queries.spending import UsageReport, in_order, without_key
 from ...signals.gaps import Gap, counted_reasons
 from ...signals.totals import ToolUsage, Totals, Unpriced, UsageRow, merge_rows
 from .scanner import Scanner
@@ -53,10 +54,7 @@ class Gaps(NamedTuple):
 NO_GAP = Gaps([], 0)
 
 
-class TeamUsage(NamedTuple):
-    rows: list[Any]  # `ToolUsage` when grouped by tool, and otherwise `UsageRow`.
-    totals: Totals
-    unpriced: list[Unpriced]
+class TeamUsage(UsageReport):
     unmarked_sessions: int  # As in `Gaps`.
     has_gap_columns: bool
     has_more_sessions: bool
@@ -68,7 +66,8 @@ def team_usage(scanner: Scanner, by: str, max_sessions: int, *, list_unpriced: b
     unpriced = unpriced_models(scanner) if list_unpriced and totals.has_unpriced else []
     has_more = by == "session" and len(rows) > max_sessions
     rows = rows[:max_sessions] if has_more else rows
-    return TeamUsage(rows, totals, unpriced, whole.unmarked, scanner.has_gap_columns, has_more)
+    marks = whole.unmarked, scanner.has_gap_columns
+    return TeamUsage(by, totals, rows, unpriced, [], *marks, has_more)
 
 
 def rows_and_totals(scanner: Scanner, by: str, limit: int, whole: Gaps) -> tuple[list[Any], Totals]:
@@ -79,7 +78,7 @@ def rows_and_totals(scanner: Scanner, by: str, limit: int, whole: Gaps) -> tuple
         rows = parts = _usage_by(scanner, by, whole)
     (row,) = merge_rows((None, row) for row in (Totals(), *parts))
     whole.apply(row)
-    return rows, Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
+    return in_order(rows, by), without_key(row)
 
 
 def all_gaps(scanner: Scanner) -> Gaps:
@@ -105,12 +104,11 @@ def _gaps_by(scanner: Scanner, key: str) -> dict[object, Gaps]:
 
 
 def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
-    """Return periods in their order, and any other rows costliest first."""
     if grouping in _PERIODS:
         rows, key = _by_period(scanner, _PERIODS[grouping])
     else:
         key = _KEYS[grouping]
-        rows = _costliest_first(map(_row, scanner.entries("usage", [key.format("usage")], _SUMS)))
+        rows = list(map(_row, scanner.entries("usage", [key.format("usage")], _SUMS)))
     if rows and whole != NO_GAP:
         gaps = _gaps_by(scanner, key)
         for row in rows:
@@ -126,7 +124,7 @@ def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[Us
     names = {number: period(date.fromtimestamp(at)) if at else "" for number, at, *_ in found}
     rows = merge_rows((names[each[0]] or None, _row(each[1:])) for each in found)
     key = f"transform(toInt64({day}), {list(names)}, {list(names.values())}, '')"
-    return sorted(rows, key=lambda row: row.key or ""), key
+    return rows, key
 
 
 def _day_number_sql() -> str:
@@ -150,7 +148,7 @@ def _costliest_sessions(scanner: Scanner, limit: int) -> list[UsageRow]:
         rows.append(row := _row(found))
         known = {*gaps, Gap.UNPRICED} if row.unpriced_requests else set(gaps)
         Gaps([(reason, 1) for reason in known], unmarked).apply(row)
-    return _costliest_first(rows)
+    return rows
 
 
 def _session_sum_sql(term: str, inside: str) -> str:
@@ -171,7 +169,7 @@ def _usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
         row = ToolUsage(tool, server or None, *found)
         row.carry_usd = row.carry_usd if row.tool_calls > row.unpriced_calls else None
         rows.append(row)
-    return sorted(rows, key=lambda row: (-(row.carry_usd or 0), -row.result_tokens, row.key))
+    return rows
 
 
 def unpriced_models(scanner: Scanner) -> list[Unpriced]:
@@ -189,7 +187,3 @@ def _row(found: Sequence[Any]) -> UsageRow:
     row.cost_usd = round(row.cost_usd or 0, 9) if is_priced else None
     row.unlogged_usd = round(row.unlogged_usd, 9) if row.unlogged_usd else None
     return row
-
-
-def _costliest_first(rows: Iterable[UsageRow]) -> list[UsageRow]:
-    return sorted(rows, key=lambda r: (-(r.cost_usd or 0), -r.tokens, r.key or ""))

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from ...core.formatting import iso_timestamp
-from ...core.sanitize import sanitize_json
 from ...queries.board import Board, BoardSession
-from .. import json_output
-from ..json_output import SCHEMA, Entry, finding_entry, timed_entry
+from ..json_output import (
+    SCHEMA,
+    Entry,
+    finding_entry,
+    json_line,
+    limit_entry,
+    session_entry,
+    timed_entry,
+)
 
 
 class ChangeStream:
@@ -22,7 +26,7 @@ class ChangeStream:
         changes = [self._state(board)] if self._began is None else list(self._changes(board))
         self._last = board
         head = {"schema": SCHEMA, "type": None, "at": iso_timestamp(board.now)}
-        return [sanitize_json(msgspec.json.encode(head | change)) + b"\n" for change in changes]
+        return [json_line(head | change) for change in changes]
 
     def _state(self, board: Board) -> Entry:
         self._began = board.now
@@ -71,12 +75,12 @@ def _connection(board: Board) -> Entry:
 
 
 def _limits(board: Board) -> list[Entry]:
-    return [json_output.limit_entry(limit) for limit in board.limits]
+    return [limit_entry(limit) for limit in board.limits]
 
 
 def _session(session: BoardSession) -> Entry:
     report = session.report
-    return json_output.session_entry(report.session) | {
+    return session_entry(report.session) | {
         "running": session.running,
         "state_since": iso_timestamp(report.session.state_since),
         "call_in_flight": timed_entry(session.in_flight) if session.in_flight else None,
