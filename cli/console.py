@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..core.paths import Paths
 from ..core.sanitize import sanitize
 from ..daemon.client import CurrentStore, migrate_store, open_store
+from ..queries.sessions import short_id
 from ..views.json_output import json_document
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ class CommandStore(CurrentStore):
         print_json(partial=self.partial, **content)
 
     def short_id(self, session: str) -> str:
-        from ..queries.sessions import short_id
-
         return short_id(self.db, session)
 
 

@@ -38,9 +38,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _show(screen: Screen, check: Check) -> None:
     mark, colour = _MARKS[check.status]
-    fix = (
-        [Text(sanitize(check.fix), "bold" if check.status == "failed" else "dim")]
-        if check.fix
-        else []
-    )
+    style = "bold" if check.status == "failed" else "dim"
+    fix = [Text(sanitize(check.fix), style)] if check.fix else []
     screen.block(f"{mark} {check.name}", [*check.detail.split("\n"), *fix], 14, colour)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from functools import partial
 
 from ..core.errors import UserError
 from ..core.paths import Paths, absolute_path
@@ -20,17 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_project_folder(
         choice, "register the hooks for this project alone, in its .claude/settings.local.json"
     )
-    for group, flag, text in (
-        (
-            choice,
-            "--all-projects",
-            "record every project and read past sessions, also after --project",
-        ),
-        (parser, "--statusline", "also set up the status line; yours keeps working, above ours"),
-        (parser, "--mcp", "also register the MCP server, for the agent to ask"),
-        (parser, "--dry-run", "show the change to the settings, and make none"),
-    ):
-        group.add_argument(flag, action="store_true", help=text)
+    text = "record every project and read past sessions, also after --project"
+    choice.add_argument("--all-projects", action="store_true", help=text)
+    add = partial(parser.add_argument, action="store_true")
+    add("--statusline", help="also set up the status line; yours keeps working, above ours")
+    add("--mcp", help="also register the MCP server, for the agent to ask")
+    add("--dry-run", help="show the change to the settings, and make none")
 
 
 def run(args: argparse.Namespace) -> None:

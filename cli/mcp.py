@@ -11,14 +11,14 @@ EPILOG = "docs/daily-use.md describes the tools."
 
 
 def run(_: argparse.Namespace) -> None:
-    await_client("`ctx-stats install --mcp`")
+    prepare_to_serve("`ctx-stats install --mcp`")
     from ..mcp_server.server import Server
 
     Server().run("stdio")
 
 
-def await_client(registered_by: str) -> None:
-    """Prepare to serve: exit at once on Ctrl-C, and tell a person at a terminal what this is."""
+def prepare_to_serve(registered_by: str) -> None:
+    """Exit at once on Ctrl-C, and tell a person at a terminal what this is."""
     # A thread waits on the input, and an orderly exit would wait for that thread.
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     if sys.stdin.isatty():

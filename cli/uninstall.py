@@ -38,7 +38,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _confirm(args: argparse.Namespace, paths: Paths, uninstaller: Uninstaller) -> bool:
-    """Print what would be removed, and return whether to go ahead."""
     if args.purge and paths.team_tombstones_pending.exists():
         say(_TOMBSTONES_PENDING)
     if args.purge and not (args.yes or args.dry_run or deleting.has_terminal()):

@@ -156,7 +156,7 @@ class BoardReader:
         for session in self._recent(db, len(running), now):
             chosen.setdefault(session.id, False)
         self._cache = {session: self._refresh(db, session, now) for session in chosen}
-        self._last_event = live_calls.last_event(db)
+        self._last_event = live_calls.last_event_number(db)
         sessions = [
             _board_session(db, self._cache[name], runs, now) for name, runs in chosen.items()
         ]
@@ -219,7 +219,7 @@ class BoardReader:
     def _lost_events(self, db: Db, old: _CachedSession, new: ChangeMarker, report: Report) -> bool:
         """Return whether events were deleted, which frees their numbers, or changed their owner."""
         return (
-            live_calls.last_event(db) < self._last_event
+            live_calls.last_event_number(db) < self._last_event
             or new.revision < old.marker.revision
             or report.session.tool_calls < old.report.session.tool_calls
         )

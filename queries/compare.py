@@ -74,7 +74,6 @@ class Candidate:
     overhead: Overhead = field(default_factory=Overhead)
 
     def shows(self, plugin: str) -> bool:
-        """Return whether a plugin appears in the session."""
         name = plugin.partition("@")[0].casefold()
         # A plugin that no profile describes shows only by its server, `<plugin>_<server>`.
         return any(
@@ -118,7 +117,6 @@ class SplitRule(NamedTuple):
 
 
 def compare_sessions(db: Connection, filters: Filters, request: SplitRequest) -> CohortReport:
-    """Split the sessions that match, and compare the two cohorts."""
     with _garbage_collector_paused():
         population = load_population(db, filters)
         candidates = population.candidates

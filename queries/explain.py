@@ -24,8 +24,6 @@ _CLEAR_LEAD = 0.08
 
 
 class EvidenceItem(msgspec.Struct):
-    """A piece of evidence, with the stored text that shows it."""
-
     at: float
     counted: bool
     note: str

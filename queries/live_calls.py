@@ -24,8 +24,7 @@ _FIELD_OF_EVENT = {
 }
 
 
-def last_event(db: Connection) -> int:
-    """Return the number of the latest event in the log."""
+def last_event_number(db: Connection) -> int:
     number: int = db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0]
     return number
 
@@ -38,7 +37,6 @@ def has_full_log(db: Connection, session: int) -> bool:
 
 
 def latest_call_ids(db: Connection, session: int, count: int) -> set[str]:
-    """Return the ids of a session's latest calls, at most `count`."""
     rows = db.execute(
         f"SELECT id FROM events WHERE session = ? AND {_IS_CALL_EVENT} "
         "ORDER BY number DESC LIMIT ?",

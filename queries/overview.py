@@ -103,7 +103,6 @@ def _unused_server(bill: Bill) -> Suggestion:
 
 
 def _costliest_finding(db: Connection, filters: Filters) -> Suggestion | None:
-    """Return the costliest finding among those that have a price."""
     where, values = filters.where_sessions()
     best, best_usd = None, 0.0
     for session, cost in db.execute(

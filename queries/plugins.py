@@ -36,7 +36,6 @@ def pooled_bills(db: Connection, filters: Filters) -> list[Bill]:
 
 
 def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]]:
-    """Yield each session's id with each of its bills."""
     return ((session, _bill(*row)) for session, *row in _rows(db, filters))
 
 

@@ -189,7 +189,6 @@ def _hit(db: Connection, row: _Match, text: str, terms: list[str]) -> Hit:
 
 
 def _load_fix(db: Connection, row: _Match) -> Fix | None:
-    """Return what fixed the error that a text shows, if a fix is known."""
     found = db.execute(
         "SELECT f.edited, t.body, f.at FROM sessions s JOIN fixes f ON f.session = s.number "
         "JOIN texts t ON t.session = s.number AND t.key = 'command:' || f.passed "

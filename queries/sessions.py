@@ -91,7 +91,6 @@ def latest_session(db: Connection, filters: Filters = NO_FILTERS) -> str | None:
 
 
 def judged_sessions(db: Connection) -> list[str]:
-    """Return the ids of the sessions that a model has judged."""
     return [session for (session,) in db.execute(_JUDGED)]
 
 

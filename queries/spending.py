@@ -61,7 +61,6 @@ class UsageReport(Struct):
 
 
 def usage_report(db: Connection, filters: Filters, by: Grouping, now: float) -> UsageReport:
-    """Return the tokens and dollars in all, and for each group."""
     total = totals(db, filters)
     models = unpriced(db, filters) if total.has_unpriced else []
     return UsageReport(by, total, usage_rows(db, filters, by), models, current_limits(db, now))
@@ -133,7 +132,6 @@ def _usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
 
 
 def _by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
-    """Add up the rows of each MCP server's tools."""
     groups = defaultdict(list)
     for row in rows:
         if row.server:

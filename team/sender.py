@@ -11,6 +11,7 @@ from ..core.paths import Paths
 from ..queries.team_push import PushCandidate
 from ..signals.projects import Project
 from ..store.database import open_for_reading
+from .clickhouse.address import parse_address
 from .destinations import Destination, open_destination, require_extra
 from .identity import Identity, session_key
 from .outbox import Outbox, queue_tombstones
@@ -50,7 +51,7 @@ class Sender:
         self._identity = Identity(settings, ledger, project_label, projects)
 
     def preview(
-        self, target: Target, sessions: list[PushCandidate], *, again: bool = False
+        self, target: Target, sessions: list[PushCandidate], *, again: bool
     ) -> tuple[PushResult, Iterator[object]]:
         """Return what a push would send. The counts are complete once the iterator is used up."""
         destination = open_destination(target, self._settings, self._paths)
@@ -125,9 +126,17 @@ class Sender:
 
 
 def send_tombstones(paths: Paths, settings: TeamSettings, lock_timeout: float) -> list[PushResult]:
-    """Tell each server that may have a forgotten session to delete it."""
     with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
         return Sender(paths, settings, db, ledger).push_tombstones(lock_timeout)
+
+
+def check_retirable(paths: Paths, settings: TeamSettings, ledger: Ledger, name: str) -> None:
+    """Refuse to retire a ClickHouse server that is still configured, or that is not in use."""
+    if settings.clickhouse and parse_address(settings.clickhouse).url == name:
+        raise UserError(f"{name} is still `clickhouse` under [team] in {paths.config}. Remove it.")
+    known = [each for each, target in ledger.targets().items() if target.kind == "clickhouse"]
+    if name not in known:
+        raise UserError(f"{name} is not a server in use. In use: {', '.join(known) or 'none'}.")
 
 
 def may_have_sent(paths: Paths, sessions: list[str]) -> bool:

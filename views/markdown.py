@@ -24,7 +24,6 @@ _MAX_LISTED = 3
 
 
 def escape(text: str) -> str:
-    """Return the text on one line, with Markdown's special characters escaped."""
     return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 

@@ -43,7 +43,6 @@ class Screen:
         self._hanging(Text(" " * indent), _text(text, style))
 
     def note(self, *lines: str) -> None:
-        """Print dim lines."""
         for line in lines:
             self.line(line, "dim")
 

@@ -1,4 +1,4 @@
-"""`ctx-stats bench trial`: become Claude Code, with a plugin on or off by a coin toss."""
+"""`ctx-stats bench trial`: start Claude Code, with a plugin on or off by a coin toss."""
 
 import argparse
 import os
@@ -43,13 +43,13 @@ def run(args: argparse.Namespace) -> None:
     plugin = find_plugin(args.plugin, program)
     assignment = _assign(paths, plugin.name, arguments)
     if assignment is None:
-        _become([program, *words], {})
+        _exec_client([program, *words], {})
     words, env = prepare_launch(paths, plugin, assignment, arguments)
     if not is_recording():
         warn("Nothing is recording. Run `ctx-stats install`, or `ctx-stats import` afterwards.")
     elif not scope.load(paths).covers(os.getcwd()):
         warn("This project is not recorded. `ctx-stats install --project` adds it.")
-    _become([program, *words], env)
+    _exec_client([program, *words], env)
 
 
 def _assign(paths: Paths, plugin: str, arguments: ClientArguments) -> Assignment | None:
@@ -70,7 +70,7 @@ def _assign(paths: Paths, plugin: str, arguments: ClientArguments) -> Assignment
     return None
 
 
-def _become(command: list[str], env: dict[str, str]) -> NoReturn:
+def _exec_client(command: list[str], env: dict[str, str]) -> NoReturn:
     """Replace this process with the client, which then owns the terminal, signals and exit code."""
     sys.stderr.flush()
     # Python ignores these, and a program that it starts would too.

@@ -2,13 +2,13 @@
 
 import argparse
 
-from ..mcp import await_client
+from ..mcp import prepare_to_serve
 
 EPILOG = "docs/runtime.md describes the tools."
 
 
 def run(_: argparse.Namespace) -> None:
-    await_client("`ctx-stats runtime enable`")
+    prepare_to_serve("`ctx-stats runtime enable`")
     from ...runtime.tools.stdio import serve
     from ...runtime.tools.tool_set import ToolSet
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from ...core.formatting import counted
 from ...team.clickhouse.address import checked_identifier
 from ...team.clickhouse.table_setup import create_tables
-from ...team.clickhouse.tables import FORMAT, additions, statements, tables_of
+from ...team.clickhouse.tables import FORMAT, all_statements
 from ...team.destinations import require_extra
 from ...views.terminal import Screen
 from .server_options import add_server_option, server_connection
@@ -25,11 +25,7 @@ def run(args: argparse.Namespace) -> None:
     with closing(server_connection(args)) as connection:
         address = connection.address
         if args.dry_run:
-            sql = statements(address.database, cluster)
-            sql += [
-                each for name in tables_of(cluster) for each in additions(address.database, name)
-            ]
-            print(*(f"{each};" for each in sql), sep="\n")
+            print(*(f"{sql};" for sql in all_statements(address.database, cluster)), sep="\n")
             return
         require_extra("clickhouse")
         servers = create_tables(connection, cluster)

@@ -121,7 +121,6 @@ def _print_result(result: PushResult, selected: int, *, quiet: bool) -> None:
 
 
 def _sentence(verb: str, result: PushResult, selected: int) -> str:
-    """Say what was sent, or why nothing was."""
     counts = (result.sessions, "session"), (result.tombstones, "tombstone")
     if what := " and ".join(counted(count, noun) for count, noun in counts if count):
         return f"{verb} {what} to {result.destination}."

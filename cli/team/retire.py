@@ -3,10 +3,10 @@
 import argparse
 
 from ...core.config import load_config
-from ...core.errors import UserError
 from ...core.formatting import counted
 from ...core.paths import Paths
 from ...team.clickhouse.address import parse_address
+from ...team.sender import check_retirable
 from ...team.sent_ledger import open_ledger
 from ...team.targets import push_lock
 from ...views.terminal import Screen
@@ -25,12 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     paths, name = Paths.from_environment(), parse_address(args.clickhouse).url
-    if (current := load_config(paths).team.clickhouse) and parse_address(current).url == name:
-        raise UserError(f"{name} is still `clickhouse` under [team] in {paths.config}. Remove it.")
+    settings = load_config(paths).team
     with open_ledger(paths) as ledger:
-        known = [each for each, target in ledger.targets().items() if target.kind == "clickhouse"]
-        if name not in known:
-            raise UserError(f"{name} is not a server in use. In use: {', '.join(known) or 'none'}.")
+        check_retirable(paths, settings, ledger, name)
         plan = [f"To retire: {name}", "It will no longer be told of the sessions that you forget."]
         if pending := len(ledger.tombstones(name)):
             sessions = counted(pending, "forgotten session")

@@ -52,7 +52,6 @@ def open_scanner(args: argparse.Namespace) -> Iterator[Scanner]:
 
 
 def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
-    """Say that no session was found, and what to try next."""
     if _filters(args) == TeamFilters():
         screen.line("The team has sent nothing yet.")
         screen.next_step("Send this machine's sessions", "ctx-stats team push")

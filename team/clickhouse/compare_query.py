@@ -81,7 +81,6 @@ def compare_team(
 
 
 def pool_team(scanner: Scanner) -> tuple[Cohort, Counter[LeftOut]]:
-    """Return all the team's sessions as one cohort, and how many were left out."""
     groups = gather(scanner, None, Depth.VALUES)
     return _merge_groups("team", _cohort_groups(groups)), _count_left_out(groups)
 

@@ -65,7 +65,6 @@ class Scanner:
         return bool(self._select(["1"], self.unmarked, "LIMIT 1", {}))
 
     def grouped(self, keys: list[str], sums: list[str], where: str, **values: object) -> Rows:
-        """Return the keys and sums of each group of sessions."""
         return self._select(_aliased(keys) + sums, where, _group_by(keys), values)
 
     def entries(self, nest: str, keys: list[str], sums: list[str], where: str = "1") -> Rows:

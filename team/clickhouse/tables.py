@@ -105,6 +105,12 @@ def statements(database: str, cluster: str | None) -> list[str]:
     ]
 
 
+def all_statements(database: str, cluster: str | None) -> list[str]:
+    """Return all that `team init` runs on a new server: the tables, then their later columns."""
+    added = [each for table in tables_of(cluster) for each in additions(database, table)]
+    return statements(database, cluster) + added
+
+
 def tables_of(cluster: str | None) -> list[str]:
     return [TABLE] if cluster is None else [SHARD_TABLE, TABLE]
 

@@ -5,14 +5,7 @@ import hashlib
 from ...events.types import Outcome
 from ...sharing.steps import SharedStep
 from ..record import SessionRecord
-from .payload import (
-    Attributes,
-    Draft,
-    Span,
-    provider,
-    token_counts,
-    without_nulls,
-)
+from .payload import Attributes, Draft, Span, provider, token_counts, without_nulls
 
 _ROOT = "session"
 _ERRORS = (Outcome.FAILED, Outcome.INVALID)

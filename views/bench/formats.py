@@ -11,14 +11,7 @@ from ...stats.results import Aggregate, Verdict
 from ..json_output import json_document
 from ..markdown import escape
 from ..terminal import Column, Screen, numeric
-from .content import (
-    CAVEAT,
-    SHARING_NOTE,
-    ArmReport,
-    BenchReport,
-    build_report,
-    monthly_saving,
-)
+from .content import CAVEAT, SHARING_NOTE, ArmReport, BenchReport, build_report, monthly_saving
 from .plot import Axis, plot_lines, shared_axis
 
 _STYLES = {Verdict.IMPROVED: "bold green", Verdict.REGRESSED: "bold red"}

@@ -9,7 +9,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual import events, on
 from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.message import Message
 from textual.screen import Screen
@@ -43,11 +43,11 @@ class Lines(Static):
 
 
 class Dashboard(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "app.quit"),
-        Binding("slash", "search"),
-        Binding("right,l", "app.focus_next"),
-        Binding("left,h", "app.focus_previous"),
+    BINDINGS: ClassVar = [
+        ("q", "app.quit"),
+        ("slash", "search"),
+        ("right,l", "app.focus_next"),
+        ("left,h", "app.focus_previous"),
     ]
 
     def __init__(self, lookups: Lookups) -> None:
@@ -151,7 +151,7 @@ class WatchApp(App[Exception]):
     TITLE = "ctx-stats watch"
     CSS_PATH = "watch.tcss"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+    BINDINGS: ClassVar = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, boards: Iterable[Board], lookups: Lookups) -> None:
         # Use the terminal's own colours, to suit a light one as well as a dark one.

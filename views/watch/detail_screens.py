@@ -8,7 +8,6 @@ from typing import ClassVar
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Input, Static
@@ -29,15 +28,15 @@ def key_line(**keys: str) -> Static:
 
 
 class Scroller(VerticalScroll):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("k", "scroll_up"),
-        Binding("j", "scroll_down"),
-        Binding("space", "page_down"),
+    BINDINGS: ClassVar = [
+        ("k", "scroll_up"),
+        ("j", "scroll_down"),
+        ("space", "page_down"),
     ]
 
 
 class DetailScreen(Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss")]
+    BINDINGS: ClassVar = [("escape,q", "dismiss")]
 
     def __init__(self, title: str, write: PageWriter | None) -> None:
         super().__init__()
@@ -66,7 +65,7 @@ class DetailScreen(Screen[None]):
 
 
 class SearchScreen(DetailScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "again")]
+    BINDINGS: ClassVar = [("slash", "again")]
 
     def __init__(self, lookups: Lookups) -> None:
         super().__init__("Found", None)

@@ -8,7 +8,6 @@ from typing import ClassVar, NamedTuple
 
 from rich.text import Text
 from textual import events, on
-from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
@@ -22,14 +21,14 @@ class Row(NamedTuple):
 
 
 class Picker(Widget, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)"),
-        Binding("down,j", "move(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("home,g", f"move(-{_FAR})"),
-        Binding("end,G", f"move({_FAR})"),
-        Binding("enter", "open"),
+    BINDINGS: ClassVar = [
+        ("up,k", "move(-1)"),
+        ("down,j", "move(1)"),
+        ("pageup", "page(-1)"),
+        ("pagedown", "page(1)"),
+        ("home,g", f"move(-{_FAR})"),
+        ("end,G", f"move({_FAR})"),
+        ("enter", "open"),
     ]
 
     class Moved(Message):
