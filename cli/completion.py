@@ -2,9 +2,6 @@
 
 import argparse
 
-import shtab
-
-from ..signals.catalogue import SIGNALS
 from .main import COMMANDS, parser_of
 from .parser import sub_commands
 
@@ -18,6 +15,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    import shtab
+
     print(shtab.complete(_every_command(), args.shell))
 
 
@@ -35,6 +34,10 @@ def _every_command() -> argparse.ArgumentParser:
 
 def _offer_values(parser: argparse.ArgumentParser) -> None:
     """Tell shtab which arguments take a signal, a command, a folder or a file."""
+    import shtab
+
+    from ..signals.catalogue import SIGNALS
+
     # A signal goes by its id, or by its name without the section.
     signals = sorted({*SIGNALS, *(signal.partition(".")[2] for signal in SIGNALS)})
     for action in parser._actions:

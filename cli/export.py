@@ -1,22 +1,22 @@
 """`ctx-stats export`: write sessions as HTML, Markdown, JSON or a table."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 from sqlite3 import Connection
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from ..core.errors import UserError, install_advice
-from ..queries.export import ExportSelection
-from ..sharing.summary import LEFT_OUT
-from ..views.export_tables import event_table, session_table
 from ..views.json_output import json_document, report_entry, stream_json_document
-from ..views.markdown import period_note, session_page
-from ..views.table_files import write_csv, write_jsonl, write_parquet
 from . import options
 from .console import read_store
 from .output import add_output_options, chosen_format, open_output
+
+if TYPE_CHECKING:
+    from ..queries.export import ExportSelection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
@@ -66,6 +66,8 @@ def _checked_format(args: argparse.Namespace) -> str:
 
 
 def _select(args: argparse.Namespace, db: Connection) -> ExportSelection:
+    from ..queries.export import ExportSelection
+
     filters = options.filters_of(args, db)
     if args.all or filters.is_narrowed:
         if args.sessions:
@@ -79,11 +81,17 @@ def _select(args: argparse.Namespace, db: Connection) -> ExportSelection:
 
 
 def _write_table(selection: ExportSelection, kind: str, events: bool, out: BinaryIO) -> None:
+    from ..views.export_tables import event_table, session_table
+    from ..views.table_files import write_csv, write_jsonl, write_parquet
+
     table = event_table(selection.events()) if events else session_table(selection.reports())
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
 def _json(selection: ExportSelection, events: bool, partial: bool) -> Iterable[bytes]:
+    from ..sharing.summary import LEFT_OUT
+    from ..views.export_tables import event_table
+
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}
     if events:
         return stream_json_document("events", event_table(selection.events()).rows, **head)
@@ -96,6 +104,8 @@ def _json(selection: ExportSelection, events: bool, partial: bool) -> Iterable[b
 
 
 def _markdown(selection: ExportSelection) -> str:
+    from ..views.markdown import period_note, session_page
+
     if selection.is_single:
         return session_page(next(selection.reports()), shared=selection.shared)
     return period_note(selection.period(), shared=selection.shared)

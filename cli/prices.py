@@ -1,18 +1,21 @@
 """`ctx-stats prices`: where prices come from, and a newer list."""
 
+from __future__ import annotations
+
 import argparse
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ..core.config import load_config
 from ..core.errors import UserError
 from ..core.paths import Paths
 from ..core.protocol import CatchUp
 from ..daemon.client import perform
-from ..queries import prices
-from ..settings.loading import Settings
-from ..views.prices_screen import show_prices, show_update
 from . import options
 from .console import print_json, read_store, warn
+
+if TYPE_CHECKING:
+    from ..queries import prices
 
 _REPRICING_SECONDS = 3_600
 
@@ -43,6 +46,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _list(paths: Paths, *, as_json: bool) -> None:
+    from ..queries import prices
+    from ..settings.loading import Settings
+    from ..views.prices_screen import show_prices
+
     settings = Settings.load(paths)
     sources = prices.price_sources(paths, settings)
     for problem, fix in prices.source_warnings(paths):
@@ -57,6 +64,7 @@ def _list(paths: Paths, *, as_json: bool) -> None:
 
 def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
     from ..settings.price_download import fetch_prices, store_prices
+    from ..views.prices_screen import show_update
 
     load_config(paths)  # Fail now on an invalid one, which would stop the repricing.
     fetched = fetch_prices(paths, source)
@@ -83,6 +91,8 @@ def _update(paths: Paths, source: str | None, *, as_json: bool) -> None:
 
 def _repriced_total(paths: Paths) -> tuple[prices.TotalCost, bool]:
     """Return the total once every session has the prices in force, and whether it is partial."""
+    from ..queries import prices
+
     if paths.database.exists():
         with suppress(UserError):  # `read_store` tries again, and warns.
             perform(paths, CatchUp(timeout=_REPRICING_SECONDS))

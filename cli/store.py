@@ -10,16 +10,8 @@ from ..core.errors import UserError
 from ..core.formatting import counted
 from ..core.paths import Paths
 from ..core.protocol import Prune, Rebuild
-from ..daemon.listeners.runtime_data import RuntimeData
-from ..daemon.maintenance import describe_forget, preview_prune, recover_store
-from ..queries.deletion import has_unfinished_deletion, preview_forget
-from ..queries.storage import pruned_amount, short_age_notice
 from ..queries.times import cutoff
 from ..store.database import DamagedStoreError
-from ..store.projects import load_choices
-from ..store.prune_plan import PruneLimits
-from ..store.recovery import is_damaged
-from ..views import store_text
 from . import deleting, options
 from .console import read_store, upgrade_store, warn
 from .progress import perform_with_progress
@@ -57,6 +49,12 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _prune(args: argparse.Namespace, paths: Paths) -> None:
+    from ..daemon.listeners.runtime_data import RuntimeData
+    from ..daemon.maintenance import preview_prune
+    from ..queries.storage import pruned_amount, short_age_notice
+    from ..store.prune_plan import PruneLimits
+    from ..views import store_text
+
     limits = PruneLimits(args.older_than, args.max_megabytes)
     if limits.before is None and limits.megabytes is None:
         settings = load_config(paths).store
@@ -87,6 +85,8 @@ def _prune(args: argparse.Namespace, paths: Paths) -> None:
 
 def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
     """Finish a deletion that was cut short, or the space it has yet to free would cost text."""
+    from ..queries.deletion import has_unfinished_deletion
+
     with read_store(paths) as store:
         if not has_unfinished_deletion(store.db):
             return
@@ -97,6 +97,10 @@ def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
 
 
 def _forget(args: argparse.Namespace, paths: Paths) -> None:
+    from ..daemon.maintenance import describe_forget
+    from ..queries.deletion import preview_forget
+    from ..store.projects import load_choices
+
     if not all(args.sessions) or not (args.sessions or args.project):
         raise UserError("Name the sessions to forget, or a project with --project.")
     if args.project:
@@ -115,6 +119,9 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
 
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:
+    from ..daemon.maintenance import recover_store
+    from ..store.recovery import is_damaged
+
     with suppress(DamagedStoreError):
         upgrade_store(paths)
     if is_damaged(paths.database):

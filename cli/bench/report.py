@@ -3,12 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ...bench.result_files import load_aggregate
 from ...core.errors import UserError
-from ...views.bench.content import SHARING_NOTE
-from ...views.bench.formats import report_document, show_aggregate
-from ...views.bench.shareable import shareable_aggregate
-from ...views.terminal import Screen
 from ..options import add_format, dollars
 from ..output import add_output_options, chosen_format, open_output
 
@@ -26,6 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ...bench.result_files import load_aggregate
+    from ...views.bench.content import SHARING_NOTE
+    from ...views.bench.formats import report_document, show_aggregate
+    from ...views.bench.shareable import shareable_aggregate
+    from ...views.terminal import Screen
+
     kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
     if kind == "text" and args.output:
         raise UserError("--output takes --format md, html or json. Text goes to the terminal.")

@@ -1,29 +1,25 @@
 """`ctx-stats bench run`: run a suite, or only plan it or rehearse it."""
 
+from __future__ import annotations
+
 import argparse
 import shlex
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import asdict
 
-from ...bench import agents
-from ...bench.forecast import check_worth_running, inspect_suite, make_plan
-from ...bench.runner import CapReachedError, Runner, RunProgress, StoppedError, open_runner
-from ...bench.screens import progress_lines, show_plan, show_rehearsal, show_result
-from ...bench.suite import Suite, Task
-from ...bench.suite_checks import SuiteError, load_checked_suite
-from ...bench.testbed import Testbed
-from ...bench.workspace import workspace
 from ...core.errors import UserError
 from ...core.formatting import counted
-from ...stats.arms import MEASURES
-from ...views.cost_text import marked_money
-from ...views.terminal import Screen
 from .. import options
 from ..console import print_json, read_store, say, warn
 from ..options import dollars
+
+if TYPE_CHECKING:
+    from ...bench.runner import Runner, RunProgress
+    from ...bench.suite import Suite, Task
 
 EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
@@ -43,6 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ...bench.suite_checks import SuiteError, load_checked_suite
+
     if not (args.out or args.dry_run or args.rehearse):
         args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
 
@@ -55,6 +53,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _dry_run(suite: Suite, args: argparse.Namespace) -> int:
+    from ...bench import agents
+    from ...bench.forecast import check_worth_running, inspect_suite, make_plan
+    from ...bench.screens import show_plan
+    from ...stats.arms import MEASURES
+    from ...views.terminal import Screen
+
     check_worth_running(suite, args.max_cost)
     try:
         agents.client_version(suite.agent)
@@ -76,6 +80,12 @@ def _dry_run(suite: Suite, args: argparse.Namespace) -> int:
 
 
 def _rehearse(suite: Suite, args: argparse.Namespace) -> int:
+    from ...bench.screens import show_rehearsal
+    from ...bench.suite_checks import SuiteError
+    from ...bench.testbed import Testbed
+    from ...bench.workspace import workspace
+    from ...views.terminal import Screen
+
     screen, rehearsals, problems = Screen(), [], {}
     with workspace() as scratch:
         testbed = Testbed(suite, scratch, exclude=(args.suite, args.out))
@@ -101,6 +111,10 @@ def _rehearse(suite: Suite, args: argparse.Namespace) -> int:
 
 
 def _benchmark(suite: Suite, args: argparse.Namespace) -> int:
+    from ...bench.runner import StoppedError, open_runner
+    from ...bench.screens import show_result
+    from ...views.terminal import Screen
+
     stop = None
     with open_runner(suite, args.suite, args.out, args.max_cost, _ProgressPrinter()) as runner:
         _announce(runner)
@@ -131,6 +145,8 @@ class _ProgressPrinter:
         say(f"Checking that the gate of {task.id} fails at the start.")
 
     def on_run(self, progress: RunProgress) -> None:
+        from ...bench.screens import progress_lines
+
         say("\n".join(progress_lines(progress)))
 
 
@@ -144,6 +160,8 @@ def _announce(runner: Runner) -> None:
 
 def _report_ending(runner: Runner, stop: Exception | None, *, has_pairs: bool) -> int:
     """Warn of any runs that remain, and return the exit code."""
+    from ...bench.runner import CapReachedError
+
     if isinstance(stop, CapReachedError):
         left = f"{counted(len(runner.experiment.pending()), 'run')} left"
         warn(f"{stop} {_spent(runner)} spent, {left}. Raise the cap to resume.")
@@ -158,4 +176,6 @@ def _report_ending(runner: Runner, stop: Exception | None, *, has_pairs: bool) -
 
 
 def _spent(runner: Runner) -> str:
+    from ...views.cost_text import marked_money
+
     return marked_money(runner.manifest.known_usd, runner.manifest.lower_bound)

@@ -1,23 +1,21 @@
 """`ctx-stats eval calibrate`: score a sample yourself, and see how far each judge agrees."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ...core.errors import UserError
-from ...evals.judges.calibration import (
-    ScoreGroup,
-    pending_scores,
-    record_agreement,
-    record_own_scores,
-    score_groups,
-)
-from ...evals.judges.definitions import Judge, find_judges
-from ...evals.judges.screens import group_json, show_case, show_groups
-from ...views.terminal import Screen
 from .. import options
 from ..console import print_json, read_store
 from ..deleting import has_terminal
+
+if TYPE_CHECKING:
+    from ...evals.judges.calibration import ScoreGroup
+    from ...evals.judges.definitions import Judge
+    from ...views.terminal import Screen
 
 EPILOG = """\
 It draws a tenth of each judge's scores, and shows you the rubric and the text
@@ -34,6 +32,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ...evals.judges.calibration import record_agreement, record_own_scores, score_groups
+    from ...evals.judges.definitions import find_judges
+    from ...evals.judges.screens import group_json, show_groups
+    from ...views.terminal import Screen
+
     judges = find_judges(args.signal)
     with read_store() as store:
         groups = score_groups(store.db, judges, args.at_least)
@@ -53,6 +56,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _show_sample(screen: Screen, groups: list[ScoreGroup]) -> None:
     """Show each case of the sample and, at a terminal, ask for the user's score."""
+    from ...evals.judges.calibration import pending_scores, record_own_scores
+    from ...evals.judges.screens import show_case
+
     pending = pending_scores(groups)
     for number, (judge, case) in enumerate(pending, start=1):
         screen.line(f"{number} of {len(pending)} · {judge.name} · {case.id}", "bold")

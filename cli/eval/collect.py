@@ -1,32 +1,25 @@
 """`ctx-stats eval collect`: the agent's answers to labelled prompts, with a plugin and without."""
 
+from __future__ import annotations
+
 import argparse
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ...bench import agents
-from ...bench.results_folder import locked_output
-from ...bench.suite import Arm, Suite
 from ...clients import registry
 from ...core.errors import UserError
 from ...core.formatting import counted
 from ...core.sanitize import one_line
 from ...core.userfiles import MAX_SETTINGS_BYTES, read_user_text
-from ...evals.cases import Prompt, read_prompts
-from ...evals.collection import (
-    GUARDED,
-    Collection,
-    Limits,
-    check_inputs,
-    collection_json,
-    collection_suite,
-    show_collection,
-)
-from ...views.cost_text import marked_money
-from ...views.terminal import Screen
 from .. import deleting, options
 from ..console import print_json, say, warn
 from ..options import dollars, seconds
+
+if TYPE_CHECKING:
+    from ...bench.suite import Suite
+    from ...evals.cases import Prompt
+    from ...evals.collection import Collection
 
 EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
@@ -56,6 +49,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ...bench import agents
+    from ...bench.results_folder import locked_output
+    from ...evals.cases import read_prompts
+    from ...evals.collection import check_inputs
+
     if not (args.plugin_dir or args.guidance or args.mcp_config or args.settings):
         args.refuse("name the plugin: --plugin-dir, --guidance, --mcp-config or --settings")
     if not args.model.strip():
@@ -76,6 +74,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _suite(args: argparse.Namespace) -> Suite:
+    from ...bench.suite import Arm
+    from ...evals.collection import GUARDED, collection_suite
+
     guidance = read_user_text(args.guidance, MAX_SETTINGS_BYTES) if args.guidance else None
     if guidance is not None and not guidance.strip():
         raise UserError(f"{args.guidance} is empty, so both sides would be the same.")
@@ -91,6 +92,8 @@ def _suite(args: argparse.Namespace) -> Suite:
 
 def _open(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Collection:
     """Read the answers so far, and ask before any outdated ones are deleted."""
+    from ...evals.collection import Collection, Limits
+
     collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))
     if dropped := collection.drop_outdated(allowed=args.replace):
         heading = f"To delete from {args.out}: {counted(len(dropped), 'outdated answer')}"
@@ -99,6 +102,8 @@ def _open(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Coll
 
 
 def _run_with_progress(collection: Collection) -> None:
+    from ...views.cost_text import marked_money
+
     total = len(collection.pending())
     try:
         for number, each in enumerate(collection.run(), start=1):
@@ -110,6 +115,9 @@ def _run_with_progress(collection: Collection) -> None:
 
 
 def _show(collection: Collection, args: argparse.Namespace) -> None:
+    from ...evals.collection import GUARDED, collection_json, show_collection
+    from ...views.terminal import Screen
+
     if set(collection.files[GUARDED].plugin_ran.values()) == {False}:
         warn("None of the plugin's hooks, skills or tools was seen to run, in any guarded answer.")
     if args.json:

@@ -3,10 +3,6 @@
 import argparse
 from pathlib import Path
 
-from ...evals.corpus.analyzer import Analyzer
-from ...evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
-from ...evals.corpus.schema import Schema
-from ...evals.corpus.summary import SHARES, count_metrics, summarise_corpus
 from ...evals.thresholds import Threshold, validate_thresholds
 from ..console import warn
 from ..options import seconds
@@ -42,6 +38,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ...evals.corpus.analyzer import Analyzer
+    from ...evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
+    from ...evals.corpus.schema import Schema
+    from ...evals.corpus.summary import SHARES, count_metrics, summarise_corpus
+
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
     classes = valid_classes(cases, args.classes, args.label)
     validate_thresholds(args.thresholds, SHARES, count_metrics(classes))

@@ -1,26 +1,20 @@
 """`ctx-stats eval judge`: have a model give the four `llm-judge.*` scores."""
 
+from __future__ import annotations
+
 import argparse
 import sys
+from typing import TYPE_CHECKING
 
-from ...bench import agents
 from ...clients.registry import CLAUDE_CODE
 from ...core.errors import UserError
 from ...core.sanitize import one_line
-from ...evals.judges.definitions import find_judges
-from ...evals.judges.requests import (
-    JudgePlan,
-    JudgeRequest,
-    JudgeResult,
-    everyday_sessions,
-    plan_requests,
-    send_requests,
-)
-from ...evals.judges.screens import judging_json, plan_summary, show_plan, show_results
-from ...views.terminal import Screen
 from .. import options
 from ..console import ask, print_json, read_store, say, warn
 from ..deleting import has_terminal
+
+if TYPE_CHECKING:
+    from ...evals.judges.requests import JudgePlan, JudgeResult
 
 EPILOG = """\
 Each score is one request through your own `claude -p`, billed to your account,
@@ -43,6 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ...evals.judges.screens import judging_json, show_plan, show_results
+    from ...views.terminal import Screen
+
     if args.all and args.sessions:
         args.refuse("name sessions or pass --all, not both")
     if not (all(args.sessions) and args.model.strip()):
@@ -61,6 +58,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _plan(args: argparse.Namespace) -> JudgePlan:
+    from ...evals.judges.definitions import find_judges
+    from ...evals.judges.requests import everyday_sessions, plan_requests
+
     judges = find_judges(args.signal)
     with read_store() as store:
         if args.all:
@@ -72,6 +72,9 @@ def _plan(args: argparse.Namespace) -> JudgePlan:
 
 
 def _send(plan: JudgePlan, args: argparse.Namespace) -> list[JudgeResult]:
+    from ...bench import agents
+    from ...evals.judges.requests import JudgeRequest, send_requests
+
     def announce(number: int, request: JudgeRequest) -> None:
         what = f"{plan.short_ids[request.session]} {request.judge.name}"
         say(one_line(f"[{number}/{len(plan.requests)}] {what}"))
@@ -89,6 +92,8 @@ def _send(plan: JudgePlan, args: argparse.Namespace) -> list[JudgeResult]:
 
 def _get_consent(plan: JudgePlan, *, is_shown: bool) -> None:
     """Ask at the terminal whether to send, and raise UserError unless the answer is yes."""
+    from ...evals.judges.screens import plan_summary
+
     if not _can_ask():
         raise UserError("Nothing was sent. Pass --yes to send it, or --dry-run to read it first.")
     if not is_shown:

@@ -1,19 +1,22 @@
 """What `eval responses` and `eval corpus` share: thresholds, formats and the exit code."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from ...evals.formats import EvalReport, show_report, to_junit, to_markdown
 from ...evals.thresholds import Threshold, check_threshold
-from ...views.terminal import Screen
 from ..console import print_json, warn
 from ..options import add_format
 from ..output import replace_user_file
+
+if TYPE_CHECKING:
+    from ...evals.formats import EvalReport
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +36,9 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 
 def print_report(args: argparse.Namespace, report: EvalReport, thresholds: list[Threshold]) -> int:
     """Print the report, write any JUnit file, and return 1 if a threshold is missed."""
+    from ...evals.formats import show_report, to_junit, to_markdown
+    from ...views.terminal import Screen
+
     checks = [check_threshold(each, report.metrics, report.reasons) for each in thresholds]
     # The file comes first, so that CI gets it even if the pipe is closed.
     if args.junit:

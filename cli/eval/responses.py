@@ -4,9 +4,6 @@ import argparse
 from pathlib import Path
 
 from ...core.userfiles import read_toml
-from ...evals.responses.rubric import Rubric
-from ...evals.responses.scoring import COUNTS, SHARES, score_files
-from ...evals.responses.summary import summarise_responses
 from ...evals.thresholds import validate_thresholds
 from .reporting import add_report_options, print_report
 
@@ -25,6 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ...evals.responses.rubric import Rubric
+    from ...evals.responses.scoring import COUNTS, SHARES, score_files
+    from ...evals.responses.summary import summarise_responses
+
     validate_thresholds(args.thresholds, SHARES, COUNTS)
     rubric = read_toml(args.rubric, Rubric)
     cases = score_files(rubric, args.prompts, args.baseline, args.guarded)
