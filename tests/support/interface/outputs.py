@@ -98,10 +98,10 @@ def _documents(is_wanted=_has_schema):
 
 def lines(folder):
     with QuickHome(folder) as home:
-        witness = OutputRecorder(home)
+        recorder = OutputRecorder(home)
         for sample in samples.ALL:
-            sample(witness)
-    shapes = witness.shapes
+            sample(recorder)
+    shapes = recorder.shapes
     faults = [f"{name}: nothing at {path}" for name in shapes for path in shapes[name].gaps()]
     sampled = {name.partition(" --")[0] for name in shapes}
     faults += [
@@ -110,5 +110,5 @@ def lines(folder):
         if "--json" in parser._option_string_actions and name not in sampled
     ]
     assert not faults, "\n".join([f"Add to {samples.__file__}:", *sorted(faults)])
-    yield from witness.columns
+    yield from recorder.columns
     yield from (f"json {name}: {line}" for name, shape in shapes.items() for line in shape.lines())

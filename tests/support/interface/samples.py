@@ -47,8 +47,8 @@ SESSION = "258c7280-0000-4000-8000-000000000000"
 _OF_COHORTS = "derived.context_fit_by_strategy"
 
 
-def history(witness):
-    home = witness.home
+def history(recorder):
+    home = recorder.home
     # Commands only ask its version, so the record does not depend on a client being installed.
     client = home.path / ".local/bin/claude"
     client.parent.mkdir(parents=True)
@@ -56,57 +56,57 @@ def history(witness):
     client.chmod(0o755)
     busy_story(SESSION, live=False, at=time.time() - 7200).write(home.path / ".claude")
     (home.path / ".claude/projects/broken.jsonl").write_text("{\n")
-    witness.json("import")
-    witness.fill("import", ".skipped[].line", 1)
-    witness.json("annotate", SESSION, "--task", "cart", "--tag", "arm=a")
+    recorder.json("import")
+    recorder.fill("import", ".skipped[].line", 1)
+    recorder.json("annotate", SESSION, "--task", "cart", "--tag", "arm=a")
 
 
-def questions(witness):
+def questions(recorder):
     report = specimen(Report)
     limits = [limit_entry(each) for each in _limits()]
     whole = json_output.report_entry(report)
     with mock.patch.object(demo, "record_sample", return_value=report):
-        witness.json("demo")
+        recorder.json("demo")
     for name in ("show", "export"):
-        witness.json(name, SESSION)
-        witness.fill_keys(name, "", whole)
-    witness.shapes["show"].add((".findings[].kind", f"= {kind}") for kind in FINDING_KINDS)
-    witness.json("export --all")
-    witness.fill("export --all", ".sessions", [whole])
-    witness.json("export --share", SESSION)
-    witness.json("export --events", SESSION)
-    witness.json("sessions")
-    witness.fill("sessions", ".sessions", [whole["session"]])
-    witness.json("ctx-stats")
+        recorder.json(name, SESSION)
+        recorder.fill_keys(name, "", whole)
+    recorder.shapes["show"].add((".findings[].kind", f"= {kind}") for kind in FINDING_KINDS)
+    recorder.json("export --all")
+    recorder.fill("export --all", ".sessions", [whole])
+    recorder.json("export --share", SESSION)
+    recorder.json("export --events", SESSION)
+    recorder.json("sessions")
+    recorder.fill("sessions", ".sessions", [whole["session"]])
+    recorder.json("ctx-stats")
     overview = {
         "running": [whole["session"]],
         "limits": limits,
         "look": specimen(Suggestion)._asdict(),
     }
-    witness.fill_keys("ctx-stats", "", overview)
+    recorder.fill_keys("ctx-stats", "", overview)
     pruned = [asdict(specimen(PruneRecord)) | {"before": "", "last_at": ""}]
-    witness.fill("ctx-stats", ".store.pruned", pruned)
-    witness.json("search", "cart")
-    witness.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
-    witness.fill("search", ".hits", [json_output.hit_entry(specimen(Hit))])
+    recorder.fill("ctx-stats", ".store.pruned", pruned)
+    recorder.json("search", "cart")
+    recorder.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
+    recorder.fill("search", ".hits", [json_output.hit_entry(specimen(Hit))])
     for name in ("usage", "usage --by tool"):
-        witness.json(name)
-        witness.fill_keys(name, "", {"limits": limits, "unpriced": [specimen(answers.Unpriced)]})
+        recorder.json(name)
+        recorder.fill_keys(name, "", {"limits": limits, "unpriced": [specimen(answers.Unpriced)]})
     for name in ("usage", "usage --by tool", "usage --by session"):
-        witness.csv(name)
-    witness.json("projects")
-    witness.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
-    witness.json("plugins")
-    witness.fill("plugins", ".lower_bound_reasons", [specimen(Reason)])
-    witness.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
-    signal = witness.json("signals")["signals"]
-    witness.json("explain", "cache_breaks", SESSION)
+        recorder.csv(name)
+    recorder.json("projects")
+    recorder.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
+    recorder.json("plugins")
+    recorder.fill("plugins", ".lower_bound_reasons", [specimen(Reason)])
+    recorder.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
+    signal = recorder.json("signals")["signals"]
+    recorder.json("explain", "cache_breaks", SESSION)
     for each in signal:
-        witness.fill_keys("explain", ".signal", each)
-    witness.fill("explain", ".evidence", [json_output.timed_entry(specimen(EvidenceItem))])
+        recorder.fill_keys("explain", ".signal", each)
+    recorder.fill("explain", ".evidence", [json_output.timed_entry(specimen(EvidenceItem))])
 
 
-def signal_values(witness):
+def signal_values(recorder):
     """Record the keys inside the signal values that are not plain numbers."""
     story = (
         busy_story(SESSION)
@@ -117,97 +117,97 @@ def signal_values(witness):
     analysis = story.analysis()
     for signal in SIGNALS.values():
         if signal.type in (Type.LATENCY, Type.RANGE, Type.TABLE) and signal.id != _OF_COHORTS:
-            witness.value(signal.id, analysis.read(signal).value)
-    witness.fill("signal runtime.compaction_cost", ".value[].summary_usd", 1)
+            recorder.value(signal.id, analysis.read(signal).value)
+    recorder.fill("signal runtime.compaction_cost", ".value[].summary_usd", 1)
 
 
 def _limits():
     return [specimen(Limit), replace(specimen(Limit), per_hour=None)]
 
 
-def watching(witness):
+def watching(recorder):
     board, changes = replace(specimen(Board), limits=_limits()), ChangeStream()
     empty = replace(board, sessions=[], limits=[], connected=False)
-    witness.stream("watch", lambda: [changes.lines(each) for each in (board, empty, board)])
+    recorder.stream("watch", lambda: [changes.lines(each) for each in (board, empty, board)])
     for path in (".session", ".sessions[]"):
-        witness.fill("watch", f"{path}.signals", {"*": UNTYPED})
+        recorder.fill("watch", f"{path}.signals", {"*": UNTYPED})
 
 
-def comparisons(witness):
-    witness.json("compare", "--plugin", "context-mode")
-    witness.fill_keys("compare", "", _comparison())
-    witness.json("advise")
-    witness.fill_keys("advise", "", asdict(specimen(Ranking)))
-    witness.json("advise --plugin", "recipes")
+def comparisons(recorder):
+    recorder.json("compare", "--plugin", "context-mode")
+    recorder.fill_keys("compare", "", _comparison())
+    recorder.json("advise")
+    recorder.fill_keys("advise", "", asdict(specimen(Ranking)))
+    recorder.json("advise --plugin", "recipes")
 
 
 def _comparison():
     return comparison_entry(specimen(Comparison), [specimen(StrategyFit)])
 
 
-def health(witness):
-    witness.json("config")
-    witness.json("doctor")
-    listed = witness.home.path / "list.json"
+def health(recorder):
+    recorder.json("config")
+    recorder.json("doctor")
+    listed = recorder.home.path / "list.json"
     model = {"id": "claude-opus-99", "match": {"equals": "claude-opus-99"}, "prices": {}}
     anthropic = {"id": "anthropic", "name": "", "api_pattern": "", "models": [model]}
     listed.write_text(json.dumps([anthropic]))
-    witness.json("prices update", "--from", listed)
+    recorder.json("prices update", "--from", listed)
     changes = {"newly_priced": ["claude-opus-99"], "unpriced": [specimen(answers.Unpriced)]}
-    witness.fill_keys("prices update", "", changes)
-    witness.json("prices")
+    recorder.fill_keys("prices update", "", changes)
+    recorder.json("prices")
     with mock.patch("ctxstats.daemon.control.status", return_value=specimen(Hello)):
-        witness.json("daemon status")
+        recorder.json("daemon status")
 
 
-def runtime(witness):
-    (witness.home.project / "cart.py").write_text("def total(items):\n    return sum(items)\n")
-    witness.json("pack", "total", "--strategy", "focused")
-    witness.fill("pack", ".gaps", [""])
-    witness.json("runtime status")
+def runtime(recorder):
+    (recorder.home.project / "cart.py").write_text("def total(items):\n    return sum(items)\n")
+    recorder.json("pack", "total", "--strategy", "focused")
+    recorder.fill("pack", ".gaps", [""])
+    recorder.json("runtime status")
     faults = [specimen(Fault)._asdict()]
     state = {"faults": faults, "degraded": [""], "other_projects": [""], "plugin_scope": ""}
-    witness.fill_keys("runtime status", "", state)
-    witness.json("runtime plan", SESSION)
+    recorder.fill_keys("runtime status", "", state)
+    recorder.json("runtime plan", SESSION)
     plan = {
         k: list(map(json_output.timed_entry, v)) for k, v in asdict(specimen(PlanTimeline)).items()
     }
-    witness.fill_keys("runtime plan", "", plan | {"plan": plan["versions"][0]})
-    witness.json("runtime handoff", SESSION)
-    witness.fill_keys("runtime handoff", ".handoff", asdict(specimen(Handoff)) | {"next": ""})
+    recorder.fill_keys("runtime plan", "", plan | {"plan": plan["versions"][0]})
+    recorder.json("runtime handoff", SESSION)
+    recorder.fill_keys("runtime handoff", ".handoff", asdict(specimen(Handoff)) | {"next": ""})
     for text in ("Prices are in euros", "Prices are in cents"):
-        witness.json("runtime memory add", text, "--topic", "prices", "--file", "cart.py")
-    witness.json("runtime memory list")
+        recorder.json("runtime memory add", text, "--topic", "prices", "--file", "cart.py")
+    recorder.json("runtime memory list")
     learned = {"changed_files": [""], "error": "", "remedy": "", "session_id": ""}
-    witness.fill_keys("runtime memory add", ".fact", learned)
-    witness.fill_keys("runtime memory list", ".facts[]", learned)
-    witness.json("runtime memory forget", "--all")
+    recorder.fill_keys("runtime memory add", ".fact", learned)
+    recorder.fill_keys("runtime memory list", ".facts[]", learned)
+    recorder.json("runtime memory forget", "--all")
 
 
-def benchmarks(witness):
-    suite = stand_in.write_suite(stand_in.shop(witness.home.path / "shop"))
+def benchmarks(recorder):
+    suite = stand_in.write_suite(stand_in.shop(recorder.home.path / "shop"))
     with pytest.MonkeyPatch.context() as patch:
         stand_in.StandIn(patch)
-        witness.json("bench run --dry-run", suite, "--max-cost", "5")
-        witness.json("bench run --rehearse", suite)
-        witness.json("bench run", suite, "--out", "results")
-    witness.fill_keys("bench run --dry-run", "", asdict(specimen(Plan)))
-    shared = witness.json("bench report", "results", "--share", "--monthly-spend", "100")
+        recorder.json("bench run --dry-run", suite, "--max-cost", "5")
+        recorder.json("bench run --rehearse", suite)
+        recorder.json("bench run", suite, "--out", "results")
+    recorder.fill_keys("bench run --dry-run", "", asdict(specimen(Plan)))
+    shared = recorder.json("bench report", "results", "--share", "--monthly-spend", "100")
     for name in ("bench run", "bench report"):
-        witness.fill_keys(name, "", asdict(specimen(Aggregate)))
+        recorder.fill_keys(name, "", asdict(specimen(Aggregate)))
     (arm,) = shared["arms"]
-    witness.fill("bench report", f".arms.{arm}.monthly_saving_usd", (1, 1))
-    witness.fill("bench run --rehearse", ".problems", {"*": ""})
+    recorder.fill("bench report", f".arms.{arm}.monthly_saving_usd", (1, 1))
+    recorder.fill("bench run --rehearse", ".problems", {"*": ""})
 
 
-def evals(witness):
+def evals(recorder):
     example = CHECKOUT / "examples/causal-halting"
     files = [f"--{name}={example}/{name}.jsonl" for name in ("prompts", "baseline", "guarded")]
-    witness.json("eval responses", *files, f"--rubric={example}/rubric.toml", "--min=case_count=0")
-    witness.fill_keys("eval responses", "", {"reasons": {"*": ""}, "warnings": [""]})
-    case = witness.home.project / "corpus/one"
+    recorder.json("eval responses", *files, f"--rubric={example}/rubric.toml", "--min=case_count=0")
+    recorder.fill_keys("eval responses", "", {"reasons": {"*": ""}, "warnings": [""]})
+    case = recorder.home.project / "corpus/one"
     shutil.copytree(min((example / "corpus").iterdir()), case)
-    witness.json(
+    recorder.json(
         "eval corpus",
         case.parent,
         "--analyzer",
@@ -216,31 +216,31 @@ def evals(witness):
         maps=(".labels", ".confusion", ".confusion.*"),
     )
     words = ("--model", "opus", "--out", "answers", "--guidance", example / "rubric.toml")
-    witness.json("eval collect", files[0], *words, "--dry-run")
-    witness.fill_keys("eval collect", "", {"failures": [specimen(Failure)], "stopped": ""})
-    witness.fill("eval collect", ".lower_bound_reasons", [specimen(Reason)])
+    recorder.json("eval collect", files[0], *words, "--dry-run")
+    recorder.fill_keys("eval collect", "", {"failures": [specimen(Failure)], "stopped": ""})
+    recorder.fill("eval collect", ".lower_bound_reasons", [specimen(Reason)])
 
 
-def judges(witness):
-    session = judging.worked().spool(witness.home).id
-    witness.json("eval judge", session, "--dry-run")
+def judges(recorder):
+    session = judging.worked().spool(recorder.home).id
+    recorder.json("eval judge", session, "--dry-run")
     with pytest.MonkeyPatch.context() as patch:
         judging.answer_with(patch, [judging.level(0.75, judging.STEP)])
-        witness.json("eval judge", session, "--signal", "plan", "--yes")
-    witness.fill("eval judge", ".skipped", [specimen(Skipped)])
-    witness.fill("eval judge", ".results[].reason", "")
-    witness.json("eval calibrate", maps=(".judges[].pending[].passages",))
-    witness.fill("eval calibrate", ".judges[].agreement", specimen(Agreement))
+        recorder.json("eval judge", session, "--signal", "plan", "--yes")
+    recorder.fill("eval judge", ".skipped", [specimen(Skipped)])
+    recorder.fill("eval judge", ".results[].reason", "")
+    recorder.json("eval calibrate", maps=(".judges[].pending[].passages",))
+    recorder.fill("eval calibrate", ".judges[].agreement", specimen(Agreement))
 
 
-def team(witness):
+def team(recorder):
     """Record the team commands' output, with stand-ins for the server's answers."""
-    witness.lines("team push --dry-run --clickhouse", "clickhouse://127.0.0.1:1/team")
+    recorder.lines("team push --dry-run --clickhouse", "clickhouse://127.0.0.1:1/team")
     gaps = {"gaps·at": [1]} | {f"gaps·{name}": [""] for name in ("agent_type", "model", "reason")}
-    witness.fill_keys("team push --dry-run --clickhouse", "", gaps | {"unlogged_usd": 1})
-    witness.lines("team push --dry-run --otlp", "http://127.0.0.1:1")
+    recorder.fill_keys("team push --dry-run --clickhouse", "", gaps | {"unlogged_usd": 1})
+    recorder.lines("team push --dry-run --otlp", "http://127.0.0.1:1")
     with mock.patch.object(sender.Sender, "push", return_value=sender.PushResult("otlp")):
-        witness.json("team push", "--otlp", "http://receiver.invalid")
+        recorder.json("team push", "--otlp", "http://receiver.invalid")
     totals = specimen(answers.Totals)
     with (
         mock.patch("ctxstats.cli.team.usage.open_scanner"),
@@ -251,18 +251,18 @@ def team(witness):
         unpriced.return_value = [specimen(answers.Unpriced)]
         for name, row in (("", answers.UsageRow), (" --by tool", answers.ToolUsage)):
             ask.return_value = [specimen(row)], totals
-            witness.json(f"team usage{name}")
-            witness.csv(f"team usage{name}")
+            recorder.json(f"team usage{name}")
+            recorder.csv(f"team usage{name}")
     with mock.patch("ctxstats.team.clickhouse.compare_query.gather", return_value=[]):
         for name in ("signals", "compare"):
             with mock.patch(f"ctxstats.cli.team.{name}.open_scanner"):
-                witness.json(f"team {name}")
-    witness.fill("team compare", "", _comparison())
-    witness.fill("team signals", ".left_out", dict.fromkeys(LeftOut, 1))
-    witness.fill("team signals", ".lower_bound_reasons", [specimen(Reason)])
+                recorder.json(f"team {name}")
+    recorder.fill("team compare", "", _comparison())
+    recorder.fill("team signals", ".left_out", dict.fromkeys(LeftOut, 1))
+    recorder.fill("team signals", ".lower_bound_reasons", [specimen(Reason)])
     pooled = dict.fromkeys(("numerator", "denominator", "value"), 1)
-    witness.fill_keys("team signals", ".signals[]", pooled)
-    witness.fill("team signals", ".signals[].value", {"*": 1})
+    recorder.fill_keys("team signals", ".signals[]", pooled)
+    recorder.fill("team signals", ".signals[].value", {"*": 1})
 
 
 ALL = (
