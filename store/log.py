@@ -28,6 +28,12 @@ WHERE (excluded.position, excluded.at) <= (position, at)
       != (position, at, reader, facts)
 """
 
+# A text that several logs repeat has its earliest time, whichever of them is read first.
+_APPEND_TEXT = """
+INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)
+ON CONFLICT (session, key) DO UPDATE SET at = excluded.at WHERE excluded.at < at
+"""
+
 _ADVANCE_SOURCE = f"""
 INSERT INTO sources VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (path_hash) DO UPDATE
@@ -79,7 +85,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         if await replace_shortened(db, session, number, new):
             outdated.add(session)
     if texts:
-        await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
+        await db.executemany(_APPEND_TEXT, texts)
         # In one statement: a trigger would make the index write a segment for each row.
         add = "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?"
         await db.run(add, last_text)
