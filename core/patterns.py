@@ -8,8 +8,9 @@ all memory. So a pattern must pass `compile_pattern` first.
 import re
 
 _MAX_UNROLLED_SIZE = 500_000
-_ESCAPE_OR_SET = r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]"
-_TOKEN = rf"(?s){_ESCAPE_OR_SET}|\(\?#[^)]*\)|\{{(\d+)(?:,\d*)?\}}|."
+# An escape, a set or a comment. One that is never closed runs to the end, so none is scanned twice.
+_LITERAL = r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\(\?#[^)]*+\)?"
+_TOKEN = rf"(?s){_LITERAL}|\{{(\d+)(?:,\d*)?\}}|."
 
 
 def compile_pattern(source: str, flags: int = re.MULTILINE) -> re.Pattern[str]:
@@ -17,7 +18,7 @@ def compile_pattern(source: str, flags: int = re.MULTILINE) -> re.Pattern[str]:
     try:
         compiled = re.compile(source, flags)
         # In verbose mode, spaces and comments may stand between a group and its repeat.
-        bare = re.sub(rf"({_ESCAPE_OR_SET}|\(\?#)|\s|#.*", r"\1", source)
+        bare = re.sub(rf"({_LITERAL})|\s|#.*", r"\1", source)
         if max(_unrolled_size(source), _unrolled_size(bare)) <= _MAX_UNROLLED_SIZE:
             return compiled
     except (re.error, OverflowError) as error:

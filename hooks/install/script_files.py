@@ -18,7 +18,6 @@ first because `.` on a missing file exits 2, which the client takes for a refusa
 _RECORDER_HOOK = re.compile(r"f=.*/record\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 _RECORDER_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
 _RUNTIME_HOOK = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
-_LAUNCH_LINE = re.compile(r"PATH=\$client_path (.*) </dev/null", re.DOTALL)
 
 
 def hook_command(paths: Paths) -> str:
@@ -59,8 +58,8 @@ def install_recorder(paths: Paths, launch: Sequence[str], *, mark_current: bool 
 
 def installed_launch_command(paths: Paths) -> list[str]:
     """Return the command by which the installed recorder's script starts the daemon, if any."""
-    found = _LAUNCH_LINE.search(os.fsdecode(paths.hook_script.read_bytes()))
-    return shlex.split(found[1]) if found else []
+    rest = os.fsdecode(paths.hook_script.read_bytes()).partition("PATH=$client_path ")[2]
+    return shlex.split(rest.rpartition(" </dev/null")[0])
 
 
 def install_status_line(paths: Paths) -> None:
