@@ -27,7 +27,7 @@ MAX_FAILURES_IN_A_ROW = 3
 _MIN_FREE_BYTES = 50_000_000
 
 
-class RunProgress(Struct):
+class RunNotice(Struct):
     """A run that is starting or, if it has a record, has ended."""
 
     slot: Slot
@@ -52,7 +52,7 @@ class RunListener(Protocol):
 
     def on_gate_check(self, task: Task) -> None: ...
 
-    def on_run(self, progress: RunProgress) -> None: ...
+    def on_run(self, progress: RunNotice) -> None: ...
 
 
 class Runner:
@@ -108,7 +108,7 @@ class Runner:
         left = self._money_left()
         self._stop_if_full()
         total = len(self.experiment.planned())
-        progress = RunProgress(slot, total - len(self.experiment.pending()) + 1, total)
+        progress = RunNotice(slot, total - len(self.experiment.pending()) + 1, total)
         self._listener.on_run(progress)
         with self._testbed.worktree(task) as worktree:
             job = self._job(slot, task, arm, worktree.folder, left)

@@ -14,14 +14,14 @@ from ..views.terminal import Screen
 from .experiment import Experiment
 from .forecast import Plan
 from .results_folder import DISCOVERY, RunRecord
-from .runner import RunProgress
+from .runner import RunNotice
 from .testbed import Rehearsal
 from .worktree import CommandResult
 
 _LABEL_WIDTH = 9
 
 
-def progress_lines(progress: RunProgress) -> Iterator[str]:
+def progress_lines(progress: RunNotice) -> Iterator[str]:
     slot, record = progress.slot, progress.record
     if record is None:
         repeat = "to find waste" if slot.repeat == DISCOVERY else f"repeat {slot.repeat}"

@@ -18,7 +18,7 @@ from ..console import print_json, read_store, say, warn
 from ..options import dollars
 
 if TYPE_CHECKING:
-    from ...bench.runner import Runner, RunProgress
+    from ...bench.runner import Runner, RunNotice
     from ...bench.suite import Suite, Task
 
 EPILOG = """\
@@ -144,7 +144,7 @@ class _ProgressPrinter:
     def on_gate_check(self, task: Task) -> None:
         say(f"Checking that the gate of {task.id} fails at the start.")
 
-    def on_run(self, progress: RunProgress) -> None:
+    def on_run(self, progress: RunNotice) -> None:
         from ...bench.screens import progress_lines
 
         say("\n".join(progress_lines(progress)))
