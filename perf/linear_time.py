@@ -15,13 +15,13 @@ from patterns.finding import every_pattern
 from patterns.pumping import pumps, seconds, slow_pump
 
 MATCHED = {
-    "events.codex.outcomes._REFUSALS",
-    "events.claude.tools._REFUSALS",
-    "events.redaction.clues._follow",
-    "events.redaction.files._REST_OF_LINE",
-    "events.redaction.private_keys._CUT_LINE",
-    "events.redaction.private_keys._KEY_LINES",
-    "runtime.digests.vocabulary.SECTIONS",
+    "clients.codex.outcomes._REFUSALS",
+    "clients.claude.tools._REFUSALS",
+    "events.redaction.clues._values_after",
+    "events.redaction.secret_files._REST_OF_LINE",
+    "events.redaction.tokens._CUT_LINE",
+    "events.redaction.tokens._KEY_LINES",
+    "runtime.digests.patterns.SECTIONS",
     *(f"events.redaction.values.{name}" for name in ("WORD", "SHELL_WORD", "_QUOTED")),
     *(f"events.excerpt._{name}" for name in ("COMPILER_ERROR", "FAILED_TEST", "EXCEPTION")),
     *(f"events.excerpt._{name}" for name in ("ERROR", "VAGUE_FAILURE")),
@@ -29,17 +29,20 @@ MATCHED = {
 """Kept in a table or passed on, and then only tried at one place."""
 
 CUT = {
-    "events.codex.outcomes._REFUSALS": 4_000,
+    "clients.codex.outcomes._REFUSALS": 4_000,
     "events.redaction.values._EXPRESSION": 200,
-    "runtime.digests.findings._QUOTED": 3 * 600,
-    "runtime.handoff.summary._MARKUP": 6_000,
-    "runtime.memory.commands._TRIMMING": 640,
+    "runtime.digests.log_digest._QUOTED": 3 * 600,
+    "runtime.handoff._MARKUP": 6_000,
+    "runtime.memory.learning._TAIL_FILTER": 640,
     **{f"signals.model_names.{name}": 300 for name in ("_RELEASE", "_OPTIONS")},
     **{f"events.excerpt._{name}": 400 for name in ("COMPILER_ERROR", "FAILED_TEST", "EXCEPTION")},
-    **{f"runtime.digests.vocabulary.{n}": 600 for n in ("PASSED", "SECTIONS", "CONTINUATION")},
+    **{f"runtime.digests.patterns.{n}": 600 for n in ("PASSED", "SECTIONS", "CONTINUATION")},
 }
 """Their callers cut the text to this length, at which they must be quick."""
 _MOST_SECONDS_WHEN_CUT = 0.25
+
+TRIED_IN_A_FUNCTION = {"events.shell.powershell._PIECE"}
+"""They see only what an earlier pattern matched, so their caller is pumped in their place."""
 
 
 def measure(_wheel):
@@ -59,9 +62,12 @@ def main():
 
     for bad, method in (r"\s+$", "search"), (r"(a+)+$", "match"), (r'".*?"x', "findall"):
         assert _fault(("", re.compile(bad), method)), f"it does not notice {bad}"
-    faults = [f"{n} is gone" for n in {*MATCHED, *CUT, *BUILT} - {each.name for each in found}]
+    listed = {*MATCHED, *CUT, *BUILT, *TRIED_IN_A_FUNCTION}
+    faults = [f"{name} is gone" for name in listed - {each.name for each in found}]
     trials = list(shipped_in_profiles())
     for name, pattern, methods in found:
+        if name in TRIED_IN_A_FUNCTION:
+            continue
         if pattern is None and name not in BUILT:
             faults.append(f"{name} builds a pattern: give examples in patterns/built.py")
         for each in [pattern] if pattern else BUILT.get(name, ()):

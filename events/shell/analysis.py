@@ -32,7 +32,7 @@ def analyse(command: str, cwd: str, *, powershell: bool = False) -> Effects:
     return _analyse(command, cwd, powershell) if len(command) <= _MAX_LENGTH else Effects()
 
 
-def _analyse(command: str, cwd: str, powershell: bool = False) -> Effects:
+def _analyse(command: str, cwd: str, powershell: bool) -> Effects:
     walk = _EffectsWalker()
     try:
         script = parse_powershell(command) if powershell else parse(command)

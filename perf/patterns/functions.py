@@ -83,6 +83,9 @@ _COMMANDS = _repeated(
     for program in ("cat ", "sed -i ", "git checkout ", "grep ", "head ", 'echo "', "cat <<E\n")
     for unit in ("a ", "-n ", "../", "$a", "$(a)", "a\n")
 ]
+_POWERSHELL = _repeated(
+    ["@'\n", "@'\n\"", "a@'\n'@", "''", '"`', "$(", "{", "cat a; ", "a | "], "cat "
+)
 _PATCHES = _repeated(
     [
         *("--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n", "diff --git a/a b/a\n", "diff --git ", '"\\'),
@@ -97,7 +100,8 @@ FUNCTIONS = {
     "excerpt": (lambda text: excerpt(text, failed=True), _OUTPUT),
     "clip": (lambda text: clip(text, 2_000), _OUTPUT),
     "error_line": (error_line, _OUTPUT),
-    "the shell parser": (lambda text: _analyse(text, "/"), _COMMANDS),
+    "the shell parser": (lambda text: _analyse(text, "/", powershell=False), _COMMANDS),
+    "the PowerShell parser": (lambda text: _analyse(text, "/", powershell=True), _POWERSHELL),
     "patched_files": (lambda text: patched_files(text, "/"), _PATCHES),
     "patched_lines": (lambda text: list(patched_lines(text)), _PATCHES),
     "a Codex script": (lambda text: call_input("exec", {"input": text}, "/", _RULES), _SCRIPTS),
