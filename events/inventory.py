@@ -1,0 +1,70 @@
+"""What is in force in a session: plugins, and the hooks, servers, skills and agents outside them.
+
+These structs are stored inside an event, so the rules of `types.py` hold for them.
+"""
+
+import re
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from .measures import content_hash
+
+_LIST_OF_NAMES = re.compile(r"[\w|, -]+")
+
+
+class Moment(StrEnum):
+    """A point at which a session waits for hooks."""
+
+    START = "start"
+    PROMPT = "prompt"
+    BEFORE_CALL = "before_call"
+    AFTER_CALL = "after_call"
+    STOP = "stop"
+
+
+class Hook(Struct, frozen=True, omit_defaults=True):
+    event: str
+    command: str
+    """Redacted and clipped, as a log's record of a run is."""
+    matcher: str = ""
+    is_async: bool = False
+    is_conditional: bool = False
+    """Whether it runs for only some of the calls that its matcher takes."""
+
+    def matches(self, name: str) -> bool:
+        """Return whether its matcher takes this tool, or this source of a start."""
+        return matcher_takes(self.matcher, name)
+
+
+class Extension(Struct, frozen=True, omit_defaults=True):
+    """A plugin with all that it brings, or one hook, server, skill or agent outside any plugin."""
+
+    kind: Literal["plugin", "hook", "mcp_server", "skill", "agent"]
+    name: str
+    version: str = ""
+    source: str = ""
+    """A plugin's marketplace, or the scope that the others are set in, such as `user`."""
+    hooks: tuple[Hook, ...] = ()
+    servers: tuple[str, ...] = ()
+    """As the names of their tools spell them."""
+    skills: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    problem: str = ""
+    """Why some of it could not be read."""
+
+    @property
+    def revision(self) -> str:
+        """What a measurement is kept for: this version, with these hooks and servers."""
+        return f"{self.version}+{content_hash(msgspec.json.encode((self.hooks, self.servers)))}"
+
+
+def matcher_takes(matcher: str, name: str) -> bool:
+    if _LIST_OF_NAMES.fullmatch(matcher):
+        return name in re.split(r"[|, ]+", matcher)
+    try:
+        return bool(re.search(matcher, name))
+    except (re.error, RecursionError, OverflowError):
+        return True  # `*`, or a pattern that only JavaScript reads.

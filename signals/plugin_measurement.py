@@ -1,0 +1,33 @@
+"""What `plugins measure` found that one plugin adds, when it ran with no other."""
+
+from msgspec import Struct
+
+from ..events.inventory import Moment
+
+
+class Delay(Struct, frozen=True):
+    """Added milliseconds, with their 95% interval."""
+
+    ms: float
+    low_ms: float
+    high_ms: float
+
+
+class PluginMeasurement(Struct, kw_only=True):
+    name: str
+    version: str
+    revision: str
+    """See `Extension.revision`."""
+    at: float
+    tokens_per_request: int | None = None
+    """What it adds to a session's first request, and so to every later one."""
+    injected_tokens: dict[Moment, int] = {}
+    """What its hooks add each time that they run."""
+    delays: dict[Moment, Delay] = {}
+    """At a start, a prompt and a stop."""
+    call_delays: dict[str, Delay] = {}
+    """Before and after one call together, for each tool that was tried and that its hooks cover."""
+    delay_per_call: Delay | None = None
+    """For a typical call that its hooks cover, or for any call if they cover none."""
+    problem: str | None = None
+    """Why a figure is missing or doubtful: it hung, crashed or wanted the network."""
