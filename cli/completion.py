@@ -3,7 +3,7 @@
 import argparse
 
 from .main import COMMANDS, parser_of
-from .parser import sub_commands
+from .parser import Parser, sub_commands
 
 EPILOG = """\
 bash needs the bash-completion package to load that folder, and zsh needs
@@ -26,10 +26,23 @@ def _every_command() -> argparse.ArgumentParser:
     root.add_argument("--version", action="store_true", help="print the version")
     commands = root.add_subparsers()
     for name, summary in COMMANDS.items():
-        parser = commands.add_parser(name, help=summary, parents=[parser_of(name)], add_help=False)
+        own = parser_of(name)
+        parser = commands.add_parser(name, help=summary, parents=[own], add_help=False)
         parser.description = summary
+        _offer_reserved_words(parser, own)
         _offer_values(parser)
     return root
+
+
+def _offer_reserved_words(parser: argparse.ArgumentParser, own: Parser) -> None:
+    """Put a command's reserved words in the place of its argument, as actions that shtab knows."""
+    if not own.reserved_words:
+        return
+    for argument in parser._get_positional_actions():
+        parser._remove_action(argument)
+    actions = parser.add_subparsers()
+    for word, (summary, inner) in own.reserved_words.items():
+        actions.add_parser(word, help=summary, parents=[inner], add_help=False)
 
 
 def _offer_values(parser: argparse.ArgumentParser) -> None:

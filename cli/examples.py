@@ -31,6 +31,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "projects split": {"~/code/shop-fix": ""},
     "projects rename": {"work/api billing": "", "billing --reset": ""},
     "plugins": {"--since 30d": "", "--project shop --json": ""},
+    "plugins measure": {
+        "": "every enabled plugin",
+        "context-mode --json": "",
+        "--plugin-dir ./new-plugin": "before you install it",
+    },
     "export": {
         "--open": "the latest session, as a page",
         "--since 7d --format md --share": "a note to paste to a lead",

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
+from itertools import takewhile
 from typing import Any, NoReturn
 
 from ..core.errors import UserError
@@ -44,6 +45,17 @@ class Parser(argparse.ArgumentParser):
         formatter = partial(_formatter, width=80)
         super().__init__(**options, allow_abbrev=False, formatter_class=formatter)
         self.register("action", None, _Store)
+        self.reserved_words: dict[str, tuple[str, Parser]] = {}
+        """The summary and the parser of each action that `reserve_word` added."""
+
+    def reserve_word(self, word: str, summary: str, module_name: str) -> None:
+        """Add an action to a command whose first argument is otherwise a name of the user's.
+
+        Subparsers can't do this: argparse would refuse every other first argument.
+        """
+        action = Parser(prog=f"{self.prog} {word}", description=f"{summary.capitalize()}.")
+        action.load(module_name, None)
+        self.reserved_words[word] = (summary, action)
 
     def load(self, module_name: str, words: list[str] | None) -> None:
         """Add a command's options or, for a package, its actions. See `main.parser_of`."""
@@ -64,8 +76,15 @@ class Parser(argparse.ArgumentParser):
         from .examples import examples_of
 
         self.formatter_class = _formatter
-        examples = "".join(f"  {line}\n" for line in examples_of(self.prog))
-        return super().format_help(*args, **options) + (examples and f"\nexamples:\n{examples}")
+        sections = {
+            "actions": [f"{word}  {summary}" for word, (summary, _) in self.reserved_words.items()],
+            "examples": examples_of(self.prog),
+        }
+        return super().format_help(*args, **options) + "".join(
+            f"\n{title}:\n" + "".join(f"  {line}\n" for line in lines)
+            for title, lines in sections.items()
+            if lines
+        )
 
     def error(self, message: str) -> NoReturn:
         if (choices := sub_commands(self)) and "arguments are required" in message:
@@ -75,10 +94,23 @@ class Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # noqa: ANN401
         """Refuse unknown words here, since only an action's own parser knows its flags."""
+        words = list(args or ())
+        if (at := self._first_argument(words)) is not None and words[at] in self.reserved_words:
+            return self.reserved_words[words.pop(at)][1].parse_known_args(words, namespace)
         parsed, left = super().parse_known_args(args, namespace)
         if left:
             self.error(_unrecognized(left, self._option_string_actions))
         return parsed, left
+
+    def _first_argument(self, words: list[str]) -> int | None:
+        """Return the index of the first word that is no option or option's value, up to `--`."""
+        is_value = False
+        for index, word in enumerate(takewhile(lambda word: word != "--", words)):
+            if not (is_value or word.startswith("-")):
+                return index
+            option = self._option_string_actions.get(word)
+            is_value = option is not None and option.nargs != 0
+        return None
 
     def _get_value(self, action: argparse.Action, arg_string: str) -> object:
         """Convert an option's value. A converter from outside cli/ refuses with `UserError`."""
@@ -94,7 +126,8 @@ class Parser(argparse.ArgumentParser):
 
 def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argparse.ArgumentParser]]:
     """Return the summary and the parser of each of a command's actions, by name."""
-    return {
+    reserved = parser.reserved_words if isinstance(parser, Parser) else {}
+    return reserved | {
         choice.dest: (choice.help or "", action.choices[choice.dest])
         for action in parser._actions
         if isinstance(action, argparse._SubParsersAction)

@@ -10,11 +10,16 @@ from ..views.plugins_screen import bill_sentence, show_bills
 from ..views.terminal import Screen
 from . import options
 from .console import read_store, show_nothing
+from .parser import Parser
 
 _ON_SCREEN = 10
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
+    text = "show this one's bill in full (default: list them all)"
+    parser.add_argument("name", nargs="?", metavar="NAME", help=text)
+    summary = "weigh a plugin: run the client with and without it, at no cost"
+    parser.reserve_word("measure", summary, f"{__name__}_measure")
     options.add_filters(parser)
     options.add_limit(parser, f"at most this many (default: {_ON_SCREEN}, or all with --json)")
     options.add_json(parser)

@@ -82,7 +82,13 @@ class Redact(Message):
     """Finish redacting what an earlier release stored."""
 
 
-Operation = CatchUp | Import | Prune | Forget | Rebuild | Redact
+class KeepMeasurements(Message):
+    """Store what `plugins measure` found."""
+
+    measurements: list[str]  # Each is a `PluginMeasurement` as JSON.
+
+
+Operation = CatchUp | Import | Prune | Forget | Rebuild | Redact | KeepMeasurements
 
 
 class Progress(Message):

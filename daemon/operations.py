@@ -10,7 +10,7 @@ from ..core import protocol, spool_limit
 from ..core.files import sync_to_disk
 from ..core.paths import Paths
 from ..core.protocol import CatchUp, Done, OnProgress, Operation, Progress
-from ..store import cleanup, connection, derived, owners
+from ..store import cleanup, connection, derived, measurements, owners
 from .listeners import Listener
 from .periodic import PeriodicTasks
 from .recorder import Recorder, open_recorder
@@ -77,6 +77,10 @@ async def run_operation(
             return done
         case protocol.Prune():
             return await prune(recorder, operation)
+        case protocol.KeepMeasurements():
+            async with recorder.writer.transaction() as db:
+                await measurements.keep(db, operation.measurements)
+            return Done()
         case protocol.Rebuild():
             async with recorder.writer.transaction() as db:
                 await derived.invalidate_all(db)

@@ -31,3 +31,10 @@ class PluginMeasurement(Struct, kw_only=True):
     """For a typical call that its hooks cover, or for any call if they cover none."""
     problem: str | None = None
     """Why a figure is missing or doubtful: it hung, crashed or wanted the network."""
+
+    @property
+    def soundness(self) -> int:
+        """How well it went: 0 if a main figure is missing, 1 if it has a problem, or else 2."""
+        if self.tokens_per_request is None or self.delay_per_call is None:
+            return 0
+        return 1 if self.problem else 2

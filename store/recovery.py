@@ -15,6 +15,7 @@ from .bookkeeping import REDACTION_PENDING
 from .connection import REBUILD_INDEX
 from .copies import MARK_ALL_SHARERS
 from .database import DamagedStoreError, create, explain_error, open_for_reading
+from .measurements import copy_measurements
 from .rows import Row, decode_events
 
 # The columns that can't be recomputed. `sources` is left out, so every log counts as unread.
@@ -79,6 +80,7 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
             for table in ("events", "texts"):
                 db.execute(f"DELETE FROM {table} WHERE {is_orphan}")
             prune_history.copy_records(old, db)
+            copy_measurements(old, db)
             db.execute(MARK_ALL_SHARERS)
             db.execute(REBUILD_INDEX)
             # The damaged store may be from a release with weaker redaction.

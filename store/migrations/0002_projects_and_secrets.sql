@@ -115,3 +115,12 @@ CREATE TABLE fits (
 CREATE INDEX fits_by_session ON fits (session);
 CREATE INDEX fits_by_family ON fits (family, weight);
 CREATE INDEX waiting_fits ON fits (family) WHERE waits;
+
+-- What `plugins measure` found. No event gives it again, so `store rebuild` leaves it alone.
+CREATE TABLE measurements (
+    name      TEXT NOT NULL,
+    revision  TEXT NOT NULL,
+    soundness INTEGER NOT NULL,  -- see signals/plugin_measurement.py
+    facts     TEXT NOT NULL,     -- JSON
+    PRIMARY KEY (name, revision)
+) WITHOUT ROWID;

@@ -22,6 +22,7 @@ NOT_RUN = {
     ("bench", "run"): "needs a client: clients/test_bench.py",
     ("bench", "report"): "needs a run: clients/test_bench.py",
     ("bench", "trial"): "needs a client: clients/test_trial.py",
+    ("plugins", "measure"): "needs a client: clients/test_plugin_measure.py",
     ("eval", "collect"): "needs a model: clients/test_judges.py",
     ("eval", "judge"): "needs a model: clients/test_judges.py",
     ("eval", "calibrate"): "needs a terminal: evals/test_judges.py",
