@@ -6,8 +6,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -63,8 +63,23 @@ def run_on_streams(
     should_stop: Callable[[], bool],
 ) -> ProcessResult:
     """Like `run_in_group`, on the caller's stdin, stdout and stderr. `output` is left empty."""
-    read_end, write_end = os.pipe()
     started = time.monotonic()
+    with supervised(command, cwd, env, streams) as supervisor:
+        status = _wait(supervisor, started + timeout, should_stop)
+        seconds = time.monotonic() - started
+    timed_out = status is None and seconds >= timeout
+    return ProcessResult(exit_status=status, timed_out=timed_out, seconds=seconds, output="")
+
+
+@contextmanager
+def supervised(
+    command: Sequence[str | Path],
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    streams: tuple[IO[bytes] | int, IO[bytes] | int, IO[bytes] | int],
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a command and yield its supervisor. On leaving, end all that it has started."""
+    read_end, write_end = os.pipe()
     with open(write_end, "wb") as owner_pipe:
         with open(read_end, "rb"):
             supervisor = subprocess.Popen(
@@ -78,13 +93,10 @@ def run_on_streams(
                 start_new_session=True,
             )
         try:
-            status = _wait(supervisor, started + timeout, should_stop)
-            seconds = time.monotonic() - started
+            yield supervisor
         finally:
             owner_pipe.close()
             supervisor.wait()
-    timed_out = status is None and seconds >= timeout
-    return ProcessResult(exit_status=status, timed_out=timed_out, seconds=seconds, output="")
 
 
 def _open(file: Path | None) -> IO[bytes]:

@@ -4,11 +4,11 @@ import json
 import socket
 
 import pytest
+from ctxstats.core.loopback_server import Response, Server
 from ctxstats.settings import price_download
 from ctxstats.settings.stamp import download_file
 from ctxstats.signals import price_list
 from recording import configure, imported, totals
-from rig.server import Response, Server
 from story import Story
 
 NEW = "claude-opus-9"

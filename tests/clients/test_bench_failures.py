@@ -4,8 +4,8 @@ import json
 
 import pytest
 from benching import hook, job, provider, run_jobs, write
+from ctxstats.core.loopback_server import Response, Server
 from rig import Home, Model, step, tool
-from rig.server import Response, Server
 
 pytestmark = pytest.mark.clients
 

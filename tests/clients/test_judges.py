@@ -4,10 +4,10 @@ import json
 
 import pytest
 from benching import THEIRS, furnish, hook, write
+from ctxstats.core.loopback_server import Response
 from judging import CLAIM, EARLIER, GUESS, claims, left_off, level, worked
 from recording import files_holding
 from rig import Model, Tokens, say, step
-from rig.server import Response
 
 pytestmark = pytest.mark.clients
 

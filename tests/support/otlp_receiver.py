@@ -5,9 +5,9 @@ from contextlib import suppress
 from ssl import SSLError
 from types import SimpleNamespace
 
+from ctxstats.core.loopback_server import Response, Server
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from rig.server import Response, Server
 
 ACCEPTED = Response("application/x-protobuf", "")
 

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 from busy_story import busy_story
+from ctxstats.core.loopback_server import Response
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from otlp_receiver import ACCEPTED, Receiver
 from planting import MARK, marked, one_of_each, plant
 from recording import QuickHome, ask, configure, files_holding, imported, totals
-from rig.server import Response
 from story import START, Story
 
 INPUT = "gen_ai.client.inference.usage.input_tokens"

@@ -4,10 +4,12 @@ import json
 import re
 from dataclasses import replace
 
+from ctxstats.clients.claude import messages_api
+from ctxstats.core.loopback_server import as_json, new_id
+
 from .packages import CLAUDE
 from .prompt import lay_out
 from .script import ScriptedModel, Tokens, say, step, tool
-from .server import as_event_stream, as_json, new_id
 
 CONTEXT_MODE_SERVER = "mcp__plugin_context-mode_context-mode"
 ALLOWED_TOOLS = (
@@ -58,8 +60,9 @@ class Model(ScriptedModel):
         if "/v1/messages" not in path or "count_tokens" in path:
             return as_json({"input_tokens": len(body) // 4})
         request = json.loads(body)
-        message = _message(request["model"], *self.play(*self._thread(request), request))
-        return as_event_stream(_events(message)) if request.get("stream") else as_json(message)
+        blocks, tokens = self.play(*self._thread(request), request)
+        usage, stream = _usage_entry(tokens), bool(request.get("stream"))
+        return messages_api.reply(request["model"], blocks, usage, stream=stream)
 
     def _usage(self, request, reply):
         if not self.meter:
@@ -109,56 +112,17 @@ def _text(content):
     return "\n".join(block.get("text", "") for block in content)
 
 
-def _message(model_name, blocks, tokens):
-    calls_a_tool = any(block["type"] == "tool_use" for block in blocks)
+def _usage_entry(tokens):
     details = {"output_tokens_details": {"thinking_tokens": tokens.reasoning}}
     return {
-        "id": new_id("msg"),
-        "type": "message",
-        "role": "assistant",
-        "model": model_name,
-        "content": [{"id": new_id("toolu"), **b} if b["type"] == "tool_use" else b for b in blocks],
-        "stop_reason": "tool_use" if calls_a_tool else "end_turn",
-        "stop_sequence": None,
-        "usage": {
-            "input_tokens": tokens.input,
-            "output_tokens": tokens.output,
-            "cache_read_input_tokens": tokens.cache_read,
-            "cache_creation_input_tokens": tokens.cache_write,
-            "cache_creation": {
-                "ephemeral_5m_input_tokens": tokens.cache_write - tokens.cache_write_1h,
-                "ephemeral_1h_input_tokens": tokens.cache_write_1h,
-            },
-            **(details if tokens.reasoning else {}),
-            **(tokens.extra or {}),
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_input_tokens": tokens.cache_read,
+        "cache_creation_input_tokens": tokens.cache_write,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": tokens.cache_write - tokens.cache_write_1h,
+            "ephemeral_1h_input_tokens": tokens.cache_write_1h,
         },
+        **(details if tokens.reasoning else {}),
+        **(tokens.extra or {}),
     }
-
-
-def _events(message):
-    output = message["usage"]["output_tokens"]
-    # As from the real API, the first count of output is a placeholder.
-    usage = message["usage"] | {"output_tokens": min(output, 1)}
-    opening = message | {"content": [], "stop_reason": None, "usage": usage}
-    yield {"type": "message_start", "message": opening}
-    for index, block in enumerate(message["content"]):
-        yield from _block_events(index, block)
-    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
-    yield {"type": "message_stop"}
-
-
-def _block_events(index, block):
-    empty, deltas = {}, []
-    if block["type"] == "text":
-        empty, deltas = {"text": ""}, [{"type": "text_delta", "text": block["text"]}]
-    elif block["type"] == "thinking":
-        empty = {"thinking": "", "signature": ""}
-        deltas = [{"type": f"{field}_delta", field: block[field]} for field in empty]
-    elif "input" in block:
-        arguments = json.dumps(block["input"])
-        empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": arguments}]
-    yield {"type": "content_block_start", "index": index, "content_block": block | empty}
-    for delta in deltas:
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
-    yield {"type": "content_block_stop", "index": index}

@@ -4,9 +4,10 @@ import json
 import sys
 from pathlib import Path
 
+from ctxstats.core.loopback_server import as_event_stream, as_json, new_id
+
 from .packages import CODEX, NODE
 from .script import ScriptedModel, tool
-from .server import as_event_stream, as_json, new_id
 
 
 def shell(command):

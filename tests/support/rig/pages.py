@@ -1,6 +1,6 @@
 """Web pages on loopback, for a session to fetch."""
 
-from .server import Response, Server
+from ctxstats.core.loopback_server import Response, Server
 
 
 class Pages(Server):

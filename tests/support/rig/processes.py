@@ -20,8 +20,9 @@ def run_client(command, servers, env, cwd, timeout):
     with ExitStack() as stack:
         if network.can_isolate() and not network.is_isolated():
             ports = [server.port for server in servers]
-            process, listeners = network.start_isolated(command, ports, **options)
-            listeners = [stack.enter_context(listener) for listener in listeners]
+            process, handover = network.start_isolated(command, ports, **options)
+            stack.callback(handover.close)
+            listeners = handover.listeners
         else:
             process = subprocess.Popen(command, **options)
             listeners = [server.listener for server in servers]

@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from itertools import pairwise
 
-from .server import Server
+from ctxstats.core.loopback_server import Server
 
 _SIGNATURE_HEADER = bytes(range(200))
 
