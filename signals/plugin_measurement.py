@@ -19,8 +19,13 @@ class PluginMeasurement(Struct, kw_only=True):
     revision: str
     """See `Extension.revision`."""
     at: float
+    client_version: str = ""
     tokens_per_request: int | None = None
     """What it adds to a session's first request, and so to every later one."""
+    deferred_tokens: int | None = None
+    """What its tools' schemas would add beyond that, if the model loaded them all."""
+    call_tokens: dict[str, int] = {}
+    """What its hooks add before and after one call together, for each tool that gets any."""
     injected_tokens: dict[Moment, int] = {}
     """What its hooks add each time that they run."""
     delays: dict[Moment, Delay] = {}

@@ -34,7 +34,7 @@ def login_settings() -> dict[str, Any]:
     except settings.InvalidSettingsError:
         return {}  # The client ignores such a file too.
     env = theirs["env"] if isinstance(theirs.get("env"), dict) else {}
-    kept = {name: _as_text(env[name]) for name in env if _LOGIN_VARIABLES.fullmatch(name)}
+    kept = {name: as_text(env[name]) for name in env if _LOGIN_VARIABLES.fullmatch(name)}
     return {key: theirs[key] for key in theirs if key in _LOGIN_KEYS} | {"env": kept}
 
 
@@ -66,7 +66,7 @@ def auth_status(program: str, content: bytes, env: dict[str, str]) -> ProcessRes
         return run_in_group(command, folder, env | {"CLAUDE_CONFIG_DIR": name}, timeout=30)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     """Return a setting as a variable's value. The settings' parser makes every number a float."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))

@@ -1,0 +1,231 @@
+"""A session of the real Claude Code in which we play both the user and the model, step by step.
+
+The client's output and its requests to the model arrive in one queue. Each step gives the client
+one thing, a prompt or a reply, and lasts until the client next needs us. So a step's time is all
+the client's own and its hooks'.
+"""
+
+import json
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from ...core import network_namespace
+from ...core.processes import supervised
+from .scripted_model import MARK, ModelRequest, ScriptedModel
+from .stream_output import Observations, OutputLine, Server, quoting
+
+_OPTIONS = (
+    *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    *("--include-hook-events", "--setting-sources", "user", "--permission-mode", "dontAsk"),
+    *("--append-system-prompt", MARK),
+)
+TOOLS = ("Bash", "Read", "Edit", "Write", "Grep", "Glob")
+"""The tools that can be called harmlessly."""
+
+_PROMPT = "Look at the files of this project, and say what it does."
+_MAX_LINE_BYTES = 16_000_000
+_POLL_SECONDS = 0.05
+_ERROR_BYTES = 2_000
+
+
+class SessionFailedError(Exception):
+    """The session can't go on. The message is worded to follow the plugin's name."""
+
+
+class Launch(NamedTuple):
+    program: str
+    project: Path
+    env: Mapping[str, str]
+    plugin: Path | None
+    isolated: bool
+    timeout: float
+    """The seconds that one step may take."""
+
+
+class Step(NamedTuple):
+    ms: float
+    request: ModelRequest | None
+    """The request that ended it, or None if the client's turn ended."""
+
+
+@contextmanager
+def scripted_session(launch: Launch, seen: Observations) -> Iterator["ScriptedSession"]:
+    """Start the client, and note in `seen` what happens beside the steps."""
+    events: SimpleQueue[_Event] = SimpleQueue()
+    model = ScriptedModel(events.put, seen)
+    command = [launch.program, *_OPTIONS, f"--allowedTools={','.join(TOOLS)}"]
+    if launch.plugin:
+        command.append(f"--plugin-dir={launch.plugin}")
+    if launch.isolated:
+        command = network_namespace.isolated(command, 0, [model.port])
+    env = {**launch.env, **model.environment()}
+    with ExitStack() as stack:
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        ours.settimeout(launch.timeout)
+        output, written = map(stack.enter_context, socket.socketpair())
+        errors = stack.enter_context((launch.project.parent / "client-errors").open("w+b"))
+        reader = threading.Thread(target=_read, args=(output.dup(), events), daemon=True)
+        reader.start()
+        stack.callback(model.release)  # Only once the client is gone, or it would go on.
+        streams = (theirs.fileno(), written.fileno(), errors)
+        stack.enter_context(supervised(command, launch.project, env, streams))
+        theirs.close()
+        written.close()
+        listener = None
+        if launch.isolated:
+            handover = _take_over(ours, model.port)
+            stack.callback(handover.close)
+            stack.callback(lambda: seen.note_unrouted(handover.unrouted_attempts()))
+            (listener,) = handover.listeners
+        stack.enter_context(model.serving(listener))
+        yield ScriptedSession(launch, ours, events, errors, seen)
+
+
+def _take_over(channel: socket.socket, port: int) -> network_namespace.Handover:
+    try:
+        return network_namespace.Handover(channel, [port])
+    except OSError as error:
+        raise SessionFailedError(f"could not be cut off from the network: {error}") from error
+
+
+_Event = ModelRequest | OutputLine | None  # None says that the client has exited.
+
+
+def _read(output: socket.socket, events: SimpleQueue[_Event]) -> None:
+    with output, output.makefile("rb") as lines:
+        while data := lines.readline(_MAX_LINE_BYTES):
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                line = msgspec.json.decode(data, type=OutputLine)
+                line.at = time.monotonic()
+                events.put(line)
+    events.put(None)
+
+
+class ScriptedSession:
+    """Each method raises `SessionFailedError` if the client hangs or exits."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        channel: socket.socket,
+        events: SimpleQueue[_Event],
+        errors: IO[bytes],
+        seen: Observations,
+    ) -> None:
+        self._launch, self._channel, self._events = launch, channel, events
+        self._errors, self._seen = errors, seen
+        self._waiting: ModelRequest | None = None
+        self._running_hooks: dict[str, str] = {}
+        self._last_answer = ""
+        self._calls = 0
+
+    def wait_for_servers(self) -> None:
+        """Wait until each MCP server has connected or failed, or the time is up."""
+        deadline = time.monotonic() + self._launch.timeout
+        while any(each.is_pending for each in self._servers()) and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+    def prompt(self) -> Step:
+        """Send a prompt. The step ends with the request for it."""
+        began = time.monotonic()
+        self._send({"type": "user", "message": {"role": "user", "content": _PROMPT}})
+        return self._needing_a_request(self._step(began, "a prompt"), "blocks every prompt")
+
+    def call(self, tool: str) -> Step:
+        """Have the model call a tool. The step ends with the request that holds the result."""
+        block = {"type": "tool_use", "name": tool, "input": self._input_of(tool)}
+        step = self._step(self._reply(block), f"a {tool} call")
+        return self._needing_a_request(step, f"ends the turn at a {tool} call")
+
+    def stop(self) -> Step:
+        """Have the model finish. The step ends with a request only if a hook refused the stop."""
+        return self._step(self._reply({"type": "text", "text": "Done."}), "a stop")
+
+    def _input_of(self, tool: str) -> dict[str, Any]:
+        """Return a call's input. Each has a new file, as the client shortens a repeated read."""
+        self._calls += 1
+        file = self._launch.project / f"note-{time.monotonic_ns()}.txt"
+        path = {"file_path": str(file)}
+        if tool in ("Read", "Grep"):
+            file.write_text("A note.\n")
+        inputs: dict[str, dict[str, Any]] = {
+            "Bash": {"command": f"echo {self._calls}"},
+            "Read": path,
+            "Edit": path | {"old_string": "", "new_string": "A note.\n"},
+            "Write": path | {"content": "A note.\n"},
+            "Grep": {"pattern": "note", "path": str(file)},
+            "Glob": {"pattern": "README*"},
+        }
+        return inputs[tool]
+
+    def _servers(self) -> list[Server]:
+        asked = {"request_id": str(time.monotonic_ns()), "request": {"subtype": "mcp_status"}}
+        self._send({"type": "control_request", **asked})
+        for event in self._events_during("the start"):
+            if isinstance(event, OutputLine) and event.type == "control_response":
+                self._seen.servers = event.servers
+                return event.servers
+        raise AssertionError("the events end only by an error")
+
+    def _send(self, message: Mapping[str, object]) -> None:
+        with suppress(OSError):  # If the client has exited, the queue says so.
+            self._channel.sendall(json.dumps(message).encode() + b"\n")
+
+    def _reply(self, block: Mapping[str, Any]) -> float:
+        assert self._waiting, "the client waits for no reply"
+        began = time.monotonic()
+        self._waiting.answer(block)
+        return began
+
+    def _step(self, began: float, what: str) -> Step:
+        for event in self._events_during(what):
+            if isinstance(event, ModelRequest):
+                self._waiting = event
+                return Step(1000 * (event.at - began), event)
+            if event.type == "result":
+                self._waiting, self._last_answer = None, event.answer
+                return Step(1000 * (event.at - began), None)
+        raise AssertionError("the events end only by an error")
+
+    def _needing_a_request(self, step: Step, failure: str) -> Step:
+        if step.request is None:
+            raise SessionFailedError(quoting(failure, self._last_answer))
+        return step
+
+    def _events_during(self, what: str) -> Iterator[ModelRequest | OutputLine]:
+        deadline = time.monotonic() + self._launch.timeout
+        while True:
+            try:
+                event = self._events.get(timeout=max(deadline - time.monotonic(), 0))
+            except Empty:
+                raise SessionFailedError(self._hang(what)) from None
+            if event is None:
+                self._errors.seek(max(0, self._errors.seek(0, 2) - _ERROR_BYTES))
+                printed = self._errors.read().decode(errors="replace")
+                raise SessionFailedError(quoting(f"made the client exit at {what}", printed))
+            if isinstance(event, OutputLine):
+                self._note(event)
+            yield event
+            if time.monotonic() > deadline:
+                raise SessionFailedError(self._hang(what))
+
+    def _note(self, line: OutputLine) -> None:
+        self._seen.note_line(line)
+        if line.subtype == "hook_started":
+            self._running_hooks[line.hook_id] = line.hook_event
+        elif line.subtype == "hook_response":
+            self._running_hooks.pop(line.hook_id, None)
+
+    def _hang(self, what: str) -> str:
+        limit = f"{self._launch.timeout:g} s"
+        if event := next(reversed(self._running_hooks.values()), None):
+            return f"hangs: its {event} hook had not finished after {limit}"
+        return f"hangs: {what} had not finished after {limit}"

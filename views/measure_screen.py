@@ -1,0 +1,149 @@
+"""The screen and the JSON of `plugins measure`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
+from ..core.formatting import (
+    approx_money,
+    counted,
+    dot_joined,
+    iso_timestamp,
+    milliseconds,
+    money,
+    percent,
+    time_span,
+)
+from ..core.sanitize import one_line
+from ..events.inventory import Moment
+from ..queries.plugin_forecast import DAYS, Forecast, Month
+from ..signals.plugin_measurement import Delay, PluginMeasurement
+from .json_output import Entry
+
+if TYPE_CHECKING:
+    from .terminal import Screen
+
+Row = tuple[PluginMeasurement, Forecast]
+
+_WHEN = {
+    Moment.START: "at start",
+    Moment.PROMPT: "per prompt",
+    Moment.BEFORE_CALL: "before a call",
+    Moment.AFTER_CALL: "after a call",
+    Moment.STOP: "at stop",
+}
+_TIMED = (Moment.START, Moment.PROMPT, Moment.STOP)
+
+
+def measurement_entry(measured: PluginMeasurement, forecast: Forecast) -> Entry:
+    delays = {"per_call": measured.delay_per_call}
+    delays |= {_WHEN[moment].replace(" ", "_"): measured.delays.get(moment) for moment in _TIMED}
+    entry: Entry = {
+        "name": measured.name,
+        "version": measured.version or None,
+        "measured_at": iso_timestamp(measured.at),
+        "client_version": measured.client_version or None,
+        "tokens_per_request": measured.tokens_per_request,
+        "deferred_tokens": measured.deferred_tokens,
+        "injected_tokens": {str(when): count for when, count in measured.injected_tokens.items()},
+    }
+    for name, delay in delays.items():
+        entry[f"delay_{name}_ms"] = delay and delay.ms
+        entry[f"delay_{name}_ci95"] = delay and (delay.low_ms, delay.high_ms)
+    tools = [
+        {
+            "tool": tool,
+            "delay_ms": delay.ms,
+            "delay_ci95": (delay.low_ms, delay.high_ms),
+            "injected_tokens": measured.call_tokens.get(tool, 0),
+        }
+        for tool, delay in measured.call_delays.items()
+    ]
+    return entry | {"tools": tools, "last_month": asdict(forecast), "problem": measured.problem}
+
+
+def month_entry(month: Month) -> Entry:
+    return {
+        "days": DAYS,
+        "sessions": month.sessions,
+        "unpriced_sessions": month.unpriced_sessions,
+        "prompts": month.prompts,
+        "calls": month.calls.total(),
+        "cost_usd": round(month.cost_usd, 6) if month.sessions > month.unpriced_sessions else None,
+    }
+
+
+def show_measurements(screen: "Screen", rows: Sequence[Row], month: Month) -> None:
+    from rich.text import Text
+
+    for measured, forecast in rows:
+        version = f" {one_line(measured.version)}" if measured.version else ""
+        heading = Text.assemble((one_line(measured.name), "bold"), (version, "dim"))
+        screen.line(heading + Text(f" {_sentence(measured)}"))
+        for label, lines in _evidence(measured, forecast, month).items():
+            style = "yellow" if label == "problem" else "dim"
+            screen.block(f"  {label}", filter(None, lines), 14, style, fold=True)
+        screen.line()
+    if not any(measured.tokens_per_request is not None or measured.delays for measured, _ in rows):
+        screen.next_step("To give a slow plugin longer:", "ctx-stats plugins measure --timeout 60")
+        return
+    screen.note("Tokens are estimates. Brackets hold 95% intervals.")
+    if month.sessions:
+        unpriced = month.unpriced_sessions
+        screen.note(
+            f"The month is your last {DAYS} days of Claude Code, had the plugin been on throughout: "
+            f"{counted(month.sessions, 'session')}, {counted(month.prompts, 'prompt')} and "
+            f"{counted(month.calls.total(), 'call')}, at API prices."
+            + (f" Dollars leave out {unpriced:,} with no price." if unpriced else "")
+        )
+        screen.note("These are costs. They say nothing of what a plugin saves.")
+        screen.next_step("To measure a saving:", "ctx-stats bench trial PLUGIN")
+    else:
+        screen.note(f"No Claude Code session is recorded in the last {DAYS} days.")
+        screen.next_step("To see these in dollars and hours, first:", "ctx-stats import")
+
+
+def _sentence(measured: PluginMeasurement) -> str:
+    tokens, call, clauses = measured.tokens_per_request, measured.delay_per_call, []
+    if tokens is not None:
+        clauses.append(f"~{counted(tokens, 'token')} to each request" if tokens else "no tokens")
+    if call:
+        which = "each call that it covers" if measured.call_delays else "each call"
+        clauses.append(f"{milliseconds(call.ms)} to {which}" if call.low_ms else "no clear delay to a call")
+    return f"adds {' and '.join(clauses)}." if clauses else "could not be measured."
+
+
+def _evidence(
+    measured: PluginMeasurement, forecast: Forecast, month: Month
+) -> dict[str, list[str | None]]:
+    injected = [
+        f"~{measured.injected_tokens[moment]:,} {when}"
+        for moment, when in _WHEN.items()
+        if moment in measured.injected_tokens
+    ]
+    deferred = measured.deferred_tokens
+    timed = {"per call": measured.delay_per_call} | {_WHEN[m]: measured.delays.get(m) for m in _TIMED}
+    return {
+        "problem": [measured.problem],
+        "injects": [dot_joined(*injected)],
+        "on demand": [f"~{deferred:,} tokens more, if all its tools are loaded" if deferred else None],
+        "delay": [dot_joined(*(f"{_interval(d)} {when}" for when, d in timed.items() if d))],
+        "by tool": [
+            dot_joined(*(f"{t} {milliseconds(d.ms)}" for t, d in measured.call_delays.items()))
+        ],
+        "your month": [_month_text(forecast, month)],
+    }
+
+
+def _interval(delay: Delay) -> str:
+    return f"{delay.ms:,.0f} ms [{delay.low_ms:,.0f}–{delay.high_ms:,.0f}]"
+
+
+def _month_text(forecast: Forecast, month: Month) -> str:
+    cost, seconds = forecast.cost_usd, forecast.waiting_seconds
+    share = f" ({percent(cost / month.cost_usd)} of {money(month.cost_usd)})" if cost and month.cost_usd else ""
+    return dot_joined(
+        None if cost is None else f"{approx_money(cost)}{share}",
+        None if seconds is None else f"~{time_span(seconds)} of waiting",
+    )
