@@ -25,14 +25,32 @@ class Moment(StrEnum):
     STOP = "stop"
 
 
+MOMENTS = {
+    "SessionStart": Moment.START,
+    "UserPromptSubmit": Moment.PROMPT,
+    "PreToolUse": Moment.BEFORE_CALL,
+    "PostToolUse": Moment.AFTER_CALL,
+    "PostToolUseFailure": Moment.AFTER_CALL,
+    "Stop": Moment.STOP,
+}
+"""The moment of each hook event."""
+
+
 class Hook(Struct, frozen=True, omit_defaults=True):
     event: str
     command: str
     """Redacted and clipped, as a log's record of a run is."""
     matcher: str = ""
+    label: str = ""
+    """The status message that a log gives in place of its command."""
     is_async: bool = False
     is_conditional: bool = False
     """Whether it runs for only some of the calls that its matcher takes."""
+
+    @property
+    def moment(self) -> Moment | None:
+        """When the session waits for it. None if it never does, or not at a point that we time."""
+        return None if self.is_async else MOMENTS.get(self.event)
 
     def matches(self, name: str) -> bool:
         """Return whether its matcher takes this tool, or this source of a start."""

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import DecodeError, Raw
 from msgspec.json import decode, encode
 
-from ...core.server_names import split_mcp_name
+from ...core.server_names import spelled_in_tools, split_mcp_name
 from ...events.calls import absolute_path
 from ...events.collector import TextKind
 from ...events.excerpt import clip
@@ -201,9 +201,7 @@ def _agents(raw: Raw, entry: LogEntry) -> None:
 def _server_instructions(raw: Raw, entry: LogEntry) -> None:
     listing = decode(raw, type=wire.Listing)
     for name, block in zip(listing.added_names, listing.added_blocks, strict=False):
-        # Tool names spell a server with these replaced.
-        server = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
-        entry.add_context(ContextKind.MCP_SERVER, estimate_tokens(block), server)
+        entry.add_context(ContextKind.MCP_SERVER, estimate_tokens(block), spelled_in_tools(name))
 
 
 def _deferred_tools(raw: Raw, entry: LogEntry) -> None:

@@ -3,7 +3,6 @@
 import functools
 import glob
 import os
-import re
 import shlex
 from collections import Counter
 from pathlib import Path
@@ -14,6 +13,7 @@ from msgspec import Struct
 
 from ...core.errors import UserError
 from ...core.files import write_private
+from ...core.server_names import spelled_in_tools
 from ...core.userfiles import deep_merge
 from ..driver_interface import (
     Additions,
@@ -26,7 +26,8 @@ from ..driver_interface import (
     fill_in,
 )
 from . import hook_support, login
-from .config_files import check_hooks, read_plugin, read_strict_json
+from .config_files import check_hooks, read_strict_json
+from .inventory import plugin_at
 from .locations import claude_config_dirs
 
 SESSION_VARIABLES = (
@@ -58,7 +59,8 @@ def version() -> str:
 
 
 def check_plugin(folder: Path) -> None:
-    read_plugin(folder)
+    if problem := plugin_at(folder).extension.problem:
+        raise UserError(f"The plugin in {folder} is broken: {problem}.")
 
 
 def check_settings(file: Path) -> None:
@@ -112,9 +114,9 @@ def plugin_ran(
     events = [*runtime_events, *_arm_settings(job).get("hooks", ())]
     prefixes = [f"{server}__" for server in _server_prefixes(job)]
     if job.plugin_dir:
-        plugin = read_plugin(Path(job.plugin_dir))
-        events += plugin.hook_events
-        prefixes += [f"{plugin.name}:"] if plugin.has_skills else []
+        plugin = plugin_at(Path(job.plugin_dir)).extension
+        events += [hook.event for hook in plugin.hooks]
+        prefixes += [f"{plugin.name}:"] if plugin.skills or plugin.agents else []
     # The client has stopped printing by the time of SessionEnd.
     if not (events := [event for event in events if event != "SessionEnd"]) and not prefixes:
         return None
@@ -166,9 +168,8 @@ def _server_prefixes(job: ClientJob) -> list[str]:
     """Return how the names of the tools of each of the arm's MCP servers begin."""
     names = list(job.servers)
     if job.plugin_dir:
-        plugin = read_plugin(Path(job.plugin_dir))
-        names += [f"plugin_{plugin.name}_{server}" for server in plugin.servers]
-    return [f"mcp__{re.sub(r'[^A-Za-z0-9_-]', '_', name)}" for name in names]
+        names += plugin_at(Path(job.plugin_dir)).extension.servers
+    return [f"mcp__{spelled_in_tools(name)}" for name in names]
 
 
 def _write(job: ClientJob, name: str, content: str | dict[str, Any]) -> Path:

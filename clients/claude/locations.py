@@ -14,6 +14,8 @@ from ...events.traits import Sandbox
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
 
+MAX_STATE_BYTES = 256_000_000  # Some versions of the client keep every pasted image in that file.
+
 COWORK = Sandbox(
     log_folder="local-agent-mode-sessions",
     own_folders=r"^/sessions/|[\\/]local-agent-mode-sessions[\\/]",
@@ -41,6 +43,16 @@ def claude_config_dirs() -> list[Path]:
 
 def _default_config_dirs() -> list[Path]:
     return [Path.home() / ".claude", xdg_folder("XDG_CONFIG_HOME", ".config") / "claude"]
+
+
+def state_file(config: Path) -> Path:
+    """Return the file in which the client of this config folder keeps its MCP servers."""
+    # Early clients kept it under this name, which still wins where it exists.
+    if os.path.exists(early := config / ".config.json"):
+        return early
+    is_moved = os.environ.get("CLAUDE_CONFIG_DIR", "").strip() and config == claude_config_dirs()[0]
+    is_default = config == Path.home() / ".claude" and not is_moved
+    return (Path.home() if is_default else config) / ".claude.json"
 
 
 def log_folders() -> list[Path]:

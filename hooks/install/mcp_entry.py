@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...clients.claude import settings
-from ...clients.claude.locations import claude_config_dirs
+from ...clients.claude.locations import MAX_STATE_BYTES, claude_config_dirs, state_file
 from ...core import server_names
 from ...core.checkout import find_checkout
 from ...core.errors import UserError
@@ -22,19 +22,13 @@ from .registration import as_user_errors
 
 KeyPath = tuple[str, ...]  # The keys that lead to an entry. The last is the server's name.
 
-_MAX_BYTES = 256_000_000  # Some versions of the client keep every pasted image in the file.
 _COMMANDS = {server_names.RECORDER: ["mcp"], server_names.RUNTIME: ["runtime", "serve"]}
 _PATH_VARIABLES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 
 
 def client_file() -> Path:
     """Return the file in which the client keeps its MCP servers."""
-    folder = claude_config_dirs()[0]
-    # Early clients kept it under this name, which still wins where it exists.
-    if os.path.exists(early := folder / ".config.json"):
-        return early
-    moved = os.environ.get("CLAUDE_CONFIG_DIR", "").strip()
-    return (folder if moved else Path.home()) / ".claude.json"
+    return state_file(claude_config_dirs()[0])
 
 
 def known_files(settings_files: Iterable[Path]) -> list[Path]:
@@ -71,7 +65,7 @@ def is_registered(file: Path, keys: KeyPath) -> bool:
 def would_change(file: Path, keys: KeyPath) -> bool:
     """Return whether `register` would change the file, or raise what it would raise."""
     with as_user_errors(file):
-        before = settings.read(file, _MAX_BYTES)
+        before = settings.read(file, MAX_STATE_BYTES)
         changes = _with_entry(before, keys) != before
     if changes and not settings.is_writable(file):
         scope, name = "local" if keys[0] == "projects" else "user", keys[-1]
@@ -88,7 +82,7 @@ def register(file: Path, keys: KeyPath) -> bool:
     if not would_change(file, keys):
         return False
     with as_user_errors(file):
-        settings.rewrite(file, lambda text: _with_entry(text, keys), max_bytes=_MAX_BYTES)
+        settings.rewrite(file, lambda text: _with_entry(text, keys), max_bytes=MAX_STATE_BYTES)
     return True
 
 
@@ -109,7 +103,7 @@ def unregister(file: Path, only: KeyPath | None = None) -> bool:
         return text
 
     with as_user_errors(file):
-        settings.rewrite(file, edit, max_bytes=_MAX_BYTES)
+        settings.rewrite(file, edit, max_bytes=MAX_STATE_BYTES)
     return True
 
 
@@ -127,7 +121,7 @@ def our_key_paths(file: Path) -> list[KeyPath]:
 
 def _content(file: Path) -> dict[str, Any]:
     try:
-        return settings.parse(settings.read(file, _MAX_BYTES))
+        return settings.parse(settings.read(file, MAX_STATE_BYTES))
     except settings.InvalidSettingsError:
         return {}  # The client starts no server from it either.
 

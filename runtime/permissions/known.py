@@ -1,4 +1,4 @@
-"""The flags and settings of Claude Code 2.1.358 that are harmless, or whose limits are known.
+"""The settings of Claude Code 2.1.358 that are harmless, or whose limits are known.
 
 Anything that is missing here blocks our tools, so a newer client's additions are safe until someone
 has read what they mean. The names are those of `claude --help` and the Agent SDK's types.
@@ -20,36 +20,6 @@ ALL = "*"
 """Stands for every tool in a limit."""
 
 MODES = word_set("acceptEdits auto bypassPermissions default dontAsk manual plan")
-
-# Flags. Those that bear on permissions are read in launch.py.
-
-SWITCHES = word_set("""
-    --allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --background
-    --bare --bg --brief --chrome --continue --dangerously-skip-permissions --debug --debug-to-stderr
-    --disable-slash-commands --enable-auto-mode --exclude-dynamic-system-prompt-sections
-    --fork-session --forward-subagent-text --from-pr --ide --include-hook-events
-    --include-partial-messages --init --maintenance --mcp-debug --no-chrome --no-session-persistence
-    --print --prompt-suggestions --rc --remote-control --replay-user-messages --resume --safe-mode
-    --strict-mcp-config --teleport --tmux --verbose --worktree -c -d -p -r -w
-""")
-"""The flags that take no value, or one that can't start with a dash."""
-
-FLAGS_WITH_VALUE = word_set("""
-    --advisor --agent --agent-color --agent-id --agent-name --agent-type --agents
-    --append-subagent-system-prompt --append-subagent-system-prompt-file --append-system-prompt
-    --append-system-prompt-file --autocompact --debug-file --effort --fallback-model --fast-mode
-    --input-format --json-schema --max-budget-usd --max-thinking-tokens --max-turns --model --name
-    --output-format --parent-session-id --permission-mode --permission-prompt-tool
-    --permission-prompts --plan-mode-instructions --plugin-dir --plugin-dir-no-mcp --prefill
-    --remote-control-session-name-prefix --resume-session-at --session-id --setting-sources
-    --settings --system-prompt --system-prompt-file --system-prompt-snapshot --task-budget
-    --team-name --teammate-mode --thinking --thinking-display -n
-""")
-
-FLAGS_WITH_LIST = word_set("""
-    --add-dir --allowed-tools --allowedTools --betas --channels --disallowed-tools --disallowedTools
-    --file --mcp-config --tools
-""")
 
 LIMITING_VARIABLES = {
     "CLAUDE_BG_SESSION_PERMISSION_RULES": ALL,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from ...clients.claude import settings
+from ...clients.claude.plugin_files import parse_settings
 from . import known
 
 INVALID_PATH_CHARS = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
@@ -23,9 +23,6 @@ _LISTED_RULE = re.compile(r"[^\s,(]+(?:\(.*?(?:\)(?=[\s,]|$)|\Z))?", re.DOTALL)
 _MAX_NAME_CHARS = 80
 
 COMMAND_LINE = "the client's command line"
-
-# Cached by the text, so that a change applies at once. No caller changes the result.
-_parse_settings = lru_cache(maxsize=128)(settings.parse)
 
 
 class RuleSource(Struct, frozen=True):
@@ -137,7 +134,7 @@ def quote_name(value: object) -> str:
 
 
 def values_of(source: RuleSource) -> dict[str, Any]:
-    return _parse_settings(settings.read(source.file) if source.file else source.text)
+    return parse_settings(settings.read(source.file) if source.file else source.text)
 
 
 @contextmanager

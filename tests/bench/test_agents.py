@@ -7,7 +7,8 @@ from benching import hook
 from ctxstats.bench.agents import _user_environment, arm_mistake, client_version
 from ctxstats.bench.suite import Arm
 from ctxstats.clients.claude import driver as claude
-from ctxstats.clients.claude.config_files import read_plugin, read_servers
+from ctxstats.clients.claude.config_files import read_servers
+from ctxstats.clients.claude.inventory import plugin_at
 from ctxstats.clients.codex import driver as codex
 from ctxstats.clients.driver_interface import ExternalFailure, RunProgress, classify_failure
 from ctxstats.core.errors import UserError
@@ -93,7 +94,8 @@ def test_a_plugins_servers_are_found_wherever_it_declares_them(tmp_path):
     (tmp_path / ".claude-plugin/plugin.json").write_text(json.dumps(manifest))
     (tmp_path / ".mcp.json").write_text('{"usual": {}}')
     (tmp_path / "more.json").write_text(json.dumps(SERVERS))
-    assert read_plugin(tmp_path).servers == ["usual", "café", "inline"]
+    servers = plugin_at(tmp_path).extension.servers
+    assert servers == ("plugin_mine_caf_", "plugin_mine_inline", "plugin_mine_usual")
 
 
 @pytest.mark.parametrize(

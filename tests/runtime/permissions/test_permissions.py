@@ -4,10 +4,11 @@ import json
 
 import pytest
 from ctxstats.clients.claude import managed_settings
+from ctxstats.clients.claude.command_line import split_at_options
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.runtime.permissions.checker import Permissions
-from ctxstats.runtime.permissions.launch import Launch, split_at_options
+from ctxstats.runtime.permissions.launch import Launch
 from ctxstats.runtime.storage.captures import CaptureKind
 from ctxstats.runtime.workspace import Workspace
 
