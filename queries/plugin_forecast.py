@@ -8,14 +8,13 @@ from msgspec import Struct, field
 
 from ..clients.claude import CLIENT_ID
 from ..events.inventory import Hook, Moment
-from ..signals.analysis.context.fit import ENOUGH_WEIGHT, family_of, pooled, public_scale
-from ..signals.plugin_measurement import PluginMeasurement
+from ..signals.analysis.context.fit import ENOUGH_WEIGHT, PUBLIC_SCALES, family_of, pooled
+from ..signals.plugin_measurement import PluginMeasurement, call_hooks
 from ..signals.report import Report
 from ..store.filters import Filters
 from ..store.sessions import load_report
 
 DAYS = 30
-_CALL_EVENTS = ("PreToolUse", "PostToolUse")
 
 
 class Month(Struct):
@@ -55,7 +54,7 @@ def last_month(db: Connection, now: float) -> Month:
     for number, session in db.execute(query, [*values, CLIENT_ID]).fetchall():
         report = load_report(db, session)
         family = family_of(report.session.model or "")
-        _add_session(month, db, number, report, scales.get(family) or public_scale(family))
+        _add_session(month, db, number, report, scales.get(family) or PUBLIC_SCALES.get(family, 1))
     return month
 
 
@@ -98,7 +97,7 @@ def _add_session(month: Month, db: Connection, number: int, report: Report, scal
 def forecast(month: Month, measured: PluginMeasurement, hooks: Sequence[Hook]) -> Forecast:
     if not month.sessions:
         return Forecast(reason=f"No Claude Code session is recorded in the last {DAYS} days.")
-    on_calls = [hook for hook in hooks if hook.event in _CALL_EVENTS]
+    on_calls = call_hooks(hooks)
     covered = [tool for tool in month.calls if any(hook.matches(tool) for hook in on_calls)]
     is_priced = month.unpriced_sessions < month.sessions
     found = Forecast(
@@ -116,7 +115,9 @@ def forecast(month: Month, measured: PluginMeasurement, hooks: Sequence[Hook]) -
 def _dollars(month: Month, measured: PluginMeasurement, covered: list[str]) -> float | None:
     if measured.tokens_per_request is None:
         return None
-    at_start, at_prompt = (measured.injected_tokens.get(m, 0) for m in (Moment.START, Moment.PROMPT))
+    at_start, at_prompt = (
+        measured.injected_tokens.get(m, 0) for m in (Moment.START, Moment.PROMPT)
+    )
     listed = max(measured.tokens_per_request - at_start - at_prompt, 0)
     dollars = listed * month.standing_usd + at_start * month.start_usd
     dollars += at_prompt * month.prompt_usd
@@ -130,7 +131,11 @@ def _dollars(month: Month, measured: PluginMeasurement, covered: list[str]) -> f
 
 
 def _seconds(month: Month, measured: PluginMeasurement, covered: list[str]) -> float | None:
-    counts = {Moment.START: month.sessions, Moment.PROMPT: month.prompts, Moment.STOP: month.prompts}
+    counts = {
+        Moment.START: month.sessions,
+        Moment.PROMPT: month.prompts,
+        Moment.STOP: month.prompts,
+    }
     waits = [(measured.delays.get(moment), count) for moment, count in counts.items()]
     waits += [
         (measured.call_delays.get(tool, measured.delay_per_call), month.calls[tool])

@@ -1,8 +1,12 @@
 """What `plugins measure` found that one plugin adds, when it ran with no other."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
-from ..events.inventory import Moment
+from ..events.inventory import Hook, Moment
+
+_CALL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch")
 
 
 class Delay(Struct, frozen=True):
@@ -33,7 +37,7 @@ class PluginMeasurement(Struct, kw_only=True):
     call_delays: dict[str, Delay] = {}
     """Before and after one call together, for each tool that was tried and that its hooks cover."""
     delay_per_call: Delay | None = None
-    """For a typical call that its hooks cover, or for any call if they cover none."""
+    """For the most common tool that its hooks cover, or for Bash if it has no hook on calls."""
     problem: str | None = None
     """Why a figure is missing or doubtful: it hung, crashed or wanted the network."""
 
@@ -43,3 +47,8 @@ class PluginMeasurement(Struct, kw_only=True):
         if self.tokens_per_request is None or self.delay_per_call is None:
             return 0
         return 1 if self.problem else 2
+
+
+def call_hooks(hooks: Iterable[Hook]) -> list[Hook]:
+    """Return the hooks that a successful call may wait for."""
+    return [hook for hook in hooks if hook.event in _CALL_EVENTS]

@@ -11,6 +11,8 @@ from ..signals.plugin_measurement import Delay
 from .cohort_intervals import Estimate, difference
 
 _TRIMMED = 0.2
+_DRIFT, _DRIFT_COUNT = 0.1, 30
+"""How far a typical time differs from one process to the next, as a share, and its weight."""
 
 
 def typical(timings: Sequence[float]) -> Estimate:
@@ -31,12 +33,9 @@ def less(whole: Estimate, part: Estimate) -> Estimate:
     return Estimate(whole.value - part.value, spread, count)
 
 
-def average(estimates: Sequence[Estimate]) -> Estimate:
-    """Return the mean of independent estimates."""
-    total = estimates[0]
-    for each in estimates[1:]:
-        total = less(total, each._replace(value=-each.value))
-    return Estimate(total.value / len(estimates), total.variance / len(estimates) ** 2, total.n)
+def with_drift(added: Estimate, baseline: Estimate) -> Estimate:
+    """Widen a difference between two processes: one's timings agree better than two's do."""
+    return less(added, Estimate(0, (_DRIFT * baseline.value) ** 2, _DRIFT_COUNT))
 
 
 def as_delay(added: Estimate) -> Delay:

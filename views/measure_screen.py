@@ -33,6 +33,7 @@ _WHEN = {
     Moment.AFTER_CALL: "after a call",
     Moment.STOP: "at stop",
 }
+_CENT = 0.01
 _TIMED = (Moment.START, Moment.PROMPT, Moment.STOP)
 
 
@@ -90,13 +91,7 @@ def show_measurements(screen: "Screen", rows: Sequence[Row], month: Month) -> No
         return
     screen.note("Tokens are estimates. Brackets hold 95% intervals.")
     if month.sessions:
-        unpriced = month.unpriced_sessions
-        screen.note(
-            f"The month is your last {DAYS} days of Claude Code, had the plugin been on throughout: "
-            f"{counted(month.sessions, 'session')}, {counted(month.prompts, 'prompt')} and "
-            f"{counted(month.calls.total(), 'call')}, at API prices."
-            + (f" Dollars leave out {unpriced:,} with no price." if unpriced else "")
-        )
+        screen.note(_month_note(month))
         screen.note("These are costs. They say nothing of what a plugin saves.")
         screen.next_step("To measure a saving:", "ctx-stats bench trial PLUGIN")
     else:
@@ -104,14 +99,27 @@ def show_measurements(screen: "Screen", rows: Sequence[Row], month: Month) -> No
         screen.next_step("To see these in dollars and hours, first:", "ctx-stats import")
 
 
+def _month_note(month: Month) -> str:
+    counts = {"session": month.sessions, "prompt": month.prompts, "call": month.calls.total()}
+    listed = ", ".join(counted(count, noun) for noun, count in counts.items())
+    note = f"The month is your last {DAYS} days of Claude Code ({listed}), at API prices."
+    if month.unpriced_sessions:
+        note += f" Dollars leave out {counted(month.unpriced_sessions, 'session')} with no price."
+    return note
+
+
 def _sentence(measured: PluginMeasurement) -> str:
     tokens, call, clauses = measured.tokens_per_request, measured.delay_per_call, []
     if tokens is not None:
         clauses.append(f"~{counted(tokens, 'token')} to each request" if tokens else "no tokens")
     if call:
-        which = "each call that it covers" if measured.call_delays else "each call"
-        clauses.append(f"{milliseconds(call.ms)} to {which}" if call.low_ms else "no clear delay to a call")
+        delay = milliseconds(call.ms) if call.low_ms else "no clear delay"
+        clauses.append(f"{delay} to each {_call_name(measured)}")
     return f"adds {' and '.join(clauses)}." if clauses else "could not be measured."
+
+
+def _call_name(measured: PluginMeasurement) -> str:
+    return " ".join([*list(measured.call_delays)[:1], "call"])
 
 
 def _evidence(
@@ -122,28 +130,34 @@ def _evidence(
         for moment, when in _WHEN.items()
         if moment in measured.injected_tokens
     ]
-    deferred = measured.deferred_tokens
-    timed = {"per call": measured.delay_per_call} | {_WHEN[m]: measured.delays.get(m) for m in _TIMED}
+    deferred = f"~{measured.deferred_tokens or 0:,} more if the model loads all its tools"
+    timed = {f"per {_call_name(measured)}": measured.delay_per_call}
+    timed |= {_WHEN[moment]: measured.delays.get(moment) for moment in _TIMED}
+    others = list(measured.call_delays.items())[1:]
     return {
         "problem": [measured.problem],
-        "injects": [dot_joined(*injected)],
-        "on demand": [f"~{deferred:,} tokens more, if all its tools are loaded" if deferred else None],
-        "delay": [dot_joined(*(f"{_interval(d)} {when}" for when, d in timed.items() if d))],
-        "by tool": [
-            dot_joined(*(f"{t} {milliseconds(d.ms)}" for t, d in measured.call_delays.items()))
-        ],
         "your month": [_month_text(forecast, month)],
+        "tokens": [
+            f"hooks inject {', '.join(injected)}" if injected else None,
+            deferred if measured.deferred_tokens else None,
+        ],
+        "delay": [
+            *(_delay_line(when, delay) for when, delay in timed.items() if delay),
+            dot_joined(*(f"{tool} {milliseconds(delay.ms)}" for tool, delay in others)),
+        ],
     }
 
 
-def _interval(delay: Delay) -> str:
-    return f"{delay.ms:,.0f} ms [{delay.low_ms:,.0f}–{delay.high_ms:,.0f}]"
+def _delay_line(when: str, delay: Delay) -> str:
+    return f"{when:<15}{delay.ms:>6,.0f} ms  [{delay.low_ms:,.0f} to {delay.high_ms:,.0f}]"
 
 
 def _month_text(forecast: Forecast, month: Month) -> str:
     cost, seconds = forecast.cost_usd, forecast.waiting_seconds
-    share = f" ({percent(cost / month.cost_usd)} of {money(month.cost_usd)})" if cost and month.cost_usd else ""
-    return dot_joined(
-        None if cost is None else f"{approx_money(cost)}{share}",
-        None if seconds is None else f"~{time_span(seconds)} of waiting",
+    dollars = approx_money(cost) if cost else "no cost"
+    if cost and month.cost_usd >= _CENT:
+        dollars += f" ({percent(cost / month.cost_usd)} of the {money(month.cost_usd)} you spent)"
+    waiting = (
+        f"~{time_span(seconds)} of waiting" if seconds and seconds >= 1 else "no wait to speak of"
     )
+    return dot_joined(None if cost is None else dollars, None if seconds is None else waiting)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from statistics import fmean, median
 
 from ...events.inventory import Extension, Moment
-from ...signals.plugin_measurement import Delay, PluginMeasurement
+from ...signals.plugin_measurement import Delay, PluginMeasurement, call_hooks
 from ...stats.cohort_intervals import Estimate
-from ...stats.timings import as_delay, average, less, typical
-from .sampling import Samples, call_hooks
+from ...stats.timings import as_delay, less, typical, with_drift
+from .sampling import Samples
 
 _NOISE_TOKENS = 3
-_HOSTS_NAMED = 3
+_MAX_NAMED = 3
 
 
 def unmeasured(plugin: Extension, *faults: str) -> PluginMeasurement:
@@ -32,9 +32,8 @@ def measurement(
     if seen.load_fault:
         return unmeasured(plugin, seen.load_fault)
     server_faults = seen.server_faults(timeout)
-    # A refusal says more than the exit code that made it.
-    hook_faults = [f for f in seen.hook_faults.values() if not (samples.faults and "objects" in f[:7])]
-    faults = [*samples.faults, *server_faults, *hook_faults, *_wishes(samples, baseline)]
+    faults = [*samples.faults, *server_faults, *seen.hook_faults.values()]
+    faults += _wishes(samples, baseline)
     if call_hooks(plugin.hooks) and samples.prompts and not samples.covering:
         faults.append(f"has hooks only for tools that can't be tried: {_matchers(plugin)}")
     found = unmeasured(plugin, *faults)
@@ -83,7 +82,9 @@ def _injected_in_calls(samples: Samples) -> tuple[dict[Moment, int], dict[str, i
 
 
 def _added(timings: Sequence[float], without: Sequence[float]) -> Estimate | None:
-    return less(typical(timings), typical(without)) if len(timings) > 1 < len(without) else None
+    if min(len(timings), len(without)) < 2:
+        return None
+    return with_drift(less(typical(timings), typical(without)), typical(without))
 
 
 def _delays(samples: Samples, baseline: Samples) -> dict[Moment, Delay]:
@@ -98,28 +99,21 @@ def _delays(samples: Samples, baseline: Samples) -> dict[Moment, Delay]:
 
 
 def _add_call_delays(found: PluginMeasurement, samples: Samples, baseline: Samples) -> None:
-    """Add each tool's delay, and their mean. A session that failed midway gives no mean."""
     by_tool = {
-        tool: added
+        tool: as_delay(added)
         for tool in samples.calls
         if (added := _added(samples.timings_of(tool), baseline.calls.get(tool, ())))
     }
-    found.call_delays = {t: as_delay(each) for t, each in by_tool.items() if samples.covering[t]}
-    if not by_tool or by_tool.keys() != samples.covering.keys():
-        return
-    mean = average(list(by_tool.values()))
-    if any(samples.timings_of(tool) != samples.calls[tool] for tool in by_tool):
-        # Tools that share their timings are not independent, so averaging narrows nothing.
-        mean = max(by_tool.values(), key=lambda each: each.variance)._replace(value=mean.value)
-    found.delay_per_call = as_delay(mean)
+    found.call_delays = {tool: delay for tool, delay in by_tool.items() if samples.covering[tool]}
+    found.delay_per_call = next(iter(by_tool.values()), None)
 
 
 def _wishes(samples: Samples, baseline: Samples) -> list[str]:
     """Return what the plugin asked for beyond what the client does by itself, and was denied."""
     seen, usual, wishes = samples.seen, baseline.seen, []
     if hosts := sorted(seen.hosts - usual.hosts):
-        more = ", …" if hosts[_HOSTS_NAMED:] else ""
-        wishes.append(f"wants the network ({', '.join(hosts[:_HOSTS_NAMED])}{more})")
+        more = ", …" if hosts[_MAX_NAMED:] else ""
+        wishes.append(f"wants the network ({', '.join(hosts[:_MAX_NAMED])}{more})")
     elif seen.unrouted and not usual.unrouted:
         wishes.append("wants the network")
     if seen.side_requests and not usual.side_requests:
@@ -128,4 +122,4 @@ def _wishes(samples: Samples, baseline: Samples) -> list[str]:
 
 
 def _matchers(plugin: Extension) -> str:
-    return ", ".join(sorted({hook.matcher for hook in call_hooks(plugin.hooks)})[:_HOSTS_NAMED])
+    return ", ".join(sorted({hook.matcher for hook in call_hooks(plugin.hooks)})[:_MAX_NAMED])

@@ -10,7 +10,6 @@ from statistics import median
 
 from msgspec import Struct, field
 
-from ...clients.claude.scripted_model import ModelRequest
 from ...clients.claude.scripted_session import (
     TOOLS,
     Launch,
@@ -21,9 +20,9 @@ from ...clients.claude.scripted_session import (
 from ...clients.claude.scripted_settings import TOOL_SEARCH
 from ...clients.claude.stream_output import Observations, quoting
 from ...events.inventory import Hook, Moment
+from ...signals.plugin_measurement import call_hooks
 from ...stats.timings import as_delay, typical
 
-_CALL_EVENTS = ("PreToolUse", "PostToolUse")
 _MIN_TIMINGS = 3
 _ALIKE = 0.1
 """Tools with the same hooks share their timings if they are too few, and differ by less."""
@@ -39,7 +38,7 @@ class _Budget(Struct, frozen=True):
     most: int
 
 
-_CALLS, _TURNS, _STARTS = _Budget(3, 5, 15), _Budget(1.5, 6, 15), _Budget(1.5, 5, 8)
+_CALLS, _TURNS, _STARTS = _Budget(2.5, 5, 12), _Budget(1.2, 6, 15), _Budget(1.2, 5, 8)
 
 
 class Samples(Struct):
@@ -76,20 +75,15 @@ class Samples(Struct):
         ]
 
 
-def call_hooks(hooks: Sequence[Hook]) -> list[Hook]:
-    return [hook for hook in hooks if hook.event in _CALL_EVENTS]
-
-
 def sample(launch: Launch, hooks: Sequence[Hook], *, has_servers: bool) -> Samples:
     """Play the sessions. After a failure, the result holds what came before it."""
     samples = Samples()
     try:
         with scripted_session(launch, samples.seen) as session:
             session.wait_for_servers()
-            first = _request(session.prompt().request)
-            samples.first_tokens = first.tokens
+            first = session.prompt().request
+            samples.first_tokens, samples.start_tokens = first.tokens, samples.seen.start_tokens
             _time_calls(session, samples, [t for t in TOOLS if t in first.tools], call_hooks(hooks))
-            samples.start_tokens = samples.seen.start_tokens
             _time_turns(session, samples)
         _time_starts(launch, samples)
         if has_servers and not samples.seen.server_faults(launch.timeout):
@@ -105,24 +99,25 @@ def _time_calls(
     covering = {tool: tuple(hook for hook in hooks if hook.matches(tool)) for tool in offered}
     # Where no hook is declared, every tool is tried: code that the client loads may be slow too.
     samples.covering = {tool: own for tool, own in covering.items() if own or not hooks}
-    tools, refused = list(samples.covering), set()
+    tools = list(samples.covering)
+    # One call warms up each set of hooks.
     for tool in {samples.covering[tool]: tool for tool in reversed(tools)}.values():
         session.call(tool)
-
-    def is_short(tool: str) -> bool:
-        return len(samples.timings_of(tool)) < _MIN_TIMINGS
-
     for has_time in _rounds(_CALLS, lambda: list(samples.calls.values())):
-        if not (wanted := [tool for tool in tools if has_time or is_short(tool)]):
+        wanted = [t for t in tools if has_time or len(samples.timings_of(t)) < _MIN_TIMINGS]
+        if not wanted:
             break
-        for tool in wanted:
-            step = session.call(tool)
-            request = _request(step.request)
-            samples.calls.setdefault(tool, []).append(step.ms)
-            samples.call_tokens.setdefault(tool, []).append(request.hook_tokens())
-            if (error := request.tool_error) and not refused:
-                refused.add(tool)
-                samples.faults.append(quoting(f"blocks a harmless {tool} call", error))
+        # The first tool gives the main figure, so it is timed twice as often while there is time.
+        for tool in [*wanted, tools[0]] if has_time and samples.calls else wanted:
+            _time_call(session, samples, tool)
+
+
+def _time_call(session: ScriptedSession, samples: Samples, tool: str) -> None:
+    step = session.call(tool)
+    samples.calls.setdefault(tool, []).append(step.ms)
+    samples.call_tokens.setdefault(tool, []).append(step.request.hook_tokens())
+    if (error := step.request.tool_error) and not samples.faults:
+        samples.faults.append(quoting(f"blocks a harmless {tool} call", error))
 
 
 def _time_turns(session: ScriptedSession, samples: Samples) -> None:
@@ -132,16 +127,16 @@ def _time_turns(session: ScriptedSession, samples: Samples) -> None:
             break
         step = session.prompt()
         samples.prompts.append(step.ms)
-        samples.prompt_tokens.append(_request(step.request).new_tokens)
+        samples.prompt_tokens.append(step.request.new_tokens)
         if (ms := _finish_turn(session, samples)) is not None and can_time_stops:
             samples.stops.append(ms)
 
 
 def _finish_turn(session: ScriptedSession, samples: Samples) -> float | None:
     """Return the time of a stop, or None if a hook made the model go on."""
-    if not (step := session.stop()).request:
-        return step.ms
-    if session.stop().request:
+    if (ms := session.stop()) is not None:
+        return ms
+    if session.stop() is None:
         raise SessionFailedError("does not let the model stop")
     if (fault := "makes the model go on after a stop") not in samples.faults:
         samples.faults.append(fault)
@@ -160,7 +155,7 @@ def _tokens_with_all_tools(launch: Launch) -> int:
     undeferred = launch._replace(env={**launch.env, TOOL_SEARCH: "false"})
     with scripted_session(undeferred, Observations()) as session:
         session.wait_for_servers()
-        return _request(session.prompt().request).tokens
+        return session.prompt().request.tokens
 
 
 def _rounds(budget: _Budget, timings: Callable[[], list[list[float]]]) -> Iterator[bool]:
@@ -178,8 +173,3 @@ def _is_precise(timings: list[float]) -> bool:
         return not timings
     time_taken = as_delay(typical(timings))
     return time_taken.high_ms - time_taken.ms <= max(_PRECISE_MS, _PRECISE_SHARE * time_taken.ms)
-
-
-def _request(request: ModelRequest | None) -> ModelRequest:
-    assert request, "a prompt or a call ends with a request, or else raises"
-    return request

@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from . import throwaway
 from .figures import measurement, unmeasured
 from .sampling import Samples, sample
 
+_SECONDS_IN_ALL, _TIMEOUTS_IN_ALL = 60, 6  # One plugin's time is the longer of the two.
 _RECORDER = re.compile(r"ctx-stats/[\w/]*record\.sh")
 
 
@@ -86,7 +88,10 @@ class _Scale:
                 scripted_settings.add_marketplace_entry(own, copy)
         except (throwaway.CopyError, OSError) as error:
             return unmeasured(own, quoting("was not run", str(error)))
-        samples = sample(launch, own.hooks, has_servers=bool(own.servers))
+        deadline = time.monotonic() + max(_TIMEOUTS_IN_ALL * self._timeout, _SECONDS_IN_ALL)
+        samples = sample(
+            launch._replace(deadline=deadline), own.hooks, has_servers=bool(own.servers)
+        )
         return measurement(own, samples, baseline, self._timeout)
 
     def _sample_baseline(self) -> Samples:

@@ -29,6 +29,7 @@ _TOOL_FOLDERS = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
     "VOLTA_HOME": ".volta",
 }
+_DATE = "2025-01-01T00:00:00Z"
 _VERSION_FILES = (".tool-versions", ".node-version", ".nvmrc", ".python-version")
 
 
@@ -49,8 +50,10 @@ def make_home(home: Path) -> Path:
     # Many hooks ask git. The session also works without it.
     with suppress(OSError, subprocess.SubprocessError):
         author = ("-c", "user.name=ctx-stats", "-c", "user.email=ctx-stats@localhost")
+        # The commit's hash is in each request, so it is the same in every home.
+        env = environment(home) | dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), _DATE)
         for words in (("init",), ("add", "."), (*author, "commit", "-m", "Begin")):
-            run_git(project, *words, env=environment(home), timeout=10)
+            run_git(project, *words, env=env, timeout=10)
     return project
 
 

@@ -15,7 +15,7 @@ def reply(
     """Return a reply of these blocks. Each call of a tool gets an id, unless it has one."""
     content = [{"id": new_id("toolu"), **b} if b["type"] == "tool_use" else b for b in blocks]
     calls_a_tool = any(block["type"] == "tool_use" for block in content)
-    message = {
+    message: dict[str, Any] = {
         "id": new_id("msg"),
         "type": "message",
         "role": "assistant",
@@ -32,7 +32,7 @@ def _events(message: dict[str, Any]) -> Iterator[Block]:
     output = message["usage"]["output_tokens"]
     # As from the real API, the first count of output is a placeholder.
     usage = message["usage"] | {"output_tokens": min(output, 1)}
-    opening = message | {"content": [], "stop_reason": None, "usage": usage}
+    opening: Block = message | {"content": [], "stop_reason": None, "usage": usage}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
         yield from _block_events(index, block)

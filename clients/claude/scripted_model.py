@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ...core.loopback_server import Response, Server, as_json
 from ...events.inventory import Moment
-from ...events.measures import estimate_tokens
+from ...events.token_pieces import estimate_by_pieces
 from .messages_api import Block, reply
 from .stream_output import Observations
 
@@ -24,7 +24,7 @@ _USAGE = {"input_tokens": 1, "output_tokens": 1}
 _APPROVAL = {"type": "text", "text": '{"ok": true}'}  # What a hook of type `prompt` asks for.
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _BILLING_HEADER = "x-anthropic-billing-header:"  # The provider takes this line off.
-_HOOK_TEXT = re.compile(r"^(Pre|Post)ToolUse:\S+ hook ", re.MULTILINE)
+_HOOK_TEXT = re.compile(r"^(Pre|Post)ToolUse:\S+ hook (?!error|blocking error)", re.MULTILINE)
 
 
 class _Block(Struct):
@@ -76,12 +76,12 @@ class ModelRequest:
         texts = [json.dumps(tool, ensure_ascii=False) for tool in loaded]
         texts += (text for text in _texts(body.system) if not text.startswith(_BILLING_HEADER))
         texts += (text for message in body.messages for text in _texts(message.content))
-        return sum(map(estimate_tokens, texts))
+        return sum(map(estimate_by_pieces, texts))
 
     @property
     def new_tokens(self) -> int:
         """The estimated size of what follows the model's last reply."""
-        return sum(map(estimate_tokens, _texts(self._new_blocks())))
+        return sum(map(estimate_by_pieces, _texts(self._new_blocks())))
 
     @property
     def tool_error(self) -> str | None:
@@ -93,10 +93,12 @@ class ModelRequest:
         found = dict.fromkeys((Moment.BEFORE_CALL, Moment.AFTER_CALL), 0)
         for text in _texts(self._new_blocks()):
             marks = list(_HOOK_TEXT.finditer(text))
-            for mark, end in zip(marks, [*(each.start() for each in marks[1:]), None], strict=False):
+            for mark, end in zip(
+                marks, [*(each.start() for each in marks[1:]), None], strict=False
+            ):
                 moment = Moment.BEFORE_CALL if mark[1] == "Pre" else Moment.AFTER_CALL
                 own = text[mark.start() : end].partition("</system-reminder>")[0]
-                found[moment] += estimate_tokens(own)
+                found[moment] += estimate_by_pieces(own)
         return found
 
     def _new_blocks(self) -> list[_Block]:
@@ -120,7 +122,9 @@ class ScriptedModel(Server):
 
     def environment(self) -> dict[str, str]:
         """Return the variables that send the client here, and any program that obeys a proxy."""
-        proxies = dict.fromkeys(_PROXY_VARIABLES, self.url) | {"NO_PROXY": "127.0.0.1,localhost,::1"}
+        proxies = dict.fromkeys(_PROXY_VARIABLES, self.url) | {
+            "NO_PROXY": "127.0.0.1,localhost,::1"
+        }
         return {
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-the-script",
@@ -142,7 +146,7 @@ class ScriptedModel(Server):
             self._seen.note_host(_host_of(path))
             return Response("text/plain", "No network while ctx-stats measures.\n", 403)
         if "count_tokens" in path:
-            return as_json({"input_tokens": estimate_tokens(body)})
+            return as_json({"input_tokens": len(body) // 4})
         try:
             sent = msgspec.json.decode(body, type=_Body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):

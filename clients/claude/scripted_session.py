@@ -6,10 +6,11 @@ the client's own and its hooks'.
 """
 
 import json
+import math
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -28,7 +29,7 @@ _OPTIONS = (
     *("--append-system-prompt", MARK),
 )
 TOOLS = ("Bash", "Read", "Edit", "Write", "Grep", "Glob")
-"""The tools that can be called harmlessly."""
+"""The tools that can be called harmlessly, in the order of how often a session calls them."""
 
 _PROMPT = "Look at the files of this project, and say what it does."
 _MAX_LINE_BYTES = 16_000_000
@@ -48,12 +49,14 @@ class Launch(NamedTuple):
     isolated: bool
     timeout: float
     """The seconds that one step may take."""
+    deadline: float = math.inf
+    """When all sessions of this plugin must be over, on the monotonic clock."""
 
 
 class Step(NamedTuple):
     ms: float
-    request: ModelRequest | None
-    """The request that ended it, or None if the client's turn ended."""
+    request: ModelRequest
+    """The request that ended it."""
 
 
 @contextmanager
@@ -124,7 +127,6 @@ class ScriptedSession:
         self._errors, self._seen = errors, seen
         self._waiting: ModelRequest | None = None
         self._running_hooks: dict[str, str] = {}
-        self._last_answer = ""
         self._calls = 0
 
     def wait_for_servers(self) -> None:
@@ -137,17 +139,18 @@ class ScriptedSession:
         """Send a prompt. The step ends with the request for it."""
         began = time.monotonic()
         self._send({"type": "user", "message": {"role": "user", "content": _PROMPT}})
-        return self._needing_a_request(self._step(began, "a prompt"), "blocks every prompt")
+        return self._step(began, "a prompt", "blocks every prompt")
 
     def call(self, tool: str) -> Step:
         """Have the model call a tool. The step ends with the request that holds the result."""
-        block = {"type": "tool_use", "name": tool, "input": self._input_of(tool)}
-        step = self._step(self._reply(block), f"a {tool} call")
-        return self._needing_a_request(step, f"ends the turn at a {tool} call")
+        began = self._reply({"type": "tool_use", "name": tool, "input": self._input_of(tool)})
+        return self._step(began, f"a {tool} call", f"ends the turn at a {tool} call")
 
-    def stop(self) -> Step:
-        """Have the model finish. The step ends with a request only if a hook refused the stop."""
-        return self._step(self._reply({"type": "text", "text": "Done."}), "a stop")
+    def stop(self) -> float | None:
+        """Have the model finish. Return the milliseconds taken, or None if a hook refused."""
+        began = self._reply({"type": "text", "text": "Done."})
+        end = self._next_need("a stop")
+        return None if isinstance(end, ModelRequest) else 1000 * (end.at - began)
 
     def _input_of(self, tool: str) -> dict[str, Any]:
         """Return a call's input. Each has a new file, as the client shortens a repeated read."""
@@ -169,11 +172,9 @@ class ScriptedSession:
     def _servers(self) -> list[Server]:
         asked = {"request_id": str(time.monotonic_ns()), "request": {"subtype": "mcp_status"}}
         self._send({"type": "control_request", **asked})
-        for event in self._events_during("the start"):
-            if isinstance(event, OutputLine) and event.type == "control_response":
-                self._seen.servers = event.servers
-                return event.servers
-        raise AssertionError("the events end only by an error")
+        lines = (each for each in self._events_during("the start") if isinstance(each, OutputLine))
+        self._seen.servers = next(line for line in lines if line.type == "control_response").servers
+        return self._seen.servers
 
     def _send(self, message: Mapping[str, object]) -> None:
         with suppress(OSError):  # If the client has exited, the queue says so.
@@ -185,22 +186,22 @@ class ScriptedSession:
         self._waiting.answer(block)
         return began
 
-    def _step(self, began: float, what: str) -> Step:
-        for event in self._events_during(what):
-            if isinstance(event, ModelRequest):
-                self._waiting = event
-                return Step(1000 * (event.at - began), event)
-            if event.type == "result":
-                self._waiting, self._last_answer = None, event.answer
-                return Step(1000 * (event.at - began), None)
-        raise AssertionError("the events end only by an error")
+    def _step(self, began: float, what: str, fault_if_turn_ends: str) -> Step:
+        end = self._next_need(what)
+        if isinstance(end, OutputLine):
+            raise SessionFailedError(quoting(fault_if_turn_ends, end.answer))
+        return Step(1000 * (end.at - began), end)
 
-    def _needing_a_request(self, step: Step, failure: str) -> Step:
-        if step.request is None:
-            raise SessionFailedError(quoting(failure, self._last_answer))
-        return step
+    def _next_need(self, what: str) -> ModelRequest | OutputLine:
+        """Wait for a request, which needs a reply, or for the end of the turn."""
+        events = self._events_during(what)
+        end = next(e for e in events if isinstance(e, ModelRequest) or e.type == "result")
+        self._waiting = end if isinstance(end, ModelRequest) else None
+        return end
 
     def _events_during(self, what: str) -> Iterator[ModelRequest | OutputLine]:
+        if time.monotonic() > self._launch.deadline:
+            raise SessionFailedError("is too slow to be measured in full: raise --timeout")
         deadline = time.monotonic() + self._launch.timeout
         while True:
             try:

@@ -74,7 +74,9 @@ def machine_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
 def redirecting_keys(values: dict[str, Any], *, isolated: bool) -> list[str]:
     """Return the keys by which these settings would give a session a real provider or login."""
     names = [name for name, value in _variables_in(values).items() if value not in ("", "0", False)]
-    found = [n for n in names if _REDIRECTING.fullmatch(n) or (_PROXY.fullmatch(n) and not isolated)]
+    found = [
+        n for n in names if _REDIRECTING.fullmatch(n) or (_PROXY.fullmatch(n) and not isolated)
+    ]
     return found + [key for key in ("apiKeyHelper", "forceLoginOrgUUID") if values.get(key)]
 
 

@@ -7,13 +7,14 @@ import msgspec
 from msgspec import Struct, field
 
 from ...core.sanitize import one_line
-from ...events.measures import estimate_tokens
 from ...events.redaction import redact
+from ...events.token_pieces import estimate_by_pieces
 
 _MAX_QUOTED = 160
 _MAX_REDACTED = 100_000
 _MAX_HOSTS = 20
 _HOOK_REFUSED = 2
+_REFUSABLE = ("UserPromptSubmit", "PreToolUse", "Stop")  # The session itself shows such a refusal.
 
 
 class Server(Struct):
@@ -102,7 +103,7 @@ class Observations(Struct):
             if fault := _hook_fault(line):
                 self.hook_faults.setdefault(line.hook_event, fault)
             elif line.hook_event == "SessionStart":
-                self.start_tokens += estimate_tokens(_context_in(line.stdout))
+                self.start_tokens += estimate_by_pieces(_context_in(line.stdout))
 
     def note_host(self, host: str) -> None:
         if len(self.hosts) < _MAX_HOSTS:
@@ -137,10 +138,9 @@ def _hook_fault(line: OutputLine) -> str | None:
     its = f"its {_safe(line.hook_event)} hook"
     if line.outcome == "cancelled":
         return f"hangs: the client stopped {its} at its time limit"
-    if line.outcome != "error":
+    is_refusal = line.exit_code == _HOOK_REFUSED and line.hook_event in _REFUSABLE
+    if line.outcome != "error" or is_refusal:
         return None
-    if line.exit_code == _HOOK_REFUSED:
-        return quoting(f"objects: {its} exited with 2", line.stderr)
     ending = f"exited with {line.exit_code}" if line.exit_code else "failed"
     return quoting(f"crashes: {its} {ending}", _error_in(line.stderr))
 

@@ -16,7 +16,7 @@ from ...report import FitRow
 from .items import Conversation, Item, conversations
 
 # Billed tokens for each estimated one in public logs, used until the user's own logs tell.
-_PUBLIC_SCALES = {"claude": 1.05, "claude-4-7": 1.4, "gpt": 0.87}
+PUBLIC_SCALES = {"claude": 1.05, "claude-4-7": 1.4, "gpt": 0.87}
 _CLAUDE_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d+))?")
 _PRIOR_WEIGHT = 200
 _ROUNDS = 3
@@ -119,7 +119,7 @@ class Scales:
             if scale := self._all.get((family, texture)):
                 samples.append((scale, _MAX_WEIGHT // 2))
         capped = [(scale, min(weight, _MAX_WEIGHT)) for scale, weight in chain(*evidence.values())]
-        usual = _mean([*capped, (_PUBLIC_SCALES.get(family, 1.0), _PRIOR_WEIGHT)])
+        usual = _mean([*capped, (PUBLIC_SCALES.get(family, 1.0), _PRIOR_WEIGHT)])
         return {
             texture: _mean([*each, (usual, _PRIOR_WEIGHT)]) for texture, each in evidence.items()
         }
