@@ -113,8 +113,8 @@ def _sentence(measured: PluginMeasurement) -> str:
     if tokens is not None:
         clauses.append(f"~{counted(tokens, 'token')} to each request" if tokens else "no tokens")
     if call:
-        delay = milliseconds(call.ms) if call.low_ms else "no clear delay"
-        clauses.append(f"{delay} to each {_call_name(measured)}")
+        delay = f"{milliseconds(call.ms)} to each" if call.low_ms else "no clear delay to a"
+        clauses.append(f"{delay} {_call_name(measured)}")
     return f"adds {' and '.join(clauses)}." if clauses else "could not be measured."
 
 

@@ -16,10 +16,12 @@ from ctxstats.doctor.runtime_checks import Fault
 from ctxstats.evals.collection import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.requests import Skipped
+from ctxstats.events.inventory import Moment
 from ctxstats.queries.board import Board
 from ctxstats.queries.explain import EvidenceItem
 from ctxstats.queries.overview import Suggestion
 from ctxstats.queries.parts import PartUsage
+from ctxstats.queries.plugin_forecast import Forecast
 from ctxstats.queries.waste import Ranking
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
@@ -29,6 +31,7 @@ from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.finding_kinds import FINDING_KINDS
 from ctxstats.signals.gaps import Reason
+from ctxstats.signals.plugin_measurement import Delay, PluginMeasurement
 from ctxstats.signals.report import Bill, Hit, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
@@ -40,6 +43,7 @@ from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
 from ctxstats.views.compare_screen import comparison_entry
 from ctxstats.views.json_output import limit_entry
+from ctxstats.views.measure_screen import measurement_entry
 from ctxstats.views.watch.json_stream import ChangeStream
 from installing import CHECKOUT
 from msgspec.structs import asdict, replace
@@ -107,11 +111,23 @@ def questions(recorder):
     recorder.json("plugins")
     recorder.fill("plugins", ".lower_bound_reasons", [specimen(Reason)])
     recorder.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
+    recorder.json("plugins measure")
+    recorder.fill("plugins measure", ".plugins", [_measurement()])
     signal = recorder.json("signals")["signals"]
     recorder.json("explain", "cache_breaks", SESSION)
     for each in signal:
         recorder.fill_keys("explain", ".signal", each)
     recorder.fill("explain", ".evidence", [json_output.timed_entry(specimen(EvidenceItem))])
+
+
+def _measurement():
+    delay = specimen(Delay)
+    measured = replace(
+        specimen(PluginMeasurement),
+        delays=dict.fromkeys(Moment, delay),
+        injected_tokens=dict.fromkeys(Moment, 1),
+    )
+    return measurement_entry(measured, specimen(Forecast))
 
 
 def signal_values(recorder):
