@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
+from .inventory import Extension, Moment
 from .measures import Texture
 from .reports import AnyReport, CalibrationReport, JudgementReport
 from .shell.command_model import Check, FileRead, StashMove
@@ -263,6 +264,8 @@ class Lifecycle(HookEvent, frozen=True, kw_only=True, tag="lifecycle"):
 
 class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
     input: CallInput
+    is_screened: bool = False
+    """Whether a model may be asked for permission first, which takes time and fires no hook."""
 
 
 class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
@@ -510,6 +513,23 @@ class SessionMetadata(Event, frozen=True, kw_only=True, tag="whereabouts"):
     in_repository: bool = False
 
 
+class InventoryTaken(Event, frozen=True, kw_only=True, tag="inventory"):
+    """What was in force when the client started, or with `is_addition`, what has come since."""
+
+    extensions: tuple[Extension, ...] = ()
+    is_headless: bool = False
+    """Whether the first prompt was there from the start, so that the client waited for nobody."""
+    is_addition: bool = False
+
+
+class HooksEnded(Event, frozen=True, kw_only=True, tag="hooks_ended"):
+    """The first time in the log that is after all the hooks of a start or a prompt."""
+
+    moment: Moment
+    is_prompt_queued: bool = False
+    """Whether it is when a prompt came, which only in a headless run follows the start at once."""
+
+
 class FolderNoted(Event, frozen=True, kw_only=True, tag="folder_noted"):
     """The session worked in `folder`. The other fields are what the client said of that."""
 
@@ -705,6 +725,8 @@ AnyEvent = (
     | ApiError
     | KeySeen
     | SessionMetadata
+    | InventoryTaken
+    | HooksEnded
     | FolderNoted
     | Title
     | TaskUpdate
@@ -731,5 +753,5 @@ def _kinds(*bases: type[Event]) -> tuple[str, ...]:
 
 
 HOOK_KINDS = _kinds(HookEvent)
-LOG_KINDS = _kinds(LogEvent, Marker, Title, ClientCost)
+LOG_KINDS = _kinds(LogEvent, Marker, Title, ClientCost, HooksEnded)
 """The kinds of event that stand for one line of a log."""

@@ -16,9 +16,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..core.errors import UserError
-from ..signals.display_names import hook_name, server_name
+from ..signals.bill import Bill
+from ..signals.display_names import bill_label
 from ..signals.model_names import canonical_name
-from ..signals.report import Bill, Overview, Report
+from ..signals.report import Overview, Report
 from ..stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
 from ..stats.cohort_figures import (
     Member,
@@ -71,15 +72,18 @@ class Candidate:
     report: Report
     names: set[str] = field(default_factory=set)
     """The names of the plugins, hooks and MCP servers that appear in the session."""
+    silent: set[str] = field(default_factory=set)
+    """Those of the names that only its inventory shows."""
     overhead: Overhead = field(default_factory=Overhead)
 
+    @classmethod
+    def of(cls, report: Report) -> "Candidate":
+        listed = report.details.inventory or ()
+        own = {each.name for each in listed if each.kind in ("skill", "agent")}
+        return cls(report, {*report.details.plugins, *own}, own)
+
     def shows(self, plugin: str) -> bool:
-        name = plugin.partition("@")[0].casefold()
-        # A plugin that no profile describes shows only by its server, `<plugin>_<server>`.
-        return any(
-            seen.casefold() in (name, plugin.casefold()) or seen.casefold().startswith(f"{name}_")
-            for seen in self.names
-        )
+        return _is_among(plugin, self.names)
 
     def has(self, plugin: str) -> bool:
         """Return whether a plugin appears in the session, or a trial turned it on."""
@@ -88,7 +92,10 @@ class Candidate:
         return self.shows(plugin) or (on_trial and tags.get(trials.SIDE_TAG) == trials.ON)
 
     def add_bill(self, bill: Bill) -> None:
-        self.names.add(hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name))
+        name = bill_label(bill.kind, bill.name)
+        self.names.add(name)
+        if not (bill.shows_in_logs or name in self.report.details.plugins):
+            self.silent.add(name)
         if bill.own_model_tokens:
             self.charge(bill.own_model_tokens, bill.own_model_usd)
 
@@ -97,6 +104,11 @@ class Candidate:
         before = self.overhead
         total = None if usd is None or before.usd is None else before.usd + usd
         self.overhead = Overhead(before.tokens + tokens, total)
+
+
+def _is_among(plugin: str, names: Iterable[str]) -> bool:
+    spellings = plugin.casefold(), plugin.partition("@")[0].casefold()
+    return any(name.casefold() in spellings for name in names)
 
 
 class Population(NamedTuple):
@@ -159,7 +171,7 @@ def load_population(db: Connection, filters: Filters) -> Population:
     reports = [load_report(db, session.id) for session in list_sessions(db, filters)]
     helpers = [report for report in reports if report.session.helper_of]
     own = {
-        report.session.id: Candidate(report, set(report.details.plugins))
+        report.session.id: Candidate.of(report)
         for report in reports
         if report.session.requests and not report.session.helper_of
     }
@@ -175,7 +187,7 @@ def load_population(db: Connection, filters: Filters) -> Population:
 
 def load_candidate(db: Connection, report: Report) -> Candidate:
     """Return one session as a comparison sees it, apart from the sessions that plugins started."""
-    candidate = Candidate(report, set(report.details.plugins))
+    candidate = Candidate.of(report)
     for _, bill in session_bills(db, Filters(sessions=(report.session.id,))):
         candidate.add_bill(bill)
     return candidate
@@ -260,7 +272,13 @@ def by_plugin(candidates: Sequence[Candidate], name: str) -> SplitRule:
     if not any(candidate.shows(name) for candidate in candidates):
         seen = (each for candidate in candidates for each in candidate.names)
         raise _not_found(f"'{name}' shows in none of these sessions.", "Those that do", seen)
-    return SplitRule(Split.PLUGIN, name, (f"with {name}", "without"), lambda c: c.shows(name))
+    can_be_silent = any(_is_among(name, candidate.silent) for candidate in candidates)
+
+    def has_it(candidate: Candidate) -> bool | LeftOut:
+        is_unknown = can_be_silent and candidate.report.details.inventory is None
+        return candidate.shows(name) or (LeftOut.NO_INVENTORY if is_unknown else False)
+
+    return SplitRule(Split.PLUGIN, name, (f"with {name}", "without"), has_it)
 
 
 def by_date(moment: float) -> SplitRule:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from ..core.formatting import counted
 from ..core.paths import Paths
+from ..signals.bill import Bill
 from ..signals.display_names import server_name
-from ..signals.report import Bill, Overview
+from ..signals.report import Overview
 from ..signals.totals import Totals, UsageRow
 from ..signals.usage_limits import Limit
 from ..store.filters import Filters
@@ -88,7 +89,7 @@ def _suggestion(db: Connection, filters: Filters) -> Suggestion | None:
     suggestions = [
         _unused_server(bill)
         for bill in pooled_bills(db, filters)
-        if bill.kind == "mcp_server" and not bill.calls and bill.sessions >= _MIN_UNUSED_SESSIONS
+        if bill.is_unused and bill.sessions >= _MIN_UNUSED_SESSIONS
     ]
     if finding := _costliest_finding(db, filters):
         suggestions.append(finding)

@@ -8,21 +8,13 @@ from msgspec.structs import asdict, replace
 from ..core import server_names
 from ..events.reports import AnyReport
 from ..events.types import ContextKind, Outcome, Step
+from ..signals.bill import Bill
 from ..signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
 from ..signals.event_rows import EventRow
 from ..signals.finding_kinds import FINDING_KINDS
 from ..signals.gaps import why_lower_bound
 from ..signals.reading import UNCALIBRATED, Basis, Reading, with_parts
-from ..signals.report import (
-    Bill,
-    CompactionRow,
-    CostPart,
-    Details,
-    Finding,
-    Overview,
-    PartKind,
-    Report,
-)
+from ..signals.report import CompactionRow, CostPart, Details, Finding, Overview, PartKind, Report
 from ..signals.totals import PeriodSummary, merge_rows
 from . import public_names as public
 from .summary import SharedReading, SharedSession, allowed_word
@@ -34,7 +26,7 @@ _DETAILS = (
     *("auto", "manual", "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
 )
 _COST = "usage.api_cost_usd"
-_BILL_COUNTS = ("sessions", "unpriced_sessions", "calls", "hook_ms")
+_BILL_COUNTS = ("sessions", "unpriced_sessions", "calls")
 
 
 def as_report(shared: SharedSession) -> Report:
@@ -147,7 +139,13 @@ def _bills(bills: list[Bill]) -> Iterator[Bill]:
         label = plugins if bill.kind == "plugin" else others
         name = bill.name if is_public else label(bill.name)
         counts = {count: getattr(bill, count) for count in _BILL_COUNTS}
-        yield Bill(kind=bill.kind, name=name, carry_usd=bill.cost_usd, **counts)
+        yield Bill(
+            kind=bill.kind,
+            name=name,
+            carry_usd=bill.cost_usd,
+            hook_ms=bill.time_in_hooks_ms,
+            **counts,
+        )
 
 
 def shared_events(rows: list[EventRow], label: str) -> Iterator[EventRow]:

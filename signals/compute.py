@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..events.reports import HandoffReport
-from ..events.types import MAIN, AgentNamed, Purpose
+from ..events.types import MAIN, AgentNamed, InventoryTaken, Purpose
 from .analysis import attribution
 from .analysis.bills import bills
 from .analysis.completeness import FINDERS, Missed, billed_requests, gaps, request_of
@@ -23,13 +23,14 @@ from .findings import findings
 from .gaps import Gap
 from .prices import PICO
 from .reading import Reading
-from .records import Call, Request
+from .records import Call, Request, by_time
 from .report import (
     CallRow,
     CompactionRow,
     Details,
     Effort,
     GapRow,
+    InForce,
     Overview,
     Report,
     RequestRow,
@@ -83,6 +84,7 @@ def compute_details(analysis: Analysis) -> Details:
     return Details(
         findings=findings(analysis),
         compactions=[_compaction_row(analysis, recovery) for recovery in analysis.get(recoveries)],
+        inventory=_inventory(analysis),
         plugins=list(analysis.get(plugins)),
         prompts=attribution.prompt_costs(analysis),
         long_context_usd=analysis.get(attribution.long_context).cost_usd,
@@ -206,6 +208,13 @@ def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
         restored=recovery.restored,
         back_at_work_ms=recovery.back_at_work_ms,
     )
+
+
+def _inventory(analysis: Analysis) -> list[InForce] | None:
+    taken = sorted(analysis.session.all(InventoryTaken), key=by_time)
+    latest = {(each.kind, each.name): each for event in taken for each in event.extensions}
+    rows = [InForce(*key, e.version or None, e.source or None) for key, e in sorted(latest.items())]
+    return rows if taken else None
 
 
 def _effort(analysis: Analysis) -> Effort:

@@ -22,6 +22,11 @@ def hook_name(command: str) -> str:
     return shortened(" ".join(w if "://" in w else w.rpartition("/")[2] for w in words), 36)
 
 
+def bill_label(kind: str, name: str) -> str:
+    """Return the name under which a plugin, hook or server is shown."""
+    return hook_name(name) if kind == "hook" else server_name(name)
+
+
 def shortened(text: str, limit: int = 48) -> str:
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

@@ -4,7 +4,7 @@ The log wins for what the model saw, and the hook for timing and for what was ex
 is derived afresh from its events, so their order of arrival makes no difference.
 """
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Self
@@ -49,7 +49,8 @@ class Call(Struct, eq=False):
     use: ToolUse | None = None
     result: ToolResult | None = None
     hook_runs: tuple[HookRun, ...] = ()
-    permission_times: Sequence[float] = ()
+    permission_times: tuple[Sequence[float], ...] = ()
+    """When permission was asked for its input, as it was given and as it was executed."""
     updates: Sequence[TaskUpdate] = ()
     """The updates of its background task, in any order."""
 
@@ -320,13 +321,34 @@ def round_trip_ms(call: Call) -> float | None:
     return call.elapsed_ms if call.duration_ms is None else call.duration_ms
 
 
+def wait_before(call: Call) -> float | None:
+    """Return the milliseconds from our PreToolUse to the call's own start, if that was timed."""
+    if call.started and call.finished and call.finished.duration_ms is not None:
+        return max((call.finished.at - call.started.at) * 1000 - call.finished.duration_ms, 0.0)
+    return None
+
+
+def wait_after(call: Call) -> float | None:
+    """Return the milliseconds from our PostToolUse to the result, which is logged after hooks."""
+    if call.finished and call.result and call.result.at:
+        return max((call.result.at - call.finished.at) * 1000, 0.0)
+    return None
+
+
+def needed_permission(call: Call) -> bool:
+    """Return whether a person or a model may have been asked before the call ran."""
+    if not (call.started and call.finished):
+        return False
+    # The two hooks run side by side, so the request can be stamped just before the call.
+    start, end = call.started.at - 0.05, call.finished.at
+    asked = (
+        bisect_left(times, start) < bisect_right(times, end) for times in call.permission_times
+    )
+    return call.started.is_screened or any(asked)
+
+
 def waits(call: Call) -> Iterator[tuple[str, float]]:
     """Yield what the call waited for, "hooks" or "permission", and for how many milliseconds."""
-    if call.started and call.finished and call.finished.duration_ms is not None:
-        start, end = call.started.at, call.finished.at
-        wait = max((end - start) * 1000 - call.finished.duration_ms, 0.0)
-        # The two hooks run side by side, so the request can be stamped just before the call.
-        asked = call.permission_times
-        index = bisect_left(asked, start - 0.05)
-        was_asked = index < len(asked) and asked[index] <= end
-        yield "permission" if was_asked else "hooks", round(wait, 1)
+    if (before := wait_before(call)) is not None:
+        cause = "permission" if needed_permission(call) else "hooks"
+        yield cause, round(before + (wait_after(call) or 0), 1)

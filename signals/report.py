@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from .bill import Bill
 from .projects import Place
 from .reading import Reading
 
@@ -215,11 +216,22 @@ class Effort(Struct, kw_only=True):
     received_handoff: bool
 
 
+class InForce(Struct):
+    """A plugin, or a hook, server, skill or agent outside any, that a session started with."""
+
+    kind: str
+    name: str
+    version: str | None
+    source: str | None
+
+
 class Details(Struct, kw_only=True):
     """What the screens show beside the readings."""
 
     findings: list[Finding] = []
     compactions: list[CompactionRow] = []
+    inventory: list[InForce] | None = None
+    """None if no hook of ours saw the session start."""
     plugins: list[str] = []
     prompts: list[PromptCost] = []
     heaviest: list[CostlyItem] = []
@@ -309,62 +321,6 @@ class FixRow(Struct, array_like=True):
     passed: str
     at: float
     edited: list[str]
-
-
-BillKind = Literal["plugin", "hook", "mcp_server", "skills"]
-
-
-class Bill(Struct, kw_only=True):
-    """What a plugin, hook or MCP server cost. Dollars are None where nothing had a price."""
-
-    kind: BillKind
-    name: str
-    sessions: int = 1
-    unpriced_sessions: int = 0
-    injected_tokens: int = 0
-    listed_tokens: int = 0
-    """The size of its tool names, tool schemas, instructions and skills."""
-    carry_usd: float | None = None
-    hook_runs: int = 0
-    timed_runs: int = 0
-    hook_ms: float = 0
-    waited_calls: int = 0
-    waited_ms: float = 0
-    """How long the calls that its matchers cover waited, for all hooks together."""
-    calls: int = 0
-    timed_calls: int = 0
-    call_ms: float = 0
-    result_tokens: int = 0
-    errors: int = 0
-    redirects: int = 0
-    fought_redirects: int = 0
-    redirect_turns: int = 0
-    redirect_usd: float | None = None
-    searches: int = 0
-    search_hits: int = 0
-    fetches: int = 0
-    fetch_hits: int = 0
-    helper_sessions: int = 0
-    helper_usd: float | None = None
-    own_model_tokens: int = 0
-    own_model_usd: float | None = None
-
-    @property
-    def cost_usd(self) -> float | None:
-        costs = (self.carry_usd, self.redirect_usd, self.helper_usd, self.own_model_usd)
-        known = [cost for cost in costs if cost is not None]
-        return round(sum(known), 9) if known else None
-
-    def add_carry(self, dollars: float | None) -> None:
-        if dollars is not None:
-            self.carry_usd = (self.carry_usd or 0) + dollars
-
-    def rounded(self) -> "Bill":
-        """Round the floats in place, so that the order of summing does not show, and return it."""
-        for name in self.__struct_fields__:
-            if isinstance(value := getattr(self, name), float):
-                setattr(self, name, round(value, 9 if name.endswith("_usd") else 1))
-        return self
 
 
 class SessionResults(Struct, kw_only=True):

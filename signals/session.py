@@ -227,7 +227,6 @@ class Session:
             call.result = event
         elif isinstance(event, CallStarted):
             call.started = event
-            call.permission_times = self._permission_times[event.input.hash]
         elif isinstance(event, CallFinished):
             call.finished = event
         else:
@@ -236,13 +235,19 @@ class Session:
             call.updates = self._task_updates[task]
             self._calls_by_task[task].add(call)
         if call.started and call.finished and isinstance(event, CallStarted | CallFinished):
-            same_input = self._calls_by_input[call.started.input.hash]
-            insort(same_input, (call.finished.at, call.id, call))
+            self._watch_permission(call, call.started, call.finished)
         call.merge()
         if call.known:
             self._count(call, +1)
             if not was_known:
                 self._records[Call].append(call)
+
+    def _watch_permission(self, call: Call, started: CallStarted, finished: CallFinished) -> None:
+        # After a hook's rewrite, permission is asked for the new input.
+        inputs = {started.input.hash, finished.input.hash}
+        call.permission_times = tuple(self._permission_times[each] for each in inputs)
+        for each in inputs:
+            insort(self._calls_by_input[each], (finished.at, call.id, call))
 
     def _count(self, record: object, sign: int) -> None:
         for aggregate, state in self._aggregates[type(record)].items():

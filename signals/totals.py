@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from .bill import Bill
 from .gaps import Reason, added_reasons
-from .report import Bill, BreakTotal, Cause, PartKind, Report
+from .report import BreakTotal, Cause, PartKind, Report
 
 _COUNTS = ["requests", "tool_calls", "compactions", "input", "output", "cache_read", "cache_write"]
 _COUNTS += ["unpriced_tokens", "unpriced_requests", "unlogged_tokens"]

@@ -77,6 +77,8 @@ class LeftOut(StrEnum):
     NEITHER = "neither"
     UNMATCHED = "unmatched"
     """The other cohort has no session of its client and model."""
+    NO_INVENTORY = "no_inventory"
+    """The plugin leaves no trace in a log, and nothing else says whether it was on."""
     STRAYED = "strayed"
     """Some of it ran outside its trial, or on the other side."""
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import asdict, astuple
 
-from ..signals.report import Bill, Overview, SessionResults
+from ..signals.bill import Bill
+from ..signals.report import Overview, SessionResults
 from . import lifecycle
 from .connection import Db
 from .filters import is_session
@@ -73,6 +74,7 @@ def derived_rows(
 
 def _figures(bill: Bill) -> str:
     figures = {k: v for k, v in asdict(bill).items() if v and k not in ("kind", "name")}
+    figures |= {} if bill.moments is None else {"moments": bill.moments}
     return msgspec.json.encode(figures).decode()
 
 

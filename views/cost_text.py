@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ..core.formatting import approx_money, counted, money
+from ..signals.bill import Bill
 from ..signals.gaps import Gap, Reason, reasons_of, why_lower_bound
-from ..signals.report import Bill, Overview
+from ..signals.report import Overview
 from ..signals.totals import Totals
 from .labels import work_done
 

@@ -48,7 +48,7 @@ def part_name(kind: PartKind, name: str | None) -> str:
     names: dict[PartKind, str] = {
         "system": "start-up: the list of subagents",
         "memory_file": f"start-up: {'/'.join(name.split('/')[-2:])}",
-        "skills": f"start-up: skills of {name}",
+        "skills": f"start-up: skills and agents of {name}",
         "mcp_server": f"start-up: {server_name(name)} (MCP)",
         "tool": f"results of {tool_name(name)}",
         "skill": f"skill {name}",

@@ -5,10 +5,10 @@ from datetime import date
 
 from ..core.formatting import approx_money, counted, dot_joined, milliseconds, percent
 from ..queries.waste import rank_waste
+from ..signals.bill import Bill
 from ..signals.display_names import hook_name, server_name
 from ..signals.finding_kinds import FINDING_KINDS, FindingKind
 from ..signals.gaps import why_lower_bound
-from ..signals.report import Bill
 from ..signals.totals import PeriodSummary, Totals, UsageRow
 from .cost_text import totals_sentence, unlogged_sentence
 
@@ -83,9 +83,9 @@ def bill_name(bill: Bill) -> str:
 
 
 def bill_facts(bill: Bill) -> str:
-    unused = "never called" if bill.kind == "mcp_server" else None
+    unused = "never called" if bill.is_unused else None
     return dot_joined(
         counted(bill.sessions, "session"),
         counted(bill.calls, "call") if bill.calls else unused,
-        f"{milliseconds(bill.hook_ms)} in hooks" if bill.hook_ms else None,
+        f"{milliseconds(bill.time_in_hooks_ms)} in hooks" if bill.time_in_hooks_ms else None,
     )

@@ -1,103 +1,179 @@
-"""The screen of `plugins`: one sentence for each plugin, hook or server, and its evidence."""
+"""The screens of `plugins`: a sentence and its evidence for each bill, or one bill in full."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Iterator
 
 from rich.text import Text
 
 from ..core.formatting import (
+    UNKNOWN,
     approx_money,
     compact,
     counted,
+    date_and_time,
     dot_joined,
     milliseconds,
-    money,
-    percent,
 )
-from ..core.sanitize import sanitize
-from ..signals.display_names import hook_name, server_name
-from ..signals.report import Bill
+from ..core.sanitize import one_line
+from ..events.inventory import Extension
+from ..queries.plugins import PluginDetails
+from ..signals.bill import Bill
+from ..signals.display_names import bill_label, hook_name, server_name
 from ..signals.totals import Totals
-from .cost_text import format_bill_cost, format_cost, lower_bound_note
-from .terminal import Screen
+from .bill_text import bill_sentence, delay_text, evidence, kind_and_version, needs_measuring
+from .cost_text import lower_bound_note
+from .labels import bar
+from .terminal import BAR, Column, Screen, numeric
 
-_KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
+_MAX_TOOLS = _MAX_NAMES = 8
+_BAR_WIDTH = 12
+_NOT_SAVINGS = "These are costs, at API prices. They say nothing of what a plugin saves."
 
 
 def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> None:
     if not bills:
         screen.line("No plugin, hook or MCP server shows in these sessions.")
-        screen.note("A hook that prints nothing leaves no trace in a log.")
+        screen.note("A hook that prints nothing shows only in a session that was recorded live.")
+        screen.next_step("Weigh what is installed:", "ctx-stats plugins measure")
         return
     for bill in bills[:limit]:
-        name = hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name)
-        heading = Text.assemble((sanitize(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
-        screen.line(heading + Text(bill_sentence(bill, spent)))
-        for label, facts in _evidence(bill).items():
-            if line := dot_joined(*facts):
-                screen.block(f"  {label}", [line], 12, "dim")
+        _show_bill(screen, bill, spent)
         screen.line()
     screen.left_out(len(bills) - limit, "cheaper one")
     if any(bill.cost_usd for bill in bills):
         screen.note(*lower_bound_note(spent.lower_bound_reasons))
-    screen.note("These are costs, at API prices. They say nothing of what a plugin saves.")
-    screen.note("To measure a saving, compare the same work with the plugin and without it.")
-    screen.next_step("Do that as you work:", "ctx-stats bench trial PLUGIN")
+    screen.note(_NOT_SAVINGS)
+    screen.next_step("One of them in full:", "ctx-stats plugins NAME")
+    if any(map(needs_measuring, bills)):
+        screen.next_step("Settle what is open:", "ctx-stats plugins measure")
+    screen.next_step("Test a saving:      ", "ctx-stats bench trial PLUGIN")
 
 
-def bill_sentence(bill: Bill, spent: Totals) -> str:
-    clauses = []
+def _show_bill(screen: Screen, bill: Bill, spent: Totals) -> None:
+    name, kind = one_line(bill_label(bill.kind, bill.name)), one_line(kind_and_version(bill))
+    screen.line(Text.assemble((name, "bold"), (f" ({kind}) ", "dim"), bill_sentence(bill, spent)))
+    for label, facts in evidence(bill).items():
+        if line := dot_joined(*facts):
+            screen.block(f"  {label}", [line], 12, "dim")
+
+
+def show_details(screen: Screen, details: PluginDetails, short_id: Callable[[str], str]) -> None:
+    bill = details.bill
+    _show_bill(screen, bill, details.spent)
+    if (measured := details.measurement) and measured.tokens_per_request is not None:
+        added = f"~{measured.tokens_per_request:,} tokens a request"
+        screen.block("  measured", [f"{added}, on {date_and_time(measured.at)}"], 12, "dim")
+    if details.contents:
+        screen.line()
+        for label, lines in _contents(details.contents):
+            screen.block(label, lines)
+    elif bill.kind == "hook":
+        screen.block("  command", [bill.name], 12, "dim")
+    _show_tools(screen, details)
+    _show_trend(screen, details)
+    _show_sessions(screen, details, short_id)
+    screen.line()
     if bill.cost_usd:
-        whole = f"the {format_cost(spent)}" if spent.lower_bound else "all"
-        share = percent(bill.cost_usd / spent.cost_usd) if spent.cost_usd else None
-        of_all = f" ({share} of {whole} you spent)" if share else ""
-        clauses.append(f"cost {format_bill_cost(bill)}{of_all}")
-    if bill.hook_ms:
-        clauses.append(f"took at least {milliseconds(bill.hook_ms)} in hooks")
-    if not clauses:
-        clauses.append("has an unpriced cost" if bill.unpriced_sessions else "shows no cost")
-    seen = f" over {counted(bill.sessions, 'session')}" if bill.sessions else ""
-    unused = ", and was never called" if bill.kind == "mcp_server" and not bill.calls else ""
-    return f"{' and '.join(clauses)}{seen}{unused}."
+        screen.note(*lower_bound_note(details.spent.lower_bound_reasons), _NOT_SAVINGS)
+    if bill.kind in ("plugin", "hook") and bill.moments is None:
+        screen.note("No session of it was recorded live from its start, so silent runs don't show.")
+    name = shlex.quote(bill_label(bill.kind, bill.name))
+    if bill.revision and not details.measurement:
+        screen.next_step("Weigh it alone:   ", f"ctx-stats plugins measure {name}")
+    screen.next_step("With and without: ", f"ctx-stats compare --plugin {name}")
 
 
-def _mean(total: float, count: int, noun: str) -> str | None:
-    return f"{milliseconds(total / count)} {noun}" if count else None
-
-
-def _per_session(tokens: int, bill: Bill, what: str) -> str | None:
-    return f"~{compact(tokens / max(bill.sessions, 1))} {what}" if tokens else None
-
-
-def _evidence(bill: Bill) -> dict[str, Sequence[str | None]]:
-    carry = approx_money(bill.carry_usd)
-    # If it is the whole cost, the sentence has already given it.
-    is_part = bill.carry_usd and carry != approx_money(bill.cost_usd)
-    redirects = [
-        f"{bill.redirects:,} made",
-        f"{bill.fought_redirects:,} retried or bypassed",
-        f"{counted(bill.redirect_turns, 'turn')} spent",
-        money(bill.redirect_usd) if bill.redirect_usd else None,
-    ]
-    helpers = counted(bill.helper_sessions, "session"), money(bill.helper_usd)
-    own_model = f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)
-    return {
-        "tokens": [
-            _per_session(bill.injected_tokens, bill, "injected per session"),
-            _per_session(bill.listed_tokens, bill, "per session to list its tools and skills"),
-            f"{carry} to keep in context" if is_part else None,
+def _contents(listed: Extension) -> Iterator[tuple[str, list[str]]]:
+    """Yield what the inventory lists, under labels."""
+    yield "From", [listed.source] if listed.source else []
+    hooks: dict[tuple[str, str, bool], list[str]] = {}
+    for hook in listed.hooks:
+        command = hook_name(hook.command) if listed.kind == "plugin" else hook.command
+        hooks.setdefault((hook.event, command, hook.is_async), []).append(hook.matcher)
+    yield (
+        "Hooks",
+        [
+            f"{event}{_on(matchers)}: {command}{' (async)' if is_async else ''}"
+            for (event, command, is_async), matchers in hooks.items()
         ],
-        "delay": [
-            _mean(bill.waited_ms, bill.waited_calls, "before each call it covers (all hooks)"),
-            _mean(bill.hook_ms, bill.timed_runs, f"per hook run ({bill.timed_runs:,} timed)"),
-        ],
-        "redirects": redirects if bill.redirects else [],
-        "use": [
-            counted(bill.calls, "call") if bill.calls else None,
-            _mean(bill.call_ms, bill.timed_calls, "each"),
-            f"search hits {bill.search_hits:,}/{bill.searches:,}" if bill.searches else None,
-            f"fetch cache {bill.fetch_hits:,}/{bill.fetches:,}" if bill.fetches else None,
-        ],
-        "errors": [f"{bill.errors:,}"] if bill.errors else [],
-        "helpers": helpers if bill.helper_sessions else [],
-        "own model": own_model if bill.own_model_tokens else [],
+    )
+    servers = [server_name(each) for each in listed.servers if listed.kind == "plugin"]
+    for label, names in (
+        ("Servers", servers),
+        ("Skills", listed.skills),
+        ("Agents", listed.agents),
+    ):
+        yield label, [_listed(list(names))] if names else []
+
+
+def _on(matchers: list[str]) -> str:
+    names = [name for matcher in matchers for name in matcher.split("|")]
+    return "" if {"", "*"} & set(names) else f" on {_listed(names)}"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more
+
+
+def _show_tools(screen: Screen, details: PluginDetails) -> None:
+    if details.by_tool:
+        screen.line()
+        columns = [Column("tool", min_width=12), *numeric("calls"), Column("delay", min_width=20)]
+        rows = [
+            (tool.rpartition("__")[2], f"{figure.count:,}", delay_text(figure))
+            for tool, figure in details.by_tool.items()
+        ]
+        screen.table(columns, rows[:_MAX_TOOLS])
+        if len(rows) > _MAX_TOOLS:
+            screen.note(f"and {counted(len(rows) - _MAX_TOOLS, 'rarer tool')}")
+
+
+def _show_trend(screen: Screen, details: PluginDetails) -> None:
+    bills = details.trend.values()
+    top = max((bill.cost_usd or 0 for bill in bills), default=0)
+    cells: dict[str, Callable[[Bill], str]] = {
+        "version": lambda bill: bill.version or UNKNOWN,
+        "sessions": lambda bill: f"{bill.sessions:,}",
+        "tokens each": _tokens_per_session,
+        "delay a call": _delay_per_call,
+        "in hooks": _time_in_hooks,
+        "cost": lambda bill: approx_money(bill.cost_usd),
     }
+    cells = {k: cell for k, cell in cells.items() if any(cell(b) != UNKNOWN for b in bills)}
+    rows = (
+        [start, *(cell(bill) for cell in cells.values()), bar(bill.cost_usd or 0, top, _BAR_WIDTH)]
+        for start, bill in details.trend.items()
+    )
+    screen.line()
+    screen.table([Column(details.step), *numeric(*cells), BAR], rows)
+
+
+def _tokens_per_session(bill: Bill) -> str:
+    return f"~{compact(bill.tokens / max(bill.sessions, 1))}" if bill.tokens else UNKNOWN
+
+
+def _delay_per_call(bill: Bill) -> str:
+    return f"~{milliseconds(ms)}" if (ms := bill.delays["call"].ms) else UNKNOWN
+
+
+def _time_in_hooks(bill: Bill) -> str:
+    return milliseconds(bill.time_in_hooks_ms) if bill.time_in_hooks_ms else UNKNOWN
+
+
+def _show_sessions(screen: Screen, details: PluginDetails, short_id: Callable[[str], str]) -> None:
+    rows = [
+        (
+            short_id(session),
+            date_and_time(at),
+            approx_money(bill.cost_usd),
+            _time_in_hooks(bill),
+            title or "",
+        )
+        for session, title, at, bill in details.costliest
+        if bill.cost_usd or bill.time_in_hooks_ms
+    ]
+    if rows:
+        screen.line()
+        first = Column("most in", style="cyan"), Column("started")
+        screen.table([*first, *numeric("cost", "in hooks"), Column("title", min_width=10)], rows)

@@ -174,7 +174,8 @@ class SessionText:
 
     def _plugins(self) -> Iterator[str]:
         injected = self._get("usage.injected_tokens")
-        for plugin in self.report.details.plugins:
+        named = (name for name in injected.parts or () if name != "unknown")
+        for plugin in dict.fromkeys((*self.report.details.plugins, *named)):
             part = injected.part(plugin)
             yield f"{plugin} injected ~{compact(part.value)} tokens" if part else plugin
         if other := injected.part("unknown"):
@@ -195,7 +196,7 @@ class SessionText:
     def _hooks(self) -> Iterator[str]:
         wait, timed = self._get("runtime.call_wait_ms"), self._get("runtime.hook_latency_ms")
         if wait.value:
-            yield f"wait before a call: {_latency(wait)}"
+            yield f"wait around a call: {_latency(wait)}"
         if timed.value:
             slowest = timed.value[0]
             total = f"{milliseconds(slowest['total'])} in {counted(slowest['n'], 'timed run')}"

@@ -1,6 +1,6 @@
 """Reads a transcript's `attachment` lines: other plugins' hooks, and the client's own text."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
@@ -19,9 +19,9 @@ from ...events.plain_text import word_set
 from ...events.redaction import redact
 from ...events.types import INJECTION, ContextKind, HookOutputKind, HookRun, Notice, ToolsOffered
 from . import wire
+from .hook_tables import MAX_COMMAND_LENGTH
 
 _SPILLED = "<persisted-output>"
-_MAX_COMMAND_LENGTH = 300
 # For these events, whatever a hook prints that is not JSON goes to the model.
 _PRINTS_TO_THE_MODEL = ("SessionStart", "UserPromptSubmit")
 _FILE_ATTACHMENTS = ("file", "edited_text_file", "selected_lines_in_ide", "nested_memory")
@@ -73,14 +73,18 @@ def _unrendered_tokens(kind: str, attachment: dict[str, Any], file_text: str) ->
 
 def add_skill(name: str, body: str, entry: LogEntry) -> None:
     entry.scan_text(ContextKind.NOTICE, body)
-    name = clip(name.lstrip("/").partition(" ")[0].strip(), _MAX_COMMAND_LENGTH)
+    name = clip(name.lstrip("/").partition(" ")[0].strip(), MAX_COMMAND_LENGTH)
     entry.add_context(ContextKind.SKILL, estimate_tokens(body), name, text=body)
 
 
 def add_stop_hooks(line: wire.Line, entry: LogEntry) -> None:
     """Add the Stop hooks from the summary after a turn, which times the silent ones too."""
+    seen: Counter[str] = Counter()
     for info in line.hook_infos or ():
         identity = _stop_run_id(line.tool_use_id or entry.id, info.command)
+        seen[identity] += 1
+        # Two plugins may spell their commands alike.
+        identity += f":{seen[identity]}" if seen[identity] > 1 else ""
         add_hook_run(identity, "Stop", info.command, info.duration_ms, entry)
 
 
@@ -92,7 +96,7 @@ def add_hook_run(
         run = HookRun(
             id=identity,
             hook=hook,
-            command=clip(command, _MAX_COMMAND_LENGTH),
+            command=clip(command, MAX_COMMAND_LENGTH),
             duration_ms=duration_ms,
             plugin=entry.rules.profiles.find_hook_owner(command),
             **entry.envelope,
@@ -125,7 +129,7 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
     run = HookRun(
         id=_stop_run_id(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
         hook=hook.hook_event,
-        command=clip(hook.command or "", _MAX_COMMAND_LENGTH),
+        command=clip(hook.command or "", MAX_COMMAND_LENGTH),
         call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
         duration_ms=hook.duration_ms,
         failed=hook.type != "hook_success",
@@ -166,7 +170,7 @@ def _instructions(raw: Raw, entry: LogEntry) -> None:
 
 
 def _skills(raw: Raw, entry: LogEntry) -> None:
-    for plugin, size in _skill_tokens(decode(raw, type=wire.Listing).content):
+    for plugin, size in _tokens_by_plugin(decode(raw, type=wire.Listing).content):
         entry.add_context(ContextKind.SKILLS, size, plugin)
 
 
@@ -177,8 +181,8 @@ def _invoked_skills(raw: Raw, entry: LogEntry) -> None:
 
 
 @lru_cache(maxsize=4)
-def _skill_tokens(listing: str) -> tuple[tuple[str, int], ...]:
-    """Return the tokens of each plugin's skills, listed as `- plugin:skill: description`."""
+def _tokens_by_plugin(listing: str) -> tuple[tuple[str, int], ...]:
+    """Return the tokens of each plugin's entries, listed as `- plugin:name: description`."""
     tokens: dict[str, int] = defaultdict(int)
     for entry in ("\n" + listing).split("\n- "):
         plugin, colon, _ = entry.partition(": ")[0].partition(":")
@@ -195,7 +199,8 @@ def _loaded_tools(raw: Raw, entry: LogEntry) -> None:
 
 def _agents(raw: Raw, entry: LogEntry) -> None:
     listing = "\n".join(decode(raw, type=wire.Listing).added_lines)
-    entry.add_context(ContextKind.AGENT_LIST, estimate_tokens(listing))
+    for plugin, size in _tokens_by_plugin(listing):
+        entry.add_context(ContextKind.AGENT_LIST, size, plugin)
 
 
 def _server_instructions(raw: Raw, entry: LogEntry) -> None:

@@ -103,7 +103,9 @@ def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
     agent, inputs = payload.agent_id or MAIN, as_object(payload.tool_input)
     call = call_input(payload.tool_name, inputs, payload.cwd or "", collector.rules)
     if payload.hook_event_name == "PreToolUse":
-        collector.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))
+        is_screened = payload.permission_mode == "auto"
+        started = CallStarted(id=call_id, at=at, agent=agent, input=call, is_screened=is_screened)
+        collector.add(session, started)
         words, longest = call_text(call.tool, inputs)
         collector.add_text(session, TextKind.COMMAND, call_id, at, words, longest=longest)
         return

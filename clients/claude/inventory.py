@@ -4,7 +4,6 @@ Of a server it keeps only the name, since its arguments, address and environment
 """
 
 import os
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +34,6 @@ from .plugin_files import (
 MAX_NAMES = 500
 """The most skills, agents, servers or hooks that are kept of one plugin or folder."""
 _MAX_NAME_LENGTH = 200
-_FRESH_SECONDS = 30
 _UNVERSIONED = "unknown"
 _MANAGED, _FLAG = "managed", "flag"
 
@@ -77,10 +75,13 @@ class Setup:
         is_printing = "-p" in options or "--print" in options
         return is_printing and "stream-json" not in options["--input-format"]
 
-    def held_at(self, started_at: float) -> bool:
-        """Return whether these are the settings of that time: it was just now, or none changed."""
-        changes = (os.stat(file).st_ctime for file in self.files if os.path.exists(file))
-        return time.time() - started_at < _FRESH_SECONDS or max(changes, default=0) < started_at
+    def changed_since(self, moment: float) -> bool:
+        """Return whether a file that names hooks or plugins was written after that time."""
+        for file in self.files:
+            with suppress(OSError, ValueError):
+                if os.stat(file).st_ctime >= moment:
+                    return True
+        return False
 
     def extensions(self) -> list[Extension]:
         plugins = [each.extension for each in self.plugins() if each.is_enabled]

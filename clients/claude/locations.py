@@ -68,6 +68,12 @@ def project_folder(log: str) -> str | None:
     return str(folder) if folder.parent.name == "projects" else None
 
 
+def config_folder_of(transcript: str) -> Path | None:
+    """Return the folder of the client that writes this transcript, if it is laid out as usual."""
+    folder = project_folder(transcript)
+    return Path(folder).parents[1] if folder else None
+
+
 def subagent_folder(transcript: str) -> str:
     return os.path.join(transcript.removesuffix(".jsonl"), "subagents")
 

@@ -28,6 +28,7 @@ from ...events.types import (
 from . import CLIENT_ID, wire
 from .attachments import add_hook_run, add_stop_hooks, read_attachment
 from .billing import add_client_cost, is_lower_bound, to_usage
+from .hook_ends import REQUEST_LINE, HookEnds
 from .markers import Markers
 from .messages import Conversation, read_assistant, read_queued, read_user
 
@@ -46,6 +47,7 @@ _decode_message = Decoder(wire.Message | None).decode
 class TranscriptState(Struct):
     conversation: Conversation = field(default_factory=Conversation)
     markers: Markers = field(default_factory=Markers)
+    hook_ends: HookEnds = field(default_factory=HookEnds)
     session: str = ""
     cwd: str = ""
     last_time: float = 0.0
@@ -80,6 +82,11 @@ class TranscriptReader:
             self._read_line(line, record, entry)
             if before and entry.cwd != before:
                 add_folder(self.collector, entry.session, entry.cwd)
+        elif line.type == REQUEST_LINE:
+            if self.state.session and not self.is_agent_log:
+                position = LogRank.MAIN_LOG.position(offset)
+                ended = self.state.hook_ends.at_request(parse_time(line.timestamp), position)
+                self.collector.extend(self.state.session, ended)
         elif line.type == "worktree-state":
             self._read_worktree(line)
         elif self.path.name.endswith(".meta.json"):
@@ -106,6 +113,8 @@ class TranscriptReader:
         self._add_metadata(line, entry)
         if self.is_agent_log or entry.agent == MAIN:
             self.state.markers.read(line, message, entry)
+        if entry.agent == MAIN:
+            self.state.hook_ends.read(line, message, entry)
 
     def _read_message(self, line: wire.Line, entry: LogEntry) -> wire.Message:
         message = _decode_message(line.message)

@@ -12,6 +12,7 @@ from ...events.types import SessionMetadata
 from ...hooks.install.scope import Scope
 from ...hooks.send_reports import UNSYNCED_SUFFIX
 from ...store.rows import Batch
+from .inventories import add_inventory, split_launch
 
 CHECK_PREFIX = b'{"ctx_stats_check":'  # The start of the test event that `doctor` sends.
 MAX_PAYLOAD_BYTES = 64_000_000
@@ -42,8 +43,9 @@ def read_batch(files: list[str], rules: Rules, now: float, scope: Scope) -> tupl
             room = min(os.fstat(file.fileno()).st_size, MAX_PAYLOAD_BYTES) + 1
             data = file.read(room).removeprefix(BOM)
             at = os.fstat(file.fileno()).st_mtime
+            launch, data = split_launch(data)
             if _is_complete(data, abs(now - at)):
-                _add_file(data, at, os.path.basename(path), rules, scope, batch)
+                _add_file(data, at, os.path.basename(path), rules, scope, batch, launch)
                 taken.append(path)
                 size += len(data)
     return batch, taken
@@ -60,7 +62,7 @@ def discard_events(spool: Path) -> tuple[int, int]:
     events = reports = 0
     for path in pending_files(spool):
         with suppress(OSError):
-            data = Path(path).read_bytes().removeprefix(BOM)
+            _, data = split_launch(Path(path).read_bytes().removeprefix(BOM))
             if _is_report(data) and is_complete_json(data):
                 reports += 1
             else:
@@ -77,7 +79,9 @@ def _is_complete(data: bytes, age: float) -> bool:
     return start != b"{" or age > _GRACE_SECONDS or is_complete_json(data)
 
 
-def _add_file(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch) -> None:
+def _add_file(
+    data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch, launch: list[str]
+) -> None:
     if not data.strip():
         # The client killed its hook as it exited, or the power went.
         batch.empty_payloads += not name.startswith("status-")
@@ -91,6 +95,8 @@ def _add_file(data: bytes, at: float, name: str, rules: Rules, scope: Scope, bat
             collector.add_problem(0, _TOO_LARGE, data, _SAMPLE_CHARACTERS)
         elif not _parse_or_repair(data, at, collector, scope):
             return
+        else:
+            add_inventory(collector, launch)
     except Exception as error:  # noqa: BLE001 (one bad event must not stop the others)
         collector = Collector(rules)
         collector.add_problem(0, f"{type(error).__name__}: {error}", data, _SAMPLE_CHARACTERS)

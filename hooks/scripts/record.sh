@@ -39,9 +39,18 @@ create_event() {
     done
 }
 
+# Prints the project and the client's command line, which may name plugins and settings, each word
+# ended by a NUL. The client may be gone by the time that the daemon could look.
+print_launch() {
+    printf 'ctx-stats-launch\0%s\0' "${CLAUDE_PROJECT_DIR-}"
+    cat "/proc/$PPID/cmdline" || { ps -ww -o args= -p "$PPID" && printf '\0'; }
+}
+
 # Copies the input into the event's file. The C locale spares `cat` from loading one.
+# Of the events that we record, the client sets CLAUDE_ENV_FILE only for SessionStart.
 fill_event() (
     ulimit -f "$max_event_blocks"
+    [ -z "${CLAUDE_ENV_FILE-}" ] || print_launch >>"$event"
     LC_ALL=C exec cat >>"$event"
 )
 

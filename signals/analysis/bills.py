@@ -1,40 +1,57 @@
 """What each plugin, hook and MCP server cost in one session. Every figure adds across sessions."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ...events.inventory import MOMENTS, Moment
 from ...events.profile import EXPERIMENT
 from ...events.reports import ErrorReport, UsageReport
 from ...events.types import HookRun, Injection, ToolsOffered, Usage
+from ..bill import Bill, Party, SharedText, WaitKind, Waits
+from ..bill_sums import merged
 from ..declare import Analysis
 from ..display_names import RECORDER, hook_name
 from ..prices import PICO
-from ..records import UNKNOWN_PLUGIN, Call, Request, dollars_of, round_trip_ms, waits
-from ..report import Bill, BillKind
+from ..records import UNKNOWN_PLUGIN, Call, by_position, dollars_of, round_trip_ms
 from .attribution import cost_parts
 from .completeness import billed_requests, gaps
 from .context.charges import Charges
+from .delays import hook_waits
+from .owners import Owner, Owners
 from .plugin_reports import reports
 from .presence import plugins
 from .redirects import redirects, spent
-from .timeline import threads
 
 
 class _Bills:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
-        self.all: dict[tuple[BillKind, str], Bill] = {}
-        self.plugins = set(analysis.get(plugins))
-        offers = analysis.session.all(ToolsOffered)
-        self._plugin_of = {offer.server: offer.plugin for offer in offers if offer.plugin}
-        self._plugin_of |= {c.input.server: c.input.plugin for c in analysis.calls if c.input.role}
+        self.owners = analysis.get(Owners)
+        self.all: dict[Owner, Bill] = {}
 
-    def of(self, kind: BillKind, name: str) -> Bill:
-        if (kind, name) not in self.all:
-            self.all[kind, name] = Bill(kind=kind, name=name)
-        return self.all[kind, name]
+    def of(self, owner: Owner) -> Bill:
+        if owner not in self.all:
+            self.all[owner] = Bill(kind=owner.kind, name=owner.name)
+        return self.all[owner]
+
+    def of_profile(self, name: str) -> Bill:
+        return self.of(self.owners.profiled(name))
 
     def of_server(self, server: str) -> Bill:
         """Return a server's bill, which for a plugin's own server is the plugin's."""
-        plugin = self._plugin_of.get(server)
-        return self.of("plugin", plugin) if plugin else self.of("mcp_server", server)
+        bill = self.of(self.owners.of_server(server))
+        bill.server_sessions = 1
+        return bill
+
+    def has_waits(self, owner: Owner) -> bool:
+        """Return whether all its hooks are known. Without an inventory, a plugin's may not be."""
+        return owner in self.owners.extensions or (owner.kind == "hook" and owner.label != RECORDER)
+
+    def revision(self, owner: Owner) -> str:
+        return self.of(owner).revision or ""
+
+    def parties(self, owners: Iterable[Owner]) -> tuple[Party, ...]:
+        return tuple(Party(owner.label, self.revision(owner)) for owner in owners)
 
 
 def bills(analysis: Analysis) -> list[Bill]:
@@ -49,95 +66,114 @@ def bills(analysis: Analysis) -> list[Bill]:
         return [bill]
 
     found = _Bills(analysis)
-    for plugin in found.plugins:
-        found.of("plugin", plugin)
+    for plugin in analysis.get(plugins):
+        found.of_profile(plugin)
     for offer in session.all(ToolsOffered):
         found.of_server(offer.server)
-    for add in (_add_text, _add_hooks, _add_calls, _add_redirects, _add_reports):
+    _add_inventory(found)
+    for add in (_add_parts, _add_injections, _add_runs, _add_waits, _add_calls):
         add(found)
+    _add_redirects(found)
+    _add_reports(found)
     if any(request.cost is None for request in analysis.requests):
         for bill in found.all.values():
             bill.unpriced_sessions = 1
     return [found.all[key].rounded() for key in sorted(found.all)]
 
 
-def _add_text(found: _Bills) -> None:
-    analysis = found.analysis
-    for each in analysis.session.all(Injection):
-        if each.plugin:
-            found.of("plugin", each.plugin).injected_tokens += analysis.get(Charges).tokens(each)
-    for part in analysis.get(cost_parts):
-        if part.kind == "mcp_server" and part.name:
-            bill = found.of_server(part.name)
-        elif part.kind in ("skills", "injection") and part.name not in (None, UNKNOWN_PLUGIN):
+def _add_inventory(found: _Bills) -> None:
+    for owner, extensions in found.owners.extensions.items():
+        bill, latest = found.of(owner), extensions[-1]
+        bill.version, bill.source = latest.version or None, latest.source or None
+        bill.problem = latest.problem or None
+        bill.revision = latest.revision if latest.kind == "plugin" else None
+        bill.moments = sorted({h.moment for each in extensions for h in each.hooks if h.moment})
+
+
+def _add_parts(found: _Bills) -> None:
+    """Add the parts of the context that are named after a plugin or a server."""
+    for part in found.analysis.get(cost_parts):
+        name, tokens = part.name or "", part.tokens or 0
+        plugin, colon, _ = name.partition(":")
+        if part.kind == "mcp_server" and name:
+            bill = found.of_server(name)
+            bill.listed_tokens += tokens
+        elif name and (part.kind == "skills" or (part.kind == "skill" and colon)):
             # A prefix of skills' names is a plugin's, or only a folder of the user's commands.
-            bill = found.of("plugin" if part.name in found.plugins else "skills", part.name or "")
+            bill = found.of(Owner("plugin" if found.owners.is_plugin(plugin) else "skills", plugin))
+            bill.listed_tokens += tokens if part.kind == "skills" else 0
+            bill.skill_tokens += tokens if part.kind == "skill" else 0
+        elif part.kind == "injection" and name not in ("", UNKNOWN_PLUGIN):
+            bill = found.of_profile(name)
         else:
             continue
         bill.add_carry(part.cost_usd)
-        if part.kind != "injection":
-            bill.listed_tokens += part.tokens or 0
 
 
-def _add_hooks(found: _Bills) -> None:
-    charges, injected = found.analysis.get(Charges), _unclaimed_injections(found.analysis)
+def _add_injections(found: _Bills) -> None:
+    charges = found.analysis.get(Charges)
+    shared: dict[tuple[Moment | None, tuple[Owner, ...]], list[Injection]] = defaultdict(list)
+    for each in sorted(found.analysis.session.all(Injection), key=by_position):
+        possible = found.owners.of_injection(each)
+        if len(possible) == 1:
+            bill = found.of(possible[0])
+            bill.injected_tokens += charges.tokens(each)
+            # What a plugin injected is a part of the context, and is in its bill already.
+            bill.add_carry(None if bill.kind == "plugin" else charges.carry(each))
+        elif possible:
+            shared[MOMENTS.get(each.hook), possible].append(each)
+    for (moment, possible), injections in shared.items():
+        tokens = sum(map(charges.tokens, injections))
+        usd = round(sum(charges.carry(each) or 0 for each in injections), 9)
+        for owner in possible:
+            others = found.parties(each for each in possible if each != owner)
+            text = SharedText(found.revision(owner), moment, others, tokens, usd)
+            found.of(owner).shared_text.append(text)
+
+
+def _add_runs(found: _Bills) -> None:
     for run in found.analysis.session.all(HookRun):
         # The recorder is no plugin. It is listed only if it held the session up, or failed.
         if not (run.duration_ms or run.failed) and hook_name(run.command) == RECORDER:
             continue
-        known = run.plugin in found.plugins
-        bill = found.of("plugin", run.plugin) if known else found.of("hook", run.command)
+        possible = found.owners.of_run(run)
+        if len(possible) > 1:
+            for owner in possible:
+                found.of(owner).shared_errors += run.failed
+            continue
+        bill = found.of(possible[0])
         bill.hook_runs += 1
         bill.errors += run.failed
         if run.duration_ms is not None:
             bill.timed_runs += 1
             bill.hook_ms += run.duration_ms
-        if injection := injected.get(run.id):
-            bill.injected_tokens += charges.tokens(injection)
-            bill.add_carry(charges.carry(injection))
+            if not (run.hook in MOMENTS and found.has_waits(possible[0])):
+                bill.other_hook_ms += run.duration_ms
 
 
-def _unclaimed_injections(analysis: Analysis) -> dict[str, Injection]:
-    """Return the injections that no profile knows, by the id of the run that printed each."""
-    found = {}
-    for thread in analysis.get(threads).values():
-        printed: list[HookRun] = []
-        # A hook's plain output is a run and an injection on one line, and the run sorts first.
-        for step in thread.steps:
-            if isinstance(step, Request):
-                printed.clear()
-            elif isinstance(step, HookRun) and step.added_tokens and not step.mark:
-                printed.append(step)
-            elif isinstance(step, Injection) and not step.plugin:
-                runs = (run for run in printed if run.hook == step.hook)
-                same = (run for run in runs if run.added_tokens == step.tokens or step.spilled)
-                if run := next(same, None):
-                    found[run.id] = step
-                    printed.remove(run)
-    return found
+def _add_waits(found: _Bills) -> None:
+    for wait in found.analysis.get(hook_waits):
+        for owner, told, ms, others in wait.shares:
+            if found.has_waits(owner):
+                parties = found.parties(others)
+                kind = WaitKind(found.revision(owner), wait.moment, wait.tool, told, parties)
+                found.of(owner).waits.append(Waits(kind, 1, ms or 0))
+    for bill in found.all.values():
+        bill.waits = merged(bill.waits)
 
 
 def _add_calls(found: _Bills) -> None:
-    analysis = found.analysis
-    profiles = analysis.session.config.profiles.by_name
-    hooked = (name for name, presence in analysis.get(plugins).items() if presence.hooks_seen)
-    routing = [profiles[name] for name in hooked if name in profiles]
-
-    for call in analysis.calls:
+    charges = found.analysis.get(Charges)
+    for call in found.analysis.calls:
         if call.input.server and call.valid:
-            tokens = analysis.get(Charges).tokens(call)
-            _add_server_call(found.of_server(call.input.server), call, tokens)
-        waited = dict(waits(call)).get("hooks")
-        for profile in routing if waited is not None else ():
-            if profile.covers(call.input.tool):
-                bill = found.of("plugin", profile.name)
-                bill.waited_calls += 1
-                bill.waited_ms += waited or 0
+            _add_server_call(found.of_server(call.input.server), call, charges)
 
 
-def _add_server_call(bill: Bill, call: Call, tokens: int) -> None:
+def _add_server_call(bill: Bill, call: Call, charges: Charges) -> None:
     bill.calls += 1
-    bill.result_tokens += tokens
+    bill.result_tokens += charges.tokens(call)
+    if carry := charges.carry(call):
+        bill.result_usd = (bill.result_usd or 0) + carry
     bill.errors += bool(call.output and call.output.server_broke)
     if (ms := round_trip_ms(call)) is not None:
         bill.timed_calls += 1
@@ -154,7 +190,7 @@ def _add_redirects(found: _Bills) -> None:
     everyone = found.analysis.get(redirects)
     for plugin in {redirect.plugin for redirect in everyone} - {UNKNOWN_PLUGIN}:
         own = [redirect for redirect in everyone if redirect.plugin == plugin]
-        bill = found.of("plugin", plugin)
+        bill = found.of_profile(plugin)
         bill.redirects, bill.fought_redirects = len(own), sum(r.fought for r in own)
         bill.redirect_turns, bill.redirect_usd = spent(own)
 
@@ -162,9 +198,9 @@ def _add_redirects(found: _Bills) -> None:
 def _add_reports(found: _Bills) -> None:
     analysis = found.analysis
     for _, error in reports(analysis, ErrorReport):
-        found.of("plugin", error.plugin).errors += 1
+        found.of_profile(error.plugin).errors += 1
     for event, report in reports(analysis, UsageReport):
-        bill = found.of("plugin", report.plugin)
+        bill = found.of_profile(report.plugin)
         usage = Usage(
             input=report.input_tokens,
             output=report.output_tokens,

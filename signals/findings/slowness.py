@@ -1,13 +1,17 @@
 """Findings of hooks and servers that hold a session up."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
 
 from ...core.formatting import counted, milliseconds
+from ...events.inventory import MOMENTS
 from ...events.types import HookRun, Role
+from ..analysis.delays import hook_waits
+from ..analysis.owners import Owner, Owners
+from ..bill import PLACES, Place, Told
 from ..declare import Analysis, Evidence, Signal
-from ..display_names import hook_name, server_name
+from ..display_names import server_name
 from ..records import waits
 from ..sections import latency
 from .match import Match
@@ -15,6 +19,7 @@ from .match import Match
 _MIN_LOST_MS, _ALWAYS_LOST_MS = 5_000, 60_000
 _MIN_TIME_SHARE = 0.01
 _ASYNC = "Make it async, unless the session needs its answer."
+_NARROW = "Make it async, or narrow its matcher."
 _SLOW_HOOK_MS = 500
 _SLOW_SERVER_MS = 3_000
 
@@ -41,28 +46,51 @@ def _slowness(signal: Signal, subject: str, timings: _Timings, noun: str, action
 
 
 def slow_hook(analysis: Analysis) -> Iterator[Match]:
-    by_command = defaultdict(list)
-    of_calls = set()
-    for run in analysis.session.all(HookRun):
-        if run.duration_ms is not None:
-            by_command[run.command].append((run.duration_ms, run.at))
-            of_calls |= {run.command} if "ToolUse" in run.hook else set()
-    slow = {command: t for command, t in by_command.items() if _is_slow(analysis, t, _SLOW_HOOK_MS)}
-    action = "Make it async, or narrow its matcher."
-    for command, timings in slow.items():
-        subject = f"The hook {hook_name(command)}"
-        yield _slowness(
-            latency.hook_latency_ms,
-            subject,
-            timings,
-            "run",
-            action if command in of_calls else _ASYNC,
-        )
+    slow = [
+        each
+        for each in _hook_timings(analysis).items()
+        if _is_slow(analysis, each[1], _SLOW_HOOK_MS)
+    ]
+    for (possible, place), timings in slow:
+        signal = latency.call_wait_ms if place == "call" else latency.hook_latency_ms
+        subject, action = _cause(possible, place)
+        yield _slowness(signal, subject, timings, "run" if place is None else place, action)
 
     waited = [(ms, c.at) for c in analysis.calls for cause, ms in waits(c) if cause == "hooks"]
-    if not slow and _is_slow(analysis, waited, _SLOW_HOOK_MS):
-        action = "Look through /hooks for a slow PreToolUse hook. " + action
-        yield _slowness(latency.call_wait_ms, "The wait before each call", waited, "call", action)
+    is_explained = any(place == "call" for (_, place), _ in slow)
+    if not is_explained and _is_slow(analysis, waited, _SLOW_HOOK_MS):
+        action = f"Look through /hooks for a slow PreToolUse or PostToolUse hook. {_NARROW}"
+        yield _slowness(latency.call_wait_ms, "The wait around each call", waited, "call", action)
+
+
+def _hook_timings(analysis: Analysis) -> dict[tuple[tuple[Owner, ...], Place | None], _Timings]:
+    """Return the waits by who could have caused them, and by place. A call's two are added."""
+    sums: dict[tuple[tuple[Owner, ...], Place | None], Counter[float]] = defaultdict(Counter)
+    for wait in analysis.get(hook_waits):
+        told = (s for s in wait.shares if s.told in (Told.TIMED, Told.ALONE, Told.SHARED))
+        for possible, ms in {tuple(sorted((s.owner, *s.others))): s.ms for s in told}.items():
+            sums[possible, PLACES[wait.moment]][wait.at] += round(ms or 0)
+    for run in analysis.session.all(HookRun):
+        if run.duration_ms is not None and run.hook not in MOMENTS:
+            sums[analysis.get(Owners).of_run(run), None][run.at] += round(run.duration_ms)
+    return {key: [(ms, at) for at, ms in each.items()] for key, each in sums.items()}
+
+
+def _cause(possible: tuple[Owner, ...], place: Place | None) -> tuple[str, str]:
+    """Return who is slow, and what to do about it."""
+    first = possible[0]
+    if len(possible) > 1:
+        names = " or ".join(owner.label for owner in possible)
+        return (
+            f"A hook of {names}",
+            "They run side by side: `ctx-stats plugins measure` tells which.",
+        )
+    if first.kind == "plugin":
+        action = (
+            "Turn it off in /plugin where you don't need it, or ask its author for an async hook."
+        )
+        return f"The plugin {first.name}", action
+    return f"The hook {first.label}", _NARROW if place == "call" else _ASYNC
 
 
 def slow_server(analysis: Analysis) -> Iterator[Match]:

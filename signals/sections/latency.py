@@ -1,10 +1,11 @@
 """Signals of the time spent in MCP servers and in hooks."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ...events.types import HookRun
 from ..aggregates import Samples, Sums
+from ..analysis.delays import Wait
 from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ..reading import Reading, estimated, measured, unknown, with_parts
 from ..records import Call, round_trip_ms, waits
@@ -77,11 +78,10 @@ _waits = Samples(Call, waits)
     streams=True,
     better=Better.LOWER,
     team_position={"p50": 35, "p95": 36, "max": 34},
-    meaning="How long calls waited for other hooks, including hooks that print nothing.",
-    formula="The time from our PreToolUse to our PostToolUse, minus the call's own duration. "
-    "Calls that asked for permission are timed separately.",
-    pitfall="It includes a few milliseconds of the client's own work, and leaves out PostToolUse "
-    "hooks.",
+    meaning="How long calls waited for hooks before and after them, including silent ones.",
+    formula="The time from our PreToolUse to the logged result, minus the call's own duration. "
+    "Calls that asked for permission, or ran in auto mode, are timed separately.",
+    pitfall="It includes a few milliseconds of the client's own work.",
     evidence=lambda analysis: [
         call_evidence(call, f"{ms:g} ms in {cause}", counted=cause == "hooks")
         for call in analysis.calls
@@ -105,8 +105,15 @@ _hook_times = Samples(HookRun, _hook_time)
 _hook_totals = Sums(HookRun, lambda run: ((c, round(ms)) for c, ms in _hook_time(run)))
 
 
-def timed_hook_evidence(runs: Iterable[HookRun]) -> list[Evidence]:
-    timed = (run for run in runs if run.duration_ms is not None)
+def wait_evidence(wait: Wait) -> Evidence:
+    is_timed = any(share.ms is not None for share in wait.shares)
+    whose = ", ".join(share.owner.label for share in wait.shares)
+    length = f"{wait.ms:.0f} ms" if is_timed else "not timed"
+    return Evidence(wait.at, f"{length}  {wait.moment}: {whose}", counted=is_timed)
+
+
+def _timed_hook_evidence(analysis: Analysis) -> list[Evidence]:
+    timed = (run for run in analysis.session.all(HookRun) if run.duration_ms is not None)
     return [Evidence(run.at, f"{run.duration_ms:g} ms  {run.hook}: {run.command}") for run in timed]
 
 
@@ -118,7 +125,7 @@ def timed_hook_evidence(runs: Iterable[HookRun]) -> list[Evidence]:
     meaning="Time in each hook command, slowest in total first.",
     formula="p50, p95 and total of the durations that the transcript records.",
     pitfall="A lower bound: most runs that print nothing have no duration.",
-    evidence=lambda analysis: timed_hook_evidence(analysis.session.all(HookRun)),
+    evidence=_timed_hook_evidence,
 )
 def hook_latency_ms(analysis: Analysis) -> Reading:
     times, totals = analysis.session.total(_hook_times), analysis.session.total(_hook_totals)

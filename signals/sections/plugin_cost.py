@@ -1,26 +1,33 @@
 """Signals of what a plugin costs, in time, tokens and errors."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 
+from ...events.inventory import Moment
 from ...events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
-from ...events.types import HookRun, Reported
+from ...events.types import HookRun, InventoryTaken, Reported
+from ..analysis.delays import Wait, hook_waits
 from ..analysis.plugin_reports import as_evidence, latest
-from ..analysis.timeline import main_thread, only
+from ..analysis.timeline import main_thread
+from ..bill import Told
 from ..declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ..display_names import RECORDER, hook_name
 from ..external import compared
-from ..reading import Reading, measured, ratio, reported, unknown
+from ..reading import LOWER_BOUND, Reading, estimated, measured, ratio, reported, unknown
 from . import context
-from .latency import timed_hook_evidence
+from .latency import wait_evidence
+
+_FROM_GAPS = "From timestamps, which include a few milliseconds of the client's own work."
 
 
 def _of_plugins(runs: Iterable[HookRun]) -> list[HookRun]:
     return [run for run in runs if hook_name(run.command) != RECORDER]
 
 
-def _opening_hooks(analysis: Analysis) -> list[HookRun]:
-    runs = only(HookRun, main_thread(analysis).segments[0].opening)
-    return _of_plugins(run for run in runs if run.duration_ms is not None)
+def _opening_waits(analysis: Analysis) -> list[Wait]:
+    first_turn = min((turn.at for turn in main_thread(analysis).turns), default=inf)
+    opening = (Moment.START, Moment.PROMPT)
+    return [w for w in analysis.get(hook_waits) if w.moment in opening and w.at <= first_turn]
 
 
 @signal(
@@ -30,21 +37,26 @@ def _opening_hooks(analysis: Analysis) -> list[HookRun]:
     better=Better.LOWER,
     team_position=43,
     meaning="How long other plugins' hooks held up the first turn.",
-    formula="As a config report gives it; otherwise the slowest timed hook of each event before "
-    "the first turn, summed; otherwise the pack's own latency.",
-    pitfall="A hook that prints nothing is not timed.",
-    evidence=lambda analysis: timed_hook_evidence(_opening_hooks(analysis)),
+    formula="As a config report gives it; otherwise the waits for hooks at the start and at the "
+    "first prompt, summed; otherwise the pack's own latency.",
+    pitfall="A silent hook is timed only in a session that was recorded live, and at the start "
+    "only in a headless one or beside a hook that adds context.",
+    evidence=lambda analysis: [wait_evidence(wait) for wait in _opening_waits(analysis)],
 )
 def plugin_latency_ms(analysis: Analysis) -> Reading:
     if (latency := latest(analysis, ConfigReport, "latency_ms")) is not None:
         return reported(latency)
-    slowest: dict[str, float] = {}
-    for run in _opening_hooks(analysis):
-        slowest[run.hook] = max(slowest.get(run.hook, 0), run.duration_ms or 0)
-    if slowest:
-        return measured(sum(slowest.values()))
+    waits, is_listed = _opening_waits(analysis), bool(analysis.session.all(InventoryTaken))
+    told = {share.told for wait in waits for share in wait.shares}
+    total = round(sum(wait.ms for wait in waits), 1)
+    if told - {Told.UNTIMED}:
+        if Told.UNTIMED in told or not is_listed:
+            return measured(total, f"{LOWER_BOUND}: a hook that prints nothing may not be timed.")
+        return measured(total) if told == {Told.TIMED} else estimated(total, _FROM_GAPS)
     if (latency := latest(analysis, PackReport, "latency_ms")) is not None:
         return reported(latency)
+    if is_listed and not waits and analysis.requests:
+        return measured(0.0)
     return unknown("No hook was timed before the first turn.")
 
 

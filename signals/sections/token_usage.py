@@ -9,6 +9,7 @@ from ..aggregates import Sums
 from ..analysis.attribution import sized_items
 from ..analysis.completeness import agrees, billed_requests, gaps, unlogged
 from ..analysis.context.charges import Charges
+from ..analysis.owners import Owners
 from ..declare import Analysis, Better, Evidence, Signal, Type, call_evidence, signal
 from ..gaps import REASONS, Gap
 from ..prices import PICO
@@ -335,7 +336,8 @@ def tool_output_tokens(analysis: Analysis) -> Reading:
 
 def _injection_evidence(analysis: Analysis) -> Iterator[Evidence]:
     for each in analysis.session.all(Injection):
-        source = " ".join(filter(None, (each.plugin, each.mark, f"at {each.hook}")))
+        whose = " or ".join(owner.label for owner in analysis.get(Owners).of_injection(each))
+        source = " ".join(filter(None, (whose, each.mark, f"at {each.hook}")))
         yield Evidence(each.at, f"~{analysis.get(Charges).tokens(each):,} tokens  {source}")
 
 

@@ -17,7 +17,12 @@ from recording import ask, requests_by_session, totals
 MAY_IMPORT_CLAUDE = (
     *("hooks", "installer", "doctor", "settings", "runtime", "bench"),
     *("cli.bench", "queries.configuration", "cli.runtime"),
-    *("daemon.ingest.spool", "daemon.ingest.discovery", "daemon.tailer"),
+    *(
+        "daemon.ingest.spool",
+        "daemon.ingest.inventories",
+        "daemon.ingest.discovery",
+        "daemon.tailer",
+    ),
     "daemon.listeners.status_file",
 )
 

@@ -76,7 +76,7 @@ def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
     [bill] = bills(story.reply().analysis())
     assert (bill.kind, bill.name, bill.injected_tokens) == ("plugin", "context-mode", 10)
     assert (bill.calls, bill.call_ms, bill.search_hits, bill.searches) == (1, 30, 1, 1)
-    assert (bill.hook_ms, bill.waited_ms, bill.waited_calls) == (80, 120, 1)
+    assert (bill.hook_ms, bill.waits) == (80, [])
     assert (bill.redirects, bill.redirect_turns, bill.redirect_usd) == (1, 1, 0.00045)
     assert (bill.own_model_tokens, bill.own_model_usd) == (2_000, 0.002)
 

@@ -90,7 +90,7 @@ def test_slow_hooks_and_servers_come_after_what_costs_money(story):
     go_on(story.bash("npm test", text(20_000)))
     result, hook, server = story.findings()
     assert is_about(result, "oversized_results", "npm test")
-    assert is_about(hook, "slow_hook", " lint.sh", "2.0 s", "6.0 s", "3 runs")
+    assert is_about(hook, "slow_hook", " lint.sh", "2.0 s", "6.0 s", "3 calls")
     assert is_about(server, "slow_server", "db", "4.0 s", "12 s", "3 calls")
 
 

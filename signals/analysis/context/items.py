@@ -25,6 +25,7 @@ from ...declare import Analysis
 from ...records import UNKNOWN_PLUGIN, Call, Request
 from ...report import AGENT_LIST, PartKind
 from ...session import Session
+from ..owners import Owners
 from ..timeline import Step, in_order, steps_of
 
 Sign = Follows | RolledBack | ResultsCleared | SettingSeen
@@ -89,13 +90,15 @@ def conversations(analysis: Analysis) -> dict[str, Conversation]:
     copies = Session(session.id, session.config)
     copies.apply(session.parent.copies() if session.parent else ())
     copied = {id(step) for step in steps_of(copies)}
+    owners = analysis.get(Owners)
     by_agent: dict[str, list[Step | Sign]] = defaultdict(list, {MAIN: []})
     for each in (session, copies):
         signs: tuple[type[Sign], ...] = (Follows, RolledBack, ResultsCleared, SettingSeen)
         for step in chain(steps_of(each), *map(each.all, signs)):
             by_agent[step.agent].append(step)
     return {
-        agent: _conversation(in_order(steps), copied) for agent, steps in sorted(by_agent.items())
+        agent: _conversation(in_order(steps), copied, owners)
+        for agent, steps in sorted(by_agent.items())
     }
 
 
@@ -105,7 +108,7 @@ def own_items(analysis: Analysis) -> Iterator[Item]:
         yield from (e for e in conversation.entries if isinstance(e, Item) and not e.inherited)
 
 
-def _conversation(steps: list[Step | Sign], copied: set[int]) -> Conversation:
+def _conversation(steps: list[Step | Sign], copied: set[int], owners: Owners) -> Conversation:
     found = Conversation([], [], set())
     schemas: dict[str, Item] = {}
     requests = {step.id: step for step in steps if isinstance(step, Request)}
@@ -122,7 +125,7 @@ def _conversation(steps: list[Step | Sign], copied: set[int]) -> Conversation:
             # Every request carries these, wherever the log restates them.
             schemas.setdefault(step.name, Item("mcp_server", step.name, step.tokens, step))
         elif not (is_opening and _is_system_prompt(step)):
-            for item in _items(step, last, requests):
+            for item in _items(step, last, requests, owners):
                 item.inherited = id(step) in copied
                 found.entries.append(item)
         last = step
@@ -135,7 +138,9 @@ def _is_system_prompt(step: Step | Sign) -> bool:
     return isinstance(step, Context) and step.material is ContextKind.SYSTEM_PROMPT
 
 
-def _items(step: Step | Sign, last: object, requests: dict[str, Request]) -> Iterator[Item]:
+def _items(
+    step: Step | Sign, last: object, requests: dict[str, Request], owners: Owners
+) -> Iterator[Item]:
     if isinstance(step, Request):
         yield from _written(step)
     elif isinstance(step, Call):
@@ -162,16 +167,17 @@ def _items(step: Step | Sign, last: object, requests: dict[str, Request]) -> Ite
     elif isinstance(step, Prompt):
         yield Item("prompts", "", step.tokens, step, step.line, step.texture)
     elif isinstance(step, Injection):
-        yield Item(
-            "injection", step.plugin or UNKNOWN_PLUGIN, step.tokens, step, step.line, step.texture
-        )
+        plugin = owners.plugin_of(step) or UNKNOWN_PLUGIN
+        yield Item("injection", plugin, step.tokens, step, step.line, step.texture)
     elif isinstance(step, Context) and (step.tokens or step.material is ContextKind.SUMMARY):
         kind = _KINDS.get(step.material, "notices")
         # The first release stored a skill's body as a notice.
         follows_skill = isinstance(last, Call) and last.input.tool == "Skill"
         if kind == "notices" and follows_skill and not step.name and step.tokens > _SHORT_NOTICE:
             kind = "skill"
-        name = AGENT_LIST if step.material is ContextKind.AGENT_LIST else step.name
+        name = step.name
+        if step.material is ContextKind.AGENT_LIST:
+            kind, name = ("skills", name) if name else (kind, AGENT_LIST)
         yield Item(kind, name, step.tokens, step, step.line, step.texture)
 
 

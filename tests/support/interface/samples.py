@@ -27,12 +27,13 @@ from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import totals as answers
 from ctxstats.signals.analysis.context.snapshot import Snapshot
+from ctxstats.signals.bill import Bill
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.finding_kinds import FINDING_KINDS
 from ctxstats.signals.gaps import Reason
 from ctxstats.signals.plugin_measurement import Delay, PluginMeasurement
-from ctxstats.signals.report import Bill, Hit, Report
+from ctxstats.signals.report import Hit, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
 from ctxstats.stats.cohort_sums import LeftOut

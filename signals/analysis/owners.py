@@ -1,0 +1,197 @@
+"""Says whose each hook run, injection and server is: by the inventory, or else by a profile.
+
+A log names a hook only by its command, which two plugins may spell alike. So an answer is a tuple
+of every owner that it could be.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from ...events.inventory import Extension, Hook
+from ...events.types import HookRun, Injection, InventoryTaken, ToolsOffered
+from ..bill import BillKind
+from ..declare import Analysis
+from ..display_names import RECORDER, bill_label, hook_name
+from ..records import Request, by_time
+from .presence import plugins
+from .timeline import threads
+
+SLACK_SECONDS = 0.25
+"""Our hook runs beside the others, so a quick one can end before ours has noted the time."""
+
+_IN_A_PLUGIN = "${CLAUDE_PLUGIN_ROOT}"
+_PLUGIN_SERVER = "plugin_"
+
+
+class Owner(NamedTuple):
+    kind: BillKind
+    name: str
+
+    @property
+    def label(self) -> str:
+        return bill_label(self.kind, self.name)
+
+
+class InForce(NamedTuple):
+    """The hooks in force from some time on."""
+
+    at: float
+    by_event: dict[str, list[tuple[Owner, Hook]]]
+    is_headless: bool
+
+
+class Owners:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._profiled = set(analysis.get(plugins))
+        self.extensions: dict[Owner, list[Extension]] = defaultdict(list)
+        """What the inventories list of each owner, the latest last. Ours is left out."""
+        self._periods: list[InForce] = []
+        self._of_server: dict[str, str] = {}
+        for taken in sorted(analysis.session.all(InventoryTaken), key=by_time):
+            self._add_inventory(taken)
+        self._own_names: dict[str, str] = {}
+        self._find_own_names()
+        self._of_injection: dict[str, tuple[Owner, ...]] | None = None
+
+    def in_force(self, at: float) -> InForce | None:
+        index = bisect_right(self._periods, at + SLACK_SECONDS, key=lambda period: period.at)
+        return self._periods[index - 1] if index else None
+
+    def profiled(self, profile: str) -> Owner:
+        """Return the plugin that a profile or a report names, under its own name."""
+        return Owner("plugin", self._own_names.get(profile, profile))
+
+    def is_plugin(self, name: str) -> bool:
+        return Owner("plugin", name) in self.extensions or name in self._profiled
+
+    def of_server(self, server: str) -> Owner:
+        if plugin := self._of_server.get(server):
+            return Owner("plugin", plugin)
+        plugin, _, own_name = server.removeprefix(_PLUGIN_SERVER).partition("_")
+        is_a_plugins = server.startswith(_PLUGIN_SERVER) and plugin and own_name
+        return Owner("plugin", plugin) if is_a_plugins else Owner("mcp_server", server)
+
+    def of_run(self, run: HookRun) -> tuple[Owner, ...]:
+        listed = self._listed_for(run)
+        if run.plugin and (run.mark or (not listed and run.plugin in self._profiled)):
+            return (self.profiled(run.plugin),)
+        return listed or (Owner("hook", run.command),)
+
+    def of_injection(self, injection: Injection) -> tuple[Owner, ...]:
+        if injection.plugin:
+            return (self.profiled(injection.plugin),)
+        if self._of_injection is None:
+            self._of_injection = dict(self._match_injections())
+        return self._of_injection.get(injection.id, ())
+
+    def plugin_of(self, injection: Injection) -> str | None:
+        """Return the plugin that injected this text, if that is certain."""
+        possible = self.of_injection(injection)
+        return possible[0].name if len(possible) == 1 and possible[0].kind == "plugin" else None
+
+    def _add_inventory(self, taken: InventoryTaken) -> None:
+        before = self._periods[-1] if taken.is_addition and self._periods else None
+        if taken.is_addition and not before:
+            return
+        by_event = defaultdict(
+            list, {e: [*h] for e, h in before.by_event.items()} if before else {}
+        )
+        for extension in taken.extensions:
+            if owner := self._owner_of(extension):
+                self.extensions[owner].append(extension)
+                for hook in extension.hooks:
+                    if (owner, hook) not in by_event[hook.event]:
+                        by_event[hook.event].append((owner, hook))
+                if owner.kind == "plugin":
+                    self._of_server |= dict.fromkeys(extension.servers, owner.name)
+        self._periods.append(InForce(taken.at, by_event, (before or taken).is_headless))
+
+    def _owner_of(self, extension: Extension) -> Owner | None:
+        if extension.kind == "plugin":
+            return Owner("plugin", extension.name)
+        if extension.kind == "mcp_server":
+            return Owner("mcp_server", extension.name)
+        if extension.kind != "hook" or hook_name(extension.name) == RECORDER:
+            return None
+        # A profile's pattern may fit a stranger's command too.
+        guess = self._analysis.session.config.profiles.find_hook_owner(extension.name)
+        is_sure = guess and (guess in self._profiled or guess in extension.name)
+        return Owner("plugin", guess) if is_sure else Owner("hook", extension.name)
+
+    def _find_own_names(self) -> None:
+        """Join each profile to the installed plugin whose server or hook it recognised."""
+        analysis = self._analysis
+        servers = {each.server: each.plugin for each in analysis.session.all(ToolsOffered)}
+        servers = {server: profile for server, profile in servers.items() if profile}
+        servers |= {c.input.server: c.input.plugin for c in analysis.calls if c.input.plugin}
+        for server, profile in sorted(servers.items()):
+            if self._of_server.setdefault(server, profile) != profile:
+                self._own_names[profile] = self._of_server[server]
+        for run in sorted(analysis.session.all(HookRun), key=by_time) if self._periods else ():
+            listed = self._listed_for(run) if run.mark else ()
+            if len(listed) == 1 and listed[0].kind == "plugin":
+                self._own_names.setdefault(run.plugin, listed[0].name)
+        for profile in [name for name in self._own_names if ("plugin", name) in self.extensions]:
+            del self._own_names[profile]
+
+    def _listed_for(self, run: HookRun) -> tuple[Owner, ...]:
+        """Return the owners of the hooks in force that this could be a run of."""
+        if not (period := self.in_force(run.at)):
+            return ()
+        call = self._analysis.session.call(run.call)
+        hooks = period.by_event.get(run.hook, [])
+        hooks = [
+            (owner, hook) for owner, hook in hooks if not call or hook.matches(call.input.tool)
+        ]
+        if not run.command:
+            return _distinct(owner for owner, _ in hooks)
+        named = _distinct(o for o, hook in hooks if run.command in (hook.command, hook.label))
+        if named or _IN_A_PLUGIN not in run.command:
+            return named
+        return _distinct(owner for owner, _ in hooks if owner.kind == "plugin")
+
+    def _match_injections(self) -> Iterator[tuple[str, tuple[Owner, ...]]]:
+        for thread in self._analysis.get(threads).values():
+            for _, steps in groupby(thread.steps, key=lambda step: isinstance(step, Request)):
+                batch = [step for step in steps if isinstance(step, HookRun | Injection)]
+                yield from self._match_batch(batch)
+
+    def _match_batch(
+        self, batch: list[HookRun | Injection]
+    ) -> Iterator[tuple[str, tuple[Owner, ...]]]:
+        """Match the injections between two requests to the runs that printed them."""
+        printed: dict[str, list[HookRun]] = defaultdict(list)
+        for run in batch:
+            if isinstance(run, HookRun) and run.added_tokens and not run.mark:
+                printed[run.hook].append(run)
+        logged = {(run.hook, run.command) for runs in printed.values() for run in runs}
+        for injection in (
+            each for each in batch if isinstance(each, Injection) and not each.plugin
+        ):
+            runs = printed[injection.hook]
+            same = (run for run in runs if run.added_tokens == injection.tokens)
+            largest = (
+                max(runs, key=lambda run: run.added_tokens, default=None)
+                if injection.spilled
+                else None
+            )
+            if found := next(same, largest):
+                runs.remove(found)
+                yield injection.id, self.of_run(found)
+            elif period := self.in_force(injection.at):
+                # A prompt's hook that answers in JSON leaves no run.
+                hooks = period.by_event.get(injection.hook, [])
+                unlogged = (
+                    o
+                    for o, h in hooks
+                    if not h.is_async and (h.event, h.label or h.command) not in logged
+                )
+                yield injection.id, _distinct(unlogged)
+
+
+def _distinct(owners: Iterable[Owner]) -> tuple[Owner, ...]:
+    return tuple(sorted(set(owners)))
