@@ -44,8 +44,6 @@ class Hook(Struct, frozen=True, omit_defaults=True):
     label: str = ""
     """The status message that a log gives in place of its command."""
     is_async: bool = False
-    is_conditional: bool = False
-    """Whether it runs for only some of the calls that its matcher takes."""
 
     @property
     def moment(self) -> Moment | None:
@@ -75,8 +73,12 @@ class Extension(Struct, frozen=True, omit_defaults=True):
 
     @property
     def revision(self) -> str:
-        """What a measurement is kept for: this version, with these hooks and servers."""
-        return f"{self.version}+{content_hash(msgspec.json.encode((self.hooks, self.servers)))}"
+        """What a measurement is kept for: this version, with these hooks and servers.
+
+        Commands are left out, since some plugins rewrite theirs whenever they run.
+        """
+        hooks = sorted((hook.event, hook.matcher, hook.is_async) for hook in self.hooks)
+        return f"{self.version}+{content_hash(msgspec.json.encode((hooks, self.servers)))}"
 
 
 def matcher_takes(matcher: str, name: str) -> bool:

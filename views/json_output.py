@@ -94,6 +94,7 @@ def report_entry(report: Report) -> Entry:
             "prompts": [timed_entry(row) for row in details.prompts],
             "heaviest": details.heaviest,
         },
+        "inventory": details.inventory,
         "task": details.task,
         "tags": details.tags,
     }

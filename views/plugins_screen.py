@@ -107,7 +107,9 @@ def _contents(listed: Extension) -> Iterator[tuple[str, list[str]]]:
 
 
 def _on(matchers: list[str]) -> str:
-    names = [name for matcher in matchers for name in matcher.split("|")]
+    names = [
+        name.rpartition("__")[2] or name for matcher in matchers for name in matcher.split("|")
+    ]
     return "" if {"", "*"} & set(names) else f" on {_listed(names)}"
 
 

@@ -47,5 +47,4 @@ def _hook(event: str, matcher: str, handler: HookHandler) -> Hook:
         matcher=matcher,
         label=clip(handler.status_message, MAX_COMMAND_LENGTH),
         is_async=handler.is_async or handler.async_rewake,
-        is_conditional=bool(handler.condition),
     )

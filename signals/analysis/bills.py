@@ -83,7 +83,8 @@ def bills(analysis: Analysis) -> list[Bill]:
 
 def _add_inventory(found: _Bills) -> None:
     for owner, extensions in found.owners.extensions.items():
-        bill, latest = found.of(owner), extensions[-1]
+        # A plugin may also put hooks of its own into the settings.
+        bill, latest = found.of(owner), max(reversed(extensions), key=lambda e: e.kind == "plugin")
         bill.version, bill.source = latest.version or None, latest.source or None
         bill.problem = latest.problem or None
         bill.revision = latest.revision if latest.kind == "plugin" else None

@@ -40,6 +40,8 @@ class InForce(NamedTuple):
 
     at: float
     by_event: dict[str, list[tuple[Owner, Hook]]]
+    respelled: list[tuple[Owner, Hook]]
+    """Hooks of `by_event` whose command has been rewritten since. Either spelling may run."""
     is_headless: bool
 
 
@@ -100,15 +102,17 @@ class Owners:
         by_event = defaultdict(
             list, {e: [*h] for e, h in before.by_event.items()} if before else {}
         )
+        respelled = [*before.respelled] if before else []
+        known = {(owner, h.event, h.matcher) for hooks in by_event.values() for owner, h in hooks}
         for extension in taken.extensions:
             if owner := self._owner_of(extension):
                 self.extensions[owner].append(extension)
                 for hook in extension.hooks:
-                    if (owner, hook) not in by_event[hook.event]:
-                        by_event[hook.event].append((owner, hook))
+                    is_known = (owner, hook.event, hook.matcher) in known
+                    (respelled if is_known else by_event[hook.event]).append((owner, hook))
                 if owner.kind == "plugin":
                     self._of_server |= dict.fromkeys(extension.servers, owner.name)
-        self._periods.append(InForce(taken.at, by_event, (before or taken).is_headless))
+        self._periods.append(InForce(taken.at, by_event, respelled, (before or taken).is_headless))
 
     def _owner_of(self, extension: Extension) -> Owner | None:
         if extension.kind == "plugin":
@@ -144,6 +148,9 @@ class Owners:
             return ()
         call = self._analysis.session.call(run.call)
         hooks = period.by_event.get(run.hook, [])
+        hooks = hooks + [
+            (owner, hook) for owner, hook in period.respelled if hook.event == run.hook
+        ]
         hooks = [
             (owner, hook) for owner, hook in hooks if not call or hook.matches(call.input.tool)
         ]

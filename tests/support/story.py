@@ -23,6 +23,7 @@ from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
 from ctxstats.events.report_reader import read_report
+from ctxstats.events.types import InventoryTaken
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
@@ -162,6 +163,7 @@ class Story:
         hooked=True,
         ms=100,
         wait_ms=0,
+        after_ms=0,
         rewritten=None,
         asks=False,
         tokens=None,
@@ -178,7 +180,7 @@ class Story:
         if hooked and not (refused or "").startswith("<tool_use_error>"):
             self.hook("PreToolUse", tool_use_id=call_id, **about)
         if asks:
-            self.hook("PermissionRequest", **about)
+            self.hook("PermissionRequest", **about | {"tool_input": rewritten or inputs})
         self.wait((ms + wait_ms) / 1000)
         if hooked and not refused:
             done = about | {"tool_input": rewritten or inputs, "tool_use_id": call_id}
@@ -186,6 +188,7 @@ class Story:
                 self.hook("PostToolUseFailure", error=output, duration_ms=ms, **done)
             else:
                 self.hook("PostToolUse", tool_response=details or output, duration_ms=ms, **done)
+        self.wait(after_ms / 1000)
         result = {"type": "tool_result", "tool_use_id": call_id, "content": refused or output}
         kept = {"toolUseResult": details} if details and not self._agent else {}
         return self.user([result | {"is_error": bool(failed or refused)}], **kept)
@@ -243,6 +246,14 @@ class Story:
         """Somebody else's hook, on the last call."""
         fields = {"command": command, "durationMs": ms, "stdout": stdout}
         return self.attach(kind, hookEvent=hook, toolUseID=self.last_call or "", **fields)
+
+    def start(self, *in_force, headless=False):
+        """The client starts, with these plugins and hooks."""
+        taken = InventoryTaken(
+            id=f"{self.now}", at=self.now, extensions=in_force, is_headless=headless
+        )
+        self.extra_events.append(taken)
+        return self.hook("SessionStart", source="startup")
 
     def with_context_mode(self, hooks=True):
         self.offer(*(CONTEXT_MODE + name for name in ("execute", "search", "fetch_and_index")))

@@ -1,0 +1,151 @@
+"""The inventory that a session's start gives, from the client's files and command line."""
+
+import json
+import os
+import subprocess
+import time
+
+import pytest
+from known_plugins import Plugin
+from recording import ask, drop, files_holding, fire
+
+SESSION = "11111111-2222-4333-8444-555555555555"
+
+
+def write(file, value):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(value if isinstance(value, str) else json.dumps(value))
+
+
+def hooks(command, event="PreToolUse"):
+    return {"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}
+
+
+def installed(home, *names, enabled=True):
+    """Lay plugins out as the client does for a remote marketplace."""
+    plugins = [Plugin(home.path / ".claude/plugins/cache", name) for name in names]
+    entries = {f"{each.name}@far": [{"installPath": str(each.folder)}] for each in plugins}
+    write(home.path / ".claude/plugins/installed_plugins.json", {"plugins": entries})
+    write(home.path / ".claude/settings.json", {"enabledPlugins": dict.fromkeys(entries, enabled)})
+    return plugins
+
+
+def payload(home, event, **fields):
+    (home.path / ".claude").mkdir(exist_ok=True)
+    log = home.path / f".claude/projects/shop/{SESSION}.jsonl"
+    about = {"session_id": SESSION, "cwd": str(home.project), "transcript_path": str(log)}
+    return about | {"hook_event_name": event, **fields}
+
+
+def start(home, *arguments, age=0):
+    words = ["ctx-stats-launch", str(home.project), "claude", *map(str, arguments), ""]
+    data = json.dumps(payload(home, "SessionStart", source="startup"))
+    drop(home, ("\0".join(words) + data).encode(), age)
+    drop(home, payload(home, "UserPromptSubmit", prompt="Go on"), age)
+
+
+def inventory(home):
+    listed = ask(home, "show", SESSION)["inventory"]
+    return listed and {(each["kind"], each["name"]): each["source"] for each in listed}
+
+
+def test_it_lists_what_each_scope_puts_in_force(quick):
+    installed(quick, "on", "off")
+    write(quick.project / ".claude/settings.local.json", {"enabledPlugins": {"off@far": False}})
+    write(quick.project / ".claude/settings.json", hooks("lint.sh"))
+    write(quick.project / ".claude/agents/tester.md", "Tests.")
+    write(quick.path / ".claude/skills/deploy/SKILL.md", "Deploys.")
+    write(quick.project / ".mcp.json", {"mcpServers": {"approved": {}, "pending": {}}})
+    local = {"enabledMcpjsonServers": ["approved"], "disabledMcpServers": ["muted"]}
+    servers = {"mcpServers": {"my db": {}, "muted": {}}, "projects": {str(quick.project): local}}
+    write(quick.path / ".claude.json", servers)
+
+    start(quick)
+
+    assert inventory(quick) == {
+        ("plugin", "on"): "far",
+        ("hook", "lint.sh"): "project",
+        ("agent", "tester"): "project",
+        ("skill", "deploy"): "user",
+        ("mcp_server", "approved"): "project",
+        ("mcp_server", "my_db"): "user",
+    }
+
+
+def test_the_command_line_adds_and_shuts_out_and_leaves_no_secret(quick):
+    installed(quick, "shut-out")
+    given = Plugin(quick.path, "given")
+    server = {"url": "https://example.com/?k=opensesame", "env": {"WORD": "opensesame"}}
+    start(
+        quick,
+        *("--setting-sources", "project", "--plugin-dir", given.folder),
+        *("--settings", json.dumps(hooks("flag.sh") | {"env": {"WORD": "opensesame"}})),
+        *("--mcp-config", json.dumps({"mcpServers": {"far": server}})),
+    )
+
+    assert inventory(quick) == {
+        ("plugin", "given"): None,
+        ("hook", "flag.sh"): "flag",
+        ("mcp_server", "far"): "flag",
+    }
+    assert files_holding(quick, "opensesame") == []
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".claude-plugin/plugin.json", '{"name": '),
+        (".claude-plugin/plugin.json", '{"name": ["odd"]}'),
+        (".claude-plugin/plugin.json", "[" * 5_000),
+        ("hooks/hooks.json", '{"hooks": {"Stop": "x"}}'),
+        ("hooks/hooks.json", '{"hooks": 3}'),
+        (".mcp.json", '{"mcpServers": []}'),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_broken_file_costs_only_its_plugins_row(quick, file, text):
+    broken, _ = installed(quick, "broken", "sound")
+    broken.write(file, text)
+    start(quick)
+    problems = {row["name"]: row["problem"] for row in ask(quick, "plugins")["plugins"]}
+    assert problems.keys() == {"broken", "sound"}
+    assert problems["sound"] is None and problems["broken"].startswith(file)
+
+
+def test_a_manifest_that_is_a_pipe_is_not_waited_for(quick):
+    [plugin] = installed(quick, "piped")
+    os.mkfifo(plugin.folder / ".mcp.json")
+    start(quick)
+    assert "not a regular file" in ask(quick, "plugins")["plugins"][0]["problem"]
+
+
+def test_a_start_that_is_read_after_the_settings_changed_has_no_inventory(quick):
+    installed(quick, "newer")
+    start(quick, age=600)
+    assert inventory(quick) is None
+
+
+def test_a_hook_that_is_added_during_a_session_counts_from_the_next_prompt(quick):
+    installed(quick, "first")
+    start(quick)
+    assert inventory(quick).keys() == {("plugin", "first")}
+    time.sleep(0.02)  # A file's time is only as fine as the kernel's tick.
+    write(quick.project / ".claude/settings.json", hooks("late.sh"))
+    drop(quick, payload(quick, "UserPromptSubmit", prompt="Again"))
+    assert inventory(quick).keys() == {("plugin", "first"), ("hook", "late.sh")}
+
+
+def test_the_hook_passes_on_its_clients_command_line_at_a_start(quick):
+    quick.run("install")
+    given = Plugin(quick.path, "given")
+    settings = json.loads((quick.path / ".claude/settings.json").read_text())
+    command = settings["hooks"]["SessionStart"][0]["hooks"][0]["command"]
+    write(quick.path / "claude", '/bin/sh -c "$HOOK"\nexit\n')
+    subprocess.run(
+        ["/bin/sh", quick.path / "claude", "--plugin-dir", given.folder],
+        input=json.dumps(payload(quick, "SessionStart", source="startup")).encode(),
+        env=quick.env | {"HOOK": command, "CLAUDE_ENV_FILE": "/dev/null"},
+        check=True,
+    )
+    fire(quick, payload(quick, "UserPromptSubmit", prompt="Go on"))
+    assert ("plugin", "given") in inventory(quick)
