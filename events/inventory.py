@@ -12,6 +12,9 @@ from msgspec import Struct
 
 from .measures import content_hash
 
+PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
+"""How a plugin's command names its own folder, in a log too."""
+
 _LIST_OF_NAMES = re.compile(r"[\w|, -]+")
 
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
+from itertools import groupby
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from msgspec import Struct
 
 from ..core.errors import UserError
 from ..events.inventory import Extension
+from ..events.measures import content_hash
 from ..events.types import InventoryTaken
 from ..signals.bill import Bill, DelayFigure
 from ..signals.bill_sums import Figures, Measurements, delay_at, sum_bills, sum_of_one
@@ -27,6 +29,7 @@ from .spending import totals
 _MAX_DAYS_BY_DAY = 14
 _MAX_SESSIONS = 5
 _MAX_LISTED = 10
+_OF_A_WHOLE_ROW = ("sessions", "unpriced_sessions", "waits", "moments", "source")
 
 
 class PluginCosts(Struct):
@@ -78,7 +81,7 @@ def plugin_costs(db: Connection, filters: Filters) -> PluginCosts:
 
 def pooled_bills(db: Connection, filters: Filters) -> list[Bill]:
     """Return each plugin's, hook's and server's bills added up, the costliest first."""
-    return sum_bills((row[3:] for row in _rows(db, filters)), measurements(db))
+    return sum_bills((row[3:] for row in _joined(list(_rows(db, filters)))), measurements(db))
 
 
 def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]]:
@@ -87,16 +90,15 @@ def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]
 
 
 def plugin_details(db: Connection, filters: Filters, wanted: str) -> PluginDetails:
-    rows, measured = list(_rows(db, filters)), measurements(db)
+    rows, measured = _joined(list(_rows(db, filters))), measurements(db)
     bill = _find(wanted, sum_bills((row[3:] for row in rows), measured))
-    kinds = (bill.kind, "skills") if bill.kind == "plugin" else (bill.kind,)
-    rows = [row for row in rows if row.name == bill.name and row.kind in kinds]
+    rows = [row for row in rows if (row.kind, row.name) == (bill.kind, bill.name)]
 
     def sum_of(some: list[_Row]) -> Bill:
         return sum_of_one(bill.kind, bill.name, (row.figures for row in some), measured)
 
     step, steps = _by_step(rows)
-    each = [SessionBill(row.session, row.title, row.started_at, sum_of([row])) for row in rows]
+    each = [SessionBill(*key, sum_of(list(own))) for key, own in groupby(rows, lambda r: r[:3])]
     each.sort(key=lambda one: (-(one.bill.cost_usd or 0), -one.bill.time_in_hooks_ms))
     tools = sorted({waits.kind.tool for waits in bill.waits} - {""})
     by_tool = {tool: delay_at("call", bill, measured, tool) for tool in tools}
@@ -112,6 +114,39 @@ def plugin_details(db: Connection, filters: Filters, wanted: str) -> PluginDetai
         contents=_contents(db, listed[-1], bill) if listed else None,
         measurement=measured.get((bill.name, bill.revision or "")),
     )
+
+
+def _joined(rows: list[_Row]) -> list[_Row]:
+    """Give a plugin the rows of sessions with no inventory, where other sessions show they are its.
+
+    Skills are its by their prefix. A hook is, if it has the plugin's command, and the session has
+    the plugin's skills or server too.
+    """
+    commands: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        if row.kind == "plugin":
+            commands[row.name].update(row.figures.get("commands", ()))
+    joined = []
+    for _, group in groupby(rows, lambda row: row.session):
+        own = [
+            r._replace(kind="plugin") if r.kind == "skills" and r.name in commands else r
+            for r in group
+        ]
+        unlisted = [
+            row.name for row in own if row.kind == "plugin" and "moments" not in row.figures
+        ]
+        for row in own:
+            command = content_hash(row.name) if row.kind == "hook" and unlisted else None
+            owners = [name for name in unlisted if command in commands[name]]
+            joined.append(_as_part_of(owners[0], row) if len(owners) == 1 else row)
+    return joined
+
+
+def _as_part_of(plugin: str, hook: _Row) -> _Row:
+    """Return a hook's row as more of a plugin's, whose delays its few timed runs can't give."""
+    figures = {key: value for key, value in hook.figures.items() if key not in _OF_A_WHOLE_ROW}
+    figures["other_hook_ms"] = figures.get("hook_ms", 0)
+    return hook._replace(kind="plugin", name=plugin, figures=figures)
 
 
 def _find(wanted: str, bills: list[Bill]) -> Bill:

@@ -99,12 +99,14 @@ class Bill(Struct, kw_only=True):
     kind: BillKind
     name: str
     version: str | None = None
-    """This and the next four fields are from the latest inventory, and None without one."""
+    """This and the next five fields are from the latest inventory, and None without one."""
     source: str | None = None
     problem: str | None = None
     revision: str | None = None
     moments: list[Moment] | None = None
     """When a session waits for its hooks."""
+    commands: list[str] = []
+    """Hashes of the names that its hooks have in a log."""
     sessions: int = 1
     unpriced_sessions: int = 0
     injected_tokens: int = 0
@@ -131,6 +133,8 @@ class Bill(Struct, kw_only=True):
     result_tokens: int = 0
     result_usd: float | None = None
     """What its tools' results cost to keep in the context."""
+    agent_runs: int = 0
+    """How often one of its agents was started. Their work is not in its cost."""
     errors: int = 0
     shared_errors: int = 0
     """Failed runs of a command that another plugin spells alike."""
@@ -175,7 +179,8 @@ class Bill(Struct, kw_only=True):
     @property
     def is_unused(self) -> bool:
         """Whether it is a server that was never called, or a plugin that brought only that."""
-        does_more = self.moments or self.hook_runs or self.injected_tokens or self.skill_tokens
+        has_hooks = self.moments or self.hook_runs or self.injected_tokens
+        does_more = has_hooks or self.skill_tokens or self.agent_runs
         is_server = self.kind == "mcp_server" or (self.server_sessions > 0 and not does_more)
         return is_server and not self.calls
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import asdict
 
 from ..events.inventory import Moment
 from .bill import PLACES, Bill, DelayFigure, Party, Place, Told, WaitKind, Waits, is_clearly_longer
@@ -14,8 +15,13 @@ Measurements = Mapping[tuple[str, str], PluginMeasurement]
 Figures = dict[str, Any]
 """A session's bill as it is stored: JSON, without what is zero."""
 
-_LATEST = ("version", "source", "problem", "revision", "moments")
+_LATEST = ("version", "source", "problem", "revision", "moments", "commands")
 _LISTS = ("waits", "shared_text")
+
+
+def figures_of(bill: Bill) -> Figures:
+    figures = {k: v for k, v in asdict(bill).items() if v and k not in ("kind", "name")}
+    return figures if bill.moments is None else figures | {"moments": bill.moments}
 
 
 def sum_bills(rows: Iterable[tuple[str, str, Figures]], measured: Measurements) -> list[Bill]:
@@ -23,10 +29,6 @@ def sum_bills(rows: Iterable[tuple[str, str, Figures]], measured: Measurements) 
     groups: dict[tuple[str, str], list[Figures]] = defaultdict(list)
     for kind, name, figures in rows:
         groups[kind, name].append(figures)
-    # Without an inventory, a plugin that has only skills can't be told from a folder of commands.
-    for kind, name in list(groups):
-        if kind == "skills" and ("plugin", name) in groups:
-            groups["plugin", name] += groups.pop((kind, name))
     bills = [sum_of_one(kind, name, each, measured) for (kind, name), each in groups.items()]
     return sorted(bills, key=lambda b: (-(b.cost_usd or 0), -b.time_in_hooks_ms, b.name))
 

@@ -3,6 +3,7 @@
 import re
 
 RECORDER = "ctx-stats recorder"
+_END_LENGTH = 19
 
 _OUR_HOOK = re.compile(r"""(?:e=(\w+) )?f=.*/(?:record|answer)\.sh'?; \[ ! -r "\$f" \] \|\| """)
 
@@ -19,7 +20,11 @@ def hook_name(command: str) -> str:
     if ours := _OUR_HOOK.match(command):
         return f"ctx-stats-runtime ({ours[1]})" if ours[1] else RECORDER
     words = (word.strip("\"'") for word in command.split())
-    return shortened(" ".join(w if "://" in w else w.rpartition("/")[2] for w in words), 36)
+    name = " ".join(w if "://" in w else w.rpartition("/")[2] for w in words)
+    # One program's hooks differ in their last words.
+    return (
+        name if len(name) <= 2 * _END_LENGTH + 1 else f"{name[:_END_LENGTH]}…{name[-_END_LENGTH:]}"
+    )
 
 
 def bill_label(kind: str, name: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
-from ..signals.bill import Bill
+from ..signals.bill_sums import figures_of
 from ..signals.report import Overview, SessionResults
 from . import lifecycle
 from .connection import Db
@@ -62,7 +62,10 @@ def derived_rows(
         "parts": [part_row(number, row) for row in results.parts],
         "fits": [(number, *astuple(row)) for row in results.fits],
         "files": [(number, path) for path in results.files],
-        "bills": [(number, b.kind, b.name, _figures(b)) for b in results.bills],
+        "bills": [
+            (number, b.kind, b.name, msgspec.json.encode(figures_of(b)).decode())
+            for b in results.bills
+        ],
         "fixes": [(number, f.failed, f.passed, f.at, "\n".join(f.edited)) for f in results.fixes],
         "awaited": [(number, *row) for row in awaited],
     }
@@ -70,12 +73,6 @@ def derived_rows(
     has_place = results.place and is_session(report.session)
     place = msgspec.json.encode(results.place).decode() if has_place else None
     return DerivedRows(session, report.session, place, packed, tables, final)
-
-
-def _figures(bill: Bill) -> str:
-    figures = {k: v for k, v in asdict(bill).items() if v and k not in ("kind", "name")}
-    figures |= {} if bill.moments is None else {"moments": bill.moments}
-    return msgspec.json.encode(figures).decode()
 
 
 async def write_recomputed(db: Db, batch: list[DerivedRows]) -> dict[str, int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import asdict
 
 from ..core.formatting import approx_money, compact, counted, milliseconds, money, percent
+from ..events.inventory import PLUGIN_ROOT
 from ..signals.bill import Bill, DelayFigure, Place
 from ..signals.plugin_measurement import PluginMeasurement
 from ..signals.totals import Totals
@@ -24,11 +25,21 @@ _DELAY_KEYS: dict[Place, str] = {
     "start": "delay_at_start_ms",
     "stop": "delay_at_stop_ms",
 }
-_INTERNAL = ("revision", "moments", "waits", "shared_text", "other_hook_ms", "server_sessions")
+_INTERNAL = (
+    "revision",
+    "moments",
+    "commands",
+    "waits",
+    "shared_text",
+    "other_hook_ms",
+    "server_sessions",
+)
 _MAX_NAMED = 3
 
 
 def kind_and_version(bill: Bill) -> str:
+    if bill.kind == "hook" and PLUGIN_ROOT in bill.name:
+        return "a plugin's hook"
     return " ".join(filter(None, (_KINDS[bill.kind], bill.version)))
 
 
@@ -45,6 +56,8 @@ def bill_sentence(bill: Bill, spent: Totals) -> str:
         clauses.append(f"took {about}{milliseconds(bill.time_in_hooks_ms)} in hooks")
     elif not is_whole:
         clauses.append("ran hooks whose time can't be told")
+    elif bill.hook_runs and bill.moments is None:
+        clauses.append(f"had {counted(bill.hook_runs, 'run')} that the log does not time")
     if not clauses and bill.shared_text:
         clauses.append("may have injected text")
     elif not clauses:
@@ -127,6 +140,7 @@ def evidence(bill: Bill) -> dict[str, Sequence[str | None]]:
         "use": [
             counted(bill.calls, "call") if bill.calls else None,
             f"{milliseconds(bill.call_ms / bill.timed_calls)} each" if bill.timed_calls else None,
+            counted(bill.agent_runs, "agent run") if bill.agent_runs else None,
             f"search hits {hits}" if bill.searches else None,
             f"fetch cache {bill.fetch_hits:,}/{bill.fetches:,}" if bill.fetches else None,
         ],

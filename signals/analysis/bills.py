@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ...events.inventory import MOMENTS, Moment
+from ...events.measures import content_hash
 from ...events.profile import EXPERIMENT
 from ...events.reports import ErrorReport, UsageReport
 from ...events.types import HookRun, Injection, ToolsOffered, Usage
@@ -12,7 +13,7 @@ from ..bill_sums import merged
 from ..declare import Analysis
 from ..display_names import RECORDER, hook_name
 from ..prices import PICO
-from ..records import UNKNOWN_PLUGIN, Call, by_position, dollars_of, round_trip_ms
+from ..records import UNKNOWN_PLUGIN, Call, by_position, dollars_of
 from .attribution import cost_parts
 from .completeness import billed_requests, gaps
 from .context.charges import Charges
@@ -43,6 +44,11 @@ class _Bills:
         bill.server_sessions = 1
         return bill
 
+    def of_prefix(self, name: str) -> Bill:
+        """Return the bill for a prefix of skills' names: a plugin's, or a folder's of commands."""
+        plugin = Owner("plugin", name)
+        return self.of(plugin if plugin in self.all else Owner("skills", name))
+
     def has_waits(self, owner: Owner) -> bool:
         """Return whether all its hooks are known. Without an inventory, a plugin's may not be."""
         return owner in self.owners.extensions or (owner.kind == "hook" and owner.label != RECORDER)
@@ -71,7 +77,7 @@ def bills(analysis: Analysis) -> list[Bill]:
     for offer in session.all(ToolsOffered):
         found.of_server(offer.server)
     _add_inventory(found)
-    for add in (_add_parts, _add_injections, _add_runs, _add_waits, _add_calls):
+    for add in (_add_calls, _add_parts, _add_injections, _add_runs, _add_waits):
         add(found)
     _add_redirects(found)
     _add_reports(found)
@@ -89,6 +95,8 @@ def _add_inventory(found: _Bills) -> None:
         bill.problem = latest.problem or None
         bill.revision = latest.revision if latest.kind == "plugin" else None
         bill.moments = sorted({h.moment for each in extensions for h in each.hooks if h.moment})
+        if latest.kind == "plugin":
+            bill.commands = sorted({content_hash(h.label or h.command) for h in latest.hooks})
 
 
 def _add_parts(found: _Bills) -> None:
@@ -100,8 +108,7 @@ def _add_parts(found: _Bills) -> None:
             bill = found.of_server(name)
             bill.listed_tokens += tokens
         elif name and (part.kind == "skills" or (part.kind == "skill" and colon)):
-            # A prefix of skills' names is a plugin's, or only a folder of the user's commands.
-            bill = found.of(Owner("plugin" if found.owners.is_plugin(plugin) else "skills", plugin))
+            bill = found.of_prefix(plugin)
             bill.listed_tokens += tokens if part.kind == "skills" else 0
             bill.skill_tokens += tokens if part.kind == "skill" else 0
         elif part.kind == "injection" and name not in ("", UNKNOWN_PLUGIN):
@@ -168,6 +175,9 @@ def _add_calls(found: _Bills) -> None:
     for call in found.analysis.calls:
         if call.input.server and call.valid:
             _add_server_call(found.of_server(call.input.server), call, charges)
+        plugin, colon, _ = call.input.spawns.partition(":")
+        if colon and call.valid:
+            found.of_prefix(plugin).agent_runs += 1
 
 
 def _add_server_call(bill: Bill, call: Call, charges: Charges) -> None:
@@ -176,7 +186,8 @@ def _add_server_call(bill: Bill, call: Call, charges: Charges) -> None:
     if carry := charges.carry(call):
         bill.result_usd = (bill.result_usd or 0) + carry
     bill.errors += bool(call.output and call.output.server_broke)
-    if (ms := round_trip_ms(call)) is not None:
+    # Only the client's own durations: timestamps would count a permission prompt.
+    if call.ran and (ms := call.duration_ms) is not None:
         bill.timed_calls += 1
         bill.call_ms += ms
     if call.output and call.output.searched and call.input.role:

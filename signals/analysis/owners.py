@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from ...events.inventory import Extension, Hook
+from ...events.inventory import PLUGIN_ROOT, Extension, Hook
 from ...events.types import HookRun, Injection, InventoryTaken, ToolsOffered
 from ..bill import BillKind
 from ..declare import Analysis
@@ -22,7 +22,6 @@ from .timeline import threads
 SLACK_SECONDS = 0.25
 """Our hook runs beside the others, so a quick one can end before ours has noted the time."""
 
-_IN_A_PLUGIN = "${CLAUDE_PLUGIN_ROOT}"
 _PLUGIN_SERVER = "plugin_"
 
 
@@ -66,9 +65,6 @@ class Owners:
     def profiled(self, profile: str) -> Owner:
         """Return the plugin that a profile or a report names, under its own name."""
         return Owner("plugin", self._own_names.get(profile, profile))
-
-    def is_plugin(self, name: str) -> bool:
-        return Owner("plugin", name) in self.extensions or name in self._profiled
 
     def of_server(self, server: str) -> Owner:
         if plugin := self._of_server.get(server):
@@ -157,7 +153,7 @@ class Owners:
         if not run.command:
             return _distinct(owner for owner, _ in hooks)
         named = _distinct(o for o, hook in hooks if run.command in (hook.command, hook.label))
-        if named or _IN_A_PLUGIN not in run.command:
+        if named or PLUGIN_ROOT not in run.command:
             return named
         return _distinct(owner for owner, _ in hooks if owner.kind == "plugin")
 

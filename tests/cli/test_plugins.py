@@ -67,5 +67,22 @@ def test_a_silent_plugin_splits_the_sessions_that_have_an_inventory(quick, monke
 
     answer = ask(quick, "compare", "--plugin", "guard")
 
-    assert (answer["arm"]["sessions"], answer["baseline"]["sessions"]) == (1, 1)
+    assert [cohort["sessions"] for cohort in answer["cohorts"].values()] == [1, 1]
     assert answer["left_out"] == {"no_inventory": 1}
+
+
+def test_history_joins_the_plugin_once_an_inventory_names_its_skills_and_hook(quick, monkeypatch):
+    command = "${CLAUDE_PLUGIN_ROOT}/start.sh"
+    with_skill, without = (Story(live=False, at=START - DAY) for _ in range(2))
+    with_skill.attach("skill_listing", content="- guard:audit: Audits it")
+    for story in (with_skill, without):
+        story.ran_hook(command, 200, "SessionStart").prompt().reply(input=9_000)
+    imported(quick, with_skill, without)
+    live(quick, monkeypatch, 0, Plugin(quick.path, "guard").hook("SessionStart", command))
+
+    rows = {row["name"]: row for row in ask(quick, "plugins")["plugins"]}
+
+    assert {name: (row["sessions"], row["hook_ms"]) for name, row in rows.items()} == {
+        "guard": (2, 200),
+        command: (1, 200),
+    }

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from ctxstats.events.inventory import Extension, Hook, Moment
 from ctxstats.signals.analysis.bills import bills
-from ctxstats.signals.bill_sums import sum_bills
+from ctxstats.signals.bill_sums import figures_of, sum_bills
 from ctxstats.signals.plugin_measurement import Delay, PluginMeasurement
 from story import CONTEXT_MODE, CONTEXT_MODE_HOOK, STARTUP, Story
 
@@ -29,12 +29,8 @@ def measured(of, call_ms=None, **more):
 
 
 def summed(*stories, measurements=()):
-    def figures(bill):
-        whole = msgspec.to_builtins(bill)
-        return {k: v for k, v in whole.items() if v or (k == "moments" and v is not None)}
-
-    each = (figures(bill) for story in stories for bill in bills(story.analysis()))
-    rows = [(row.pop("kind"), row.pop("name"), row) for row in each]
+    each = (bill for story in stories for bill in bills(story.analysis()))
+    rows = [(bill.kind, bill.name, msgspec.to_builtins(figures_of(bill))) for bill in each]
     known = {(each.name, each.revision): each for each in measurements}
     return {bill.name: bill for bill in sum_bills(rows, known)}
 
@@ -169,10 +165,10 @@ def test_without_an_inventory_a_plugin_has_its_server_and_skills_but_no_delay(hi
     assert "live" in bill.delays["call"].reason
 
 
-def test_skills_seen_in_history_join_the_plugin_that_an_inventory_names(story, history):
-    history.attach("skill_listing", content="- docs:find: Finds").prompt().reply(input=9_000)
-    [bill] = summed(history, story.start(plugin("docs")).prompt().reply()).values()
-    assert (bill.kind, bill.sessions, bill.version) == ("plugin", 2, "1")
+def test_a_plugin_whose_agent_ran_is_not_unused(history):
+    history.offer("mcp__plugin_docs_web__get").call("Agent", {"subagent_type": "docs:reader"})
+    [bill] = summed(history).values()
+    assert (bill.agent_runs, bill.is_unused) == (1, False)
 
 
 def test_text_that_two_could_have_injected_is_counted_only_once_they_are_measured():
