@@ -99,7 +99,8 @@ def _suggestion(db: Connection, filters: Filters) -> Suggestion | None:
 
 def _unused_server(bill: Bill) -> Suggestion:
     name, sessions = server_name(bill.name), counted(bill.sessions, "session")
-    summary = f"{name} ({'plugin' if bill.kind == 'plugin' else 'MCP'}) was loaded in {sessions} and never used"
+    kind = "plugin" if bill.kind == "plugin" else "MCP"
+    summary = f"{name} ({kind}) was loaded in {sessions} and never used"
     return Suggestion(summary, bill.cost_usd or 0, "ctx-stats plugins --since 7d")
 
 

@@ -98,7 +98,7 @@ def plugin_details(db: Connection, filters: Filters, wanted: str) -> PluginDetai
         return sum_of_one(bill.kind, bill.name, (row.figures for row in some), measured)
 
     step, steps = _by_step(rows)
-    each = [SessionBill(*key, sum_of(list(own))) for key, own in groupby(rows, lambda r: r[:3])]
+    each = [SessionBill(*own[0][:3], sum_of(own)) for own in _by_session(rows)]
     each.sort(key=lambda one: (-(one.bill.cost_usd or 0), -one.bill.time_in_hooks_ms))
     tools = sorted({waits.kind.tool for waits in bill.waits} - {""})
     by_tool = {tool: delay_at("call", bill, measured, tool) for tool in tools}
@@ -127,7 +127,7 @@ def _joined(rows: list[_Row]) -> list[_Row]:
         if row.kind == "plugin":
             commands[row.name].update(row.figures.get("commands", ()))
     joined = []
-    for _, group in groupby(rows, lambda row: row.session):
+    for group in _by_session(rows):
         own = [
             r._replace(kind="plugin") if r.kind == "skills" and r.name in commands else r
             for r in group
@@ -140,6 +140,10 @@ def _joined(rows: list[_Row]) -> list[_Row]:
             owners = [name for name in unlisted if command in commands[name]]
             joined.append(_as_part_of(owners[0], row) if len(owners) == 1 else row)
     return joined
+
+
+def _by_session(rows: list[_Row]) -> Iterator[list[_Row]]:
+    return (list(group) for _, group in groupby(rows, lambda row: row.session))
 
 
 def _as_part_of(plugin: str, hook: _Row) -> _Row:

@@ -37,7 +37,7 @@ def sum_of_one(kind: str, name: str, rows: Iterable[Figures], measured: Measurem
     total: Figures = {"kind": kind, "name": name, "sessions": 0, **{key: [] for key in _LISTS}}
     for figures in rows:
         if "moments" in figures:
-            total |= dict.fromkeys(_LATEST)
+            total = {key: value for key, value in total.items() if key not in _LATEST}
         for key, value in figures.items():
             if key in _LATEST:
                 total[key] = value
