@@ -90,6 +90,8 @@ def sample(launch: Launch, hooks: Sequence[Hook], *, has_servers: bool) -> Sampl
             samples.loaded_tokens = _tokens_with_all_tools(launch)
     except SessionFailedError as error:
         samples.faults.append(str(error))
+    except OSError as error:  # Such as a project that the plugin has deleted.
+        samples.faults.append(quoting("could not be run to the end", str(error)))
     return samples
 
 

@@ -19,6 +19,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from ...core import network_namespace
+from ...core.files import remove_matching
 from ...core.processes import supervised
 from .scripted_model import MARK, ModelRequest, ScriptedModel
 from .stream_output import Observations, OutputLine, Server, quoting
@@ -32,6 +33,7 @@ TOOLS = ("Bash", "Read", "Edit", "Write", "Grep", "Glob")
 """The tools that can be called harmlessly, in the order of how often a session calls them."""
 
 _PROMPT = "Look at the files of this project, and say what it does."
+_NOTE = "note-{}.txt"
 _MAX_LINE_BYTES = 16_000_000
 _POLL_SECONDS = 0.05
 _ERROR_BYTES = 2_000
@@ -70,6 +72,7 @@ def scripted_session(launch: Launch, seen: Observations) -> Iterator["ScriptedSe
     if launch.isolated:
         command = network_namespace.isolated(command, 0, [model.port])
     env = {**launch.env, **model.environment()}
+    remove_matching(launch.project, [_NOTE.format("*")])  # The first request would list them.
     with ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         ours.settimeout(launch.timeout)
@@ -155,10 +158,11 @@ class ScriptedSession:
     def _input_of(self, tool: str) -> dict[str, Any]:
         """Return a call's input. Each has a new file, as the client shortens a repeated read."""
         self._calls += 1
-        file = self._launch.project / f"note-{time.monotonic_ns()}.txt"
+        file = self._launch.project / _NOTE.format(self._calls)
         path = {"file_path": str(file)}
         if tool in ("Read", "Grep"):
-            file.write_text("A note.\n")
+            with suppress(OSError):  # Then the call fails, and that is reported.
+                file.write_text("A note.\n")
         inputs: dict[str, dict[str, Any]] = {
             "Bash": {"command": f"echo {self._calls}"},
             "Read": path,

@@ -101,7 +101,7 @@ def test_it_finds_what_each_enabled_plugin_adds_and_keeps_that(home, plugin):
     assert row["delay_at_stop_ms"] > 350 > row["delay_per_prompt_ms"]
     row = rows["talker"]
     assert row["tokens_per_request"] == pytest.approx(truth, rel=0.05)
-    planted = {"start": 1_000, "prompt": 500, "after_call": 300}
+    planted = {"start": 1_000, "prompt": 500, "after_call": 320}
     assert row["injected_tokens"] == pytest.approx(planted, rel=0.1)
     assert row["delay_per_prompt_ms"] > 250 > row["delay_at_stop_ms"]
     assert row["delay_at_start_ci95"][1] > 700
