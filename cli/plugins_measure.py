@@ -111,6 +111,8 @@ def _weigh(plugins: list[FoundPlugin], isolated: bool, timeout: float) -> list[P
     say(f"The plugins' own code will now run: {names}.")
     say("Each runs in a throw-away home, against a scripted model. Nothing is spent.")
     say(_NETWORK[isolated])
+    if (load := os.getloadavg()[0]) > (os.cpu_count() or 1):
+        warn(f"this machine is busy (load {load:.1f}), so delays may come out too long.")
     with _interrupted_by(signal.SIGTERM, signal.SIGHUP):
         measured = weigh(
             plugins,

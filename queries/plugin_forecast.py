@@ -1,8 +1,10 @@
 """What a measured plugin would have cost in the user's recent Claude Code sessions."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from sqlite3 import Connection
+from statistics import fmean
 
 from msgspec import Struct, field
 
@@ -10,7 +12,7 @@ from ..clients.claude import CLIENT_ID
 from ..events.inventory import Hook, Moment
 from ..signals.analysis.context.fit import ENOUGH_WEIGHT, PUBLIC_SCALES, family_of, pooled
 from ..signals.plugin_measurement import PluginMeasurement, call_hooks
-from ..signals.report import Report
+from ..signals.report import Details, Report
 from ..store.filters import Filters
 from ..store.sessions import load_report
 
@@ -87,11 +89,23 @@ def _add_session(month: Month, db: Connection, number: int, report: Report, scal
     month.standing_usd += scale * details.standing_token_usd
     month.start_usd += scale * details.standing_token_usd * (main_share or 0)
     # A token beside a prompt or a result stays as long as that does, and costs the same.
-    for part in details.input_parts:
-        if part.kind == "prompts" and part.tokens:
-            month.prompt_usd += scale * prompts * part.cost_usd / part.tokens
+    month.prompt_usd += scale * prompts * _mean_prompt_price(db, number, details)
     for tool, _, price in calls:
         month.call_usd[tool] += scale * price
+
+
+def _mean_prompt_price(db: Connection, number: int, details: Details) -> float:
+    """Return what a token beside a prompt cost: about as much as one in the next result did."""
+    query = """
+    SELECT at, carry_usd / result_tokens FROM calls
+    WHERE session = ? AND agent_type IS NULL AND carry_usd AND result_tokens ORDER BY at
+    """
+    results = db.execute(query, (number,)).fetchall()
+    # After the last call, the prompts' own average has to do.
+    own = (p.cost_usd / p.tokens for p in details.input_parts if p.kind == "prompts" and p.tokens)
+    prices = [*(price for _, price in results), next(own, 0.0)]
+    times = [at for at, _ in results]
+    return fmean([prices[bisect_left(times, each.at)] for each in details.prompts] or [0])
 
 
 def forecast(month: Month, measured: PluginMeasurement, hooks: Sequence[Hook]) -> Forecast:

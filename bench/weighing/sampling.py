@@ -24,6 +24,8 @@ from ...signals.plugin_measurement import call_hooks
 from ...stats.timings import as_delay, typical
 
 _MIN_TIMINGS = 3
+_RARE, _SLOW_MS = ("Grep", "Glob"), 700
+"""These tools are skipped where another has the same hooks, and those are this slow."""
 _ALIKE = 0.1
 """Tools with the same hooks share their timings if they are too few, and differ by less."""
 _PRECISE_MS, _PRECISE_SHARE = 4, 0.05
@@ -38,7 +40,7 @@ class _Budget(Struct, frozen=True):
     most: int
 
 
-_CALLS, _TURNS, _STARTS = _Budget(2.5, 5, 12), _Budget(1.2, 6, 15), _Budget(1.2, 5, 8)
+_CALLS, _TURNS, _STARTS = _Budget(2, 4, 12), _Budget(1, 6, 15), _Budget(1, 5, 8)
 
 
 class Samples(Struct):
@@ -103,8 +105,9 @@ def _time_calls(
     samples.covering = {tool: own for tool, own in covering.items() if own or not hooks}
     tools = list(samples.covering)
     # One call warms up each set of hooks.
-    for tool in {samples.covering[tool]: tool for tool in reversed(tools)}.values():
-        session.call(tool)
+    firsts = {samples.covering[tool]: tool for tool in reversed(tools)}.values()
+    slow = [samples.covering[tool] for tool in firsts if session.call(tool).ms > _SLOW_MS]
+    tools = [t for t in tools if t in firsts or t not in _RARE or samples.covering[t] not in slow]
     for has_time in _rounds(_CALLS, lambda: list(samples.calls.values())):
         wanted = [t for t in tools if has_time or len(samples.timings_of(t)) < _MIN_TIMINGS]
         if not wanted:
