@@ -203,7 +203,7 @@ def test_the_advice_on_a_pause_fits_what_the_agent_waited_for(story, pause, advi
 
 def test_a_hook_at_the_end_of_a_turn_has_no_matcher_to_narrow(story):
     for _ in range(3):
-        story.reply().wait(3).ran_hook("notify.sh", 3_000, "Stop")
+        story.bash("ls").reply().wait(3).ran_hook("notify.sh", 3_000, "Stop")
     assert "matcher" not in only_finding(story).action
 
 
