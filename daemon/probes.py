@@ -27,7 +27,7 @@ from ..events.types import (
 )
 from ..signals.analysis.losses import new_losses
 from ..signals.analysis.memory_use import new_mentions
-from ..signals.analysis.plugin_reports import reports
+from ..signals.analysis.plugin_reports import sent_reports
 from ..signals.declare import Analysis, TextLookup
 from ..signals.session import Session
 from ..store.repositories import new_repository
@@ -72,7 +72,7 @@ def _stale_memory(analysis: Analysis) -> Iterator[StaleMemoryFound]:
     """Yield, for each recent memory report, the items whose files had changed or gone."""
     checkout = analysis.session.info.checkout
     known = {found.id for found in analysis.session.all(StaleMemoryFound)}
-    for event, report in reports(analysis, MemoryReport):
+    for event, report in sent_reports(analysis, MemoryReport):
         is_due = event.id not in known and analysis.now - event.at < _FRESH_SECONDS
         if is_due and checkout and os.path.isdir(checkout):
             stale = (item.id for item in report.items if _is_stale(item, checkout, event.at))

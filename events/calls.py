@@ -8,16 +8,22 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ..core.server_names import split_mcp_name
+from ..core.server_names import RECORDER, split_mcp_name
 from .collector import MAX_TEXT_LENGTH, Rules, TextKind
 from .edit_prints import prints_of_patch
+from .excerpt import clip
+from .inferred_reports import ContentReader
+from .mcp_results import unwrapped
 from .measures import content_hash, estimate_tokens, texture_of
 from .plain_text import word_set
-from .profile import Tool
+from .profile import Profile, Tool
+from .python_calls import method_calls
 from .redaction import redact, secret_hint
+from .reports import PackReport
+from .search_guess import guess_search, looks_like_search
 from .shell.analysis import analyse
 from .shell.command_model import FileRead
-from .types import CallInput, CallOutput, Outcome, Role, Searched
+from .types import CallInput, CallOutput, Inferred, Outcome, Role, Searched
 
 Inputs = Mapping[str, Any]
 
@@ -37,6 +43,7 @@ _HELPER_PROGRAMS = word_set(
     " Get-Location Select-Object Select-String Start-Sleep Tee-Object Write-Host Write-Output"
 )
 _MAX_INPUT_LENGTH = 2_000
+_MAX_ITEM_NAME_LENGTH = 150
 _URL = re.compile(rb"https?://[^\s\"'\\)|;]+")
 _SERVER_FAULT = re.compile(
     r"(Error: )?(MCP error|Connection closed|Not connected|MCP server|tool call (error|failed)"
@@ -99,15 +106,36 @@ def mcp_call(
     """Add the MCP server, and what a plugin's profile says of this tool."""
     described = rules.profiles.tool(server, name, inputs)
     if described is None:
-        return replace(call, server=server)
+        seems_search = server != RECORDER and looks_like_search(name, inputs)
+        return replace(call, server=server, seems_search=seems_search)
     plugin, tool = described
+    call = _with_files(replace(call, server=server, plugin=plugin), tool, inputs, cwd, rules)
+    call, tools = _with_role(call, tool, inputs), rules.profiles.by_name[plugin].tools
+    for method in method_calls(inputs.get(tool.python)) if tool.python else ():
+        if inner := tools.get(method.name):
+            given = dict(zip(inner.positional, method.positional, strict=False)) | method.named
+            call = _with_files(call, inner, given, cwd, rules)
+            if method.is_result:
+                call = _with_role(replace(call, acts_as=method.name), inner, given)
+    return call
+
+
+def _with_files(call: CallInput, tool: Tool, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
     call = _with_shell_effects(call, _shell_inputs(tool, inputs), cwd, rules)
     if path := absolute_path(tool.file_read(inputs), cwd):
         call = replace(call, reads=(*call.reads, FileRead(path, partial=True)))
+    if path := absolute_path(inputs.get(tool.edits), cwd):
+        call = replace(call, edits=(*call.edits, path))
+    return call
+
+
+def _with_role(call: CallInput, tool: Tool, inputs: Inputs) -> CallInput:
     if tool.role is Role.SEARCH:
         queries = inputs.get("queries")
         call = replace(call, searches=max(len(queries), 1) if isinstance(queries, list) else 1)
-    return replace(call, server=server, plugin=plugin, role=tool.role)
+    item = inputs.get(tool.names)
+    name = clip(item, _MAX_ITEM_NAME_LENGTH) if isinstance(item, str) else ""
+    return replace(call, role=tool.role, item=name)
 
 
 def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rules) -> CallOutput:
@@ -115,6 +143,11 @@ def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rul
     output = replace(output, texture=texture_of(text))
     if output.outcome not in (Outcome.OK, Outcome.FAILED):
         return output
+    profile = rules.profiles.by_name.get(call.plugin)
+    if profile or call.seems_search:
+        text = unwrapped(text)
+    if profile and profile.shows_failure(text):
+        output = replace(output, outcome=Outcome.FAILED)
     failed = output.outcome is Outcome.FAILED
     if call.reads and not failed:
         output = replace(output, shown=content_hash(text))
@@ -123,9 +156,20 @@ def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rul
         output = replace(output, reports_failure=True)
     if call.server and failed and _SERVER_FAULT.match(text):
         output = replace(output, server_broke=True)
-    profile = rules.profiles.by_name.get(call.plugin)
+    if profile and profile.content and not failed:
+        output = replace(output, inferred=_inferred(profile, call, text, rules))
+    return _with_hits(output, call, text, profile)
+
+
+def _with_hits(
+    output: CallOutput, call: CallInput, text: str, profile: Profile | None
+) -> CallOutput:
+    failed = output.outcome is Outcome.FAILED
     if profile and call.role is Role.SEARCH:
-        return replace(output, searched=profile.searched(text, call.searches, failed))
+        searched = profile.searched(text, call.searches, failed)
+        return replace(output, searched=searched and _with_first_file(searched, output))
+    if call.seems_search and not failed:
+        return replace(output, searched=guess_search(text))
     if profile and call.role is Role.FETCH:
         return replace(output, fetched=profile.fetched(text))
     if call.searches and not failed:
@@ -134,6 +178,18 @@ def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rul
         first_file = redact(posixpath.normpath(file[1])) if file else ""
         return replace(output, searched=Searched(1, int(found), first_file=first_file))
     return output
+
+
+def _inferred(profile: Profile, call: CallInput, text: str, rules: Rules) -> tuple[Inferred, ...]:
+    tool = call.acts_as or call.tool.rpartition("__")[2]
+    contents = (each for each in profile.content if tool in each.tools)
+    reader = ContentReader(profile.name, text, keep_words=rules.keep_text)
+    return reader.read(contents, call.item, call.holds)
+
+
+def _with_first_file(searched: Searched, output: CallOutput) -> Searched:
+    packs = (each.report for each in output.inferred if isinstance(each.report, PackReport))
+    return replace(searched, first_file=next((pack.files[0].path for pack in packs), ""))
 
 
 def reports_failure(output: str) -> bool:

@@ -6,6 +6,7 @@ from typing import TypedDict
 from .calls import CallText
 from .collector import Collector, TextKind, prompt_name
 from .excerpt import clip
+from .inferred_reports import ContentReader
 from .measures import content_hash, estimate_tokens, texture_of
 from .redaction import redact, secret_hint
 from .types import (
@@ -138,6 +139,9 @@ class LogEntry:
     def add_injection(self, text: str, hook: str, part: int, spilled: bool = False) -> Injection:
         """Add text that a hook put before the model, with the plugin that a profile finds in it."""
         plugin, mark, _ = self.rules.profiles.find_injection(text) or ("", None, 0)
+        profile = self.rules.profiles.by_name.get(plugin)
+        contents = [each for each in profile.content if mark in each.injections] if profile else []
+        reader = ContentReader(plugin, text, keep_words=self.rules.keep_text)
         injection = Injection(
             id=f"{self.id}:{part}",
             hook=hook,
@@ -145,6 +149,7 @@ class LogEntry:
             plugin=plugin,
             mark=mark,
             spilled=spilled,
+            inferred=reader.read(contents),
             texture=texture_of(text),
             **self.envelope,
         )

@@ -5,7 +5,7 @@ the main thread, so those run in the `regex` package, which takes a time limit.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, cast
 
@@ -28,6 +28,9 @@ class _TimeLimitedPattern:
     def findall(self, text: str) -> list[Any]:
         return cast(list[Any], self._run("findall", text) or [])
 
+    def finditer(self, text: str) -> Iterator[re.Match[str]]:
+        return iter(cast(list[re.Match[str]], self._run("finditer", text) or []))
+
     @cached_property
     def _compiled(self) -> object:
         import regex
@@ -39,7 +42,8 @@ class _TimeLimitedPattern:
         if self._gave_up:
             return None
         try:
-            return getattr(self._compiled, method)(text, timeout=MAX_SECONDS, concurrent=True)
+            found = getattr(self._compiled, method)(text, timeout=MAX_SECONDS, concurrent=True)
+            return list(found) if method == "finditer" else found
         except TimeoutError:
             self._gave_up = True
             problem = f"took over {MAX_SECONDS:g} s and is now ignored. Simplify it"
@@ -48,16 +52,24 @@ class _TimeLimitedPattern:
 
 Pattern = re.Pattern[str] | _TimeLimitedPattern
 _compiled_patterns: dict[str, Pattern] = {}
+_trusted: set[str] = set()
 
 
 def pattern(source: str) -> Pattern:
     """Return the compiled pattern. Raise ValueError if it is not a regular expression."""
     if source not in _compiled_patterns:
-        compile_pattern(source)
-        _compiled_patterns[source] = _TimeLimitedPattern(source)
+        compiled = compile_pattern(source)
+        _compiled_patterns[source] = compiled if source in _trusted else _TimeLimitedPattern(source)
     return _compiled_patterns[source]
+
+
+def check(*sources: str) -> None:
+    """Raise ValueError if one is not a regular expression. Ours are compiled only when used."""
+    for source in sources:
+        if source not in _trusted:
+            pattern(source)
 
 
 def trust(sources: Iterable[str]) -> None:
     """Register our own patterns to run with no time limit, so that `regex` need not be imported."""
-    _compiled_patterns.update((source, re.compile(source, re.MULTILINE)) for source in sources)
+    _trusted.update(sources)

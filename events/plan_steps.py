@@ -42,13 +42,18 @@ def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
 
 
 def _names(text: str) -> tuple[str, ...]:
-    files = filter(_is_file, _FILE.findall(text))
+    files = files_named(text)
     # Named as a call's program is, so that `python -m unittest` finds its call.
     quoted = (c for c in _CODE.findall(text) if " " in c.strip() and not _IS_SOURCE_CODE.search(c))
     commands = [program for code in quoted for program in analyse(code, "/").programs]
     commands = [program for program in commands if program[:1].isalpha()]
     names = dict.fromkeys(map(redact, [*files, *commands, *_COMMAND.findall(text)]))
     return tuple(names)[:_MAX_NAMES]
+
+
+def files_named(text: str) -> list[str]:
+    """Return the words of some prose that are files' names."""
+    return list(filter(_is_file, _FILE.findall(text)))
 
 
 def _is_file(name: str) -> bool:

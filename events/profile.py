@@ -1,9 +1,11 @@
-"""A plugin described as data: how its tools, decisions, hits and restores look."""
+"""A plugin described as data: how its tools, decisions, hits, packs and memories look."""
 
 import re
+import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
@@ -12,7 +14,7 @@ from ..core.config import Section
 from ..core.errors import UserError
 from ..core.userfiles import read_toml
 from .measures import content_hash
-from .patterns import pattern, trust
+from .patterns import check, pattern, trust
 from .types import Fetched, HookOutputKind, Role, Searched
 
 EXPERIMENT = "experiments"
@@ -30,8 +32,7 @@ class Patterns(Section, frozen=True):
     """A section in which every value is a regular expression."""
 
     def __post_init__(self) -> None:
-        for source in msgspec.structs.astuple(self):
-            pattern(source)
+        check(*msgspec.structs.astuple(self))
 
 
 class Tool(Section, frozen=True):
@@ -44,9 +45,17 @@ class Tool(Section, frozen=True):
     """The input that names a file which it reads."""
     handles: str = ""
     """A pattern for the values of that input which name no file."""
+    edits: str = ""
+    """The input that names a file which it changes."""
+    names: str = ""
+    """The input that names the memory or handoff which it returns."""
+    python: str = ""
+    """The input that holds Python, in which the plugin's other tools are called as methods."""
+    positional: tuple[str, ...] = ()
+    """Its inputs in the order that such code may give them in."""
 
     def __post_init__(self) -> None:
-        pattern(self.handles)
+        check(self.handles)
 
     def file_read(self, inputs: Mapping[str, object]) -> object:
         named = inputs.get(self.reads)
@@ -86,6 +95,28 @@ class Helpers(Patterns, frozen=True):
     folder: str = ""
 
 
+class Content(Section, frozen=True):
+    """Which of the plugin's results and injections are a pack, memories or a handoff."""
+
+    kind: Literal["pack", "memory", "handoff", "handoff_left"]
+    tools: tuple[str, ...] = ()
+    injections: tuple[Literal["startup", "nudge", "restore"], ...] = ()
+    item: str = ""
+    """A pattern for each file, memory or part. Without it, the text is read as a whole."""
+    root: str = ""
+    """A pattern whose group `path` is the folder that a pack's paths are relative to."""
+    preloaded: bool = False
+    """Whether a pack holds its files' text, and not only their names."""
+
+    def __post_init__(self) -> None:
+        check(self.item, self.root)
+        if not (self.tools or self.injections):
+            raise ValueError("it needs `tools` or `injections`")
+        for source in filter(None, (self.root, self.item if self.kind == "pack" else "")):
+            if "(?P<path>" not in source:
+                raise ValueError(f"`{source}` needs a group (?P<path>…)")
+
+
 class SnapshotProbe(Section, frozen=True):
     database: str
     query: str
@@ -95,20 +126,28 @@ class Profile(Section, frozen=True):
     name: Annotated[str, Meta(min_length=1)]
     servers: str = ""
     hook_commands: str = ""
+    hooks_are_optional: bool = False
+    failure: str = ""
     tools: dict[str, Tool] = msgspec.field(default_factory=dict)
     routing: Routing | None = None
     injections: Injections = Injections()
     search: SearchAnswers = SearchAnswers()
     fetch: FetchAnswers = FetchAnswers()
     helpers: Helpers = Helpers()
+    content: tuple[Content, ...] = ()
     snapshot: SnapshotProbe | None = None
 
     def __post_init__(self) -> None:
-        pattern(self.servers)
-        pattern(self.hook_commands)
+        check(self.servers, self.hook_commands, self.failure)
+        for content in self.content:
+            absent = [name for name in content.tools if name not in self.tools]
+            absent += [name for name in content.injections if not getattr(self.injections, name)]
+            if absent:
+                raise ValueError(f"`content` names `{absent[0]}`, which is not described")
 
     def patterns(self) -> Iterator[str]:
-        yield from (self.servers, self.hook_commands)
+        yield from (self.servers, self.hook_commands, self.failure)
+        yield from (source for each in self.content for source in (each.item, each.root))
         yield from (tool.handles for tool in self.tools.values())
         for section in msgspec.structs.astuple(self):
             if isinstance(section, Patterns):
@@ -117,6 +156,10 @@ class Profile(Section, frozen=True):
     def covers(self, tool: str) -> bool:
         """Return whether the plugin's own hook matchers take this tool."""
         return bool(self.routing and pattern(self.routing.matchers).fullmatch(tool))
+
+    def shows_failure(self, result: str) -> bool:
+        """Return whether a result that did not come as an error is one."""
+        return bool(_find(self.failure, result))
 
     def searched(self, text: str, queries: int, failed: bool) -> Searched | None:
         """Read a search's result. Return None if the search was refused or failed."""
@@ -141,6 +184,22 @@ class Profile(Section, frozen=True):
         return min(found, key=lambda pair: pair[0])[1] if found else None
 
 
+@cache
+def _shipped() -> tuple[Profile, ...]:
+    files = sorted(_SHIPPED.glob("*.toml"))
+    tables = [tomllib.loads(file.read_text(encoding="utf-8")) for file in files]
+    trust(_strings(tables))
+    return msgspec.convert(tables, tuple[Profile, ...])
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)
+
+
 class Profiles:
     """Every known plugin, and the questions that readers ask of them all."""
 
@@ -152,19 +211,19 @@ class Profiles:
 
     @classmethod
     def load(cls, user_folder: Path | None = None) -> "Profiles":
-        """Load the shipped profiles, then the user's, which replace those of the same name."""
-        profiles = [read_toml(file, Profile) for file in sorted(_SHIPPED.glob("*.toml"))]
-        trust(source for profile in profiles for source in profile.patterns())
-        problems = []
+        """Load the user's profiles, which are asked first, and the shipped ones of other names."""
+        shipped, profiles, problems = _shipped(), [], []
         for file in sorted(user_folder.glob("[!.]*.toml")) if user_folder else ():
             try:
                 profiles.append(read_toml(file, Profile))
             except UserError as error:
                 problems.append(str(error))
-        return cls(profiles, problems)
+        own = {profile.name for profile in profiles}
+        return cls([*profiles, *(each for each in shipped if each.name not in own)], problems)
 
     def routes(self, plugin: str) -> bool:
-        return plugin in self._routing
+        """Return whether the plugin routes calls, and is degraded without its hooks."""
+        return plugin in self._routing and not self.by_name[plugin].hooks_are_optional
 
     def tool(self, server: str, name: str, inputs: Collection[str]) -> tuple[str, Tool] | None:
         """Return the plugin and description of an MCP tool."""

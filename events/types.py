@@ -11,7 +11,14 @@ from typing import Literal, get_args
 from msgspec import Struct, field
 
 from .measures import Texture
-from .reports import AnyReport, CalibrationReport, JudgementReport
+from .reports import (
+    AnyReport,
+    CalibrationReport,
+    HandoffReport,
+    JudgementReport,
+    MemoryReport,
+    PackReport,
+)
 from .shell.command_model import Check, FileRead, StashMove
 
 MAIN = ""
@@ -71,6 +78,7 @@ class Role(StrEnum):
     FETCH = "fetch"
     INDEX = "index"
     READ = "read"
+    EDIT = "edit"
 
 
 class SecretHint(StrEnum):
@@ -118,6 +126,10 @@ class CallInput(Facts, frozen=True):
     server: str = ""
     plugin: str = ""
     role: Role | None = None
+    acts_as: str = ""
+    """The tool of the same plugin whose result it returns, if it calls that one from code."""
+    item: str = ""
+    """The name of the memory or handoff that it asks for."""
     command: str = ""
     """A hash of the command, if this is one of the client's own shell tools."""
     reads: tuple[FileRead, ...] = ()
@@ -135,6 +147,8 @@ class CallInput(Facts, frozen=True):
     """The paths that a search is aimed at."""
     searches: int = 0
     """How many queries it makes."""
+    seems_search: bool = False
+    """Whether it is to an MCP tool that no profile describes, and that looks like a search."""
     verifies: bool = False
     checks: tuple[Check, ...] = ()
     purpose: str = ""
@@ -185,6 +199,14 @@ class Searched(Facts, frozen=True):
     reindexed: bool = False
     first_file: str = ""
     """The first file that it found, as the result spells it."""
+    is_guess: bool = False
+    """Whether no profile describes the tool, so that its name and answer had to do."""
+
+
+class Inferred(Facts, frozen=True):
+    """What a profile reads from a plugin's text, as the report that the plugin could have sent."""
+
+    report: PackReport | MemoryReport | HandoffReport
 
 
 class Fetched(Facts, frozen=True):
@@ -204,6 +226,7 @@ class CallOutput(Facts, frozen=True):
     """Whether a check exited 0, as through a pipe, though its output says that it failed."""
     searched: Searched | None = None
     fetched: Fetched | None = None
+    inferred: tuple[Inferred, ...] = ()
     server_broke: bool = False
     """Whether an MCP server itself failed, and not the command or query that it was given."""
     last_line: int | None = None
@@ -375,6 +398,7 @@ class Injection(LogEvent, frozen=True, kw_only=True, tag="injection"):
     spilled: bool = False
     """Whether it was so long that the client put it in a file, and the model saw only its start."""
     texture: Texture = Texture.UNKNOWN
+    inferred: tuple[Inferred, ...] = ()
 
 
 class ContextKind(StrEnum):

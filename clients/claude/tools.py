@@ -24,6 +24,7 @@ _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
 ECHOING_TOOLS = (*EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
 """The tools whose result only repeats their input when they succeed."""
 
+_REMINDER = "\n\n<system-reminder>"  # Older clients append these to a result.
 _END_OF_A_READ = 3_000
 _LAST_LINE_NUMBER = re.compile(r"(?s:.*\n)? {0,8}(\d{1,9})[\t→]")
 _NEW_TASK = re.compile(r"Task #(\w+)")
@@ -128,6 +129,8 @@ def call_output(
     else:
         created = _NEW_TASK.match(text) if call.plan else None
         output = CallOutput(task=created[1] if created else "")
+    if call.server:
+        text = text.partition(_REMINDER)[0]
     return calls.with_result_facts(replace(output, tokens=tokens), call, text, rules)
 
 

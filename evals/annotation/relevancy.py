@@ -15,7 +15,9 @@ from ...events.collector import TextKind, text_key
 from ...events.measures import estimate_tokens
 from ...events.report_reader import chunk_name
 from ...events.reports import Chunk, PackReport
-from ...events.types import MAIN, Prompt, Reported
+from ...events.types import MAIN, Prompt
+from ...signals.analysis.plugin_reports import reports
+from ...signals.declare import Analysis
 from ...signals.session import Session
 from ...store.sessions import load_text
 from .project_files import ProjectFiles
@@ -167,13 +169,12 @@ def _first_prompt(db: Connection, session: Session) -> str:
 def _passages(db: Connection, session: Session) -> Iterator[Passage]:
     """Yield each chunk of the session's packs, with its stored text or else its lines on disk."""
     files = ProjectFiles(session.info)
-    for event in session.all(Reported):
-        if isinstance(pack := event.report, PackReport):
-            for number, chunk in enumerate(pack.chunks or [Chunk(path=f.path) for f in pack.files]):
-                key = text_key(TextKind.REPORT, chunk_name(event.id, number))
-                path = files.on_disk(session.info.relative(chunk.path))
-                text = load_text(db, session.id, key) or _lines_of(path or "", chunk)
-                yield Passage(text, chunk.tokens or estimate_tokens(text))
+    for event, pack in reports(Analysis(session, 0), PackReport):
+        for number, chunk in enumerate(pack.chunks or [Chunk(path=f.path) for f in pack.files]):
+            key = text_key(TextKind.REPORT, chunk_name(event.id, number))
+            path = files.on_disk(session.info.relative(chunk.path))
+            text = load_text(db, session.id, key) or _lines_of(path or "", chunk)
+            yield Passage(text, chunk.tokens or estimate_tokens(text))
 
 
 def _lines_of(path: str, chunk: Chunk) -> str:

@@ -27,8 +27,6 @@ BUILT = {
         driver_interface._FAILURE_PATTERNS.values(), re.IGNORECASE
     ),
     "bench.suite_checks._line_of": _compiled([r"""\A\s*(?:\[\s*\w+\.)?["']?key["']?\s*[=.\]]"""]),
-    # Those of `shipped_in_profiles`.
-    "events.patterns.trust": [],
     "evals.responses.rubric.phrase_pattern": [rubric.phrase_pattern("does not halt")],
     "events.redaction.clues._values_after": _compiled(clue.pattern for clue in CLUES),
     "events.redaction.clues._keywords_in": _compiled([b" curl(?= )"]),

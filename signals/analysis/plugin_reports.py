@@ -1,16 +1,26 @@
-"""Looks up the reports that plugins sent about a session."""
+"""Looks up the reports that plugins sent about a session, or that their profiles inferred."""
 
+import math
 import posixpath
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...events.collector import TextKind, text_key
-from ...events.reports import Report
-from ...events.types import Reported
+from ...events.reports import HandoffReport, PackReport, Report
+from ...events.types import Injection, Reported
 from ..declare import Analysis, Evidence, Explain
+from ..reading import Basis
 from ..records import by_time
 
 R = TypeVar("R", bound=Report)
+
+
+class InferredReport(Reported, frozen=True, kw_only=True):
+    """Stands in for a report that was not sent. It is made from a result or an injection."""
+
+    text: str = ""
+    """The key of the stored text that shows it."""
 
 
 class Received(NamedTuple, Generic[R]):
@@ -20,14 +30,50 @@ class Received(NamedTuple, Generic[R]):
 
 def _by_type(analysis: Analysis) -> dict[type, list[Received[Any]]]:
     grouped: dict[type, list[Received[Any]]] = defaultdict(list)
-    for event in sorted(analysis.session.all(Reported), key=by_time):
+    sent = analysis.session.all(Reported)
+    replaced = {_subject(event) for event in sent}
+    inferred = (event for event in _inferred(analysis) if _subject(event) not in replaced)
+    for event in sorted([*sent, *inferred], key=by_time):
         grouped[type(event.report)].append(Received(event, event.report))
     return grouped
 
 
+def _subject(event: Reported) -> tuple[type, str]:
+    """Return what a sent report replaces. Packs count as one, so it replaces any plugin's."""
+    report = event.report
+    return type(report), "" if isinstance(report, PackReport) else report.plugin
+
+
+def _inferred(analysis: Analysis) -> Iterator[InferredReport]:
+    started_at = min((request.at for request in analysis.requests), default=math.inf)
+    for injection in analysis.session.all(Injection):
+        for number, each in enumerate(injection.inferred):
+            # Later, as after a compaction, such a text sums up this session's own work.
+            is_received = isinstance(each.report, HandoffReport) and each.report.from_session
+            if not (is_received and injection.at > started_at):
+                identity = f"{injection.id}#{number}"
+                yield InferredReport(id=identity, at=injection.at, report=each.report)
+    for call in analysis.calls:
+        if (ended := call.result or call.finished) and ended.output.inferred:
+            text = text_key(TextKind.COMMAND, call.id)
+            for number, each in enumerate(ended.output.inferred):
+                identity = f"{call.id}#{number}"
+                yield InferredReport(id=identity, at=ended.at, report=each.report, text=text)
+
+
 def reports(analysis: Analysis, kind: type[R]) -> list[Received[R]]:
-    """Return the session's reports of one type, oldest first."""
+    """Return the session's reports of one type, sent or inferred, oldest first."""
     return analysis.get(_by_type)[kind]
+
+
+def sent_reports(analysis: Analysis, kind: type[R]) -> list[Received[R]]:
+    return [each for each in reports(analysis, kind) if not isinstance(each.event, InferredReport)]
+
+
+def basis_of(analysis: Analysis, kind: type[Report]) -> Basis:
+    """Return the basis of a reading that is taken from the reports of one type."""
+    is_inferred = any(isinstance(each.event, InferredReport) for each in reports(analysis, kind))
+    return Basis.ESTIMATED if is_inferred else Basis.REPORTED
 
 
 def latest(analysis: Analysis, kind: type[Report], field: str) -> Any:  # noqa: ANN401
@@ -47,6 +93,9 @@ def report_evidence(*kinds: type[Report]) -> Explain:
 
 def as_evidence(event: Reported, note: str = "", counted: bool = True) -> Evidence:
     tag = str(event.report.__struct_config__.tag)
+    if isinstance(event, InferredReport):
+        seen = f"{note or f'a {tag}'} seen in the text of {event.report.plugin}"
+        return Evidence(event.at, seen, counted, event.text)
     what = note or f"{'an' if tag[0] in 'aeio' else 'a'} {tag} report"
     key = text_key(TextKind.REPORT, event.id)
     return Evidence(event.at, f"{what} from {event.report.plugin}", counted, key)

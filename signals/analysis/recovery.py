@@ -55,7 +55,7 @@ def productive_calls(analysis: Analysis) -> set[Call]:
     searched: set[str] = set()
     for call in sorted(calls, key=lambda call: call.at):
         found = bool(call.output and call.output.searched and call.output.searched.hits)
-        new_find = found and call.input.hash not in searched
+        new_find = found and call.input.searches and call.input.hash not in searched
         if new_find or call.input.verifies or call.edited:
             productive.add(call)
         if call.input.searches:

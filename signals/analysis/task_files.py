@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from ...events.reports import Lines, PackReport, TaskReport
 from ..declare import Analysis
+from ..reading import Basis
 from ..records import Call
-from .plugin_reports import latest, project_path, reports
+from .plugin_reports import basis_of, latest, project_path, reports
 
 NO_GROUND_TRUTH = "The task's relevant files are unknown. Name them with `ctx-stats annotate`."
-NO_PACK = "No plugin reported a context pack."
+NO_PACK = "No plugin reported a context pack, and no profile found one."
 
 
 class GroundTruth(NamedTuple):
@@ -28,6 +29,7 @@ class Pack(NamedTuple):
     selected: frozenset[str]
     preloaded: frozenset[str]
     chunks: tuple[Lines, ...]
+    basis: Basis
 
 
 def ground_truth(analysis: Analysis) -> GroundTruth:
@@ -62,6 +64,7 @@ def pack(analysis: Analysis) -> Pack | None:
         selected=frozenset(project_path(analysis, file.path) for file in files),
         preloaded=frozenset(project_path(analysis, file.path) for file in files if file.preloaded),
         chunks=_in_project(analysis, (chunk for each in packs for chunk in each.chunks)),
+        basis=basis_of(analysis, PackReport),
     )
 
 

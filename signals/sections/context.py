@@ -8,7 +8,7 @@ from typing import Unpack
 from ...events.reports import Lines, PackReport
 from ...events.types import Injection
 from ..analysis.context.charges import Charges
-from ..analysis.plugin_reports import latest, report_evidence, reports
+from ..analysis.plugin_reports import as_evidence, latest, report_evidence, sent_reports
 from ..analysis.task_files import (
     NO_GROUND_TRUTH,
     NO_PACK,
@@ -25,7 +25,6 @@ from ..declare import About, Analysis, Better, Evidence, Signal, Type, call_evid
 from ..reading import (
     NO_CALL,
     NO_REQUEST,
-    Basis,
     Reading,
     estimated,
     measured,
@@ -46,13 +45,14 @@ _EMPTY_PACK = "The pack selected no file."
     "plugin.context_files_selected",
     Type.LIST,
     meaning="The files that the plugin selected.",
-    formula="Every file in the session's pack reports.",
+    formula="Every file in the session's pack reports. With none, those in the results and "
+    "injections that a profile calls a pack.",
     pitfall="A selected file is not always pre-loaded: a pack may only name it.",
     evidence=_PACKS,
 )
 def context_files_selected(analysis: Analysis) -> Reading:
     packed = analysis.get(pack)
-    return reported(sorted(packed.selected)) if packed else unknown(NO_PACK)
+    return Reading(sorted(packed.selected), basis=packed.basis) if packed else unknown(NO_PACK)
 
 
 def _use_evidence(analysis: Analysis) -> Iterator[Evidence]:
@@ -91,11 +91,11 @@ def _missed(analysis: Analysis) -> list[str]:
     evidence=lambda analysis: [Evidence(0, path) for path in _missed(analysis)],
 )
 def missed_relevant_files(analysis: Analysis) -> Reading:
-    if not analysis.get(pack):
+    if not (packed := analysis.get(pack)):
         return unknown(NO_PACK)
     if not analysis.get(ground_truth).files:
         return unknown(NO_GROUND_TRUTH)
-    return reported(_missed(analysis))
+    return Reading(_missed(analysis), basis=packed.basis)
 
 
 def _share_of_files(
@@ -112,7 +112,7 @@ def _share_of_files(
         if not (packed := analysis.get(pack)):
             return unknown(NO_PACK)
         below = of(analysis, packed)
-        return ratio(len(below & where(analysis, packed)), len(below), when_empty, Basis.REPORTED)
+        return ratio(len(below & where(analysis, packed)), len(below), when_empty, packed.basis)
 
     about["evidence"] = evidence
     return signal(signal_id, Type.RATIO, **about)(share)
@@ -205,12 +205,12 @@ def _chunk_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_chunk_evidence,
 )
 def context_noise_ratio(analysis: Analysis) -> Reading:
-    if not analysis.get(pack):
+    if not (packed := analysis.get(pack)):
         return unknown(NO_PACK)
     if not analysis.get(ground_truth).lines:
         return unknown("The relevant lines are unknown. Give `ctx-stats annotate` a --patch.")
     noise = [chunk.counted for chunk in _chunk_evidence(analysis)]
-    return ratio(sum(noise), len(noise), "The pack reported no chunk.", Basis.REPORTED)
+    return ratio(sum(noise), len(noise), "The pack names no lines.", packed.basis)
 
 
 def _opening_injections(analysis: Analysis) -> list[Injection]:
@@ -219,7 +219,7 @@ def _opening_injections(analysis: Analysis) -> list[Injection]:
 
 def pack_evidence(analysis: Analysis) -> list[Evidence]:
     return [
-        *_PACKS(analysis),
+        *(as_evidence(event) for event, _ in sent_reports(analysis, PackReport)),
         *(injection_evidence(analysis, each) for each in _opening_injections(analysis)),
     ]
 
@@ -237,13 +237,14 @@ def pack_evidence(analysis: Analysis) -> list[Evidence]:
     evidence=pack_evidence,
 )
 def context_token_cost(analysis: Analysis) -> Reading:
-    sizes = [t.report.tokens for t in reports(analysis, PackReport) if t.report.tokens is not None]
+    sent = sent_reports(analysis, PackReport)
+    sizes = [each.report.tokens for each in sent if each.report.tokens is not None]
     injections = _opening_injections(analysis)
     if sizes and not any(each.spilled for each in injections):
         return reported(sum(sizes))
     if not injections and not analysis.requests:
         return unknown(NO_REQUEST)
-    if not injections and analysis.get(pack):
+    if not injections and sent:
         return unknown("The pack's report gives no `tokens`, and the log shows no injection.")
     if not injections and analysis.session.hides_hook_text:
         return unknown(UNMARKED_INJECTIONS)

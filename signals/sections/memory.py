@@ -3,16 +3,27 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
+from ...core.formatting import counted
 from ...events.reports import HandoffReport, MemoryReport, TaskReport
 from ...events.types import Reported
 from ..analysis.memory_use import Recalled, handed_over, memories, newest_by_topic, stored_items
-from ..analysis.plugin_reports import as_evidence, project_path, report_evidence, reports
+from ..analysis.plugin_reports import (
+    InferredReport,
+    as_evidence,
+    basis_of,
+    project_path,
+    report_evidence,
+    reports,
+    sent_reports,
+)
 from ..analysis.task_files import files_used, ground_truth
 from ..declare import Analysis, Better, Evidence, Explain, Type, signal
 from ..external import compared, judged
 from ..reading import Basis, Reading, all_true, estimated, ratio, reported, unknown, with_parts
 
-_NO_MEMORY = "No plugin reported its memory."
+_NO_MEMORY = "No plugin reported its memory, and no profile found any."
 
 
 @signal(
@@ -20,15 +31,17 @@ _NO_MEMORY = "No plugin reported its memory."
     Type.BOOL,
     team_position=58,
     meaning="Whether the session left a handoff.",
-    formula="True if a plugin reported one. False once a session with a reporting plugin has "
-    "ended without one.",
+    formula="True if a plugin reported one, or its profile found one. False once a session with a "
+    "reporting plugin has ended without one.",
     pitfall="It helps only if the next session receives it.",
     when_closed="The session left no handoff.",
     evidence=report_evidence(HandoffReport),
 )
 def handoff_summary_created(analysis: Analysis) -> Reading:
-    if any(each.report.from_session is None for each in reports(analysis, HandoffReport)):
-        return reported(True)
+    left = [e for e, report in reports(analysis, HandoffReport) if report.from_session is None]
+    if left:
+        is_inferred = all(isinstance(event, InferredReport) for event in left)
+        return estimated(True) if is_inferred else reported(True)
     if all(isinstance(event.report, TaskReport) for event in analysis.session.all(Reported)):
         return unknown("No plugin in this session sends reports.")
     ended = analysis.session.info.has_ended
@@ -49,8 +62,22 @@ handoff_success = compared(
 
 def _use_evidence(items: Callable[[Analysis], list[Recalled]]) -> Explain:
     return lambda analysis: [
-        as_evidence(each.event, f"item {each.item.id}", each.used) for each in analysis.get(items)
+        as_evidence(each.event, f"item {each.item.id}", each.used)
+        for each in analysis.get(items)
+        if each.can_be_seen_in_use
     ]
+
+
+def _share_used(items: list[Recalled], when_empty: str) -> Reading:
+    """Return the share of the items that were used, of those whose use could be seen."""
+    seen = [each for each in items if each.can_be_seen_in_use]
+    if items and not seen:
+        return unknown("No item names a file or an identifier by which to see its use.")
+    share = ratio(sum(each.used for each in seen), len(seen), when_empty, Basis.ESTIMATED)
+    if left_out := len(items) - len(seen):
+        note = f"Left out: {counted(left_out, 'item')} naming no file or identifier."
+        return replace(share, reason=note)
+    return share
 
 
 @signal(
@@ -67,7 +94,12 @@ def _use_evidence(items: Callable[[Analysis], list[Recalled]]) -> Explain:
 def repo_memory_hit_count(analysis: Analysis) -> Reading:
     if not reports(analysis, MemoryReport):
         return unknown(_NO_MEMORY)
-    used = [each for each in analysis.get(memories) if each.used]
+    items = analysis.get(memories)
+    if items and (share := _share_used(items, "")).value is None:
+        return share
+    used = [each for each in items if each.used]
+    if basis_of(analysis, MemoryReport) is Basis.ESTIMATED:
+        return estimated(len(used))
     fresh = sum(not each.stale for each in used)
     return with_parts(estimated(len(used)), {"net_of_stale": estimated(fresh)})
 
@@ -87,6 +119,8 @@ def repo_memory_hit_count(analysis: Analysis) -> Reading:
 def stale_memory_hit_count(analysis: Analysis) -> Reading:
     if not reports(analysis, MemoryReport):
         return unknown(_NO_MEMORY)
+    if not sent_reports(analysis, MemoryReport):
+        return unknown("Only a plugin's own report says how old its memories are.")
     return reported(sum(each.stale for each in analysis.get(memories)))
 
 
@@ -101,17 +135,19 @@ def stale_memory_hit_count(analysis: Analysis) -> Reading:
     evidence=_use_evidence(memories),
 )
 def retrieval_precision(analysis: Analysis) -> Reading:
-    items = analysis.get(memories)
     nothing = "No memory item was surfaced." if reports(analysis, MemoryReport) else _NO_MEMORY
-    return ratio(sum(each.used for each in items), len(items), nothing, Basis.ESTIMATED)
+    return _share_used(analysis.get(memories), nothing)
 
 
 def _relevant_items(analysis: Analysis) -> list[Evidence]:
     surfaced = {each.item.id for each in analysis.get(memories)}
+    # A transcript shows only what was surfaced, which would always give full marks.
+    reporting = {each.report.plugin for each in sent_reports(analysis, MemoryReport)}
     relevant = analysis.get(ground_truth).memory or {
         item.id
-        for item in analysis.get(stored_items).values()
-        if any(project_path(analysis, path) in analysis.get(files_used) for path in item.files)
+        for (plugin, _), item in analysis.get(stored_items).items()
+        if plugin in reporting
+        and any(project_path(analysis, path) in analysis.get(files_used) for path in item.files)
     }
     return [Evidence(0, f"item {name}", name in surfaced) for name in sorted(relevant)]
 
@@ -131,7 +167,8 @@ def retrieval_recall(analysis: Analysis) -> Reading:
     if not reports(analysis, MemoryReport):
         return unknown(_NO_MEMORY)
     items = _relevant_items(analysis)
-    basis = Basis.REPORTED if analysis.get(ground_truth).memory else Basis.ESTIMATED
+    is_known = analysis.get(ground_truth).memory
+    basis = basis_of(analysis, MemoryReport) if is_known else Basis.ESTIMATED
     found = sum(item.counted for item in items)
     return ratio(found, len(items), "No stored item is known to be relevant.", basis)
 
@@ -176,9 +213,7 @@ def memory_conflict_resolution(analysis: Analysis) -> Reading:
     evidence=_use_evidence(handed_over),
 )
 def prior_session_reuse(analysis: Analysis) -> Reading:
-    items = analysis.get(handed_over)
-    used = sum(each.used for each in items)
-    return ratio(used, len(items), "The session received no handoff item.", Basis.ESTIMATED)
+    return _share_used(analysis.get(handed_over), "The session received no handoff item.")
 
 
 session_continuity_score = judged(

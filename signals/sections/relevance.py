@@ -15,7 +15,7 @@ from ..analysis.task_files import NO_PACK, files_of, pack
 from ..analysis.timeline import main_thread
 from ..declare import Analysis, Better, Evidence, Type, signal
 from ..external import judged
-from ..reading import Basis, Reading, estimated, reported, unknown
+from ..reading import Basis, Reading, estimated, unknown
 from . import configuration, context, plan
 
 _LEADING_DOTS = re.compile(r"^[./]*/")
@@ -161,7 +161,7 @@ def instruction_adherence(analysis: Analysis) -> Reading:
     evidence=report_evidence(PackReport),
 )
 def context_fit_by_strategy(analysis: Analysis) -> Reading:
-    if not analysis.get(pack):
+    if not (packed := analysis.get(pack)):
         return unknown(NO_PACK)
     if (strategy := analysis.read(configuration.context_strategy)).value is None:
         return strategy
@@ -173,7 +173,7 @@ def context_fit_by_strategy(analysis: Analysis) -> Reading:
         "n": 1,
         "thin": True,
     }
-    return reported([row])
+    return Reading([row], basis=packed.basis)
 
 
 task_intent_match = judged(

@@ -254,8 +254,10 @@ _adoption = Share(of=lambda call: _is_execute(call) or _is_plain_shell_run(call)
     evidence=_adoption.evidence,
 )
 def ctx_execute_adoption_rate(analysis: Analysis) -> Reading:
-    if not any(presence.roles for presence in analysis.get(plugins).values()):
-        return unknown("No ctx tool was on offer.")
+    # A log may not list the tools on offer, so any tool of a routing plugin stands for the rest.
+    is_routed = any(presence.roles for presence in analysis.get(routing_plugins).values())
+    if not (is_routed or any(Role.EXECUTE in p.roles for p in analysis.get(plugins).values())):
+        return unknown("No ctx tool that runs code was on offer.")
     return _adoption.read(analysis, "No command was run.")
 
 
