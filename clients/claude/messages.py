@@ -158,6 +158,9 @@ def _add_message(text: str, tokens: int, entry: LogEntry, *, is_typed: bool) -> 
     """Add a prompt, unless the message's fields (`is_typed`) or its words show another sender."""
     prompt = typed_text(text)
     only_images = tokens > 0 and not text
+    # A plugin's brief to its own helper session may be marked as no person's, and is its prompt.
+    if prompt and not is_typed and entry.agent == MAIN:
+        is_typed = bool(entry.rules.profiles.find_helper_owner(prompt, cwd=""))
     if is_typed and (prompt or only_images):
         entry.add_prompt(prompt or "", tokens)
     else:
