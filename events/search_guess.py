@@ -47,7 +47,9 @@ _COUNTS = word_set(
     "count total totalcount totalresults totalhits totalmatches totalsize resultcount matchcount"
     " numresults numfound nbhits"
 )
-_RESULTS = word_set("results result items hits matches data records entries documents")
+_RESULTS = word_set(
+    "results result items hits matches data records entries documents content output"
+)
 _ABOUT_THE_SEARCH = word_set(
     "query queries filter filters params parameters request fields columns sort warnings errors"
     " suggestions facets meta metadata pagination pageinfo responsemetadata links"
@@ -121,7 +123,8 @@ def _found_in_object(fields: dict[str, object], depth: int) -> bool | None:
     results = [value for key, value in fields.items() if key in _RESULTS]
     counts = [value for key, value in fields.items() if key in _COUNTS and isinstance(value, int)]
     if results:
-        return any(_found_in_json(value, depth + 1) for value in results)
+        found = [_found_in_json(value, depth + 1) for value in results]
+        return any(found) or (None if None in found else False)
     if counts:
         return any(counts)
     rest = {key: value for key, value in fields.items() if key not in _ABOUT_THE_SEARCH}

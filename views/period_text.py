@@ -8,6 +8,7 @@ from ..queries.waste import rank_waste
 from ..signals.display_names import hook_name, server_name
 from ..signals.finding_kinds import FINDING_KINDS, FindingKind
 from ..signals.gaps import why_lower_bound
+from ..signals.reading import Basis
 from ..signals.report import Bill
 from ..signals.totals import PeriodSummary, Totals, UsageRow
 from .cost_text import totals_sentence, unlogged_sentence
@@ -15,7 +16,7 @@ from .cost_text import totals_sentence, unlogged_sentence
 _RATES = {
     "runtime.tool_interception_rate": "Raw calls that hooks saw",
     "runtime.ctx_substitution_rate": "Calls redirected",
-    "runtime.search_hit_rate": "ctx searches that found something",
+    "runtime.search_hit_rate": "Searches that found something",
     "runtime.fetch_cache_hit_rate": "Fetches served from cache",
     "derived.tool_error_rate": "Calls that failed",
 }
@@ -71,9 +72,13 @@ def pooled_rates(period: PeriodSummary) -> Iterator[tuple[str, str]]:
     """Yield each rate's name and value, pooled: a mean would overweight short sessions."""
     for signal, name in _RATES.items():
         readings = [r.signals[signal] for r in period.reports if signal in r.signals]
+        # Estimates count only where no session has anything better.
+        exact = [r for r in readings if r.denominator and r.basis is not Basis.ESTIMATED]
+        readings, about = (exact, "") if exact else (readings, "~")
         numerator = sum(each.numerator or 0 for each in readings)
         if denominator := sum(each.denominator or 0 for each in readings):
-            yield name, f"{percent(numerator / denominator)} ({numerator:,.0f}/{denominator:,.0f})"
+            share = about + percent(numerator / denominator)
+            yield name, f"{share} ({numerator:,.0f}/{denominator:,.0f})"
 
 
 def bill_name(bill: Bill) -> str:

@@ -100,7 +100,8 @@ class SessionText:
         reading = self._get(signal)
         if reading.value is None:
             return None
-        return f"{label} {reading.numerator:,.0f}/{reading.denominator:,.0f}"
+        about = "~" if reading.basis is Basis.ESTIMATED else ""
+        return f"{label} {about}{reading.numerator:,.0f}/{reading.denominator:,.0f}"
 
     def _cost(self) -> Iterator[str]:
         """Yield the large parts of the cost, as shares of it."""

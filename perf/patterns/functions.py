@@ -9,6 +9,7 @@ from ctxstats.core.config import Config
 from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.edit_prints import print_of_file, prints_of_patch
 from ctxstats.events.excerpt import clip, error_line, excerpt
+from ctxstats.events.inferred_reports import ContentReader
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.measures import count_hedges
 from ctxstats.events.plan_steps import plan_from_markdown
@@ -16,6 +17,7 @@ from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction import redact
 from ctxstats.events.redaction.clues import CLUES
 from ctxstats.events.redaction.tokens import TOKENS
+from ctxstats.events.search_guess import guess_search
 from ctxstats.events.shell.analysis import _analyse
 from ctxstats.events.shell.patches import patched_files, patched_lines
 from ctxstats.events.types import SecretHint
@@ -31,6 +33,11 @@ _ARMOUR = "-----{} PRIVATE KEY-----\n"
 
 def _repeated(units, before=""):
     return [Pump(before, unit, "") for unit in units]
+
+
+def _read_content(text):
+    for profile in _RULES.profiles.by_name.values():
+        ContentReader(profile.name, text, keep_words=True).read(profile.content)
 
 
 def _read_damaged(text):
@@ -100,6 +107,15 @@ _RULE = statement_of("Never push tags.")
 _PROSE = _repeated(
     ["Never push tags. ", "push tags ", "- no a\n", "Rules:\n", "a, ", "a", " ", "\n", "```", "."]
 )
+_CONTENT_LINES = [
+    "1 1:00a x a_b\n",
+    "**Learned**: a.py\n",
+    '"a.py": [',
+    "a/",
+    "a_",
+    "aaB",
+    "http://",
+]
 _PLAN_LINES = ["1. `a b`\n", "- a.py\n", "1. ", " ", "## Steps\n", "### 1. a\n", "**a**\n", "# "]
 
 FUNCTIONS = {
@@ -118,6 +134,8 @@ FUNCTIONS = {
     "count_hedges": (count_hedges, _repeated(["`", "```", " might", "i "])),
     "a prompt's rules": (lambda text: list(rules_and_revisions(text)), _PROSE),
     "a summary's statements": (lambda text: Passages([text]).repeat(_RULE), _PROSE),
+    "a plugin's content": (_read_content, _repeated(_CONTENT_LINES)),
+    "guess_search": (guess_search, _repeated(["[", '{"data":', "no ", "#\n", " "])),
     "written_plan": (plan_from_markdown, _repeated(_PLAN_LINES)),
     "print_of_file": (lambda text: print_of_file("/a", text), _repeated(["1.", "a ", "("])),
     "prints_of_patch": (lambda text: prints_of_patch(text, "/"), _PATCHES),

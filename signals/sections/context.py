@@ -25,6 +25,7 @@ from ..declare import About, Analysis, Better, Evidence, Signal, Type, call_evid
 from ..reading import (
     NO_CALL,
     NO_REQUEST,
+    Basis,
     Reading,
     estimated,
     measured,
@@ -166,11 +167,18 @@ context_bloat_score = _share_of_files(
     pitfall="A pre-loaded file can help without being touched.",
 )
 
+
+def _preloaded_or_read(analysis: Analysis, packed: Pack) -> frozenset[str]:
+    # Unless its profile says so, an inferred pack may or may not have held the files' text.
+    is_known = packed.preloaded or packed.basis is Basis.REPORTED
+    return packed.preloaded | analysis.get(files_read) if is_known else frozenset()
+
+
 file_read_avoidance_ratio = _share_of_files(
     "runtime.file_read_avoidance_ratio",
-    of=lambda analysis, packed: packed.preloaded | analysis.get(files_read),
+    of=_preloaded_or_read,
     where=lambda analysis, packed: packed.preloaded - analysis.get(files_read),
-    when_empty="No file was pre-loaded or read.",
+    when_empty="No file is known to have been pre-loaded.",
     better=Better.HIGHER,
     team_position=17,
     meaning="Share of files that were pre-loaded and then not read.",

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from ctxstats.core.config import Config, Section
 from ctxstats.events import patterns
-from ctxstats.events.profile import Profile, Profiles, Tool
+from ctxstats.events.profile import Content, Profile, Profiles, Tool
 from ctxstats.events.types import Prompt, SnapshotFound, ToolsOffered
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.records import Call
@@ -36,12 +36,12 @@ def test_the_example_that_the_page_links_to_uses_and_explains_every_key():
     assert f"(../{EXAMPLE.relative_to(ROOT)})" in (ROOT / "docs/plugins.md").read_text()
     comments = "".join(re.findall(r"(?m)^#.*", EXAMPLE.read_text()))
     profile = Profiles.load(EXAMPLE.parent).by_name["librarian"]
-    keys = [*Tool.__struct_fields__]
+    keys = [*Tool.__struct_fields__, *Content.__struct_fields__]
     for name in Profile.__struct_fields__:
         if isinstance(section := getattr(profile, name), Section):
             assert all(getattr(section, key) for key in section.__struct_fields__)
             keys += section.__struct_fields__
-        elif name != "tools":
+        elif name not in ("tools", "content"):
             keys.append(name)
     assert [key for key in keys if f"`{key}`" not in comments] == []
 
@@ -63,6 +63,34 @@ def test_the_example_recognises_its_plugins_work(story):
     read = {each.path for call in session.all(Call) for each in call.input.reads}
     assert read == {"/code/shop/cart.py", "/code/shop/tax.py"}
     assert [prompt.helper_of for prompt in session.all(Prompt)] == ["librarian"]
+
+
+def test_the_example_finds_its_pack_memories_and_handoffs(story):
+    story.inject("The librarian is in.\nCard 7: see vat.py\nStill to do: round in tax.py").prompt()
+    shelf = "Shelf: /code/shop/src\ncart.py:3-9\nmail.py:1-2"
+    story.call("mcp__librarian__lookup", {"question": "total"}, shelf)
+    story.call("mcp__librarian__lookup", {"question": "vat"}, "The library is closed\nvat.py:1-2")
+    story.call("mcp__librarian__recall", {"topic": "sums"}, "Use `add_up` for sums.")
+    story.call("mcp__librarian__desk", {"code": "l.skim('src/cart.py'); l.annotate('tax.py', 'x')"})
+    story.call("mcp__librarian__sign_out", {}).reply("I called add_up.")
+
+    assert story.value("plugin.context_files_selected") == ["src/cart.py", "src/mail.py"]
+    assert story.value("harness.context_files_used_by_agent") == ["src/cart.py", "tax.py"]
+    assert story.reading("runtime.search_hit_rate").fraction == (1, 1)
+    assert story.reading("derived.retrieval_precision").fraction == (1, 2)
+    assert story.reading("plugin.prior_session_reuse").fraction == (1, 1)
+    left = story.reading("plugin.handoff_summary_created")
+    assert (left.value, left.basis) == (True, "estimated")
+
+
+def test_a_users_profile_keeps_a_server_that_a_shipped_one_also_describes(story, tmp_path):
+    mine = "name = 'mine'\nservers = 'serena'\ntools.find_symbol.role = 'search'"
+    (tmp_path / "mine.toml").write_text(mine)
+    story.setup = Settings(Config(), Profiles.load(tmp_path))
+
+    [call] = story.call("mcp__serena__find_symbol", {"name_path_pattern": "a"}).analysis().calls
+
+    assert call.input.plugin == "mine"
 
 
 def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
@@ -89,6 +117,11 @@ def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
         ('{ role = "read"', '{ role = "reading"', "`tools.skim.role`"),
         ('takes = ["url"]', 'takes = "url"', "`tools.borrow.takes`"),
         ('shelve = { role = "index" }', "shelve = {}", "`tools.shelve`"),
+        ('kind = "pack"', 'kind = "parcel"', "`content"),
+        ('tools = ["recall"]', 'tools = ["remember"]', "`remember`"),
+        ('tools = ["sign_out"]', "", "`injections`"),
+        ("Shelf: (?P<path>", "Shelf: (", "(?P<path>"),
+        ("^Card (", "^Card ((", "`^Card (("),
     ],
 )
 def test_a_broken_profile_is_named_with_its_fault_and_the_others_load(
@@ -145,13 +178,14 @@ def test_a_new_profile_reads_again_the_transcripts_that_still_exist(quick, daemo
         quick.run("daemon", "start")
 
     def hit_rate(story):
-        return quick.json("show", story.id)["signals"]["runtime.search_hit_rate"]["value"]
+        reading = quick.json("show", story.id)["signals"]["runtime.search_hit_rate"]
+        return reading["value"], reading["basis"]
 
-    assert hit_rate(kept) is None
+    assert hit_rate(kept) == (1, "estimated")
     transcript.unlink()
     quick.paths.profiles.mkdir(parents=True)
     shutil.copy(EXAMPLE, quick.paths.profiles)
     (quick.paths.profiles / "broken.toml").write_text("name = 7")
 
-    assert (hit_rate(kept), hit_rate(deleted)) == (0.5, None)
+    assert (hit_rate(kept), hit_rate(deleted)) == ((0.5, "measured"), (1, "estimated"))
     assert re.search(r"broken\.toml.*name", quick.run("sessions").stderr)

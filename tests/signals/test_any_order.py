@@ -8,6 +8,7 @@ from ctxstats.signals.session import Session
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from plugin_texts import CLAUDE_MEM, MEMORY_INDEX, observation, snippets
 from story import CONTEXT_MODE_HOOK, NUDGE, REDIRECT, RESTORE, Story
 
 REWRITE = json.dumps({"hookSpecificOutput": {"updatedInput": {"command": "rtk ls"}}})
@@ -62,6 +63,10 @@ STEPS = [
     lambda s: s.report("pack", files=[{"path": "a.py"}]).relevant("a.py"),
     lambda s: s.report("snapshot").report("memory", items=[{"id": "m", "files": ["a.py"]}]),
     lambda s: s.call("TodoWrite", {"todos": [{"content": "Fix a.py", "status": "pending"}]}),
+    lambda s: s.inject(MEMORY_INDEX),
+    lambda s: s.call(f"{CLAUDE_MEM}get_observations", {"ids": [1]}, observation(1, "a.py")),
+    lambda s: s.call("mcp__claude-context__search_code", {}, snippets("a.py:1-2")),
+    lambda s: s.call("mcp__wiki__search", {"query": "vat"}, "[]"),
     lambda s: s.bash("cat log", "word" * 30_000),
     in_a_subagent,
     over_two_lines,
