@@ -3,17 +3,19 @@
 import math
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ...events.collector import TextKind, text_key
-from ...events.reports import HandoffReport, PackReport, Report
+from ...events.reports import HandoffReport, MemoryReport, PackReport, Report
 from ...events.types import Injection, Reported
 from ..declare import Analysis, Evidence, Explain
 from ..reading import Basis
 from ..records import by_time
 
 R = TypeVar("R", bound=Report)
+
+_INFERRED_TYPES = (PackReport, MemoryReport, HandoffReport)
 
 
 class InferredReport(Reported, frozen=True, kw_only=True):
@@ -28,14 +30,21 @@ class Received(NamedTuple, Generic[R]):
     report: R
 
 
-def _by_type(analysis: Analysis) -> dict[type, list[Received[Any]]]:
+def _by_type(events: Iterable[Reported]) -> dict[type, list[Received[Any]]]:
     grouped: dict[type, list[Received[Any]]] = defaultdict(list)
-    sent = analysis.session.all(Reported)
-    replaced = {_subject(event) for event in sent}
-    inferred = (event for event in _inferred(analysis) if _subject(event) not in replaced)
-    for event in sorted([*sent, *inferred], key=by_time):
+    for event in sorted(events, key=by_time):
         grouped[type(event.report)].append(Received(event, event.report))
     return grouped
+
+
+def _sent(analysis: Analysis) -> dict[type, list[Received[Any]]]:
+    return _by_type(analysis.session.all(Reported))
+
+
+def _sent_or_inferred(analysis: Analysis) -> dict[type, list[Received[Any]]]:
+    sent = analysis.session.all(Reported)
+    replaced = {_subject(event) for event in sent}
+    return _by_type([*sent, *(e for e in _inferred(analysis) if _subject(e) not in replaced)])
 
 
 def _subject(event: Reported) -> tuple[type, str]:
@@ -63,11 +72,11 @@ def _inferred(analysis: Analysis) -> Iterator[InferredReport]:
 
 def reports(analysis: Analysis, kind: type[R]) -> list[Received[R]]:
     """Return the session's reports of one type, sent or inferred, oldest first."""
-    return analysis.get(_by_type)[kind]
+    return analysis.get(_sent_or_inferred if kind in _INFERRED_TYPES else _sent)[kind]
 
 
 def sent_reports(analysis: Analysis, kind: type[R]) -> list[Received[R]]:
-    return [each for each in reports(analysis, kind) if not isinstance(each.event, InferredReport)]
+    return analysis.get(_sent)[kind]
 
 
 def basis_of(analysis: Analysis, kind: type[Report]) -> Basis:

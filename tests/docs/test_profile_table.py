@@ -13,7 +13,11 @@ from story import REDIRECT, RESTORE, Story
 
 PAGE = Path(__file__).parents[2] / "docs/plugins.md"
 SHIPPED = Profiles.load().by_name
-FROM_ANY_PROFILE = ("config.plugin_scope", "harness.plugin_error_rate")
+FROM_ANY_PROFILE = (
+    "config.plugin_scope",
+    "harness.plugin_error_rate",
+    "runtime.mcp_server_latency_ms",
+)
 
 
 def context_mode(story):
@@ -80,7 +84,9 @@ def given_by(plugin):
     story = Story()
     USES[plugin](story)
     lines = [{"path": "tax.py", "start_line": 1}]
-    story.read("tax.py").reply().relevant("tax.py", relevant_lines=lines, relevant_memory=["1"]).end()
+    story.read("tax.py").reply().relevant(
+        "tax.py", relevant_lines=lines, relevant_memory=["1"]
+    ).end()
     with_it = story.analysis()
     others = Profiles(profile for name, profile in SHIPPED.items() if name != plugin)
     story.setup = Settings(Config(), others)
