@@ -36,7 +36,7 @@ class ContentReader:
     """Reads one text of a plugin's. `keep_words` is off where only paths may be stored."""
 
     def __init__(self, plugin: str, text: str, *, keep_words: bool) -> None:
-        self._plugin = plugin
+        self._plugin = plugin[:_LONGEST_NAME]
         self._text = text[:_LONGEST_TEXT]
         self._keep_words = keep_words
 
