@@ -2,12 +2,9 @@
 
 import argparse
 
-from msgspec.structs import asdict
-
-from ..core.formatting import iso_timestamp
-from ..queries.plugins import PluginDetails, plugin_costs, plugin_details
-from ..views.bill_text import bill_entry, brief_entry
-from ..views.json_output import Entry, lower_bound_entry
+from ..queries.plugins import plugin_costs, plugin_details
+from ..views.bill_text import bill_entry, details_entry
+from ..views.json_output import lower_bound_entry
 from ..views.plugins_screen import show_bills, show_details
 from ..views.terminal import Screen
 from . import options
@@ -33,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         if args.name:
             details = plugin_details(store.db, filters, args.name)
             if args.json:
-                store.print_json(**_entry(details))
+                store.print_json(**details_entry(details))
             else:
                 show_details(Screen(), details, store.short_id)
             return
@@ -52,33 +49,3 @@ def run(args: argparse.Namespace) -> None:
         show_bills(Screen(), costs.bills, costs.spent, args.limit or _ON_SCREEN)
     else:
         show_nothing(filters.is_narrowed)
-
-
-def _entry(details: PluginDetails) -> Entry:
-    """Return one bill in the list's own shape, with its trend and evidence beside it."""
-    listed = details.contents
-    return {
-        "sessions": details.sessions,
-        "cost_usd": details.spent.cost_usd,
-        **lower_bound_entry(details.spent.lower_bound_reasons),
-        "plugins": [bill_entry(details.bill, details.spent, details.measurement)],
-        "trend_step": details.step,
-        "trend": [{"start": start, **brief_entry(bill)} for start, bill in details.trend.items()],
-        "by_tool": [{"tool": tool, **asdict(each)} for tool, each in details.by_tool.items()],
-        "costliest": [
-            {
-                "session": session,
-                "title": title,
-                "started_at": iso_timestamp(at),
-                **brief_entry(bill),
-            }
-            for session, title, at, bill in details.costliest
-        ],
-        "contents": listed
-        and {
-            "hooks": [asdict(hook) for hook in listed.hooks],
-            "servers": listed.servers,
-            "skills": listed.skills,
-            "agents": listed.agents,
-        },
-    }

@@ -53,6 +53,10 @@ class Hook(Struct, frozen=True, omit_defaults=True):
         """When the session waits for it. None if it never does, or not at a point that we time."""
         return None if self.is_async else MOMENTS.get(self.event)
 
+    @property
+    def log_name(self) -> str:
+        return self.label or self.command
+
     def matches(self, name: str) -> bool:
         """Return whether its matcher takes this tool, or this source of a start."""
         return matcher_takes(self.matcher, name)

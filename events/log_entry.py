@@ -10,9 +10,11 @@ from .inferred_reports import ContentReader
 from .measures import content_hash, estimate_tokens, texture_of
 from .redaction import redact, secret_hint
 from .types import (
+    NO_HINT,
     AnyEvent,
     Context,
     ContextKind,
+    HookHint,
     Injection,
     KeySeen,
     Prompt,
@@ -136,7 +138,9 @@ class LogEntry:
         title = Title(id="prompt", at=self.at, position=self.position, text=text)
         self.collector.offer_title(self.session, title)
 
-    def add_injection(self, text: str, hook: str, part: int, spilled: bool = False) -> Injection:
+    def add_injection(
+        self, text: str, hook: str, part: int, spilled: bool = False, hint: HookHint = NO_HINT
+    ) -> Injection:
         """Add text that a hook put before the model, with the plugin that a profile finds in it."""
         plugin, mark, _ = self.rules.profiles.find_injection(text) or ("", None, 0)
         profile = self.rules.profiles.by_name.get(plugin)
@@ -149,6 +153,7 @@ class LogEntry:
             plugin=plugin,
             mark=mark,
             spilled=spilled,
+            hint=hint,
             inferred=reader.read(contents),
             texture=texture_of(text),
             **self.envelope,

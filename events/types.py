@@ -391,6 +391,17 @@ class HookRun(LogEvent, frozen=True, kw_only=True, tag="hook_run"):
     """The hash of the shell command that it answered with."""
 
 
+class HookHint(Facts, frozen=True):
+    """What a log says of the hook that injected a text, besides its event."""
+
+    tool: str = ""
+    command: str = ""
+    is_async: bool = False
+
+
+NO_HINT = HookHint()
+
+
 class Injection(LogEvent, frozen=True, kw_only=True, tag="injection"):
     """Text that a hook put before the model."""
 
@@ -402,6 +413,7 @@ class Injection(LogEvent, frozen=True, kw_only=True, tag="injection"):
     """Whether it was so long that the client put it in a file, and the model saw only its start."""
     texture: Texture = Texture.UNKNOWN
     inferred: tuple[Inferred, ...] = ()
+    hint: HookHint = NO_HINT
 
 
 class ContextKind(StrEnum):

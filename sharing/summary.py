@@ -38,6 +38,8 @@ _PUBLIC_PARTS: dict[str, Callable[[str], str]] = {
 Value = bool | int | float | str | list[float] | dict[str, float] | None
 Time = TypeVar("Time")
 
+_HIT_RATE = "runtime.search_hit_rate"
+
 
 class SharedReading(Struct):
     value: Value
@@ -183,7 +185,9 @@ def _signals(readings: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]
     from ..signals.catalogue import SHARED  # Slow, and `advise` needs only the types above.
 
     for signal in SHARED:
-        if reading := readings.get(signal.id):
+        reading = readings.get(signal.id)
+        # A team's column has no basis, and would pool this guess with what plugins' answers show.
+        if reading and not (signal.id == _HIT_RATE and reading.basis is Basis.ESTIMATED):
             words = signal.values
             value = allowed_word(reading.value, words) if words else _only_numbers(reading.value)
             yield signal.id, _reading(reading, value)

@@ -4,13 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
-from ..core.formatting import approx_money, compact, counted, milliseconds, money, percent
+from ..core.formatting import (
+    approx_money,
+    compact,
+    counted,
+    iso_timestamp,
+    milliseconds,
+    money,
+    percent,
+)
 from ..events.inventory import PLUGIN_ROOT
+from ..queries.plugins import PluginDetails
 from ..signals.bill import Bill, DelayFigure, Place
 from ..signals.plugin_measurement import PluginMeasurement
 from ..signals.totals import Totals
 from .cost_text import format_bill_cost, format_cost
-from .json_output import Entry
+from .json_output import Entry, lower_bound_entry
 
 _KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 _PER: dict[Place, str] = {
@@ -169,7 +178,7 @@ def bill_entry(bill: Bill, spent: Totals, measurement: PluginMeasurement | None)
     }
 
 
-def brief_entry(bill: Bill) -> Entry:
+def _brief_entry(bill: Bill) -> Entry:
     return {
         "version": bill.version,
         "sessions": bill.sessions,
@@ -177,4 +186,34 @@ def brief_entry(bill: Bill) -> Entry:
         "cost_usd": bill.cost_usd,
         "delay_per_call_ms": bill.delays["call"].ms,
         "time_in_hooks_ms": bill.time_in_hooks_ms,
+    }
+
+
+def details_entry(details: PluginDetails) -> Entry:
+    """Return one bill in the list's own shape, with its trend and evidence beside it."""
+    listed = details.contents
+    return {
+        "sessions": details.sessions,
+        "cost_usd": details.spent.cost_usd,
+        **lower_bound_entry(details.spent.lower_bound_reasons),
+        "plugins": [bill_entry(details.bill, details.spent, details.measurement)],
+        "trend_step": details.step,
+        "trend": [{"start": start, **_brief_entry(bill)} for start, bill in details.trend.items()],
+        "by_tool": [{"tool": tool, **asdict(each)} for tool, each in details.by_tool.items()],
+        "costliest": [
+            {
+                "session": session,
+                "title": title,
+                "started_at": iso_timestamp(at),
+                **_brief_entry(bill),
+            }
+            for session, title, at, bill in details.costliest
+        ],
+        "contents": listed
+        and {
+            "hooks": [asdict(hook) for hook in listed.hooks],
+            "servers": listed.servers,
+            "skills": listed.skills,
+            "agents": listed.agents,
+        },
     }

@@ -17,7 +17,16 @@ from ...events.log_entry import LogEntry
 from ...events.measures import content_hash, estimate_tokens
 from ...events.plain_text import word_set
 from ...events.redaction import redact
-from ...events.types import INJECTION, ContextKind, HookOutputKind, HookRun, Notice, ToolsOffered
+from ...events.types import (
+    INJECTION,
+    NO_HINT,
+    ContextKind,
+    HookHint,
+    HookOutputKind,
+    HookRun,
+    Notice,
+    ToolsOffered,
+)
 from . import wire
 from .hook_tables import MAX_COMMAND_LENGTH
 
@@ -109,8 +118,10 @@ def _stop_run_id(turn: str, command: str | None) -> str:
     return f"{turn}:{content_hash(command or '')}"
 
 
-def add_injection(text: str, hook: str, entry: LogEntry, part: int = 0) -> None:
-    injection = entry.add_injection(text, hook, part, text.lstrip().startswith(_SPILLED))
+def add_injection(
+    text: str, hook: str, entry: LogEntry, part: int = 0, hint: HookHint = NO_HINT
+) -> None:
+    injection = entry.add_injection(text, hook, part, text.lstrip().startswith(_SPILLED), hint)
     if hook == "SessionStart" and injection.mark is not HookOutputKind.STARTUP:
         # After a compaction it may be a restore, which decides what was lost.
         entry.add_text(TextKind.SUMMARY, injection.id, text)
@@ -155,7 +166,29 @@ def _hook_context(raw: Raw, entry: LogEntry) -> None:
     hook = decode(raw, type=wire.HookAttachment)
     texts = [hook.content] if isinstance(hook.content, str) else hook.content or []
     for part, text in enumerate(texts):
-        add_injection(text, hook.hook_event, entry, part)
+        add_injection(text, hook.hook_event, entry, part, _hint(hook))
+
+
+def _async_answer(raw: Raw, entry: LogEntry) -> None:
+    hook = decode(raw, type=wire.HookAttachment)
+    text = as_object(as_object(hook.response).get("hookSpecificOutput")).get("additionalContext")
+    if text and isinstance(text, str):
+        add_injection(text, hook.hook_event, entry, hint=_hint(hook, is_async=True))
+
+
+def _hook_complaint(raw: Raw, entry: LogEntry) -> None:
+    """Add what a hook that exited 2 after a call told the model, as a linter's does."""
+    hook = decode(raw, type=wire.HookAttachment)
+    error = as_object(hook.blocking_error)
+    # After other events, the text is in a result or a message of its own.
+    if hook.hook_event.startswith("PostToolUse") and (text := error.get("blockingError")):
+        command = str(error.get("command") or "")
+        add_injection(f"{command}: {text}", hook.hook_event, entry, hint=_hint(hook, command))
+
+
+def _hint(hook: wire.HookAttachment, command: str = "", is_async: bool = False) -> HookHint:
+    tool = str(hook.hook_name or "").partition(":")[2] if "ToolUse" in hook.hook_event else ""
+    return HookHint(tool[:MAX_COMMAND_LENGTH], clip(command, MAX_COMMAND_LENGTH), is_async)
 
 
 def _instructions(raw: Raw, entry: LogEntry) -> None:
@@ -257,6 +290,8 @@ _READERS: dict[str, Callable[[Raw, LogEntry], None]] = {
     "hook_non_blocking_error": _hook_run,
     "hook_error_during_execution": _hook_run,
     "hook_additional_context": _hook_context,
+    "async_hook_response": _async_answer,
+    "hook_blocking_error": _hook_complaint,
     "instructions": _instructions,
     "skill_listing": _skills,
     "invoked_skills": _invoked_skills,

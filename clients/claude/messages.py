@@ -15,6 +15,7 @@ from ...events.types import (
     ApiError,
     CallInput,
     ContextKind,
+    HookHint,
     LogRank,
     Notice,
     Outcome,
@@ -179,7 +180,7 @@ def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
     entry.scan_text(ContextKind.BRIEF, text)
     if found := entry.rules.profiles.find_injection(text):
         added = text[found[2] :]
-        add_injection(added, "PreToolUse", entry)
+        add_injection(added, "PreToolUse", entry, hint=HookHint(tool="Agent"))
         tokens -= estimate_tokens(added)
     entry.add_context(ContextKind.BRIEF, tokens, text=text)
 

@@ -248,8 +248,12 @@ class Progress(CamelWire):
 class HookAttachment(Timed):
     type: str
     hook_event: str = ""
+    hook_name: Any = None
+    """The event, and after a colon the tool or the source of a start."""
     tool_use_id: str = field(name="toolUseID", default="")
     command: str | None = None
+    response: Any = None
+    blocking_error: Any = None
     content: str | list[str] | None = None
     stdout: str | None = None
 

@@ -45,7 +45,7 @@ BUILT = {
     ),
     "runtime.permissions.file_rules.FileRules": _ESCAPED,
     # A hook's matcher, which sees only a tool's name.
-    "runtime.permissions.other_hooks._matches": [],
+    "events.inventory.matcher_takes": [],
     # The price list's own, which see a name of 300 characters at most.
     "signals.price_list._names_exactly": [],
     "signals.price_list._check_patterns": [],

@@ -96,7 +96,7 @@ def _add_inventory(found: _Bills) -> None:
         bill.revision = latest.revision if latest.kind == "plugin" else None
         bill.moments = sorted({h.moment for each in extensions for h in each.hooks if h.moment})
         if latest.kind == "plugin":
-            bill.commands = sorted({content_hash(h.label or h.command) for h in latest.hooks})
+            bill.commands = sorted({content_hash(h.log_name) for h in latest.hooks})
 
 
 def _add_parts(found: _Bills) -> None:
@@ -190,8 +190,9 @@ def _add_server_call(bill: Bill, call: Call, charges: Charges) -> None:
     if call.ran and (ms := call.duration_ms) is not None:
         bill.timed_calls += 1
         bill.call_ms += ms
-    if call.output and call.output.searched and call.input.role:
+    if call.output and call.output.searched and (call.input.role or call.output.searched.is_guess):
         bill.searches += 1
+        bill.estimated_searches += call.output.searched.is_guess
         bill.search_hits += call.output.searched.hits > 0
     if call.output and call.output.fetched:
         bill.fetches += call.output.fetched.fresh + call.output.fetched.cached

@@ -43,6 +43,11 @@ class InForce(NamedTuple):
     """Hooks of `by_event` whose command has been rewritten since. Either spelling may run."""
     is_headless: bool
 
+    def hooks_of(self, event: str, tool: str) -> list[tuple[Owner, Hook]]:
+        """Return the hooks that a log could name for this event and, if it is known, tool."""
+        hooks = (*self.by_event.get(event, ()), *self.respelled)
+        return [(o, h) for o, h in hooks if h.event == event and (not tool or h.matches(tool))]
+
 
 class Owners:
     def __init__(self, analysis: Analysis) -> None:
@@ -143,13 +148,7 @@ class Owners:
         if not (period := self.in_force(run.at)):
             return ()
         call = self._analysis.session.call(run.call)
-        hooks = period.by_event.get(run.hook, [])
-        hooks = hooks + [
-            (owner, hook) for owner, hook in period.respelled if hook.event == run.hook
-        ]
-        hooks = [
-            (owner, hook) for owner, hook in hooks if not call or hook.matches(call.input.tool)
-        ]
+        hooks = period.hooks_of(run.hook, call.input.tool if call else "")
         if not run.command:
             return _distinct(owner for owner, _ in hooks)
         named = _distinct(o for o, hook in hooks if run.command in (hook.command, hook.label))
@@ -172,28 +171,35 @@ class Owners:
             if isinstance(run, HookRun) and run.added_tokens and not run.mark:
                 printed[run.hook].append(run)
         logged = {(run.hook, run.command) for runs in printed.values() for run in runs}
-        for injection in (
-            each for each in batch if isinstance(each, Injection) and not each.plugin
-        ):
-            runs = printed[injection.hook]
-            same = (run for run in runs if run.added_tokens == injection.tokens)
-            largest = (
-                max(runs, key=lambda run: run.added_tokens, default=None)
-                if injection.spilled
-                else None
-            )
-            if found := next(same, largest):
-                runs.remove(found)
-                yield injection.id, self.of_run(found)
-            elif period := self.in_force(injection.at):
-                # A prompt's hook that answers in JSON leaves no run.
-                hooks = period.by_event.get(injection.hook, [])
-                unlogged = (
-                    o
-                    for o, h in hooks
-                    if not h.is_async and (h.event, h.label or h.command) not in logged
-                )
-                yield injection.id, _distinct(unlogged)
+        for injection in batch:
+            if isinstance(injection, Injection) and not injection.plugin:
+                if found := _printer_of(injection, printed[injection.hook]):
+                    printed[injection.hook].remove(found)
+                    yield injection.id, self.of_run(found)
+                else:
+                    yield injection.id, self._unlogged(injection, logged)
+
+    def _unlogged(self, injection: Injection, logged: set[tuple[str, str]]) -> tuple[Owner, ...]:
+        """Return who could have injected a text that has no run, as a prompt's JSON has none."""
+        hint, period = injection.hint, self.in_force(injection.at)
+        hooks = period.hooks_of(injection.hook, hint.tool) if period else []
+        if hint.command:
+            named = _distinct(o for o, hook in hooks if hint.command in (hook.command, hook.label))
+            return named or (Owner("hook", hint.command),)
+        return _distinct(
+            owner
+            for owner, hook in hooks
+            if hook.is_async == hint.is_async and (hook.event, hook.log_name) not in logged
+        )
+
+
+def _printer_of(injection: Injection, runs: list[HookRun]) -> HookRun | None:
+    if injection.hint.command or injection.hint.is_async:
+        return None
+    # The log has only the start of a text that went to a file.
+    largest = max(runs, key=lambda run: run.added_tokens, default=None)
+    same = (run for run in runs if run.added_tokens == injection.tokens)
+    return next(same, largest if injection.spilled else None)
 
 
 def _distinct(owners: Iterable[Owner]) -> tuple[Owner, ...]:

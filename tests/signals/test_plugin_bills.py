@@ -5,8 +5,10 @@ import json
 import msgspec
 import pytest
 from ctxstats.events.inventory import Extension, Hook, Moment
+from ctxstats.sharing.summary import shared_summary
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.bill_sums import figures_of, sum_bills
+from ctxstats.signals.compute import compute_report
 from ctxstats.signals.plugin_measurement import Delay, PluginMeasurement
 from story import CONTEXT_MODE, CONTEXT_MODE_HOOK, STARTUP, Story
 
@@ -204,3 +206,26 @@ def test_two_stop_hooks_of_one_spelling_that_took_as_long_are_both_timed(story):
     infos = [{"command": RUN, "durationMs": ms} for ms in (295, 300)]
     story.line("system", subtype="stop_hook_summary", hookInfos=infos)
     assert delays(story, place="stop") == {"a": 300, "b": 300}
+
+
+def test_what_an_async_hook_adds_and_a_linter_complains_of_is_their_text(story):
+    late = Extension("plugin", "late", hooks=(Hook("PostToolUse", "late.sh", is_async=True),))
+    others = plugin("lint", "PostToolUse"), plugin("edits", "PostToolUse", matcher="Edit")
+    story.start(late, *others).prompt().bash("ls")
+    about = {"hookEvent": "PostToolUse", "hookName": "PostToolUse:Bash"}
+    answer = {"hookSpecificOutput": {"additionalContext": "word " * 100}}
+    story.attach("async_hook_response", response=answer, **about)
+    error = {"blockingError": "word " * 300, "command": "lint.sh"}
+    story.attach("hook_blocking_error", blockingError=error, **about)
+    story.attach("hook_additional_context", content=["word " * 200], **about)
+    tokens = {name: bill.injected_tokens for name, bill in summed(story).items()}
+    assert tokens == pytest.approx({"late": 110, "lint": 550, "edits": 0}, rel=0.1)
+
+
+def test_an_unprofiled_servers_hit_rate_is_an_estimate_that_is_not_shared(story):
+    for answer in ("[]", '[{"id": 7}]'):
+        story.call("mcp__tracker__search_issues", {"query": "cart"}, answer)
+    [bill] = summed(story).values()
+    assert (bill.search_hits, bill.searches, bill.estimated_searches) == (1, 2, 2)
+    shared = shared_summary(compute_report(story.analysis()), "1")
+    assert "runtime.search_hit_rate" not in shared.signals

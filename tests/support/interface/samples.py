@@ -22,12 +22,13 @@ from ctxstats.queries.explain import EvidenceItem
 from ctxstats.queries.overview import Suggestion
 from ctxstats.queries.parts import PartUsage
 from ctxstats.queries.plugin_forecast import Forecast
+from ctxstats.queries.plugins import PluginDetails, SessionBill
 from ctxstats.queries.waste import Ranking
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import totals as answers
 from ctxstats.signals.analysis.context.snapshot import Snapshot
-from ctxstats.signals.bill import Bill
+from ctxstats.signals.bill import PLACES, Bill, DelayFigure
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.finding_kinds import FINDING_KINDS
@@ -42,6 +43,7 @@ from ctxstats.store.prune_history import PruneRecord
 from ctxstats.team import sender
 from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
+from ctxstats.views.bill_text import details_entry
 from ctxstats.views.compare_screen import comparison_entry
 from ctxstats.views.json_output import limit_entry
 from ctxstats.views.measure_screen import measurement_entry
@@ -111,7 +113,14 @@ def questions(recorder):
     recorder.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
     recorder.json("plugins")
     recorder.fill("plugins", ".lower_bound_reasons", [specimen(Reason)])
-    recorder.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
+    bill = replace(specimen(Bill), delays=dict.fromkeys(PLACES.values(), specimen(DelayFigure)))
+    details = replace(
+        specimen(PluginDetails),
+        bill=bill,
+        trend={"": bill},
+        costliest=[SessionBill("", "", 1, bill)],
+    )
+    recorder.fill_keys("plugins", "", details_entry(details))
     recorder.json("plugins measure")
     recorder.fill("plugins measure", ".plugins", [_measurement()])
     signal = recorder.json("signals")["signals"]
