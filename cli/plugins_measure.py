@@ -104,7 +104,7 @@ def _named(name: str, installed: list[FoundPlugin]) -> FoundPlugin:
 
 
 def _weigh(plugins: list[FoundPlugin], isolated: bool, timeout: float) -> list[PluginMeasurement]:
-    from ..bench.weighing.scale import usable_client, weigh
+    from ..bench.weighing.runner import usable_client, weigh
 
     program = usable_client(isolated=isolated)
     names = ", ".join(one_line(each.extension.name) for each in plugins)

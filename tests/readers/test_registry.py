@@ -16,7 +16,7 @@ from recording import ask, requests_by_session, totals
 # The features that exist only for Claude Code: hooks, status line, settings, runtime and trials.
 MAY_IMPORT_CLAUDE = (
     *("hooks", "installer", "doctor", "settings", "runtime", "bench"),
-    *("cli.bench", "queries.configuration", "cli.runtime"),
+    *("cli.bench", "cli.plugins_measure", "queries.configuration", "cli.runtime"),
     *(
         "daemon.ingest.spool",
         "daemon.ingest.inventories",

@@ -48,17 +48,17 @@ def weigh(
     """Return a measurement for each plugin. Raises UserError if the client fails by itself."""
     scratch = Path(tempfile.mkdtemp(prefix="ctx-stats-")).resolve()
     try:
-        scale = _Scale(scratch, program, isolated, timeout, plugins)
+        runner = _Runner(scratch, program, isolated, timeout, plugins)
         found = []
         for plugin in plugins:
             on_progress(plugin.extension.name)
-            found.append(scale.weigh(plugin))
+            found.append(runner.weigh(plugin))
         return found
     finally:
         throwaway.remove(scratch)
 
 
-class _Scale:
+class _Runner:
     def __init__(
         self,
         scratch: Path,
