@@ -46,6 +46,6 @@ def run(args: argparse.Namespace) -> None:
             ],
         )
     elif costs.sessions:
-        show_bills(Screen(), costs.bills, costs.spent, args.limit or _ON_SCREEN)
+        show_bills(Screen(), costs, args.limit or _ON_SCREEN)
     else:
         show_nothing(filters.is_narrowed)

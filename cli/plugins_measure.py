@@ -59,7 +59,8 @@ def run(args: argparse.Namespace) -> None:
         screen.next_step("To weigh another:", "ctx-stats plugins measure --plugin-dir FOLDER")
         return
     measured = _weigh(plugins, isolated, args.timeout) if plugins else []
-    month, partial = _keep_and_read_month(measured)
+    kept = [each for each, plugin in zip(measured, plugins, strict=True) if not _is_draft(plugin)]
+    month, partial = _keep_and_read_month(kept)
     rows = [
         (each, forecast(month, each, plugin.extension.hooks))
         for each, plugin in zip(measured, plugins, strict=True)
@@ -101,6 +102,24 @@ def _named(name: str, installed: list[FoundPlugin]) -> FoundPlugin:
             "For a plugin in a folder, use --plugin-dir.",
         )
     return max(found, key=lambda each: each.is_enabled)
+
+
+def _is_draft(plugin: FoundPlugin) -> bool:
+    """Return whether it is an edited copy of an installed plugin, with the same version."""
+    import filecmp
+
+    from ..clients.claude.inventory import installed_plugins
+
+    own = plugin.extension
+    for folder, _, other in [] if own.source else installed_plugins(Path.cwd()):
+        if (other.name, other.revision) == (own.name, own.revision):
+            files = (f.relative_to(folder) for f in folder.rglob("*") if f.is_file())
+            _, changed, _ = filecmp.cmpfiles(folder, plugin.folder, list(files))
+            if changed:
+                name = one_line(own.name)
+                warn(f"{name} differs from the installed one. Its result is not kept.")
+                return True
+    return False
 
 
 def _weigh(plugins: list[FoundPlugin], isolated: bool, timeout: float) -> list[PluginMeasurement]:

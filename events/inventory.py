@@ -5,17 +5,25 @@ These structs are stored inside an event, so the rules of `types.py` hold for th
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from .measures import content_hash
+from .patterns import pattern
 
 PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
 """How a plugin's command names its own folder, in a log too."""
 
+TRIED_TOOLS = ("Bash", "Read", "Edit", "Write", "Grep", "Glob")
+"""The tools that a measurement can call harmlessly, in the order of how often sessions do."""
+
 _LIST_OF_NAMES = re.compile(r"[\w|, -]+")
+_EVERYTHING = ("", "*", ".*")
+_TOO_SLOW: set[str] = set()
+_OLD_NAMES = {"Agent": "Task", "TaskStop": "KillShell", "TaskOutput": "BashOutput"}
 
 
 class Moment(StrEnum):
@@ -25,6 +33,8 @@ class Moment(StrEnum):
     PROMPT = "prompt"
     BEFORE_CALL = "before_call"
     AFTER_CALL = "after_call"
+    AFTER_BATCH = "after_batch"
+    """After all the calls of one reply."""
     STOP = "stop"
 
 
@@ -34,6 +44,7 @@ MOMENTS = {
     "PreToolUse": Moment.BEFORE_CALL,
     "PostToolUse": Moment.AFTER_CALL,
     "PostToolUseFailure": Moment.AFTER_CALL,
+    "PostToolBatch": Moment.AFTER_BATCH,
     "Stop": Moment.STOP,
 }
 """The moment of each hook event."""
@@ -59,7 +70,7 @@ class Hook(Struct, frozen=True, omit_defaults=True):
 
     def matches(self, name: str) -> bool:
         """Return whether its matcher takes this tool, or this source of a start."""
-        return matcher_takes(self.matcher, name)
+        return any(matcher_takes(self.matcher, n) for n in (name, _OLD_NAMES.get(name)) if n)
 
 
 class Extension(Struct, frozen=True, omit_defaults=True):
@@ -88,10 +99,16 @@ class Extension(Struct, frozen=True, omit_defaults=True):
         return f"{self.version}+{content_hash(msgspec.json.encode((hooks, self.servers)))}"
 
 
+@lru_cache(maxsize=4096)
 def matcher_takes(matcher: str, name: str) -> bool:
     if _LIST_OF_NAMES.fullmatch(matcher):
         return name in re.split(r"[|, ]+", matcher)
+    if matcher in _EVERYTHING or matcher in _TOO_SLOW:
+        return True
     try:
-        return bool(re.search(matcher, name))
-    except (re.error, RecursionError, OverflowError):
-        return True  # `*`, or a pattern that only JavaScript reads.
+        return bool(pattern(matcher).search(name))
+    except TimeoutError:
+        _TOO_SLOW.add(matcher)
+    except (ValueError, RecursionError, OverflowError):
+        pass  # A pattern that only JavaScript reads.
+    return True

@@ -223,6 +223,8 @@ class CallOutput(Facts, frozen=True):
     decided_by: str = ""
     """The plugin that redirected or blocked the call."""
     by_hook: bool = False
+    hook_plugin: str = ""
+    """The plugin of the hook that refused it, where the client names one."""
     reports_failure: bool = False
     """Whether a check exited 0, as through a pipe, though its output says that it failed."""
     searched: Searched | None = None
@@ -556,6 +558,8 @@ class InventoryTaken(Event, frozen=True, kw_only=True, tag="inventory"):
     is_headless: bool = False
     """Whether the first prompt was there from the start, so that the client waited for nobody."""
     is_addition: bool = False
+    has_flags: bool = False
+    """Whether it was read with flags of the client that choose its settings."""
 
 
 class HooksEnded(Event, frozen=True, kw_only=True, tag="hooks_ended"):

@@ -54,6 +54,8 @@ class PluginDetails(Struct, kw_only=True):
     bill: Bill
     spent: Totals
     sessions: int
+    namesakes: list[str]
+    """The kinds of the other bills that have its name."""
     step: str
     """`day` or `week`."""
     trend: dict[str, Bill]
@@ -91,7 +93,10 @@ def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]
 
 def plugin_details(db: Connection, filters: Filters, wanted: str) -> PluginDetails:
     rows, measured = _joined(list(_rows(db, filters))), measurements(db)
-    bill = _find(wanted, sum_bills((row[3:] for row in rows), measured))
+    bills = sum_bills((row[3:] for row in rows), measured)
+    kind, _, name = wanted.partition(":")
+    of_kind = [each for each in bills if each.kind == kind and name]
+    bill = _find(name, of_kind) if of_kind else _find(wanted, bills)
     rows = [row for row in rows if (row.kind, row.name) == (bill.kind, bill.name)]
 
     def sum_of(some: list[_Row]) -> Bill:
@@ -107,6 +112,7 @@ def plugin_details(db: Connection, filters: Filters, wanted: str) -> PluginDetai
         bill=bill,
         spent=totals(db, filters),
         sessions=count_sessions(db, filters),
+        namesakes=[each.kind for each in bills if each.name == bill.name and each is not bill],
         step=step,
         trend={start: sum_of(some) for start, some in steps.items()},
         by_tool=dict(sorted(by_tool.items(), key=lambda pair: -pair[1].count)),
@@ -161,7 +167,7 @@ def _find(wanted: str, bills: list[Bill]) -> Bill:
     partly = [bill for bill in bills if spellings[0] in bill.name.casefold()]
     if exact or len(partly) == 1:
         return min(exact or partly, key=lambda bill: (bill.name != wanted, bill.kind != "plugin"))
-    names = [bill_label(bill.kind, bill.name) for bill in partly or bills][:_MAX_LISTED]
+    names = [*dict.fromkeys(bill_label(b.kind, b.name) for b in partly or bills)][:_MAX_LISTED]
     listed = "".join(f"\n  {name}" for name in names)
     if partly:
         raise UserError(f"Several names hold '{wanted}'. Choose one:{listed}")

@@ -33,14 +33,16 @@ def is_clearly_longer(ms: float, than_ms: float) -> bool:
 
 
 class Party(Struct, frozen=True, array_like=True, order=True):
-    """A plugin or hook as a measurement is kept for it. A hook has no revision."""
+    """A plugin or hook, with what its measurement is kept under. A hook has no revision."""
 
     name: str
     revision: str = ""
+    tried_as: str = ""
+    """The tool, or else the moment, at which a measurement runs the same hooks; if there is one."""
 
 
 class WaitKind(Struct, frozen=True, array_like=True, order=True):
-    revision: str
+    own: Party
     moment: Moment
     tool: str
     told: Told
@@ -57,9 +59,12 @@ class Waits(Struct, array_like=True):
 class SharedText(Struct, array_like=True):
     """Text that this or another plugin injected. Each of them has all of it here."""
 
-    revision: str
+    own: Party
     moment: Moment | None
     others: tuple[Party, ...]
+    rounds: int
+    """The requests before which there was such text. `count` is the number of texts."""
+    count: int
     tokens: int
     usd: float
 
@@ -68,6 +73,7 @@ Place = Literal["call", "prompt", "start", "stop"]
 PLACES: dict[Moment, Place] = {
     Moment.BEFORE_CALL: "call",
     Moment.AFTER_CALL: "call",
+    Moment.AFTER_BATCH: "call",
     Moment.PROMPT: "prompt",
     Moment.START: "start",
     Moment.STOP: "stop",
@@ -84,6 +90,8 @@ class DelayFigure(Struct, kw_only=True):
     basis: Literal["recorded", "measured", "no_hook"] | None = None
     reason: str | None = None
     """Why `ms` is None."""
+    at_least_ms: float | None = None
+    """The mean of the part that is known, such as the wait after a call and not that before it."""
     at_most_ms: float | None = None
     """The mean of the whole waits, where its part is not known."""
     shared_with: list[str] = []
@@ -99,12 +107,14 @@ class Bill(Struct, kw_only=True):
     kind: BillKind
     name: str
     version: str | None = None
-    """This and the next five fields are from the latest inventory, and None without one."""
+    """This and the next six fields are from the latest inventory, and None without one."""
     source: str | None = None
     problem: str | None = None
     revision: str | None = None
     moments: list[Moment] | None = None
     """When a session waits for its hooks."""
+    untimed_events: list[str] = []
+    """The other events at which a session waits for its hooks."""
     commands: list[str] = []
     """Hashes of the names that its hooks have in a log."""
     sessions: int = 1
@@ -114,8 +124,12 @@ class Bill(Struct, kw_only=True):
     """The size of its tool names, tool schemas, instructions and skills."""
     skill_tokens: int = 0
     """The size of those of its skills that were used."""
+    measured_tokens: int = 0
+    """What a measurement shows that it adds to each session, where the log shows none of that."""
     carry_usd: float | None = None
-    """What those three cost to keep in the context."""
+    """What those four cost to keep in the context."""
+    standing_usd: float = 0
+    """The cost of one token at the start of the context, where its log shows no such text."""
     shared_text: list[SharedText] = []
     hook_runs: int = 0
     timed_runs: int = 0
@@ -138,6 +152,8 @@ class Bill(Struct, kw_only=True):
     errors: int = 0
     shared_errors: int = 0
     """Failed runs of a command that another plugin spells alike."""
+    refusals: int = 0
+    """The calls that its hooks refused. Their reasons count as injected."""
     redirects: int = 0
     fought_redirects: int = 0
     redirect_turns: int = 0
@@ -168,12 +184,13 @@ class Bill(Struct, kw_only=True):
     @property
     def tokens(self) -> int:
         """All that it put into the context."""
-        return self.injected_tokens + self.listed_tokens + self.skill_tokens + self.result_tokens
+        at_start = self.listed_tokens + self.measured_tokens
+        return at_start + self.injected_tokens + self.skill_tokens + self.result_tokens
 
     @property
     def time_in_hooks_ms(self) -> float:
         """All the waiting that is known to be for its hooks."""
-        delays = sum(figure.total_ms for figure in self.delays.values())
+        delays = sum(f.total_ms + (f.at_least_ms or 0) * f.count for f in self.delays.values())
         return round(delays + self.other_hook_ms, 1) if self.delays else self.hook_ms
 
     @property

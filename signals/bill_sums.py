@@ -15,8 +15,11 @@ Measurements = Mapping[tuple[str, str], PluginMeasurement]
 Figures = dict[str, Any]
 """A session's bill as it is stored: JSON, without what is zero."""
 
-_LATEST = ("version", "source", "problem", "revision", "moments", "commands")
+_LATEST = ("version", "source", "problem", "revision", "moments", "untimed_events", "commands")
 _LISTS = ("waits", "shared_text")
+_MIN_UNSEEN_TOKENS = 50
+_FRAME_TOKENS = 30  # The most that the client puts around an injection.
+_ALIKE = 1.6  # A measurement explains what was recorded if they differ by less than this factor.
 
 
 def figures_of(bill: Bill) -> Figures:
@@ -35,7 +38,7 @@ def sum_bills(rows: Iterable[tuple[str, str, Figures]], measured: Measurements) 
 
 def sum_of_one(kind: str, name: str, rows: Iterable[Figures], measured: Measurements) -> Bill:
     total: Figures = {"kind": kind, "name": name, "sessions": 0, **{key: [] for key in _LISTS}}
-    for figures in rows:
+    for figures in (_with_measured_text(name, each, measured) for each in rows):
         if "moments" in figures:
             total = {key: value for key, value in total.items() if key not in _LATEST}
         for key, value in figures.items():
@@ -52,6 +55,17 @@ def sum_of_one(kind: str, name: str, rows: Iterable[Figures], measured: Measurem
     }
     _settle_text(bill, measured)
     return bill.rounded()
+
+
+def _with_measured_text(name: str, figures: Figures, measured: Measurements) -> Figures:
+    found = measured.get((name, figures.get("revision", ""))) if "standing_usd" in figures else None
+    if not (found and found.tokens_per_request):
+        return figures
+    injected = sum(found.injected_tokens.get(each, 0) for each in (Moment.START, Moment.PROMPT))
+    if (tokens := found.tokens_per_request - injected) < _MIN_UNSEEN_TOKENS + injected / 10:
+        return figures
+    carry = figures.get("carry_usd", 0) + tokens * figures["standing_usd"]
+    return figures | {"measured_tokens": tokens, "carry_usd": carry}
 
 
 def merged(waits: Iterable[Waits]) -> list[Waits]:
@@ -76,8 +90,8 @@ def delay_at(place: Place, bill: Bill, measured: Measurements, tool: str = "") -
     waits = [w for w in bill.waits if PLACES[w.kind.moment] == place and tool in ("", w.kind.tool)]
     groups: dict[tuple[str, str], list[Waits]] = defaultdict(list)
     for each in waits:
-        groups[each.kind.revision, each.kind.tool].append(each)
-    cells = [_cell(group, bill.name, measured) for group in groups.values()]
+        groups[each.kind.own.revision, each.kind.tool].append(each)
+    cells = [_cell(group, measured) for group in groups.values()]
     figure = DelayFigure(count=sum(cell.runs for cell in cells))
     if known := [cell for cell in cells if cell.total_ms is not None]:
         figure.known = sum(cell.runs for cell in known)
@@ -88,36 +102,48 @@ def delay_at(place: Place, bill: Bill, measured: Measurements, tool: str = "") -
     own = measured.get((bill.name, bill.revision or ""))
     if not (waits or moments) and (bill.moments is not None or bill.kind == "mcp_server"):
         figure.ms, figure.basis = 0.0, "no_hook"
-    elif moments and (ms := _measured_ms(own, moments[0], tool)) is not None:
-        figure.ms, figure.basis = ms, "measured"
+    elif own and moments and not waits and (delay := own.delay_at(moments[0])):
+        figure.ms, figure.basis = delay.ms, "measured"
     else:
         _explain(figure, bill, waits)
     return figure
 
 
-def _cell(waits: list[Waits], name: str, measured: Measurements) -> _Cell:
-    by_moment: dict[Moment, list[Waits]] = defaultdict(list)
-    for each in waits:
-        by_moment[each.kind.moment].append(each)
-    count = max(sum(each.count for each in group) for group in by_moment.values())
-    totals = [_recorded_total(group, measured) for group in by_moment.values()]
+def _cell(waits: list[Waits], measured: Measurements) -> _Cell:
+    groups = _by_moment(waits)
+    count = max(map(_count, groups))
+    totals = list(map(_recorded_total, groups))
     if None not in totals:
-        return _Cell(count, sum(total or 0 for total in totals), is_measured=False)
-    kind = waits[0].kind
-    ms = _measured_ms(measured.get((name, kind.revision)), kind.moment, kind.tool)
-    return _Cell(count, None if ms is None else ms * count, is_measured=True)
+        return _Cell(count, sum(filter(None, totals)), is_measured=False)
+    untold = [
+        w for group, total in zip(groups, totals, strict=True) if total is None for w in group
+    ]
+    ms = [_measured_ms(each.kind.own, measured) for each in untold]
+    if ms[0] is None or None in ms or not _is_explained(untold, measured):
+        return _Cell(count, None, is_measured=False)
+    return _Cell(count, ms[0] * count, is_measured=True)
 
 
-def _recorded_total(waits: list[Waits], measured: Measurements) -> float | None:
+def _by_moment(waits: list[Waits]) -> list[list[Waits]]:
+    groups: dict[Moment, list[Waits]] = defaultdict(list)
+    for each in waits:
+        groups[each.kind.moment].append(each)
+    return list(groups.values())
+
+
+def _count(waits: Iterable[Waits]) -> int:
+    return sum(each.count for each in waits)
+
+
+def _recorded_total(waits: list[Waits]) -> float | None:
     """Return its time in these waits. Those that don't tell are taken to be like those that do."""
-    known = [w for w in waits if w.kind.told in (Told.TIMED, Told.ALONE) or _is_left(w, measured)]
-    hidden = sum(each.count for each in waits if each.kind.told is Told.HIDDEN)
+    known = [each for each in waits if each.kind.told in (Told.TIMED, Told.ALONE)]
     # A hook that is mostly quicker than its neighbour is alone only when the machine stalls.
-    if hidden > sum(each.count for each in known):
+    if _count(each for each in waits if each.kind.told is Told.HIDDEN) > _count(known):
         known = [each for each in known if each.kind.told is Told.TIMED]
     if not known:
         return None
-    mean = sum(each.ms for each in known) / sum(each.count for each in known)
+    mean = sum(each.ms for each in known) / _count(known)
 
     def total(each: Waits) -> float:
         if each.kind.told is Told.UNTIMED:
@@ -127,40 +153,38 @@ def _recorded_total(waits: list[Waits], measured: Measurements) -> float | None:
     return sum(map(total, waits))
 
 
-def _is_left(waits: Waits, measured: Measurements) -> bool:
-    """Return whether every other possible cause of a shared wait was measured to be quicker."""
-    kind, mean = waits.kind, waits.ms / waits.count
-    theirs = (_measured_ms(_of(other, measured), kind.moment, kind.tool) for other in kind.others)
-    return kind.told is Told.SHARED and all(
-        ms is not None and is_clearly_longer(mean, ms) for ms in theirs
-    )
+def _is_explained(waits: list[Waits], measured: Measurements) -> bool:
+    """Return whether somebody can be as slow as the shared waits were.
+
+    If not, a hook is slow only on real work, as a formatter is, and it could be any of them.
+    """
+    for each in (each for each in waits if each.kind.told is Told.SHARED):
+        times = [_measured_ms(party, measured) for party in (each.kind.own, *each.kind.others)]
+        slowest = max(filter(None, times), default=0)
+        if None not in times and is_clearly_longer(each.ms / each.count, _ALIKE * slowest):
+            return False
+    return True
 
 
-def _of(party: Party, measured: Measurements) -> PluginMeasurement | None:
-    return measured.get((party.name, party.revision))
-
-
-def _measured_ms(found: PluginMeasurement | None, moment: Moment, tool: str) -> float | None:
-    if not found:
-        return None
-    of_call = found.call_delays.get(tool, found.delay_per_call)
-    delay = of_call if PLACES[moment] == "call" else found.delays.get(moment)
-    return delay.ms if delay else None
+def _measured_ms(party: Party, measured: Measurements) -> float | None:
+    found = measured.get((party.name, party.revision))
+    delays = [*found.delays.items(), *found.call_delays.items()] if found else []
+    return next((delay.ms for tried, delay in delays if tried == party.tried_as), None)
 
 
 def _explain(figure: DelayFigure, bill: Bill, waits: list[Waits]) -> None:
     """Fill in why a delay is not known, and what is known instead."""
-    shared = [each for each in waits if each.kind.others]
-    if shared:
-        figure.shared_with = sorted({other.name for w in shared for other in w.kind.others})
+    groups = _by_moment(waits)
+    if part := sum(filter(None, map(_recorded_total, groups))):
+        figure.at_least_ms = round(part / figure.count, 1)
+    if others := {other.name for each in waits for other in each.kind.others}:
+        figure.shared_with = sorted(others)
         figure.reason = "Hooks run side by side, and another could be the cause."
-        means = []
-        for moment in {each.kind.moment for each in waits}:
-            seen = [w for w in waits if w.kind.moment is moment and w.kind.told is not Told.UNTIMED]
-            means.append(sum(w.ms for w in seen) / sum(w.count for w in seen) if seen else None)
-        figure.at_most_ms = None if None in means else round(sum(filter(None, means)), 1)
+        seen = [[w for w in group if w.kind.told is not Told.UNTIMED] for group in groups]
+        if all(seen):
+            figure.at_most_ms = round(sum(sum(w.ms for w in g) / _count(g) for g in seen), 1)
     elif waits:
-        figure.reason = "Its hooks ran, but the client's log does not time them."
+        figure.reason = "Its hooks ran, but the client's log does not time them all."
     elif bill.moments is None:
         figure.reason = "No session of it was recorded live from its start."
     else:
@@ -169,23 +193,22 @@ def _explain(figure: DelayFigure, bill: Bill, waits: list[Waits]) -> None:
 
 def _settle_text(bill: Bill, measured: Measurements) -> None:
     """Take its share of the text that several could have injected, where measurements give it."""
-    unsettled = []
-    for text in bill.shared_text:
-        parties = (Party(bill.name, text.revision), *text.others)
-        own, *others = (_injected(_of(party, measured), text.moment) for party in parties)
-        if own == 0 or not any(size is None or size for size in others):
-            share = float(own != 0)
-        elif own is not None and None not in others:
-            share = own / (own + sum(filter(None, others)))
+    texts, bill.shared_text = bill.shared_text, []
+    for text in texts:
+        sizes = [_injected(party, text.moment, measured) for party in (text.own, *text.others)]
+        writers = sum(map(bool, sizes))
+        # A hook may inject more in real work, where it has memories or the prompt suits it.
+        expected = text.rounds * sum(sizes)
+        is_explained = (
+            expected / _ALIKE < text.tokens < _ALIKE * expected + _FRAME_TOKENS * text.count
+        )
+        if is_explained and text.count == text.rounds * writers:
+            bill.injected_tokens += round(text.tokens * sizes[0] / sum(sizes))
+            bill.add_carry(text.usd * sizes[0] / sum(sizes) or None)
         else:
-            unsettled.append(text)
-            continue
-        bill.injected_tokens += round(text.tokens * share)
-        bill.add_carry(text.usd * share or None)
-    bill.shared_text = unsettled
+            bill.shared_text.append(text)
 
 
-def _injected(found: PluginMeasurement | None, moment: Moment | None) -> int | None:
-    if not (found and moment) or found.tokens_per_request is None:
-        return None
-    return found.injected_tokens.get(moment, 0)
+def _injected(party: Party, moment: Moment | None, measured: Measurements) -> int:
+    found = measured.get((party.name, party.revision))
+    return found.injected_tokens.get(moment, 0) if found and moment else 0

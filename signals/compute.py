@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..events.reports import HandoffReport
-from ..events.types import MAIN, AgentNamed, InventoryTaken, Purpose
+from ..events.types import MAIN, AgentNamed, Purpose
 from .analysis import attribution
 from .analysis.bills import bills
 from .analysis.completeness import FINDERS, Missed, billed_requests, gaps, request_of
@@ -11,6 +11,7 @@ from .analysis.context.charges import Charges
 from .analysis.context.fit import fit_rows
 from .analysis.fixes import fixes
 from .analysis.habits import waste_by_habit
+from .analysis.owners import inventories
 from .analysis.plugin_reports import reports
 from .analysis.presence import plugins
 from .analysis.recovery import Recovery, productive_calls, recoveries
@@ -23,7 +24,7 @@ from .findings import findings
 from .gaps import Gap
 from .prices import PICO
 from .reading import Reading
-from .records import Call, Request, by_time
+from .records import Call, Request
 from .report import (
     CallRow,
     CompactionRow,
@@ -211,7 +212,7 @@ def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
 
 
 def _inventory(analysis: Analysis) -> list[InForce] | None:
-    taken = sorted(analysis.session.all(InventoryTaken), key=by_time)
+    taken = inventories(analysis)
     latest = {(each.kind, each.name): each for event in taken for each in event.extensions}
     rows = [InForce(*key, e.version or None, e.source or None) for key, e in sorted(latest.items())]
     return rows if taken else None

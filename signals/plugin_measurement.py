@@ -34,12 +34,22 @@ class PluginMeasurement(Struct, kw_only=True):
     """What its hooks add each time that they run."""
     delays: dict[Moment, Delay] = {}
     """At a start, a prompt and a stop."""
+    server_start_ms: float | None = None
+    """The wait for its MCP servers in one cold start. An interactive session goes on meanwhile."""
     call_delays: dict[str, Delay] = {}
     """Before and after one call together, for each tool that was tried and that its hooks cover."""
     delay_per_call: Delay | None = None
     """For the most common tool that its hooks cover, or for Bash if it has no hook on calls."""
     problem: str | None = None
     """Why a figure is missing or doubtful: it hung, crashed or wanted the network."""
+
+    def delay_at(self, moment: Moment) -> Delay | None:
+        of_calls = moment in (Moment.BEFORE_CALL, Moment.AFTER_CALL, Moment.AFTER_BATCH)
+        return (
+            (self.delay_per_call if self.call_delays else None)
+            if of_calls
+            else self.delays.get(moment)
+        )
 
     @property
     def soundness(self) -> int:

@@ -17,11 +17,11 @@ from .rows import Row
 # The kinds of event that quote a session's text, and the fields in which they do.
 KINDS = word_set(
     "title tool_use tool_result call_started call_finished hook_run context lifecycle reported"
-    " judged losses_found key_seen injection"
+    " judged losses_found key_seen injection inventory"
 )
 _FIELDS = word_set(
     "text reads edits undoes searched program names command detail source name changed_file"
-    " item first_file"
+    " item first_file label problem"
 )
 
 _TEXTS = "SELECT number, key, body FROM texts WHERE session = ?"

@@ -16,6 +16,7 @@ from ..core.formatting import (
 from ..events.inventory import PLUGIN_ROOT
 from ..queries.plugins import PluginDetails
 from ..signals.bill import Bill, DelayFigure, Place
+from ..signals.bill_sums import Measurements
 from ..signals.plugin_measurement import PluginMeasurement
 from ..signals.totals import Totals
 from .cost_text import format_bill_cost, format_cost
@@ -38,6 +39,7 @@ _INTERNAL = (
     "revision",
     "moments",
     "commands",
+    "standing_usd",
     "waits",
     "shared_text",
     "other_hook_ms",
@@ -69,6 +71,8 @@ def bill_sentence(bill: Bill, spent: Totals) -> str:
         clauses.append(f"had {counted(bill.hook_runs, 'run')} that the log does not time")
     if not clauses and bill.shared_text:
         clauses.append("may have injected text")
+    elif not clauses and bill.untimed_events:
+        clauses.append("has hooks that can't be timed")
     elif not clauses:
         clauses.append("has an unpriced cost" if bill.unpriced_sessions else "shows no cost")
     seen = f" over {counted(bill.sessions, 'session')}" if bill.sessions else ""
@@ -76,19 +80,21 @@ def bill_sentence(bill: Bill, spent: Totals) -> str:
     return f"{' and '.join(clauses)}{seen}{unused}."
 
 
-def needs_measuring(bill: Bill) -> bool:
+def needs_measuring(bill: Bill, measured: Measurements) -> bool:
     """Return whether `plugins measure` would tell something that recording could not."""
     is_open = bill.shared_text or any(f.count and f.ms is None for f in bill.delays.values())
-    return bool(is_open and bill.revision)
+    return bool(is_open and bill.revision) and (bill.name, bill.revision) not in measured
 
 
 def delay_text(figure: DelayFigure, per: str = "") -> str:
     if figure.ms is not None:
         measured = "(measured)" if figure.basis == "measured" else ""
         return " ".join(filter(None, (f"~{milliseconds(figure.ms)}", per, measured)))
-    most = "unknown" if figure.at_most_ms is None else f"up to {milliseconds(figure.at_most_ms)}"
-    doubt = f"or it is {_either(figure.shared_with)}" if figure.shared_with else "not timed"
-    return f"{most} {per}".strip() + f" ({doubt})"
+    least, most = figure.at_least_ms, figure.at_most_ms
+    bounds = [f"at least {milliseconds(least)}"] if least else []
+    bounds += [] if most is None else [f"up to {milliseconds(most)}"]
+    amount = f"{', '.join(bounds) or 'an unknown time'} {per}".strip()
+    return f"{amount} (or it is {_either(figure.shared_with)})" if figure.shared_with else amount
 
 
 def _either(names: Sequence[str]) -> str:
@@ -105,12 +111,15 @@ def _delays(bill: Bill) -> Iterator[str]:
         yield f"{mean} per hook run ({bill.timed_runs:,} timed)"
     elif bill.other_hook_ms:
         yield f"{milliseconds(bill.other_hook_ms)} in its other timed runs"
+    if bill.untimed_events:
+        yield f"not timed if silent: {', '.join(bill.untimed_events)}"
 
 
 def _tokens(bill: Bill) -> Iterator[str]:
     for tokens, what in (
         (bill.injected_tokens, "injected per session"),
         (bill.listed_tokens, "per session to list its tools and skills"),
+        (bill.measured_tokens, "at each start (measured)"),
         (bill.skill_tokens, "per session of skills that were used"),
         (bill.result_tokens, "of results per session"),
     ):
@@ -150,6 +159,9 @@ def evidence(bill: Bill) -> dict[str, Sequence[str | None]]:
             counted(bill.calls, "call") if bill.calls else None,
             f"{milliseconds(bill.call_ms / bill.timed_calls)} each" if bill.timed_calls else None,
             counted(bill.agent_runs, "agent run") if bill.agent_runs else None,
+            f"{counted(bill.refusals, 'call')} refused"
+            if bill.refusals and not bill.redirects
+            else None,
             f"search hits {hits}" if bill.searches else None,
             f"fetch cache {bill.fetch_hits:,}/{bill.fetches:,}" if bill.fetches else None,
         ],

@@ -31,9 +31,11 @@ _WHEN = {
     Moment.PROMPT: "per prompt",
     Moment.BEFORE_CALL: "before a call",
     Moment.AFTER_CALL: "after a call",
+    Moment.AFTER_BATCH: "after a reply's calls",
     Moment.STOP: "at stop",
 }
 _CENT = 0.01
+_SLOW_SERVER_MS = 300
 _TIMED = (Moment.START, Moment.PROMPT, Moment.STOP)
 
 
@@ -47,6 +49,7 @@ def measurement_entry(measured: PluginMeasurement, forecast: Forecast) -> Entry:
         "client_version": measured.client_version or None,
         "tokens_per_request": measured.tokens_per_request,
         "deferred_tokens": measured.deferred_tokens,
+        "server_start_ms": measured.server_start_ms,
         "injected_tokens": {str(when): count for when, count in measured.injected_tokens.items()},
     }
     for name, delay in delays.items():
@@ -84,7 +87,7 @@ def show_measurements(screen: "Screen", rows: Sequence[Row], month: Month) -> No
         screen.line(heading + Text(f" {_sentence(measured)}"))
         for label, lines in _evidence(measured, forecast, month).items():
             style = "yellow" if label == "problem" else "dim"
-            screen.block(f"  {label}", filter(None, lines), 14, style, fold=True)
+            screen.block(f"  {label}", filter(None, lines), 14, style, fold=label == "problem")
         screen.line()
     if not any(measured.tokens_per_request is not None or measured.delays for measured, _ in rows):
         screen.next_step("To give a slow plugin longer:", "ctx-stats plugins measure --timeout 60")
@@ -92,7 +95,7 @@ def show_measurements(screen: "Screen", rows: Sequence[Row], month: Month) -> No
     screen.note("Tokens are estimates. Brackets hold 95% intervals.")
     if month.sessions:
         screen.note(_month_note(month))
-        screen.note("These are costs. They say nothing of what a plugin saves.")
+        screen.note("It leaves out tools' results, skills that get used, and what a plugin saves.")
         screen.next_step("To measure a saving:", "ctx-stats bench trial PLUGIN")
     else:
         screen.note(f"No Claude Code session is recorded in the last {DAYS} days.")
@@ -136,7 +139,7 @@ def _evidence(
     others = list(measured.call_delays.items())[1:]
     return {
         "problem": [measured.problem],
-        "your month": [_month_text(forecast, month)],
+        "your month": [_month_text(forecast, month, is_floor=bool(measured.problem))],
         "tokens": [
             f"hooks inject {', '.join(injected)}" if injected else None,
             deferred if measured.deferred_tokens else None,
@@ -144,15 +147,25 @@ def _evidence(
         "delay": [
             *(_delay_line(when, delay) for when, delay in timed.items() if delay),
             dot_joined(*(f"{tool} {milliseconds(delay.ms)}" for tool, delay in others)),
+            _server_line(measured.server_start_ms),
         ],
     }
+
+
+def _server_line(ms: float | None) -> str | None:
+    is_slow = ms is not None and ms >= _SLOW_SERVER_MS
+    return (
+        f"its servers take ~{milliseconds(ms or 0)} to start, which `claude -p` waits for"
+        if is_slow
+        else None
+    )
 
 
 def _delay_line(when: str, delay: Delay) -> str:
     return f"{when:<15}{delay.ms:>6,.0f} ms  [{delay.low_ms:,.0f} to {delay.high_ms:,.0f}]"
 
 
-def _month_text(forecast: Forecast, month: Month) -> str:
+def _month_text(forecast: Forecast, month: Month, *, is_floor: bool) -> str:
     cost, seconds = forecast.cost_usd, forecast.waiting_seconds
     dollars = approx_money(cost) if cost else "no cost"
     if cost and month.cost_usd >= _CENT:
@@ -160,4 +173,5 @@ def _month_text(forecast: Forecast, month: Month) -> str:
     waiting = (
         f"~{time_span(seconds)} of waiting" if seconds and seconds >= 1 else "no wait to speak of"
     )
-    return dot_joined(None if cost is None else dollars, None if seconds is None else waiting)
+    text = dot_joined(None if cost is None else dollars, None if seconds is None else waiting)
+    return f"{text}, apart from its problem" if text and is_floor else text

@@ -16,7 +16,7 @@ from ..core.formatting import (
 )
 from ..core.sanitize import one_line
 from ..events.inventory import Extension
-from ..queries.plugins import PluginDetails
+from ..queries.plugins import PluginCosts, PluginDetails
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label, hook_name, server_name
 from ..signals.totals import Totals
@@ -27,16 +27,18 @@ from .terminal import BAR, Column, Screen, numeric
 
 _MAX_TOOLS = _MAX_NAMES = 8
 _BAR_WIDTH = 12
+_SLOW_MS = 5_000
 _NOT_SAVINGS = "These are costs, at API prices. They say nothing of what a plugin saves."
 
 
-def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> None:
+def show_bills(screen: Screen, costs: PluginCosts, limit: int) -> None:
+    bills, spent = costs.bills, costs.spent
     if not bills:
         screen.line("No plugin, hook or MCP server shows in these sessions.")
         screen.note("A hook that prints nothing shows only in a session that was recorded live.")
         screen.next_step("Weigh what is installed:", "ctx-stats plugins measure")
         return
-    for bill in bills[:limit]:
+    for bill in _foremost(bills, limit):
         _show_bill(screen, bill, spent)
         screen.line()
     screen.left_out(len(bills) - limit, "cheaper one")
@@ -44,9 +46,19 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> 
         screen.note(*lower_bound_note(spent.lower_bound_reasons))
     screen.note(_NOT_SAVINGS)
     screen.next_step("One of them in full:", "ctx-stats plugins NAME")
-    if any(map(needs_measuring, bills)):
+    if any(needs_measuring(bill, costs.measured) for bill in bills):
         screen.next_step("Settle what is open:", "ctx-stats plugins measure")
     screen.next_step("Test a saving:      ", "ctx-stats bench trial PLUGIN")
+
+
+def _foremost(bills: list[Bill], limit: int) -> list[Bill]:
+    """Return the costliest bills, with up to a third of the places for those that are slowest."""
+    slow = sorted(
+        (b for b in bills if b.time_in_hooks_ms >= _SLOW_MS), key=lambda b: -b.time_in_hooks_ms
+    )
+    slow = slow[: limit // 3]
+    dearest = [bill for bill in bills if bill not in slow][: limit - len(slow)]
+    return [bill for bill in bills if bill in slow or bill in dearest]
 
 
 def _show_bill(screen: Screen, bill: Bill, spent: Totals) -> None:
@@ -61,8 +73,14 @@ def show_details(screen: Screen, details: PluginDetails, short_id: Callable[[str
     bill = details.bill
     _show_bill(screen, bill, details.spent)
     if (measured := details.measurement) and measured.tokens_per_request is not None:
+        call = measured.delay_per_call if measured.call_delays else None
         added = f"~{measured.tokens_per_request:,} tokens a request"
-        screen.block("  measured", [f"{added}, on {date_and_time(measured.at)}"], 12, "dim")
+        facts = (
+            added,
+            f"{milliseconds(call.ms)} a call" if call else None,
+            date_and_time(measured.at),
+        )
+        screen.block("  measured", [dot_joined(*facts)], 12, "dim")
     if details.contents:
         screen.line()
         for label, lines in _contents(details.contents):
@@ -78,6 +96,8 @@ def show_details(screen: Screen, details: PluginDetails, short_id: Callable[[str
     if bill.kind in ("plugin", "hook") and bill.moments is None:
         screen.note("No session of it was recorded live from its start, so silent runs don't show.")
     name = shlex.quote(bill_label(bill.kind, bill.name))
+    for other in details.namesakes:
+        screen.next_step("Of the same name: ", f"ctx-stats plugins {other}:{name}")
     if bill.revision and not details.measurement:
         screen.next_step("Weigh it alone:   ", f"ctx-stats plugins measure {name}")
     screen.next_step("With and without: ", f"ctx-stats compare --plugin {name}")

@@ -44,6 +44,7 @@ def measurement(
         found.injected_tokens |= {Moment.PROMPT: round(added)} if added > _NOISE_TOKENS else {}
     if not server_faults:
         _add_tokens(found, samples, baseline)
+        found.server_start_ms = round(samples.server_wait_ms) if seen.servers else None
     found.delays = _delays(samples, baseline)
     _add_call_delays(found, samples, baseline)
     return found

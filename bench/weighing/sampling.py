@@ -11,7 +11,6 @@ from statistics import median
 from msgspec import Struct, field
 
 from ...clients.claude.scripted_session import (
-    TOOLS,
     Launch,
     ScriptedSession,
     SessionFailedError,
@@ -19,7 +18,7 @@ from ...clients.claude.scripted_session import (
 )
 from ...clients.claude.scripted_settings import TOOL_SEARCH
 from ...clients.claude.stream_output import Observations, quoting
-from ...events.inventory import Hook, Moment
+from ...events.inventory import TRIED_TOOLS, Hook, Moment
 from ...signals.plugin_measurement import call_hooks
 from ...stats.timings import as_delay, typical
 
@@ -52,6 +51,7 @@ class Samples(Struct):
     loaded_tokens: int | None = None
     """The same with no tool's schema deferred."""
     start_tokens: int = 0
+    server_wait_ms: float = 0
     covering: dict[str, tuple[Hook, ...]] = {}
     """The hooks that each tried tool runs."""
     calls: dict[str, list[float]] = {}
@@ -82,10 +82,12 @@ def sample(launch: Launch, hooks: Sequence[Hook], *, has_servers: bool) -> Sampl
     samples = Samples()
     try:
         with scripted_session(launch, samples.seen) as session:
-            session.wait_for_servers()
+            samples.server_wait_ms = session.wait_for_servers()
             first = session.prompt().request
             samples.first_tokens, samples.start_tokens = first.tokens, samples.seen.start_tokens
-            _time_calls(session, samples, [t for t in TOOLS if t in first.tools], call_hooks(hooks))
+            _time_calls(
+                session, samples, [t for t in TRIED_TOOLS if t in first.tools], call_hooks(hooks)
+            )
             _time_turns(session, samples)
         _time_starts(launch, samples)
         if has_servers and not samples.seen.server_faults(launch.timeout):
@@ -122,7 +124,7 @@ def _time_call(session: ScriptedSession, samples: Samples, tool: str) -> None:
     samples.calls.setdefault(tool, []).append(step.ms)
     samples.call_tokens.setdefault(tool, []).append(step.request.hook_tokens())
     if (error := step.request.tool_error) and not samples.faults:
-        samples.faults.append(quoting(f"blocks a harmless {tool} call", error))
+        samples.faults.append(quoting(f"blocks a harmless call of {tool}", error))
 
 
 def _time_turns(session: ScriptedSession, samples: Samples) -> None:

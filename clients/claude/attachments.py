@@ -11,7 +11,6 @@ from msgspec.json import decode, encode
 from ...core.server_names import spelled_in_tools, split_mcp_name
 from ...events.calls import absolute_path
 from ...events.collector import TextKind
-from ...events.excerpt import clip
 from ...events.jsonl import as_object
 from ...events.log_entry import LogEntry
 from ...events.measures import content_hash, estimate_tokens
@@ -28,7 +27,7 @@ from ...events.types import (
     ToolsOffered,
 )
 from . import wire
-from .hook_tables import MAX_COMMAND_LENGTH
+from .hook_tables import kept_command, kept_name
 
 _SPILLED = "<persisted-output>"
 # For these events, whatever a hook prints that is not JSON goes to the model.
@@ -82,7 +81,7 @@ def _unrendered_tokens(kind: str, attachment: dict[str, Any], file_text: str) ->
 
 def add_skill(name: str, body: str, entry: LogEntry) -> None:
     entry.scan_text(ContextKind.NOTICE, body)
-    name = clip(name.lstrip("/").partition(" ")[0].strip(), MAX_COMMAND_LENGTH)
+    name = kept_name(name.lstrip("/").partition(" ")[0].strip())
     entry.add_context(ContextKind.SKILL, estimate_tokens(body), name, text=body)
 
 
@@ -94,10 +93,17 @@ def add_stop_hooks(line: wire.Line, entry: LogEntry) -> None:
         seen[identity] += 1
         # Two plugins may spell their commands alike.
         identity += f":{seen[identity]}" if seen[identity] > 1 else ""
-        add_hook_run(identity, "Stop", info.command, info.duration_ms, entry)
+        _add_hook_run(identity, "Stop", info.command, info.duration_ms, entry)
 
 
-def add_hook_run(
+def add_running_hook(line: wire.Line, progress: wire.Progress, entry: LogEntry) -> None:
+    """Add a hook from a `progress` line. The summary of a stop lists that run again."""
+    is_stop = progress.hook_event == "Stop" and line.tool_use_id
+    identity = _stop_run_id(line.tool_use_id or "", progress.command) if is_stop else entry.id
+    _add_hook_run(identity, progress.hook_event, progress.command, None, entry)
+
+
+def _add_hook_run(
     identity: str, hook: str, command: str, duration_ms: float | None, entry: LogEntry
 ) -> None:
     """Add a hook's run of which only the command is known. Built-in hooks have none: skip them."""
@@ -105,7 +111,7 @@ def add_hook_run(
         run = HookRun(
             id=identity,
             hook=hook,
-            command=clip(command, MAX_COMMAND_LENGTH),
+            command=kept_command(command),
             duration_ms=duration_ms,
             plugin=entry.rules.profiles.find_hook_owner(command),
             **entry.envelope,
@@ -140,7 +146,7 @@ def _hook_run(raw: Raw, entry: LogEntry) -> None:
     run = HookRun(
         id=_stop_run_id(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
         hook=hook.hook_event,
-        command=clip(hook.command or "", MAX_COMMAND_LENGTH),
+        command=kept_command(hook.command or ""),
         call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
         duration_ms=hook.duration_ms,
         failed=hook.type != "hook_success",
@@ -177,18 +183,18 @@ def _async_answer(raw: Raw, entry: LogEntry) -> None:
 
 
 def _hook_complaint(raw: Raw, entry: LogEntry) -> None:
-    """Add what a hook that exited 2 after a call told the model, as a linter's does."""
+    """Add what a hook that objected to a result or a stop told the model, as a linter's does."""
     hook = decode(raw, type=wire.HookAttachment)
     error = as_object(hook.blocking_error)
-    # After other events, the text is in a result or a message of its own.
-    if hook.hook_event.startswith("PostToolUse") and (text := error.get("blockingError")):
+    # At other events, the text is a call's result, or the model never sees it.
+    if hook.hook_event.startswith(("PostToolUse", "Stop")) and (text := error.get("blockingError")):
         command = str(error.get("command") or "")
         add_injection(f"{command}: {text}", hook.hook_event, entry, hint=_hint(hook, command))
 
 
 def _hint(hook: wire.HookAttachment, command: str = "", is_async: bool = False) -> HookHint:
     tool = str(hook.hook_name or "").partition(":")[2] if "ToolUse" in hook.hook_event else ""
-    return HookHint(tool[:MAX_COMMAND_LENGTH], clip(command, MAX_COMMAND_LENGTH), is_async)
+    return HookHint(kept_name(tool), kept_command(command), is_async)
 
 
 def _instructions(raw: Raw, entry: LogEntry) -> None:

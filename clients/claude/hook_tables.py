@@ -1,12 +1,23 @@
 """Reads the `hooks` table of a settings file or a plugin."""
 
+import re
+from typing import Any, TypeVar
+
 import msgspec
 from msgspec import Struct, field
 
 from ...events.excerpt import clip
 from ...events.inventory import Hook
 
-MAX_COMMAND_LENGTH = 300
+T = TypeVar("T")
+
+_MAX_LENGTH = 300
+_MAX_MATCHER_LENGTH = 4_000
+# A URL's path, or a value that mixes letters and digits, as in `KEY=…` or `-u name:…`.
+_MAYBE_SECRET = re.compile(
+    r"(https?://[^\s/\"']{1,255}/)[^\s\"']+"
+    r"|([=:][\"']?)(?=[\w+-]{0,200}\d)(?=[\w+-]{0,200}[A-Za-z])[\w+-]{8,}+(?![/.])"
+)
 
 
 class HookHandler(Struct, rename="camel"):
@@ -26,25 +37,54 @@ class HookGroup(Struct):
     hooks: list[HookHandler] = []
 
 
-def read_hooks(table: object) -> list[Hook]:
-    """Return a table's hooks. Raises `msgspec.ValidationError`."""
-    events = msgspec.convert(table or {}, dict[str, object])
-    return [
-        _hook(event, group.matcher or "", handler)
-        for event, groups in events.items()
+class _LooseGroup(Struct):
+    matcher: str | None = None
+    hooks: list[Any] = []
+
+
+def read_hooks(table: object) -> tuple[list[Hook], msgspec.ValidationError | None]:
+    """Return a table's hooks, and the first wrong value. The client skips only what holds one."""
+    errors: list[msgspec.ValidationError] = []
+
+    def converted(value: object, shape: type[T]) -> T:
+        try:
+            return msgspec.convert(value, shape) if value else shape()
+        except msgspec.ValidationError as error:
+            errors.append(error)
+            return shape()
+
+    hooks = [
+        _hook(event, group.matcher or "", converted(handler, HookHandler))
+        for event, groups in converted(table, dict).items()
         # Beside its events, a plugin's table may have such keys as `description`.
         if event[:1].isupper()
-        for group in msgspec.convert(groups or [], list[HookGroup])
+        for group in (converted(each, _LooseGroup) for each in converted(groups, list))
         for handler in group.hooks
     ]
+    return [hook for hook in hooks if hook.command], next(iter(errors), None)
 
 
 def _hook(event: str, matcher: str, handler: HookHandler) -> Hook:
     runs = " ".join([handler.command, *handler.args]).strip()
     return Hook(
-        event=clip(event, MAX_COMMAND_LENGTH),
-        command=clip(runs or handler.url or handler.prompt or handler.tool, MAX_COMMAND_LENGTH),
-        matcher=matcher,
-        label=clip(handler.status_message, MAX_COMMAND_LENGTH),
+        event=kept_name(event),
+        command=kept_command(runs or handler.url or handler.prompt or handler.tool),
+        matcher=_as_text(matcher)[:_MAX_MATCHER_LENGTH],
+        label=kept_command(handler.status_message),
         is_async=handler.is_async or handler.async_rewake,
     )
+
+
+def kept_name(name: str) -> str:
+    """Return a name from a user's file or folder as it is stored."""
+    return clip(_as_text(name), _MAX_LENGTH)
+
+
+def kept_command(command: str) -> str:
+    """Return a hook's command as it is stored. One that notifies often holds an unnamed secret."""
+    redacted = clip(_as_text(command), 4 * _MAX_LENGTH)
+    return kept_name(_MAYBE_SECRET.sub(r"\1\2…", redacted))
+
+
+def _as_text(text: str) -> str:
+    return text.encode(errors="replace").decode()

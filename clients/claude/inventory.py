@@ -15,11 +15,10 @@ from msgspec import Struct
 from ...core.checkout import find_checkout
 from ...core.errors import UserError
 from ...core.server_names import spelled_in_tools
-from ...events.excerpt import clip
 from ...events.inventory import Extension, Hook
 from . import managed_settings, settings
 from .command_line import parse_options, plugin_folders
-from .hook_tables import read_hooks
+from .hook_tables import kept_name, read_hooks
 from .locations import MAX_STATE_BYTES, claude_config_dirs, state_file
 from .plugin_files import (
     MANIFEST,
@@ -33,7 +32,6 @@ from .plugin_files import (
 
 MAX_NAMES = 500
 """The most skills, agents, servers or hooks that are kept of one plugin or folder."""
-_MAX_NAME_LENGTH = 200
 _UNVERSIONED = "unknown"
 _MANAGED, _FLAG = "managed", "flag"
 
@@ -75,6 +73,10 @@ class Setup:
         is_printing = "-p" in options or "--print" in options
         return is_printing and "stream-json" not in options["--input-format"]
 
+    @property
+    def has_flags(self) -> bool:
+        return any(self.options.get(flag) for flag in ("--settings", "--setting-sources"))
+
     def changed_since(self, moment: float) -> bool:
         """Return whether a file that names hooks or plugins was written after that time."""
         for file in self.files:
@@ -87,7 +89,7 @@ class Setup:
         plugins = [each.extension for each in self.plugins() if each.is_enabled]
         denied = self._denied()
         servers = {
-            clip(spelled_in_tools(name), _MAX_NAME_LENGTH): scope
+            kept_name(spelled_in_tools(name)): scope
             for name, scope in self._servers()
             if name not in denied
         }
@@ -106,10 +108,8 @@ class Setup:
         """Return the hooks outside any plugin, one entry for each command."""
         by_command: dict[str, tuple[str, list[Hook]]] = {}
         for scope, values in self.layers:
-            # The client ignores a file with a wrong value.
-            with suppress(msgspec.ValidationError):
-                for hook in read_hooks(values.get("hooks")) if self._allows_hooks(scope) else ():
-                    by_command.setdefault(hook.command, (scope, []))[1].append(hook)
+            for hook in read_hooks(values.get("hooks"))[0] if self._allows_hooks(scope) else ():
+                by_command.setdefault(hook.command, (scope, []))[1].append(hook)
         return [
             Extension("hook", command, source=scope, hooks=tuple(dict.fromkeys(hooks))[:MAX_NAMES])
             for command, (scope, hooks) in list(by_command.items())[:MAX_NAMES]
@@ -128,11 +128,13 @@ class Setup:
         copies: dict[str, list[PluginPlace]] = {}
         for place in places:
             copies.setdefault(place.id, []).append(place)
-        found = [
-            _describe(used, bool(switches.get(plugin)))
-            for plugin, its_copies in sorted(copies.items())
-            if (used := self._copy_in_use(its_copies))
-        ]
+        found: list[FoundPlugin] = []
+        for plugin in dict.fromkeys((*switches, *copies)):
+            if used := self._copy_in_use(copies.get(plugin, [])):
+                one = _describe(used, bool(switches.get(plugin)))
+                # Of two that share a name, the client loads the first that the settings list.
+                taken = (each.extension.name for each in found if each.is_enabled)
+                found.append(one._replace(is_enabled=False) if one.extension.name in taken else one)
         for folder in loose_folders(self.config, self.project, plugin_folders(self.options)):
             loose = _describe(PluginPlace(folder=folder), is_enabled=True)
             if _is_plugin(loose):
@@ -251,7 +253,7 @@ def _describe(place: PluginPlace, is_enabled: bool) -> FoundPlugin:
         Path(os.path.abspath(folder)).name,
     )
     versions = (*(each.version for _, each in manifests), place.version)
-    name = clip(next(filter(None, names), str(folder)), _MAX_NAME_LENGTH)
+    name = kept_name(next(filter(None, names), str(folder)))
     version = next((v for v in versions if v and isinstance(v, str) and v != _UNVERSIONED), "")
     hooks: list[Hook] = []
     servers: list[str] = []
@@ -259,8 +261,9 @@ def _describe(place: PluginPlace, is_enabled: bool) -> FoundPlugin:
     # With a broken manifest, the client loads none of the plugin.
     if not reader.problems:
         for file, values in reader.hook_tables(folder, manifests):
-            with reader.noting(file):
-                hooks += read_hooks(values.get("hooks", values))
+            sound, error = read_hooks(values.get("hooks", values))
+            hooks += sound
+            reader.problems += [Problem(file, error)] if error else []
         for file, values in reader.server_tables(folder, manifests):
             with reader.noting(file):
                 servers += msgspec.convert(values.get("mcpServers", values), dict[str, Any])
@@ -271,13 +274,13 @@ def _describe(place: PluginPlace, is_enabled: bool) -> FoundPlugin:
     extension = Extension(
         kind="plugin",
         name=name,
-        version=clip(version, _MAX_NAME_LENGTH),
-        source=clip(marketplace, _MAX_NAME_LENGTH),
+        version=kept_name(version),
+        source=kept_name(marketplace),
         hooks=tuple(dict.fromkeys(hooks))[:MAX_NAMES],
         servers=_names(spelled_in_tools(f"plugin_{name}_{server}") for server in servers),
         skills=skills,
         agents=agents,
-        problem=clip("; ".join(problems), 2 * _MAX_NAME_LENGTH),
+        problem=kept_name("; ".join(problems)),
     )
     return FoundPlugin(folder, is_enabled, extension)
 
@@ -312,4 +315,4 @@ def _skills_and_agents(
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(clip(name, _MAX_NAME_LENGTH) for name in sorted(set(names))[:MAX_NAMES])
+    return tuple(kept_name(name) for name in sorted(set(names))[:MAX_NAMES])

@@ -164,6 +164,8 @@ def _add_message(text: str, tokens: int, entry: LogEntry, *, is_typed: bool) -> 
         is_typed = bool(entry.rules.profiles.find_helper_owner(prompt, cwd=""))
     if is_typed and (prompt or only_images):
         entry.add_prompt(prompt or "", tokens)
+    elif text.startswith("Stop hook feedback:"):
+        add_injection(text, "Stop", entry)
     else:
         _add_notice(text, tokens, entry)
 

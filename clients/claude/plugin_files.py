@@ -26,7 +26,7 @@ parse_settings = lru_cache(maxsize=128)(settings.parse)
 
 class Problem(NamedTuple):
     file: Path
-    error: ValueError
+    error: ValueError | msgspec.ValidationError
 
 
 class Manifest(Struct, rename="camel"):
@@ -51,7 +51,7 @@ class PluginPlace(Struct, kw_only=True):
     version: str = ""
     project: str = ""
     """The only project that it was installed for, if any."""
-    entry: tuple[Path, Manifest] | None = None
+    entries: list[tuple[Path, Manifest]] = []
     """The marketplace's file, and what that says of the plugin."""
     is_live_source: bool = False
     """Whether it lies in a local marketplace. The client then runs it, and not its own copy."""
@@ -143,12 +143,12 @@ class PluginReader:
                             PluginPlace(folder=inside, id=plugin, is_live_source=is_local)
                         )
                     for place in places:
-                        place.entry = file, entry
+                        place.entries.append((file, entry))
 
     def manifests(self, place: PluginPlace) -> list[tuple[Path, Manifest]]:
         """Return the plugin's own manifest, unless it is broken, and then its marketplace's."""
         own = self.read(place.folder / MANIFEST, Manifest)
-        return [*([(place.folder / MANIFEST, own)] if own else []), *filter(None, [place.entry])]
+        return [*([(place.folder / MANIFEST, own)] if own else []), *place.entries]
 
     def hook_tables(self, folder: Path, manifests: list[tuple[Path, Manifest]]) -> list[Table]:
         declared = [(file, manifest.hooks) for file, manifest in manifests]

@@ -21,6 +21,7 @@ import msgspec
 from ...core import network_namespace
 from ...core.files import remove_matching
 from ...core.processes import supervised
+from ...events.inventory import TRIED_TOOLS
 from .scripted_model import MARK, ModelRequest, ScriptedModel
 from .stream_output import Observations, OutputLine, Server, quoting
 
@@ -29,9 +30,6 @@ _OPTIONS = (
     *("--include-hook-events", "--setting-sources", "user", "--permission-mode", "dontAsk"),
     *("--append-system-prompt", MARK),
 )
-TOOLS = ("Bash", "Read", "Edit", "Write", "Grep", "Glob")
-"""The tools that can be called harmlessly, in the order of how often a session calls them."""
-
 _PROMPT = "Look at the files of this project, and say what it does."
 _NOTE = "note-{}.txt"
 _MAX_LINE_BYTES = 16_000_000
@@ -66,7 +64,7 @@ def scripted_session(launch: Launch, seen: Observations) -> Iterator["ScriptedSe
     """Start the client, and note in `seen` what happens beside the steps."""
     events: SimpleQueue[_Event] = SimpleQueue()
     model = ScriptedModel(events.put, seen)
-    command = [launch.program, *_OPTIONS, f"--allowedTools={','.join(TOOLS)}"]
+    command = [launch.program, *_OPTIONS, f"--allowedTools={','.join(TRIED_TOOLS)}"]
     if launch.plugin:
         command.append(f"--plugin-dir={launch.plugin}")
     if launch.isolated:
@@ -132,11 +130,14 @@ class ScriptedSession:
         self._running_hooks: dict[str, str] = {}
         self._calls = 0
 
-    def wait_for_servers(self) -> None:
-        """Wait until each MCP server has connected or failed, or the time is up."""
-        deadline = time.monotonic() + self._launch.timeout
-        while any(each.is_pending for each in self._servers()) and time.monotonic() < deadline:
+    def wait_for_servers(self) -> float:
+        """Wait until each MCP server has connected or failed, and return the milliseconds taken."""
+        is_pending = any(each.is_pending for each in self._servers())
+        began = time.monotonic()
+        while is_pending and time.monotonic() < began + self._launch.timeout:
             time.sleep(_POLL_SECONDS)
+            is_pending = any(each.is_pending for each in self._servers())
+        return 1000 * (time.monotonic() - began)
 
     def prompt(self) -> Step:
         """Send a prompt. The step ends with the request for it."""
@@ -147,7 +148,7 @@ class ScriptedSession:
     def call(self, tool: str) -> Step:
         """Have the model call a tool. The step ends with the request that holds the result."""
         began = self._reply({"type": "tool_use", "name": tool, "input": self._input_of(tool)})
-        return self._step(began, f"a {tool} call", f"ends the turn at a {tool} call")
+        return self._step(began, f"a call of {tool}", f"ends the turn at a call of {tool}")
 
     def stop(self) -> float | None:
         """Have the model finish. Return the milliseconds taken, or None if a hook refused."""

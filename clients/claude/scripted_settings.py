@@ -83,7 +83,7 @@ def redirecting_keys(values: dict[str, Any], *, isolated: bool) -> list[str]:
 def add_marketplace_entry(plugin: Extension, copy: Path) -> None:
     """Add to a copy's manifest what its marketplace declares for it: `--plugin-dir` reads none."""
     places = PluginReader().installed(claude_config_dirs()[0], [f"{plugin.name}@{plugin.source}"])
-    entry = next((place.entry[1] for place in places if place.entry), None)
+    entry = next((entry for place in places for _, entry in place.entries), None)
     declared = msgspec.to_builtins(entry) if entry else {}
     manifest = managed_settings.read_values(copy / MANIFEST) or {"name": plugin.name}
     added = {key: declared[key] for key in _COMPONENTS if declared.get(key)}

@@ -28,6 +28,7 @@ _REMINDER = "\n\n<system-reminder>"  # Older clients append these to a result.
 _END_OF_A_READ = 3_000
 _LAST_LINE_NUMBER = re.compile(r"(?s:.*\n)? {0,8}(\d{1,9})[\t→]")
 _NEW_TASK = re.compile(r"Task #(\w+)")
+_HOOK_PLUGIN = re.compile(r"This hook comes from the ([\w.-]{1,200})@")
 _HOOK_DENIAL = re.compile(
     r"PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied"
     r"|\S+ operation blocked by hook"
@@ -154,7 +155,9 @@ def _error(call: CallInput, text: str, rejected_by: str, version: str, rules: Ru
     # Nothing does a commit's job but another command: the rest is about its message or branch.
     replacement = _QUOTES_A_REPLACEMENT if call.commits else _NAMES_A_REPLACEMENT
     named = replacement.search(text[:2000].partition(" hook ")[2] or text[:2000])
-    return CallOutput(Outcome.SUBSTITUTED if named else Outcome.BLOCKED, by_hook=True)
+    source = _HOOK_PLUGIN.search(text[-300:])
+    outcome = Outcome.SUBSTITUTED if named else Outcome.BLOCKED
+    return CallOutput(outcome, by_hook=True, hook_plugin=source[1] if source else "")
 
 
 def _is_bare_reason(call: CallInput, text: str, version: str) -> bool:

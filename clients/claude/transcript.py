@@ -26,7 +26,7 @@ from ...events.types import (
     Title,
 )
 from . import CLIENT_ID, wire
-from .attachments import add_hook_run, add_stop_hooks, read_attachment
+from .attachments import add_running_hook, add_stop_hooks, read_attachment
 from .billing import add_client_cost, is_lower_bound, to_usage
 from .hook_ends import REQUEST_LINE, HookEnds
 from .markers import Markers
@@ -166,7 +166,7 @@ class TranscriptReader:
     def _read_progress(self, line: wire.Line, entry: LogEntry) -> None:
         progress = decode(line.data, type=wire.Progress | None)
         if progress and progress.type == "hook_progress":
-            add_hook_run(entry.id, progress.hook_event, progress.command, None, entry)
+            add_running_hook(line, progress, entry)
         elif progress and bytes(progress.message).startswith(b"{"):
             self._read_relayed(_decode_line(progress.message), progress, line, entry)
 

@@ -37,7 +37,8 @@ def split_launch(data: bytes) -> tuple[list[str], bytes]:
     if not data.startswith(_LAUNCH_PREFIX):
         return [], data
     words, _, payload = data.removeprefix(_LAUNCH_PREFIX).rpartition(b"\0")
-    return os.fsdecode(words).split("\0"), payload
+    # Anything else is the rest of the launch, still being written.
+    return os.fsdecode(words).split("\0"), payload if payload.startswith(b"{") else b""
 
 
 def add_inventory(collector: Collector, launch: list[str]) -> None:
@@ -48,41 +49,62 @@ def add_inventory(collector: Collector, launch: list[str]) -> None:
         try:
             if step.step is Step.STARTED:
                 collector.extend(session, _at_start(session, step.at, places[0], launch))
-            elif step.step is Step.PROMPTED and session in _watched:
-                collector.extend(session, _additions(_watched[session], step.at))
-        except (OSError, ValueError) as error:
+            elif step.step is Step.PROMPTED:
+                collector.extend(session, _additions(session, step.at, places[0]))
+        except (OSError, ValueError, RecursionError) as error:
             logger.warning("No inventory of %s: %s", session[:8], type(error).__name__)
 
 
 def _at_start(
     session: str, at: float, place: SessionMetadata, launch: list[str]
 ) -> list[InventoryTaken]:
-    config = config_folder_of(place.log)
     project, *words = launch or [""]
-    # In a container or on another machine, the client's files are not ours.
-    if not (config and config.is_dir() and os.path.isabs(project or place.cwd)):
-        return []
     words = split_at_options(words[0]) if len(words) == 1 else words
     arguments = (claude_arguments(words) or words)[1:] if words else []
-    now, setup = time.time(), Setup(config, Path(project or place.cwd), arguments)
-    if now - at > _FRESH_SECONDS and setup.changed_since(at):
+    watched = _watch(session, at, place.log, project or place.cwd, arguments)
+    return [_taken(watched, at, is_addition=False)] if watched else []
+
+
+def _additions(session: str, at: float, place: SessionMetadata) -> list[InventoryTaken]:
+    """Return what the settings have gained. What they lost may run until the client restarts."""
+    if not (watched := _watched.get(session)):
+        # This process did not see the start, so any of it may be new.
+        watched = _watch(session, at, place.log, place.cwd, [])
+    elif watched.setup.changed_since(watched.read_at):
+        watched.read_at = time.time()
+        watched.setup = Setup(watched.setup.config, watched.setup.project, watched.arguments)
+    else:
         return []
-    extensions = tuple(setup.extensions())
-    _watched[session] = _Watched(setup, arguments, set(extensions), now)
+    taken = watched and _taken(watched, at, is_addition=True)
+    return [taken] if taken and taken.extensions else []
+
+
+def _watch(
+    session: str, at: float, log: str, project: str, arguments: list[str]
+) -> _Watched | None:
+    """Start to watch a session's settings, if they are here and are still those of that time."""
+    config = config_folder_of(log)
+    # In a container or on another machine, the client's files are not ours.
+    if not (config and config.is_dir() and os.path.isabs(project)):
+        return None
+    now, setup = time.time(), Setup(config, Path(project), arguments)
+    if now - at > _FRESH_SECONDS and setup.changed_since(at):
+        return None
+    _watched[session] = _Watched(setup, arguments, set(), now)
     if len(_watched) > _MAX_WATCHED:
         del _watched[next(iter(_watched))]
-    return [
-        InventoryTaken(id=f"{at:.6f}", at=at, extensions=extensions, is_headless=setup.is_headless)
-    ]
+    return _watched[session]
 
 
-def _additions(watched: _Watched, at: float) -> list[InventoryTaken]:
-    """Return what the settings have gained. What they lost may run until the client restarts."""
-    if not watched.setup.changed_since(watched.read_at):
-        return []
-    watched.read_at = time.time()
-    watched.setup = Setup(watched.setup.config, watched.setup.project, watched.arguments)
-    added = tuple(each for each in watched.setup.extensions() if each not in watched.known)
-    watched.known.update(added)
-    taken = InventoryTaken(id=f"{at:.6f}", at=at, extensions=added, is_addition=True)
-    return [taken] if added else []
+def _taken(watched: _Watched, at: float, *, is_addition: bool) -> InventoryTaken:
+    setup = watched.setup
+    new = tuple(each for each in setup.extensions() if each not in watched.known)
+    watched.known.update(new)
+    return InventoryTaken(
+        id=f"{at:.6f}",
+        at=at,
+        extensions=new,
+        is_headless=setup.is_headless,
+        is_addition=is_addition,
+        has_flags=setup.has_flags,
+    )

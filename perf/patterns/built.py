@@ -44,8 +44,6 @@ BUILT = {
         [r"\A" + command_pattern("git * a * a * b:*").pattern + r"\Z"], re.DOTALL
     ),
     "runtime.permissions.file_rules.FileRules": _ESCAPED,
-    # A hook's matcher, which sees only a tool's name.
-    "events.inventory.matcher_takes": [],
     # The price list's own, which see a name of 300 characters at most.
     "signals.price_list._names_exactly": [],
     "signals.price_list._check_patterns": [],

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from ...clients.claude.hook_tables import HookGroup
-from ...clients.claude.plugin_files import PluginPlace, PluginReader, loose_folders
+from ...clients.claude.plugin_files import Manifest, PluginPlace, PluginReader, loose_folders
 from ...events.inventory import matcher_takes
 from ...hooks.install.script_files import is_recorder_hook, is_runtime_hook
 from ..parts import SERVER
@@ -88,9 +88,12 @@ def add_plugins(policy: Policy, launch: Launch, config: Path, enabled: list[str]
             policy.unknown(f"the plugin {quote_name(given)}", COMMAND_LINE)
     places = reader.installed(config, enabled) if enabled else []
     places += [PluginPlace(folder=f) for f in loose_folders(config, launch.folder, launch.plugins)]
-    by_folder = {place.folder: place for place in reversed(places)}
-    for folder in (folders := list(dict.fromkeys(place.folder for place in places))):
-        for file, values in reader.hook_tables(folder, reader.manifests(by_folder[folder])):
+    manifests: dict[Path, list[tuple[Path, Manifest]]] = {}
+    for place in places:
+        known_ones = manifests.setdefault(place.folder, [])
+        known_ones += [each for each in reader.manifests(place) if each not in known_ones]
+    for folder, its_manifests in manifests.items():
+        for file, values in reader.hook_tables(folder, its_manifests):
             with failing_closed(policy, source := RuleSource(str(file), folder, file)):
                 # Hooks written as JavaScript modules name no tools.
                 if values.get("modules"):
@@ -99,4 +102,4 @@ def add_plugins(policy: Policy, launch: Launch, config: Path, enabled: list[str]
     for file, error in reader.problems:
         with failing_closed(policy, RuleSource(str(file), file.parent, file)):
             raise error
-    return folders
+    return list(manifests)

@@ -1,27 +1,33 @@
 """What each plugin, hook and MCP server cost in one session. Every figure adds across sessions."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
+from functools import cache
 
-from ...events.inventory import MOMENTS, Moment
+from ...events.inventory import MOMENTS, TRIED_TOOLS, Hook, Moment
 from ...events.measures import content_hash
 from ...events.profile import EXPERIMENT
 from ...events.reports import ErrorReport, UsageReport
 from ...events.types import HookRun, Injection, ToolsOffered, Usage
-from ..bill import Bill, Party, SharedText, WaitKind, Waits
+from ..bill import PLACES, Bill, Party, SharedText, WaitKind, Waits
 from ..bill_sums import merged
 from ..declare import Analysis
 from ..display_names import RECORDER, hook_name
+from ..plugin_measurement import call_hooks
 from ..prices import PICO
 from ..records import UNKNOWN_PLUGIN, Call, by_position, dollars_of
-from .attribution import cost_parts
+from .attribution import cost_parts, standing_token_usd
 from .completeness import billed_requests, gaps
 from .context.charges import Charges
-from .delays import hook_waits
+from .delays import TIMED_EVENTS, hook_waits
 from .owners import Owner, Owners
 from .plugin_reports import reports
 from .presence import plugins
 from .redirects import redirects, spent
+from .timeline import threads
+
+_HOLD_NOTHING_UP = {"Notification", "InstructionsLoaded"}
 
 
 class _Bills:
@@ -53,11 +59,8 @@ class _Bills:
         """Return whether all its hooks are known. Without an inventory, a plugin's may not be."""
         return owner in self.owners.extensions or (owner.kind == "hook" and owner.label != RECORDER)
 
-    def revision(self, owner: Owner) -> str:
-        return self.of(owner).revision or ""
-
-    def parties(self, owners: Iterable[Owner]) -> tuple[Party, ...]:
-        return tuple(Party(owner.label, self.revision(owner)) for owner in owners)
+    def party(self, owner: Owner, tried_as: str = "") -> Party:
+        return Party(owner.label, self.of(owner).revision or "", tried_as)
 
 
 def bills(analysis: Analysis) -> list[Bill]:
@@ -79,6 +82,7 @@ def bills(analysis: Analysis) -> list[Bill]:
     _add_inventory(found)
     for add in (_add_calls, _add_parts, _add_injections, _add_runs, _add_waits):
         add(found)
+    _add_standing_price(found)
     _add_redirects(found)
     _add_reports(found)
     if any(request.cost is None for request in analysis.requests):
@@ -95,6 +99,8 @@ def _add_inventory(found: _Bills) -> None:
         bill.problem = latest.problem or None
         bill.revision = latest.revision if latest.kind == "plugin" else None
         bill.moments = sorted({h.moment for each in extensions for h in each.hooks if h.moment})
+        blocking = (h for each in extensions for h in each.hooks if not (h.is_async or h.moment))
+        bill.untimed_events = sorted({hook.event for hook in blocking} - _HOLD_NOTHING_UP)
         if latest.kind == "plugin":
             bill.commands = sorted({content_hash(h.log_name) for h in latest.hooks})
 
@@ -118,25 +124,54 @@ def _add_parts(found: _Bills) -> None:
         bill.add_carry(part.cost_usd)
 
 
+def _texts(found: _Bills) -> Iterator[tuple[Injection | Call, Moment | None, tuple[Owner, ...]]]:
+    """Yield each injection and each hook's refusal of a call, with who could have written it."""
+    for each in sorted(found.analysis.session.all(Injection), key=by_position):
+        yield each, MOMENTS.get(each.hook), found.owners.of_injection(each)
+    for call in found.analysis.calls:
+        if call.output and call.output.by_hook:
+            # No measurement provokes a refusal, so it has no moment to be settled at.
+            yield call, None, found.owners.of_refusal(call)
+
+
 def _add_injections(found: _Bills) -> None:
     charges = found.analysis.get(Charges)
-    shared: dict[tuple[Moment | None, tuple[Owner, ...]], list[Injection]] = defaultdict(list)
-    for each in sorted(found.analysis.session.all(Injection), key=by_position):
-        possible = found.owners.of_injection(each)
+    shared: dict[tuple[Moment | None, tuple[Owner, ...]], list[Injection | Call]] = defaultdict(
+        list
+    )
+    for each, moment, possible in _texts(found):
         if len(possible) == 1:
             bill = found.of(possible[0])
             bill.injected_tokens += charges.tokens(each)
+            bill.refusals += isinstance(each, Call)
             # What a plugin injected is a part of the context, and is in its bill already.
-            bill.add_carry(None if bill.kind == "plugin" else charges.carry(each))
+            if bill.kind != "plugin" or isinstance(each, Call):
+                bill.add_carry(charges.carry(each))
         elif possible:
-            shared[MOMENTS.get(each.hook), possible].append(each)
-    for (moment, possible), injections in shared.items():
-        tokens = sum(map(charges.tokens, injections))
-        usd = round(sum(charges.carry(each) or 0 for each in injections), 9)
+            shared[moment, possible].append(each)
+    for (moment, possible), texts in shared.items():
+        tokens = sum(map(charges.tokens, texts))
+        rounds = len({_round_of(each, found.analysis) for each in texts})
+        usd = round(sum(charges.carry(each) or 0 for each in texts), 9)
         for owner in possible:
-            others = found.parties(each for each in possible if each != owner)
-            text = SharedText(found.revision(owner), moment, others, tokens, usd)
+            others = tuple(found.party(each) for each in possible if each != owner)
+            text = SharedText(found.party(owner), moment, others, rounds, len(texts), tokens, usd)
             found.of(owner).shared_text.append(text)
+
+
+def _round_of(text: Injection | Call, analysis: Analysis) -> tuple[str, int]:
+    """Return the agent, and the number of its request that first held the text."""
+    turns = analysis.get(threads)[text.agent].turns
+    return text.agent, bisect_right(turns, text.position or 0, key=lambda turn: turn.position)
+
+
+def _add_standing_price(found: _Bills) -> None:
+    """Let a measurement add start-up text that the log does not show, such as an output style."""
+    for owner, extensions in found.owners.extensions.items():
+        bill = found.of(owner)
+        # A server that the log does not show had failed, and added nothing.
+        if bill.revision and not (bill.listed_tokens or any(each.servers for each in extensions)):
+            bill.standing_usd = found.analysis.get(standing_token_usd) or 0
 
 
 def _add_runs(found: _Bills) -> None:
@@ -155,19 +190,40 @@ def _add_runs(found: _Bills) -> None:
         if run.duration_ms is not None:
             bill.timed_runs += 1
             bill.hook_ms += run.duration_ms
-            if not (run.hook in MOMENTS and found.has_waits(possible[0])):
+            if not (run.hook in TIMED_EVENTS and found.has_waits(possible[0])):
                 bill.other_hook_ms += run.duration_ms
 
 
 def _add_waits(found: _Bills) -> None:
+    @cache
+    def party(owner: Owner, event: str, subject: str) -> Party:
+        hooks = (hook for each in found.owners.extensions.get(owner, ()) for hook in each.hooks)
+        return found.party(owner, _tried_as([h for h in hooks if h.moment], event, subject))
+
     for wait in found.analysis.get(hook_waits):
+        tool = wait.subject if PLACES[wait.moment] == "call" else ""
         for owner, told, ms, others in wait.shares:
             if found.has_waits(owner):
-                parties = found.parties(others)
-                kind = WaitKind(found.revision(owner), wait.moment, wait.tool, told, parties)
+                own, *theirs = (party(each, wait.event, wait.subject) for each in (owner, *others))
+                kind = WaitKind(own, wait.moment, tool, told, tuple(theirs))
                 found.of(owner).waits.append(Waits(kind, 1, ms or 0))
     for bill in found.all.values():
         bill.waits = merged(bill.waits)
+
+
+def _tried_as(hooks: list[Hook], event: str, subject: str) -> str:
+    """Return the tool or moment at which a measurement runs the hooks of this wait, or ""."""
+
+    def run(of: list[Hook], name: str) -> set[Hook]:
+        return {hook for hook in of if not name or hook.matches(name)}
+
+    if PLACES[moment := MOMENTS[event]] != "call":
+        own = [hook for hook in hooks if hook.event == event]
+        return moment if run(own, subject) == run(own, subject and "startup") else ""
+    own = call_hooks(hooks)
+    tried = sorted(TRIED_TOOLS, key=lambda tool: tool != subject)
+    alike = (tool for tool in tried if run(own, tool) == run(own, subject))
+    return next(alike, "") if any(hook.event == event for hook in own) else ""
 
 
 def _add_calls(found: _Bills) -> None:

@@ -19,6 +19,9 @@ from ..display_names import RECORDER, hook_name
 from ..records import Call, by_time, needed_permission, wait_after, wait_before
 from .owners import SLACK_SECONDS, Owner, Owners
 
+TIMED_EVENTS = MOMENTS.keys() - {"PostToolBatch"}
+"""The events whose logged runs are in the waits."""
+
 _MAX_WAIT_MS = 600_000  # The client ends a hook by then, so the machine was asleep.
 _OUR_HOOK_SECONDS = 0.05  # With no other hook, the client can go on before ours has started.
 _STEP_EVENTS = {
@@ -54,7 +57,8 @@ class Share(NamedTuple):
 class Wait(NamedTuple):
     moment: Moment
     at: float
-    tool: str
+    event: str
+    subject: str
     shares: list[Share]
 
     @property
@@ -70,9 +74,8 @@ def hook_waits(analysis: Analysis) -> list[Wait]:
     for occasion in (*of_calls, *_other_occasions(analysis)):
         if (occasion.runs or owners.extensions) and (shares := _shares(occasion, owners)):
             moment = MOMENTS[occasion.event]
-            tool = occasion.subject if moment in (Moment.BEFORE_CALL, Moment.AFTER_CALL) else ""
-            found.append(Wait(moment, occasion.at, tool or "", shares))
-    return sorted(found, key=lambda wait: (wait.at, wait.moment, wait.tool))
+            found.append(Wait(moment, occasion.at, occasion.event, occasion.subject or "", shares))
+    return sorted(found, key=lambda wait: (wait.at, wait.event, wait.subject))
 
 
 def _occasions_of(call: Call) -> Iterator[Occasion]:
@@ -86,6 +89,8 @@ def _occasions_of(call: Call) -> Iterator[Occasion]:
         output = call.finished.output if call.finished else call.output
         failed = output is not None and output.outcome in _FIRES_THE_FAILURE_EVENT
         yield occasion("PostToolUseFailure" if failed else "PostToolUse", wait_after(call))
+    if call.finished:
+        yield occasion("PostToolBatch", None)
 
 
 def _other_occasions(analysis: Analysis) -> Iterator[Occasion]:
@@ -175,16 +180,22 @@ def _shares(occasion: Occasion, owners: Owners) -> list[Share]:
         if hook.moment and (occasion.subject is None or hook.matches(occasion.subject)):
             hooks[owner] += 1
 
+    gap = occasion.gap_ms if (occasion.gap_ms or 0) <= _MAX_WAIT_MS else None
+    slowest = max((ms for each_ms in times.values() for ms in each_ms), default=None)
+    is_explained = slowest is not None and (gap is None or not is_clearly_longer(gap, slowest))
     timed: dict[Owner, float] = {}
     for possible, each_ms in times.items():
         # Runs that can't be told apart need not be, if all took as long.
-        is_settled = len(possible) == 1 or not is_clearly_longer(max(each_ms), min(each_ms))
-        if is_settled and len(each_ms) >= sum(hooks.get(owner, 1) for owner in possible):
+        is_alike = len(each_ms) >= len(possible) and not is_clearly_longer(
+            max(each_ms), min(each_ms)
+        )
+        # An owner's silent hook beside its timed one matters only if something took longer.
+        is_whole = is_explained or len(each_ms) >= sum(hooks.get(owner, 1) for owner in possible)
+        if is_whole and (len(possible) == 1 or is_alike):
             timed |= {owner: max(timed.get(owner, 0), *each_ms) for owner in possible}
     untimed = sorted(hooks.keys() - timed.keys())
     shares = [Share(owner, Told.TIMED, ms) for owner, ms in sorted(timed.items())]
-    gap = occasion.gap_ms
-    if gap is None or gap > _MAX_WAIT_MS:
+    if gap is None:
         return shares + [Share(owner, Told.UNTIMED, None) for owner in untimed]
     if timed and not is_clearly_longer(gap, max(timed.values())):
         told, everyone = Told.HIDDEN, sorted([*timed, *untimed])

@@ -7,7 +7,7 @@ of every owner that it could be.
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from ...events.inventory import PLUGIN_ROOT, Extension, Hook
@@ -15,9 +15,9 @@ from ...events.types import HookRun, Injection, InventoryTaken, ToolsOffered
 from ..bill import BillKind
 from ..declare import Analysis
 from ..display_names import RECORDER, bill_label, hook_name
-from ..records import Request, by_time
+from ..records import UNKNOWN_PLUGIN, Call, Request, by_time
 from .presence import plugins
-from .timeline import threads
+from .timeline import Thread, copies, steps_of, threads
 
 SLACK_SECONDS = 0.25
 """Our hook runs beside the others, so a quick one can end before ours has noted the time."""
@@ -49,6 +49,16 @@ class InForce(NamedTuple):
         return [(o, h) for o, h in hooks if h.event == event and (not tool or h.matches(tool))]
 
 
+def inventories(analysis: Analysis) -> list[InventoryTaken]:
+    """Return the inventories in order, less the additions that can't be joined to their start's."""
+    found, start = [], None
+    for taken in sorted(analysis.session.all(InventoryTaken), key=by_time):
+        start = start if taken.is_addition else taken
+        if start and taken.has_flags == start.has_flags:
+            found.append(taken)
+    return found
+
+
 class Owners:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
@@ -57,7 +67,7 @@ class Owners:
         """What the inventories list of each owner, the latest last. Ours is left out."""
         self._periods: list[InForce] = []
         self._of_server: dict[str, str] = {}
-        for taken in sorted(analysis.session.all(InventoryTaken), key=by_time):
+        for taken in inventories(analysis):
             self._add_inventory(taken)
         self._own_names: dict[str, str] = {}
         self._find_own_names()
@@ -65,7 +75,10 @@ class Owners:
 
     def in_force(self, at: float) -> InForce | None:
         index = bisect_right(self._periods, at + SLACK_SECONDS, key=lambda period: period.at)
-        return self._periods[index - 1] if index else None
+        session = self._analysis.session
+        # What a fork copied is from before its own start, when most likely the same was in force.
+        is_copied = session.forked and at < (session.info.started_at or 0)
+        return self._periods[max(index - 1, 0)] if index or (is_copied and self._periods) else None
 
     def profiled(self, profile: str) -> Owner:
         """Return the plugin that a profile or a report names, under its own name."""
@@ -91,6 +104,16 @@ class Owners:
             self._of_injection = dict(self._match_injections())
         return self._of_injection.get(injection.id, ())
 
+    def of_refusal(self, call: Call) -> tuple[Owner, ...]:
+        """Return whose hook refused a call. That one logs no run."""
+        if call.decided_by not in ("", UNKNOWN_PLUGIN):
+            return (self.profiled(call.decided_by),)
+        if call.output and call.output.hook_plugin:
+            return (Owner("plugin", call.output.hook_plugin),)
+        period, logged = self.in_force(call.at), {run.command for run in call.hook_runs}
+        hooks = period.hooks_of("PreToolUse", call.input.tool) if period else []
+        return _distinct(o for o, hook in hooks if hook.moment and hook.log_name not in logged)
+
     def plugin_of(self, injection: Injection) -> str | None:
         """Return the plugin that injected this text, if that is certain."""
         possible = self.of_injection(injection)
@@ -98,8 +121,6 @@ class Owners:
 
     def _add_inventory(self, taken: InventoryTaken) -> None:
         before = self._periods[-1] if taken.is_addition and self._periods else None
-        if taken.is_addition and not before:
-            return
         by_event = defaultdict(
             list, {e: [*h] for e, h in before.by_event.items()} if before else {}
         )
@@ -157,7 +178,8 @@ class Owners:
         return _distinct(owner for owner, _ in hooks if owner.kind == "plugin")
 
     def _match_injections(self) -> Iterator[tuple[str, tuple[Owner, ...]]]:
-        for thread in self._analysis.get(threads).values():
+        copied = Thread(list(steps_of(self._analysis.get(copies))))
+        for thread in (*self._analysis.get(threads).values(), copied):
             for _, steps in groupby(thread.steps, key=lambda step: isinstance(step, Request)):
                 batch = [step for step in steps if isinstance(step, HookRun | Injection)]
                 yield from self._match_batch(batch)
@@ -171,13 +193,16 @@ class Owners:
             if isinstance(run, HookRun) and run.added_tokens and not run.mark:
                 printed[run.hook].append(run)
         logged = {(run.hook, run.command) for runs in printed.values() for run in runs}
-        for injection in batch:
-            if isinstance(injection, Injection) and not injection.plugin:
-                if found := _printer_of(injection, printed[injection.hook]):
-                    printed[injection.hook].remove(found)
-                    yield injection.id, self.of_run(found)
-                else:
-                    yield injection.id, self._unlogged(injection, logged)
+        injections = [each for each in batch if isinstance(each, Injection) and not each.plugin]
+        for injection, following in zip_longest(injections, injections[1:]):
+            if found := _printer_of(injection, printed[injection.hook]):
+                printed[injection.hook].remove(found)
+                yield injection.id, self.of_run(found)
+                continue
+            # A Stop hook's objection is sent twice, and only the second time with its command.
+            is_repeated = following and injection.hook == following.hook == "Stop"
+            named = following if is_repeated and not injection.hint.command else injection
+            yield injection.id, self._unlogged(named, logged)
 
     def _unlogged(self, injection: Injection, logged: set[tuple[str, str]]) -> tuple[Owner, ...]:
         """Return who could have injected a text that has no run, as a prompt's JSON has none."""

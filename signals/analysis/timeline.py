@@ -91,6 +91,14 @@ def steps_of(session: Session) -> Iterator[Step]:
     return chain(turns, session.compactions, *map(session.all, kinds))
 
 
+def copies(analysis: Analysis) -> Session:
+    """Return the events that a fork copied from its parent, as a session."""
+    session = analysis.session
+    copied = Session(session.id, session.config)
+    copied.apply(session.parent.copies() if session.parent else ())
+    return copied
+
+
 def threads(analysis: Analysis) -> dict[str, Thread]:
     by_agent: dict[str, list[Step]] = defaultdict(list, {MAIN: []})
     for step in steps_of(analysis.session):

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from statistics import median
 
 from ...core.formatting import counted, milliseconds
-from ...events.inventory import MOMENTS
 from ...events.types import HookRun, Role
-from ..analysis.delays import hook_waits
+from ..analysis.delays import TIMED_EVENTS, hook_waits
 from ..analysis.owners import Owner, Owners
 from ..bill import PLACES, Place, Told
 from ..declare import Analysis, Evidence, Signal
@@ -71,7 +70,7 @@ def _hook_timings(analysis: Analysis) -> dict[tuple[tuple[Owner, ...], Place | N
         for possible, ms in {tuple(sorted((s.owner, *s.others))): s.ms for s in told}.items():
             sums[possible, PLACES[wait.moment]][wait.at] += round(ms or 0)
     for run in analysis.session.all(HookRun):
-        if run.duration_ms is not None and run.hook not in MOMENTS:
+        if run.duration_ms is not None and run.hook not in TIMED_EVENTS:
             sums[analysis.get(Owners).of_run(run), None][run.at] += round(run.duration_ms)
     return {key: [(ms, at) for at, ms in each.items()] for key, each in sums.items()}
 
@@ -83,7 +82,7 @@ def _cause(possible: tuple[Owner, ...], place: Place | None) -> tuple[str, str]:
         names = " or ".join(owner.label for owner in possible)
         return (
             f"A hook of {names}",
-            "They run side by side: `ctx-stats plugins measure` tells which.",
+            "They run side by side. `ctx-stats plugins measure` weighs each plugin alone.",
         )
     if first.kind == "plugin":
         action = (

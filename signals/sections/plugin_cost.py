@@ -5,8 +5,9 @@ from math import inf
 
 from ...events.inventory import Moment
 from ...events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
-from ...events.types import HookRun, InventoryTaken, Reported
+from ...events.types import HookRun, Reported
 from ..analysis.delays import Wait, hook_waits
+from ..analysis.owners import inventories
 from ..analysis.plugin_reports import as_evidence, latest
 from ..analysis.timeline import main_thread
 from ..bill import Told
@@ -46,7 +47,7 @@ def _opening_waits(analysis: Analysis) -> list[Wait]:
 def plugin_latency_ms(analysis: Analysis) -> Reading:
     if (latency := latest(analysis, ConfigReport, "latency_ms")) is not None:
         return reported(latency)
-    waits, is_listed = _opening_waits(analysis), bool(analysis.session.all(InventoryTaken))
+    waits, is_listed = _opening_waits(analysis), bool(inventories(analysis))
     told = {share.told for wait in waits for share in wait.shares}
     total = round(sum(wait.ms for wait in waits), 1)
     if told - {Told.UNTIMED}:

@@ -86,3 +86,25 @@ def test_history_joins_the_plugin_once_an_inventory_names_its_skills_and_hook(qu
         "guard": (2, 200),
         command: (1, 200),
     }
+
+
+def test_a_slow_hook_is_on_the_screen_although_dearer_rows_would_fill_it(quick):
+    story = Story(live=False).offer(*(f"mcp__server{n}__get" for n in range(12)))
+    story.prompt().bash("ls").ran_hook("slow.sh", 9_000, "Stop").reply(input=9_000)
+    imported(quick, story)
+    assert "slow.sh (hook)" in quick.run("plugins").stdout
+
+
+def test_a_kind_chooses_between_two_of_one_name(quick):
+    imported(quick, Story(live=False).offer("mcp__bee__get", "mcp__plugin_bee_hive__get").reply())
+    assert "plugins mcp_server:bee" in quick.run("plugins", "bee").stdout
+    assert ask(quick, "plugins", "mcp_server:bee")["plugins"][0]["kind"] == "mcp_server"
+
+
+def test_a_fork_pays_for_the_injection_that_it_inherits(quick, monkeypatch):
+    notes = Plugin(quick.path, "notes").hook("UserPromptSubmit", "note.sh")
+    parent = live(quick, monkeypatch, 0, notes)
+    parent.prompt().inject("word " * 1_000, "UserPromptSubmit").reply(input=9_000).spool(quick)
+    alone = ask(quick, "plugins")["plugins"][0]["cost_usd"]
+    parent.fork().hook("SessionStart", source="fork").prompt().reply(input=9_100).spool(quick)
+    assert ask(quick, "plugins")["plugins"][0]["cost_usd"] == pytest.approx(2 * alone, rel=0.05)

@@ -163,6 +163,16 @@ def test_a_broken_manifest_costs_only_its_own_row(quick, plugin):
     assert (found["sound"]["problem"], found["sound"]["delay_per_call_ms"]) == (None, about(200))
 
 
+def test_weighing_an_edited_copy_leaves_the_installed_plugins_bill(quick, plugin):
+    draft = Plugin(quick.path, "notes").hook("Stop", "sleep 0.1")
+    install(quick, plugin("notes").hook("Stop", "true"))
+    record(quick)
+
+    done = quick.run("plugins", "measure", "--plugin-dir", draft.folder)
+
+    assert "not kept" in done.stderr and rows(quick)["notes"]["tokens_per_request"] is None
+
+
 SERVER = """\
 import json, pathlib, sys
 results = {

@@ -169,7 +169,7 @@ def test_each_fault_is_named_and_costs_only_its_own_row(home, plugin):
         plugin("crash").hook("PostToolUse", crash, "Read"): "PostToolUse hook exited with 3 (boom",
         plugin("server").server("db", command="false"): "MCP server db failed",
         plugin("mute").hook("UserPromptSubmit", "exit 2"): "blocks every prompt",
-        plugin("strict").hook("PreToolUse", "exit 2", "Bash"): "blocks a harmless Bash call",
+        plugin("strict").hook("PreToolUse", "exit 2", "Bash"): "blocks a harmless call of Bash",
         plugin("endless").hook("Stop", "exit 2"): "does not let the model stop",
         plugin("online").hook("SessionStart", ASK_THE_PROXY): "network (updates.invalid)",
         plugin("judge").hook("Stop", "", type="prompt", prompt="Done?"): "asks a model",

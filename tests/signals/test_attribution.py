@@ -74,7 +74,7 @@ def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
     story.ctx("search", "## q\nfound", ms=30, wait_ms=120).ran_hook(CONTEXT_MODE_HOOK, 80)
     story.report("usage", "context-mode", model="claude-haiku-4-5", input_tokens=2_000)
     [bill] = bills(story.reply().analysis())
-    assert (bill.kind, bill.name, bill.injected_tokens) == ("plugin", "context-mode", 10)
+    assert (bill.kind, bill.name, bill.injected_tokens) == ("plugin", "context-mode", 45)
     assert (bill.calls, bill.call_ms, bill.search_hits, bill.searches) == (1, 30, 1, 1)
     assert (bill.hook_ms, bill.waits) == (80, [])
     assert (bill.redirects, bill.redirect_turns, bill.redirect_usd) == (1, 1, 0.00045)

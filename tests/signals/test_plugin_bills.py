@@ -4,7 +4,7 @@ import json
 
 import msgspec
 import pytest
-from ctxstats.events.inventory import Extension, Hook, Moment
+from ctxstats.events.inventory import TRIED_TOOLS, Extension, Hook, Moment
 from ctxstats.sharing.summary import shared_summary
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.bill_sums import figures_of, sum_bills
@@ -24,10 +24,13 @@ def own_hook(command, event):
     return Extension("hook", command, hooks=(Hook(event, command),))
 
 
-def measured(of, call_ms=None, **more):
+def measured(of, call_ms=None, tokens=0, **more):
     delay = None if call_ms is None else Delay(call_ms, call_ms, call_ms)
+    tried = {t: delay for t in TRIED_TOOLS if delay and any(h.matches(t) for h in of.hooks)}
     about = {"name": of.name, "version": of.version, "revision": of.revision, "at": 1}
-    return PluginMeasurement(**about, tokens_per_request=0, delay_per_call=delay, **more)
+    return PluginMeasurement(
+        **about, tokens_per_request=tokens, delay_per_call=delay, call_delays=tried, **more
+    )
 
 
 def summed(*stories, measurements=()):
@@ -66,12 +69,65 @@ def test_where_two_could_be_the_cause_neither_is_blamed(story):
     assert "a or b" in finding.summary and "plugins measure" in finding.action
 
 
-def test_a_measurement_settles_its_own_version_and_what_is_left_for_another(story):
+def test_a_measurement_settles_only_its_own_plugin_and_version(story):
     first, second = plugin("a", "PreToolUse"), plugin("a", "PreToolUse", version="2")
     story.start(first, own_hook("mine.sh", "PreToolUse")).bash("ls", wait_ms=230)
-    assert delays(story, measurements=[measured(first, 17)]) == {"a": 17, "mine.sh": 230}
-    assert delays(story, measurements=[measured(first, 220)]) == {"a": 220, "mine.sh": None}
+    assert delays(story, measurements=[measured(first, 17)]) == {"a": 17, "mine.sh": None}
     assert delays(story, measurements=[measured(second, 17)]) == {"a": None, "mine.sh": None}
+
+
+def test_a_wait_that_no_measurement_explains_stays_open(story):
+    log, formatter = plugin("log", "PostToolUse"), plugin("formatter", "PostToolUse")
+    story.start(log, formatter).edit("a.py", after_ms=1_000)
+    found = delays(story, measurements=[measured(log, 105), measured(formatter, 5)])
+    assert found == {"log": None, "formatter": None}
+    found = delays(story, measurements=[measured(log, 105), measured(formatter, 980)])
+    assert found == {"log": 105, "formatter": 980}
+
+
+def test_a_measurement_stands_only_for_the_hooks_that_it_ran():
+    hooks = [("PostToolUse", "all.sh", ""), ("PreToolUse", "web.sh", "WebFetch")]
+    mixed = Extension(
+        "plugin",
+        "a",
+        hooks=tuple(Hook(*each) for each in [*hooks, ("PostToolUseFailure", "bad.sh")]),
+    )
+    mine = (
+        own_hook(f"{event}.sh", event)
+        for event in ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+    )
+    in_force, known = (mixed, *mine), [measured(mixed, 8)]
+
+    def after(act):
+        return delays(act(Story().start(*in_force)), measurements=known)["a"]
+
+    assert after(lambda story: story.call("mcp__db__query", {}, after_ms=10)) == 8
+    assert after(lambda story: story.call("WebFetch", {}, wait_ms=900)) is None
+    assert after(lambda story: story.bash("false", exit_code=1, after_ms=900)) is None
+
+
+def test_a_timed_run_counts_although_its_plugin_has_a_silent_hook_too(story):
+    hooks = Hook("PreToolUse", "loud.sh"), Hook("PreToolUse", "silent.sh")
+    story.start(Extension("plugin", "a", hooks=hooks), plugin("b", "PreToolUse"))
+    story.bash("ls", wait_ms=1_010).ran_hook("loud.sh", 1_000)
+    assert delays(story) == {"a": 1_000, "b": None}
+
+
+def test_a_matcher_takes_a_tool_by_its_old_name_and_a_slow_one_takes_all(story, monkeypatch):
+    monkeypatch.setattr("ctxstats.events.patterns.MAX_SECONDS", 0.01)
+    story.start(plugin("old", "PreToolUse", matcher="Task")).call("Agent", {}, wait_ms=300)
+    assert delays(story) == {"old": 300}
+    assert Hook("PreToolUse", "x", r"^(\w|\w\w)*\d$").matches("a" * 200)
+
+
+def test_hooks_at_events_that_no_gap_shows_are_not_free(story):
+    story.start(plugin("batch", "PostToolBatch"), plugin("last", "SessionEnd")).bash("ls")
+    assert delays(story) == {"batch": None, "last": 0}
+    assert summed(story)["last"].untimed_events == ["SessionEnd"]
+    assert (
+        delays(story, measurements=[measured(plugin("batch", "PostToolBatch"), 508)])["batch"]
+        == 508
+    )
 
 
 def test_a_timed_hook_has_its_own_time_and_its_silent_neighbour_the_rest(story):
@@ -96,11 +152,14 @@ def test_the_wait_for_a_person_is_no_hooks(story, asked):
 
 
 def test_in_auto_mode_only_the_wait_after_a_call_is_told(story):
-    story.start(plugin("before", "PreToolUse"), plugin("after", "PostToolUse"))
-    story.bash("rm x", wait_ms=2_500, after_ms=70)
+    story.start(plugin("both", "PreToolUse", "PostToolUse")).bash(
+        "rm x", wait_ms=2_500, after_ms=70
+    )
     for _, payload in story.payloads:
         payload["permission_mode"] = "auto"
-    assert delays(story) == {"before": None, "after": 70}
+    [bill] = summed(story).values()
+    figure = bill.delays["call"]
+    assert (figure.ms, figure.at_least_ms, bill.time_in_hooks_ms) == (None, 70, 70)
 
 
 def request_after(story, ms):
@@ -229,3 +288,60 @@ def test_an_unprofiled_servers_hit_rate_is_an_estimate_that_is_not_shared(story)
     assert (bill.search_hits, bill.searches, bill.estimated_searches) == (1, 2, 2)
     shared = shared_summary(compute_report(story.analysis()), "1")
     assert "runtime.search_hit_rate" not in shared.signals
+
+
+@pytest.mark.parametrize("sizes", [(0, 0), (220, 0), (20, 20)])
+def test_text_that_the_measurements_do_not_explain_stays_shared(story, sizes):
+    both = [plugin(name, "UserPromptSubmit") for name in "ab"]
+    story.metered().start(*both).prompt()
+    story.inject("word " * 200, "UserPromptSubmit").inject(
+        "word " * 400, "UserPromptSubmit"
+    ).reply()
+    known = [
+        measured(p, injected_tokens={Moment.PROMPT: n}) for p, n in zip(both, sizes, strict=True)
+    ]
+    found = summed(story, measurements=known)
+    assert [(bill.injected_tokens, len(bill.shared_text)) for bill in found.values()] == [
+        (0, 1)
+    ] * 2
+
+
+def test_a_refusal_and_an_objection_to_a_stop_are_their_hooks_text(story):
+    story.metered().start(
+        plugin("guard", "PreToolUse"), plugin("nag", "Stop"), plugin("bell", "Stop")
+    )
+    story.prompt().bash("rm x", denied="word" * 800).reply()
+    story.user("Stop hook feedback:\n" + "word" * 500, isMeta=True)
+    error = {"blockingError": "word" * 500, "command": "nag.sh"}
+    story._count(error["blockingError"])
+    found = summed(
+        story.attach("hook_blocking_error", hookEvent="Stop", blockingError=error).reply()
+    )
+    tokens = {name: bill.injected_tokens for name, bill in found.items()}
+    assert tokens == pytest.approx({"guard": 800, "nag": 1_000, "bell": 0}, rel=0.05)
+    assert found["guard"].refusals == 1 and found["guard"].cost_usd > 0.003
+
+
+def test_a_refusal_that_names_its_plugin_is_that_ones(story):
+    story.start(plugin("a", "PreToolUse"), plugin("b", "PreToolUse"))
+    story.bash("rm x", denied="No.\n\nThis hook comes from the b@far plugin.")
+    assert {name: bill.refusals for name, bill in summed(story).items()} == {"a": 0, "b": 1}
+
+
+def test_start_up_text_that_no_log_shows_is_billed_as_measured(story):
+    style = plugin("style")
+    story.metered().start(style).prompt().reply().prompt().reply()
+    [bill] = summed(story, measurements=[measured(style, tokens=2_000)]).values()
+    assert (bill.measured_tokens, bill.cost_usd) == (
+        2_000,
+        pytest.approx(2_000 * (3.75 + 0.3) / 1e6),
+    )
+
+
+def test_a_stop_hook_that_shows_as_progress_and_in_the_summary_ran_once(history):
+    progress = {"type": "hook_progress", "hookEvent": "Stop", "command": "bell.sh"}
+    history.reply().line("progress", toolUseID="turn", data=progress)
+    history.line(
+        "system", subtype="stop_hook_summary", toolUseID="turn", hookInfos=[{"command": "bell.sh"}]
+    )
+    assert summed(history)["bell.sh"].hook_runs == 1

@@ -24,9 +24,8 @@ from ...compactions import Compaction
 from ...declare import Analysis
 from ...records import UNKNOWN_PLUGIN, Call, Request
 from ...report import AGENT_LIST, PartKind
-from ...session import Session
 from ..owners import Owners
-from ..timeline import Step, in_order, steps_of
+from ..timeline import Step, copies, in_order, steps_of
 
 Sign = Follows | RolledBack | ResultsCleared | SettingSeen
 """What the log says of the context, besides its texts."""
@@ -86,13 +85,10 @@ class Conversation(Struct):
 
 def conversations(analysis: Analysis) -> dict[str, Conversation]:
     """Return each agent's conversation, the main thread's first. A fork's includes its copies."""
-    session = analysis.session
-    copies = Session(session.id, session.config)
-    copies.apply(session.parent.copies() if session.parent else ())
-    copied = {id(step) for step in steps_of(copies)}
+    copied = {id(step) for step in steps_of(analysis.get(copies))}
     owners = analysis.get(Owners)
     by_agent: dict[str, list[Step | Sign]] = defaultdict(list, {MAIN: []})
-    for each in (session, copies):
+    for each in (analysis.session, analysis.get(copies)):
         signs: tuple[type[Sign], ...] = (Follows, RolledBack, ResultsCleared, SettingSeen)
         for step in chain(steps_of(each), *map(each.all, signs)):
             by_agent[step.agent].append(step)

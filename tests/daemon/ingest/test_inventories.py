@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from ctxstats.daemon.ingest import inventories
 from known_plugins import Plugin
 from recording import ask, drop, files_holding, fire
 
@@ -125,10 +126,13 @@ def test_a_start_that_is_read_after_the_settings_changed_has_no_inventory(quick)
     assert inventory(quick) is None
 
 
-def test_a_hook_that_is_added_during_a_session_counts_from_the_next_prompt(quick):
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_hook_that_is_added_during_a_session_counts_from_the_next_prompt(quick, restarted):
     installed(quick, "first")
     start(quick)
     assert inventory(quick).keys() == {("plugin", "first")}
+    if restarted:
+        inventories._watched.clear()
     time.sleep(0.02)  # A file's time is only as fine as the kernel's tick.
     write(quick.project / ".claude/settings.json", hooks("late.sh"))
     drop(quick, payload(quick, "UserPromptSubmit", prompt="Again"))
@@ -149,3 +153,46 @@ def test_the_hook_passes_on_its_clients_command_line_at_a_start(quick):
     )
     fire(quick, payload(quick, "UserPromptSubmit", prompt="Go on"))
     assert ("plugin", "given") in inventory(quick)
+
+
+def test_bytes_that_are_no_text_and_a_wrong_value_cost_nothing_else(quick):
+    write(quick.project / os.fsdecode(b".claude/commands/caf\xe9.md"), "Brews.")
+    good = {"matcher": "Bash\ud800", "hooks": [{"command": "lint\ud800.sh"}]}
+    bad = {"hooks": [{"command": "bell.sh", "async": "true"}]}
+    write(quick.project / ".claude/settings.json", {"hooks": {"Stop": [bad], "PreToolUse": [good]}})
+    start(quick)
+    assert inventory(quick).keys() == {("skill", "caf?"), ("hook", "lint?.sh")}
+
+
+def test_of_two_plugins_of_one_name_the_first_in_the_settings_is_in_force(quick):
+    copies = {f"twin@{market}": Plugin(quick.path / market, "twin") for market in ("zz", "aa")}
+    entries = {name: [{"installPath": str(each.folder)}] for name, each in copies.items()}
+    write(quick.path / ".claude/plugins/installed_plugins.json", {"plugins": entries})
+    write(quick.path / ".claude/settings.json", {"enabledPlugins": dict.fromkeys(entries, True)})
+    start(quick)
+    assert inventory(quick) == {("plugin", "twin"): "zz"}
+
+
+@pytest.mark.parametrize(
+    "command", ["DB={} sync.sh", "notify -u admin:{}", "curl -d done https://example.com/{}"]
+)
+def test_a_hooks_command_keeps_no_unnamed_secret(quick, command):
+    write(quick.project / ".claude/settings.json", hooks(command.format("opensesame7")))
+    start(quick)
+    assert [name for _, name in inventory(quick)] == [command.format("…")]
+    assert files_holding(quick, "opensesame7") == []
+
+
+def test_a_secret_that_the_session_names_later_leaves_the_inventory(quick):
+    secret = "Zq81xLmw72KdPa90vT"
+    write(quick.project / ".claude/settings.json", hooks(f"notify.sh {secret}"))
+    start(quick)
+    assert inventory(quick)
+    drop(quick, payload(quick, "UserPromptSubmit", prompt=f"API_TOKEN={secret}"))
+    assert secret not in json.dumps(ask(quick, "show", SESSION))
+
+
+def test_a_launch_that_is_still_being_written_is_waited_for(quick):
+    file = drop(quick, b"ctx-stats-launch\0/code\0claude --settings opensesame")
+    ask(quick, "sessions")
+    assert files_holding(quick, "opensesame") == [file.name]

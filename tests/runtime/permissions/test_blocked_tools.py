@@ -281,6 +281,11 @@ def test_an_agent_is_found_by_its_name_wherever_it_is_defined_and_chosen(session
             {"plugins": [{"name": "kit"} | guard("Bash"), {"name": "other"} | guard("Read")]},
             "execute",
         ),
+        (
+            "market/.claude-plugin/marketplace.json",
+            {"plugins": [{"name": "kit"} | guard("Bash"), {"name": "kit"}]},
+            "execute",
+        ),
     ],
 )
 def test_the_hooks_of_a_plugin_count_while_it_is_enabled(session, file, values, refusing):
