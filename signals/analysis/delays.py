@@ -83,7 +83,9 @@ def _occasions_of(call: Call) -> Iterator[Occasion]:
         runs = [run for run in call.hook_runs if run.hook == event]
         return Occasion(event, call.at, call.input.tool, gap_ms, runs)
 
-    if call.started or call.hook_runs:
+    if call.started and call.result and call.result.output.by_hook and not call.finished:
+        yield occasion("PreToolUse", max((call.result.at - call.started.at) * 1000, 0))
+    elif call.started or call.hook_runs:
         yield occasion("PreToolUse", None if needed_permission(call) else wait_before(call))
     if call.finished or (call.hook_runs and call.executed):
         output = call.finished.output if call.finished else call.output

@@ -310,7 +310,7 @@ def test_a_refusal_and_an_objection_to_a_stop_are_their_hooks_text(story):
     story.metered().start(
         plugin("guard", "PreToolUse"), plugin("nag", "Stop"), plugin("bell", "Stop")
     )
-    story.prompt().bash("rm x", denied="word" * 800).reply()
+    story.prompt().bash("rm x", denied="word" * 800, ms=0, wait_ms=60).reply()
     story.user("Stop hook feedback:\n" + "word" * 500, isMeta=True)
     error = {"blockingError": "word" * 500, "command": "nag.sh"}
     story._count(error["blockingError"])
@@ -319,6 +319,7 @@ def test_a_refusal_and_an_objection_to_a_stop_are_their_hooks_text(story):
     )
     tokens = {name: bill.injected_tokens for name, bill in found.items()}
     assert tokens == pytest.approx({"guard": 800, "nag": 1_000, "bell": 0}, rel=0.05)
+    assert found["guard"].delays["call"].ms == 60
     assert found["guard"].refusals == 1 and found["guard"].cost_usd > 0.003
 
 
