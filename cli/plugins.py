@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..queries.plugins import plugin_costs, plugin_details
+from ..queries.plugins import plugin_costs
 from ..views.bill_text import bill_entry, details_entry
 from ..views.json_output import lower_bound_entry
 from ..views.plugins_screen import show_bills, show_details
@@ -28,6 +28,8 @@ def run(args: argparse.Namespace) -> None:
     with read_store() as store:
         filters = options.filters_of(args, store.db)
         if args.name:
+            from ..queries.plugin_details import plugin_details
+
             details = plugin_details(store.db, filters, args.name)
             if args.json:
                 store.print_json(**details_entry(details))

@@ -4,7 +4,6 @@ These structs are stored inside an event, so the rules of `types.py` hold for th
 """
 
 import re
-from enum import StrEnum
 from functools import lru_cache
 from typing import Literal
 
@@ -12,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from .measures import content_hash
+from .moments import MOMENTS, Moment
 from .patterns import pattern
 
 PLUGIN_ROOT = "${CLAUDE_PLUGIN_ROOT}"
@@ -24,30 +24,6 @@ _LIST_OF_NAMES = re.compile(r"[\w|, -]+")
 _EVERYTHING = ("", "*", ".*")
 _TOO_SLOW: set[str] = set()
 _OLD_NAMES = {"Agent": "Task", "TaskStop": "KillShell", "TaskOutput": "BashOutput"}
-
-
-class Moment(StrEnum):
-    """A point at which a session waits for hooks."""
-
-    START = "start"
-    PROMPT = "prompt"
-    BEFORE_CALL = "before_call"
-    AFTER_CALL = "after_call"
-    AFTER_BATCH = "after_batch"
-    """After all the calls of one reply."""
-    STOP = "stop"
-
-
-MOMENTS = {
-    "SessionStart": Moment.START,
-    "UserPromptSubmit": Moment.PROMPT,
-    "PreToolUse": Moment.BEFORE_CALL,
-    "PostToolUse": Moment.AFTER_CALL,
-    "PostToolUseFailure": Moment.AFTER_CALL,
-    "PostToolBatch": Moment.AFTER_BATCH,
-    "Stop": Moment.STOP,
-}
-"""The moment of each hook event."""
 
 
 class Hook(Struct, frozen=True, omit_defaults=True):

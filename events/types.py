@@ -10,8 +10,9 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
-from .inventory import Extension, Moment
+from .inventory import Extension
 from .measures import Texture
+from .moments import Moment
 from .reports import (
     AnyReport,
     CalibrationReport,

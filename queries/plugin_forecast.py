@@ -9,7 +9,8 @@ from statistics import fmean
 from msgspec import Struct, field
 
 from ..clients.claude import CLIENT_ID
-from ..events.inventory import Hook, Moment
+from ..events.inventory import Hook
+from ..events.moments import Moment
 from ..signals.analysis.context.fit import ENOUGH_WEIGHT, PUBLIC_SCALES, family_of, pooled
 from ..signals.plugin_measurement import PluginMeasurement, call_hooks
 from ..signals.report import Details, Report

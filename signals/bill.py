@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..events.inventory import Moment
+from ..events.moments import Moment
 
 BillKind = Literal["plugin", "hook", "mcp_server", "skills"]
 

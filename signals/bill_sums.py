@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import asdict
 
-from ..events.inventory import Moment
+from ..events.moments import Moment
 from .bill import PLACES, Bill, DelayFigure, Party, Place, Told, WaitKind, Waits, is_clearly_longer
 from .plugin_measurement import PluginMeasurement
 

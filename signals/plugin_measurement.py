@@ -1,10 +1,14 @@
 """What `plugins measure` found that one plugin adds, when it ran with no other."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ..events.inventory import Hook, Moment
+from ..events.moments import Moment
+
+if TYPE_CHECKING:
+    from ..events.inventory import Hook
 
 _CALL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolBatch")
 
@@ -59,6 +63,6 @@ class PluginMeasurement(Struct, kw_only=True):
         return 1 if self.problem else 2
 
 
-def call_hooks(hooks: Iterable[Hook]) -> list[Hook]:
+def call_hooks(hooks: Iterable["Hook"]) -> list["Hook"]:
     """Return the hooks that a successful call may wait for."""
     return [hook for hook in hooks if hook.event in _CALL_EVENTS]

@@ -4,13 +4,15 @@ Most of these are stored, so their field names and defaults must not change.
 """
 
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from .bill import Bill
 from .projects import Place
 from .reading import Reading
+
+if TYPE_CHECKING:
+    from .bill import Bill
 
 
 class Overview(Struct, kw_only=True):
@@ -335,7 +337,7 @@ class SessionResults(Struct, kw_only=True):
     compaction_branches: list[str | None]
     files: list[str]
     fixes: list[FixRow]
-    bills: list[Bill]
+    bills: "list[Bill]"
     place: Place | None
 
 

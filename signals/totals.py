@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from .bill import Bill
 from .gaps import Reason, added_reasons
 from .report import BreakTotal, Cause, PartKind, Report
+
+if TYPE_CHECKING:
+    from .bill import Bill
 
 _COUNTS = ["requests", "tool_calls", "compactions", "input", "output", "cache_read", "cache_write"]
 _COUNTS += ["unpriced_tokens", "unpriced_requests", "unlogged_tokens"]
@@ -103,7 +106,7 @@ class PeriodSummary(Struct, kw_only=True):
     models: list[UsageRow]
     costliest: list[UsageRow]
     parts: list[tuple[PartKind, float]]
-    bills: list[Bill]
+    bills: "list[Bill]"
     reports: list[Report]
 
 

@@ -1,6 +1,7 @@
 """The words and the JSON for the bill of a plugin, hook or MCP server."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
@@ -14,13 +15,15 @@ from ..core.formatting import (
     percent,
 )
 from ..events.inventory import PLUGIN_ROOT
-from ..queries.plugins import PluginDetails
 from ..signals.bill import Bill, DelayFigure, Place
 from ..signals.bill_sums import Measurements
 from ..signals.plugin_measurement import PluginMeasurement
 from ..signals.totals import Totals
 from .cost_text import format_bill_cost, format_cost
 from .json_output import Entry, lower_bound_entry
+
+if TYPE_CHECKING:
+    from ..queries.plugin_details import PluginDetails
 
 _KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 _PER: dict[Place, str] = {
@@ -201,7 +204,7 @@ def _brief_entry(bill: Bill) -> Entry:
     }
 
 
-def details_entry(details: PluginDetails) -> Entry:
+def details_entry(details: "PluginDetails") -> Entry:
     """Return one bill in the list's own shape, with its trend and evidence beside it."""
     listed = details.contents
     return {

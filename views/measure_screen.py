@@ -16,7 +16,7 @@ from ..core.formatting import (
     time_span,
 )
 from ..core.sanitize import one_line
-from ..events.inventory import Moment
+from ..events.moments import Moment
 from ..queries.plugin_forecast import DAYS, Forecast, Month
 from ..signals.plugin_measurement import Delay, PluginMeasurement
 from .json_output import Entry

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -16,7 +17,7 @@ from ..core.formatting import (
 )
 from ..core.sanitize import one_line
 from ..events.inventory import Extension
-from ..queries.plugins import PluginCosts, PluginDetails
+from ..queries.plugins import PluginCosts
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label, hook_name, server_name
 from ..signals.totals import Totals
@@ -24,6 +25,9 @@ from .bill_text import bill_sentence, delay_text, evidence, kind_and_version, ne
 from .cost_text import lower_bound_note
 from .labels import bar
 from .terminal import BAR, Column, Screen, numeric
+
+if TYPE_CHECKING:
+    from ..queries.plugin_details import PluginDetails
 
 _MAX_TOOLS = _MAX_NAMES = 8
 _BAR_WIDTH = 12
@@ -69,7 +73,7 @@ def _show_bill(screen: Screen, bill: Bill, spent: Totals) -> None:
             screen.block(f"  {label}", [line], 12, "dim")
 
 
-def show_details(screen: Screen, details: PluginDetails, short_id: Callable[[str], str]) -> None:
+def show_details(screen: Screen, details: "PluginDetails", short_id: Callable[[str], str]) -> None:
     bill = details.bill
     _show_bill(screen, bill, details.spent)
     if (measured := details.measurement) and measured.tokens_per_request is not None:
@@ -138,7 +142,7 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:_MAX_NAMES]) + more
 
 
-def _show_tools(screen: Screen, details: PluginDetails) -> None:
+def _show_tools(screen: Screen, details: "PluginDetails") -> None:
     if details.by_tool:
         screen.line()
         columns = [Column("tool", min_width=12), *numeric("calls"), Column("delay", min_width=20)]
@@ -151,7 +155,7 @@ def _show_tools(screen: Screen, details: PluginDetails) -> None:
             screen.note(f"and {counted(len(rows) - _MAX_TOOLS, 'rarer tool')}")
 
 
-def _show_trend(screen: Screen, details: PluginDetails) -> None:
+def _show_trend(screen: Screen, details: "PluginDetails") -> None:
     bills = details.trend.values()
     top = max((bill.cost_usd or 0 for bill in bills), default=0)
     cells: dict[str, Callable[[Bill], str]] = {
@@ -183,7 +187,9 @@ def _time_in_hooks(bill: Bill) -> str:
     return milliseconds(bill.time_in_hooks_ms) if bill.time_in_hooks_ms else UNKNOWN
 
 
-def _show_sessions(screen: Screen, details: PluginDetails, short_id: Callable[[str], str]) -> None:
+def _show_sessions(
+    screen: Screen, details: "PluginDetails", short_id: Callable[[str], str]
+) -> None:
     rows = [
         (
             short_id(session),

@@ -4,7 +4,8 @@ import time
 from collections.abc import Sequence
 from statistics import fmean, median
 
-from ...events.inventory import Extension, Moment
+from ...events.inventory import Extension
+from ...events.moments import Moment
 from ...signals.plugin_measurement import Delay, PluginMeasurement, call_hooks
 from ...stats.cohort_intervals import Estimate
 from ...stats.timings import as_delay, less, typical, with_drift

@@ -18,7 +18,8 @@ from ...clients.claude.scripted_session import (
 )
 from ...clients.claude.scripted_settings import TOOL_SEARCH
 from ...clients.claude.stream_output import Observations, quoting
-from ...events.inventory import TRIED_TOOLS, Hook, Moment
+from ...events.inventory import TRIED_TOOLS, Hook
+from ...events.moments import Moment
 from ...signals.plugin_measurement import call_hooks
 from ...stats.timings import as_delay, typical
 

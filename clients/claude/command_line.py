@@ -43,7 +43,7 @@ KNOWN_FLAGS = SWITCHES | FLAGS_WITH_VALUE | FLAGS_WITH_LIST
 _OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")
 _CLAUDE = re.compile(r"(?:^|/)claude(?:\.\w+|/versions/[^/ ]+|-(?:code|agent-sdk)/cli\.js)?(?= |$)")
 _INTERPRETER = re.compile(r"(?:\S*/)?(?:node|bun|python)[\w.]*(?: |$)")
-SHELL = re.compile(r"(?:\S*/)?(?:ba|da|z)?sh(?: |$)")
+SHELL = re.compile(r"\A(?:\S*/)?(?:ba|da|z)?sh(?: |$)")
 
 
 def parse_options(arguments: list[str]) -> defaultdict[str, list[str]]:

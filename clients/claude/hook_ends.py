@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from ...events.inventory import Moment
 from ...events.log_entry import LogEntry
+from ...events.moments import Moment
 from ...events.types import HooksEnded
 from . import wire
 

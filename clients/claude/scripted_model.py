@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from ...core.loopback_server import Response, Server, as_json
-from ...events.inventory import Moment
+from ...events.moments import Moment
 from ...events.token_pieces import estimate_by_pieces
 from .messages_api import Block, reply
 from .stream_output import Observations

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
-from ...events.inventory import MOMENTS, TRIED_TOOLS, Hook, Moment
+from ...events.inventory import TRIED_TOOLS, Hook
 from ...events.measures import content_hash
+from ...events.moments import MOMENTS, Moment
 from ...events.profile import EXPERIMENT
 from ...events.reports import ErrorReport, UsageReport
 from ...events.types import HookRun, Injection, ToolsOffered, Usage

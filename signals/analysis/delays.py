@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from ...events.inventory import MOMENTS, Moment
+from ...events.moments import MOMENTS, Moment
 from ...events.types import MAIN, HookRun, HooksEnded, Lifecycle, Outcome, Step
 from ..bill import Told, is_clearly_longer
 from ..declare import Analysis

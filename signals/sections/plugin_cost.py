@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import inf
 
-from ...events.inventory import Moment
+from ...events.moments import Moment
 from ...events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
 from ...events.types import HookRun, Reported
 from ..analysis.delays import Wait, hook_waits

@@ -4,7 +4,8 @@ import time
 from contextlib import closing
 
 import pytest
-from ctxstats.events.inventory import Hook, Moment
+from ctxstats.events.inventory import Hook
+from ctxstats.events.moments import Moment
 from ctxstats.queries.plugin_forecast import forecast, last_month
 from ctxstats.signals.plugin_measurement import Delay, PluginMeasurement
 from ctxstats.store.database import open_for_reading

@@ -4,7 +4,8 @@ import json
 
 import msgspec
 import pytest
-from ctxstats.events.inventory import TRIED_TOOLS, Extension, Hook, Moment
+from ctxstats.events.inventory import TRIED_TOOLS, Extension, Hook
+from ctxstats.events.moments import Moment
 from ctxstats.sharing.summary import shared_summary
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.bill_sums import figures_of, sum_bills

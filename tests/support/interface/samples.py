@@ -16,13 +16,13 @@ from ctxstats.doctor.runtime_checks import Fault
 from ctxstats.evals.collection import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.requests import Skipped
-from ctxstats.events.inventory import Moment
+from ctxstats.events.moments import Moment
 from ctxstats.queries.board import Board
 from ctxstats.queries.explain import EvidenceItem
 from ctxstats.queries.overview import Suggestion
 from ctxstats.queries.parts import PartUsage
+from ctxstats.queries.plugin_details import PluginDetails, SessionBill
 from ctxstats.queries.plugin_forecast import Forecast
-from ctxstats.queries.plugins import PluginDetails, SessionBill
 from ctxstats.queries.waste import Ranking
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
