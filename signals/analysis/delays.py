@@ -8,6 +8,7 @@ could have caused it.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import inf
 from typing import NamedTuple
 
@@ -71,7 +72,7 @@ def hook_waits(analysis: Analysis) -> list[Wait]:
     """Return every wait for somebody else's hooks, oldest first."""
     owners, found = analysis.get(Owners), []
     of_calls = (each for call in analysis.calls for each in _occasions_of(call))
-    for occasion in (*of_calls, *_other_occasions(analysis)):
+    for occasion in chain(of_calls, _other_occasions(analysis)):
         if (occasion.runs or owners.extensions) and (shares := _shares(occasion, owners)):
             moment = MOMENTS[occasion.event]
             found.append(Wait(moment, occasion.at, occasion.event, occasion.subject or "", shares))
