@@ -48,18 +48,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..clients.claude.inventory import installed_plugins
     from ..core import network_namespace
     from ..queries.plugin_forecast import forecast
     from ..views import measure_screen
 
-    plugins, isolated = _chosen(args.names, args.plugin_dir), network_namespace.is_available()
+    installed = installed_plugins(Path.cwd())
+    plugins = _chosen(args.names, args.plugin_dir, installed)
+    isolated = network_namespace.is_available()
     if not (plugins or args.json):
         screen = new_screen()
         screen.line("No plugin is enabled here.")
         screen.next_step("To weigh another:", "ctx-stats plugins measure --plugin-dir FOLDER")
         return
     measured = _weigh(plugins, isolated, args.timeout) if plugins else []
-    kept = [each for each, plugin in zip(measured, plugins, strict=True) if not _is_draft(plugin)]
+    kept = [
+        each
+        for each, plugin in zip(measured, plugins, strict=True)
+        if not _is_draft(plugin, installed)
+    ]
     month, partial = _keep_and_read_month(kept)
     rows = [
         (each, forecast(month, each, plugin.extension.hooks))
@@ -77,11 +84,12 @@ def run(args: argparse.Namespace) -> None:
         measure_screen.show_measurements(new_screen(), rows, month)
 
 
-def _chosen(names: list[str], folders: list[str]) -> list[FoundPlugin]:
-    from ..clients.claude.inventory import installed_plugins, plugin_at
+def _chosen(
+    names: list[str], folders: list[str], installed: list[FoundPlugin]
+) -> list[FoundPlugin]:
+    from ..clients.claude.inventory import plugin_at
 
     given = [plugin_at(Path(os.path.abspath(os.path.expanduser(each)))) for each in folders]
-    installed = installed_plugins(Path.cwd()) if names or not folders else []
     if not (names or folders):
         return [each for each in installed if each.is_enabled]
     chosen = [*(_named(name, installed) for name in names), *given]
@@ -104,14 +112,12 @@ def _named(name: str, installed: list[FoundPlugin]) -> FoundPlugin:
     return max(found, key=lambda each: each.is_enabled)
 
 
-def _is_draft(plugin: FoundPlugin) -> bool:
+def _is_draft(plugin: FoundPlugin, installed: list[FoundPlugin]) -> bool:
     """Return whether it is an edited copy of an installed plugin, with the same version."""
     import filecmp
 
-    from ..clients.claude.inventory import installed_plugins
-
     own = plugin.extension
-    for folder, _, other in [] if own.source else installed_plugins(Path.cwd()):
+    for folder, _, other in [] if own.source else installed:
         if (other.name, other.revision) == (own.name, own.revision):
             files = (f.relative_to(folder) for f in folder.rglob("*") if f.is_file())
             _, changed, _ = filecmp.cmpfiles(folder, plugin.folder, list(files))

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ..core.errors import UserError
 from ..core.userfiles import json_values, read_json, read_user_text
+from ..events.jsonl import as_list
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -97,7 +98,7 @@ def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each object with its first line. An object may span lines, or be in a list."""
     text = read_user_text(path)
     for line, value in json_values(text, str(path), object_pairs_hook=_object_with_unique_keys):
-        for record in value if isinstance(value, list) else [value]:
+        for record in as_list(value):
             if not isinstance(record, dict):
                 raise UserError(f'{path}, line {line}: expected an object, as in {{"id": "…"}}.')
             yield line, record

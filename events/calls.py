@@ -13,6 +13,7 @@ from .collector import MAX_TEXT_LENGTH, Rules, TextKind
 from .edit_prints import prints_of_patch
 from .excerpt import clip
 from .inferred_reports import ContentReader
+from .jsonl import as_list
 from .mcp_results import unwrapped
 from .measures import content_hash, estimate_tokens, texture_of
 from .plain_text import word_set
@@ -244,7 +245,7 @@ def _shell_inputs(tool: Tool, inputs: Inputs) -> list[str]:
     commands = []
     for key in tool.shell if inputs.get("language") in _SHELL_LANGUAGES else ():
         value = inputs.get(key)
-        for item in value if isinstance(value, list) else [value]:
+        for item in as_list(value):
             commands.append(item.get("command") if isinstance(item, dict) else item)
     return [command for command in commands if isinstance(command, str)]
 

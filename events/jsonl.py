@@ -3,12 +3,14 @@
 import json
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
 from .collector import Collector
+
+T = TypeVar("T")
 
 BOM = b"\xef\xbb\xbf"
 
@@ -78,6 +80,11 @@ def repair_json(record: bytes) -> bytes | None:
 
 def as_object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def as_list(value: T | list[T]) -> list[T]:
+    """Return a field that may be given as one value or as a list of them, as a list."""
+    return value if isinstance(value, list) else [value]
 
 
 def parse_time(stamp: str | None) -> float:

@@ -12,14 +12,14 @@ from ..core.errors import UserError
 from ..events.inventory import Extension
 from ..events.types import InventoryTaken
 from ..signals.bill import Bill, DelayFigure
-from ..signals.bill_sums import delay_at, sum_bills, sum_of_one
+from ..signals.bill_sums import delay_at, sum_of_one
 from ..signals.display_names import bill_label
 from ..signals.plugin_measurement import PluginMeasurement
 from ..signals.totals import Totals
 from ..store.filters import Filters
 from ..store.rows import decode_events
 from .measurements import measurements
-from .plugins import BillRow, bill_rows, by_session
+from .plugins import BillRow, bill_rows, by_session, pooled
 from .sessions import count_sessions
 from .spending import totals
 
@@ -56,7 +56,7 @@ class PluginDetails(Struct, kw_only=True):
 
 def plugin_details(db: Connection, filters: Filters, wanted: str) -> PluginDetails:
     rows, measured = bill_rows(db, filters), measurements(db)
-    bills = sum_bills((row[3:] for row in rows), measured)
+    bills = pooled(rows, measured)
     kind, _, name = wanted.partition(":")
     of_kind = [each for each in bills if each.kind == kind and name]
     bill = _find(name, of_kind) if of_kind else _find(wanted, bills)

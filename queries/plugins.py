@@ -41,12 +41,17 @@ class BillRow(NamedTuple):
 
 def plugin_costs(db: Connection, filters: Filters) -> PluginCosts:
     spent, sessions = totals(db, filters), count_sessions(db, filters)
-    return PluginCosts(pooled_bills(db, filters), spent, sessions, measurements(db))
+    measured = measurements(db)
+    return PluginCosts(pooled(bill_rows(db, filters), measured), spent, sessions, measured)
 
 
 def pooled_bills(db: Connection, filters: Filters) -> list[Bill]:
     """Return each plugin's, hook's and server's bills added up, the costliest first."""
-    return sum_bills((row[3:] for row in bill_rows(db, filters)), measurements(db))
+    return pooled(bill_rows(db, filters), measurements(db))
+
+
+def pooled(rows: list[BillRow], measured: Measurements) -> list[Bill]:
+    return sum_bills(((row.kind, row.name, row.figures) for row in rows), measured)
 
 
 def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]]:

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from ..events.moments import Moment
 from .bill import PLACES, Bill, DelayFigure, Party, Place, Told, WaitKind, Waits, is_clearly_longer
-from .plugin_measurement import PluginMeasurement
+from .plugin_measurement import Delay, PluginMeasurement
 
 Measurements = Mapping[tuple[str, str], PluginMeasurement]
 Figures = dict[str, Any]
@@ -102,11 +102,17 @@ def delay_at(place: Place, bill: Bill, measured: Measurements, tool: str = "") -
     own = measured.get((bill.name, bill.revision or ""))
     if not (waits or moments) and (bill.moments is not None or bill.kind == "mcp_server"):
         figure.ms, figure.basis = 0.0, "no_hook"
-    elif own and moments and not waits and (delay := own.delay_at(moments[0])):
+    elif own and moments and not waits and (delay := _usual_delay(own, moments[0])):
         figure.ms, figure.basis = delay.ms, "measured"
     else:
         _explain(figure, bill, waits)
     return figure
+
+
+def _usual_delay(found: PluginMeasurement, moment: Moment) -> Delay | None:
+    if PLACES[moment] != "call":
+        return found.delays.get(moment)
+    return found.delay_per_call if found.call_delays else None
 
 
 def _cell(waits: list[Waits], measured: Measurements) -> _Cell:

@@ -212,7 +212,7 @@ def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
 
 
 def _inventory(analysis: Analysis) -> list[InForce] | None:
-    taken = inventories(analysis)
+    taken = analysis.get(inventories)
     latest = {(each.kind, each.name): each for event in taken for each in event.extensions}
     rows = [InForce(*key, e.version or None, e.source or None) for key, e in sorted(latest.items())]
     return rows if taken else None

@@ -47,14 +47,6 @@ class PluginMeasurement(Struct, kw_only=True):
     problem: str | None = None
     """Why a figure is missing or doubtful: it hung, crashed or wanted the network."""
 
-    def delay_at(self, moment: Moment) -> Delay | None:
-        of_calls = moment in (Moment.BEFORE_CALL, Moment.AFTER_CALL, Moment.AFTER_BATCH)
-        return (
-            (self.delay_per_call if self.call_delays else None)
-            if of_calls
-            else self.delays.get(moment)
-        )
-
     @property
     def soundness(self) -> int:
         """How well it went: 0 if a main figure is missing, 1 if it has a problem, or else 2."""

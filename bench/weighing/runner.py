@@ -23,8 +23,7 @@ _RECORDER = re.compile(r"ctx-stats/[\w/]*record\.sh")
 
 def usable_client(*, isolated: bool) -> str:
     """Return the user's `claude`, unless this machine's settings would make a run unsafe."""
-    if not (program := hook_support.find_program()):
-        raise UserError("Claude Code is not installed, or `claude` is not on the PATH.")
+    program = hook_support.required_program()
     advice = "Measure on a machine that is not managed so."
     for file, values in scripted_settings.machine_settings():
         if keys := scripted_settings.redirecting_keys(values, isolated=isolated):

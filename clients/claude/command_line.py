@@ -82,6 +82,11 @@ def last_word(options: Mapping[str, list[str]], flag: str) -> str:
     return "".join(options.get(flag, [])[-1:]).partition(" ")[0]
 
 
+def is_json(given: str) -> bool:
+    """Return whether a flag's value is JSON, and not a file's name."""
+    return given.lstrip().startswith("{")
+
+
 def plugin_folders(options: Mapping[str, list[str]]) -> tuple[str, ...]:
     return (*options["--plugin-dir"], *options["--plugin-dir-no-mcp"])
 

@@ -55,7 +55,7 @@ _HOOK_REFUSED = 2
 
 
 def version() -> str:
-    return _version_of(_program())
+    return _version_of(hook_support.required_program())
 
 
 def check_plugin(folder: Path) -> None:
@@ -70,7 +70,10 @@ def check_settings(file: Path) -> None:
     # The client counts as logged in by this key only if it accepted the file.
     marked = msgspec.json.encode(settings | {"apiKeyHelper": "true"})
     env = {name: value for name, value in os.environ.items() if name in ("PATH", "HOME")}
-    if '"loggedIn": false' in login.auth_status(_program(), marked, env).output:
+    if (
+        '"loggedIn": false'
+        in login.auth_status(hook_support.required_program(), marked, env).output
+    ):
         raise UserError(
             f"Claude Code would ignore all of {file}, because a value in it is not valid. "
             f"`claude --settings {shlex.quote(str(file))}` names it."
@@ -78,7 +81,7 @@ def check_settings(file: Path) -> None:
 
 
 def prepare(job: ClientJob, additions: Additions) -> Launch:
-    program = _program()
+    program = hook_support.required_program()
     command = [program, *_OPTIONS, f"--model={job.model}"]
     command.append(f"--settings={_write(job, 'settings.json', _settings(job, additions))}")
     if tools := [*job.allowed_tools, *_server_prefixes(job), *additions.allowed_tools]:
@@ -125,12 +128,6 @@ def plugin_ran(
     theirs = sum((each.hook_runs for each in attempts), Counter[str]()) - ours
     called = (name for each in attempts for name in each.called)
     return any(map(theirs.get, events)) or any(n.startswith(tuple(prefixes)) for n in called)
-
-
-def _program() -> str:
-    if program := hook_support.find_program():
-        return program
-    raise UserError("Claude Code is not installed, or `claude` is not on the PATH.")
 
 
 @functools.cache

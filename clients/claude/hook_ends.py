@@ -22,25 +22,21 @@ class HookEnds(Struct):
     waiting_at: Moment | None = Moment.START
 
     def read(self, line: wire.Line, message: wire.Message | None, entry: LogEntry) -> None:
-        at, position, attachment = entry.at, entry.position, memoryview(line.attachment)
-        ended = []
         if line.type == "assistant":
             self.waiting_at = None
         elif line.type == "user" and message:
-            blocks = message.content if isinstance(message.content, list) else ()
-            is_result = any(block.type == "tool_result" for block in blocks)
-            self.waiting_at = None if is_result else Moment.PROMPT
+            self.waiting_at = None if message.holds_results else Moment.PROMPT
         elif line.type == "attachment":
-            if _GATHERED_CONTEXT.search(attachment, 0, _HEAD_BYTES) and _AT_START.search(
-                attachment
-            ):
-                ended = [_ended(Moment.START, at, position)]
-            elif _BEFORE_A_REQUEST.search(attachment, 0, _HEAD_BYTES):
-                ended = self.at_request(at, position)
+            self._read_attachment(memoryview(line.attachment), entry)
         elif line.operation == "enqueue" and self.waiting_at is Moment.START:
             self.waiting_at = None
-            ended = [_ended(Moment.START, at, position, is_prompt_queued=True)]
-        entry.collector.extend(entry.session, ended)
+            entry.add(_ended(Moment.START, entry.at, entry.position, is_prompt_queued=True))
+
+    def _read_attachment(self, raw: memoryview, entry: LogEntry) -> None:
+        if _GATHERED_CONTEXT.search(raw, 0, _HEAD_BYTES) and _AT_START.search(raw):
+            entry.add(_ended(Moment.START, entry.at, entry.position))
+        elif _BEFORE_A_REQUEST.search(raw, 0, _HEAD_BYTES):
+            entry.collector.extend(entry.session, self.at_request(entry.at, entry.position))
 
     def at_request(self, at: float | None, position: int) -> list[HooksEnded]:
         """Return the end of a prompt's hooks, if this is the first sign of its request."""

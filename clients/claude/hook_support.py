@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from ...core.errors import UserError
 from ...core.paths import absolute_folders
 
 Version = tuple[int, ...]
@@ -39,6 +40,12 @@ def find_program() -> str | None:
     usual = [Path.home() / ".local/bin", Path.home() / ".claude/local"]
     folders = [*absolute_folders(os.get_exec_path()), *map(str, usual)]
     return shutil.which("claude", path=os.pathsep.join(folders))
+
+
+def required_program() -> str:
+    if program := find_program():
+        return program
+    raise UserError("Claude Code is not installed, or `claude` is not on the PATH.")
 
 
 def installed_version() -> Version | None:

@@ -1,6 +1,7 @@
 """Reads the `hooks` table of a settings file or a plugin."""
 
 import re
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -80,6 +81,7 @@ def kept_name(name: str) -> str:
     return clip(_as_text(name), _MAX_LENGTH)
 
 
+@lru_cache(maxsize=256)  # A log repeats the same few with every call.
 def kept_command(command: str) -> str:
     """Return a hook's command as it is stored. One that notifies often holds an unnamed secret."""
     redacted = clip(_as_text(command), 4 * _MAX_LENGTH)

@@ -16,8 +16,9 @@ from ...core.checkout import find_checkout
 from ...core.errors import UserError
 from ...core.server_names import spelled_in_tools
 from ...events.inventory import Extension, Hook
+from ...events.jsonl import as_list, as_object
 from . import managed_settings, settings
-from .command_line import parse_options, plugin_folders
+from .command_line import is_json, parse_options, plugin_folders
 from .hook_tables import kept_name, read_hooks
 from .locations import MAX_STATE_BYTES, claude_config_dirs, state_file
 from .plugin_files import (
@@ -119,12 +120,12 @@ class Setup:
         """Return each plugin that is installed or lies where the client loads it."""
         switches: dict[str, object] = {}
         for _, values in self.layers:
-            if isinstance(more := values.get("enabledPlugins"), dict):
-                switches |= more
+            switches |= as_object(values.get("enabledPlugins"))
         reader = PluginReader()
         places = reader.installed(self.config)
-        absent = [name for name, is_on in switches.items() if is_on]
-        places += reader.installed(self.config, set(absent) - {place.id for place in places})
+        # One that is enabled but was never installed may still lie in a local marketplace.
+        if absent := {name for name, is_on in switches.items() if is_on} - {p.id for p in places}:
+            places += reader.installed(self.config, absent)
         copies: dict[str, list[PluginPlace]] = {}
         for place in places:
             copies.setdefault(place.id, []).append(place)
@@ -171,7 +172,7 @@ class Setup:
     def _values(self, source: Path | str) -> dict[str, Any]:
         """Return what a file, or a flag's JSON, holds. The client ignores one that is broken."""
         with suppress(ValueError):
-            if isinstance(source, str) and source.lstrip().startswith("{"):
+            if isinstance(source, str) and is_json(source):
                 return parse_settings(source)
             self.files.append(self.project / source)
             return parse_settings(settings.read(self.project / source))
@@ -206,8 +207,7 @@ class Setup:
             yield from ((name, _FLAG) for name in self._declared(given))
 
     def _declared(self, source: Path | str) -> list[str]:
-        servers = self._values(source).get("mcpServers")
-        return list(servers) if isinstance(servers, dict) else []
+        return list(as_object(self._values(source).get("mcpServers")))
 
     def _is_approved(self, server: str, local: _Servers) -> bool:
         """Return whether a server of the project's `.mcp.json` may start."""
@@ -299,7 +299,7 @@ def _skills_and_agents(
 
     def found(kind: str, pattern: str) -> Iterator[Path]:
         declared = [getattr(manifest, kind) for manifest in manifests]
-        paths = [p for each in declared for p in (each if isinstance(each, list) else [each])]
+        paths = [p for each in declared for p in as_list(each)]
         for path in (folder / each for each in [kind, *paths] if isinstance(each, str)):
             with suppress(OSError, ValueError):
                 yield from [path] if path.is_file() else path.glob(pattern)

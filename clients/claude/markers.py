@@ -39,8 +39,7 @@ class Markers(Struct):
         calls ran side by side."""
         if line.type == "user" and message:
             # A prompt's parent always does, since the prompt after a rewind has the same one.
-            blocks = message.content if isinstance(message.content, list) else ()
-            return not any(block.type == "tool_result" for block in blocks)
+            return not message.holds_results
         if line.type == "progress" or line.subtype == "compact_boundary":
             return False
         return line.parent_uuid != self.last_line and (not message or message.is_synthetic)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import Struct
 
+from ...events.jsonl import as_list
 from . import settings
 
 T = TypeVar("T")
@@ -118,7 +119,7 @@ class PluginReader:
                     project=each.project_path or "",
                     is_installed_copy=True,
                 )
-                for each in (found if isinstance(found, list) else [found])
+                for each in as_list(found)
             ]
         for market in wanted.keys() & markets.keys():
             self._add_entries(market, markets[market], wanted[market])
@@ -164,7 +165,7 @@ class PluginReader:
         """Read declarations: each is a file's name, a table, or a list of those."""
         tables, files = [], set()
         for declared_in, value in declared:
-            for each in value if isinstance(value, list) else [value]:
+            for each in as_list(value):
                 if isinstance(each, dict):
                     tables.append(Table(declared_in, each))
                 elif each and isinstance(each, str) and each.endswith(suffix):

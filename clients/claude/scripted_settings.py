@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ...events.inventory import Extension
+from ...events.jsonl import as_list, as_object
 from . import login, managed_settings, settings
 from .locations import claude_config_dirs
 from .plugin_files import MANIFEST, PluginReader
@@ -42,7 +43,10 @@ def client_variables(home: Path) -> dict[str, str]:
     the user has a gateway, it is told to defer them here too.
     """
     values = managed_settings.read_values(settings.user_settings())
-    theirs = {**os.environ, **{k: login.as_text(v) for k, v in _variables_in(values).items()}}
+    theirs = {
+        **os.environ,
+        **{k: login.as_text(v) for k, v in as_object(values.get("env")).items()},
+    }
     usual = {TOOL_SEARCH: "false" if _is_gateway(theirs.get("ANTHROPIC_BASE_URL")) else "true"}
     if isinstance(model := values.get("model"), str):
         usual["ANTHROPIC_MODEL"] = model
@@ -58,10 +62,6 @@ def _is_gateway(url: str | None) -> bool:
         return True
 
 
-def _variables_in(values: dict[str, Any]) -> dict[str, Any]:
-    return values["env"] if isinstance(values.get("env"), dict) else {}
-
-
 def machine_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
     """Yield the managed settings that hold in any home. They win over all that we can set."""
     yield from (
@@ -73,7 +73,11 @@ def machine_settings() -> Iterator[tuple[Path, dict[str, Any]]]:
 
 def redirecting_keys(values: dict[str, Any], *, isolated: bool) -> list[str]:
     """Return the keys by which these settings would give a session a real provider or login."""
-    names = [name for name, value in _variables_in(values).items() if value not in ("", "0", False)]
+    names = [
+        name
+        for name, value in as_object(values.get("env")).items()
+        if value not in ("", "0", False)
+    ]
     found = [
         n for n in names if _REDIRECTING.fullmatch(n) or (_PROXY.fullmatch(n) and not isolated)
     ]
@@ -89,13 +93,9 @@ def add_marketplace_entry(plugin: Extension, copy: Path) -> None:
     added = {key: declared[key] for key in _COMPONENTS if declared.get(key)}
     for key, value in added.items():
         if manifest.setdefault(key, value) != value:
-            own = _as_list(manifest[key])
-            manifest[key] = own + [each for each in _as_list(value) if each not in own]
+            own = as_list(manifest[key])
+            manifest[key] = own + [each for each in as_list(value) if each not in own]
     if added or not (copy / MANIFEST).exists():
         (copy / MANIFEST).parent.mkdir(exist_ok=True)
         (copy / MANIFEST).unlink(missing_ok=True)  # It may be a link.
         (copy / MANIFEST).write_text(json.dumps(manifest))
-
-
-def _as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]

@@ -103,6 +103,11 @@ class Message(Wire):
         """Whether the client wrote it in the model's name."""
         return self.model == "<synthetic>"
 
+    @property
+    def holds_results(self) -> bool:
+        blocks = self.content if isinstance(self.content, list) else ()
+        return any(block.type == "tool_result" for block in blocks)
+
 
 class PermissionDecision(Wire):
     decision: str = ""

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from ...clients.claude import settings
+from ...clients.claude.command_line import is_json
 from ...clients.claude.plugin_files import parse_settings
 from . import known
 
@@ -147,10 +148,6 @@ def failing_closed(policy: Policy, source: RuleSource) -> Iterator[None]:
     except ValueError as error:  # A wrong type, or a path that the system refuses.
         cause = error if isinstance(error, msgspec.ValidationError) else type(error).__name__
         policy.limit(known.ALL, f"the rules in {source.name} can't be read ({cause})")
-
-
-def is_json(given: str) -> bool:
-    return given.lstrip().startswith("{")
 
 
 def flag_source(policy: Policy, flag: str, given: str, folder: Path) -> RuleSource:

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...clients.claude import settings
+from ...clients.claude.command_line import is_json
 from ...hooks.install import health
 from ..hook_context import HookContext
 from ..storage.database import DATABASE_ERRORS
@@ -23,7 +24,6 @@ from .callers import Caller
 from .checker import Permissions
 from .launch import Launch, find_client
 from .other_hooks import blocking_hooks
-from .restrictions import is_json
 
 _STORED_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hooks"}
 

@@ -81,8 +81,11 @@ def bills(analysis: Analysis) -> list[Bill]:
     for offer in session.all(ToolsOffered):
         found.of_server(offer.server)
     _add_inventory(found)
-    for add in (_add_calls, _add_parts, _add_injections, _add_runs, _add_waits):
-        add(found)
+    _add_calls(found)  # Before the parts, so that a server makes its plugin known to its skills.
+    _add_parts(found)
+    _add_injections(found)
+    _add_runs(found)
+    _add_waits(found)
     _add_standing_price(found)
     _add_redirects(found)
     _add_reports(found)

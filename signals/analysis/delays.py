@@ -56,11 +56,14 @@ class Share(NamedTuple):
 
 
 class Wait(NamedTuple):
-    moment: Moment
-    at: float
     event: str
+    at: float
     subject: str
     shares: list[Share]
+
+    @property
+    def moment(self) -> Moment:
+        return MOMENTS[self.event]
 
     @property
     def ms(self) -> float:
@@ -74,8 +77,7 @@ def hook_waits(analysis: Analysis) -> list[Wait]:
     of_calls = (each for call in analysis.calls for each in _occasions_of(call))
     for occasion in chain(of_calls, _other_occasions(analysis)):
         if (occasion.runs or owners.extensions) and (shares := _shares(occasion, owners)):
-            moment = MOMENTS[occasion.event]
-            found.append(Wait(moment, occasion.at, occasion.event, occasion.subject or "", shares))
+            found.append(Wait(occasion.event, occasion.at, occasion.subject or "", shares))
     return sorted(found, key=lambda wait: (wait.at, wait.event, wait.subject))
 
 

@@ -7,6 +7,7 @@ of every owner that it could be.
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
@@ -67,11 +68,10 @@ class Owners:
         """What the inventories list of each owner, the latest last. Ours is left out."""
         self._periods: list[InForce] = []
         self._of_server: dict[str, str] = {}
-        for taken in inventories(analysis):
+        for taken in analysis.get(inventories):
             self._add_inventory(taken)
         self._own_names: dict[str, str] = {}
         self._find_own_names()
-        self._of_injection: dict[str, tuple[Owner, ...]] | None = None
 
     def in_force(self, at: float) -> InForce | None:
         index = bisect_right(self._periods, at + SLACK_SECONDS, key=lambda period: period.at)
@@ -100,8 +100,6 @@ class Owners:
     def of_injection(self, injection: Injection) -> tuple[Owner, ...]:
         if injection.plugin:
             return (self.profiled(injection.plugin),)
-        if self._of_injection is None:
-            self._of_injection = dict(self._match_injections())
         return self._of_injection.get(injection.id, ())
 
     def of_refusal(self, call: Call) -> tuple[Owner, ...]:
@@ -172,17 +170,20 @@ class Owners:
         hooks = period.hooks_of(run.hook, call.input.tool if call else "")
         if not run.command:
             return _distinct(owner for owner, _ in hooks)
-        named = _distinct(o for o, hook in hooks if run.command in (hook.command, hook.label))
+        named = _named(run.command, hooks)
         if named or PLUGIN_ROOT not in run.command:
             return named
         return _distinct(owner for owner, _ in hooks if owner.kind == "plugin")
 
-    def _match_injections(self) -> Iterator[tuple[str, tuple[Owner, ...]]]:
+    @cached_property
+    def _of_injection(self) -> dict[str, tuple[Owner, ...]]:
+        found: dict[str, tuple[Owner, ...]] = {}
         copied = Thread(list(steps_of(self._analysis.get(copies))))
         for thread in (*self._analysis.get(threads).values(), copied):
             for _, steps in groupby(thread.steps, key=lambda step: isinstance(step, Request)):
                 batch = [step for step in steps if isinstance(step, HookRun | Injection)]
-                yield from self._match_batch(batch)
+                found.update(self._match_batch(batch))
+        return found
 
     def _match_batch(
         self, batch: list[HookRun | Injection]
@@ -209,8 +210,7 @@ class Owners:
         hint, period = injection.hint, self.in_force(injection.at)
         hooks = period.hooks_of(injection.hook, hint.tool) if period else []
         if hint.command:
-            named = _distinct(o for o, hook in hooks if hint.command in (hook.command, hook.label))
-            return named or (Owner("hook", hint.command),)
+            return _named(hint.command, hooks) or (Owner("hook", hint.command),)
         return _distinct(
             owner
             for owner, hook in hooks
@@ -225,6 +225,11 @@ def _printer_of(injection: Injection, runs: list[HookRun]) -> HookRun | None:
     largest = max(runs, key=lambda run: run.added_tokens, default=None)
     same = (run for run in runs if run.added_tokens == injection.tokens)
     return next(same, largest if injection.spilled else None)
+
+
+def _named(command: str, hooks: list[tuple[Owner, Hook]]) -> tuple[Owner, ...]:
+    """Return the owners of the hooks that a log would call this."""
+    return _distinct(owner for owner, hook in hooks if command in (hook.command, hook.label))
 
 
 def _distinct(owners: Iterable[Owner]) -> tuple[Owner, ...]:

@@ -47,7 +47,7 @@ def _opening_waits(analysis: Analysis) -> list[Wait]:
 def plugin_latency_ms(analysis: Analysis) -> Reading:
     if (latency := latest(analysis, ConfigReport, "latency_ms")) is not None:
         return reported(latency)
-    waits, is_listed = _opening_waits(analysis), bool(inventories(analysis))
+    waits, is_listed = _opening_waits(analysis), bool(analysis.get(inventories))
     told = {share.told for wait in waits for share in wait.shares}
     total = round(sum(wait.ms for wait in waits), 1)
     if told - {Told.UNTIMED}:

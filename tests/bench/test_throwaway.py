@@ -14,10 +14,10 @@ def plugin(tmp_path):
 
 
 def test_no_write_to_the_copy_reaches_the_plugin_or_what_it_links_to(plugin, tmp_path):
-    (tmp_path / "shared").mkdir()
-    (tmp_path / "shared/state").write_text("shared")
+    (tmp_path / "beside").mkdir()
+    (tmp_path / "beside/state").write_text("beside")
     (tmp_path / "single").write_text("single")
-    links = {"absolute": plugin / "lib", "outside": "../shared", "file": "../single"}
+    links = {"absolute": plugin / "lib", "outside": "../beside", "file": "../single"}
     for name, target in (links | {"loop": "loop", "up": ".", "gone": "nowhere"}).items():
         (plugin / name).symlink_to(target)
     os.mkfifo(plugin / "pipe")
@@ -26,10 +26,10 @@ def test_no_write_to_the_copy_reaches_the_plugin_or_what_it_links_to(plugin, tmp
     throwaway.copy_plugin(plugin, copy, tmp_path / "scratch")
 
     names = ("absolute/state", "outside/state", "file")
-    assert [(copy / name).read_text() for name in names] == ["own", "shared", "single"]
+    assert [(copy / name).read_text() for name in names] == ["own", "beside", "single"]
     for name in names:
         (copy / name).write_text("changed")
-    assert [(plugin / name).read_text() for name in names] == ["own", "shared", "single"]
+    assert [(plugin / name).read_text() for name in names] == ["own", "beside", "single"]
     assert (copy / "lib/state").read_text() == "changed"
 
 
