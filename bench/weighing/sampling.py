@@ -90,9 +90,11 @@ def sample(launch: Launch, hooks: Sequence[Hook], *, has_servers: bool) -> Sampl
                 session, samples, [t for t in TRIED_TOOLS if t in first.tools], call_hooks(hooks)
             )
             _time_turns(session, samples)
-        _time_starts(launch, samples)
         if has_servers and not samples.seen.server_faults(launch.timeout):
             samples.loaded_tokens = _tokens_with_all_tools(launch)
+        # These come last: they end while a server may be connecting, and the client then takes it
+        # for failed and skips it in later sessions.
+        _time_starts(launch, samples)
     except SessionFailedError as error:
         samples.faults.append(str(error))
     except OSError as error:  # Such as a project that the plugin has deleted.
@@ -159,11 +161,13 @@ def _time_starts(launch: Launch, samples: Samples) -> None:
             samples.starts.append(session.prompt().ms)
 
 
-def _tokens_with_all_tools(launch: Launch) -> int:
+def _tokens_with_all_tools(launch: Launch) -> int | None:
+    """Return the size of a first request with no tool deferred, or None if a server failed."""
+    seen = Observations()
     undeferred = launch._replace(env={**launch.env, TOOL_SEARCH: "false"})
-    with scripted_session(undeferred, Observations()) as session:
+    with scripted_session(undeferred, seen) as session:
         session.wait_for_servers()
-        return session.prompt().request.tokens
+        return None if seen.server_faults(launch.timeout) else session.prompt().request.tokens
 
 
 def _rounds(budget: _Budget, timings: Callable[[], list[list[float]]]) -> Iterator[bool]:

@@ -8,6 +8,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -126,6 +127,17 @@ def test_tools_are_deferred_unless_the_user_has_a_gateway(home, plugin):
     assert 1_400 < through["tokens_per_request"] < 1_700
     loaded = direct["tokens_per_request"] + direct["deferred_tokens"]
     assert (loaded, through["deferred_tokens"]) == (through["tokens_per_request"], 0)
+
+
+def test_a_server_that_fails_on_its_second_start_has_no_deferred_tokens(home, plugin):
+    once = plugin("once").tools([prose(300)])
+    serve = f'exec {sys.executable} "$0/server.py" "$0/offer.json"'
+    script = f'mkdir "$HOME/started" && {serve}'
+    once.server("tools", command="sh", args=["-c", script, "${CLAUDE_PLUGIN_ROOT}"])
+
+    row = measure(home, *folders(once))["once"]
+
+    assert row["tokens_per_request"] > 0 and row["deferred_tokens"] is None
 
 
 def test_what_only_the_marketplace_declares_is_measured(home, plugin):
