@@ -9,6 +9,8 @@ a network namespace with loopback only. A test that runs one is marked `clients`
 With `meter=Meter()` the model bills real tokens through a prompt cache, and `true_costs(meter)`
 says what each part of the input cost.
 
+`with home.claude_in_terminal(model) as terminal` drives the interactive client by its keys.
+
 A script outside pytest starts with `install_all()` and `isolate()`, then uses `with Home()`.
 """
 
@@ -21,10 +23,14 @@ from .packages import index_env, install_all
 from .pages import Pages
 from .processes import wait_until
 from .script import Tokens, say, step, think, tool
+from .terminal import DOWN, ENTER, ESCAPE
 from .tokenizer import count_tokens
 from .true_costs import true_costs
 
 __all__ = [
+    "DOWN",
+    "ENTER",
+    "ESCAPE",
     "FULL_CONTEXT",
     "CodexModel",
     "Home",

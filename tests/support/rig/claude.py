@@ -19,6 +19,7 @@ ALLOWED_TOOLS = (
 # A reply with this usage makes the client compact before its next request.
 FULL_CONTEXT = Tokens(input=1_000, cache_read=194_000, output=50)
 SEARCH = Tokens(input=12_000, output=400, extra={"server_tool_use": {"web_search_requests": 1}})
+_KEY = "dummy-key-for-the-script"
 _REMINDER = re.compile(r"\s*<system-reminder>.*?</system-reminder>", re.DOTALL)
 
 
@@ -102,8 +103,24 @@ def command(prompt, args, model_name, allow):
     return [CLAUDE.bin / "claude", "-p", prompt, *options, *permissions, *args]
 
 
+def interactive_command(args, model_name):
+    CLAUDE.install()
+    return [CLAUDE.bin / "claude", "--model", model_name, "--permission-mode", "default", *args]
+
+
+def skip_first_questions(home, folder):
+    """Answer what the client asks a new user: the theme, the key and trust in the folder."""
+    file = home / ".claude.json"
+    known = json.loads(file.read_text()) if file.exists() else {}
+    if str(folder) not in known.setdefault("projects", {}) or "theme" not in known:
+        known["projects"].setdefault(str(folder), {})["hasTrustDialogAccepted"] = True
+        keys = {"approved": [_KEY[-20:]], "rejected": []}
+        known |= {"hasCompletedOnboarding": True, "theme": "dark", "customApiKeyResponses": keys}
+        file.write_text(json.dumps(known))
+
+
 def environment(model):
-    return {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy-key-for-the-script"}
+    return {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": _KEY}
 
 
 def _text(content):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +15,7 @@ from ctxstats.core.paths import Paths
 
 from . import claude, codex, packages
 from .processes import end_process_of, run_client, wait_until
+from .terminal import in_terminal
 
 _PYTHON_BIN = Path(sys.executable).parent
 _SECONDS_TO_LAUNCH = 3
@@ -86,6 +87,21 @@ class Home:
         command = claude.command(prompt, [*plugin, *args], model_name, allow)
         done = self._client(command, model, claude.environment(model) | (env or {}), **options)
         return json.loads(done.stdout) | {"stderr": done.stderr}
+
+    @contextmanager
+    def claude_in_terminal(self, model, *args, model_name="claude-sonnet-4-5", cwd=None, env=None):
+        """The interactive client, once it is ready for a prompt."""
+        claude.skip_first_questions(self.path, cwd or self.project)
+        command = claude.interactive_command(args, model_name)
+        env = claude.environment(model) | (env or {})
+        with self.terminal(*command, servers=[model], cwd=cwd, env=env) as terminal:
+            terminal.sees("❯")
+            yield terminal
+        if model.failures:
+            raise model.failures[0]
+
+    def terminal(self, *command, servers=(), cwd=None, env=None, **options):
+        return in_terminal(command, servers, self._env_with(env), cwd or self.project, **options)
 
     def codex(self, model, prompt, *args, model_name="gpt-5.5", env=None, **options):
         """One `codex exec --json` run. Returns the events that it printed."""

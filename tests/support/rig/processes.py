@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from . import network
@@ -14,6 +14,13 @@ _STREAMS = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": su
 
 
 def run_client(command, servers, env, cwd, timeout):
+    with running_client(command, servers, env, cwd) as process:
+        stdout, stderr = process.communicate(timeout=timeout)
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+@contextmanager
+def running_client(command, servers, env, cwd):
     """Where a namespace can be made, `servers` are all that the client can reach."""
     command = [str(part) for part in command]
     options = {"env": env, "cwd": cwd, "encoding": "utf-8", "start_new_session": True, **_STREAMS}
@@ -30,8 +37,7 @@ def run_client(command, servers, env, cwd, timeout):
         stack.callback(_end_group, process)
         for server, listener in zip(servers, listeners, strict=True):
             stack.enter_context(server.serving(listener))
-        stdout, stderr = process.communicate(timeout=timeout)
-    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+        yield process
 
 
 def _end_group(process):
