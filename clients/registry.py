@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from ..events.traits import ClientTraits, Sandbox
+from ..events.traits import Asking, ClientTraits, Sandbox
 from . import claude, codex
 from .claude import locations as claude_files
 from .codex import locations as codex_files
@@ -76,6 +76,14 @@ class Client(NamedTuple):
     runs_our_hooks: bool = False
     """Whether our hooks, status line and runtime work in it. If not, only its logs are read."""
     loads_plugins: bool = False
+    running: str = ""
+    """The module that knows its processes. See `RunningClient`."""
+    asking_tools: tuple[tuple[str, Asking], ...] = ()
+    """Its tools that wait for the user."""
+    sizes_whole_context: bool = False
+    """Whether its size after a compaction includes its start-up text."""
+    logs_each_branch: bool = False
+    """Whether its logs show a change of git branch."""
     agent: str = ""
     """Its name in a suite's `agent`, if it can run benchmarks."""
     driver: str = ""
@@ -111,6 +119,9 @@ CLAUDE_CODE = Client(
     memory_files=("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"),
     runs_our_hooks=True,
     loads_plugins=True,
+    running="ctxstats.clients.claude.running",
+    asking_tools=(("AskUserQuestion", Asking.QUESTION), ("ExitPlanMode", Asking.PLAN)),
+    logs_each_branch=True,
     agent="claude",
     driver="ctxstats.clients.claude.driver",
 )
@@ -133,6 +144,9 @@ CODEX = Client(
     public_agent_types=("default", "explorer", "worker"),
     memory_files=("AGENTS.md", "AGENTS.override.md"),
     marks_hook_text=False,
+    running="ctxstats.clients.codex.running",
+    asking_tools=(("request_user_input", Asking.QUESTION), ("proposed_plan", Asking.PROPOSAL)),
+    sizes_whole_context=True,
     agent="codex",
     driver="ctxstats.clients.codex.driver",
 )
@@ -179,6 +193,8 @@ def traits() -> ClientTraits:
     return ClientTraits(
         sandboxes=tuple(app.sandbox for app in host_apps()),
         unmarked_hook_text=frozenset(c.id for c in CLIENTS.values() if not c.marks_hook_text),
+        asking_tools=dict(pair for client in CLIENTS.values() for pair in client.asking_tools),
+        sizes_whole_context=frozenset(c.id for c in CLIENTS.values() if c.sizes_whole_context),
     )
 
 

@@ -16,7 +16,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Host = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$")]
 PathText = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 Label = Annotated[str, Meta(min_length=1, max_length=100)]
-AlertKind = Literal["budget", "limit", "loop", "waiting"]
+AlertKind = Literal["budget", "limit", "loop", "waiting", "stopped"]
 PackStrategy = Literal["auto", "bypass", "dump", "focused", "distill", "trace"]
 
 

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 0.05
+_PROCESS_SECONDS = 0.5
 _SWEEP_SECONDS = 300  # A sweep looks at every log in scope.
 _PRUNE_SECONDS = 600
 _FALLBACK_SWEEP_SECONDS = 10
@@ -61,6 +62,7 @@ class PeriodicTasks:
             tasks.start_soon(self._spool_watcher.run)
             tasks.start_soon(self._log_watcher.run)
             tasks.start_soon(self._repeat, self._ingest_spool)
+            tasks.start_soon(self._repeat, self._watch_processes)
             tasks.start_soon(self._repeat, self._measure_spool)
             tasks.start_soon(self._repeat, self._ingest_logs)
             if self._prunes:
@@ -93,6 +95,10 @@ class PeriodicTasks:
         self._spool_watcher.watch([str(self._recorder.paths.spool)])
         await self._recorder.ingest_spool()
         return _POLL_SECONDS if self._spool_watcher.failed else _TICK_SECONDS
+
+    async def _watch_processes(self) -> float:
+        await self._recorder.watch_processes()
+        return _TICK_SECONDS if self._recorder.processes.is_idle else _PROCESS_SECONDS
 
     async def _measure_spool(self) -> float:
         """Update `spool.full`. This never waits for the store, which may be why the spool fills."""
@@ -180,6 +186,7 @@ class PeriodicTasks:
         # The next tick meets the same error, and reports it.
         with suppress(Exception):
             await self._recorder.ingest_spool()
+            await self._recorder.watch_processes()
 
     async def _logs_changed(self, paths: set[str]) -> None:
         self._recorder.tailer.notice(paths)

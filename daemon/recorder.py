@@ -15,6 +15,7 @@ from anyio import to_thread
 from ..core import spool_limit
 from ..core.errors import UserError
 from ..core.paths import Paths
+from ..events.collector import Collector
 from ..events.types import SessionMetadata
 from ..hooks.install import scope
 from ..settings.loading import PriceLookup, Settings
@@ -29,6 +30,7 @@ from ..store.redacting import add_secrets
 from ..store.rows import Batch
 from ..store.sessions import load_report
 from .backlog import Backlog
+from .client_processes import ProcessWatcher
 from .ingest import spool
 from .listeners import Listener
 from .listeners.alerts import Alerts
@@ -62,6 +64,7 @@ class Recorder:
         self.listeners = listeners
         self.runtime_data = RuntimeData(paths)
         self.backlog = Backlog(writer)
+        self.processes = ProcessWatcher()
         self.tailer = Tailer(paths, writer, self.backlog, tailer_db)
         self.warning: str | None = None  # What is wrong with the settings, for the next command.
         self.pruning_lock = anyio.Lock()
@@ -79,6 +82,7 @@ class Recorder:
     async def catch_up(self, *, sweep: bool) -> None:
         """Record and recompute what waits, or pass it to the backlog. A sweep checks every log."""
         await self.ingest_spool()
+        await self.watch_processes()
         if not sweep:
             self.tailer.notice_unwatched()
         await self.tailer.read_new(sweep=sweep)
@@ -103,6 +107,20 @@ class Recorder:
                     await self.writer.sync()
                 spool.remove(taken)
                 spool_limit.count_dropped(self.paths, batch.empty_payloads)
+
+    async def watch_processes(self) -> None:
+        """Record what the running clients' processes show, where that has changed."""
+        async with self._spool_lock:
+            is_wanted = self.paths.hook_script.exists()
+            collector, batch = Collector(self.writer.settings.rules), Batch()
+            for session, seen in self.processes.look(self.read_db, is_wanted=is_wanted):
+                collector.add(session, seen)
+            batch.add(collector, "processes")
+            try:
+                await self.writer.record(batch)
+            except BaseException:
+                self.processes.start_over()
+                raise
 
     async def recompute_stale(self, *, everything: bool) -> None:
         """Recompute stale sessions, regroup projects, and tell listeners of idle sessions."""

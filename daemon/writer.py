@@ -13,7 +13,7 @@ import anyio
 
 from ..core.errors import UserError
 from ..core.files import sync_to_disk
-from ..events.types import AnyEvent, Compacted, Lifecycle, Step
+from ..events.types import AnyEvent, Compacted, Lifecycle, StatusSeen
 from ..settings.loading import Settings
 from ..signals.analysis.presence import plugins
 from ..signals.compute import compute_overview, compute_streamed
@@ -241,7 +241,7 @@ def _partly_read_sessions(rows: Rows) -> set[str | None]:
 def _needs_recomputing_now(session: Session, event: AnyEvent) -> bool:
     """Return whether the event is the end, or a compaction whose snapshot may be overwritten."""
     if not isinstance(event, Compacted):
-        return isinstance(event, Lifecycle) and event.step is Step.ENDED
+        return isinstance(event, Lifecycle | StatusSeen) and session.has_ended
     profiles = session.config.profiles.by_name
     names = plugins(Analysis(session, 0))
     return any(name in profiles and profiles[name].snapshot for name in names)

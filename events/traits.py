@@ -1,6 +1,18 @@
 """The differences between clients that signals must allow for. Registry rows declare them."""
 
+from collections.abc import Mapping
+from enum import Enum, auto
+from types import MappingProxyType
 from typing import NamedTuple
+
+
+class Asking(Enum):
+    """What a tool puts before the user."""
+
+    QUESTION = auto()
+    PLAN = auto()
+    PROPOSAL = auto()
+    """A plan that ends the turn, so that the answer is the next prompt."""
 
 
 class Sandbox(NamedTuple):
@@ -18,3 +30,6 @@ class ClientTraits(NamedTuple):
     sandboxes: tuple[Sandbox, ...] = ()
     unmarked_hook_text: frozenset[str] = frozenset()
     """The ids of the clients whose logs do not mark the text that a hook added."""
+    asking_tools: Mapping[str, Asking] = MappingProxyType({})
+    sizes_whole_context: frozenset[str] = frozenset()
+    """The ids of the clients whose size after a compaction includes their start-up text."""

@@ -289,7 +289,13 @@ class Step(StrEnum):
 class Lifecycle(HookEvent, frozen=True, kw_only=True, tag="lifecycle"):
     step: Step
     detail: str = ""
-    """The source, reason, trigger, file or call hash that goes with the step."""
+    """The source, reason, trigger, error, file or call hash that goes with the step."""
+    process: str = ""
+    """At a start or prompt: the client's process, if it is one that we can watch."""
+    tasks: tuple[str, ...] | None = None
+    """At a stop: the background tasks that still run, if the client lists them."""
+    subagents: tuple[str, ...] = ()
+    """Those of the tasks that are subagents."""
 
 
 class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
@@ -492,6 +498,16 @@ class ApiError(LogEvent, frozen=True, kw_only=True, tag="api_error"):
     status: int | None = None
 
 
+class TurnStarted(LogEvent, frozen=True, kw_only=True, tag="turn_started"):
+    """An agent began a turn, perhaps with no prompt."""
+
+
+class TurnEnded(LogEvent, frozen=True, kw_only=True, tag="turn_ended"):
+    outcome: Outcome = Outcome.OK
+    error: str = ""
+    """If it failed: the kind of error, such as `rate_limit`."""
+
+
 INJECTION = "injection"
 
 
@@ -565,6 +581,31 @@ class InventoryTaken(Event, frozen=True, kw_only=True, tag="inventory"):
     is_addition: bool = False
     has_flags: bool = False
     """Whether it was read with flags of the client that choose its settings."""
+
+
+class ClientStatus(StrEnum):
+    """What a client says that it is doing, or what its process shows."""
+
+    BUSY = "busy"
+    IDLE = "idle"
+    BACKGROUND = "background"
+    ASKS_PERMISSION = "asks_permission"
+    ASKS_QUESTION = "asks_question"
+    UNTOLD = "untold"
+    """It says nothing, or nothing about its turn."""
+    COMMAND_AWAITED = "command_awaited"
+    """No command has started since the request for permission at this time, and one would show."""
+    COMMAND_STARTED = "command_started"
+    GONE = "gone"
+    OUT_OF_SIGHT = "out_of_sight"
+    """The process can't be watched any more, as from another container."""
+
+
+class StatusSeen(Event, frozen=True, kw_only=True, tag="status_seen"):
+    """From its time on, the client's process has this status."""
+
+    status: ClientStatus
+    process: str
 
 
 class HooksEnded(Event, frozen=True, kw_only=True, tag="hooks_ended"):
@@ -768,9 +809,12 @@ AnyEvent = (
     | RolledBack
     | SettingSeen
     | ApiError
+    | TurnStarted
+    | TurnEnded
     | KeySeen
     | SessionMetadata
     | InventoryTaken
+    | StatusSeen
     | HooksEnded
     | FolderNoted
     | Title

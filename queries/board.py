@@ -27,7 +27,7 @@ from . import live_calls, read_transaction
 from .limits import current_limits
 from .projects import has_own_project
 from .scope import resolve_scope
-from .sessions import latest_session, list_sessions, running_sessions, short_id
+from .sessions import current_branch, latest_session, list_sessions, running_sessions, short_id
 
 _KEPT_CALLS = 200
 _RECENT_SESSIONS = 3
@@ -70,6 +70,7 @@ class BoardSession(Struct, frozen=True, kw_only=True):
     report: Report
     short_id: str
     running: bool
+    branch: str | None
     calls: list[BoardCall]
     """The latest calls, oldest first."""
     findings: list[BoardFinding]
@@ -86,7 +87,7 @@ class Board(Struct, frozen=True, kw_only=True):
 
     now: float
     sessions: list[BoardSession] = []
-    """The running sessions, in the order that they began, then a few that ran last."""
+    """The running sessions, those that need the user first, then a few that ran last."""
     limits: list[Limit] = []
     recording: bool = False
     """Whether `install` has been run."""
@@ -151,7 +152,6 @@ class BoardReader:
     def _read(self, db: Db, now: float) -> Board:
         self._find_project(db)
         running = running_sessions(db, self._filters, now)
-        running.sort(key=lambda session: (session.started_at or 0, session.id))
         chosen = dict.fromkeys((session.id for session in running), True)
         for session in self._recent(db, len(running), now):
             chosen.setdefault(session.id, False)
@@ -209,6 +209,7 @@ class BoardReader:
             ids |= {call.id for call in earlier} & {run.call for run in new_rewrites}
         for run in new_rewrites:
             rewrites[run.call] = (*rewrites.get(run.call, ()), run)
+        ids.update(filter(None, [report.session.call_in_flight]))
         loaded = live_calls.load_calls(db, number, ids, rewrites)
         calls = [call for call in earlier if call.id not in ids]
         calls += [_board_call(db, report.session, call) for call in loaded]
@@ -232,6 +233,7 @@ def _board_call(db: Db, session: Overview, call: Call) -> BoardCall:
     text = load_text(db, session.id, f"command:{call.id}")
     if text and session.cwd and session.cwd != "/":
         text = text.replace(f"{session.cwd}/", "")
+    took = call.elapsed_ms if call.duration_ms is None else call.duration_ms
     return BoardCall(
         id=call.id,
         at=call.at,
@@ -239,7 +241,7 @@ def _board_call(db: Db, session: Overview, call: Call) -> BoardCall:
         text=text and " ".join(text.split())[:_MAX_LINE_CHARS],
         by_subagent=bool(call.agent),
         outcome=call.outcome,
-        duration_ms=call.elapsed_ms if call.duration_ms is None else call.duration_ms,
+        duration_ms=None if call.pending else took,
         result_tokens=call.output.tokens if call.output else None,
     )
 
@@ -265,6 +267,7 @@ def _board_session(db: Db, cached: _CachedSession, running: bool, now: float) ->
         report=cached.report,
         short_id=short_id(db, session.id),
         running=running,
+        branch=current_branch(session) if running else session.latest_branch,
         calls=cached.calls,
         findings=cached.findings,
         in_flight=_in_flight(session, cached.calls) if running else None,
@@ -273,9 +276,9 @@ def _board_session(db: Db, cached: _CachedSession, running: bool, now: float) ->
 
 
 def _in_flight(session: Overview, calls: list[BoardCall]) -> BoardCall | None:
-    """Return the latest call that has no result yet, if the session can still be running it."""
-    if session.state not in ("working", "waiting", None) or not calls:
-        return None
+    """Return the call that the session runs or waits on. Without hooks, its log has to tell."""
+    if session.live:
+        return next((call for call in reversed(calls) if call.id == session.call_in_flight), None)
     latest = (call for call in reversed(calls) if calls[-1].at - call.at <= _PARALLEL_SECONDS)
     return next((call for call in latest if call.outcome is None), None)
 

@@ -19,7 +19,7 @@ from ..store.sessions import findings_of
 from . import spending
 from .limits import current_limits
 from .plugins import pooled_bills
-from .sessions import call_in_flight, list_sessions, running_sessions, short_id
+from .sessions import call_in_flight, current_branch, list_sessions, running_sessions, short_id
 from .storage import Storage
 from .times import local_midnight
 
@@ -31,6 +31,7 @@ class RunningSession(NamedTuple):
     session: Overview
     call: str | None
     """The text of the call in flight."""
+    branch: str | None
 
 
 class Suggestion(NamedTuple):
@@ -64,7 +65,7 @@ def current_overview(db: Connection, filters: Filters, paths: Paths, now: float)
     running = running_sessions(db, filters, now)
     return CurrentOverview(
         now=now,
-        running=[RunningSession(each, call_in_flight(db, each)) for each in running],
+        running=[RunningSession(s, call_in_flight(db, s), current_branch(s)) for s in running],
         latest=next(iter(list_sessions(db, filters, limit=1)), None),
         limits=current_limits(db, now),
         week=_last_week(db, filters, date.fromtimestamp(now)),

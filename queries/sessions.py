@@ -6,10 +6,12 @@ They read stored rows only, and so import neither the writer nor the catalogue o
 from sqlite3 import Connection
 
 from msgspec import Struct
-from msgspec.structs import replace
 
+from ..clients.registry import CLIENTS
+from ..core.checkout import branch_of, find_checkout
 from ..core.errors import UserError
 from ..signals.report import Overview, Report
+from ..signals.states import QUIET_SECONDS, Reason, State
 from ..store.filters import IS_SESSION, NO_FILTERS, Filters
 from ..store.lifecycle import AWAITS_READINGS
 from ..store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
@@ -18,25 +20,16 @@ from .errors import NotFoundError
 _MAX_CANDIDATES = 5
 _RECENT_SESSIONS = 200
 
-# How long a quiet session still counts as running. A client that is killed never says that it
-# ended, and one without our hooks never says anything.
-_HOOKED_QUIET_SECONDS = 30 * 60
+# How long a quiet session without our hooks counts as running, since it never says that it ended.
 _UNHOOKED_QUIET_SECONDS = 2 * 60
+_JUST_FINISHED_SECONDS = 600
+_NEEDS_THE_USER = (State.WAITING, State.STOPPED)
 
 # A session that is not yet computed has no figures, and a plugin may report before any hook.
 _CAN_BE_NAMED = f"""(
     {IS_SESSION} OR {AWAITS_READINGS}
     OR EXISTS (SELECT 1 FROM events WHERE session = s.number AND kind = 'reported')
 )"""
-
-_CALL_AWAITING_PERMISSION = """
-SELECT call.id FROM sessions s
-JOIN events ask ON ask.session = s.number AND ask.kind = 'lifecycle' AND ask.at = s.state_since
-CROSS JOIN events call ON call.session = s.number AND call.kind = 'call_started'
-WHERE s.id = ? AND call.at > ask.at - 600
-  AND json_extract(call.facts, '$.input.digest') = json_extract(ask.facts, '$.detail')
-ORDER BY call.at DESC LIMIT 1
-"""
 
 _JUDGED = """
 SELECT id FROM sessions s
@@ -124,16 +117,41 @@ def short_id(db: Connection, session: str) -> str:
 
 
 def running_sessions(db: Connection, filters: Filters, now: float) -> list[Overview]:
-    """Return the sessions that count as running, the most recently active first."""
-    recent = list_sessions(db, replace(filters, since=now - _HOOKED_QUIET_SECONDS))
-    return [session for session in recent if _is_running(session, now)]
+    """Return the sessions that count as running, those that need the user first."""
+    sessions = _active_or_watched(db, filters, now - QUIET_SECONDS)
+    running = [session for session in sessions if _is_running(session, now)]
+    return sorted(running, key=lambda each: (_urgency(each, now), each.started_at or 0, each.id))
+
+
+def _active_or_watched(db: Connection, filters: Filters, since: float) -> list[Overview]:
+    """Return the sessions that were active since then, or whose client still runs."""
+    where, values = filters.where_sessions()
+    rows = db.execute(
+        f"SELECT {OVERVIEW_COLUMNS} FROM sessions s WHERE {where} AND number IN ("
+        "SELECT number FROM sessions WHERE last_at >= ? "
+        "UNION SELECT number FROM sessions WHERE process IS NOT NULL) ORDER BY last_at DESC, id",
+        [*values, since],
+    )
+    return [overview_of_row(row) for row in rows]
 
 
 def _is_running(session: Overview, now: float) -> bool:
     if session.live:
-        return session.state != "ended"
+        return session.state != State.ENDED
     # `abs`, since a log from a machine with a wrong clock can be dated in the future.
     return abs(now - (session.last_at or 0)) < _UNHOOKED_QUIET_SECONDS
+
+
+def _urgency(session: Overview, now: float) -> tuple[int, float]:
+    """Rank a running session by how much it needs the user, and then by how long it has."""
+    (state, reason), since = session.state_at(now), session.state_since or 0
+    if state in _NEEDS_THE_USER:
+        return _NEEDS_THE_USER.index(state), since
+    if reason == Reason.ANSWER_UNSEEN:
+        return 2, since
+    if reason == Reason.FINISHED and now - since < _JUST_FINISHED_SECONDS:
+        return 3, since
+    return 5 if state in (State.IDLE, State.UNKNOWN) else 4, 0
 
 
 def hooked_sessions(db: Connection, since: float, *, ended: bool = False) -> list[Overview]:
@@ -141,18 +159,23 @@ def hooked_sessions(db: Connection, since: float, *, ended: bool = False) -> lis
     return [
         each
         for each in list_sessions(db, Filters(since=since))
-        if each.live and not each.helper_of and (ended or each.state != "ended")
+        if each.live and not each.helper_of and (ended or each.state != State.ENDED)
     ]
 
 
 def call_in_flight(db: Connection, session: Overview) -> str | None:
-    """Return the text of the call that a session is running, or is asking permission for."""
+    """Return the text of the call that a session is running, or is waiting for the user about."""
     call = session.call_in_flight
-    if not call and session.state == "waiting":
-        # A request for permission names no call, so the call is found by the hash of its input.
-        row = db.execute(_CALL_AWAITING_PERMISSION, (session.id,)).fetchone()
-        call = row and row[0]
     return load_text(db, session.id, f"command:{call}") if call else None
+
+
+def current_branch(session: Overview) -> str | None:
+    """Return a running session's branch: its log's, or else the one checked out in its folder."""
+    client = CLIENTS.get(session.client or "")
+    if session.latest_branch and client and client.logs_each_branch:
+        return session.latest_branch
+    checkout = find_checkout(session.cwd or "")
+    return (branch_of(checkout.top) or None) if checkout else session.latest_branch
 
 
 def session_of_call(db: Connection, call: str, *, by_hook: bool = True) -> str | None:

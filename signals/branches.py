@@ -7,8 +7,7 @@ from ..events.types import MAIN, LogRank, Setting, SettingSeen
 from .compactions import Compaction
 from .declare import Analysis
 from .records import Call, Request, by_position, by_time
-
-_DETACHED = "HEAD"  # Clients also write this outside a repository.
+from .session_info import DETACHED
 
 
 class Branches:
@@ -25,7 +24,7 @@ class Branches:
         changes = self._changes[record.agent]
         index = bisect_right(changes, record.position or 0, key=lambda seen: seen.position)
         name = changes[max(index - 1, 0)].value
-        return None if name == _DETACHED else name
+        return None if name == DETACHED else name
 
     def at(self, time: float) -> str | None:
         """Return the branch of the latest request, for something that has no line of its own."""

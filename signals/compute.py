@@ -46,7 +46,9 @@ def compute_overview(analysis: Analysis) -> Overview:
     """Return the session's summary row. This costs the same however long the session is."""
     session = analysis.session
     info, turn = session.info, session.info.latest_turn
-    since, state, call_id = info.activity or (None, None, None)
+    # Only hooks show that a session runs.
+    now = session.state.now(info.last_at or 0) if info.live else None
+    context_tokens, is_estimate = info.context_size(is_fork=session.forked)
     return Overview(
         id=session.id,
         title=info.title,
@@ -58,15 +60,20 @@ def compute_overview(analysis: Analysis) -> Overview:
         model=(turn.model or None) if turn else None,
         live=info.live,
         helper_of=info.helper_of,
-        state=state,
-        state_since=since,
-        call_in_flight=call_id or None,
+        latest_branch=info.branch,
+        state=now.state if now else None,
+        state_reason=(now.reason or None) if now else None,
+        state_since=now.since if now else None,
+        state_holds_until=now.holds_until if now else None,
+        call_in_flight=(now.call or None) if now else None,
+        process=None if session.has_ended else session.state.process or None,
         started_at=info.started_at,
         last_at=info.last_at,
         requests=len(analysis.requests),
         tool_calls=len(analysis.calls),
         compactions=analysis.read(compaction.compaction_event_count).value,
-        context_tokens=turn.usage.context if turn else None,
+        context_tokens=context_tokens,
+        context_is_estimate=is_estimate,
         context_window=info.context_window,
         cost_usd=analysis.read(token_usage.api_cost_usd).value,
         unpriced_models=",".join(analysis.get(token_usage.unpriced_models)) or None,

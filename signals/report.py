@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from .projects import Place
 from .reading import Reading
+from .states import Reason, State
 
 if TYPE_CHECKING:
     from .bill import Bill
@@ -29,7 +30,14 @@ class Overview(Struct, kw_only=True):
     live: bool
     helper_of: str | None
     state: str | None
+    """The last that was seen. Ask `state_at` whether it still holds."""
+    state_reason: str | None = None
     state_since: float | None
+    state_holds_until: float | None = None
+    """None if any change of the state would be seen."""
+    process: str | None = None
+    """The client's process, while it is watched."""
+    latest_branch: str | None = None
     call_in_flight: str | None
     started_at: float | None
     last_at: float | None
@@ -38,6 +46,8 @@ class Overview(Struct, kw_only=True):
     compactions: int | None
     """None if the session is known only from a client's output stream, which reports none."""
     context_tokens: int | None
+    context_is_estimate: bool = False
+    """Whether no request has followed the last compaction."""
     context_window: int | None = None
     cost_usd: float | None
     unpriced_models: str | None
@@ -49,6 +59,13 @@ class Overview(Struct, kw_only=True):
     """Why `cost_usd` is a lower bound: values of `Gap`, joined by commas."""
     rough_split: bool = False
     """Whether an older reader took its facts, and missed rewinds, cleared results and thinking."""
+
+    def state_at(self, now: float) -> tuple[str | None, str | None]:
+        """Return the state and its reason, or `unknown` if it may have ended unseen."""
+        if self.state_holds_until is None or now <= self.state_holds_until:
+            return self.state, self.state_reason
+        was_asking = self.state == State.WAITING
+        return State.UNKNOWN, Reason.ANSWER_UNSEEN if was_asking else Reason.SILENT
 
     @property
     def context_share(self) -> float | None:

@@ -32,6 +32,7 @@ from ..events.types import (
 )
 from .aggregates import Aggregate
 from .compactions import Compaction, merge_compactions
+from .live_state import LiveState
 from .prices import PriceBook
 from .reconciliation import Parent, Reconciliation, reconcile
 from .records import Call, CallEvent, Request
@@ -67,7 +68,8 @@ class Session:
         self._reset_derived()
 
     def _reset_derived(self) -> None:
-        self.info = SessionInfo(self.config.clients.sandboxes)
+        self.info = SessionInfo(self.config.clients)
+        self.state = LiveState(self.config.clients.asking_tools)
         self._calls: dict[str, Call] = {}
         self._requests: dict[str, Request] = {}
         self._records: dict[type, list[Any]] = defaultdict(list)
@@ -139,6 +141,10 @@ class Session:
         return self._compactions
 
     @property
+    def has_ended(self) -> bool:
+        return self.state.ending is not None
+
+    @property
     def forked(self) -> bool:
         return self.parent is not None
 
@@ -164,6 +170,7 @@ class Session:
 
     def _add(self, event: AnyEvent) -> None:
         self.info.add(event)
+        self.state.add(event)
         self._records[type(event)].append(event)
         self._count(event, +1)
         if self._reconciliation and self._reconciliation.depends_on(event):
@@ -205,6 +212,7 @@ class Session:
                 self._count(call, -1)
                 call.merge()
                 self._count(call, +1)
+                self.state.add_call(call)
 
     def _add_to_request(self, reply: Reply) -> None:
         request = self._requests.get(reply.request)
@@ -237,6 +245,7 @@ class Session:
         if call.started and call.finished and isinstance(event, CallStarted | CallFinished):
             self._watch_permission(call, call.started, call.finished)
         call.merge()
+        self.state.add_call(call)
         if call.known:
             self._count(call, +1)
             if not was_known:

@@ -1,22 +1,19 @@
-"""A session's title, where it runs, and what it is doing now.
+"""A session's title, where it runs, and how large its context is.
 
 Each field keeps the least or the greatest of what was seen, so the order of events doesn't matter.
 """
 
 import re
-from collections.abc import Sequence
-from enum import StrEnum
 
 from ..events.collector import is_vague
 from ..events.precedence import APP_POSITION
 from ..events.profile import EXPERIMENT
-from ..events.traits import Sandbox
+from ..events.traits import ClientTraits, Sandbox
 from ..events.types import (
     MAIN,
     POSSIBLE_WINDOW_SIZES,
     AnyEvent,
-    CallFinished,
-    CallStarted,
+    Compacted,
     Context,
     ContextKind,
     FolderNoted,
@@ -29,6 +26,8 @@ from ..events.types import (
     Reply,
     RepositoryFound,
     SessionMetadata,
+    Setting,
+    SettingSeen,
     Step,
     Title,
     WindowSized,
@@ -41,40 +40,24 @@ _AUTHORS = ("prompt", "client", "user")
 _ACTIVITY = (LogEvent, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
 _NO_SIGN_OF_A_SESSION = (Step.ENDED, Step.NOTIFIED)
+DETACHED = "HEAD"  # The branch that clients also name outside a repository.
 _MAX_OVERFLOW = 1.5
 """How far a context may exceed its window. Beyond that, the window belongs to another model."""
 
 
-class State(StrEnum):
-    WORKING = "working"
-    WAITING = "waiting"
-    COMPACTING = "compacting"
-    IDLE = "idle"
-    ENDED = "ended"
-
-
-_AFTER_STEP = {
-    Step.STARTED: State.IDLE,
-    Step.PROMPTED: State.WORKING,
-    Step.PERMISSION_ASKED: State.WAITING,
-    Step.COMPACTING: State.COMPACTING,
-    Step.COMPACTED: State.WORKING,
-    Step.STOPPED: State.IDLE,
-}
-
-
 class SessionInfo:
-    def __init__(self, sandboxes: Sequence[Sandbox]) -> None:
-        self._sandboxes = sandboxes
+    def __init__(self, clients: ClientTraits) -> None:
+        self._clients = clients
         self.live = False
         """Whether our own hook saw any of it."""
         self._has_begun = False
         self._span: tuple[float, float] | None = None
         self.latest_turn: Reply | None = None
-        self._activity: tuple[float, State, str] | None = None
+        self._first_turn: Reply | None = None
+        self._compacted: Compacted | None = None
+        self._summary: Context | None = None
+        self._branch: SettingSeen | None = None
         self._window: tuple[float, int] | None = None
-        self._opened_at = 0.0
-        self._ended_at = 0.0
         self._first_prompt: Prompt | None = None
         self._title: Title | None = None
         self._places: list[SessionMetadata] = []
@@ -91,6 +74,9 @@ class SessionInfo:
         elif isinstance(event, WindowSized) and event.tokens in POSSIBLE_WINDOW_SIZES:
             logged = (event.at, event.tokens)
             self._window = max(self._window or logged, logged)
+        elif isinstance(event, SettingSeen):
+            if event.setting is Setting.BRANCH and event.agent == MAIN:
+                self._branch = max(self._branch or event, event, key=by_position)
         elif isinstance(event, ProjectFound):
             self._projects[event.id] = event
             self._tops = None
@@ -115,6 +101,28 @@ class SessionInfo:
     @property
     def title(self) -> str | None:
         return self._title.text if self._title else None
+
+    @property
+    def branch(self) -> str | None:
+        """The git branch that the log named last."""
+        return self._branch.value if self._branch and self._branch.value != DETACHED else None
+
+    def context_size(self, *, is_fork: bool) -> tuple[int | None, bool]:
+        """Return the main thread's tokens, and whether that is an estimate after a compaction."""
+        turn, first, compacted = self.latest_turn, self._first_turn, self._compacted
+        if not compacted or (turn and turn.position > compacted.position):
+            return turn.usage.context if turn else None, False
+        kept = compacted.tokens_after
+        if kept is None and self._summary and self._summary.position > compacted.position:
+            kept = self._summary.tokens
+        if kept is None:
+            return None, False
+        if first and turn and not is_fork and self.client not in self._clients.sizes_whole_context:
+            # The client leaves out its start-up text, which is the rest of the first request.
+            prompt = self._first_prompt.tokens if self._first_prompt else 0
+            start_up = max(first.usage.context - prompt, 0)
+            kept += start_up if kept + start_up < turn.usage.context else 0
+        return kept, True
 
     @property
     def context_window(self) -> int | None:
@@ -145,7 +153,8 @@ class SessionInfo:
 
     @property
     def _sandbox(self) -> Sandbox | None:
-        used = (s for s in self._sandboxes for place in self._places if s.log_folder in place.log)
+        sandboxes = self._clients.sandboxes
+        used = (s for s in sandboxes for place in self._places if s.log_folder in place.log)
         return next(used, None)
 
     @property
@@ -235,18 +244,6 @@ class SessionInfo:
                 return path.removeprefix(top)
         return path
 
-    @property
-    def has_ended(self) -> bool:
-        # The last hooks are asynchronous, and can land after the end.
-        return bool(self._ended_at) and self._ended_at >= self._opened_at
-
-    @property
-    def activity(self) -> tuple[float, State, str] | None:
-        """Since when it has been in which state, and the call in flight. Only hooks show this."""
-        if self.has_ended:
-            return self._ended_at, State.ENDED, ""
-        return self._activity if self.live else None
-
     def _add_activity(self, event: LogEvent | HookEvent) -> None:
         step = event.step if isinstance(event, Lifecycle) else None
         # Before it resumes a session, the client loads its instructions under a throw-away id.
@@ -261,27 +258,15 @@ class SessionInfo:
         if isinstance(event, Reply):
             if event.agent == MAIN and event.purpose is Purpose.TURN and event.usage.context:
                 self.latest_turn = max(self.latest_turn or event, event, key=by_position)
+                self._first_turn = min(self._first_turn or event, event, key=by_position)
         elif isinstance(event, Prompt):
             self._first_prompt = min(self._first_prompt or event, event, key=by_position)
-        elif state := _state_after(event):
-            now = (event.at, state, event.id if isinstance(event, CallStarted) else "")
-            self._activity = max(self._activity or now, now)
-        if step in (Step.STARTED, Step.PROMPTED):
-            self._opened_at = max(self._opened_at, event.at)
-        elif step is Step.ENDED:
-            self._ended_at = max(self._ended_at, event.at)
-
-
-def _state_after(event: LogEvent | HookEvent) -> State | None:
-    if isinstance(event, CallStarted | CallFinished):
-        return State.WORKING
-    if isinstance(event, Lifecycle):
-        if event.step is Step.NOTIFIED and event.detail == "idle_prompt":
-            return State.IDLE
-        return _AFTER_STEP.get(event.step)
-    # An interrupted turn ends with no Stop hook.
-    interrupted = isinstance(event, Context) and event.material is ContextKind.INTERRUPT
-    return State.IDLE if interrupted and event.agent == MAIN else None
+        elif event.agent != MAIN:
+            return
+        elif isinstance(event, Compacted):
+            self._compacted = max(self._compacted or event, event, key=by_position)
+        elif isinstance(event, Context) and event.material is ContextKind.SUMMARY:
+            self._summary = max(self._summary or event, event, key=by_position)
 
 
 def _place_rank(place: SessionMetadata) -> tuple[bool, bool, float, str]:

@@ -136,7 +136,7 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     place = rows.places.get(session)
     if not place or await db.run("SELECT 1 FROM sessions WHERE id = ?", session):
         return False
-    info = SessionInfo(registry.traits().sandboxes)
+    info = SessionInfo(registry.traits())
     for event in events_of(row for row in rows.events[session] if row[0] in _PLACE_EVENTS):
         info.add(event)
     at = await _forgotten_at(db, info.place) if info.place else 0

@@ -68,7 +68,20 @@ def load_text(db: Connection, session: str, key: str) -> str | None:
 def overview_of_row(row: Sequence[Any]) -> Overview:
     overview = Overview(**dict(zip(Overview.__struct_fields__, row, strict=True)))
     overview.live, overview.rough_split = bool(overview.live), bool(overview.rough_split)
+    overview.context_is_estimate = bool(overview.context_is_estimate)
     return overview
+
+
+def watched_sessions(db: Connection) -> list[Overview]:
+    """Return the sessions whose client's process was running when it was last looked at."""
+    query = f"SELECT {OVERVIEW_COLUMNS} FROM sessions s WHERE process IS NOT NULL"
+    return [overview_of_row(row) for row in db.execute(query).fetchall()]
+
+
+def agents_of(db: Connection, session: str) -> list[str]:
+    """Return the ids of a session's subagents."""
+    query = f"SELECT id FROM events WHERE kind = 'agent_named' AND {_OF_SESSION}"
+    return [agent for (agent,) in db.execute(query, (session,)).fetchall()]
 
 
 def findings_of(db: Connection, session: str) -> list[Finding]:

@@ -1,5 +1,6 @@
 """Build the JSON that commands print. Its keys are promised: add to them, never change them."""
 
+import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,8 @@ def _indented(value: object) -> bytes:
     return msgspec.json.format(json_line(value), indent=2)
 
 
-def session_entry(session: Overview) -> Entry:
+def session_entry(session: Overview, now: float | None = None) -> Entry:
+    state, reason = session.state_at(now or time.time())
     return {
         "id": session.id,
         "title": session.title,
@@ -61,11 +63,14 @@ def session_entry(session: Overview) -> Entry:
         "last_at": iso_timestamp(session.last_at),
         "recorded_live": session.live,
         "helper_of": session.helper_of,
-        "state": session.state,
+        "branch": session.latest_branch,
+        "state": state,
+        "state_reason": reason,
         "requests": session.requests,
         "tool_calls": session.tool_calls,
         "compactions": session.compactions,
         "context_tokens": session.context_tokens,
+        "context_is_estimate": session.context_is_estimate,
         "context_window": session.context_window,
         "cost_usd": session.cost_usd,
         "unpriced_models": session.unpriced_models.split(",") if session.unpriced_models else [],
@@ -154,7 +159,10 @@ def limit_entry(limit: "Limit") -> Entry:
 def overview_json(overview: "CurrentOverview") -> Entry:
     suggestion, storage = overview.week.suggestion, overview.storage
     return {
-        "running": [session_entry(each.session) for each in overview.running],
+        "running": [
+            session_entry(each.session, overview.now) | {"branch": each.branch}
+            for each in overview.running
+        ],
         "limits": [limit_entry(each) for each in overview.limits],
         "week": overview.week.totals,
         "look": suggestion._asdict() if suggestion else None,

@@ -13,7 +13,6 @@ from ..core.formatting import (
     dot_joined,
     money,
     percent,
-    time_span,
 )
 from ..core.sanitize import one_line
 from ..queries.overview import CurrentOverview, RunningSession, Week
@@ -24,6 +23,7 @@ from .cost_text import format_cost, lower_bound_note, unlogged_sentence
 from .labels import project_name, sparkline
 from .limit_text import limit_lines, top_spenders
 from .listings import ShortId
+from .state_text import describe_state, place_name
 from .terminal import Screen
 
 _LABEL_WIDTH = 7
@@ -37,7 +37,7 @@ def show_overview(
     running, week, now = overview.running, overview.week, overview.now
     width, block = screen.width - _LABEL_WIDTH, partial(screen.block, label_width=_LABEL_WIDTH)
     if running:
-        block("NOW", [_running_line(each, short, now, width) for each in running])
+        block("NOW", [line for each in running for line in _running_lines(each, short, now, width)])
     else:
         facts = f"{date_and_time(latest.last_at)}  {format_cost(latest)}"
         lead = short(latest.id)
@@ -66,23 +66,23 @@ def show_overview(
 
 def context_fill(session: Overview) -> str:
     """Return the context's share of its window or, if the window's size is unknown, its tokens."""
-    share = session.context_share
-    return compact(session.context_tokens) if share is None else percent(share)
+    share, mark = session.context_share, "~" if session.context_is_estimate else ""
+    return mark + (compact(session.context_tokens) if share is None else percent(share))
 
 
-def _running_line(each: RunningSession, short: ShortId, now: float, width: int) -> str:
-    session = each.session
-    state = session.state or "active"
-    since = session.state_since or session.last_at or now
-    doing = f"{'waiting for you' if state == 'waiting' else state} {time_span(now - since)}"
-    if each.call:
-        doing += f": {each.call}"
+def _running_lines(each: RunningSession, short: ShortId, now: float, width: int) -> list[Text]:
+    """Return two lines: which session it is, and what it is doing."""
+    session, state = each.session, describe_state(each.session, now)
     lead, tail = short(session.id), f"{context_fill(session):>4} {format_cost(session):>7}"
-    free = max(width - len(lead) - len(tail) - 6, 24)
-    title_width = free * 2 // 5
-    title = one_line(session.title or project_name(session), title_width)
-    doing = one_line(doing, free - title_width)
-    return f"{lead}  {title:<{title_width}}  {doing:<{free - title_width}}  {tail}"
+    room = max(width - len(lead) - len(tail) - 4, 8)
+    name = Text(one_line(dot_joined(place_name(session, each.branch), session.title)))
+    name.truncate(room, overflow="ellipsis", pad=True)
+    detail = dot_joined(state.why, each.call)
+    doing = Text.assemble(
+        "  ", (state.words, state.style), f": {one_line(detail)}" if detail else ""
+    )
+    doing.truncate(max(width, 20), overflow="ellipsis")
+    return [Text.assemble((one_line(lead), "cyan"), "  ", name, "  ", tail), doing]
 
 
 def _limit_lines(limits: list[Limit], now: float) -> Iterator[Text]:

@@ -37,6 +37,8 @@ class Screen:
     def __init__(self) -> None:
         self._console = Console(markup=False, emoji=False, highlight=False)
         self.width = min(self._console.width, _MAX_WIDTH)
+        # A pipe has no edge, and its reader may want each row on one line.
+        self.has_edge = self._console.is_terminal or "COLUMNS" in os.environ
 
     def line(self, text: str | Text = "", style: str = "", indent: int = 0) -> None:
         """Print text, wrapped at the screen's edge."""
@@ -56,6 +58,9 @@ class Screen:
         self._print(_text(text, style))
 
     def next_step(self, label: str, command: str) -> None:
+        if self.has_edge and label.strip() and cell_len(f"{label}  {command}") > self.width:
+            self.note(label)
+            label = ""
         self._print(Text.assemble((f"{label}  ", "dim"), _text(command, "cyan")))
 
     def block(
@@ -72,7 +77,7 @@ class Screen:
             label = ""
 
     def table(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
-        """Print a table, cutting the columns that allow it, and then its bars, until it fits."""
+        """Print a table that fits: cut the columns that allow it, drop its bars, or stack it."""
         cells = [[one_line(cell) for cell in row] for row in rows]
         titles = [column.title for column in columns]
         widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
@@ -81,6 +86,9 @@ class Screen:
             if max(spare) <= 0 and BAR in columns:
                 kept = [n for n, column in enumerate(columns) if column != BAR]
                 self.table([columns[n] for n in kept], ([row[n] for n in kept] for row in cells))
+                return
+            if max(spare) <= 0 and self.has_edge:
+                self._stack(columns, cells)
                 return
             if max(spare) <= 0:
                 break
@@ -93,6 +101,15 @@ class Screen:
                 text.align("right" if column.right else "left", width)
                 texts.append(text)
             self._print(Text(_GUTTER).join(texts))
+
+    def _stack(self, columns: Sequence[Column], cells: list[list[str]]) -> None:
+        """Print each row as its first cell, and below that the others, each with its title."""
+        for first, *rest in cells:
+            if first:
+                self.block("", [Text(first, columns[0].style or "bold")], 0, fold=True)
+            named = zip(columns[1:], rest, strict=True)
+            facts = [f"{c.title.lower()} {cell}".strip() for c, cell in named if cell]
+            self.block("", [" · ".join(facts)] if facts else [], len(_GUTTER), fold=False)
 
     def _hanging(self, lead: Text, text: Text, fold: bool = False) -> None:
         """Print wrapped text after `lead`, and indent its later lines as far."""

@@ -8,9 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...events.calls import reports_failure
 from ...events.collector import Collector, TextKind
-from ...events.types import CallInput, Outcome, TaskUpdate
+from ...events.jsonl import as_object
+from ...events.types import CallInput, Lifecycle, Outcome, TaskUpdate
 from .wire import ResultDetails
 
 POLL_TOOLS = ("TaskOutput", "BashOutput", "AgentOutputTool")
@@ -101,6 +104,16 @@ def started_task(call: CallInput, text: str, details: ResultDetails) -> str:
     else:
         found = _TASK_STARTED.match(text, 0, _EDGE)
     return found[1] if found else ""
+
+
+def with_running_tasks(stop: Lifecycle, listed: object) -> Lifecycle:
+    """Return a stop with the tasks that its payload lists, if the client lists any."""
+    if not isinstance(listed, list):
+        return stop
+    kinds = {str(task.get("id")): task.get("type") for task in map(as_object, listed)}
+    tasks = tuple(task for task in kinds if re.fullmatch(TASK_ID, task))
+    subagents = tuple(task for task in tasks if kinds[task] in ("subagent", "workflow"))
+    return replace(stop, tasks=tasks, subagents=subagents)
 
 
 def polled_status(

@@ -22,10 +22,10 @@ from ...events.types import (
     Title,
 )
 from . import CLIENT_ID
-from .background import add_notifications, polled_status
+from .background import add_notifications, polled_status, with_running_tasks
 from .prompts import typed_text
 from .tools import call_input, call_output
-from .wire import HookPayload, details_of
+from .wire import HookPayload, details_of, error_kind
 
 _decode = msgspec.json.Decoder(HookPayload).decode
 
@@ -37,6 +37,8 @@ _STEPS = {
     "SessionEnd": Step.ENDED,
     "UserPromptSubmit": Step.PROMPTED,
     "Stop": Step.STOPPED,
+    "StopFailure": Step.FAILED,
+    "Interrupt": Step.INTERRUPTED,
     "PermissionRequest": Step.PERMISSION_ASKED,
     "Notification": Step.NOTIFIED,
     "PreCompact": Step.COMPACTING,
@@ -67,7 +69,10 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
         step, detail = _step(payload, collector)
         # A spool file that is taken twice has the same time and content.
         identity = f"{at:.6f}-{content_hash(data)}"
-        collector.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
+        event = Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail)
+        if step is Step.STOPPED:
+            event = with_running_tasks(event, payload.background_tasks)
+        collector.add(session, event)
     prompt = typed_text(payload.prompt or "")
     if prompt is None:
         add_notifications(payload.prompt or "", collector, session, at, agent, None)
@@ -88,6 +93,8 @@ def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:
     step = _STEPS[payload.hook_event_name]
     if step is Step.STARTED and payload.source == "compact":
         return Step.COMPACTED, ""
+    if step is Step.FAILED:
+        return step, error_kind(payload.error)
     if step is Step.PERMISSION_ASKED:
         # It carries no id, so the call is found by what it asks.
         call = call_input(payload.tool_name, as_object(payload.tool_input), "", collector.rules)

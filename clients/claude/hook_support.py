@@ -26,10 +26,12 @@ _SUPPORTED_SINCE: dict[str, Version] = {
     "SubagentStart": (2, 0, 43),
     "SubagentStop": (1, 0, 41),
     "Stop": (1, 0, 38),
+    "StopFailure": (2, 1, 78),
+    "Interrupt": (2, 1, 335),
     "Notification": (1, 0, 38),
     "InstructionsLoaded": (2, 1, 69),
 }
-# Where the version is unknown, assume this release. Later ones ignore unknown names.
+# Where the version is unknown, assume this release. Later ones skip unknown names, with a warning.
 _ASSUMED: Version = (2, 1, 42)
 # Earlier clients print a notice whenever an async hook ends.
 _QUIET_ASYNC_SINCE: Version = (2, 1, 75)

@@ -23,6 +23,7 @@ from ...events.types import (
     Reply,
     ToolResult,
     ToolUse,
+    TurnEnded,
     Usage,
 )
 from . import billing, wire
@@ -56,6 +57,8 @@ def read_assistant(
         state.queue.add_taken(entry)
     if line.is_api_error_message:
         entry.add(ApiError(id=entry.id, status=line.api_error_status, **entry.envelope))
+        error = wire.error_kind(line.error)
+        entry.add(TurnEnded(id=entry.id, outcome=Outcome.FAILED, error=error, **entry.envelope))
         entry.add_text(TextKind.ERROR, entry.id, wire.text_of(message.content))
     if line.is_api_error_message or message.is_synthetic:
         return

@@ -1,5 +1,6 @@
 """The shapes that Claude Code writes."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType, ValidationError, convert, field
@@ -190,6 +191,7 @@ class Line(CamelWire):
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     api_error_status: int | None = None
+    error: Any = None
     permission_decision: PermissionDecision | None = None
     compact_metadata: CompactMetadata | None = None
     microcompact_metadata: MicrocompactMetadata | None = None
@@ -320,6 +322,12 @@ class ModelCall(Wire):
     came: Exchange | None = None
 
 
+def error_kind(error: object) -> str:
+    """Return the client's name for a kind of API error, such as `rate_limit`, and no other text."""
+    is_name = isinstance(error, str) and re.fullmatch("[a-z_]{1,40}", error)
+    return str(error) if is_name else "unknown"
+
+
 class HookPayload(Wire):
     hook_event_name: str
     session_id: str = ""
@@ -341,5 +349,6 @@ class HookPayload(Wire):
     tool_input: Any = None
     tool_response: Any = None
     error: Any = None
+    background_tasks: Any = None
     is_interrupt: bool | None = None
     duration_ms: float | None = None

@@ -12,6 +12,7 @@ from ...events.types import SessionMetadata
 from ...hooks.install.scope import Scope
 from ...hooks.send_reports import UNSYNCED_SUFFIX
 from ...store.rows import Batch
+from ..client_processes import add_process
 from .inventories import add_inventory, split_launch
 
 CHECK_PREFIX = b'{"ctx_stats_check":'  # The start of the test event that `doctor` sends.
@@ -97,6 +98,7 @@ def _add_file(
             return
         else:
             add_inventory(collector, launch)
+            add_process(collector, name)
     except Exception as error:  # noqa: BLE001 (one bad event must not stop the others)
         collector = Collector(rules)
         collector.add_problem(0, f"{type(error).__name__}: {error}", data, _SAMPLE_CHARACTERS)

@@ -34,7 +34,7 @@ from ...queries import spending
 from ...queries.limits import limits_without_spenders
 from ...queries.sessions import call_in_flight, hooked_sessions, short_id
 from ...signals.report import Overview
-from ...signals.session_info import State
+from ...signals.states import State
 from ...store.prune_plan import DAY
 from ...store.sessions import findings_of
 from ...views.cost_text import format_cost, marked_money
@@ -152,9 +152,17 @@ def _session_alerts(
             message = f"{name} keeps repeating a call that fails."
             yield Alert("loop", key, until + _FRESH_SECONDS, message, session, finding.summary)
     began = session.state_since or now
-    if session.state == State.WAITING and now - began >= rules.waiting_seconds:
+    if now - began < rules.waiting_seconds:
+        return
+    state, _ = session.state_at(now)
+    if state == State.WAITING:
         message, asked = f"{name} is waiting for you.", call_in_flight(db, session)
         yield Alert("waiting", str(began), _days_after(now, 7), message, session, asked)
+    elif state == State.STOPPED:
+        message = f"{name} has stopped, after an error of the API."
+        # The hook and the log each tell of the error, a moment apart, and the key must not change.
+        key = f"{session.requests} {session.state_reason}"
+        yield Alert("stopped", key, _days_after(now, 7), message, session, session.state_reason)
 
 
 def _days_after(now: float, days: int) -> float:

@@ -30,10 +30,11 @@ client_path=$PATH
 PATH=/usr/bin:/bin${PATH:+:$PATH}
 
 # Makes an empty file under a name of its own: pids are reused, and containers share them.
+# The name ends with the client's pid, so that the daemon can watch that process.
 # The redirection is on `true`, because a failed one on `:` or `exec` would end the shell.
 create_event() {
     count=0
-    until event=$spool/$$-$count.json && true >"$event"; do
+    until event=$spool/$$-$count-$PPID.json && true >"$event"; do
         [ -e "$event" ] || return
         count=$((count + 1))
     done

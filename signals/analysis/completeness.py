@@ -94,9 +94,7 @@ def _missing_logs(analysis: Analysis) -> Iterator[Missed]:
             yield call
     calls = (call.at for call in session.all(CallStarted)) if not agents else ()
     for times in (session.stops.times, calls):
-        yield from (
-            at for at in times if session.info.has_ended or analysis.now - at > GRACE_SECONDS
-        )
+        yield from (at for at in times if session.has_ended or analysis.now - at > GRACE_SECONDS)
 
 
 def log_readers(analysis: Analysis) -> set[int]:

@@ -44,7 +44,7 @@ def handoff_summary_created(analysis: Analysis) -> Reading:
         return estimated(True) if is_inferred else reported(True)
     if all(isinstance(event.report, TaskReport) for event in analysis.session.all(Reported)):
         return unknown("No plugin in this session sends reports.")
-    ended = analysis.session.info.has_ended
+    ended = analysis.session.has_ended
     return reported(False) if ended else unknown("The session has not ended.")
 
 

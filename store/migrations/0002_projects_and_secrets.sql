@@ -124,3 +124,11 @@ CREATE TABLE measurements (
     facts     TEXT NOT NULL,     -- JSON
     PRIMARY KEY (name, revision)
 ) WITHOUT ROWID;
+
+-- What a session is doing now. See signals/live_state.py.
+ALTER TABLE sessions ADD COLUMN state_reason TEXT;
+ALTER TABLE sessions ADD COLUMN state_holds_until REAL;
+ALTER TABLE sessions ADD COLUMN process TEXT;
+ALTER TABLE sessions ADD COLUMN latest_branch TEXT;
+ALTER TABLE sessions ADD COLUMN context_is_estimate INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX watched_sessions ON sessions (process) WHERE process IS NOT NULL;

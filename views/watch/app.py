@@ -19,10 +19,13 @@ from ...core.sanitize import one_line
 from ...queries.board import Board, BoardSession
 from ...queries.lookups import Lookups
 from ...signals.catalogue import SIGNALS
+from ...signals.declare import Signal, Type
+from ...signals.reading import Reading
 from ..listings import show_nothing
 from . import lines, pages
-from .detail_screens import DetailScreen, PageWriter, SearchScreen, key_line
+from .detail_screens import DetailScreen, KeyLine, PageWriter, SearchScreen
 from .picker import Picker, Row
+from .session_rows import SessionRows
 
 _RUNTIME_SIGNALS = [signal for signal in SIGNALS.values() if signal.id.startswith("runtime.")]
 _DISCONNECTED = (
@@ -30,6 +33,14 @@ _DISCONNECTED = (
     "it, as does `ctx-stats daemon start`."
 )
 _MARGINS = 4
+_SIGNALS_FROM = 72  # In a narrower terminal, the feed needs all the width.
+# Every session has a value for these, but it says something only about a context plugin.
+_ABOUT_A_PLUGIN = {
+    "runtime.hook_availability",
+    "runtime.tool_interception_rate",
+    "runtime.call_wait_ms",
+    "runtime.verbosity_ratio",
+}
 
 
 class Lines(Static):
@@ -60,17 +71,21 @@ class Dashboard(Screen[None]):
         self._sessions = Picker("Sessions", "None yet. One appears here as soon as it starts.")
         self._sessions.add_class("choosing")
         self._feed = Picker("Feed", "No call yet.")
-        self._signals = Picker("Signals", "No session yet.")
+        self._signals = Picker("Signals", "")
 
     def compose(self) -> ComposeResult:
         yield from (self._head, self._notice, self._sessions, self._status)
         yield Horizontal(self._feed, self._signals)
-        yield key_line(pick="↑↓", pane="tab", open="enter", search="/", quit="q")
+        yield KeyLine(pick="↑↓", pane="tab", open="enter", search="/", quit="q")
 
     def show(self, board: Board) -> None:
         self._board = board
         if self.is_current:
             self._draw()
+
+    def on_descendant_focus(self) -> None:
+        # Another session must not take the place of the one whose feed the user has entered.
+        self._sessions.is_chosen |= not self._sessions.has_focus
 
     def action_search(self) -> None:
         self.app.push_screen(SearchScreen(self._lookups))
@@ -85,27 +100,32 @@ class Dashboard(Screen[None]):
         self._head.show([lines.headline(board, width), *lines.limit_rows(board)])
         notice = board.problem or (None if board.connected else _DISCONNECTED)
         self._notice.show([Text(one_line(notice), "yellow")] if notice else [])
-        self._sessions.show([self._session_row(each, board.now) for each in board.sessions])
+        table = SessionRows(board.sessions, board.now)
+        self._sessions.show([self._session_row(each, table) for each in board.sessions])
         session = next((w for w in board.sessions if w.id == self._sessions.selected), None)
         if self._selected != self._sessions.selected:
             self._selected = self._sessions.selected
             self._feed.show([])
         status = session and lines.status_lines(session, board.now, width)
         self._status.show(status or _welcome(board, width))
-        self._feed.show(self._feed_rows(session) if session else [])
-        self._signals.show(self._signal_rows(session) if session else [])
+        self._feed.show(self._feed_rows(session, board.now) if session else [])
+        signals = self._signal_rows(session) if session and width >= _SIGNALS_FROM else []
+        self._signals.show(signals)
+        if self._signals.has_focus and not signals:
+            self._feed.focus()
+        self._signals.display = bool(signals)
 
-    def _session_row(self, session: BoardSession, now: float) -> Row:
-        draw = partial(lines.session_line, session, now)
+    def _session_row(self, session: BoardSession, table: SessionRows) -> Row:
+        draw = partial(table.line, session)
         write = partial(pages.session_page, session)
         return self._row(session.id, draw, "Session", write)
 
-    def _feed_rows(self, session: BoardSession) -> list[Row]:
+    def _feed_rows(self, session: BoardSession, now: float) -> list[Row]:
         """Return the session's calls and findings, the newest first."""
         timed: list[tuple[float, Row]] = []
         for call in session.calls:
             write = partial(pages.call_page, self._lookups, session.id, call)
-            draw = partial(lines.call_line, session, call)
+            draw = partial(lines.call_line, session, call, now)
             timed.append((call.at, self._row(call.id, draw, "Call", write)))
         for seen in session.findings:
             write = partial(pages.finding_page, self._lookups, session, seen.finding)
@@ -115,23 +135,25 @@ class Dashboard(Screen[None]):
         return [row for _, row in reversed(timed)]
 
     def _signal_rows(self, session: BoardSession) -> list[Row]:
-        rows, unknown = [], []
+        """Return the signals that apply to the session."""
+        rows, has_plugin = [], bool(session.report.details.plugins)
         for signal in sorted(_RUNTIME_SIGNALS, key=lambda signal: not signal.primary):
             reading = session.report.signals.get(signal.id)
-            if reading is None or reading.value is None:
-                unknown.append(signal)
-                continue
-            write = partial(pages.signal_page, self._lookups, session, signal)
-            draw = partial(lines.signal_line, signal, reading)
-            rows.append(self._row(signal.id, draw, "Signal", write))
-        if unknown:
-            draw = partial(lines.cell, f"{len(unknown)} with no value: why?", style="dim")
-            write = partial(pages.absent_page, session, unknown)
-            rows.append(self._row("unknown", draw, "Signals with no value", write))
+            if reading and _applies(signal, reading, has_plugin=has_plugin):
+                write = partial(pages.signal_page, self._lookups, session, signal)
+                draw = partial(lines.signal_line, signal, reading)
+                rows.append(self._row(signal.id, draw, "Signal", write))
         return rows
 
     def _row(self, key: str, draw: Callable[[int], Text], title: str, write: PageWriter) -> Row:
         return Row(key, draw, lambda: self.app.push_screen(DetailScreen(title, write)))
+
+
+def _applies(signal: Signal, reading: Reading, *, has_plugin: bool) -> bool:
+    """Return whether a reading is worth room. Of a plugin, even a rate of zero says something."""
+    if has_plugin and (signal.id in _ABOUT_A_PLUGIN or signal.type is Type.RATIO):
+        return reading.value is not None
+    return bool(reading.value) and signal.id not in _ABOUT_A_PLUGIN
 
 
 def _welcome(board: Board, width: int) -> list[Text]:

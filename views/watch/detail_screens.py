@@ -21,10 +21,18 @@ PageWriter = Callable[[Page], None]
 _FRAME_COLUMNS = 6  # For the border, the padding, the scroll bar and a gap.
 
 
-def key_line(**keys: str) -> Static:
-    """Return the footer that lists the keys, each given as `action=key`."""
-    parts = [Text.assemble((key, "bold"), (f" {does}", "dim")) for does, key in keys.items()]
-    return Static(Text("   ").join(parts), classes="keys")
+class KeyLine(Static):
+    """The footer that lists the keys, each given as `action=key`. The first make way if need be."""
+
+    def __init__(self, **keys: str) -> None:
+        super().__init__(classes="keys")
+        self._keys = [
+            Text.assemble((key, "bold"), (f" {does}", "dim")) for does, key in keys.items()
+        ]
+
+    def render(self) -> Text:
+        lines = [Text("   ").join(self._keys[first:]) for first in range(len(self._keys))]
+        return next((line for line in lines if line.cell_len <= self.size.width), lines[-1])
 
 
 class Scroller(VerticalScroll):
@@ -47,7 +55,7 @@ class DetailScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield self._scroller
-        yield key_line(scroll="↑↓", back="esc")
+        yield KeyLine(scroll="↑↓", back="esc")
 
     def on_resize(self) -> None:
         if self._write:
@@ -76,7 +84,7 @@ class SearchScreen(DetailScreen):
         words.border_title = "Search prompts, commands, replies and results"
         yield words
         yield self._scroller
-        yield key_line(search="enter", scroll="↑↓", again="/", back="esc")
+        yield KeyLine(search="enter", scroll="↑↓", again="/", back="esc")
 
     def action_again(self) -> None:
         self.query_one(Input).focus()

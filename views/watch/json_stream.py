@@ -32,7 +32,8 @@ class ChangeStream:
         self._began = board.now
         self._reported = {each.id: each for each in board.sessions if each.running}
         sessions = [
-            _session(each) | {"findings": [finding_entry(seen.finding) for seen in each.findings]}
+            _session(each, board.now)
+            | {"findings": [finding_entry(seen.finding) for seen in each.findings]}
             for each in self._reported.values()
         ]
         limits = _limits(board)
@@ -46,16 +47,19 @@ class ChangeStream:
             is_recent = (each.report.session.last_at or 0) >= (self._began or 0)
             if each.running or each.id in reported or is_recent:
                 self._reported[each.id] = each
-                yield from self._changes_of(each, reported.pop(each.id, None))
+                yield from self._changes_of(each, reported.pop(each.id, None), board.now)
         for session, each in reported.items():
             if each.running:
                 yield {"type": "gone", "session_id": session}
         if list(map(_stable, _limits(board))) != list(map(_stable, _limits(self._last))):
             yield {"type": "limits", "limits": _limits(board)}
 
-    def _changes_of(self, now: BoardSession, before: BoardSession | None) -> Iterator[Entry]:
-        if before is None or _stable(_session(now)) != _stable(_session(before)):
-            yield {"type": "session", "session": _session(now)}
+    def _changes_of(
+        self, now: BoardSession, before: BoardSession | None, at: float
+    ) -> Iterator[Entry]:
+        entry = _session(now, at)
+        if before is None or _stable(entry) != _stable(_session(before, self._last.now)):
+            yield {"type": "session", "session": entry}
         calls = {call.id: call.outcome for call in before.calls} if before else {}
         # A session that is resumed brings its old calls with it.
         earliest = 0 if before else self._began or 0
@@ -78,9 +82,10 @@ def _limits(board: Board) -> list[Entry]:
     return [limit_entry(limit) for limit in board.limits]
 
 
-def _session(session: BoardSession) -> Entry:
+def _session(session: BoardSession, now: float) -> Entry:
     report = session.report
-    return session_entry(report.session) | {
+    return session_entry(report.session, now) | {
+        "branch": session.branch,
         "running": session.running,
         "state_since": iso_timestamp(report.session.state_since),
         "call_in_flight": timed_entry(session.in_flight) if session.in_flight else None,

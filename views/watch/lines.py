@@ -12,30 +12,23 @@ from ...core.formatting import (
     money,
     percent,
     time_of_day,
-    time_span,
 )
 from ...core.sanitize import one_line
 from ...queries.board import Board, BoardCall, BoardFinding, BoardSession
 from ...signals.declare import Signal, Type
 from ...signals.gaps import reasons_of
 from ...signals.reading import Reading
+from ...signals.states import Reason, State
 from ..cost_text import format_cost, lower_bound_note, unlogged_sentence
-from ..labels import model_name, project_name, sparkline, tool_name
+from ..labels import model_name, sparkline, tool_name
 from ..limit_text import limit_lines, top_spenders
-from ..overview_screen import context_fill
 from ..session_text import finding_line
 from ..signal_text import format_reading
+from ..state_text import StateText, describe_state
 
 _LABEL_WIDTH = 9
 _GAUGE_WIDTH = 20
 _WIDE_PANE = 60
-_STATES = {
-    "working": ("●", "working", "green"),
-    "waiting": ("◆", "waiting for you", "bold yellow"),
-    "compacting": ("◐", "compacting", "magenta"),
-    "idle": ("○", "idle", ""),
-    None: ("●", "active", "green"),
-}
 _OUTCOMES = {"ok": ("✓", "green"), "substituted": ("→", "cyan"), "failed": ("✗", "red")}
 _SHORT_NAMES = {
     "ttfpa post compaction": "back at work in",
@@ -63,15 +56,17 @@ def _labelled(label: str, text: Text, style: str = "bold cyan") -> Text:
 
 def headline(board: Board, width: int) -> Text:
     running = [each for each in board.sessions if each.running]
-    waiting = sum(each.report.session.state == "waiting" for each in running)
+    states = [each.report.session.state_at(board.now)[0] for each in running]
     rates = [each.usd_per_hour for each in running if each.usd_per_hour]
-    left = Text.assemble(
-        ("ctx-stats  ", "bold"),
-        f"{counted(len(running), 'session')} running" if running else "No session is running",
-        f" · ~{money(sum(rates))}/h" if rates else "",
+    left = Text.assemble(("ctx-stats  ", "bold"))
+    if waiting := states.count(State.WAITING):
+        left.append(f"{waiting} waiting for you", "bold yellow").append(" · ")
+    if stopped := states.count(State.STOPPED):
+        left.append(f"{stopped} stopped", "bold red").append(" · ")
+    left.append(
+        f"{counted(len(running), 'session')} running" if running else "No session is running"
     )
-    if waiting:
-        left.append(" · ").append(f"{waiting} waiting for you", "bold yellow")
+    left.append(f" · ~{money(sum(rates))}/h" if rates else "")
     link = Text("● live", "green") if board.connected else Text("○ reconnecting", "bold red")
     return _left_and_right(left, link, width)
 
@@ -85,31 +80,14 @@ def limit_rows(board: Board) -> list[Text]:
     return [_labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
 
 
-def session_line(shown: BoardSession, now: float, width: int) -> Text:
+def session_state(shown: BoardSession, now: float) -> StateText:
     session = shown.report.session
-    mark, doing, style = _state(shown, now)
-    label = project_name(session)
-    title = one_line(session.title or label)
-    left = Text.assemble((f"{mark} ", style), (one_line(shown.short_id), "cyan"), "  ", title)
-    project = cell(label, min(max(len(label), 16), width // 4), "dim") + " " if width > 100 else ""
-    figures = f"{context_fill(session):>4} {format_cost(session):>8}"
-    right = Text.assemble(" ", project, cell(doing, 23, style), figures)
-    # In a narrow pane the mark shows the state, and the title needs the room.
-    line = _left_and_right(left, right if width >= _WIDE_PANE else Text(figures), width)
-    if not shown.running:
-        line.stylize("dim")
-    return line
-
-
-def _state(shown: BoardSession, now: float) -> tuple[str, str, str]:
-    """Return the mark, the words and the style for the session's state."""
-    session = shown.report.session
-    if not shown.running:
-        word = "ended" if session.state == "ended" else "last seen"
-        return "·", f"{word} {date_and_time(session.last_at)}", ""
-    mark, word, style = _STATES.get(session.state, _STATES[None])
-    since = f" {time_span(now - session.state_since)}" if session.state_since else ""
-    return mark, word + since, style
+    if shown.running:
+        return describe_state(session, now, shown.in_flight.at if shown.in_flight else None)
+    if session.state_reason == Reason.KILLED:
+        return StateText("·", f"killed {date_and_time(session.state_since)}", "", "")
+    word = "ended" if session.state == State.ENDED else "last seen"
+    return StateText("·", f"{word} {date_and_time(session.last_at)}", "", "")
 
 
 def status_lines(shown: BoardSession, now: float, width: int) -> list[Text]:
@@ -128,30 +106,31 @@ def status_lines(shown: BoardSession, now: float, width: int) -> list[Text]:
 
 
 def _now(shown: BoardSession, now: float) -> Text:
-    _, doing, style = _state(shown, now)
-    session, call = shown.report.session, shown.in_flight
-    if call is None:
-        facts = dot_joined(project_name(session), session.model and model_name(session.model))
-        return Text.assemble((doing, style), (f" · {one_line(facts)}", "dim"))
-    if session.state != "waiting":
-        doing = f"running {time_span(now - call.at)}"
-    return Text.assemble((doing, style), ": ", _call_text(call))
+    state, session, call = session_state(shown, now), shown.report.session, shown.in_flight
+    if call and session.state_at(now)[0] != State.UNKNOWN:
+        return Text.assemble((state.words, state.style), ": ", call_text(call))
+    facts = dot_joined(state.why, session.model and model_name(session.model))
+    return Text.assemble(
+        (state.words, state.style), (one_line(facts) and f" · {one_line(facts)}", "dim")
+    )
 
 
 def _context(shown: BoardSession, width: int) -> Text:
     session = shown.report.session
     tokens, share = session.context_tokens, session.context_share
     if tokens is None:
-        return Text("no request yet", "dim")
+        return Text("not known until the next request", "dim")
+    mark = "~" if session.context_is_estimate else ""
+    gauge = min(_GAUGE_WIDTH, width // 3)
     if share is None:
-        text = Text(f"{compact(tokens)} tokens")
+        text = Text(f"{mark}{compact(tokens)} tokens")
     else:
-        filled = min(round(share * _GAUGE_WIDTH), _GAUGE_WIDTH)
+        filled = min(round(share * gauge), gauge)
         text = Text.assemble(
             ("█" * filled, "red" if share >= 0.9 else "yellow" if share >= 0.7 else "green"),
-            ("░" * (_GAUGE_WIDTH - filled), "dim"),
-            (f" {percent(share)}", "bold"),
-            f" {compact(tokens)} of {compact(session.context_window)}",
+            ("░" * (gauge - filled), "dim"),
+            (f" {mark}{percent(share)}", "bold"),
+            f" {mark}{compact(tokens)} of {compact(session.context_window)}",
         )
     reading = shown.report.signals.get("derived.context_growth_curve")
     curve = list(reading.value or ()) if reading else []
@@ -175,25 +154,27 @@ def _cost(shown: BoardSession) -> Text:
     return Text.assemble((format_cost(session), "bold"), burn, (f" · {counts}", "dim"))
 
 
-def call_line(shown: BoardSession, call: BoardCall, width: int) -> Text:
-    state = shown.report.session.state
+def call_line(shown: BoardSession, call: BoardCall, now: float, width: int) -> Text:
+    state, _ = shown.report.session.state_at(now)
     if call.outcome and call.outcome != "running":
         mark, style = _OUTCOMES.get(call.outcome, ("✗", "yellow"))
         took = "" if call.duration_ms is None else milliseconds(call.duration_ms)
         end = took if call.outcome in ("ok", "failed") else call.outcome
-    elif not call.outcome and state == "waiting" and call == shown.in_flight:
+    elif not call.outcome and state == State.WAITING and call == shown.in_flight:
         mark, style, end = "◆", "yellow", "waiting"
-    elif shown.running and (call.outcome == "running" or state != "idle"):
+    elif shown.running and call.outcome and state != State.IDLE:
+        mark, style, end = "▸", "cyan", "in background"
+    elif shown.running and state not in (State.IDLE, State.STOPPED, State.UNKNOWN):
         mark, style, end = "▸", "bold", "running"
     else:
         mark, style, end = "?", "dim", "no result"
     if width >= _WIDE_PANE:
         end = f"{end} {compact(call.result_tokens) + ' tok' if call.result_tokens else '':>8}"
-    left = Text.assemble(_time(call.at, width), (f"{mark} ", style), _call_text(call))
+    left = Text.assemble(_time(call.at, width), (f"{mark} ", style), call_text(call))
     return _left_and_right(left, Text(end, "dim"), width)
 
 
-def _call_text(call: BoardCall) -> Text:
+def call_text(call: BoardCall) -> Text:
     tool = one_line(tool_name(call.tool))
     text = one_line((call.text or "").removeprefix(call.tool).removeprefix(tool))
     return Text.assemble(("↳ " if call.by_subagent else "", "dim"), (tool, "bold"), " ", text)

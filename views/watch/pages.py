@@ -23,7 +23,7 @@ class Page(Screen):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.width = width
+        self.width, self.has_edge = width, True
         self.lines: list[Text] = []
 
     def _print(self, text: Text) -> None:
@@ -67,17 +67,6 @@ def finding_page(lookups: Lookups, watched: BoardSession, finding: Finding, page
         page.block(f"  {time_of_day(clue.at, seconds=True)}", [one_line(clue.note)], style="dim")
     page.line()
     signal_page(lookups, watched, SIGNALS[finding.signal], page)
-
-
-def absent_page(watched: BoardSession, signals: list[Signal], page: Page) -> None:
-    by_reason: dict[str, list[str]] = {}
-    for signal in signals:
-        reading = watched.report.signals.get(signal.id)
-        reason = reading and reading.reason
-        by_reason.setdefault(reason or "Not computed yet.", []).append(signal.id)
-    for reason, names in by_reason.items():
-        page.line(reason, "bold")
-        page.line(", ".join(name.partition(".")[2] for name in names), indent=2)
 
 
 def search_page(lookups: Lookups, text: str, page: Page) -> None:

@@ -41,15 +41,17 @@ class Picker(Widget, can_focus=True):
         self._rows: Sequence[Row] = ()
         self._cursor = 0
         self._top = 0
+        self.is_chosen = False  # Whether the user has shown that the selected row is wanted.
 
     @property
     def selected(self) -> str | None:
         return self._rows[self._cursor].key if self._rows else None
 
     def show(self, rows: Sequence[Row]) -> None:
-        """Replace the rows. A cursor on the first row stays there, to follow what is new."""
+        """Replace the rows. A cursor on the first row follows what is new, unless it was chosen."""
         keys, selected = [row.key for row in rows], self.selected
-        cursor = keys.index(selected) if self._cursor and selected in keys else 0
+        is_held = self._cursor or (self.is_chosen and self.has_class("choosing"))
+        cursor = keys.index(selected) if is_held and selected in keys else 0
         self._top += cursor - self._cursor
         resized = len(rows) != len(self._rows) and self.styles.is_auto_height
         self._rows, self._cursor = rows, cursor
@@ -84,6 +86,7 @@ class Picker(Widget, can_focus=True):
 
     def action_move(self, rows: int) -> None:
         self._cursor = max(min(self._cursor + rows, len(self._rows) - 1), 0)
+        self.is_chosen = True
         self._show_position()
         self.refresh()
         self.post_message(self.Moved())

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from ctxstats.clients.claude import messages_api
-from ctxstats.core.loopback_server import as_json, new_id
+from ctxstats.core.loopback_server import Response, as_json, new_id
 
 from .packages import CLAUDE
 from .prompt import lay_out
@@ -26,6 +26,12 @@ _REMINDER = re.compile(r"\s*<system-reminder>.*?</system-reminder>", re.DOTALL)
 def ctx(name, /, **arguments):
     """A call of context-mode's `ctx_<name>`."""
     return tool(f"{CONTEXT_MODE_SERVER}__ctx_{name}", **arguments)
+
+
+def api_error(status):
+    """A step with which the API refuses the request."""
+    error = {"type": "api_error", "message": "Refused."}
+    return step({"type": "error", "status": status, "error": error})
 
 
 class Model(ScriptedModel):
@@ -62,6 +68,8 @@ class Model(ScriptedModel):
             return as_json({"input_tokens": len(body) // 4})
         request = json.loads(body)
         blocks, tokens = self.play(*self._thread(request), request)
+        if blocks and blocks[0]["type"] == "error":
+            return Response("application/json", json.dumps(blocks[0]), blocks[0]["status"])
         usage, stream = _usage_entry(tokens), bool(request.get("stream"))
         return messages_api.reply(request["model"], blocks, usage, stream=stream)
 
@@ -74,7 +82,8 @@ class Model(ScriptedModel):
     def _thread(self, request):
         messages = request["messages"]
         if "create a detailed summary" in json.dumps(messages[-2:]):
-            return "compact", [step(say(f"<summary>{self.summary}</summary>"))]
+            summary = self.summary(request) if callable(self.summary) else self.summary
+            return "compact", [step(say(f"<summary>{summary}</summary>"))]
         if not request.get("tools"):
             return "side", [step(say("ok"))]
         if request["tools"][0].get("type", "").startswith("web_search"):

@@ -15,6 +15,7 @@ ENTER, ESCAPE, DOWN = "\r", "\x1b", "\x1b[B"
 
 _PATIENCE_SECONDS = 60
 _BETWEEN_KEYS_SECONDS = 0.15  # Keys that come faster are taken for a paste.
+_BEFORE_AN_ANSWER_SECONDS = 0.5
 # A session's leader that opens a terminal makes it the controlling one.
 _IN_TERMINAL = ["/bin/sh", "-c", 'exec "$@" <>"$0" >&0 2>&0']
 
@@ -60,6 +61,16 @@ class Terminal:
         self.press(text)
         self.sees(text)
         self.press(ENTER)
+
+    def answer(self, question, key=ENTER):
+        """Wait for a dialog, and press a key until it goes: at first a client ignores keys."""
+        self.sees(question)
+        for _ in range(_PATIENCE_SECONDS):
+            time.sleep(_BEFORE_AN_ANSWER_SECONDS)
+            self.press(key)
+            if wait_until(lambda: question not in self.text, 2):
+                return
+        raise AssertionError(f"{question} stayed on\n{self.text}")
 
     def draw(self):
         stream = pyte.ByteStream(self._screen)

@@ -1,0 +1,65 @@
+"""Following the state of sessions that real clients run, as `watch` would show it."""
+
+import threading
+import time
+
+from ctxstats.queries.board import BoardReader
+from rig import wait_until
+
+_PATIENCE_SECONDS = 60
+
+
+def waits_for(file):
+    """A command that needs permission, and runs until this file is made in its folder."""
+    return f"touch began; until [ -e {file} ]; do sleep 0.1; done"
+
+
+class Gate:
+    """Holds a scripted model's answer back until it is opened."""
+
+    def __init__(self):
+        self._reached, self._opened = threading.Event(), threading.Event()
+
+    def then(self, answer):
+        def held(_):
+            self._reached.set()
+            self._opened.wait(_PATIENCE_SECONDS)
+            return answer
+
+        return held
+
+    def is_reached(self):
+        assert self._reached.wait(_PATIENCE_SECONDS), "the model was never asked"
+
+    def open(self):
+        self._opened.set()
+
+
+class State:
+    """The first row of the board, which is read without asking the daemon to catch up."""
+
+    def __init__(self, home):
+        self._reader = BoardReader(home.paths)
+        self.seconds = {}
+        """How long each state took to show."""
+
+    def becomes(self, state, reason=..., **fields):
+        """Wait for this state, and return its row. Any reason will do unless one is named."""
+        seen, began = [], time.monotonic()
+
+        def matching():
+            time.sleep(0.02)
+            board = self._reader.read(time.time())
+            for row in board.sessions[:1]:
+                session = row.report.session
+                now, why = session.state_at(board.now)
+                others = {name: getattr(session, name) for name in fields}
+                seen[:] = [now, why, others]
+                if (now, others) == (state, fields) and reason in (..., why):
+                    return row
+            return None
+
+        row = wait_until(matching, _PATIENCE_SECONDS)
+        assert row, f"expected {state} {reason} {fields}, and it stayed {seen}"
+        self.seconds[f"{len(self.seconds)} {state}"] = time.monotonic() - began
+        return row
