@@ -26,16 +26,28 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = partial(parser.add_argument, action="store_true")
     add("--statusline", help="also set up the status line; yours keeps working, above ours")
     add("--mcp", help="also register the MCP server, for the agent to ask")
+    add("--codex", help="also record Codex live, with hooks in its hooks.json")
+    add("--trust-hooks", help="with --codex: have Codex trust our hooks, without asking you itself")
     add("--dry-run", help="show the change to the settings, and make none")
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.trust_hooks and not args.codex:
+        args.refuse("--trust-hooks is for Codex's hooks. Give --codex too.")
     paths = Paths.from_environment()
     check_folder(args.project or ".", paths)
     project = None if args.project is None else absolute_path(args.project)
     if project and not project.is_dir():
         raise UserError(f"{project} is not a folder. Give --project the project's folder.")
-    options = InstallOptions(project, args.all_projects, args.statusline, args.mcp, args.dry_run)
+    options = InstallOptions(
+        project,
+        all_projects=args.all_projects,
+        statusline=args.statusline,
+        mcp=args.mcp,
+        dry_run=args.dry_run,
+        codex=args.codex,
+        trust_hooks=args.trust_hooks,
+    )
     chosen = install(paths, options, report=print)
     if not args.dry_run and (project or not chosen.everywhere):
         _print_scope(chosen, is_repair=not project)

@@ -60,6 +60,12 @@ class Client(NamedTuple):
     """The environment variables that move its folders. The daemon keeps these."""
     related_folder: Callable[[str], str | None] = lambda log: None
     """The folder that is sure to hold the logs of the subagents of a log's session."""
+    related_logs: str = ""
+    """The `module:name` of a function from a session's log to its other logs in that folder."""
+    log_root: Callable[[str], str] = lambda log: log
+    """The log folder above a log that our hook named, or the log itself if there is none."""
+    hook_reader: str = ""
+    """The module that tells its hooks' payloads (`is_own`), and reads them (`read_payload`)."""
     host_app: HostApp | None = None
     title_index: TitleIndex | None = None
     resume_command: str = ""
@@ -74,7 +80,9 @@ class Client(NamedTuple):
     marks_hook_text: bool = True
     """Whether its logs show which text a hook added."""
     runs_our_hooks: bool = False
-    """Whether our hooks, status line and runtime work in it. If not, only its logs are read."""
+    """Whether our status line, our runtime and a benchmark's hooks work in it."""
+    has_project_hooks: bool = True
+    """Whether our hooks can be registered for one project. If not, they run in all of them."""
     loads_plugins: bool = False
     agent: str = ""
     """Its name in a suite's `agent`, if it can run benchmarks."""
@@ -95,6 +103,7 @@ CLAUDE_CODE = Client(
     log_suffixes=claude_files.LOG_SUFFIXES,
     folder_variables=("CLAUDE_CONFIG_DIR",),
     related_folder=claude_files.project_folder,
+    log_root=claude_files.log_root,
     host_app=HostApp(
         name="Claude Desktop",
         folders=claude_files.desktop_folders,
@@ -122,6 +131,9 @@ CODEX = Client(
     formats="ctxstats.clients.codex.formats:FORMATS",
     folder_variables=("CODEX_HOME",),
     related_folder=codex_files.sessions_folder,
+    related_logs="ctxstats.clients.codex.related_logs:related_logs",
+    log_root=codex_files.log_root,
+    hook_reader="ctxstats.clients.codex.hook_payloads",
     title_index=TitleIndex(
         codex_files.NAME_INDEX,
         codex_files.name_index_for,
@@ -133,6 +145,7 @@ CODEX = Client(
     public_agent_types=("default", "explorer", "worker"),
     memory_files=("AGENTS.md", "AGENTS.override.md"),
     marks_hook_text=False,
+    has_project_hooks=False,
     agent="codex",
     driver="ctxstats.clients.codex.driver",
 )

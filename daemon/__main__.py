@@ -54,7 +54,8 @@ def _kept_variables() -> dict[str, str]:
 
 def _project_folders() -> list[str]:
     """Return the folders of the hook's project, except any that holds the user's home folder."""
-    if not (folder := os.environ.get("CLAUDE_PROJECT_DIR")):
+    # Codex names no project, but runs its hooks in it.
+    if not (folder := os.environ.get("CLAUDE_PROJECT_DIR") or os.environ.get("PWD")):
         return []
     named = [folder, *(find_checkout(folder) or ())]
     folders = [*named, *map(os.path.realpath, named)]

@@ -10,7 +10,6 @@ from sqlite3 import Connection
 import anyio
 from anyio import to_thread
 
-from ..clients.claude.locations import log_root
 from ..clients.registry import host_app_at, log_suffixes
 from ..core.paths import Paths
 from ..hooks.install import scope
@@ -80,7 +79,7 @@ class Tailer:
         """Remember where hooked sessions write their logs, before their spool files are deleted."""
         for transcript in filter(discovery.is_transcript, transcripts):
             self._noticed.add(os.path.realpath(transcript))
-            root = log_root(transcript)
+            root = discovery.log_root(transcript)
             # The logs beside it wait for an `import`: the hooks may be meant for one project alone.
             await self.follow([root], since=0 if root == transcript else math.inf)
 

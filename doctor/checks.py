@@ -19,9 +19,10 @@ from ..daemon.client import try_to_catch_up
 from ..daemon.ingest.watching import why_unwatchable
 from ..daemon.state_folder import network_warning
 from ..events.profile import Profiles
-from ..hooks.install import health
+from ..hooks.install import codex_hooks, health
 from ..hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
 from ..hooks.install.scope import Scope
+from ..hooks.install.script_files import codex_hook_command
 from ..store.database import open_for_reading
 from ..store.projects import load_choices
 from . import hook_checks, store_checks
@@ -53,16 +54,19 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
     # Look only at the settings of chosen projects, since a repair elsewhere would widen the scope.
     registrations = health.registered_commands(paths, (chosen or [project])[0], chosen)
     yield from hook_checks.check_scope(scope, project)
-    yield from hook_checks.check_hooks(paths, scope, registrations, repair)
-    for obstacle in health.obstacles_in(chosen or [project]):
-        yield Check("hooks", "failed", f"{obstacle.file} {obstacle.problem}.", obstacle.fix)
+    has_codex = codex_hooks.is_chosen(paths)
+    if not (has_codex and codex_hooks.is_only_client(paths)):
+        yield from hook_checks.check_hooks(paths, scope, registrations, repair)
+        yield from hook_checks.check_obstacles(chosen or [project])
+    yield from hook_checks.check_codex_hooks(paths, project, repair) if has_codex else ()
     store = list(store_checks.check_store(paths))
     yield from store
 
     # If one of these failed, the checks that depend on it would fail too and name the wrong fix.
     store_works, setup_works = store[-1].status == "ok", state.status == config.status == "ok"
     if setup_works and store_works:
-        command = next((each.command for each in registrations if each.is_current), None)
+        commands = (each.command for each in registrations if each.is_current)
+        command = next(commands, codex_hook_command(paths) if has_codex else None)
         if command and paths.hook_script.exists():
             yield hook_checks.send_test_event(paths, command, repair)
         yield from _check_daemon(paths)

@@ -13,11 +13,12 @@ from sqlite3 import Connection
 
 from ..clients.claude import settings
 from ..clients.claude.locations import claude_config_dirs
+from ..clients.codex.locations import hooks_file
 from ..core.formatting import counted, date_and_time
 from ..core.paths import Paths
 from ..daemon import control
 from ..daemon.ingest import spool
-from ..hooks.install import health, registration, script_files
+from ..hooks.install import codex_hooks, health, registration, script_files
 from ..hooks.install.installed_projects import repair_command
 from ..hooks.install.scope import Scope, hooked_user_settings, project_of, transcripts_folder
 from ..store.bookkeeping import is_missed_session, missed_calls, read_note
@@ -68,6 +69,22 @@ def check_hooks(
             yield Check("hooks", "failed", problem, fix)
         else:
             yield Check("hooks", "ok", f"Registered in {each.file}.")
+
+
+def check_obstacles(projects: list[Path]) -> Iterator[Check]:
+    for obstacle in health.obstacles_in(projects):
+        yield Check("hooks", "failed", f"{obstacle.file} {obstacle.problem}.", obstacle.fix)
+
+
+def check_codex_hooks(paths: Paths, project: Path, repair: str) -> Iterator[Check]:
+    """Check that Codex will run our hooks. It says nothing when it skips one."""
+    faults = codex_hooks.faults(paths, project)
+    for each in faults:
+        yield Check("codex", "failed" if each.is_certain else "warning", each.problem, each.fix)
+    if not paths.hook_script.exists():
+        yield Check("codex", "failed", f"{paths.hook_script} is missing.", repair)
+    elif not faults:
+        yield Check("codex", "ok", f"Registered in {hooks_file()}, and trusted.")
 
 
 def _problem_of(found: health.Registration) -> str:

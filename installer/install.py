@@ -1,6 +1,5 @@
 """Registering the hooks, the status line and the MCP server, and starting the daemon."""
 
-import difflib
 import json
 import os
 from collections.abc import Callable
@@ -29,6 +28,8 @@ from ..hooks.install import (
 from ..hooks.install.installed_projects import chosen_scope, is_first_install
 from ..hooks.install.scope import Scope
 from ..runtime.installation import repair_settings
+from .changes import describe_change
+from .codex import CodexInstall
 
 Report = Callable[[str], None]
 
@@ -43,6 +44,8 @@ class InstallOptions(Struct, frozen=True):
     statusline: bool = False
     mcp: bool = False
     dry_run: bool = False
+    codex: bool = False
+    trust_hooks: bool = False
 
 
 def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
@@ -50,8 +53,12 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     version, earlier = hook_support.installed_version(), chosen_scope(paths)
     chosen = _new_scope(paths, earlier, options)
     wanted = hook_entries.handlers(script_files.hook_command(paths), version)
-    targets = [_SettingsFile(paths, each, wanted, report) for each in _each_file(chosen, options)]
+    codex = CodexInstall(paths, options.codex, options.trust_hooks, report)
+    skips_claude = codex.is_only_client and not (options.statusline or options.mcp)
+    files = [] if skips_claude else _each_file(chosen, options)
+    targets = [_SettingsFile(paths, each, wanted, report) for each in files]
     # Check first, so that settings which can't be read stop us before anything is written.
+    codex.prepare(dry_run=options.dry_run)
     targets = _try_each(targets, _SettingsFile.prepare, report)
     if options.dry_run:
         report(f"Would write {paths.hook_script} and start the daemon. Nothing was changed.")
@@ -64,6 +71,7 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     # Even without --statusline, since other settings files may run it and need the new version.
     script_files.install_status_line(paths)
     targets = _try_each(targets, _SettingsFile.register, report)
+    codex.register()
     for line in repair_settings(paths, version):
         report(line)
     if options.statusline and targets:
@@ -81,6 +89,7 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
         logs = registry.log_folders(with_host_apps=options.all_projects or not earlier.everywhere)
         if perform(paths, Import(list(map(os.fsencode, logs)), follow=True, wait=False)).count:
             report(_IMPORTING)
+    codex.finish(options.project or Path.cwd())
     return chosen
 
 
@@ -97,14 +106,8 @@ class _SettingsFile(Struct):
         file = settings.file_for(self.options.project)
         before, after = registration.preview(file, self.hooks, self._with_status_line)
         self._register_mcp_server()
-        if self.options.dry_run and before == after:
-            self.report(f"The hooks in {file} are up to date.")
-        elif self.options.dry_run:
-            self.report(f"Would change {file}:")
-            # With no context lines, which could show a key from the settings' `env`.
-            lines = difflib.unified_diff((before or "").splitlines(), after.splitlines(), n=0)
-            for line in list(lines)[2:]:
-                self.report(line.rstrip("\n").encode(errors="replace").decode())
+        for line in describe_change(file, before, after) if self.options.dry_run else ():
+            self.report(line)
 
     def register(self) -> None:
         """Add or repair the hooks and the status line."""

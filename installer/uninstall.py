@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from ..daemon import control
 from ..daemon.client import perform
 from ..daemon.ingest import spool
 from ..daemon.state_folder import remove_backups, remove_report_drafts
-from ..hooks.install import mcp_entry, registration, scope
+from ..hooks.install import codex_hooks, mcp_entry, registration, scope
 from ..hooks.install.installed_projects import chosen_scope, hooked_projects
 from ..runtime.installation import reset_project
 from .purge import delete_data, delete_error, describe_data
@@ -37,6 +38,8 @@ class Uninstaller(Struct):
         paths = self.paths
         for file in filter(registration.has_any_entry, self._settings_files()):
             yield f"our hooks from {file}"
+        for file in scope.hooked_codex_files(paths):
+            yield f"our hooks from {file}, and Codex's trust in them"
         for file in filter(mcp_entry.our_key_paths, self._mcp_files()):
             yield f"our MCP server from {file}"
         if count := sum(file.exists() for file in self._scripts()):
@@ -49,7 +52,7 @@ class Uninstaller(Struct):
         paths, files = self.paths, self._settings_files()
         if not purge:
             self._catch_up()
-        problems = self._unregister_all(files)
+        problems = self._unregister_all(files) + self._unregister_codex()
         self._stop_recording(keep_data=not purge)
         if purge:
             delete_data(paths)
@@ -59,15 +62,19 @@ class Uninstaller(Struct):
         elif paths.database.exists():
             hint = "`ctx-stats uninstall --purge` deletes it."
             self.report(f"The data stays in {paths.state}. {hint}")
-        if problems:
-            raise UserError("\n".join([*problems, "Hooks of ours that are left there do nothing."]))
+        _raise_if_any(problems)
 
     def plan_for_project(self, project: Path) -> Iterator[str]:
         """Yield sentences on what `remove_project` would do."""
         file, remaining = settings.local_settings(project), self._scope_without(project)
-        yield f"This removes our hooks from {file}" if remaining else _no_hook(file)
+        if remaining and self._is_for_codex_alone(file):
+            yield f"This takes {project} off the list of projects to record."
+        else:
+            yield f"This removes our hooks from {file}" if remaining else _no_hook(file)
         if remaining and remaining.is_empty:
             yield "It is the last project, so recording stops."
+            for each in scope.hooked_codex_files(self.paths):
+                yield f"Our hooks go from {each} too."
 
     def remove_project(self, project: Path) -> None:
         """Remove our entries for one project, and stop recording if it was the last."""
@@ -78,15 +85,28 @@ class Uninstaller(Struct):
             self.report(f"Removed the runtime's set-up for {repository}")
         if remaining:
             self._catch_up()
-        had_hooks = registration.unregister(paths, file)
-        self.report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
+        if remaining and self._is_for_codex_alone(file):
+            self.report(f"Took {project} off the list of projects to record.")
+        else:
+            had_hooks = registration.unregister(paths, file)
+            self.report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
         if remaining and remaining.is_empty:
+            problems = self._unregister_codex()
             self._stop_recording(keep_data=True)
+            _raise_if_any(problems)
         elif remaining and paths.state.is_dir():
             scope.save(paths, remaining)
             others = [settings.local_settings(Path(each)) for each in remaining.projects]
-            for each in filter(registration.has_hook, scope.hooked_user_settings(paths) + others):
+            files = [*scope.hooked_user_settings(paths), *others, *scope.hooked_codex_files(paths)]
+            for each in filter(registration.has_hook, files):
                 self.report(f"Still recording through {each}")
+
+    def _is_for_codex_alone(self, file: Path) -> bool:
+        """Return whether Codex is recorded, and this project's settings were never changed."""
+        is_changed = file in registration.known_files(self.paths) or registration.has_any_entry(
+            file
+        )
+        return not is_changed and bool(scope.hooked_codex_files(self.paths))
 
     def _scope_without(self, project: Path) -> scope.Scope | None:
         """Return the scope once the project has left it, or None if it was never installed."""
@@ -119,9 +139,19 @@ class Uninstaller(Struct):
                 self._remove_mcp_server(file, None)
             except UserError as error:
                 problems.append(str(error))
+        return problems + self._unregister_each(files, registration.unregister)
+
+    def _unregister_codex(self) -> list[str]:
+        files = registration.known_codex_files(self.paths)
+        return self._unregister_each(files, partial(codex_hooks.unregister, warn=self.warn))
+
+    def _unregister_each(
+        self, files: list[Path], remove: Callable[[Paths, Path], bool]
+    ) -> list[str]:
+        problems = []
         for file in files:
             try:
-                if registration.unregister(self.paths, file):
+                if remove(self.paths, file):
                     self.report(f"Removed our hooks from {file}")
             except UserError as error:
                 problems.append(str(error))
@@ -164,6 +194,11 @@ class Uninstaller(Struct):
                 self.warn(
                     f"The store could not take the reports in {paths.spool}, so they wait there."
                 )
+
+
+def _raise_if_any(problems: list[str]) -> None:
+    if problems:
+        raise UserError("\n".join([*problems, "Hooks of ours that are left there do nothing."]))
 
 
 def _no_hook(file: Path) -> str:

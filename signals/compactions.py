@@ -20,6 +20,8 @@ class Compaction(Struct, frozen=True, eq=False):
     agent: str
     trigger: str
     boundary: Compacted | None = None
+    duration_ms: float | None = None
+    """The client's own timing, or else the time between our two hooks."""
 
     @property
     def position(self) -> int | None:
@@ -38,9 +40,11 @@ def merge_compactions(
     merged = []
     for event in sorted(boundaries, key=by_time):
         index = nearest(hooked, event.at)
+        trigger, ms = event.trigger, event.duration_ms
         if index is not None and abs(hooked[index].at - event.at) <= _SAME_COMPACTION_SECONDS:
-            del hooked[index]
-        merged.append(Compaction(event.id, event.at, event.agent, event.trigger, event))
+            same = hooked.pop(index)
+            trigger, ms = trigger or same.trigger, same.duration_ms if ms is None else ms
+        merged.append(Compaction(event.id, event.at, event.agent, trigger, event, ms))
     return sorted(merged + hooked, key=by_time)
 
 
@@ -52,7 +56,10 @@ def _seen_by_hook(steps: Iterable[Lifecycle]) -> list[Compaction]:
         if step.step is Step.COMPACTING:
             begun = step
         elif begun or not seen or step.at - seen[-1].at > _DUPLICATE_END_SECONDS:
-            seen.append(Compaction(step.id, step.at, step.agent, begun.detail if begun else ""))
+            trigger = step.detail or (begun.detail if begun else "")
+            is_pair = begun is not None and (begun.agent, begun.detail) == (step.agent, step.detail)
+            ms = round((step.at - begun.at) * 1000, 1) if begun and is_pair else None
+            seen.append(Compaction(step.id, step.at, step.agent, trigger, duration_ms=ms))
             begun = None
     return seen
 

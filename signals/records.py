@@ -1,7 +1,8 @@
 """One record per call and per request, merged from the two sources: our hook and the log.
 
 The log wins for what the model saw, and the hook for timing and for what was executed. Each record
-is derived afresh from its events, so their order of arrival makes no difference.
+is derived afresh from its events, so their order of arrival makes no difference. Where a client's
+hooks tell too little (`needs_log`), the log alone decides which calls there are and how they ended.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -77,15 +78,26 @@ class Call(Struct, eq=False):
         sources = (self.result, self.finished)
         return next((s.output.background for s in sources if s and s.output.background), "")
 
+    @property
+    def needs_log(self) -> bool:
+        hooked = self.started or self.finished
+        return hooked is not None and hooked.needs_log
+
+    @property
+    def fires_hooks(self) -> bool:
+        """Whether our hook should have seen it."""
+        return self.valid and (self.use is None or self.use.fires_hooks)
+
     def merge(self) -> None:
-        first = self.use or self.started or self.finished
+        started, finished = (None, None) if self.needs_log else (self.started, self.finished)
+        first = self.use or started or finished
         if first is None:
             return
-        last = self.result or self.finished
+        last = self.result or finished
         self.known = True
         self.input = first.input
         self.agent = first.agent
-        self.at = (self.started or first).at
+        self.at = (started or first).at
         self.position = self.use.position if self.use else None
         self.output = last.output if last else None
         self.ending, self.result_name = None, self.id
@@ -93,7 +105,7 @@ class Call(Struct, eq=False):
             self.output = self._after_updates(self.output)
         self.outcome = self.output.outcome if self.output else None
         self.decided_by = self.output.decided_by if self.output else ""
-        self.valid = bool(self.started) or self.outcome not in (Outcome.INVALID, Outcome.CANCELLED)
+        self.valid = bool(started) or self.outcome not in (Outcome.INVALID, Outcome.CANCELLED)
         self.ran = self.outcome in _RAN and not self._is_unread_check()
         self.succeeded = self.outcome is Outcome.OK
         if self.executed and self.input.command and (plugin := self._rewritten_by()):
@@ -175,7 +187,9 @@ class Call(Struct, eq=False):
     @property
     def elapsed_ms(self) -> float | None:
         """The time from its start to its end in one source, with all waiting included."""
-        for start, end in ((self.started, self.finished), (self.use, self.result)):
+        # Codex reports a command that it left running only when a later call sees it exit.
+        finished = None if self.needs_log and self.task else self.finished
+        for start, end in ((self.started, finished), (self.use, self.result)):
             if start and end and start.at and end.at:
                 return round(max(end.at - start.at, 0) * 1000, 1)
         return None
@@ -186,6 +200,8 @@ class Call(Struct, eq=False):
 
     def _rewritten_by(self) -> str:
         """Return the plugin whose hook rewrote the command, or "" if none did."""
+        if self.needs_log:
+            return ""
         # The client tidies a command before hooks see it, so both spellings are the original.
         originals = {seen.input.command for seen in (self.use, self.started) if seen}
         rewrites = [run for run in self.hook_runs if run.rewrote_to not in ("", *originals)]
@@ -323,6 +339,8 @@ def round_trip_ms(call: Call) -> float | None:
 
 def wait_before(call: Call) -> float | None:
     """Return the milliseconds from our PreToolUse to the call's own start, if that was timed."""
+    if call.started and call.finished and call.result and call.result.began_at:
+        return max((call.result.began_at - call.started.at) * 1000, 0.0)
     if call.started and call.finished and call.finished.duration_ms is not None:
         return max((call.finished.at - call.started.at) * 1000 - call.finished.duration_ms, 0.0)
     return None
@@ -330,7 +348,7 @@ def wait_before(call: Call) -> float | None:
 
 def wait_after(call: Call) -> float | None:
     """Return the milliseconds from our PostToolUse to the result, which is logged after hooks."""
-    if call.finished and call.result and call.result.at:
+    if call.finished and call.result and call.result.at and not call.needs_log:
         return max((call.result.at - call.finished.at) * 1000, 0.0)
     return None
 

@@ -133,6 +133,7 @@ def integrity_problem(db: Connection) -> str | None:
 
 
 # The client runs no hook for an invalid or cancelled call, and no second one unless the call ran.
+# A log may mark more calls that run none, and Codex leaves out the second for many that ran.
 # A call from before both the install and its session's first hook event does not count.
 _MISSED_CALLS = """
 WITH hooked AS MATERIALIZED (
@@ -146,6 +147,11 @@ SELECT count(*), count(DISTINCT r.session), max(r.at)
 FROM hooked CROSS JOIN events r ON r.session = hooked.number AND r.kind = 'tool_result'
 WHERE NOT r.copied AND r.at >= hooked.since
   AND coalesce(json_extract(r.facts, '$.output.outcome'), 'ok') NOT IN ('invalid', 'cancelled')
+  AND NOT EXISTS (
+    SELECT 1 FROM events
+    WHERE session = r.session AND kind IN ('tool_use', 'call_started') AND id = r.id
+      AND (json_extract(facts, '$.needs_log') OR NOT json_extract(facts, '$.fires_hooks'))
+  )
   AND (
     NOT EXISTS (
         SELECT 1 FROM events WHERE session = r.session AND kind = 'call_started' AND id = r.id

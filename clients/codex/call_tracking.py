@@ -24,6 +24,8 @@ from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""
 
+_FIRE_NO_HOOK = (*HOSTED, "tool_search_call", PROPOSED_PLAN, POLL, SCRIPT, "wait")
+
 _AGENT_ID = re.compile(r'"agent_id":\s*"([\w-]+)"')
 
 
@@ -54,6 +56,8 @@ class Calls(Struct):
         inputs = _inputs(item)
         call, words = call_input(tool, inputs, entry.cwd, entry.rules)
         use = ToolUse(id=item.call_id or entry.id, request=request, input=call, **entry.envelope)
+        if item.type in _FIRE_NO_HOOK or tool in _FIRE_NO_HOOK:
+            use = replace(use, fires_hooks=False)
         entry.add_call_text(use.id, words)
         # `wait` goes on with a script that has not finished.
         if tool == SCRIPT or (tool == "wait" and "cell_id" in inputs):
@@ -69,7 +73,8 @@ class Calls(Struct):
 
     def end(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
         if call := self.open.get(call_id):
-            call.ending = replace(endings.result_of(ending), body="")
+            began_at = endings.began_at(ending, entry.at)
+            call.ending = replace(endings.result_of(ending), body="", began_at=began_at)
         elif call_id in self.running:
             self._end_running(call_id, endings.late_result_of(ending), "", entry)
         else:
@@ -98,10 +103,15 @@ class Calls(Struct):
             self.running[call_id] = LeftRunning(call.input, answer.process)
             self.processes[answer.process] = call_id
         agent = _AGENT_ID.search(text) if call.input.spawns else None
-        spawned, ms = agent[1] if agent else "", answer.duration_ms
-        entry.add(
-            ToolResult(id=call_id, output=output, spawned=spawned, duration_ms=ms, **entry.envelope)
+        result = ToolResult(
+            id=call_id,
+            output=output,
+            spawned=agent[1] if agent else "",
+            duration_ms=answer.duration_ms,
+            began_at=ending.began_at if ending else 0,
+            **entry.envelope,
         )
+        entry.add(result)
         kind = TextKind.ERROR if failed else result_kind(output)
         entry.add_text(kind, call_id, answer.body, call.input.holds)
 

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ from ..driver_interface import (
     decode_output,
     fill_in,
 )
+from .app_server import find_program
 from .locations import codex_home
 
 SESSION_VARIABLES = r"CODEX_(THREAD_ID|SESSION_ID|TOOL_CALL_ID|SQLITE_HOME|CI|SANDBOX\w*)"
@@ -89,7 +89,7 @@ def plugin_ran(
 
 
 def _program() -> str:
-    if program := shutil.which("codex"):
+    if program := find_program():
         return program
     raise UserError("Codex is not installed, or `codex` is not on the PATH.")
 

@@ -27,6 +27,10 @@ NO_CALLS = ("user_shell", "unified_exec_interaction")
 """The sources of records that end no call: a user's own command, and a poll of a running one."""
 
 _KILLED = -1
+# The client starts to time a command once it has run this long. One that ends sooner gets a
+# duration of microseconds, whatever it took.
+_UNTIMED_SECONDS = 0.15
+_LEAST_TIMED_MS = 5
 
 
 def tool_and_inputs(ending: wire.Ending) -> tuple[str, Inputs] | None:
@@ -49,14 +53,28 @@ def tool_and_inputs(ending: wire.Ending) -> tuple[str, Inputs] | None:
 def result_of(ending: wire.Ending) -> CallResult:
     text, failed = _mcp_result(ending)
     failed = failed or ending.success is False
-    took = ending.duration
-    ms = round((took.secs or 0) * 1000 + (took.nanos or 0) / 1e6, 3) if took else None
     return CallResult(
         text or ending.aggregated_output or ending.stderr or ending.stdout or "",
         ending.exit_code,
-        duration_ms=plausible_ms(ms),
+        duration_ms=_duration_ms(ending),
         verdict=STATUSES.get(ending.status or "") or (Outcome.FAILED if failed else None),
     )
+
+
+def began_at(ending: wire.Ending, ended_at: float) -> float:
+    """Return when a call began to run, after hooks and approval, or 0 if that is not known."""
+    if not (ended_at and (ms := _duration_ms(ending))):
+        return 0
+    if ending.type == "McpToolCall":
+        return round(ended_at - ms / 1000, 3)
+    is_timed = ending.source == "unified_exec_startup" and ms >= _LEAST_TIMED_MS
+    return round(ended_at - ms / 1000 - _UNTIMED_SECONDS, 3) if is_timed else 0
+
+
+def _duration_ms(ending: wire.Ending) -> float | None:
+    took = ending.duration
+    ms = round((took.secs or 0) * 1000 + (took.nanos or 0) / 1e6, 3) if took else None
+    return plausible_ms(ms)
 
 
 def late_result_of(ending: wire.Ending) -> CallResult:

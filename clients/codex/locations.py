@@ -8,11 +8,18 @@ from ...core.paths import absolute_path
 NAME_INDEX = "session_index.jsonl"
 """The file in Codex's home that lists the names of threads."""
 
+HOOKS_FILE = "hooks.json"
+CONFIG_FILE = "config.toml"
+
 _LOG_FOLDERS = ("sessions", "archived_sessions")
 
 
 def codex_home() -> Path:
     return absolute_path(os.environ.get("CODEX_HOME") or "~/.codex")
+
+
+def hooks_file() -> Path:
+    return codex_home() / HOOKS_FILE
 
 
 def log_folders() -> list[Path]:
@@ -21,11 +28,20 @@ def log_folders() -> list[Path]:
     return [home / name for home in homes for name in _LOG_FOLDERS]
 
 
+def is_rollout(path: str) -> bool:
+    return os.path.basename(path).startswith("rollout-")
+
+
 def sessions_folder(log: str) -> str | None:
     """Return the `sessions` folder above a rollout. Its subagents' rollouts are anywhere below."""
-    path = PurePath(log)
-    above = path.parents[:4] if path.name.startswith("rollout-") else ()
+    above = PurePath(log).parents[:4] if is_rollout(log) else ()
     return next((str(folder) for folder in above if folder.name.endswith("sessions")), None)
+
+
+def log_root(log: str) -> str:
+    """Return the `sessions` folder above a rollout, or the log itself if there is none."""
+    folder = sessions_folder(log)
+    return os.path.realpath(folder) if folder else log
 
 
 def name_index_for(path: str) -> str | None:

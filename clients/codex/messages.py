@@ -27,6 +27,13 @@ _EDITOR_NOTE = ("# Context from my IDE setup", "# Files mentioned by the user")
 _REQUEST_HEADING = re.compile(r"## My request(?: for Codex)?:")
 
 _STATUS = re.compile(r"\bstatus\W{1,3}([45]\d\d)\b")
+# The kinds of error, each by the client's names for it and by HTTP status.
+_ERROR_KINDS = {
+    "rate_limit": re.compile(r"usage_limit|rate_limit|\b429\b"),
+    "authentication_failed": re.compile(r"unauthorized|\b40[13]\b"),
+    "server_error": re.compile(r"internal_server_error|server_overloaded|\b5\d\d\b"),
+    "invalid_request": re.compile(r"bad_request|context_window_exceeded|\b4\d\d\b"),
+}
 
 _Texts = dict[tuple[ContextKind, str], str]
 """Injected text, by its kind and name."""
@@ -130,6 +137,13 @@ def _context_kind(text: str) -> tuple[ContextKind, str]:
     if tag.endswith(("instructions", "_mode")):
         return ContextKind.SYSTEM_PROMPT, ""
     return ContextKind.NOTICE, ""
+
+
+def error_kind(failure: wire.Failure) -> str:
+    """Return the kind of error that ended a turn, in the words that all clients share."""
+    status = _STATUS.search(failure.message or "")
+    told = f"{failure.codex_error_info} {status[1] if status else ''}"
+    return next((kind for kind, signs in _ERROR_KINDS.items() if signs.search(told)), "unknown")
 
 
 def add_api_error(message: str, entry: LogEntry) -> None:

@@ -50,6 +50,7 @@ class CallResult(Struct):
     duration_ms: float | None = None
     verdict: Outcome | None = None
     """What the client says went wrong, beside the exit code."""
+    began_at: float = 0.0
 
 
 class _Metadata(Struct):

@@ -20,15 +20,18 @@ from ...events.types import (
     Context,
     ContextKind,
     LogRank,
+    Outcome,
     RolledBack,
     SessionMetadata,
     Setting,
+    TurnEnded,
+    TurnStarted,
 )
 from ..log_format import LogSource
 from . import CLIENT_ID, endings, wire
 from .billing import Charge, Meter, Prose, Requests, ServiceTier, read_limits
 from .call_tracking import HOSTED, Calls
-from .messages import add_api_error, add_message, add_restated, offer_title, prompt_of
+from .messages import add_api_error, add_message, add_restated, error_kind, offer_title, prompt_of
 from .thread import Thread, agent_type, rename_title
 from .tools import PROPOSED_PLAN
 
@@ -80,6 +83,9 @@ class RolloutReader:
         if self.state.opening and kind not in _SETUP and not self.thread.is_importing:
             self._add_opening()
         read(self, content)
+        if kind in _TURN_STARTS and not (self.thread.is_importing or self._is_inherited(line)):
+            entry = self._entry(self.thread.next_name("turn start"))
+            entry.add(TurnStarted(id=entry.id, **entry.envelope))
 
     def _is_copied(self, kind: str, line: wire.Line) -> bool:
         """Return whether the line is a copy from another client's session, or from a parent."""
@@ -87,10 +93,14 @@ class RolloutReader:
             return False
         if self.thread.is_importing:
             return kind not in ("message", "thread_name_updated")
-        inherited = line.ordinal is not None and line.ordinal < self.thread.inherited_lines
         # Before its first turn, a fork can be given a name or a goal, and a subagent its task.
-        inherited |= self.thread.in_partial_replay and bool(self.thread.agent) and kind != "message"
-        return inherited and kind not in _COUNTS
+        return self._is_inherited(line, may_be_task=kind == "message") and kind not in _COUNTS
+
+    def _is_inherited(self, line: wire.Line, may_be_task: bool = False) -> bool:
+        """Return whether a subagent was handed the line as part of its parent's conversation."""
+        if line.ordinal is not None and line.ordinal < self.thread.inherited_lines:
+            return True
+        return self.thread.in_partial_replay and bool(self.thread.agent) and not may_be_task
 
     def _entry(self, name: str) -> LogEntry:
         thread = self.thread
@@ -193,10 +203,19 @@ class RolloutReader:
     def _read_turn_end(self, turn: wire.Turn) -> None:
         self._end_turn()
         if error := turn.error:
-            self._read_error(wire.Failure(error) if isinstance(error, str) else error)
+            failure = wire.Failure(error) if isinstance(error, str) else error
+            self._read_error(failure)
+            self._add_turn_end(Outcome.FAILED, error_kind(failure))
+        else:
+            self._add_turn_end(Outcome.OK)
+
+    def _add_turn_end(self, outcome: Outcome, error: str = "") -> None:
+        entry = self._entry(self.thread.next_name("turn end"))
+        entry.add(TurnEnded(id=entry.id, outcome=outcome, error=error, **entry.envelope))
 
     def _read_abort(self, turn: wire.Turn) -> None:
         self._end_turn()
+        self._add_turn_end(Outcome.INTERRUPTED)
         if turn.reason in (None, "interrupted"):
             entry = self._entry(self.thread.next_name("interrupt"))
             kind = ContextKind.INTERRUPT

@@ -79,8 +79,10 @@ class Scripts(Struct):
         tokens = estimate_tokens(answer.body) if script else 0
         output = call_output(call, answer, tokens, entry.rules)
         entry.add_text(result_kind(output), call_id, answer.body, call.holds)
-        took = answer.duration_ms
-        result = ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
+        took, began_at = answer.duration_ms, endings.began_at(ending, entry.at)
+        result = ToolResult(
+            id=call_id, output=output, duration_ms=took, began_at=began_at, **entry.envelope
+        )
         if script is None:
             entry.add(result)
             return

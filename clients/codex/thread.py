@@ -68,11 +68,7 @@ class Thread(Struct):
         return (LogRank.AGENT_LOG if self.agent else LogRank.MAIN_LOG).position(self.start + offset)
 
     def begin(self, meta: wire.SessionMeta, at: float) -> None:
-        parent = meta.parent_thread_id or _spawn(meta).get("parent_thread_id")
-        # Only `session_id` leads from a subagent's subagent to the top.
-        top = meta.session_id if meta.session_id != meta.id else None
-        self.id = meta.id
-        self.session = (top or str(parent)) if parent else meta.id
+        self.id, self.session = meta.id, session_of(meta)
         self.forked_from = meta.forked_from_id or ""
         self.inherited_lines = meta.subagent_history_start_ordinal or 0
         self.in_partial_replay = bool(self.forked_from or _spawn(meta))
@@ -115,6 +111,14 @@ class Thread(Struct):
         # Two hashes, since one is too short to be unique across a whole history.
         scope = f"{self.family} {within}"
         return content_hash(scope)[:6] + content_hash(f"{scope} {content}")
+
+
+def session_of(meta: wire.SessionMeta) -> str:
+    """Return the id of a thread's session, which for a subagent is its parent's."""
+    parent = meta.parent_thread_id or _spawn(meta).get("parent_thread_id")
+    # Only `session_id` leads from a subagent's subagent to the top.
+    top = meta.session_id if meta.session_id != meta.id else None
+    return (top or str(parent)) if parent else meta.id
 
 
 def uuid_time(uuid: str) -> float:

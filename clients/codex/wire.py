@@ -51,6 +51,7 @@ class Tokens(Wire):
 
 class Failure(Wire):
     message: str | None = None
+    codex_error_info: Any = None
 
 
 # Rollouts.
@@ -250,6 +251,31 @@ class Named(Wire):
     id: str = ""
     thread_name: str | None = None
     updated_at: str | None = None
+
+
+# Hooks.
+
+
+class HookSender(Wire):
+    """Just enough of any client's payload to tell whether it is Codex's."""
+
+    transcript_path: Any = UNSET
+    cwd: Any = None
+
+
+class HookPayload(Wire):
+    hook_event_name: str
+    session_id: str = ""
+    transcript_path: str | None = None
+    cwd: str | None = None
+    agent_id: str | None = None
+    source: str | None = None
+    reason: str | None = None
+    trigger: str | None = None
+    tool_name: str = ""
+    tool_use_id: str | None = None
+    parent_tool_use_id: str | None = None
+    tool_input: Any = None
 
 
 # The stream.

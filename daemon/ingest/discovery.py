@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from pkgutil import resolve_name
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -80,6 +81,16 @@ def session_logs(transcript: str) -> Iterator[LogFile]:
         transcript = os.path.realpath(transcript)
         yield from find_logs(transcript)
         yield from find_logs(subagent_folder(transcript))
+        for client in CLIENTS.values():
+            if client.related_logs and client.related_folder(transcript):
+                for place in resolve_name(client.related_logs)(transcript):
+                    yield from find_logs(place)
+
+
+def log_root(transcript: str) -> str:
+    """Return the client's log folder above a transcript, or the transcript if there is none."""
+    roots = (client.log_root(transcript) for client in CLIENTS.values())
+    return next((root for root in roots if root != transcript), transcript)
 
 
 def files_of(log: str) -> Iterable[LogFile]:

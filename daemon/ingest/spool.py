@@ -2,9 +2,11 @@
 
 import os
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 from ...clients.claude.hook_payloads import STATUS_PREFIX, read_payload, read_status
+from ...clients.registry import CLIENTS
 from ...events.collector import Collector, Rules
 from ...events.jsonl import BOM, is_complete_json, repair_json
 from ...events.report_reader import read_report
@@ -123,7 +125,17 @@ def _parse(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     if data.startswith(STATUS_PREFIX):
         folder = read_status(data, at, collector)
         return scope.covers(folder) if folder else scope.admits("", "")
-    read_payload(data, at, collector)
+    # A payload names no client. One that no other client recognises is Claude Code's.
+    readers = (import_module(each.hook_reader) for each in CLIENTS.values() if each.hook_reader)
+    read = next((each.read_payload for each in readers if each.is_own(data)), read_payload)
+    read(data, at, collector)
     places = (event for _, event in collector.events if isinstance(event, SessionMetadata))
     # After `uninstall` no hook runs, so a payload is from the time when it was wanted.
-    return scope.stopped or all(scope.admits(place.cwd, place.log) for place in places)
+    return scope.stopped or all(_is_in_scope(place, scope) for place in places)
+
+
+def _is_in_scope(place: SessionMetadata, scope: Scope) -> bool:
+    if CLIENTS[place.client].has_project_hooks:
+        return scope.admits(place.cwd, place.log)
+    # That the hook ran does not show that the user chose this project.
+    return scope.covers(place.cwd)

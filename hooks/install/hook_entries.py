@@ -29,10 +29,15 @@ class Entry(NamedTuple):
 
 def handlers(command: str, version: hook_support.Version | None) -> dict[str, Handler]:
     """Return the recorder's handler for each event that this version supports."""
+    events = hook_support.supported_events(version)
+    return handlers_for(command, {each: hook_support.runs_async(each, version) for each in events})
+
+
+def handlers_for(command: str, is_async: Mapping[str, bool]) -> dict[str, Handler]:
+    """Return a handler that runs this command for each of these events."""
     blocking: Handler = {"type": "command", "command": command}
     return {
-        event: {**blocking, "async": True} if hook_support.runs_async(event, version) else blocking
-        for event in hook_support.supported_events(version)
+        event: blocking | {"async": True} if is_async[event] else blocking for event in is_async
     }
 
 

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from ...clients.claude import settings
+from ...clients.codex.locations import HOOKS_FILE, hooks_file
 from ...core.errors import UserError
 from ...core.files import write_private
 from ...core.paths import Paths
@@ -54,7 +55,7 @@ def register(
     """Add or repair our entries, and return whether the file changed."""
     before, after = preview(file, wanted, extra_edit, is_ours)
     if before == after:
-        if file not in registered_files(paths):
+        if file not in _all_registered(paths):
             _remember(paths, file, OriginalState())
         return False
     if not settings.is_writable(file):
@@ -89,7 +90,7 @@ def set_runtime_hooks(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -
 def unregister(paths: Paths, file: Path) -> bool:
     """Remove all our entries, and return whether the file had any."""
     settings.remove_stale_drafts(file)
-    originals = registered_files(paths)
+    originals = _all_registered(paths)
     if file not in originals and not has_any_entry(file):
         return False
     original = originals.get(file, OriginalState())
@@ -117,6 +118,11 @@ def unregister(paths: Paths, file: Path) -> bool:
 def known_files(paths: Paths) -> list[Path]:
     """Return the user's settings file, and every file that we changed."""
     return list(dict.fromkeys([*registered_files(paths), settings.user_settings()]))
+
+
+def known_codex_files(paths: Paths) -> list[Path]:
+    """Return the hooks file of the Codex that runs here, and every one that we changed."""
+    return list(dict.fromkeys([*registered_codex_files(paths), hooks_file()]))
 
 
 def has_hook(file: Path, command: str | None = None) -> bool:
@@ -154,7 +160,7 @@ def _has_ours(text: str | None, is_ours: CommandTest = _is_any_of_ours) -> bool:
 
 
 def _original_state(paths: Paths, file: Path, text: str | None) -> OriginalState:
-    known, empties = registered_files(paths).get(file), hook_entries.empty_containers(text)
+    known, empties = _all_registered(paths).get(file), hook_entries.empty_containers(text)
     if known and hook_entries.find(text, _is_any_of_ours):
         return replace(known, empties=known.empties | empties)
     return OriginalState(text is None, not os.path.exists(file.parent), empties)
@@ -187,7 +193,16 @@ def as_user_errors(file: Path) -> Iterator[None]:
 
 
 def registered_files(paths: Paths) -> dict[Path, OriginalState]:
-    """Return the settings files that we changed, or none if the list is lost or damaged."""
+    """Return Claude Code's settings files that we changed."""
+    return {file: was for file, was in _all_registered(paths).items() if file.name != HOOKS_FILE}
+
+
+def registered_codex_files(paths: Paths) -> list[Path]:
+    return [file for file in _all_registered(paths) if file.name == HOOKS_FILE]
+
+
+def _all_registered(paths: Paths) -> dict[Path, OriginalState]:
+    """Return the files that we changed, or none if the list is lost or damaged."""
     try:
         # Through json, since a file's name need not be valid Unicode.
         found = msgspec.convert(json.loads(paths.registered.read_bytes()), dict[str, OriginalState])
@@ -198,7 +213,7 @@ def registered_files(paths: Paths) -> dict[Path, OriginalState]:
 
 def _remember(paths: Paths, file: Path, original: OriginalState | None) -> None:
     """Add the file to the list or, with None, take it off."""
-    originals = {**registered_files(paths), file: original}
+    originals = {**_all_registered(paths), file: original}
     if plain := {str(each): asdict(state) for each, state in originals.items() if state}:
         write_private(paths.registered, json.dumps(plain, indent=2).encode() + b"\n")
     else:

@@ -100,7 +100,9 @@ def load(paths: Paths) -> Scope:
     is_plain = scope.everywhere and not scope.projects
     if is_plain or not scope.installed or (scope.narrowed and not scope.everywhere):
         return scope
-    return replace(scope, everywhere=bool(hooked_user_settings(paths)))
+    # Codex's hooks are in the user's file whatever was chosen, so they never widen the scope.
+    is_kept = scope.everywhere and bool(hooked_codex_files(paths))
+    return replace(scope, everywhere=is_kept or bool(hooked_user_settings(paths)))
 
 
 def save(paths: Paths, scope: Scope) -> None:
@@ -119,6 +121,12 @@ def hooked_user_settings(paths: Paths) -> list[Path]:
 
     files = [*registration.known_files(paths), *managed_settings.managed_files()]
     return [file for file in files if not project_of(file) and registration.has_hook(file)]
+
+
+def hooked_codex_files(paths: Paths) -> list[Path]:
+    from . import registration
+
+    return list(filter(registration.has_hook, registration.known_codex_files(paths)))
 
 
 def project_of(file: Path) -> Path | None:

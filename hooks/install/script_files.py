@@ -17,6 +17,9 @@ first because `.` on a missing file exits 2, which the client takes for a refusa
 
 _RECORDER_HOOK = re.compile(r"f=.*/record\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 _RECORDER_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
+# Codex runs a hook in the user's login shell, which may be zsh or fish.
+_CODEX_PREFIX = """exec /bin/sh -c '[ ! -r "$0" ] || . "$0"' """
+_CODEX_HOOK = re.compile(re.escape(_CODEX_PREFIX) + r".*/record\.sh'?", re.DOTALL)
 _RUNTIME_HOOK = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 
 
@@ -25,9 +28,13 @@ def hook_command(paths: Paths) -> str:
     return f"f={shlex.quote(str(paths.hook_script))}{SOURCE_SCRIPT}"
 
 
+def codex_hook_command(paths: Paths) -> str:
+    return _CODEX_PREFIX + shlex.quote(str(paths.hook_script))
+
+
 def is_recorder_hook(command: str) -> bool:
     """Return whether a command runs the recorder's script, in this or any other state folder."""
-    return bool(_RECORDER_HOOK.fullmatch(command) or _RECORDER_BY_HAND.fullmatch(command))
+    return any(form.fullmatch(command) for form in (_RECORDER_HOOK, _RECORDER_BY_HAND, _CODEX_HOOK))
 
 
 def runtime_hook_command(paths: Paths, event: str) -> str:

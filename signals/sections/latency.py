@@ -11,6 +11,7 @@ from ..reading import Reading, estimated, measured, unknown, with_parts
 from ..records import Call, round_trip_ms, waits
 
 _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission prompts."
+_ONLY_BEFORE = "This client shows only the wait before a call, for MCP calls and longer commands."
 
 Scope = tuple[str, ...]
 """All MCP calls, those of a server, or those of one of its tools."""
@@ -70,6 +71,7 @@ def mcp_server_latency_ms(analysis: Analysis) -> Reading:
 
 
 _waits = Samples(Call, waits)
+_half_timed = Sums(Call, lambda call: (("", call.needs_log),))
 
 
 @signal(
@@ -92,8 +94,14 @@ def call_wait_ms(analysis: Analysis) -> Reading:
     times = analysis.session.total(_waits)
     if "hooks" not in times:
         return unknown("No call without a permission prompt was timed live by the client.")
-    asked = {"permission": measured(_spread(times["permission"]))} if "permission" in times else {}
-    return with_parts(measured(_spread(times["hooks"])), asked)
+    is_partial = bool(analysis.session.total(_half_timed))
+
+    def read(cause: str) -> Reading:
+        value = _spread(times[cause])
+        return estimated(value, _ONLY_BEFORE) if is_partial else measured(value)
+
+    asked = {"permission": read("permission")} if "permission" in times else {}
+    return with_parts(read("hooks"), asked)
 
 
 def _hook_time(run: HookRun) -> Iterator[tuple[str, float]]:

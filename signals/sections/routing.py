@@ -67,7 +67,7 @@ def hook_availability(analysis: Analysis) -> Reading:
     seen = {name: presence.hooks_seen for name, presence in routing.items()}
     session = analysis.session
     # A client that logs the tools on offer also logs what hooks print.
-    logs_hooks = session.info.live or session.all(ToolsOffered)
+    logs_hooks = (session.info.live and not session.hides_hook_text) or session.all(ToolsOffered)
     if all(seen.values()) or (logs_hooks and analysis.requests):
         return with_parts(measured(all(seen.values())), {n: measured(s) for n, s in seen.items()})
     return unknown("This log does not record whether the plugin's hooks ran.")
@@ -87,7 +87,7 @@ def _hooked_raw_call(call: Call) -> Iterator[tuple[tuple[str, tuple[str, ...], s
 
 
 def _unhooked_call(call: Call) -> Iterator[tuple[str, float]]:
-    if call.valid and not call.started:
+    if call.fires_hooks and not call.started:
         yield "valid", call.at
         if call.raw:
             yield "raw", call.at
@@ -104,7 +104,7 @@ def _misses(analysis: Analysis, kind: str) -> int:
 
 
 def _is_miss(analysis: Analysis, call: Call) -> bool:
-    return not call.started and call.at <= analysis.now - GRACE_SECONDS
+    return call.fires_hooks and not call.started and call.at <= analysis.now - GRACE_SECONDS
 
 
 def _routing_failed(analysis: Analysis, failed_plugins: tuple[str, ...]) -> bool:
@@ -151,7 +151,8 @@ def tool_interception_rate(analysis: Analysis) -> Reading:
     passed = sum(count for _, _, count in intercepted)
     raw = analysis.session.total(_hooked_raw_calls).total() + _misses(analysis, "raw")
     parts = {}
-    for name in analysis.get(routing_plugins):
+    # A profile's matchers have Claude Code's names for tools.
+    for name in () if analysis.session.hides_hook_text else analysis.get(routing_plugins):
         covers = analysis.session.config.profiles.by_name[name].covers
         covered = sum(count for tool, _, count in intercepted if covers(tool))
         parts[name] = ratio(covered, passed, "No raw call passed through.")
@@ -261,14 +262,14 @@ def ctx_execute_adoption_rate(analysis: Analysis) -> Reading:
     return _adoption.read(analysis, "No command was run.")
 
 
-_hooked_calls = Sums(Call, lambda call: (("seen", bool(call.started)),))
+_hooked_calls = Sums(Call, lambda call: (("seen", call.valid and bool(call.started)),))
 
 
 def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
     for call in analysis.calls:
-        if call.started:
+        if call.valid and call.started:
             yield call_evidence(call)
-        elif call.valid and _is_miss(analysis, call):
+        elif _is_miss(analysis, call):
             yield call_evidence(call, "our hook did not see it", counted=False)
 
 
@@ -279,7 +280,7 @@ def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
     better=Better.HIGHER,
     team_position=10,
     meaning="The health of the recording: share of calls that our own hook saw.",
-    formula="Valid calls that our hook saw ÷ valid calls.",
+    formula="Valid calls that our hook saw ÷ valid calls for which the client runs hooks.",
     pitfall="Tokens and cost come from the transcript, so they are complete even where this is "
     "low.",
     evidence=_coverage_evidence,
@@ -288,4 +289,4 @@ def coverage(analysis: Analysis) -> Reading:
     if not analysis.session.info.live:
         return unknown(_NOT_LIVE)
     seen = analysis.session.total(_hooked_calls)["seen"]
-    return ratio(seen, seen + _misses(analysis, "valid"), "No valid call was made.")
+    return ratio(seen, seen + _misses(analysis, "valid"), "No call that runs hooks was made.")

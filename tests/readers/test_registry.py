@@ -13,6 +13,8 @@ from ctxstats.events.log_entry import Envelope, LogEntry
 from ctxstats.events.types import MAIN, Reply, SessionMetadata, Usage
 from recording import ask, requests_by_session, totals
 
+# Registering our hooks, and checking them.
+MAY_IMPORT_CODEX = ("doctor", "hooks.install", "installer")
 # The features that exist only for Claude Code: hooks, status line, settings, runtime and trials.
 MAY_IMPORT_CLAUDE = (
     *("hooks", "installer", "doctor", "settings", "runtime", "bench"),
@@ -103,7 +105,9 @@ def test_a_file_that_no_client_knows_is_refused_with_every_clients_name(quick, j
     assert all(client.name in refusal for client in registry.CLIENTS.values())
 
 
-@pytest.mark.parametrize(("folder", "allowed"), [("claude", MAY_IMPORT_CLAUDE), ("codex", ())])
+@pytest.mark.parametrize(
+    ("folder", "allowed"), [("claude", MAY_IMPORT_CLAUDE), ("codex", MAY_IMPORT_CODEX)]
+)
 def test_only_the_registry_and_its_own_features_import_a_clients_folder(folder, allowed):
     graph = grimp.build_graph("ctxstats", cache_dir=None)
     imports = graph.find_matching_direct_imports(f"ctxstats.** -> ctxstats.clients.{folder}.**")

@@ -108,6 +108,19 @@ class Home:
         done = self._client(codex.command(model, prompt, args, model_name), model, env, **options)
         return [json.loads(line) for line in done.stdout.split("\n") if line]
 
+    @contextmanager
+    def codex_in_terminal(
+        self, model, *args, model_name="gpt-5.5", cwd=None, env=None, ready="Ask Codex to do"
+    ):
+        """The interactive client with no shared server, once its screen shows `ready`."""
+        codex.configure(self.path / ".codex", model, model_name, cwd or self.project)
+        command = codex.interactive_command(args)
+        with self.terminal(*command, servers=[model], cwd=cwd, env=env) as terminal:
+            terminal.sees(ready)
+            yield terminal
+        if model.failures:
+            raise model.failures[0]
+
     def with_model(self, model, *command, env=None, **options):
         """Run a program that starts clients itself. The home's settings must name the model."""
         return self._client(command, model, env, **options)
