@@ -8,7 +8,7 @@ set -eu
 umask 077
 
 usage() {
-    echo "Usage: ./install.sh [--project [FOLDER] | --all-projects]"
+    echo "Usage: ./install.sh [--project [FOLDER] | --all-projects] [--codex]"
     echo "A first install records every project, or with --project only one. An upgrade keeps that"
     echo "choice, unless you pass --all-projects. Set PYTHON to choose the interpreter."
 }
@@ -187,6 +187,11 @@ has_sessions() {
         "$current/bin/python" -I -c 'import json, sys; sys.exit(not json.load(sys.stdin)["sessions"])' 2>/dev/null
 }
 
+codex=''
+for word; do
+    shift
+    if [ "$word" = --codex ]; then codex=$word; else set -- "$@" "$word"; fi
+done
 case $#:${1:-} in
     0: | [12]:--project | 1:--project=* | 1:--all-projects) ;;
     *:-h | *:--help) usage && exit ;;
@@ -229,7 +234,7 @@ write_command
 stop_daemon
 ln -sfn "${fresh##*/}" "$current"
 say "Installed $program"
-register "$@"
+register "$@" ${codex:+"$codex"}
 remove_other_environments
 
 say

@@ -22,6 +22,15 @@ def call_ms(home, **options):
     return median(model.gaps_ms()[WARM_UP_CALLS:])
 
 
+def added_ms(slower, plain):
+    return median(each - base for each, base in zip(slower, plain, strict=True))
+
+
+def check_recorded(home):
+    seen = home.json("show")["signals"]["recorder.coverage"]["numerator"]
+    assert seen == WARM_UP_CALLS + CALLS, "the session was not recorded"
+
+
 def measure(wheel):
     with wheel.home() as bare, wheel.recording_home() as ours, wheel.home() as peers:
         plain, recorded, routed = interleaved(
@@ -30,12 +39,8 @@ def measure(wheel):
             lambda: call_ms(ours),
             lambda: call_ms(peers, context_mode=True),
         )
-        seen = ours.json("show")["signals"]["recorder.coverage"]["numerator"]
-        assert seen == WARM_UP_CALLS + CALLS, "the session was not recorded"
-    we_add, they_add = (
-        median(slower - base for slower, base in zip(arm, plain, strict=True))
-        for arm in (recorded, routed)
-    )
+        check_recorded(ours)
+    we_add, they_add = added_ms(recorded, plain), added_ms(routed, plain)
     beside = (
         f"we add {we_add:.1f} ms and it adds {they_add:.0f} ms to a call of {median(plain):.0f}"
     )

@@ -10,7 +10,7 @@ from ..events.types import AnyEvent
 from .analysis.completeness import gaps, unlogged
 from .analysis.context.charges import Charges
 from .declare import Analysis
-from .records import CallEvent, Request
+from .records import Call, CallEvent, Request
 
 _DETAILS = ("step", "material", "trigger", "hook", "agent_type")
 
@@ -84,8 +84,7 @@ def _row(analysis: Analysis, event: AnyEvent) -> EventRow:
             used = call.input
             row.tool, row.server, row.plugin = used.tool, used.server or None, used.plugin or None
         if isinstance(event, types.CallFinished | types.ToolResult):
-            row.outcome = str(call.outcome if call else event.output.outcome)
-            row.tokens = charges.tokens(call) if call else event.output.tokens
+            row.outcome, row.tokens = _ending(event, call, charges)
     elif isinstance(event, types.TaskUpdate):
         row.detail, row.outcome = event.task, event.outcome.value
     elif isinstance(event, types.Reply):
@@ -97,6 +96,17 @@ def _row(analysis: Analysis, event: AnyEvent) -> EventRow:
     elif isinstance(event, types.Reported):
         row.detail, row.plugin = str(event.report.__struct_config__.tag), event.report.plugin
     return row
+
+
+def _ending(
+    event: types.CallFinished | types.ToolResult, call: Call | None, charges: Charges
+) -> tuple[str | None, int | None]:
+    """Return a call's outcome and the tokens of its result, if they are known."""
+    if call and call.outcome:
+        return str(call.outcome), charges.tokens(call)
+    if isinstance(event, types.CallFinished) and event.needs_log:
+        return None, None
+    return str(event.output.outcome), event.output.tokens
 
 
 def _add_usage(row: EventRow, request: Request) -> None:

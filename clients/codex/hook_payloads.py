@@ -4,13 +4,14 @@ A payload has no exit code, duration or working folder of its call, and a call t
 no second one. So the hook gives only times and steps, and the rollout gives all the rest.
 """
 
+import os
 import re
 
 from msgspec.json import Decoder
 
 from ...events.calls import CallText
 from ...events.collector import Collector, Rules
-from ...events.jsonl import as_object
+from ...events.jsonl import UUID, as_object
 from ...events.redaction import redact
 from ...events.types import MAIN, CallFinished, CallInput, CallOutput, CallStarted, Step
 from ..hook_entry import HookEntry
@@ -56,17 +57,26 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     # After a compaction this start comes only with the next prompt, so it marks no moment.
     if name not in EVENTS or not log or payload.source == "compact":
         return
-    entry = HookEntry(collector, data, at, payload.session_id, payload.agent_id or MAIN)
+    entry = HookEntry(collector, data, at, payload.session_id, _agent(payload, log))
     if name in _CALL_EVENTS:
         _read_call(payload, entry)
-    elif _STEPS[name] is Step.PERMISSION_ASKED:
-        # It carries no id, so the call is found by what it asks.
-        entry.add_step(Step.PERMISSION_ASKED, _call_of(payload, collector.rules)[0].hash)
     else:
-        detail = payload.source or payload.reason or payload.trigger or ""
-        entry.add_step(_STEPS[name], redact(detail))
-    # A subagent's payload names its own rollout, and not the session's.
-    entry.add_place(CLIENT_ID, payload.cwd or "", log if entry.agent == MAIN else "")
+        entry.add(entry.lifecycle(_STEPS[name], _detail(payload, collector.rules)))
+    entry.add_place(CLIENT_ID, payload.cwd or "", log)
+
+
+def _agent(payload: HookPayload, log: str) -> str:
+    """Return whose payload it is. That of a review names no agent, but has its own rollout."""
+    name = os.path.basename(log)
+    thread = None if payload.session_id in name else UUID.search(name)
+    return payload.agent_id or (thread[0] if thread else MAIN)
+
+
+def _detail(payload: HookPayload, rules: Rules) -> str:
+    if _STEPS[payload.hook_event_name] is Step.PERMISSION_ASKED:
+        # It carries no id, so the call is found by what it asks.
+        return _call_of(payload, rules)[0].hash
+    return redact(payload.source or payload.reason or payload.trigger or "")
 
 
 def _read_call(payload: HookPayload, entry: HookEntry) -> None:
@@ -78,7 +88,7 @@ def _read_call(payload: HookPayload, entry: HookEntry) -> None:
         finished = CallFinished(
             id=call_id, at=at, agent=agent, input=call, output=CallOutput(), needs_log=True
         )
-        entry.collector.add(entry.session, finished)
+        entry.add(finished)
         return
     # The rollout has a script's plan, and a command's patch, under another id. Search would find
     # them twice.

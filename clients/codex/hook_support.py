@@ -16,7 +16,8 @@ from .wire import Failure
 _BLOCKING = ("Stop", "Interrupt", "SessionEnd")
 
 HOW_TO_TRUST = (
-    'Start `codex`, choose "Review hooks" (or type /hooks), and trust those that run record.sh.'
+    'To trust them, start `codex` and choose "Review hooks", or type /hooks there.\n'
+    "Enter shows a hook, and t trusts it. Ours are those that run record.sh."
 )
 
 

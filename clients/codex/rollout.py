@@ -183,6 +183,7 @@ class RolloutReader:
         )
         entry.add_setting(self.state.settings, Setting.EFFORT, turn.effort)
         entry.add_setting(self.state.settings, Setting.MODE, mode.get("mode"))
+        entry.add_setting(self.state.settings, Setting.APPROVER, turn.approvals_reviewer)
 
     def _read_roll_back(self, back: wire.RollBack) -> None:
         entry, turns = self._entry(self.thread.next_name("roll back")), back.num_turns or 0

@@ -99,6 +99,7 @@ class Turn(Wire):
     service_tier: Any = UNSET
     effort: Any = None
     collaboration_mode: Any = None
+    approvals_reviewer: Any = None
 
 
 class RollBack(Wire):

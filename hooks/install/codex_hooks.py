@@ -26,7 +26,7 @@ from .hook_entries import Handler
 from .script_files import codex_hook_command
 
 REPAIR = "Run `ctx-stats install --codex`."
-_TRUST = f"{hook_support.HOW_TO_TRUST} Or run `ctx-stats install --codex --trust-hooks`."
+_TRUST = f"{hook_support.HOW_TO_TRUST}\nOr run `ctx-stats install --codex --trust-hooks`."
 _SKIPPED = {
     HookState.UNTRUSTED: ("you have not trusted", _TRUST),
     HookState.CHANGED: ("changed since you trusted them", _TRUST),

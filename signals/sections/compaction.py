@@ -166,13 +166,12 @@ def _recache_cost(turn: Request) -> float | None:
 
 
 def _cost_row(analysis: Analysis, recovery: Recovery) -> dict[str, Any]:
-    boundary = recovery.compaction.boundary
     before, after = recovery.before.sized_turns, recovery.after.sized_turns
     return {
         "trigger": recovery.compaction.trigger or None,
         "tokens_before": before[-1].usage.context if before else None,
         "tokens_after": after[0].usage.context if after else None,
-        "duration_ms": boundary.duration_ms if boundary else None,
+        "duration_ms": recovery.compaction.duration_ms,
         "summary_usd": _summary_cost(analysis, recovery),
         "recache_usd": _recache_cost(after[0]) if after else None,
         "usd_per_turn_before": _mean_cost(before[-_TURNS_COMPARED:]),

@@ -289,4 +289,4 @@ def coverage(analysis: Analysis) -> Reading:
     if not analysis.session.info.live:
         return unknown(_NOT_LIVE)
     seen = analysis.session.total(_hooked_calls)["seen"]
-    return ratio(seen, seen + _misses(analysis, "valid"), "No call that runs hooks was made.")
+    return ratio(seen, seen + _misses(analysis, "valid"), "No valid call that runs hooks was made.")

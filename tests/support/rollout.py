@@ -58,6 +58,7 @@ class Rollout:
         self.lines = []
         self.total = tokens(0, output=0)
         self.last_call = None
+        self.path = None
         self.line("session_meta", id=self.id, cwd=str(cwd), cli_version="0.130.0", **meta)
 
     @property
@@ -122,6 +123,26 @@ class Rollout:
 
     def shell(self, command, code=0, output=""):
         return self.call("exec_command", {"cmd": command}).exited(code, output).bill()
+
+    def place(self, codex_home):
+        """Write it where Codex would, in the folder of the day on which it began."""
+        begun = datetime.fromisoformat(self.lines[0]["timestamp"])
+        name = f"sessions/{begun:%Y/%m/%d}/rollout-{begun:%Y-%m-%dT%H-%M-%S}-{self.id}.jsonl"
+        self.path = codex_home / name
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        return self.write(self.path)
+
+    def payload(self, event, **fields):
+        """What Codex gives a hook in this thread."""
+        meta = self.lines[0]["payload"]
+        log = self.path or f"/logs/rollout-2026-01-01T00-00-00-{self.id}.jsonl"
+        where = {"transcript_path": str(log), "cwd": meta["cwd"], "model": "gpt-5.5"}
+        session = meta.get("session_id", self.id)
+        return {"hook_event_name": event, "session_id": session, **where, **fields}
+
+    def subagent(self):
+        cwd = self.lines[0]["payload"]["cwd"]
+        return Rollout(at=self.now, cwd=cwd, session_id=self.id, parent_thread_id=self.id)
 
     def revert(self):
         """The next file of this thread, which only points to the history that it keeps."""
