@@ -58,7 +58,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
     if not (has_codex and codex_hooks.is_only_client(paths)):
         yield from hook_checks.check_hooks(paths, scope, registrations, repair)
         yield from hook_checks.check_obstacles(chosen or [project])
-    yield from hook_checks.check_codex_hooks(paths, project, repair) if has_codex else ()
+    yield from hook_checks.check_codex_hooks(paths, project, repair)
     store = list(store_checks.check_store(paths))
     yield from store
 

@@ -78,6 +78,12 @@ def check_obstacles(projects: list[Path]) -> Iterator[Check]:
 
 def check_codex_hooks(paths: Paths, project: Path, repair: str) -> Iterator[Check]:
     """Check that Codex will run our hooks. It says nothing when it skips one."""
+    if not codex_hooks.is_chosen(paths):
+        if os.path.isdir(hooks_file().parent):
+            yield Check(
+                "codex", "ok", f"Not recorded live. `{codex_hooks.COMMAND}` adds our hooks."
+            )
+        return
     faults = codex_hooks.faults(paths, project)
     for each in faults:
         yield Check("codex", "failed" if each.is_certain else "warning", each.problem, each.fix)

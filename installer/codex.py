@@ -52,7 +52,7 @@ class CodexInstall(Struct):
         """Grant trust if the user asked for that, and say what is left for them to do."""
         if not self.is_wanted:
             if hook_support.is_present():
-                self.report("Codex is here too. To record it live: ctx-stats install --codex")
+                self.report(f"Codex is here too. To record it live: {codex_hooks.COMMAND}")
             return
         if self.grants_trust and (count := codex_hooks.trust(self.paths)):
             self.report(f"Codex now trusts {counted(count, 'hook')} of ours, as you asked.")

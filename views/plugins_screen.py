@@ -39,7 +39,7 @@ def show_bills(screen: Screen, costs: PluginCosts, limit: int) -> None:
     bills, spent = costs.bills, costs.spent
     if not bills:
         screen.line("No plugin, hook or MCP server shows in these sessions.")
-        screen.note("A hook that prints nothing shows only in a session that was recorded live.")
+        screen.note("A hook that prints nothing shows only in a recorded Claude Code session.")
         screen.next_step("Weigh what is installed:", "ctx-stats plugins measure")
         return
     for bill in _foremost(bills, limit):

@@ -25,8 +25,9 @@ from . import hook_entries, registration
 from .hook_entries import Handler
 from .script_files import codex_hook_command
 
-REPAIR = "Run `ctx-stats install --codex`."
-_TRUST = f"{hook_support.HOW_TO_TRUST}\nOr run `ctx-stats install --codex --trust-hooks`."
+COMMAND = "ctx-stats install --codex"
+_REPAIR = f"Run `{COMMAND}`."
+_TRUST = f"{hook_support.HOW_TO_TRUST}\nOr run `{COMMAND} --trust-hooks`."
 _SKIPPED = {
     HookState.UNTRUSTED: ("you have not trusted", _TRUST),
     HookState.CHANGED: ("changed since you trusted them", _TRUST),
@@ -92,9 +93,9 @@ def faults(paths: Paths, project: Path) -> list[Fault]:
     except settings.InvalidSettingsError as error:
         return [Fault(f"{file} {error}.", "Correct the file: until then Codex ignores all of it.")]
     if any(each.command != command for each in entries):
-        return [Fault(f"{file} runs another install's hook.", REPAIR)]
+        return [Fault(f"{file} runs another install's hook.", _REPAIR)]
     if missing := [event for event in wanted if event not in {each.event for each in entries}]:
-        return [Fault(f"{file} lacks {', '.join(missing) if entries else 'our hooks'}.", REPAIR)]
+        return [Fault(f"{file} lacks {', '.join(missing) if entries else 'our hooks'}.", _REPAIR)]
     try:
         return _faults_in(hook_support.list_hooks(file, command, project), file, list(wanted))
     except NoAnswerError as error:

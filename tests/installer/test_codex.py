@@ -192,7 +192,8 @@ def test_a_dry_run_and_bad_input_change_nothing(bare):
 
 def test_a_plain_install_only_mentions_codex(bare):
     assert "install --codex" in bare.run("install").stdout
-    assert (bare.hooks.exists(), checks(bare)) == (False, [])
+    [(status, text)] = checks(bare)
+    assert (bare.hooks.exists(), status, "install --codex" in text) == (False, "ok", True)
 
 
 def test_the_hooks_go_with_the_last_project(bare):
