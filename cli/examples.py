@@ -103,6 +103,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "": "record every project, or repair",
         "--project": "only this one",
         "--statusline": "with the status line",
+        "--codex": "with Codex recorded live",
         "--mcp --dry-run": "what adding the MCP server would change",
     },
     "uninstall": {

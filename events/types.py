@@ -302,6 +302,8 @@ class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
     input: CallInput
     is_screened: bool = False
     """Whether a model may be asked for permission first, which takes time and fires no hook."""
+    needs_log: bool = False
+    """Whether it gives only a time, so that the call counts once the client's log has it."""
 
 
 class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
@@ -309,6 +311,8 @@ class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
     """The input as it was executed, after any rewrite."""
     output: CallOutput
     duration_ms: float | None = None
+    needs_log: bool = False
+    """As for `CallStarted`. The output is then empty, and says nothing of the outcome."""
 
 
 class LogEvent(Event, frozen=True, kw_only=True):
@@ -367,6 +371,8 @@ class Reply(LogEvent, frozen=True, kw_only=True, tag="reply"):
 class ToolUse(LogEvent, frozen=True, kw_only=True, tag="tool_use"):
     request: str
     input: CallInput
+    fires_hooks: bool = True
+    """False if the client runs no hook for it, or none under this id."""
 
 
 class ToolResult(LogEvent, frozen=True, kw_only=True, tag="tool_result"):
@@ -376,6 +382,18 @@ class ToolResult(LogEvent, frozen=True, kw_only=True, tag="tool_result"):
     web_searches: int = 0
     """The web searches billed for the call's own request, which is in no log."""
     duration_ms: float | None = None
+    began_at: float = 0.0
+    """When the call itself began, after hooks and approval; 0 where the log does not show it."""
+
+
+class TurnStarted(LogEvent, frozen=True, kw_only=True, tag="turn_started"):
+    """An agent began to work, which it can do with no prompt and no hook."""
+
+
+class TurnEnded(LogEvent, frozen=True, kw_only=True, tag="turn_ended"):
+    outcome: Outcome = Outcome.OK
+    error: str = ""
+    """The kind of error that ended it, such as `rate_limit`."""
 
 
 class HookOutputKind(StrEnum):
@@ -498,16 +516,6 @@ class ApiError(LogEvent, frozen=True, kw_only=True, tag="api_error"):
     status: int | None = None
 
 
-class TurnStarted(LogEvent, frozen=True, kw_only=True, tag="turn_started"):
-    """An agent began a turn, perhaps with no prompt."""
-
-
-class TurnEnded(LogEvent, frozen=True, kw_only=True, tag="turn_ended"):
-    outcome: Outcome = Outcome.OK
-    error: str = ""
-    """If it failed: the kind of error, such as `rate_limit`."""
-
-
 INJECTION = "injection"
 
 
@@ -544,6 +552,8 @@ class Setting(StrEnum):
     MODE = "mode"
     EFFORT = "effort"
     THINKING = "thinking"
+    APPROVER = "approver"
+    """Who answers a request for permission: `user`, or else a model."""
     RUN = "run"
     """The run of the client. It changes at a resume."""
 
@@ -799,6 +809,8 @@ AnyEvent = (
     | Reply
     | ToolUse
     | ToolResult
+    | TurnStarted
+    | TurnEnded
     | HookRun
     | Injection
     | Context
@@ -809,8 +821,6 @@ AnyEvent = (
     | RolledBack
     | SettingSeen
     | ApiError
-    | TurnStarted
-    | TurnEnded
     | KeySeen
     | SessionMetadata
     | InventoryTaken

@@ -67,7 +67,11 @@ def load_rewrites(db: Connection, session: int, after: int | None) -> list[HookR
 
 
 def load_calls(
-    db: Connection, session: int, ids: Iterable[str], rewrites: Mapping[str, tuple[HookRun, ...]]
+    db: Connection,
+    session: int,
+    ids: Iterable[str],
+    rewrites: Mapping[str, tuple[HookRun, ...]],
+    in_flight: str | None,
 ) -> list[Call]:
     """Return these calls, except those that are another session's or that a full log replaced.
 
@@ -85,7 +89,15 @@ def load_calls(
             call.updates = [e for e in decode_events(rows)[0] if isinstance(e, TaskUpdate)]
         call.hook_runs = rewrites.get(call.id, ())
         call.merge()
-        if call.known:
+        if call.id == in_flight and call.started and not call.known:
+            # The client logs it only once it has ended.
+            call.input, call.agent, call.at = (
+                call.started.input,
+                call.started.agent,
+                call.started.at,
+            )
+            calls.append(call)
+        elif call.known:
             calls.append(call)
     return calls
 

@@ -192,7 +192,7 @@ def _explain(figure: DelayFigure, bill: Bill, waits: list[Waits]) -> None:
     elif waits:
         figure.reason = "Its hooks ran, but the client's log does not time them all."
     elif bill.moments is None:
-        figure.reason = "No session of it was recorded live from its start."
+        figure.reason = "No Claude Code session of it was recorded live from its start."
     else:
         figure.reason = "Its hooks have not run."
 

@@ -46,13 +46,15 @@ from ..events.types import (
     Lifecycle,
     Outcome,
     Reply,
+    Setting,
+    SettingSeen,
     StatusSeen,
     Step,
     ToolUse,
     TurnEnded,
     TurnStarted,
 )
-from .records import Call, by_time
+from .records import Call, by_position, by_time
 from .states import QUIET_SECONDS, Reason, State
 
 Input = TypeVar("Input", Lifecycle, StatusSeen)
@@ -114,6 +116,7 @@ class LiveState:
         self._listing: Lifecycle | None = None  # The latest list of background tasks.
         self._notice: Lifecycle | None = None
         self._status: StatusSeen | None = None
+        self._approver: SettingSeen | None = None
         self._steps = _Latest()
         self._statuses = _Latest()
         self._losses: dict[str, StatusSeen] = {}  # By process.
@@ -140,8 +143,11 @@ class LiveState:
             self._logged_turns.note(event.agent, event.at)
             self._begin(event.agent, event.at)
         elif isinstance(event, TurnEnded):
-            state, reason = _AFTER_TURN[event.outcome]
+            state, reason = _AFTER_TURN.get(event.outcome, (State.IDLE, ""))
             self._end(event.agent, Activity(event.at, state, reason or event.error))
+        elif isinstance(event, SettingSeen) and event.setting is Setting.APPROVER:
+            if event.agent == MAIN:
+                self._approver = max(self._approver or event, event, key=by_position)
         elif isinstance(event, Compacted):
             self._steps.note(Step.COMPACTED, event.at)
         elif isinstance(event, Context) and event.material is ContextKind.INTERRUPT:
@@ -263,6 +269,10 @@ class LiveState:
         is_outdated = self._began.since > max(seen.at + _STATUS_LAG_SECONDS, self._prompted_at)
         return None if is_outdated and seen.status is ClientStatus.IDLE else seen
 
+    @property
+    def _is_approved_by_model(self) -> bool:
+        return self._approver is not None and self._approver.value != "user"
+
     def _turn(self, status: StatusSeen | None) -> Activity:
         """Return the main thread's state."""
         began, ended, started_at = self._began, self._ended, self._steps[Step.STARTED]
@@ -309,8 +319,8 @@ class LiveState:
         """Return the latest thing that the user was asked, and that no event has answered."""
         calls = self._open_calls()
         asks = [ask for call in calls if (ask := self._ask_for(call))]
-        if asks:
-            return max(asks)
+        if asks or self._is_approved_by_model:
+            return max(asks, default=None)
         # Another hook may have rewritten the call, and an MCP server's question names none.
         unmatched = [
             (each.at, each.agent, _NOTICES.get(each.detail, Reason.PERMISSION))
@@ -336,7 +346,7 @@ class LiveState:
         at = self._asked[first.input.hash]
         is_command = bool(first.input.command)
         is_running = is_command and self._statuses[ClientStatus.COMMAND_STARTED] >= at
-        if at < first.at - _JITTER_SECONDS or is_running:
+        if at < first.at - _JITTER_SECONDS or is_running or self._is_approved_by_model:
             return None
         waiting = Activity(at, State.WAITING, Reason.PERMISSION, call.id)
         is_watched = self.process and self._statuses[ClientStatus.COMMAND_AWAITED] >= at

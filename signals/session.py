@@ -29,6 +29,7 @@ from ..events.types import (
     TaskUpdate,
     ToolResult,
     ToolUse,
+    TurnEnded,
 )
 from .aggregates import Aggregate
 from .compactions import Compaction, merge_compactions
@@ -178,6 +179,9 @@ class Session:
         if isinstance(event, Reply):
             self.stops.add_reply(event)
             self._add_to_request(event)
+        elif isinstance(event, TurnEnded):
+            # A Codex reply has the time of its first line, which may be minutes before the stop.
+            self.stops.add_reply(event)
         elif isinstance(event, CallEvent):
             self._add_to_call(event.id, event)
         elif isinstance(event, HookRun) and event.call:
@@ -270,7 +274,7 @@ class UnansweredStops:
         self.times: list[float] = []
         self._replies: list[float] = []
 
-    def add_reply(self, reply: Reply) -> None:
+    def add_reply(self, reply: Reply | TurnEnded) -> None:
         if reply.agent == MAIN:
             insort(self._replies, reply.at)
             if self.times:

@@ -64,7 +64,7 @@ _WHY_LEFT_OUT = {
     LeftOut.EMPTY: "with no request",
     LeftOut.NEITHER: "on neither side",
     LeftOut.UNMATCHED: "on a client or model that the other side lacks",
-    LeftOut.NO_INVENTORY: "not recorded live, so the plugin may have been on",
+    LeftOut.NO_INVENTORY: "with no list of its plugins, so the plugin may have been on",
     LeftOut.STRAYED: "resumed outside the trial or on its other side",
 }
 _CHOICES = {

@@ -33,11 +33,13 @@ def _show_settings(screen: Screen, settings: list[Setting]) -> None:
     keys = [one_line(setting.key) for setting in settings]
     values = [_format_value(setting.value) for setting in settings]
     width, label_width = min(max(map(len, values)), _MAX_VALUE_WIDTH), max(map(len, keys)) + 2
+    width = min(width, max(screen.width - label_width - len("  config.toml:99"), 0))
     for setting, key, value in zip(settings, keys, values, strict=True):
         style = "bold" if setting.line else ""
         source = f"config.toml:{setting.line}" if setting.line else "default"
-        line = Text.assemble((value.ljust(width), style), "  ", (source, "dim"))
-        screen.block(key, [line], label_width, style)
+        above, beside = ([Text(value, style)], "") if len(value) > width else ([], value)
+        line = Text.assemble((beside.ljust(width), style), "  ", (source, "dim"))
+        screen.block(key, [*above, line], label_width, style)
 
 
 def _format_value(value: object) -> str:

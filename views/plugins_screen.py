@@ -98,7 +98,10 @@ def show_details(screen: Screen, details: "PluginDetails", short_id: Callable[[s
     if bill.cost_usd:
         screen.note(*lower_bound_note(details.spent.lower_bound_reasons), _NOT_SAVINGS)
     if bill.kind in ("plugin", "hook") and bill.moments is None:
-        screen.note("No session of it was recorded live from its start, so silent runs don't show.")
+        screen.note(
+            "No Claude Code session of it was recorded live from its start, so silent runs "
+            "don't show."
+        )
     name = shlex.quote(bill_label(bill.kind, bill.name))
     for other in details.namesakes:
         screen.next_step("Of the same name: ", f"ctx-stats plugins {other}:{name}")

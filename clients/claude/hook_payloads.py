@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...events.calls import call_text, result_kind
 from ...events.collector import Collector, TextKind, prompt_name
 from ...events.jsonl import as_object, plausible_ms
-from ...events.measures import content_hash, estimate_tokens
+from ...events.measures import estimate_tokens
 from ...events.redaction import redact
 from ...events.session_facts import add_window, limit_events
 from ...events.types import (
@@ -15,12 +15,11 @@ from ...events.types import (
     AgentNamed,
     CallFinished,
     CallStarted,
-    Lifecycle,
     Outcome,
-    SessionMetadata,
     Step,
     Title,
 )
+from ..hook_entry import HookEntry
 from . import CLIENT_ID
 from .background import add_notifications, polled_status, with_running_tasks
 from .prompts import typed_text
@@ -59,20 +58,15 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     # Cursor runs Claude Code's hooks too, with payloads that hold the user's e-mail address.
     if payload.cursor_version is not None or not known:
         return
-    if not session:
-        raise ValueError("the payload has no session_id")
 
     agent = payload.agent_id or MAIN
+    entry = HookEntry(collector, data, at, session, agent)
     if name in _CALL_EVENTS:
-        _read_call(payload, at, collector)
+        _read_call(payload, entry)
     elif name in _STEPS:
-        step, detail = _step(payload, collector)
-        # A spool file that is taken twice has the same time and content.
-        identity = f"{at:.6f}-{content_hash(data)}"
-        event = Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail)
-        if step is Step.STOPPED:
-            event = with_running_tasks(event, payload.background_tasks)
-        collector.add(session, event)
+        event = entry.lifecycle(*_step(payload, collector))
+        is_stop = event.step is Step.STOPPED
+        entry.add(with_running_tasks(event, payload.background_tasks) if is_stop else event)
     prompt = typed_text(payload.prompt or "")
     if prompt is None:
         add_notifications(payload.prompt or "", collector, session, at, agent, None)
@@ -85,8 +79,7 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     if agent == MAIN:
         window = as_object(payload.context_window)
         add_window(collector, session, at, window.get("context_window_size"))
-    cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
-    collector.add(session, SessionMetadata(id="hook", at=at, client=CLIENT_ID, cwd=cwd, log=log))
+    entry.add_place(CLIENT_ID, payload.cwd or "", payload.transcript_path or "")
 
 
 def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:
@@ -103,7 +96,8 @@ def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:
     return step, redact(detail or payload.file_path or "")
 
 
-def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
+def _read_call(payload: HookPayload, entry: HookEntry) -> None:
+    at, collector = entry.at, entry.collector
     session, call_id = payload.session_id, payload.tool_use_id
     if not call_id:
         raise ValueError("the payload has no tool_use_id")
@@ -112,9 +106,7 @@ def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
     if payload.hook_event_name == "PreToolUse":
         is_screened = payload.permission_mode == "auto"
         started = CallStarted(id=call_id, at=at, agent=agent, input=call, is_screened=is_screened)
-        collector.add(session, started)
-        words, longest = call_text(call.tool, inputs)
-        collector.add_text(session, TextKind.COMMAND, call_id, at, words, longest=longest)
+        entry.add_call(started, call_text(call.tool, inputs))
         return
 
     failed = payload.hook_event_name == "PostToolUseFailure"

@@ -1,4 +1,4 @@
-"""The real Claude Code, driven in a terminal through every state."""
+"""The real Claude Code and Codex, driven in a terminal through every state."""
 
 import os
 import signal
@@ -7,13 +7,15 @@ import pytest
 from live import Gate, State, waits_for
 from real_sessions import bash
 from recording import configure
-from rig import ESCAPE, Meter, Model, say, step, tool, wait_until
+from rig import ESCAPE, CodexModel, Meter, Model, say, shell, step, tool, wait_until
 from rig.claude import api_error
+from rig.codex import http_error, spawn_agent
 
 pytestmark = pytest.mark.clients
 
 OPTIONS = [{"label": name, "description": name} for name in ("Red", "Blue")]
 QUESTION = {"question": "Which colour?", "header": "Colour", "multiSelect": False}
+ASKING = ("--ask-for-approval", "on-request", "--sandbox", "read-only")
 
 
 @pytest.fixture
@@ -65,7 +67,7 @@ def test_a_question_a_plan_an_error_and_the_end(home, state):
         terminal.submit("Paint it")
         state.becomes("waiting", "question")
         assert wait_until(alerts.exists, 60)
-        terminal.answer("Enter to select")
+        terminal.answer("2. Blue")
         state.becomes("waiting", "plan")
         terminal.answer("Exit plan mode?")
         state.becomes("stopped", "rate_limit")
@@ -107,3 +109,71 @@ def test_a_client_that_is_killed_while_no_daemon_runs_has_ended(home, state):
         home.run("daemon", "stop")
     [session] = home.json("sessions")["sessions"]
     assert (session["state"], session["state_reason"]) == ("ended", "killed")
+
+
+@pytest.fixture
+def codex_state(home):
+    home.run("install", "--codex", "--trust-hooks")
+    return State(home)
+
+
+def escalated(command):
+    options = {"sandbox_permissions": "require_escalated", "justification": "To write"}
+    return step(shell(command, yield_time_ms=30_000, **options))
+
+
+def test_codex_through_approval_escape_compaction_an_error_and_a_kill(home, codex_state):
+    state, reply, summary = codex_state, Gate(), Gate()
+    script = [escalated(waits_for("go")), step(say("It ran")), reply.then(step(say("Late")))]
+    model = CodexModel([*script, summary.then(step(say("So far."))), step(http_error(400))])
+    with home.codex_in_terminal(model, *ASKING) as terminal:
+        terminal.submit("Run it")
+        asking = state.becomes("waiting", "permission", state_holds_until=None)
+        assert "touch" in asking.in_flight.text
+        terminal.answer("Would you like")
+        assert "touch" in state.becomes("working").in_flight.text
+        (home.project / "go").touch()
+        state.becomes("idle", "finished")
+
+        terminal.submit("Go on")
+        state.becomes("working")
+        reply.is_reached()
+        terminal.press(ESCAPE)
+        state.becomes("idle", "interrupted")
+        reply.open()
+
+        terminal.submit("/compact")
+        state.becomes("compacting")
+        summary.open()
+        state.becomes("idle", context_is_estimate=True)
+
+        terminal.submit("Once more")
+        state.becomes("stopped", "invalid_request")
+    state.becomes("ended", "killed")
+
+
+def test_codex_through_a_question_a_plan_a_subagent_a_command_and_the_end(home, codex_state):
+    state, answer = codex_state, Gate()
+    question = {"id": "colour", "header": "Colour", "question": "Which?", "options": OPTIONS}
+    script = [
+        step(tool("request_user_input", questions=[question])),
+        step(say("<proposed_plan>\n# Paint\n1. Paint it red\n</proposed_plan>")),
+        step(spawn_agent("Count the cans")),
+        step(shell(waits_for("go"), yield_time_ms=300)),
+        step(say("Both are running")),
+    ]
+    model = CodexModel(script, subagents={"Count the cans": [answer.then(step(say("3")))]})
+    with home.codex_in_terminal(model) as terminal:
+        terminal.submit("/plan")
+        terminal.submit("Paint it")
+        state.becomes("waiting", "question")
+        terminal.answer("2. Blue")
+        state.becomes("waiting", "plan")
+        terminal.answer("Implement this plan?")
+        state.becomes("background", "subagent")
+        answer.open()
+        assert "touch" in state.becomes("background", "command").in_flight.text
+        (home.project / "go").touch()
+        state.becomes("idle", "finished")
+        terminal.submit("/quit")
+        state.becomes("ended", None)

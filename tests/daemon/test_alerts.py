@@ -24,9 +24,7 @@ def troubled(title="Fix it", **options):
     story = Story(at=time.time() - 60, **options).prompt(title)
     for _ in range(3):
         story.bash("make", exit_code=2)
-    asked = {"tool_name": "Bash", "tool_input": {"command": "git push"}}
-    story.wait(1).hook("PreToolUse", tool_use_id="toolu_1", **asked)
-    return story.wait(1).hook("PermissionRequest", **asked)
+    return story.ask("Write", file_path="/code/shop/notes.md")
 
 
 @pytest.fixture
@@ -51,13 +49,27 @@ def test_each_alert_goes_once_and_only_when_configured(quick, check_alerts):
     assert check_alerts(session_budget_usd=0.001) == {}
     assert check_alerts(**RULES, on=("budget", "limit")) == {"budget": None}
     loop = "make failed 3 times with no edit between"
-    assert check_alerts(**RULES) == {"loop": loop, "waiting": "git push"}
+    assert check_alerts(**RULES) == {"loop": loop, "waiting": "Write /code/shop/notes.md"}
 
     story.bash("make", exit_code=2).spool(quick)
     told_of_limit(quick, story.id, 90, reset)
     assert check_alerts(**RULES) == {"limit": None}
     told_of_limit(quick, story.id, 95, reset + 2)
     assert check_alerts(**RULES) == {}
+
+
+def test_a_request_whose_answer_would_not_show_sets_off_nothing(quick, check_alerts):
+    Story(at=time.time() - 60).prompt().ask(command="make").spool(quick)
+    assert check_alerts(command="true") == {}
+
+
+def test_an_error_that_both_the_hook_and_the_log_tell_of_is_one_alert(quick, check_alerts):
+    story = Story(at=time.time() - 60).prompt().wait(1).hook("StopFailure", error="rate_limit")
+    story.spool(quick)
+    assert check_alerts(command="true") == {"stopped": "rate_limit"}
+    failure = {"isApiErrorMessage": True, "error": "rate_limit"}
+    story.wait(0.1).assistant({"type": "text", "text": "429"}, **failure).spool(quick)
+    assert check_alerts(command="true") == {}
 
 
 def test_the_days_budget_counts_every_session(quick, check_alerts):

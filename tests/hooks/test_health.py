@@ -47,7 +47,13 @@ def test_the_version_comes_from_the_client(home, folder, body, version):
 
 @pytest.mark.parametrize(
     ("version", "events", "blocking"),
-    [((2, 1, 358), 13, 1), ((2, 1, 74), 13, 13), ((2, 1, 42), 12, 12), (None, 12, 1)],
+    [
+        ((2, 1, 358), 15, 1),
+        ((2, 1, 334), 14, 1),
+        ((2, 1, 74), 13, 13),
+        ((2, 1, 42), 12, 12),
+        (None, 12, 1),
+    ],
 )
 def test_events_and_blocking_follow_the_version(version, events, blocking):
     handlers = hook_entries.handlers("x", version)
@@ -70,7 +76,10 @@ def test_registrations_name_their_faults(home):
     assert [
         (r.file, r.missing_events, r.unsupported_events, r.is_current, r.applies_here)
         for r in health.registered_commands(paths, home)
-    ] == [(user, ("Stop",), ("InstructionsLoaded",), True, True), (other, (), (), False, False)]
+    ] == [
+        (user, ("Stop",), ("StopFailure", "Interrupt", "InstructionsLoaded"), True, True),
+        (other, (), (), False, False),
+    ]
 
 
 def test_a_clean_home_has_no_registration_and_no_obstacle(home):

@@ -52,7 +52,7 @@ def test_install_then_uninstall_gives_the_original_bytes(paths, file, original):
     file.write_bytes(original)
     assert registration.register(paths, file, WANTED) is True
     assert registration.register(paths, file, WANTED) is False
-    assert len(hook_entries.find(settings.read(file))) == 13
+    assert len(hook_entries.find(settings.read(file))) == 15
     assert registration.unregister(paths, file) is True
     assert file.read_bytes() == original
     assert registration.registered_files(paths) == {}
@@ -157,7 +157,7 @@ def test_a_symlink_and_the_files_mode_survive(paths, file, tmp_path):
     registration.register(paths, file, WANTED)
     assert file.is_symlink()
     assert target.stat().st_mode & 0o777 == 0o640
-    assert len(hook_entries.find(target.read_text())) == 13
+    assert len(hook_entries.find(target.read_text())) == 15
     assert sorted(p.name for p in tmp_path.iterdir()) == ["dotfiles.json", "settings.json", "state"]
 
 

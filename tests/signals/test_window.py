@@ -43,5 +43,6 @@ def test_the_overview_shows_the_share_or_else_the_tokens(quick):
         quick
     )
     Story(at=time.time() - 90).prompt("Unsized").reply(input=59_000).spool(quick)
-    sized, unsized = quick.run().stdout.splitlines()[:2]
+    lines = quick.run().stdout.splitlines()
+    sized, unsized = (next(each for each in lines if name in each) for name in ("Sized", "Unsized"))
     assert (" 61% " in sized, " 59k " in unsized) == (True, True)

@@ -23,12 +23,13 @@ from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
 from ctxstats.events.report_reader import read_report
-from ctxstats.events.types import InventoryTaken
+from ctxstats.events.types import InventoryTaken, Lifecycle, StatusSeen, Step
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings import findings
 from ctxstats.signals.session import Session
+from msgspec.structs import replace
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp()
 CONTEXT_MODE = "mcp__plugin_context-mode_context-mode__ctx_"
@@ -80,6 +81,7 @@ class Story:
         self.extra_events = []
         self.transcript = f"/home/me/.claude/projects/shop/{self.id}.jsonl"
         self.last_call = None
+        self.process = ""
         self._agent = ""
         self._contexts = None
 
@@ -255,6 +257,27 @@ class Story:
         self.extra_events.append(taken)
         return self.hook("SessionStart", source="startup")
 
+    def in_process(self, process="7@here"):
+        """The client starts, in a process that the daemon can watch."""
+        self.process = process
+        started = Lifecycle(id=f"{self.now}", at=self.now, step=Step.STARTED, process=process)
+        self.extra_events.append(started)
+        return self
+
+    def status(self, status):
+        """The daemon sees this of the client's process."""
+        seen = StatusSeen(
+            id=f"{self.now}{status}", at=self.now, status=status, process=self.process
+        )
+        self.extra_events.append(seen)
+        return self
+
+    def ask(self, tool="Bash", call="asked", **inputs):
+        """A call that waits for permission."""
+        about = {"tool_name": tool, "tool_input": inputs}
+        self.wait(1).hook("PreToolUse", tool_use_id=call, **about)
+        return self.hook("PermissionRequest", **about)
+
     def with_context_mode(self, hooks=True):
         self.offer(*(CONTEXT_MODE + name for name in ("execute", "search", "fetch_and_index")))
         return self.inject(STARTUP) if hooks else self
@@ -322,7 +345,12 @@ class Story:
     def events(self):
         collector = self.collector()
         assert collector.problems == []
-        return [event for _, event in collector.events] + self.extra_events
+        read = (event for _, event in collector.events)
+        return [self._with_process(event) for event in read] + self.extra_events
+
+    def _with_process(self, event):
+        is_prompt = isinstance(event, Lifecycle) and event.step is Step.PROMPTED
+        return replace(event, process=self.process) if is_prompt else event
 
     def analysis(self, after=60):
         session = Session(self.id, self.setup.signal_config)

@@ -15,7 +15,7 @@ _GAP = "  "
 _MIN_TITLE = 12
 _MIN_STATE = 20  # Room for the longest usual state, so that the columns don't move with it.
 _MAX_STATE = 34
-_MIN_PLACE = 12
+_MIN_PLACE = 16
 # The least width at which each of these columns is shown.
 _COST_FROM, _ID_FROM, _CONTEXT_FROM, _CLIENT_FROM, _DETAIL_FROM = 54, 70, 90, 90, 110
 
@@ -36,7 +36,7 @@ class SessionRows:
 
     def line(self, shown: BoardSession, width: int) -> Text:
         session, state = shown.report.session, self._states[shown.id]
-        first, last = [], [cell(state.words, min(self._state, width // 3 + 5), state.style)]
+        first, last = [], [cell(state.words, min(self._state, width // 2 + 2), state.style)]
         if width >= _ID_FROM:
             first.append(cell(shown.short_id, self._id, "cyan"))
         if width >= _CLIENT_FROM and self._has_two_clients:
@@ -47,13 +47,15 @@ class SessionRows:
             last.append(Text(format_cost(session).rjust(self._cost)))
         room = width - 2 - sum(each.cell_len + len(_GAP) for each in [*first, *last])
         place = min(self._place, max(room // 2, room - len(_GAP) - self._title, _MIN_PLACE))
+        if room - place < _MIN_TITLE:
+            place = max(min(self._place, room), 1)
         first.append(_padded(_place(shown, place), place))
         room -= place + len(_GAP)
         if width >= _DETAIL_FROM:
             title = min(self._title, max(room // 2, _MIN_TITLE))
             last.insert(1, _padded(_detail(shown, state), room - title - len(_GAP)))
             room = title
-        if room >= _MIN_TITLE // 2:
+        if room > 0:
             first.append(cell(session.title or "", room))
         line = Text.assemble((f"{state.mark} ", state.style), Text(_GAP).join([*first, *last]))
         if not shown.running:

@@ -33,9 +33,9 @@ def shop(tmp_path_factory):
     for _ in range(4):
         first.bash("pytest -x", "KeyError: 'total'", exit_code=1)
     first.bash("curl example.com", denied=REDIRECT, tokens=usage(input=122_000))
-    push = {"tool_name": "Bash", "tool_input": {"command": "git push"}}
-    first.wait(1).hook("PreToolUse", tool_use_id="push", **push)
-    first.wait(1).hook("PermissionRequest", **push)
+    first.ask("Write", file_path="/code/shop/notes.md")
+    for line in first.logs[""]:
+        line["gitBranch"] = "fix-totals"
     second = Story("bbbbbbbb-2", at=NOW - 200).prompt(HOSTILE).bash(HOSTILE, HOSTILE)
     with QuickHome(tmp_path_factory.mktemp("home")) as home:
         first.spool(home)
@@ -55,11 +55,11 @@ async def test_the_first_screen_answers_in_80_by_24_without_colour(shop, monkeyp
     limit = Limit(used=0.62, resets_at=NOW + 3600, seen_at=NOW, **about)
     async with watching(shop, [replace(board_of(shop), limits=[limit])]) as viewer:
         await viewer.sees(
-            "2 sessions running",
+            "1 waiting for you · 2 sessions running",
             "LIMIT    62% of 5 h",
             "aaaaaaaa $3.50",
-            "›◆ aaaaaaaa  Fix checkout totals",
-            "waiting for you 5 min: Bash git push",
+            "›◆ aaaaaaaa  shop fix-totals  Fix checkout totals",
+            "waiting for you 5 min: Write notes.md",
             "████████████░░░░░░░░ 61% 122k of 200k  ▁▁▁▁█",
             "$0.37 · ~$4.43/h",
             "→ Bash curl example.com",
@@ -81,8 +81,6 @@ async def test_keys_open_a_call_a_finding_a_signal_and_the_session(shop):
         await viewer.sees("Finding", "error_loop_detected aaaaaaaa")
         await viewer.press("escape", "tab", "down", "enter")
         await viewer.sees("runtime.tool_interception_rate", "numerator", "pytest -x")
-        await viewer.press("q", "end", "enter")
-        await viewer.sees("Signals with no value", "search_hit_rate")
         await viewer.press("q", "tab", "enter")
         await viewer.sees("ctx-stats show aaaaaaaa --cost")
 
@@ -92,9 +90,33 @@ async def test_an_unknown_window_has_no_gauge_and_hostile_text_stays_text(shop):
     async with watching(shop, [board_of(shop)], (140, 24)) as viewer:
         await viewer.press("down")
         text = await viewer.sees("CONTEXT  59k tokens")
-        assert ("░" in text, text.count(shown)) == (False, 2)
+        assert "░" not in text and f"Bash {shown}" in text and f"  {shown[:30]}" in text
         await viewer.press("tab", "enter")
         assert (await viewer.sees("RESULT")).count(shown) == 2
+
+
+async def test_signals_that_do_not_apply_take_no_room(shop):
+    async with watching(shop, [board_of(shop)], (100, 30)) as viewer:
+        assert "no value" not in await viewer.sees("Signals", "ctx substitution")
+        await viewer.press("down")
+        assert "Signals" not in await viewer.sees("59k tokens", "─ Feed " + "─" * 90)
+
+
+@pytest.mark.parametrize("width", [44, 60, 80, 100, 160])
+async def test_a_row_has_project_branch_and_state_at_any_width(shop, width):
+    async with watching(shop, [board_of(shop)], (width, 24)) as viewer:
+        [row] = [line for line in (await viewer.sees("q quit")).split("\n") if "›◆" in line]
+    assert re.search(r"shop fix-totals .*waiting for you 5 min", row)
+
+
+async def test_a_chosen_first_row_stays_chosen_when_another_takes_its_place(shop):
+    board, boards = board_of(shop), queue.Queue()
+    boards.put(board)
+    async with watching(shop, iter(boards.get, None)) as viewer:
+        await viewer.press("tab")
+        boards.put(replace(board, sessions=board.sessions[::-1], problem="Moved"))
+        boards.put(None)
+        await viewer.sees("Moved", "›◆ aaaaaaaa")
 
 
 async def test_it_is_redrawn_when_the_terminal_is_resized(shop):
@@ -109,7 +131,7 @@ async def test_a_session_s_id_stays_text(shop):
     board = board_of(shop)
     odd = replace(board.sessions[0], short_id="\x1b]0;z\x07")
     async with watching(shop, [replace(board, sessions=[odd])]) as viewer:
-        await viewer.sees("\ufffd]0;z\ufffd  Fix checkout totals")
+        await viewer.sees("\ufffd]0;z\ufffd  shop")
 
 
 async def test_search_shows_hits_and_says_when_there_are_none(shop):
