@@ -62,15 +62,14 @@ class ProcessWatcher:
 
     def __init__(self) -> None:
         self._watches: dict[tuple[str, str], _Watch] = {}
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._watches
+        self.awaits_answer = False  # Whether any session was waiting for the user.
 
     def look(self, db: Connection, *, is_wanted: bool) -> list[tuple[str, StatusSeen]]:
         """Return the new statuses, by session. Unless `is_wanted`, every process is let go."""
         found, earlier, self._watches = [], self._watches, {}
-        for session in watched_sessions(db):
+        sessions = watched_sessions(db)
+        self.awaits_answer = any(session.state == State.WAITING for session in sessions)
+        for session in sessions:
             key = (session.id, session.process or "")
             watch = self._watches[key] = earlier.get(key) or _Watch()
             for status, at in watch.changes(db, session, is_wanted=is_wanted):

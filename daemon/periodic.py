@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 0.05
-_PROCESS_SECONDS = 0.5
+_ANSWER_SECONDS = 0.5  # No hook tells when the user has answered.
 _SWEEP_SECONDS = 300  # A sweep looks at every log in scope.
 _PRUNE_SECONDS = 600
 _FALLBACK_SWEEP_SECONDS = 10
@@ -62,7 +62,6 @@ class PeriodicTasks:
             tasks.start_soon(self._spool_watcher.run)
             tasks.start_soon(self._log_watcher.run)
             tasks.start_soon(self._repeat, self._ingest_spool)
-            tasks.start_soon(self._repeat, self._watch_processes)
             tasks.start_soon(self._repeat, self._measure_spool)
             tasks.start_soon(self._repeat, self._ingest_logs)
             if self._prunes:
@@ -94,11 +93,10 @@ class PeriodicTasks:
             self._lease_at = time.time()
         self._spool_watcher.watch([str(self._recorder.paths.spool)])
         await self._recorder.ingest_spool()
-        return _POLL_SECONDS if self._spool_watcher.failed else _TICK_SECONDS
-
-    async def _watch_processes(self) -> float:
         await self._recorder.watch_processes()
-        return _TICK_SECONDS if self._recorder.processes.is_idle else _PROCESS_SECONDS
+        if self._spool_watcher.failed:
+            return _POLL_SECONDS
+        return _ANSWER_SECONDS if self._recorder.processes.awaits_answer else _TICK_SECONDS
 
     async def _measure_spool(self) -> float:
         """Update `spool.full`. This never waits for the store, which may be why the spool fills."""

@@ -111,9 +111,11 @@ class Recorder:
     async def watch_processes(self) -> None:
         """Record what the running clients' processes show, where that has changed."""
         async with self._spool_lock:
-            is_wanted = self.paths.hook_script.exists()
+            found = self.processes.look(self.read_db, is_wanted=self.paths.hook_script.exists())
+            if not found:
+                return
             collector, batch = Collector(self.writer.settings.rules), Batch()
-            for session, seen in self.processes.look(self.read_db, is_wanted=is_wanted):
+            for session, seen in found:
                 collector.add(session, seen)
             batch.add(collector, "processes")
             try:

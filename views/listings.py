@@ -24,6 +24,7 @@ LIST_PRICES = "Dollars are API list prices or your own rates, not a subscriber's
 _HIT_LABEL_WIDTH = 11
 WHOLE_LABEL = 60  # A project's label is not cut below this, so that it can be given to --project.
 _MAX_FOLDERS = 5
+_CALLS = Column("CALLS", right=True, is_optional=True)
 
 
 def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> None:
@@ -40,13 +41,13 @@ def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> 
 
 
 def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: ShortId) -> None:
-    columns = [Column("ID", style="cyan"), Column("LAST ACTIVE")]
-    columns += [Column("PROJECT", min_width=WHOLE_LABEL), *numeric("CALLS", "COST")]
+    columns = [Column("ID", style="cyan"), Column("LAST ACTIVE", is_optional=True)]
+    columns += [Column("PROJECT", min_width=WHOLE_LABEL), _CALLS, *numeric("COST")]
     rows = []
     for each in sessions:
         which = short(each.id), date_and_time(each.last_at), project_name(each)
         rows.append((*which, f"{each.tool_calls:,}", format_cost(each), each.title or ""))
-    screen.table([*columns, Column("TITLE", min_width=16)], rows)
+    screen.table([*columns, Column("TITLE", min_width=12)], rows)
     screen.line()
     screen.left_out(total - len(sessions), "older session")
     screen.note(*lower_bound_note(reasons_of(session.gaps for session in sessions)), LIST_PRICES)

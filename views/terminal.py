@@ -22,9 +22,10 @@ class Column(NamedTuple):
     right: bool = False
     min_width: int | None = None  # How far it may be cut, to fit the screen. None means never.
     style: str = ""
+    is_optional: bool = False  # Whether it may be left out, to fit the screen.
 
 
-BAR = Column("", style="cyan")
+BAR = Column("", style="cyan", is_optional=True)
 
 
 def numeric(*titles: str) -> list[Column]:
@@ -77,14 +78,15 @@ class Screen:
             label = ""
 
     def table(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
-        """Print a table that fits: cut the columns that allow it, drop its bars, or stack it."""
+        """Print a table that fits: cut what may be cut, drop optional columns, or stack it."""
         cells = [[one_line(cell) for cell in row] for row in rows]
         titles = [column.title for column in columns]
         widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
         while sum(widths) + len(_GUTTER) * (len(widths) - 1) > self.width:
             spare = [widths[n] - c.min_width if c.min_width else 0 for n, c in enumerate(columns)]
-            if max(spare) <= 0 and BAR in columns:
-                kept = [n for n, column in enumerate(columns) if column != BAR]
+            optional = [n for n, column in enumerate(columns) if column.is_optional]
+            if max(spare) <= 0 and optional:
+                kept = [n for n in range(len(columns)) if n != optional[-1]]
                 self.table([columns[n] for n in kept], ([row[n] for n in kept] for row in cells))
                 return
             if max(spare) <= 0 and self.has_edge:
@@ -103,13 +105,17 @@ class Screen:
             self._print(Text(_GUTTER).join(texts))
 
     def _stack(self, columns: Sequence[Column], cells: list[list[str]]) -> None:
-        """Print each row as its first cell, and below that the others, each with its title."""
+        """Print each row as a few lines: its first cell, its other texts, and then its figures."""
         for first, *rest in cells:
+            named = [pair for pair in zip(columns[1:], rest, strict=True) if pair[1]]
+            texts = [cell for column, cell in named if not column.right]
+            figures = [f"{column.title.lower()} {cell}" for column, cell in named if column.right]
             if first:
                 self.block("", [Text(first, columns[0].style or "bold")], 0, fold=True)
-            named = zip(columns[1:], rest, strict=True)
-            facts = [f"{c.title.lower()} {cell}".strip() for c, cell in named if cell]
-            self.block("", [" · ".join(facts)] if facts else [], len(_GUTTER), fold=False)
+            for facts in filter(None, (texts, figures)):
+                self.block(
+                    "", [" · ".join(facts)], len(_GUTTER), fold=_is_too_long(facts, self.width)
+                )
 
     def _hanging(self, lead: Text, text: Text, fold: bool = False) -> None:
         """Print wrapped text after `lead`, and indent its later lines as far."""
@@ -126,6 +132,10 @@ class Screen:
             self._console.print(text, soft_wrap=True)
         else:
             sys.stdout.write(text.plain + "\n")
+
+
+def _is_too_long(facts: list[str], width: int) -> bool:
+    return any(cell_len(word) + len(_GUTTER) > width for fact in facts for word in fact.split())
 
 
 def _text(text: str | Text, style: str = "") -> Text:

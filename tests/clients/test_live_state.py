@@ -4,18 +4,17 @@ import os
 import signal
 
 import pytest
-from live import Gate, State, waits_for
+from live import Gate, State, escalated, waits_for
 from real_sessions import bash
 from recording import configure
 from rig import ESCAPE, CodexModel, Meter, Model, say, shell, step, tool, wait_until
 from rig.claude import api_error
-from rig.codex import http_error, spawn_agent
+from rig.codex import ASKING, http_error, spawn_agent
 
 pytestmark = pytest.mark.clients
 
 OPTIONS = [{"label": name, "description": name} for name in ("Red", "Blue")]
 QUESTION = {"question": "Which colour?", "header": "Colour", "multiSelect": False}
-ASKING = ("--ask-for-approval", "on-request", "--sandbox", "read-only")
 
 
 @pytest.fixture
@@ -117,11 +116,6 @@ def codex_state(home):
     return State(home)
 
 
-def escalated(command):
-    options = {"sandbox_permissions": "require_escalated", "justification": "To write"}
-    return step(shell(command, yield_time_ms=30_000, **options))
-
-
 def test_codex_through_approval_escape_compaction_an_error_and_a_kill(home, codex_state):
     state, reply, summary = codex_state, Gate(), Gate()
     script = [escalated(waits_for("go")), step(say("It ran")), reply.then(step(say("Late")))]
@@ -165,6 +159,7 @@ def test_codex_through_a_question_a_plan_a_subagent_a_command_and_the_end(home, 
     model = CodexModel(script, subagents={"Count the cans": [answer.then(step(say("3")))]})
     with home.codex_in_terminal(model) as terminal:
         terminal.submit("/plan")
+        terminal.sees("Plan mode")
         terminal.submit("Paint it")
         state.becomes("waiting", "question")
         terminal.answer("2. Blue")

@@ -4,7 +4,7 @@ import threading
 import time
 
 from ctxstats.queries.board import BoardReader
-from rig import wait_until
+from rig import shell, step, wait_until
 
 _PATIENCE_SECONDS = 60
 
@@ -12,6 +12,12 @@ _PATIENCE_SECONDS = 60
 def waits_for(file):
     """A command that needs permission, and runs until this file is made in its folder."""
     return f"touch began; until [ -e {file} ]; do sleep 0.1; done"
+
+
+def escalated(command):
+    """A step with which Codex asks to run a command outside its sandbox."""
+    options = {"sandbox_permissions": "require_escalated", "justification": "To write"}
+    return step(shell(command, yield_time_ms=30_000, **options))
 
 
 class Gate:
@@ -40,12 +46,10 @@ class State:
 
     def __init__(self, home):
         self._reader = BoardReader(home.paths)
-        self.seconds = {}
-        """How long each state took to show."""
 
     def becomes(self, state, reason=..., **fields):
         """Wait for this state, and return its row. Any reason will do unless one is named."""
-        seen, began = [], time.monotonic()
+        seen = []
 
         def matching():
             time.sleep(0.02)
@@ -61,5 +65,4 @@ class State:
 
         row = wait_until(matching, _PATIENCE_SECONDS)
         assert row, f"expected {state} {reason} {fields}, and it stayed {seen}"
-        self.seconds[f"{len(self.seconds)} {state}"] = time.monotonic() - began
         return row

@@ -13,6 +13,8 @@ from ctxstats.core.loopback_server import Response, as_event_stream, as_json, ne
 from .packages import CODEX, NODE
 from .script import ScriptedModel, say, step, tool
 
+ASKING = ("--ask-for-approval", "on-request", "--sandbox", "read-only")
+
 
 def shell(command, **options):
     return tool("exec_command", cmd=command, login=False, **options)

@@ -63,13 +63,14 @@ class Terminal:
         self.press(ENTER)
 
     def answer(self, question, key=ENTER):
-        """Wait for a dialog, and press a key until it goes: at first a client ignores keys."""
+        """Press a key until a dialog goes, since at first it ignores keys. Return when it took."""
         self.sees(question)
         for _ in range(_PATIENCE_SECONDS):
             time.sleep(_BEFORE_AN_ANSWER_SECONDS)
+            pressed_at = time.monotonic()
             self.press(key)
             if wait_until(lambda: question not in self.text, 2):
-                return
+                return pressed_at
         raise AssertionError(f"{question} stayed on\n{self.text}")
 
     def draw(self):

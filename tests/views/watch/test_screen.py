@@ -58,7 +58,7 @@ async def test_the_first_screen_answers_in_80_by_24_without_colour(shop, monkeyp
             "1 waiting for you · 2 sessions running",
             "LIMIT    62% of 5 h",
             "aaaaaaaa $3.50",
-            "›◆ aaaaaaaa  shop fix-totals  Fix checkout totals",
+            "›◆ aaaaaaaa  shop fix-totals  Fix checkout",
             "waiting for you 5 min: Write notes.md",
             "████████████░░░░░░░░ 61% 122k of 200k  ▁▁▁▁█",
             "$0.37 · ~$4.43/h",
