@@ -50,6 +50,11 @@ class Paths:
         self.runtime_switches = state / "runtime.json"
         self.runtime_script = state / "answer.sh"
         self.runtime_program = state / "ask.pyc"
+        self.guard = state / "guard"  # What the guard keeps about each session.
+        self.guard_caps = state / "guard.json"
+        self.guard_script = state / "guard.sh"
+        self.guard_program = self.guard / "ask.pyc"
+        self.guard_failed = self.guard / "failed"  # When its hook last got no answer.
         self.team = state / "team"
         self.team_ledger = self.team / "sent.db"
         # Exists from `store forget` until every server has its tombstones.
@@ -75,6 +80,10 @@ class Paths:
     def runtime_socket(self) -> Path:
         """The runtime's socket. Its name is no longer than the daemon's, so it fits too."""
         return self.socket.with_name("answer.sock")
+
+    @property
+    def guard_socket(self) -> Path:
+        return self.socket.with_name("guard.sock")
 
     def create(self) -> None:
         """Make the state folder and the spool, readable by their owner alone."""

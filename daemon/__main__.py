@@ -28,7 +28,7 @@ def detach(state: str, config_folder: str) -> None:
     for stream in (0, 1, 2):
         os.dup2(nowhere, stream)
     os.closerange(3, 1024)
-    kept = _kept_variables()
+    kept = kept_variables()
     if state == config_folder:
         kept["CTX_STATS_HOME"] = state  # For an alert's command that calls us.
     os.chdir("/")
@@ -37,7 +37,7 @@ def detach(state: str, config_folder: str) -> None:
     os.execve(sys.executable, [*python, _SECOND_STAGE, state, config_folder], kept)
 
 
-def _kept_variables() -> dict[str, str]:
+def kept_variables() -> dict[str, str]:
     """Return the daemon's environment. It serves every project, so it runs no project's program."""
     from ..clients.registry import folder_variables
     from ..core.paths import absolute_folders

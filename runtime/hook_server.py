@@ -20,6 +20,7 @@ from pathlib import Path
 from ..core.errors import UserError
 from ..core.paths import Paths
 from ..events.redaction import redact
+from ..hooks.hook_socket import END, receive_request
 from ..hooks.send_reports import send_reports
 from ..store.log_file import log_to_file
 from .dispatch import SUBSCRIPTIONS
@@ -28,10 +29,7 @@ from .server_control import wait_for_cold_start
 
 logger = logging.getLogger(__name__)
 
-_END = b"\0"
-_MAX_REQUEST_BYTES = 64_000_000  # A larger call goes through unchanged, and counts as a failure.
 _POLL_SECONDS = 1
-_READ_TIMEOUT_SECONDS = 10
 _WATCHDOG_SECONDS = 30
 
 
@@ -100,7 +98,6 @@ class HookServer:
         try:
             # A hook that timed out reports that itself.
             with connection, suppress(ConnectionError, TimeoutError):
-                connection.settimeout(_READ_TIMEOUT_SECONDS)
                 self._answer(connection)
         except Exception:  # The hook gets no answer, and reports that.
             logger.exception("The runtime could not answer")
@@ -108,17 +105,10 @@ class HookServer:
             del self._started_at[connection]
 
     def _answer(self, connection: socket.socket) -> None:
-        """Read a folder and a payload, each ended by a NUL byte, and send the reply."""
-        request, ends = bytearray(), 0
-        while ends < 2:
-            more = connection.recv(1 << 18)
-            request += more
-            if not more or len(request) > _MAX_REQUEST_BYTES:
-                return
-            ends += more.count(_END)
-        folder, payload, *_ = bytes(request).split(_END)
-        reply = self._handler.reply(os.fsdecode(folder), payload)
-        connection.sendall(reply.output + _END)
+        if not (request := receive_request(connection)):
+            return
+        reply = self._handler.reply(*request)
+        connection.sendall(reply.output + END)
         # Send the reports only once the hook confirms that it passed the reply on.
         if reply.reports and connection.recv(1):
             send_reports(self._paths, reply.reports, sync=False)

@@ -136,7 +136,7 @@ class ClientSetup:
         """Install the script and update the settings. Return whether a client file changed."""
         paths, file = self._paths, mcp_entry.client_file()
         install_script(self._state.anywhere, paths, self._config())
-        changed = registration.set_runtime_hooks(paths, self.file, self._handlers())
+        changed = registration.set_hooks(paths, self.file, self._handlers(), is_runtime_hook)
         change = mcp_entry.register if self._wants_server else mcp_entry.unregister
         return change(file, self._server) or changed
 

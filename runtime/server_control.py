@@ -1,12 +1,11 @@
 """Start and wait for the hook server. The daemon imports this, so it stays light."""
 
-import os
-import socket
 import sys
 import time
 from contextlib import suppress
 
 from ..core.paths import Paths
+from ..hooks.hook_socket import has_listener
 
 _START_SECONDS = 20
 _COLD_START_SECONDS = 3
@@ -19,9 +18,7 @@ def server_command(paths: Paths, mode: str) -> list[str]:
 
 
 def is_listening(paths: Paths) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
-        return probe.connect_ex(os.fsencode(paths.runtime_socket)) == 0
+    return has_listener(paths.runtime_socket)
 
 
 def wait_until_listening(paths: Paths, seconds: float = _START_SECONDS) -> bool:

@@ -47,12 +47,17 @@ class ParsedHook(NamedTuple):
     """The shell call's own result, whose shape a replacement must keep."""
 
 
+def decode_payload(data: bytes) -> HookPayload:
+    """Decode a payload, repairing what only JavaScript takes for JSON. Raises ValueError."""
+    try:
+        return _decode(data)
+    except ValueError:
+        return _decode(repair_json(data) or data)
+
+
 def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
     """Parse a payload, or return None if it is not ours to answer. Raises ValueError."""
-    try:
-        payload = _decode(data)
-    except ValueError:
-        payload = _decode(repair_json(data) or data)
+    payload = decode_payload(data)
     point = _HOOK_POINTS.get(payload.hook_event_name)
     # Cursor runs Claude Code's hooks too, and takes other answers.
     if point is None or payload.cursor_version is not None or not payload.session_id:

@@ -17,7 +17,7 @@ from ...events.types import CallInput, CallOutput, EditPrint, Outcome, PlanChang
 from .background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
 from .wire import EDIT_TOOLS, ResultDetails
 
-_AGENT_TOOLS = ("Agent", "Task")
+AGENT_TOOLS = ("Agent", "Task")
 _TASK_KEYS = ("task_id", "bash_id", "shell_id", "agentId")
 _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
 
@@ -96,7 +96,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
     if tool in _SEARCH_TOOLS:
         aimed = absolute_path(inputs.get("path"), cwd)
         return replace(call, searches=1, searched=(aimed,) if aimed else ())
-    if tool in _AGENT_TOOLS:
+    if tool in AGENT_TOOLS:
         return replace(call, spawns=redact(str(inputs.get("subagent_type") or "general-purpose")))
     return replace(call, plan=_plan_change(tool, inputs), looks_up_tools=tool == "ToolSearch")
 

@@ -3,6 +3,9 @@
 The agent waits for it, so it runs compiled, outside the package, and imports almost nothing.
 It sends the project's folder and the payload, and reads the answer, each ended by a NUL byte.
 Then it sends one byte more, to say that the answer was passed on in time.
+
+The guard uses it too, with an empty STATE. A failure then leaves no report, and exits with 3 if no
+server is there, or else with 1.
 """
 
 import _socket
@@ -72,6 +75,8 @@ def main(state: str, address: str, milliseconds: str) -> None:
     try:
         ask(address, folder + _END + payload + _END, deadline)
     except OSError as error:
+        if not state:
+            posix._exit(3 if isinstance(error, ConnectionError | FileNotFoundError) else 1)
         late = isinstance(error, TimeoutError)
         note = f"No answer within {milliseconds} ms." if late else "The daemon did not answer."
         report(state, folder.decode(errors="surrogateescape"), payload, note)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ...clients.claude.hook_tables import HookGroup
 from ...clients.claude.plugin_files import Manifest, PluginPlace, PluginReader, loose_folders
 from ...events.inventory import matcher_takes
-from ...hooks.install.script_files import is_recorder_hook, is_runtime_hook
+from ...hooks.install.script_files import is_our_hook
 from ..parts import SERVER
 from . import known
 from .launch import Launch
@@ -76,8 +76,7 @@ def add_hook_limits(
 
 
 def _is_harmless(command: str) -> bool:
-    is_ours = is_recorder_hook(command) or is_runtime_hook(command)
-    return is_ours or bool(known.HARMLESS_HOOK.fullmatch(command))
+    return is_our_hook(command) or bool(known.HARMLESS_HOOK.fullmatch(command))
 
 
 def add_plugins(policy: Policy, launch: Launch, config: Path, enabled: list[str]) -> list[Path]:

@@ -193,7 +193,7 @@ def test_the_socket_drops_a_request_past_its_limits(workspace, monkeypatch):
     start = b'\0{"hook_event_name": "PreToolUse", "session_id": "s1", "other": '
     assert over_the_socket(workspace, start + b"0}\0") == b"\0"
     assert over_the_socket(workspace, start + b"[" * 10**6 + b"]" * 10**6 + b"}\0") == b""
-    monkeypatch.setattr(hook_server, "_MAX_REQUEST_BYTES", 50_000)
+    monkeypatch.setattr("ctxstats.hooks.hook_socket._MAX_REQUEST_BYTES", 50_000)
     assert over_the_socket(workspace, start + b" " * 60_000 + b"0}\0") == b""
 
 

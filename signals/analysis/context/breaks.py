@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ....events.types import Lifecycle, Notice, Setting, SettingSeen, Step
+from ....events.types import Lifecycle, Notice, Setting, SettingSeen, Step, Usage
 from ...declare import Analysis
 from ...prices import PICO
 from ...records import Call, Request, price_of
@@ -52,6 +52,11 @@ def cache_breaks(analysis: Analysis) -> list[CacheBreak]:
     return [each for one in analysis.get(histories).values() for each in _breaks(one, client)]
 
 
+def cache_lifetime(written: Usage) -> int:
+    """Return how many seconds a cache lasts, going by how a request was billed for writing it."""
+    return _ONE_HOUR if written.cache_write_1h else _FIVE_MINUTES
+
+
 def _breaks(history: History, client: _Client) -> Iterator[CacheBreak]:
     # A provider that bills no writes caches every request, and bills a miss as plain input.
     usages = [turn.request.usage for turn in history.turns]
@@ -60,7 +65,7 @@ def _breaks(history: History, client: _Client) -> Iterator[CacheBreak]:
     for turn in history.turns:
         request, usage, sent = turn.request, turn.request.usage, _sent_at(turn)
         if (before := turn.previous) and before.usage.cache_write:
-            lifetime = _ONE_HOUR if before.usage.cache_write_1h else _FIVE_MINUTES
+            lifetime = cache_lifetime(before.usage)
         if before and turn.is_own:
             cached = before.usage.context - (0 if is_implicit else before.usage.input)
             tokens = min(cached, turn.carried) - usage.cache_read

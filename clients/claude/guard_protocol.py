@@ -1,0 +1,70 @@
+"""Converts a hook's payload to a `GuardRequest`, and a `GuardResponse` to Claude Code's JSON."""
+
+import msgspec
+
+from ...events.guard_messages import GuardPoint, GuardRequest, GuardResponse
+from ...events.jsonl import as_object
+from ...events.types import MAIN, POSSIBLE_WINDOW_SIZES
+from .hook_payloads import FROM_A_PERSON
+from .hook_protocol import decode_payload
+from .hook_support import Version
+from .prompts import typed_text
+from .tools import AGENT_TOOLS
+
+# PostToolBatch fires once between two requests of an agent, even if its calls were invalid.
+_BATCHES_SINCE: Version = (2, 1, 196)
+_NOT_STARTED = "The subagent was not started: the session reached a cap that the user set."
+_POINTS = {
+    "SessionStart": GuardPoint.STARTED,
+    "UserPromptSubmit": GuardPoint.PROMPTED,
+    "PreToolUse": GuardPoint.SPAWNING,
+    "PostToolBatch": GuardPoint.REPLIED,
+    "Stop": GuardPoint.REPLIED,
+    "SubagentStop": GuardPoint.REPLIED,
+}
+EVENTS = {event: "|".join(AGENT_TOOLS) if event == "PreToolUse" else None for event in _POINTS}
+"""The events that the guard needs, each with the tools that it is limited to."""
+
+
+def why_unsupported(version: Version | None) -> str | None:
+    """Return why this client can't be guarded. On some, an unknown event turns off every hook."""
+    if version is None:
+        return "Claude Code's version is unknown, since `claude` is not on the PATH or fails."
+    if version < _BATCHES_SINCE:
+        has, needed = (".".join(map(str, each)) for each in (version, _BATCHES_SINCE))
+        return f"Claude Code {has} is too old for the guard, which needs {needed}."
+    return None
+
+
+def parse_request(data: bytes) -> GuardRequest | None:
+    """Parse a payload, or return None if it is not ours to answer. Raises ValueError."""
+    payload = decode_payload(data)
+    point = _POINTS.get(payload.hook_event_name)
+    if point is None or payload.cursor_version is not None:
+        return None
+    window = as_object(payload.context_window).get("context_window_size")
+    return GuardRequest(
+        point,
+        payload.session_id,
+        payload.transcript_path or "",
+        payload.agent_id or MAIN,
+        call=payload.tool_use_id or "",
+        is_typed=payload.source in FROM_A_PERSON and typed_text(payload.prompt or "") is not None,
+        model=payload.model if isinstance(payload.model, str) else "",
+        context_window=window if type(window) is int and window in POSSIBLE_WINDOW_SIZES else None,
+    )
+
+
+def encode_response(response: GuardResponse, request: GuardRequest) -> bytes:
+    """Return what the hook prints. No answer approves anything."""
+    answer: dict[str, object] = {"systemMessage": response.notice} if response.notice else {}
+    if response.stop and request.is_typed:
+        # A blocked prompt never enters the context, so it can be sent again.
+        answer |= {"decision": "block", "reason": response.stop}
+    elif response.stop:
+        answer |= {"continue": False, "stopReason": response.stop}
+    if response.stop and request.point is GuardPoint.SPAWNING:
+        # Stopping alone would let the call run first.
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": _NOT_STARTED}
+        answer["hookSpecificOutput"] = {"hookEventName": "PreToolUse"} | denial
+    return msgspec.json.encode(answer) if answer else b""

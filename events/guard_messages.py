@@ -1,0 +1,34 @@
+"""What a client asks the guard, and what the guard answers, in terms that fit any client."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class GuardPoint(StrEnum):
+    STARTED = "started"
+    PROMPTED = "prompted"
+    REPLIED = "replied"
+    """An agent has acted on a reply, and is about to send its next request."""
+    SPAWNING = "spawning"
+    """An agent is about to start a subagent."""
+
+
+class GuardRequest(Struct, frozen=True):
+    point: GuardPoint
+    session: str
+    transcript: str
+    agent: str
+    call: str = ""
+    """The id of the call that starts a subagent."""
+    is_typed: bool = False
+    """Whether a person or a script gave the prompt. The client also submits prompts itself."""
+    model: str = ""
+    context_window: int | None = None
+
+
+class GuardResponse(Struct, frozen=True):
+    """Both texts are for the user. With neither, the session goes on and nothing shows."""
+
+    stop: str = ""
+    notice: str = ""

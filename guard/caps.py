@@ -1,0 +1,54 @@
+"""The caps that the user has set. They are in the state folder, out of any repository's reach."""
+
+import json
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.paths import Paths
+from ..hooks.install.scope import folders_above
+
+OFF_VARIABLE = "CTX_STATS_GUARD"
+"""Setting this variable to `off` leaves one session unguarded."""
+EVERYWHERE = ""
+"""In place of a project's folder, for the caps of every project that has none of its own."""
+DEFAULT_WARN_TOKENS = 100_000
+
+
+class Caps(Struct, frozen=True):
+    max_cost_usd: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    max_limit_share: Annotated[float, Meta(gt=0, le=1)] | None = None
+    max_subagents: Annotated[int, Meta(ge=0)] | None = None
+    warn_tokens: Annotated[int, Meta(ge=0)] = DEFAULT_WARN_TOKENS
+    """The smallest cold cache to warn of. 0 turns the warning off."""
+
+
+def load(paths: Paths) -> dict[str, Caps]:
+    """Return the caps by project."""
+    try:
+        # Through json, since a folder's name need not be valid Unicode.
+        return msgspec.convert(json.loads(paths.guard_caps.read_bytes()), dict[str, Caps])
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise UserError(
+            f"{paths.guard_caps} can't be read ({error}).",
+            "Run `ctx-stats guard disable`, then enable the guard again.",
+        ) from error
+
+
+def save(paths: Paths, caps: dict[str, Caps]) -> None:
+    if caps:
+        text = json.dumps(msgspec.to_builtins(caps), indent=2)
+        write_private(paths.guard_caps, text.encode() + b"\n")
+    else:
+        paths.guard_caps.unlink(missing_ok=True)
+
+
+def project_for(caps: dict[str, Caps], folder: str) -> str | None:
+    """Return the project whose caps apply in a folder, or None if it is not guarded."""
+    candidates = [*map(str, folders_above(folder)), EVERYWHERE]
+    return next((each for each in candidates if each in caps), None)

@@ -1,0 +1,22 @@
+"""The usage limits that apply to one session, where a machine may have several accounts."""
+
+from sqlite3 import Connection
+
+from ..signals.usage_limits import Limit
+from .limits import limits_without_spenders
+
+_SAME_RESET_SECONDS = 120
+
+_RESETS = """
+SELECT DISTINCT json_extract(facts, '$.resets_at') FROM events
+WHERE kind = 'limit_seen' AND json_extract(facts, '$.resets_at') > ?
+  AND +session = (SELECT number FROM sessions WHERE id = ?)
+"""
+
+
+def limits_of_session(db: Connection, session: str, now: float) -> list[Limit]:
+    """Return the current windows that the session reported or, if it reported none, all of them."""
+    limits = limits_without_spenders(db, now)
+    resets = [at for (at,) in db.execute(_RESETS, (now, session))]
+    own = [x for x in limits if any(abs(x.resets_at - at) <= _SAME_RESET_SECONDS for at in resets)]
+    return own if resets else limits
