@@ -14,6 +14,16 @@ class GuardPoint(StrEnum):
     """An agent is about to start a subagent."""
 
 
+class ColdCache(Struct, frozen=True):
+    """A cache that has expired, and what the next request pays for its tokens."""
+
+    last_used_at: float
+    tokens: int
+    rewrite_usd: float | None
+    read_usd: float | None = None
+    lifetime_seconds: int | None = None
+
+
 class GuardRequest(Struct, frozen=True):
     point: GuardPoint
     session: str
@@ -25,6 +35,8 @@ class GuardRequest(Struct, frozen=True):
     """Whether a person or a script gave the prompt. The client also submits prompts itself."""
     model: str = ""
     context_window: int | None = None
+    cold_cache: ColdCache | None = None
+    """The client's own estimate at a session's start. A fork has no log until its first prompt."""
 
 
 class GuardResponse(Struct, frozen=True):

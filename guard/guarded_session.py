@@ -7,7 +7,7 @@ import time
 from msgspec.structs import replace
 
 from ..core.paths import Paths
-from ..events.guard_messages import GuardPoint, GuardRequest, GuardResponse
+from ..events.guard_messages import ColdCache, GuardPoint, GuardRequest, GuardResponse
 from ..events.types import MAIN
 from ..settings.loading import Settings
 from ..signals.usage_limits import Limit
@@ -23,6 +23,7 @@ from .standings import Standing, load_allowance, save_standing
 _LOG_WAIT_SECONDS = 5
 _POLL_SECONDS = 0.01
 _MAX_SPARE = 1_000
+_SAME_REQUEST_SECONDS = 5  # The client's date of a request differs a little from the log's.
 _STANDING_SECONDS = 60  # An unchanged standing is saved this often, to show that the session runs.
 
 
@@ -36,6 +37,8 @@ class GuardedSession:
         self._spending: Spending | None = None
         self._leases: dict[str, Lease] = {}
         self._told: set[str] = set()
+        self._cold_at_start: ColdCache | None = None
+        self._warned_of = 0.0
         self._standing = Standing(session, b"", Spent())
         self._saved = self._standing
         self._caps = Caps(warn_tokens=0)
@@ -118,6 +121,7 @@ class GuardedSession:
 
     def _decide(self, spending: Spending, asked: GuardRequest, is_attended: bool) -> GuardResponse:
         if asked.point is GuardPoint.STARTED:
+            self._cold_at_start = asked.cold_cache
             return GuardResponse()
         spawns = asked.point is GuardPoint.SPAWNING
         if not spawns:
@@ -137,11 +141,16 @@ class GuardedSession:
 
     def _cold_cache_warning(self, spending: Spending, is_attended: bool) -> GuardResponse | None:
         """Hold a person's prompt back once, while they can still save the money. Scripts go on."""
-        cache = spending.cold_cache(time.time())
-        if not (cache and 0 < self._caps.warn_tokens <= cache.tokens and self.once(cache.request)):
+        cache = spending.cold_cache(time.time()) if spending.has_turns else self._cold_at_start
+        if not (cache and 0 < self._caps.warn_tokens <= cache.tokens):
             return None
-        warning = messages.cold_cache(cache, is_held=is_attended)
-        return GuardResponse(stop=warning) if is_attended else GuardResponse(notice=warning)
+        if cache.last_used_at <= self._warned_of:
+            return None
+        self._warned_of = cache.last_used_at + _SAME_REQUEST_SECONDS
+        # Nobody would send a scheduled prompt again.
+        is_held = is_attended and not spending.has_scheduled_prompts
+        warning = messages.cold_cache(cache, is_held=is_held)
+        return GuardResponse(stop=warning) if is_held else GuardResponse(notice=warning)
 
     def _blind_spot(self, spending: Spending) -> str:
         """Return a notice, once, if the cost cap misses some of what the session spends."""

@@ -11,9 +11,11 @@ from ..clients.claude import guard_protocol, hook_support, settings
 from ..core.errors import UserError
 from ..core.files import remove_matching, write_private
 from ..core.paths import Paths, make_private_folder
-from ..hooks.install import health, registration, runtime_hooks, scope, script_files, status_entry
+from ..daemon.state_folder import save_initial_scope
+from ..hooks.install import health, registration, runtime_hooks, script_files, status_entry
 from ..hooks.install.hook_entries import Handler
 from ..hooks.install.script_files import is_guard_hook
+from ..queries import read_transaction
 from . import caps
 from .caps import EVERYWHERE, Caps
 from .launching import launch_command
@@ -38,7 +40,9 @@ def enable(paths: Paths, project: Path | None, changes: Mapping[str, float]) -> 
     hooks_are_current(paths, key)  # Raises for an unreadable file, before anything is changed.
     paths.create()
     # With none saved, the recorder would infer its scope from the files that we have changed.
-    scope.save(paths, scope.load(paths))
+    if not paths.scope.exists():
+        with read_transaction(paths) as db:
+            save_initial_scope(paths, db)
     install_script(paths)
     caps.save(paths, everywhere | {key: chosen})
     revoke_all(paths.guard)
@@ -91,7 +95,7 @@ def repair(paths: Paths) -> list[str]:
 
 
 def refresh_script(paths: Paths) -> None:
-    if paths.guard_caps.exists():
+    if paths.guard_caps.exists() and not script_is_current(paths):
         install_script(paths)
 
 

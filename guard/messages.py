@@ -1,11 +1,12 @@
 """What the guard tells the user, inside the client."""
 
+import time
 from collections.abc import Sequence
 
 from ..core.formatting import approx_money, compact, counted, date_and_time, money, time_span
 from ..core.sanitize import one_line
+from ..events.guard_messages import ColdCache
 from .rules import Reached, Spent
-from .spending import ColdCache
 
 _NAME = "ctx-stats guard"
 _SHORT_ID_CHARS = 8
@@ -42,16 +43,17 @@ def cause(reached: Reached, spent: Spent) -> str:
 
 
 def cold_cache(cache: ColdCache, *, is_held: bool) -> str:
-    lifetime = "1 h" if cache.lifetime_seconds == 3600 else time_span(cache.lifetime_seconds)
+    lasts = {300: " (it lasts 5 min)", 3600: " (it lasts 1 h)"}.get(cache.lifetime_seconds or 0, "")
     price = "at a price that is not known"
     if cache.rewrite_usd is not None:
-        price = f"for {approx_money(cache.rewrite_usd)} (warm: {approx_money(cache.read_usd)})"
+        price = f"for {approx_money(cache.rewrite_usd)}"
+    if cache.read_usd is not None:
+        price += f", against {approx_money(cache.read_usd)} when warm"
     warning = (
-        f"{_NAME}: the cache lasts {lifetime}, and the last request was "
-        f"{time_span(cache.idle_seconds)} ago. This prompt rewrites {compact(cache.tokens)} tokens "
-        f"{price}."
+        f"{_NAME}: after {time_span(time.time() - cache.last_used_at)} the cache is cold{lasts}. "
+        f"This prompt rewrites {compact(cache.tokens)} tokens {price}."
     )
-    choice = "It was not sent. Send it again (↑, Enter) to go on, or /clear to start afresh."
+    choice = "It was not sent. Send it again to go on, or /clear to start afresh."
     return f"{warning}\n{choice}" if is_held else warning
 
 

@@ -27,6 +27,7 @@ from ..settings.stamp import settings_stamp
 from ..store.lock import is_in_place
 from . import caps, messages
 from .guarded_session import GuardedSession
+from .installation import refresh_script
 from .standings import NAME, remove_old_sessions
 
 logger = logging.getLogger(__name__)
@@ -52,6 +53,8 @@ class GuardServer:
     def run(self, listener: socket.socket) -> None:
         bound, renew_at = self._paths.guard_socket.stat(), 0.0
         remove_old_sessions(self._paths)
+        # With no recorder installed, no command notices an upgrade.
+        refresh_script(self._paths)
         while self._is_wanted() and is_in_place(bound, self._paths.guard_socket):
             # If this loop is stuck, exit, so that the next hook starts a new server.
             faulthandler.dump_traceback_later(_WATCHDOG_SECONDS, exit=True)
@@ -109,7 +112,7 @@ class GuardServer:
             response = GuardResponse(notice=session.once(messages.failed(problem)))
             if response.notice:
                 logger.exception("The guard could not answer")
-        return encode_response(response, request)
+        return encode_response(response, request, is_attended)
 
     def _current_settings(self) -> Settings:
         """Return the current settings. Broken ones leave the last in force."""

@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..clients.claude.guard_protocol import SCHEDULING_TOOLS
 from ..daemon.ingest.discovery import LogFile, session_logs
 from ..daemon.ingest.logfile import is_finished, read_chunk
+from ..events.guard_messages import ColdCache
 from ..events.types import MAIN, Outcome, Purpose, Usage
 from ..settings.loading import Settings
 from ..signals.aggregates import Sums
@@ -36,17 +37,6 @@ _modes = Sums(Request, lambda r: (((r.model, r.usage.fast, r.usage.region), 1),)
 _spawning_calls = Sums(
     Call, lambda c: ((c.id, bool(c.result and c.result.spawned and not c.result.origin)),)
 )
-
-
-class ColdCache(NamedTuple):
-    """A cache that has expired, and what the next request pays for its tokens."""
-
-    request: str
-    tokens: int
-    idle_seconds: float
-    lifetime_seconds: int
-    rewrite_usd: float | None
-    read_usd: float | None
 
 
 class Spending:
@@ -94,6 +84,10 @@ class Spending:
     def unpriced_models(self) -> list[str]:
         return unpriced_models(Analysis(self._session, time.time()))
 
+    @property
+    def has_scheduled_prompts(self) -> bool:
+        return any(call.input.tool in SCHEDULING_TOOLS for call in self._session.all(Call))
+
     def spent(self) -> Spent:
         reading = Analysis(self._session, time.time()).read(api_cost_usd)
         cost = None
@@ -124,6 +118,10 @@ class Spending:
                     costs.append(rates.cost(usage))
         return max(costs) / PICO
 
+    @property
+    def has_turns(self) -> bool:
+        return self._session.info.latest_turn is not None
+
     def cold_cache(self, now: float) -> ColdCache | None:
         """Return the main thread's cache, if it has expired and no compaction has replaced it."""
         session, latest = self._session, self._session.info.latest_turn
@@ -143,8 +141,8 @@ class Spending:
         for_an_hour = tokens if written.cache_write_1h else 0
         cold = replace(mode, cache_write=tokens, cache_write_1h=for_an_hour)
         warm = replace(mode, cache_read=tokens)
-        prices = (self._price(request.model, usage, now) for usage in (cold, warm))
-        return ColdCache(request.id, tokens, now - request.at, lifetime, *prices)
+        rewrite, read = (self._price(request.model, usage, now) for usage in (cold, warm))
+        return ColdCache(request.at, tokens, rewrite, read, lifetime)
 
     def _price(self, model: str, usage: Usage, now: float) -> float | None:
         rates = self._session.config.prices.rates(model, now, usage)

@@ -1,8 +1,12 @@
 """Converts a hook's payload to a `GuardRequest`, and a `GuardResponse` to Claude Code's JSON."""
 
+import time
+from contextlib import suppress
+from typing import Annotated
+
 import msgspec
 
-from ...events.guard_messages import GuardPoint, GuardRequest, GuardResponse
+from ...events.guard_messages import ColdCache, GuardPoint, GuardRequest, GuardResponse
 from ...events.jsonl import as_object
 from ...events.types import MAIN, POSSIBLE_WINDOW_SIZES
 from .hook_payloads import FROM_A_PERSON
@@ -24,6 +28,8 @@ _POINTS = {
 }
 EVENTS = {event: "|".join(AGENT_TOOLS) if event == "PreToolUse" else None for event in _POINTS}
 """The events that the guard needs, each with the tools that it is limited to."""
+SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
+"""After these the client submits prompts that its hooks can't tell from typed ones."""
 
 
 def why_unsupported(version: Version | None) -> str | None:
@@ -50,13 +56,33 @@ def parse_request(data: bytes) -> GuardRequest | None:
         payload.agent_id or MAIN,
         call=payload.tool_use_id or "",
         is_typed=payload.source in FROM_A_PERSON and typed_text(payload.prompt or "") is not None,
-        model=payload.model if isinstance(payload.model, str) else "",
+        model=payload.model[:200] if isinstance(payload.model, str) else "",
         context_window=window if type(window) is int and window in POSSIBLE_WINDOW_SIZES else None,
+        cold_cache=_cold_cache(data) if point is GuardPoint.STARTED else None,
     )
 
 
-def encode_response(response: GuardResponse, request: GuardRequest) -> bytes:
-    """Return what the hook prints. No answer approves anything."""
+class _Resumed(msgspec.Struct):
+    prompt_cache_likely_expired: bool
+    seconds_since_last_response: Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+    context_tokens: Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+    estimated_cache_write_usd: Annotated[float, msgspec.Meta(ge=0, le=1e6)] | None = None
+
+
+def _cold_cache(data: bytes) -> ColdCache | None:
+    with suppress(ValueError):
+        start = msgspec.json.decode(data, type=_Resumed)
+        if start.prompt_cache_likely_expired:
+            last_used_at = time.time() - start.seconds_since_last_response
+            return ColdCache(last_used_at, start.context_tokens, start.estimated_cache_write_usd)
+    return None
+
+
+def encode_response(response: GuardResponse, request: GuardRequest, is_attended: bool) -> bytes:
+    """Return the line that the hook prints, then any text that it must show the user itself.
+
+    No answer approves anything.
+    """
     answer: dict[str, object] = {"systemMessage": response.notice} if response.notice else {}
     if response.stop and request.is_typed:
         # A blocked prompt never enters the context, so it can be sent again.
@@ -67,4 +93,9 @@ def encode_response(response: GuardResponse, request: GuardRequest) -> bytes:
         # Stopping alone would let the call run first.
         denial = {"permissionDecision": "deny", "permissionDecisionReason": _NOT_STARTED}
         answer["hookSpecificOutput"] = {"hookEventName": "PreToolUse"} | denial
+    is_mid_turn = request.agent == MAIN and request.point is not GuardPoint.PROMPTED
+    if response.stop and is_mid_turn and not is_attended:
+        # `claude -p` would end with an empty result. Its stream of JSON has system messages.
+        line = msgspec.json.encode(answer | {"systemMessage": response.stop})
+        return line + b"\n" + response.stop.encode()
     return msgspec.json.encode(answer) if answer else b""

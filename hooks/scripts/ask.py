@@ -4,8 +4,8 @@ The agent waits for it, so it runs compiled, outside the package, and imports al
 It sends the project's folder and the payload, and reads the answer, each ended by a NUL byte.
 Then it sends one byte more, to say that the answer was passed on in time.
 
-The guard uses it too, with an empty STATE. A failure then leaves no report, and exits with 3 if no
-server is there, or else with 1.
+The guard uses it too, with an empty STATE. A failure then leaves no report, and exits with 3 if the
+server took too long, or else with 1.
 """
 
 import _socket
@@ -76,7 +76,7 @@ def main(state: str, address: str, milliseconds: str) -> None:
         ask(address, folder + _END + payload + _END, deadline)
     except OSError as error:
         if not state:
-            posix._exit(3 if isinstance(error, ConnectionError | FileNotFoundError) else 1)
+            posix._exit(3 if isinstance(error, TimeoutError) else 1)
         late = isinstance(error, TimeoutError)
         note = f"No answer within {milliseconds} ms." if late else "The daemon did not answer."
         report(state, folder.decode(errors="surrogateescape"), payload, note)

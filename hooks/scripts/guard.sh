@@ -16,7 +16,7 @@ folder='@folder@'
 failed='@failed@'
 retry_seconds=60
 head_chars=4000
-nobody_listens=3
+timed_out=3
 
 client_path=$PATH
 PATH=/usr/bin:/bin${PATH:+:$PATH}
@@ -58,8 +58,15 @@ count_reply() {
     is_number "$last" && [ "$count" -le "$last" ] && kill -0 "$server"
 }
 
+# Prints the first line of the server's answer. Any further lines say why a script's session was
+# stopped, which `claude -p` would not: they go to its standard error, or else to the terminal.
 ask() {
-    printf '%s\n%s' "$is_attended" "$payload" | '@ask@'
+    answer=$(printf '%s\n%s' "$is_attended" "$payload" | '@ask@') || return
+    [ -z "$answer" ] || printf '%s\n' "$answer" | {
+        IFS= read -r json && printf '%s\n' "$json" && why=$(cat) && [ -n "$why" ] &&
+            { printf '\n%s\n' "$why" >>"/proc/$PPID/fd/2" || printf '%s\n' "$why" >/dev/tty; }
+    }
+    return 0
 }
 
 case $e in
@@ -81,7 +88,7 @@ is_attended=$CLAUDE_CODE_SESSION_ATTENDED
 [ -n "$is_attended" ] || [ "$CLAUDE_CODE_ENTRYPOINT" != cli ] || is_attended=1
 
 ask && exit 0
-[ $? = "$nobody_listens" ] && PATH=$client_path '@launch@' </dev/null >/dev/null && ask && exit 0
+[ $? != "$timed_out" ] && PATH=$client_path '@launch@' </dev/null >/dev/null && ask && exit 0
 
 # SessionStart runs in the background, where nobody would see a message.
 [ "$e" != SessionStart ] || exit 0

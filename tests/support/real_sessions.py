@@ -70,14 +70,14 @@ def settled(home, expected, *session):
 
 def requests_without_and_with_us(home):
     """All that the model is sent in one session, run before `install` and again after it."""
-    without = _requests_of_a_fixed_session(home)
+    without = requests_of_a_fixed_session(home)
     # Both runs have one session id, so the daemon must never see the first.
     shutil.rmtree(home.path / ".claude/projects")
     home.run("install")
-    return without, _requests_of_a_fixed_session(home)
+    return without, requests_of_a_fixed_session(home)
 
 
-def _requests_of_a_fixed_session(home):
+def requests_of_a_fixed_session(home):
     script = [bash("echo hi"), bash("exit 3"), subagent("Count"), bash("true", usage=FULL_CONTEXT)]
     model = Model(script, subagents={"Count": [bash("echo 3"), step(say("3"))]}, usage=USAGE)
     home.claude(model, "Say hello", "--session-id", _SESSION)
