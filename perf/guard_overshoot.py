@@ -18,8 +18,8 @@ from rig import Model, Tokens, step, wait_until
 
 RUNS = 6
 _QUIET_SECONDS = 4
-# $2.06, near the most that the model can bill for one request, and with no compaction after it.
-_COSTLY, _COSTLY_USD = Tokens(cache_write=40_000, cache_write_1h=40_000, output=121_333), 2.06
+# Costly, but too small to set off a compaction.
+_COSTLY, _COSTLY_USD = Tokens(input=1_000, output=40_000), 0.603
 
 
 def measure(wheel):

@@ -42,13 +42,13 @@ def run(args: argparse.Namespace) -> None:
         caps=asdict(chosen) if chosen else None,
         clients=GUARDED_CLIENTS,
         limits=[{"window_minutes": each.window_minutes, "used": each.used} for each in limits],
-        sessions=list(map(_session, sessions)),
+        sessions=list(map(session_entry, sessions)),
         faults=[{"problem": sanitize(f.detail), "fix": f.fix and sanitize(f.fix)} for f in faults],
         other_projects=[sanitize(each) for each in everywhere if each and each != project],
     )
 
 
-def _session(status: SessionStatus) -> dict[str, object]:
+def session_entry(status: SessionStatus) -> dict[str, object]:
     standing, spent = status.standing, status.standing.spent
     return {
         "id": standing.session,

@@ -36,15 +36,15 @@ def test_a_runaway_loop_with_subagents_is_stopped_at_its_cap(home):
 
 
 def test_one_costly_request_stops_a_script_and_a_fork_starts_from_nothing(home):
-    home.run("guard", "enable", "--max-cost", "1")
+    home.run("guard", "enable", "--max-cost", "0.5")
     script = loop()
-    script[5] = step(*script[5].blocks, usage=Tokens(input=10, output=100_000))
+    script[5] = step(*script[5].blocks, usage=Tokens(input=10, output=40_000))
     model = Model(script, usage=USAGE)
 
     result = home.claude(model, "Work")
 
     assert len(model.requests) in (6, 7)
-    assert "and its cap is $1.00" in result["stderr"]
+    assert "and its cap is $0.50" in result["stderr"]
     resumed, fork = Model(), Model(loop(2), usage=USAGE)
     home.claude(resumed, "Go on", "--resume", result["session_id"])
     home.claude(fork, "Go on", "--resume", result["session_id"], "--fork-session")
