@@ -107,7 +107,8 @@ def _show_caps(screen: Screen, project: str, caps: Caps, limits: Sequence[Limit]
 
 
 def _show_sessions(screen: Screen, sessions: Sequence[SessionStatus]) -> None:
-    columns = [Column("session"), *numeric("cost", "cap", "subagents", "checked")]
+    columns = [Column("session"), *numeric("cost", "cap", "subagents")]
+    columns.append(Column("checked", right=True, min_width=3))
     screen.table(columns, map(_row, sessions))
     for each in sessions:
         spent, name = each.standing.spent, messages.short_id(each.standing.session)

@@ -21,6 +21,7 @@ from ..core.paths import Paths
 from ..daemon.price_process import PriceProcess
 from ..events.guard_messages import GuardPoint, GuardResponse
 from ..events.profile import Profiles
+from ..events.types import MAIN
 from ..hooks.hook_socket import END, receive_request
 from ..settings.loading import PriceSources, Settings
 from ..settings.stamp import settings_stamp
@@ -106,7 +107,8 @@ class GuardServer:
                 return b""
             response = session.answer(request, self._current_settings(), is_attended)
         except Exception as error:  # The call goes through.
-            if request.point is GuardPoint.STARTED:
+            if request.point is GuardPoint.STARTED or request.agent != MAIN:
+                # The user would not see a notice. The main thread's next hook gives it.
                 return b""
             problem = str(error) if isinstance(error, UserError) else f"See {self._paths.log}."
             response = GuardResponse(notice=session.once(messages.failed(problem)))

@@ -3,6 +3,7 @@
 import re
 
 RECORDER = "ctx-stats recorder"
+GUARD = "ctx-stats-guard"
 _END_LENGTH = 19
 
 _OUR_HOOK = re.compile(r"""(?:e=(\w+) )?f=.*/(record|answer|guard)\.sh'?; \[ ! -r "\$f" \] \|\| """)
@@ -18,8 +19,9 @@ def server_name(server: str) -> str:
 def hook_name(command: str) -> str:
     """Return a hook's command without its folders, or a plain name if the hook is ours."""
     if ours := _OUR_HOOK.match(command):
-        part = "guard" if ours[2] == "guard" else "runtime"
-        return f"ctx-stats-{part} ({ours[1]})" if ours[1] else RECORDER
+        if ours[2] == "guard":
+            return GUARD
+        return f"ctx-stats-runtime ({ours[1]})" if ours[1] else RECORDER
     words = (word.strip("\"'") for word in command.split())
     name = " ".join(w if "://" in w else w.rpartition("/")[2] for w in words)
     # One program's hooks differ in their last words.

@@ -15,7 +15,7 @@ from ...events.inventory import PLUGIN_ROOT, Extension, Hook
 from ...events.types import HookRun, Injection, InventoryTaken, ToolsOffered
 from ..bill import BillKind
 from ..declare import Analysis
-from ..display_names import RECORDER, bill_label, hook_name
+from ..display_names import GUARD, RECORDER, bill_label, hook_name
 from ..records import UNKNOWN_PLUGIN, Call, Request, by_time
 from .presence import plugins
 from .timeline import Thread, copies, steps_of, threads
@@ -141,6 +141,8 @@ class Owners:
             return Owner("mcp_server", extension.name)
         if extension.kind != "hook" or hook_name(extension.name) == RECORDER:
             return None
+        if hook_name(extension.name) == GUARD:
+            return Owner("hook", GUARD)  # One bill for its hooks of all events.
         # A profile's pattern may fit a stranger's command too.
         guess = self._analysis.session.config.profiles.find_hook_owner(extension.name)
         is_sure = guess and (guess in self._profiled or guess in extension.name)

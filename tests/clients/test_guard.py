@@ -35,6 +35,17 @@ def test_a_runaway_loop_with_subagents_is_stopped_at_its_cap(home):
     assert f"guard allow {result['session_id'][:8]}" in result["result"] + result["stderr"]
 
 
+def test_its_hooks_have_one_bill(home):
+    home.run("install")
+    home.run("guard", "enable", "--max-cost", "0.02")
+    home.claude(Model(loop(), usage=USAGE), "Work")
+
+    def names():
+        return [each["name"] for each in home.json("plugins")["plugins"]]
+
+    assert wait_until(lambda: names() == ["ctx-stats-guard"], 20), names()
+
+
 def test_one_costly_request_stops_a_script_and_a_fork_starts_from_nothing(home):
     home.run("guard", "enable", "--max-cost", "0.5")
     script = loop()

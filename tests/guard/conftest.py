@@ -5,9 +5,7 @@ from guarding import GuardedSession, pretend_client
 @pytest.fixture
 def home(home):
     pretend_client(home)
-    yield home
-    # Its server exits once the script is gone.
-    home.paths.guard_script.unlink(missing_ok=True)
+    return home
 
 
 @pytest.fixture

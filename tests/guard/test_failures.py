@@ -6,6 +6,7 @@ import signal
 import socket
 
 import pytest
+from ctxstats.hooks.hook_socket import has_listener
 from rig import wait_until
 
 
@@ -59,22 +60,15 @@ def test_a_server_that_never_answers_holds_up_one_call(home, guarded):
         assert session.request(6) == {}
 
 
-def test_a_killed_server_is_replaced_and_its_leases_end(home, guarded):
+def test_a_killed_server_is_replaced(home, guarded):
     session = guarded("--max-cost", "1000")
     assert session.request(3) == {}
     server = int((home.paths.guard / f"{session.id}.main.lease").read_text().split()[1])
     os.kill(server, signal.SIGKILL)
-    assert wait_until(lambda: not is_running(server))
+    assert wait_until(lambda: not has_listener(home.paths.guard_socket))
+    session.log_reply(1200)
 
-    assert "$1,203.00" in session.request(1200)["stopReason"]
-
-
-def is_running(pid):
-    try:
-        os.kill(pid, 0)
-    except ProcessLookupError:
-        return False
-    return True
+    assert "$1,203.00" in session.prompt()["reason"]
 
 
 def test_a_session_with_no_log_goes_on_and_is_told(guarded):

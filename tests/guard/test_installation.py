@@ -109,4 +109,4 @@ def test_a_client_that_lacks_the_hook_is_refused(home, settings):
 
 def test_bills_name_the_hook(home):
     command = event_hook_command(home.paths.guard_script, "PostToolBatch")
-    assert hook_name(command) == "ctx-stats-guard (PostToolBatch)"
+    assert hook_name(command) == "ctx-stats-guard"
