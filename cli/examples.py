@@ -76,6 +76,15 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "cases --analyzer 'python3 analyzer.py'": "every case must pass",
         "cases --analyzer ./analyze --min accuracy=0.95 --junit corpus.xml": "",
     },
+    "guard": {"enable --max-cost 20": "", "status": ""},
+    "guard enable": {
+        "--max-cost 20": "dollars for each session",
+        "--max-limit 80 --max-subagents 10": "beside the caps already set",
+        "--max-cost 5 --project": "only in this project",
+    },
+    "guard allow": {"": "the session that was stopped last", "258c": ""},
+    "guard status": {"": "", "--json": ""},
+    "guard disable": {"": "", "--project": "only this project's own caps"},
     "runtime": {"enable": "", "status": ""},
     "runtime enable": {
         "": "in every project",

@@ -54,6 +54,7 @@ GROUPS = {
     },
     "Integrations": {
         "statusline": "context, cost, cache and limits, for Claude Code's status line",
+        "guard": "stop a session at a cap on cost, usage limit or subagents",
         "mcp": "let the agent ask about its own session, and search past ones",
     },
 }

@@ -26,6 +26,7 @@ from ..hooks.install.script_files import codex_hook_command
 from ..store.database import open_for_reading
 from ..store.projects import load_choices
 from . import hook_checks, store_checks
+from .guard_checks import check_guard
 from .result import Check, failure
 from .runtime_checks import check_runtime
 
@@ -71,6 +72,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
             yield hook_checks.send_test_event(paths, command, repair)
         yield from _check_daemon(paths)
         yield from check_runtime(paths, project)
+    yield from check_guard(paths, project)
     yield from _check_spool(paths)
     if store_works:
         yield from _check_contents(paths, scope)

@@ -16,6 +16,7 @@ from ..core.protocol import Import
 from ..daemon import control
 from ..daemon.client import perform
 from ..daemon.state_folder import remove_backups
+from ..guard import installation as guard
 from ..hooks.install import (
     health,
     hook_entries,
@@ -72,7 +73,7 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     script_files.install_status_line(paths)
     targets = _try_each(targets, _SettingsFile.register, report)
     codex.register()
-    for line in repair_settings(paths, version):
+    for line in [*repair_settings(paths, version), *guard.repair(paths)]:
         report(line)
     if options.statusline and targets:
         report("The status line is set up. If you had one, it shows above ours.")

@@ -18,6 +18,7 @@ from ..daemon import control
 from ..daemon.client import perform
 from ..daemon.ingest import spool
 from ..daemon.state_folder import remove_backups, remove_report_drafts
+from ..guard import installation as guard
 from ..hooks.install import codex_hooks, mcp_entry, registration, scope
 from ..hooks.install.installed_projects import chosen_scope, hooked_projects
 from ..runtime.installation import reset_project
@@ -54,6 +55,7 @@ class Uninstaller(Struct):
             self._catch_up()
         problems = self._unregister_all(files) + self._unregister_codex()
         self._stop_recording(keep_data=not purge)
+        guard.remove_files(paths)
         if purge:
             delete_data(paths)
             self.report(f"Deleted the data in {paths.state}")
@@ -90,6 +92,8 @@ class Uninstaller(Struct):
         else:
             had_hooks = registration.unregister(paths, file)
             self.report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
+        if paths.guard_caps.exists() and guard.disable(paths, project.resolve()):
+            self.report(f"Removed the guard's caps for {project}")
         if remaining and remaining.is_empty:
             problems = self._unregister_codex()
             self._stop_recording(keep_data=True)

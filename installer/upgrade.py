@@ -51,7 +51,9 @@ def _environment(python: str) -> tuple[str, str]:
 def _rewrite_scripts(paths: Paths) -> None:
     """Rewrite each script that is installed. The recorder's comes last, as it marks all as done."""
     from ..daemon.control import launch_command
+    from ..guard.installation import refresh_script
 
+    refresh_script(paths)
     if paths.status_script.exists():
         script_files.install_status_line(paths)
     is_complete = not paths.runtime_script.exists() or _rewrite_runtime_scripts(paths)

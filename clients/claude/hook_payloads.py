@@ -30,7 +30,7 @@ _decode = msgspec.json.Decoder(HookPayload).decode
 
 _CALL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 # The client also submits prompts of its own: wake-ups, notifications, other agents' messages.
-_FROM_A_PERSON = (None, "user", "sdk")
+FROM_A_PERSON = (None, "user", "sdk")
 _STEPS = {
     "SessionStart": Step.STARTED,
     "SessionEnd": Step.ENDED,
@@ -70,7 +70,7 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     prompt = typed_text(payload.prompt or "")
     if prompt is None:
         add_notifications(payload.prompt or "", collector, session, at, agent, None)
-    elif payload.source in _FROM_A_PERSON and agent == MAIN:
+    elif payload.source in FROM_A_PERSON and agent == MAIN:
         collector.add_text(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
         collector.offer_title(session, Title(id="hook", at=at, text=prompt))
     if payload.agent_id and payload.agent_type:

@@ -337,6 +337,7 @@ class HookPayload(Wire):
     agent_type: str | None = None
     permission_mode: Any = None
     cursor_version: Any = None
+    model: Any = None
     context_window: Any = None
     source: str | None = None
     reason: str | None = None

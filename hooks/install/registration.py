@@ -20,7 +20,7 @@ from ...core.files import write_private
 from ...core.paths import Paths
 from . import hook_entries, status_entry
 from .hook_entries import CommandTest, Handler
-from .script_files import is_recorder_hook, is_runtime_hook
+from .script_files import is_our_hook, is_recorder_hook, is_runtime_hook
 
 Edit = Callable[[str], str]  # A further change, made in the same write as the hooks.
 
@@ -76,15 +76,15 @@ def register(
     return True
 
 
-def set_runtime_hooks(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bool:
-    """Replace the runtime's entries, but not the recorder's. Return whether the file changed."""
+def set_hooks(paths: Paths, file: Path, wanted: Mapping[str, Handler], is_own: CommandTest) -> bool:
+    """Replace the runtime's or the guard's entries alone. Return whether the file changed."""
     with as_user_errors(file):
         text = settings.read(file)
-        if not (wanted or hook_entries.find(text, is_runtime_hook)):
+        if not (wanted or hook_entries.find(text, is_own)):
             return False
-        if not (wanted or _has_ours(text, is_recorder_hook)):
+        if not (wanted or _has_ours(text, lambda c: is_our_hook(c) and not is_own(c))):
             return unregister(paths, file)
-    return register(paths, file, wanted, is_ours=is_runtime_hook)
+    return register(paths, file, wanted, is_ours=is_own)
 
 
 def unregister(paths: Paths, file: Path) -> bool:
@@ -98,7 +98,7 @@ def unregister(paths: Paths, file: Path) -> bool:
     def edit(text: str | None) -> str | None:
         if text is None:
             return None
-        edited = hook_entries.remove(status_entry.remove(text), original.empties, _is_any_of_ours)
+        edited = hook_entries.remove(status_entry.remove(text), original.empties, is_our_hook)
         return None if original.made_file and not settings.parse(edited) else edited
 
     with as_user_errors(file):
@@ -145,30 +145,30 @@ def has_any_entry(file: Path) -> bool:
 
 
 def has_runtime_hook(file: Path) -> bool:
+    return has_entry(file, is_runtime_hook)
+
+
+def has_entry(file: Path, is_own: CommandTest) -> bool:
     try:
-        return bool(hook_entries.find(settings.read(file), is_runtime_hook))
+        return bool(hook_entries.find(settings.read(file), is_own))
     except settings.InvalidSettingsError:
         return False
 
 
-def _is_any_of_ours(command: str) -> bool:
-    return is_recorder_hook(command) or is_runtime_hook(command)
-
-
-def _has_ours(text: str | None, is_ours: CommandTest = _is_any_of_ours) -> bool:
+def _has_ours(text: str | None, is_ours: CommandTest = is_our_hook) -> bool:
     return bool(hook_entries.find(text, is_ours)) or status_entry.is_present(text)
 
 
 def _original_state(paths: Paths, file: Path, text: str | None) -> OriginalState:
     known, empties = _all_registered(paths).get(file), hook_entries.empty_containers(text)
-    if known and hook_entries.find(text, _is_any_of_ours):
+    if known and hook_entries.find(text, is_our_hook):
         return replace(known, empties=known.empties | empties)
     return OriginalState(text is None, not os.path.exists(file.parent), empties)
 
 
 def _read_only_advice(file: Path, wanted: Mapping[str, Handler]) -> str:
     if not wanted:
-        return f"{file} is read-only. Remove the hooks that run answer.sh where it is made."
+        return f"{file} is read-only. Remove the hooks of ctx-stats where it is made."
     lines = [
         f'  "{event}": {json.dumps([hook_entries.group_of(handler)], ensure_ascii=False)}'
         for event, handler in wanted.items()

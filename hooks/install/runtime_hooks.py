@@ -63,15 +63,28 @@ def handlers(
 
 
 def install(paths: Paths, hooks: Sequence[RuntimeHook], command: list[str]) -> None:
-    """Write the script, and ask.py as bytecode: compiling would be a third of its run time."""
-    code = compile(_ASK.read_bytes(), _ASK.name, "exec", dont_inherit=True)
-    write_private(paths.runtime_program, _pyc_header() + marshal.dumps(code))
+    install_ask_program(paths.runtime_program)
     write_private(paths.runtime_script, _script(paths, hooks, command))
+
+
+def install_ask_program(program: Path) -> None:
+    """Write ask.py as bytecode: compiling would be a third of its run time."""
+    code = compile(_ASK.read_bytes(), _ASK.name, "exec", dont_inherit=True)
+    write_private(program, _pyc_header() + marshal.dumps(code))
+
+
+def ask_program_is_current(program: Path) -> bool:
+    return program.read_bytes().startswith(_pyc_header())
+
+
+def ask_command(program: Path, state: Path | str, socket: Path) -> list[str]:
+    # ask.py needs no package, and Python starts sooner outside a virtual environment.
+    return [os.path.realpath(sys.executable), "-I", "-S", *map(str, (program, state, socket))]
 
 
 def is_installed(paths: Paths, hooks: Sequence[RuntimeHook], command: list[str]) -> bool:
     try:
-        is_current = paths.runtime_program.read_bytes().startswith(_pyc_header())
+        is_current = ask_program_is_current(paths.runtime_program)
         return is_current and paths.runtime_script.read_bytes() == _script(paths, hooks, command)
     except OSError:
         return False
@@ -84,9 +97,7 @@ def remove(paths: Paths) -> None:
 
 def _script(paths: Paths, hooks: Sequence[RuntimeHook], command: list[str]) -> bytes:
     """Return answer.sh with its paths and its branch for each event filled in."""
-    # ask.py needs no package, and Python starts sooner outside a virtual environment.
-    python = [os.path.realpath(sys.executable), "-I", "-S"]
-    ask = [*python, *map(str, (paths.runtime_program, paths.state, paths.runtime_socket))]
+    ask = ask_command(paths.runtime_program, paths.state, paths.runtime_socket)
     words = {"spool": [str(paths.spool)], "rules": [str(paths.routing_rules)]}
     words |= {"notes": [str(paths.runtime)], "ask": ask, "alone": command}
     before, _, after = fill_template(paths.runtime_script.name, words).rpartition("# @events@")

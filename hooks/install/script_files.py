@@ -21,6 +21,7 @@ _RECORDER_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/reco
 _CODEX_PREFIX = """exec /bin/sh -c '[ ! -r "$0" ] || . "$0"' """
 _CODEX_HOOK = re.compile(re.escape(_CODEX_PREFIX) + r".*/record\.sh'?", re.DOTALL)
 _RUNTIME_HOOK = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
+_GUARD_HOOK = re.compile(r"e=\w+ f=.*/guard\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 
 
 def hook_command(paths: Paths) -> str:
@@ -38,11 +39,23 @@ def is_recorder_hook(command: str) -> bool:
 
 
 def runtime_hook_command(paths: Paths, event: str) -> str:
-    return f"e={event} f={shlex.quote(str(paths.runtime_script))}{SOURCE_SCRIPT}"
+    return event_hook_command(paths.runtime_script, event)
+
+
+def event_hook_command(script: Path, event: str) -> str:
+    return f"e={event} f={shlex.quote(str(script))}{SOURCE_SCRIPT}"
 
 
 def is_runtime_hook(command: str) -> bool:
     return bool(_RUNTIME_HOOK.fullmatch(command))
+
+
+def is_guard_hook(command: str) -> bool:
+    return bool(_GUARD_HOOK.fullmatch(command))
+
+
+def is_our_hook(command: str) -> bool:
+    return is_recorder_hook(command) or is_runtime_hook(command) or is_guard_hook(command)
 
 
 def install_recorder(paths: Paths, launch: Sequence[str], *, mark_current: bool = True) -> None:

@@ -35,6 +35,11 @@ def is_present(text: str | None) -> bool:
     return bool(_ALONE.fullmatch(command) or _WRAPPED.fullmatch(command))
 
 
+def runs_ours(text: str | None) -> bool:
+    """Return whether the status line is ours, even if the user has written its command."""
+    return is_present(text) or bool(_BY_HAND.search(_command(settings.parse(text).get(_KEY))))
+
+
 def source(text: str) -> str:
     return jsontext.source(text, (_KEY,))
 

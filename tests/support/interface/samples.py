@@ -10,6 +10,7 @@ import pytest
 import stand_in
 from busy_story import busy_story
 from ctxstats.bench.forecast import Plan
+from ctxstats.cli.guard.status import session_entry
 from ctxstats.core.protocol import Hello
 from ctxstats.daemon import demo
 from ctxstats.doctor.runtime_checks import Fault
@@ -17,6 +18,10 @@ from ctxstats.evals.collection import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.requests import Skipped
 from ctxstats.events.moments import Moment
+from ctxstats.guard.caps import Caps
+from ctxstats.guard.rules import Allowance, Spent
+from ctxstats.guard.standings import Standing
+from ctxstats.guard.status import SessionStatus
 from ctxstats.queries.board import Board
 from ctxstats.queries.explain import EvidenceItem
 from ctxstats.queries.overview import Suggestion
@@ -220,6 +225,16 @@ def runtime(recorder):
     recorder.json("runtime memory forget", "--all")
 
 
+def guard(recorder):
+    recorder.json("guard status")
+    spent = Spent(1.0, "", 1)
+    status = SessionStatus(Standing("", b"", spent, 1, True, 1), specimen(Caps), Allowance(), [])
+    state = {"project": "", "caps": asdict(status.caps), "other_projects": [""]}
+    state |= {"sessions": [session_entry(status) | {"stopped_by": [""]}]}
+    state |= {"limits": [{"window_minutes": 1, "used": 0.5}]}
+    recorder.fill_keys("guard status", "", state | {"faults": [specimen(Fault)._asdict()]})
+
+
 def benchmarks(recorder):
     suite = stand_in.write_suite(stand_in.shop(recorder.home.path / "shop"))
     with pytest.MonkeyPatch.context() as patch:
@@ -309,6 +324,7 @@ ALL = (
     comparisons,
     health,
     runtime,
+    guard,
     benchmarks,
     evals,
     judges,

@@ -132,6 +132,8 @@ class Home:
         wait_until(lambda: not _is_launching(paths), _SECONDS_TO_LAUNCH)
         with suppress(OSError, ValueError):
             end_process_of(self.path, int(paths.lease.read_text().partition("\n")[0]))
+        with suppress(OSError):
+            paths.guard_script.unlink()  # The guard's server then exits.
         if paths.socket.parent != paths.state:
             shutil.rmtree(paths.socket.parent, ignore_errors=True)
         if self._is_temporary:
