@@ -34,6 +34,7 @@ from .client_processes import ProcessWatcher
 from .ingest import spool
 from .listeners import Listener
 from .listeners.alerts import Alerts
+from .listeners.guard_data import GuardData
 from .listeners.runtime_data import RuntimeData
 from .listeners.status_file import StatusFile
 from .listeners.summaries import Summaries
@@ -205,7 +206,8 @@ class Recorder:
 
 def all_listeners(paths: Paths) -> list[Listener]:
     """Return one of each listener, in the order in which they are called."""
-    return [kind(paths) for kind in (Summaries, StatusFile, Alerts, RuntimeData, TeamPushes)]
+    kinds = (Summaries, StatusFile, Alerts, RuntimeData, GuardData, TeamPushes)
+    return [kind(paths) for kind in kinds]
 
 
 @asynccontextmanager

@@ -21,6 +21,7 @@ from rig.codex import ASKING, http_error
 
 IDLE_SECONDS = 20
 PATIENCE_SECONDS = 10
+NO_RETRY = {"CLAUDE_CODE_MAX_RETRIES": 0}
 
 
 class Screen:
@@ -62,7 +63,7 @@ def measure(wheel):
     background = tool("Bash", command="until [ -e go ]; do sleep 0.1; done", run_in_background=True)
     models = {
         "shop": Model([bash(waits_for("go"))], summary=summary.then("So far.")),
-        "blog": Model([late.then(step(say("Late"))), failure.then(api_error(400))]),
+        "blog": Model([late.then(step(say("Late"))), failure.then(api_error(429))]),
         "docs": Model([step(background)]),
         "cart": CodexModel([escalated(waits_for("go"))]),
         "mail": CodexModel(
@@ -74,12 +75,14 @@ def measure(wheel):
         screen = Screen(stack.enter_context(home.terminal(home.command, "watch", size=(100, 30))))
         clients = {}
         for name, model in models.items():
-            folder = Repository(home.path / name).path
+            folder = Repository(home.path / name).commit("cart.py").path
             if isinstance(model, CodexModel):
-                started = home.codex_in_terminal(model, *ASKING, cwd=folder)
+                # The two share a config.toml.
+                address = f'--config=model_providers.scripted.base_url="{model.url}/v1"'
+                started = home.codex_in_terminal(model, *ASKING, address, cwd=folder)
             else:
                 allowed = ["--allowedTools", "Bash"] if name == "docs" else []
-                started = home.claude_in_terminal(model, *allowed, cwd=folder)
+                started = home.claude_in_terminal(model, *allowed, cwd=folder, env=NO_RETRY)
             clients[name] = stack.enter_context(started)
         _go_through_the_states(home, screen, clients, gates)
         daemon = Daemon(home)
@@ -110,7 +113,7 @@ def _go_through_the_states(home, screen, clients, gates):
     screen.shows("mail", "idle", at(mail.press, ESCAPE))
     late.open()
     codex_late.open()
-    screen.shows("blog", "working", prompt(blog, " again"))
+    screen.shows("blog", "working", prompt(blog, "Again"))
     screen.shows("mail", "working", prompt(mail, "Once more"))
     screen.shows("blog", "stopped", at(failure.open))
     screen.shows("mail", "stopped", at(codex_failure.open))

@@ -41,6 +41,7 @@ _ACTIVITY = (LogEvent, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
 _NO_SIGN_OF_A_SESSION = (Step.ENDED, Step.NOTIFIED)
 DETACHED = "HEAD"  # The branch that clients also name outside a repository.
+_MAX_START_UP = 80_000  # A larger first request holds a conversation or files, which are gone.
 _MAX_OVERFLOW = 1.5
 """How far a context may exceed its window. Beyond that, the window belongs to another model."""
 
@@ -117,11 +118,11 @@ class SessionInfo:
             kept = self._summary.tokens
         if kept is None:
             return None, False
-        if first and turn and not is_fork and self.client not in self._clients.sizes_whole_context:
+        if first and not is_fork and self.client not in self._clients.sizes_whole_context:
             # The client leaves out its start-up text, which is the rest of the first request.
             prompt = self._first_prompt.tokens if self._first_prompt else 0
             start_up = max(first.usage.context - prompt, 0)
-            kept += start_up if kept + start_up < turn.usage.context else 0
+            kept += start_up if start_up <= _MAX_START_UP else 0
         return kept, True
 
     @property

@@ -20,6 +20,8 @@
 # usd_per_hour and signals (the runtime signals that are not lists). A `call` has id, at, tool,
 # text, by_subagent, outcome, duration_ms and result_tokens.
 #
+# A `state` is null without hooks, or one of those in docs/daily-use.md.
+#
 # Changes that come close together are merged, so a quick call may appear only once, with its
 # outcome. A slow reader skips states in between, but still gets every call of a running session,
 # and never delays recording.

@@ -25,7 +25,7 @@ def running_client(command, servers, env, cwd):
     command = [str(part) for part in command]
     options = {"env": env, "cwd": cwd, "encoding": "utf-8", "start_new_session": True, **_STREAMS}
     with ExitStack() as stack:
-        if network.can_isolate() and not network.is_isolated():
+        if servers and network.can_isolate() and not network.is_isolated():
             ports = [server.port for server in servers]
             process, handover = network.start_isolated(command, ports, **options)
             stack.callback(handover.close)
