@@ -154,3 +154,14 @@ def test_a_variable_leaves_one_session_unguarded(guarded):
     session = guarded("--max-cost", "3")
     session.env["CTX_STATS_GUARD"] = "off"
     assert session.request(6) == {}
+
+
+def test_forgetting_a_session_leaves_nothing_of_it_with_the_guard(home, guarded):
+    kept, session = guarded("--max-cost", "3"), GuardedSession(home)
+    for each in (kept, session):
+        each.prompt()
+        each.request(1)
+    home.run("import")
+    home.run("store", "forget", session.id, "--yes")
+    names = " ".join(file.name for file in home.paths.guard.iterdir())
+    assert (kept.id in names, session.id in names) == (True, False)
