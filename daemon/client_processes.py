@@ -151,8 +151,8 @@ def _find(pid: int, client: RunningClient, session: Overview) -> "Process | None
     import psutil
 
     with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(pid)
-        if client.is_client(pid, _arguments_of(pid), session.id, session.log or ""):
+        process, arguments = psutil.Process(pid), _arguments_of(pid)
+        if arguments and client.is_client(pid, arguments, session.id, session.log or ""):
             return process
     return None
 

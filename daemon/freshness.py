@@ -11,12 +11,13 @@ from ..store.cleanup import is_cleanup_pending
 from ..store.database import open_for_reading
 from ..store.lifecycle import due_for_commit_check, has_stale_sessions
 from ..store.projects import is_grouping_current
+from ..store.sessions import watched_sessions
 from .ingest.discovery import indexes_beside, unread_indexes
 from .ingest.sweep import followed_roots, sweep_logs
 
 
 def is_current(paths: Paths) -> bool:
-    """Return whether the store reflects the spool, the logs and the settings as they are now."""
+    """Return whether the store reflects the spool, logs, settings and clients as they are now."""
     if paths.spool.is_dir() and any(paths.spool.iterdir()):
         return False
     if not paths.database.exists():
@@ -32,7 +33,7 @@ def is_current(paths: Paths) -> bool:
             return False
         if due_for_commit_check(db) or not is_grouping_current(db, paths):
             return False
-        if has_stale_sessions(db) or is_cleanup_pending(db):
+        if has_stale_sessions(db) or is_cleanup_pending(db) or watched_sessions(db):
             return False
         reader = bookkeeping.read_note(db, "reader_version") or ""
         chosen = scope.load(paths)

@@ -46,8 +46,8 @@ def compute_overview(analysis: Analysis) -> Overview:
     """Return the session's summary row. This costs the same however long the session is."""
     session = analysis.session
     info, turn = session.info, session.info.latest_turn
-    # Only hooks show that a session runs.
-    now = session.state.now(info.last_at or 0) if info.live else None
+    state = session.state
+    now = state and state.now(info.last_at or 0)
     context_tokens, is_estimate = info.context_size(is_fork=session.forked)
     return Overview(
         id=session.id,
@@ -66,7 +66,7 @@ def compute_overview(analysis: Analysis) -> Overview:
         state_since=now.since if now else None,
         state_holds_until=now.holds_until if now else None,
         call_in_flight=(now.call or None) if now else None,
-        process=None if session.has_ended else session.state.process or None,
+        process=(state.process or None) if state and not state.ending else None,
         started_at=info.started_at,
         last_at=info.last_at,
         requests=len(analysis.requests),

@@ -70,7 +70,7 @@ class Session:
 
     def _reset_derived(self) -> None:
         self.info = SessionInfo(self.config.clients)
-        self.state = LiveState(self.config.clients.asking_tools)
+        self._state: LiveState | None = None
         self._calls: dict[str, Call] = {}
         self._requests: dict[str, Request] = {}
         self._records: dict[type, list[Any]] = defaultdict(list)
@@ -142,8 +142,19 @@ class Session:
         return self._compactions
 
     @property
+    def state(self) -> LiveState | None:
+        """Its live state, or None if no hook of ours saw it. Once asked for, it is kept current."""
+        if self._state is None and self.info.live:
+            self._state = LiveState(self.config.clients.asking_tools)
+            for event in self._events.values():
+                self._state.add(event)
+            for call in self._calls.values():
+                self._state.add_call(call)
+        return self._state
+
+    @property
     def has_ended(self) -> bool:
-        return self.state.ending is not None
+        return self.state is not None and self.state.ending is not None
 
     @property
     def forked(self) -> bool:
@@ -171,7 +182,8 @@ class Session:
 
     def _add(self, event: AnyEvent) -> None:
         self.info.add(event)
-        self.state.add(event)
+        if self._state:
+            self._state.add(event)
         self._records[type(event)].append(event)
         self._count(event, +1)
         if self._reconciliation and self._reconciliation.depends_on(event):
@@ -214,9 +226,8 @@ class Session:
         for call in self._calls_by_task[update.task]:
             if call.known:
                 self._count(call, -1)
-                call.merge()
+                self._merge(call)
                 self._count(call, +1)
-                self.state.add_call(call)
 
     def _add_to_request(self, reply: Reply) -> None:
         request = self._requests.get(reply.request)
@@ -248,12 +259,16 @@ class Session:
             self._calls_by_task[task].add(call)
         if call.started and call.finished and isinstance(event, CallStarted | CallFinished):
             self._watch_permission(call, call.started, call.finished)
-        call.merge()
-        self.state.add_call(call)
+        self._merge(call)
         if call.known:
             self._count(call, +1)
             if not was_known:
                 self._records[Call].append(call)
+
+    def _merge(self, call: Call) -> None:
+        call.merge()
+        if self._state:
+            self._state.add_call(call)
 
     def _watch_permission(self, call: Call, started: CallStarted, finished: CallFinished) -> None:
         # After a hook's rewrite, permission is asked for the new input.

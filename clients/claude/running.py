@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -30,13 +30,16 @@ class _Entry(msgspec.Struct, rename="camel"):
 
     session_id: str
     pid_domain: str = ""
-    status: str = ""
+    status: Any = None
     waiting_for: str | None = None
     status_updated_at: float | None = None
 
 
 def is_client(pid: int, arguments: list[str], session: str, log: str) -> bool:
     """Return whether this process runs the session, or did until it was killed."""
+    # A killed client leaves its file behind, and its number may go to another program.
+    if arguments and "claude" not in " ".join(arguments[:3]).lower():
+        return False
     with suppress(OSError, ValueError):
         entry = _read_entry(pid, log)
         # In a container, the same number is another process.
@@ -54,7 +57,7 @@ def own_status(pid: int, session: str, log: str) -> tuple[ClientStatus, float | 
     """
     with suppress(OSError, msgspec.ValidationError):
         entry = _read_entry(pid, log)
-        if entry.session_id == session and (status := _STATUSES.get(entry.status)):
+        if entry.session_id == session and (status := _STATUSES.get(str(entry.status))):
             if status is ClientStatus.ASKS_PERMISSION:
                 status = _WAITS.get(entry.waiting_for or "", status)
             return status, entry.status_updated_at and entry.status_updated_at / 1000
