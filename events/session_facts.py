@@ -7,6 +7,7 @@ from .types import POSSIBLE_WINDOW_SIZES, FolderNoted, LimitSeen, WindowSized
 
 _MAX_WINDOW_MINUTES = 366 * 24 * 60
 _CLOCK_SLACK_SECONDS = 3600
+_REPEAT_SECONDS = 900
 _IMPOSSIBLE_PERCENT = 150
 """The lowest share that can't be true. A reply under way can take a limit a little over 100%."""
 
@@ -53,7 +54,8 @@ def limit_events(
     used = round(percent / 100, 4)
     seen = LimitSeen(
         # To the minute, since a client may move the reset by a few seconds with each reply.
-        id=f"{pool}/{minutes}/{resets_at // 60:.0f}/{used}",
+        # A share counts again after a while, since an early reset brings the same ones back.
+        id=f"{pool}/{minutes}/{resets_at // 60:.0f}/{used}/{at // _REPEAT_SECONDS:.0f}",
         at=at,
         client=client,
         pool=pool,

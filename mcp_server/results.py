@@ -1,6 +1,7 @@
 """What the MCP tools return. Every list is capped, and every text from a session is quoted."""
 
 import re
+from collections.abc import Iterable
 
 import msgspec
 from pydantic import BaseModel
@@ -9,11 +10,14 @@ from ..core.formatting import iso_timestamp
 from ..core.sanitize import one_line
 from ..events.plain_text import OPENING_BRACKETS, without_hidden
 from ..queries.explain import EvidenceItem
+from ..queries.limit_report import WindowReport
 from ..queries.parts import PartUsage
 from ..signals import report
 from ..signals import totals as answers
 from ..signals.declare import Signal
 from ..signals.reading import Reading
+from ..stats.limit_rate import Estimate
+from ..views.limit_entries import requests_range
 from ..views.signal_text import format_reading
 
 _OPENING_BRACKET = re.compile(f"[{OPENING_BRACKETS}]")
@@ -30,7 +34,7 @@ def quote_name(name: str) -> str:
     return name if _ONE_WORD.fullmatch(name) else quote_text(name, 120)
 
 
-_MAX_EDITED = 5
+_MAX_EDITED = _MAX_SHARES = 5
 
 
 class Answer(BaseModel):
@@ -174,6 +178,57 @@ def spend_of(by: str, row: answers.UsageRow | answers.ToolUsage | PartUsage) -> 
         return PartSpend(key=row.key, estimated_usd=cost, change_usd=change)
     is_branch = by == "branch" and row.key and row.project_label
     return Spend.of(f"{row.project_label}: {row.key}" if is_branch else row.key, row)
+
+
+class Share(BaseModel):
+    name: str
+    points: float
+    error: float
+
+    @classmethod
+    def of(cls, named: Iterable[tuple[str, Estimate | None]]) -> list["Share"]:
+        return [
+            cls(name=name, points=round(found.points, 1), error=round(found.error, 1))
+            for name, found in named
+            if found and round(found.points, 1)
+        ]
+
+
+class Window(BaseModel):
+    limit: str
+    used_points: float
+    resets_at: str | None
+    shares: list[Share]
+    within: list[Share]
+    requests_left: str | None
+    reason: str | None
+
+    @classmethod
+    def of(cls, window: WindowReport) -> "Window":
+        sessions = [(quote_name(s.id), s.share) for s in window.sessions[:_MAX_SHARES]]
+        rest = [
+            ("other sessions", window.points_of(window.sessions[_MAX_SHARES:])),
+            ("elsewhere", window.elsewhere),
+            ("before the first reading", window.before_first_reading),
+        ]
+        within = [("subagents", window.subagents), ("cold resumes", window.cold_resumes)]
+        within += [(quote_name(each.name), each.share) for each in window.plugins[:_MAX_SHARES]]
+        limit, left = window.limit, window.requests_left
+        return cls(
+            limit=f"{limit.client} {limit.window} {limit.pool and quote_name(limit.pool)}".strip(),
+            used_points=round(100 * limit.used, 1),
+            resets_at=iso_timestamp(limit.resets_at),
+            shares=Share.of([*sessions, *rest]),
+            within=Share.of(within),
+            requests_left=f"{requests_range(left)} like {quote_name(left.session_id)}'s"
+            if left
+            else None,
+            reason=window.reason or window.requests_left_reason,
+        )
+
+
+class Limits(Answer):
+    windows: list[Window]
 
 
 class Fix(BaseModel):

@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
+from ..core.errors import UserError
 from ..core.server_names import RECORDER
 from ..queries.explain import explain_signal, find_signal
+from ..queries.limit_report import LimitQuestion, limit_report
 from ..queries.search import SearchRequest, TextKind, search
 from ..queries.sessions import session_detail, session_page
 from ..queries.spending import PERIODS, Grouping, totals, usage_rows
@@ -102,6 +104,22 @@ def usage_totals(
     return results.Usage(notes=call.notes, totals=results.Spend.of("total", total), rows=rows)
 
 
+def usage_limits(context: Call) -> results.Limits:
+    """Points of the plan's limits used, by what, and how many more requests fit. Estimates."""
+    with tool_call(_call_id(context)) as call:
+        try:
+            session = call.session("")
+        except UserError:
+            session = None
+        report = limit_report(call.db, LimitQuestion(now=time.time(), session=session, earlier=0))
+    windows = [each for each in report.windows if each.is_current]
+    if not windows:
+        call.notes.append(report.reason or "Every window that has a reading has reset.")
+    elif any(each.plugins or each.subagents or each.cold_resumes for each in windows):
+        call.notes.append("Points under `within` are inside the sessions' points: do not add them.")
+    return results.Limits(notes=call.notes, windows=[results.Window.of(each) for each in windows])
+
+
 def search_history(
     text: str, kind: Kind = "any", project: Project = "", since: Since = "", limit: Limit = 10
 ) -> results.Hits:
@@ -124,4 +142,4 @@ def _call_id(context: Call) -> str | None:
     return found if isinstance(found, str) else None
 
 
-TOOLS = (session_report, signal_evidence, list_sessions, usage_totals, search_history)
+TOOLS = (session_report, signal_evidence, list_sessions, usage_totals, usage_limits, search_history)

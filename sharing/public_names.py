@@ -12,7 +12,9 @@ from ..signals.price_list import listed_name
 OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
 OTHER_PLUGIN, OTHER_SERVER, OTHER_AGENT = "other plugin", "other server", "custom"
 
-_OWN_TOOLS = word_set("session_report signal_evidence list_sessions usage_totals search_history")
+_OWN_TOOLS = word_set(
+    "session_report signal_evidence list_sessions usage_totals usage_limits search_history"
+)
 
 
 @cache

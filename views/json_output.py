@@ -146,6 +146,7 @@ def limit_entry(limit: "Limit") -> Entry:
         "sessions": [
             {"id": s.session_id, "title": s.title, "tokens": s.tokens}
             | {"cost_usd": s.cost_usd, "lower_bound": s.lower_bound}
+            | {"sent_readings": s.sent_readings}
             for s in limit.spenders
         ],
     }

@@ -20,9 +20,11 @@ def limit_lines(limits: list[Limit], now: float) -> list[str]:
 
 def limit_line(limit: Limit, now: float) -> str:
     pool = f" ({one_line(limit.pool, 24)})" if limit.pool else ""
-    line = f"{percent(limit.used)} of {limit.window}{pool}, resets {_when(limit.resets_at, now)}"
+    line = (
+        f"{percent(limit.used)} of {limit.window}{pool}, resets {clock_time(limit.resets_at, now)}"
+    )
     if limit.full_at:
-        return f"{line}; full by ~{_when(limit.full_at, now)} at this pace"
+        return f"{line}; full by ~{clock_time(limit.full_at, now)} at this pace"
     if limit.per_hour and limit.used < 1:
         return f"{line}; lasts at this pace"
     age = now - limit.seen_at
@@ -34,11 +36,18 @@ def limit_block(limits: list[Limit], now: float, width: int) -> Iterator[str]:
         yield line
         for spender in limit.spenders:
             lead = f"  {one_line(spender.short_id)}  {_spent(spender):>7}  "
-            yield lead + one_line(spender.title or "", max(width - len(lead), 10))
+            doubt = _doubt(spender)
+            yield lead + one_line(spender.title or "", max(width - len(lead + doubt), 10)) + doubt
 
 
 def top_spenders(limit: Limit) -> str:
-    return " · ".join(f"{one_line(each.short_id)} {_spent(each)}" for each in limit.spenders)
+    return " · ".join(
+        f"{one_line(each.short_id)} {_spent(each)}{_doubt(each)}" for each in limit.spenders
+    )
+
+
+def _doubt(spender: Spender) -> str:
+    return "" if spender.sent_readings else " (if on this plan)"
 
 
 def client_name(limit: Limit) -> str:
@@ -51,7 +60,7 @@ def _spent(spender: Spender) -> str:
     return marked_money(spender.cost_usd, spender.lower_bound)
 
 
-def _when(at: float, now: float) -> str:
+def clock_time(at: float, now: float) -> str:
     days = (at - now) / 86_400
     form = "%H:%M" if days < 0.8 else "%a %H:%M" if days < 6 else "%d %b %H:%M"
     return time.strftime(form, time.localtime(at))

@@ -72,7 +72,7 @@ def test_the_sdks_client_gets_typed_answers_from_read_only_tools(shop):
 
     tools, answer, busy = anyio.run(talk)
 
-    assert len(tools) == 5
+    assert len(tools) == 6
     for tool in tools:
         assert tool.annotations.read_only_hint
         assert tool.output_schema["properties"]

@@ -15,9 +15,9 @@ def status(session="s1", percent=None, resets_at=None, **fields):
     return common | limits | fields
 
 
-def told_of_limit(home, session, percent, resets_at, age=0):
+def told_of_limit(home, session, percent, resets_at, age=0, window="five_hour"):
     """As the status line spooled it `age` seconds ago."""
-    limits = {"five_hour": {"used_percentage": percent, "resets_at": resets_at}}
+    limits = {window: {"used_percentage": percent, "resets_at": resets_at}}
     drop(home, {"ctx_stats_status": {"session_id": session, "rate_limits": limits}}, age)
 
 

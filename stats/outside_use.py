@@ -1,0 +1,121 @@
+"""Draws when a limit was used from elsewhere, as the states of a hidden Markov chain.
+
+In a stretch between two readings nothing else ran, something ran at about its usual pace, or
+there was a burst of any size. The last also takes a reading that fits nothing else.
+
+Neighbouring stretches share a reading, and so its error. The forward pass keeps an estimate of
+that error for each state, or it could not tell a small lasting excess from rounding.
+"""
+
+from collections.abc import Sequence
+from math import erfc, exp, sqrt, tau
+from random import Random
+from typing import NamedTuple
+
+from .normal_draws import Vector
+
+QUIET, RUNNING, BURST = range(3)
+
+_BURST_POINTS = 3.0  # The median size of a burst.
+_REQUEST_POINTS = 0.15  # Use comes in requests, so even a steady pace is uneven.
+_PACE_SPREAD = 0.3
+_STARTS, _STOPS, _BURSTS = 0.5, 4.0, 1.2  # How often each happens in a window.
+_BURST_LENGTH = 0.015  # As a share of the window's.
+_LEAST_CHANCE = 0.003
+_ODD_READING = 1e-4
+
+
+class Chances(NamedTuple):
+    """The chance of each state in a stretch, after each state in the one before."""
+
+    after_quiet: Vector
+    after_running: Vector
+    after_burst: Vector
+
+
+def chances_in(lengths: Vector) -> list[Chances]:
+    """Return the chances in each stretch. A length is a share of the window's."""
+
+    def chance(per_window: float, length: float, at_most: float) -> float:
+        return _LEAST_CHANCE + at_most * (1 - exp(-per_window * length / at_most))
+
+    def row(running: float, burst: float) -> Vector:
+        return (1 - running) * (1 - burst), running * (1 - burst), burst
+
+    found = [Chances(*[row(0.05, 0.3)] * 3)]
+    for length in lengths[1:]:
+        start, stop = chance(_STARTS, length, 0.15), chance(_STOPS, length, 0.85)
+        burst = chance(_BURSTS, length, 0.4)
+        again = max(burst, 0.2 + 0.4 * exp(-length / _BURST_LENGTH))
+        found.append(Chances(row(start, burst), row(1 - stop, burst), row(0.15, again)))
+    return found
+
+
+def steady_variance(points: float) -> float:
+    return _REQUEST_POINTS * points
+
+
+def running_variance(points: float) -> float:
+    return _REQUEST_POINTS * points + (_PACE_SPREAD * points) ** 2
+
+
+def draw_states(
+    excess: Vector,
+    running: Vector,
+    variances: Vector,
+    reading_variances: Vector,
+    chances: Sequence[Chances],
+    random: Random,
+) -> list[int]:
+    """Draw each stretch's state, given its unexplained rise, and the rise if something ran.
+
+    `reading_variances` has one more than the stretches' own `variances`: that of the start.
+    """
+    # For each state its probability, and the mean and variance of the last reading's error.
+    beliefs = [(1 / 3, 0.0, reading_variances[0])] * 3
+    origins = []
+    for rise, usual, own, reading, rows in zip(
+        excess, running, variances, reading_variances[1:], chances, strict=True
+    ):
+        plain = reading + own
+        quiet = _step(beliefs, rows, QUIET, rise, plain, reading)
+        ran = _step(beliefs, rows, RUNNING, rise - usual, plain + running_variance(usual), reading)
+        # A heavy tail: half of a limit can go between two readings.
+        density = sqrt(tau) / _BURST_POINTS / (1 + abs(rise) / _BURST_POINTS) ** 2
+        burst = [
+            chance * row[BURST] * density
+            * (erfc(-(rise + mean) / sqrt(2 * (plain + variance))) / 2 + _ODD_READING)
+            for (chance, mean, variance), row in zip(beliefs, rows, strict=True)
+        ]  # fmt: skip
+        steps = quiet, ran, (burst, 0.0, reading)
+        total = sum(quiet[0]) + sum(ran[0]) + sum(burst)
+        beliefs = [(sum(weights) / total, mean, variance) for weights, mean, variance in steps]
+        origins.append((quiet[0], ran[0], burst))
+
+    states = []
+    weights = [chance for chance, _, _ in beliefs]
+    for by_state in reversed(origins):
+        drawn = random.random() * sum(weights)
+        states.append((drawn >= weights[0]) + (drawn >= weights[0] + weights[1]))
+        weights = by_state[states[-1]]
+    return states[::-1]
+
+
+def _step(
+    beliefs: Sequence[tuple[float, float, float]],
+    rows: Chances,
+    state: int,
+    surprise: float,
+    added: float,
+    reading: float,
+) -> tuple[list[float], float, float]:
+    """Return the weight of reaching a state from each, and what it says of the reading's error."""
+    weights, total, error, gain = [], 1e-300, 0.0, 0.0
+    for (chance, mean, variance), row in zip(beliefs, rows, strict=True):
+        whole, left = variance + added, surprise + mean
+        weight = chance * row[state] * exp(-0.5 * left * left / whole) / sqrt(whole)
+        weights.append(weight)
+        total += weight
+        gain += weight / whole
+        error += weight / whole * left
+    return weights, reading * error / total, reading * (1 - reading * gain / total)
