@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--session", metavar="ID", help=text)
     options.add_filters(parser, "list only its sessions: a project's folder or its label")
     options.add_limit(
-        parser, f"at most this many past windows (default: {_EARLIER}, or all of a period)"
+        parser, f"at most this many past windows (default: up to {_EARLIER}, or all of a period)"
     )
     options.add_json(parser)
 
@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> None:
             filters=filters,
             session=session,
             earlier=args.limit or (None if has_period else _EARLIER),
+            is_brief=not (args.limit or has_period),
         )
         report = limit_report(store.db, question)
     if args.json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from math import floor, hypot, inf
 from sqlite3 import Connection
-from statistics import fmean, stdev
+from statistics import median, stdev
 
 from msgspec import Struct, json
 
@@ -49,6 +49,8 @@ class LimitQuestion(Struct, kw_only=True):
     """Whose requests to count in what is left. By default, each window's latest session's."""
     earlier: int | None = None
     """At most so many windows besides the current ones."""
+    is_brief: bool = False
+    """Whether to leave out the earlier windows that would take a further fit."""
 
 
 class SessionShare(Struct, kw_only=True):
@@ -118,12 +120,14 @@ class WindowReport(Struct, kw_only=True):
     learned_from_windows: int = 0
     unpriced_models: list[str] = []
 
-    @staticmethod
-    def points_of(sessions: Iterable[SessionShare]) -> Estimate | None:
-        """Add up some sessions. Their errors are added too, since they share one rate."""
-        shares = [each.share for each in sessions if each.share]
-        total = Estimate(sum(s.points for s in shares), sum(s.error for s in shares))
-        return total if shares else None
+    def points_of(self, sessions: Iterable[SessionShare]) -> Estimate | None:
+        """Add up some sessions. They are known at least as well as all the other rows together."""
+        ids = {each.id for each in sessions}
+        own = [each.share for each in self.sessions if each.share and each.id in ids]
+        rest = [each.share for each in self.sessions if each.id not in ids]
+        rest += [self.other_projects, self.elsewhere, self.before_first_reading]
+        error = min(sum(s.error for s in own), hypot(*(s.error for s in rest if s)))
+        return Estimate(sum(each.points for each in own), error) if own else None
 
 
 class LimitReport(Struct):
@@ -147,6 +151,9 @@ def limit_report(db: Connection, question: LimitQuestion) -> LimitReport:
     current = sorted((each for each in found if each[0].ended_at > now), key=lambda e: e[0].kind)
     earlier = sorted((e for e in found if e[0].ended_at <= now), key=lambda e: -e[0].latest.at)
     shown = current + earlier[: question.earlier]
+    if question.is_brief:
+        first = {window.kind: batch for window, batch in reversed(current + earlier)}
+        shown = current + [each for each in shown[len(current) :] if each[1] in first.values()]
     reports = [_window_report(db, window, batch, question) for window, batch in shown]
     reason = None
     if not found:
@@ -254,7 +261,7 @@ def _rates(division: Division) -> Iterable[ModelRate]:
         costs[tariff] = costs.get(tariff, 0) + (each.cost_usd or 0)
     for tariff, tokens in sorted(use_of(counted, tariffs).items()):
         if sum(tokens):
-            points = Estimate.of(division.rate.draws({tariff: tokens}))
+            points = division.rate.estimate(division.rate.draws({tariff: tokens}))
             per_dollar = points.times(1 / costs[tariff]) if costs[tariff] else None
             yield ModelRate(*tariff, points.times(1e6 / sum(tokens)), per_dollar)
 
@@ -268,7 +275,7 @@ def _add_what_is_left(
         return
     later = [each for each in ledger.later if division.counts(each.session)]
     draws = rate.draws(use_of(later, rate.columns.tariffs))
-    report.since_last_reading = pending = Estimate.of([max(each, 0) for each in draws])
+    report.since_last_reading = pending = rate.estimate([max(each, 0) for each in draws])
     if not report.is_current:
         return
     candidates = [each for each in ledger.requests if division.counts(each.session)] + later
@@ -297,16 +304,16 @@ def _count_requests(
     if not rate.columns.seen.issuperset(use):
         report.requests_left_reason = "No reading has shown yet what this session's model uses."
         return
-    sizes = [fmean(rate.draws(use_of([each], tariffs))) for each in recent]
-    mean = fmean(sizes)
+    sizes = [median(rate.draws(use_of([each], tariffs))) for each in recent]
+    draws = [total / len(recent) for total in rate.draws(use)]
+    mean = rate.estimate(draws).points
     if mean <= 0:
         report.requests_left_reason = "The readings show no use for requests like the latest."
         return
     spread = stdev(sizes) if len(sizes) > 1 else _SPREAD_OF_ONE * mean
     # The recent requests are a sample, and so are the next ones.
     sampling = spread * (1 / len(sizes) + 1 / max(left / mean, 1)) ** 0.5
-    draws = [total / len(recent) for total in rate.draws(use)]
-    each = Estimate.of(draws, at_least=hypot(sampling, _DRIFT * mean))
+    each = rate.estimate(draws, at_least=hypot(sampling, _DRIFT * mean))
     slack = 1 + (report.since_last_reading.error if report.since_last_reading else 0)
     factor = 1 + each.error / mean
     (id,) = db.execute("SELECT id FROM sessions WHERE number = ?", (recent[0].session,)).fetchone()

@@ -4,23 +4,28 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import accumulate, pairwise
+from math import ceil
 from operator import add, attrgetter
 from statistics import fmean, median, mode
 
 from ..signals.usage_limits import LimitSample, Window
 from .limit_fit import Stretch, WindowDraw, fit, rough_rate
-from .limit_rate import Columns, Estimate, Rate, Request, Tariffs, Use, add_uses
+from .limit_rate import Columns, Estimate, Rate, Request, Tariffs, Use, add_uses, sum_by_tariff
 from .normal_draws import Vector, dot
 
 MIN_POINTS, MIN_READINGS = 5, 3
 """A rate needs so large a rise during recorded requests, between so many readings."""
 
-_BATCH_POINTS, _BATCH_WINDOWS = 240, 10
-_STRETCHES, _MIN_STEP, _MAX_STEP = 400, 1, 4
+_BATCH_POINTS, _BATCH_WINDOWS, _LEAST_BATCH_POINTS = 180, 10, 100
+_MAX_STRETCHES = 400
 _PAUSE = 4  # A wait for a reading that is this many times the usual one is a stretch of its own.
 _DOUBTFUL_GROUPS = 4
 _ROUNDING = 0.3  # The deviation that whole points leave in a window's total.
+
+_DOUBT = 0.1  # Steady use is not claimed while this share of the draws does without it.
+_VISIBLE_BEND = 0.2  # The points by which the readings must leave the tokens' course to show it.
+_MOST_HIDDEN = 0.25  # Steady use that can't be seen is taken to be at most this share.
 
 _AT = attrgetter("at")
 
@@ -32,8 +37,10 @@ def batches(windows: Sequence[Window]) -> Iterator[list[Window]]:
     for window in reversed(windows):
         batch.append(window)
         points, left = points + _rise(window), left - _rise(window)
-        is_full = points >= _BATCH_POINTS or (len(batch) >= _BATCH_WINDOWS and points >= 50)
-        if is_full and left >= 50:
+        is_full = points >= _BATCH_POINTS or (
+            len(batch) >= _BATCH_WINDOWS and points >= _BATCH_POINTS / 4
+        )
+        if is_full and left >= _LEAST_BATCH_POINTS:
             yield batch[::-1]
             batch, points = [], 0
     if batch:
@@ -106,7 +113,7 @@ def _spaced(readings: list[LimitSample], step: float) -> list[LimitSample]:
 
 def use_of(requests: Iterable[Request], tariffs: Tariffs) -> Use:
     """Add up the tokens of some requests, by tariff."""
-    return add_uses({tariffs.of(each): each.tokens} for each in requests)
+    return sum_by_tariff((tariffs.of(each), each.tokens) for each in requests)
 
 
 def ledgers(
@@ -155,9 +162,14 @@ def _without_others(requests: list[Request], window: Window, rivals: list[Window
 class Division:
     """One window's points, by who used them. The sessions, `elsewhere` and `before` add up."""
 
-    def __init__(self, ledger: Ledger, columns: Columns, draws: Sequence[WindowDraw]) -> None:
+    def __init__(
+        self, ledger: Ledger, columns: Columns, draws: Sequence[WindowDraw], hidden: float
+    ) -> None:
+        """`hidden` is how many points of steady use from elsewhere could pass unnoticed."""
         self.ledger, self._draws = ledger, draws
-        self.rate = Rate(columns, [draw.weights for draw in draws])
+        self._likeliest_counts = mode(tuple(draw.counts) for draw in draws)
+        chosen = _likeliest(draws, self._likeliest_counts)
+        self.rate = rate = Rate(columns, [draw.weights for draw in draws], chosen)
         self.use = {s: use_of(own, columns.tariffs) for s, own in ledger.by_session.items()}
         used = self.used
         by_group: dict[int, Vector] = defaultdict(lambda: columns.vector({}))
@@ -175,18 +187,15 @@ class Division:
             self._scales.append((used - before - elsewhere) / local if local else 0.0)
             befores.append(before)
             elsewheres.append(elsewhere)
-        # A session counts wholly or not at all, so only the errors come from every draw.
-        likeliest = self._likeliest_counts = mode(tuple(draw.counts) for draw in draws)
-        self._is_likeliest = [tuple(draw.counts) == likeliest for draw in draws]
         # Medians, so that use from elsewhere is none unless the readings mostly say otherwise.
-        self.before = Estimate.of(befores, median(self._likeliest(befores)), _ROUNDING)
-        self.elsewhere = Estimate.of(elsewheres, median(self._likeliest(elsewheres)), _ROUNDING)
-        mean = used - fmean(self._likeliest(befores)) - fmean(self._likeliest(elsewheres))
+        self.before = rate.estimate(befores, _ROUNDING)
+        self.elsewhere = rate.estimate(elsewheres, _ROUNDING)
+        mean = used - fmean(rate.likeliest(befores)) - fmean(rate.likeliest(elsewheres))
         left = max(used - self.before.points - self.elsewhere.points, 0)
+        hidden = min(hidden, _MOST_HIDDEN * left)
+        self.elsewhere = self.elsewhere.widened(hidden)
+        self._hidden_share = hidden / left if left else 0.0
         self._to_total = left / mean if mean > 1e-9 else 0.0
-
-    def _likeliest(self, draws: Vector) -> Vector:
-        return list(compress(draws, self._is_likeliest))
 
     @property
     def used(self) -> float:
@@ -213,8 +222,19 @@ class Division:
             each = zip(total, self.rate.draws(add_uses(uses)), self._counted(group), strict=True)
             total = [so_far + points * counts for so_far, points, counts in each]
         draws = [max(points * scale, 0) for points, scale in zip(total, self._scales, strict=True)]
-        points = fmean(self._likeliest(draws)) * self._to_total
-        return Estimate.of(draws, points, min(_ROUNDING, points / 2) if is_whole else 0)
+        points = fmean(self.rate.likeliest(draws)) * self._to_total
+        found = Estimate.of(draws, points, min(_ROUNDING, points / 2) if is_whole else 0)
+        return found.widened(points * self._hidden_share)
+
+
+def _likeliest(draws: Sequence[WindowDraw], counts: Vector) -> list[bool]:
+    """Choose the draws that count these sessions, less those with steady use if that is in doubt.
+
+    An average of "it counts" and "it does not" would be wrong either way.
+    """
+    agree = [tuple(draw.counts) == counts for draw in draws]
+    plain = [agrees and not draw.is_steady for agrees, draw in zip(agree, draws, strict=True)]
+    return plain if sum(plain) >= _DOUBT * sum(agree) else agree
 
 
 def divide(found: Sequence[Ledger]) -> list[Division]:
@@ -222,8 +242,7 @@ def divide(found: Sequence[Ledger]) -> list[Division]:
     requests = [each for ledger in found for each in ledger.requests]
     tariffs = Tariffs(requests)
     columns = Columns(tariffs, use_of(requests, tariffs))
-    total = sum(_rise(ledger.window) for ledger in found)
-    step = min(max(round(total / _STRETCHES + 0.5), _MIN_STEP), _MAX_STEP)
+    step = ceil(max(sum(_rise(ledger.window) for ledger in found), 1) / _MAX_STRETCHES)
     windows = [ledger.stretches(columns, step) for ledger in found]
     telling = [each.rise for window in windows for each in window[1:] if each.requests]
     if sum(telling) < MIN_POINTS - 0.01 or len(telling) < MIN_READINGS - 1:
@@ -231,4 +250,17 @@ def divide(found: Sequence[Ledger]) -> list[Division]:
     if not any(map(rough_rate, windows)):
         return []
     draws = fit(windows, columns.prior())
-    return [Division(ledger, columns, own) for ledger, own in zip(found, draws, strict=True)]
+    hidden = _VISIBLE_BEND / max(*map(_unevenness, windows), 1e-6)
+    return [Division(each, columns, own, hidden) for each, own in zip(found, draws, strict=True)]
+
+
+def _unevenness(stretches: Sequence[Stretch]) -> float:
+    """Return how far the share of the tokens used so far ever is from the share of the time.
+
+    Steady use from elsewhere shows only in that difference.
+    """
+    spent = list(accumulate(each.dollars for each in stretches[1:]))
+    times = list(accumulate(each.length for each in stretches[1:]))
+    if len(spent) < MIN_READINGS or not (spent[-1] and times[-1]):
+        return 0.0
+    return max(abs(a / spent[-1] - b / times[-1]) for a, b in zip(spent, times, strict=True))

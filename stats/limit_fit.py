@@ -15,7 +15,7 @@ from functools import partial
 from itertools import pairwise
 from math import exp, log, sqrt
 from random import Random
-from statistics import median
+from statistics import median, median_low
 from typing import NamedTuple
 
 from . import outside_use
@@ -25,16 +25,17 @@ from .outside_use import BURST, QUIET, RUNNING, running_variance, steady_varianc
 _WORK = 14_000  # Stretches × sweeps, which bounds the time.
 _MIN_SWEEPS, _MAX_SWEEPS, _WARM_UP, _MAX_DRAWS = 36, 120, 10, 80
 _CHAINS = 2
-_HEAT = 6
-_FIRST_SWEEPS = 3
+_HEAT = 6  # The factor on the variances as a chain starts.
+_FIRST_SWEEPS = 3  # In these, only an excess of `_LEAP` points and more is from elsewhere.
 _LEAP = 1.5
-_RECONSIDER = 0.35  # The chance in a sweep that what is switched off may be switched on.
+_RECONSIDER = 0.35  # The chance in a sweep of asking again whether a session counts.
 
 # What is expected until the other windows say otherwise, and for how many windows that counts.
-_STEADY_CHANCE, _COUNTS_CHANCE, _EXPECTATION_WEIGHT = 0.5, 0.88, 2
-_OTHER_PLAN_CHANCE = 0.08
+_STEADY_CHANCE, _COUNTS_CHANCE, _EXPECTATION_WEIGHT = 0.75, 0.88, 2
+_OTHER_PLAN_CHANCE = 0.03
+_ANY_FACTOR = Normal(1, 10)
 _COUNTS = Normal(0.5, 1.0)
-_LAG = Normal(0.5, 0.5)
+_LAG, _MAX_LAG = Normal(0.5, 0.5), 1.2
 _DRIFT = 0.015  # How far the factors of one plan's windows differ.
 
 _SLACK = 0.1  # How far a weight may fall below zero, so that one of zero is not drawn too high.
@@ -49,11 +50,11 @@ class _Noise(NamedTuple):
     """Of any reading."""
     timing: float = 0.015
     """Of a reading, for each squared point of a request that it may or may not include."""
-    misfit: float = 0.002
+    misfit: float = 0.005
     """Of each point that the weights explain."""
 
 
-_NOISE_SPREADS = (0.9, 1.3, 1.0)  # How far the logarithm of each may be from the default's.
+_NOISE_SPREADS = (0.9, 1.3, 1.6)  # How far the logarithm of each may be from the default's.
 
 
 class Stretch(NamedTuple):
@@ -72,6 +73,10 @@ class Stretch(NamedTuple):
     previous: Vector
     """Those of the request before it, which raised the share if readings lag."""
 
+    @property
+    def dollars(self) -> float:
+        return sum(self.tokens) + sum(map(sum, self.doubtful))
+
 
 class WindowDraw(NamedTuple):
     weights: Vector
@@ -81,11 +86,13 @@ class WindowDraw(NamedTuple):
     before: float
     """The points up to the first reading that no request explains."""
     elsewhere: float
+    is_steady: bool
+    """Whether some use from elsewhere went on through the whole window."""
 
 
 def rough_rate(stretches: Sequence[Stretch]) -> float | None:
     """Return points per dollar from the slower stretches: use from elsewhere only adds."""
-    spent = [(s.rise, sum(s.tokens) + sum(map(sum, s.doubtful))) for s in stretches[1:]]
+    spent = [(each.rise, each.dollars) for each in stretches[1:]]
     rates = sorted((rise / dollars, dollars) for rise, dollars in spent if dollars and rise)
     left = 0.4 * sum(dollars for _, dollars in rates)
     for rate, dollars in rates:
@@ -238,8 +245,7 @@ class _Window:
 
     def unknowns(self, weights: Vector, *, is_early: bool) -> Iterator["_Unknown"]:
         """Yield what is drawn together with the weights, since it can stand in for them."""
-        if is_early or self.steady or self.random.random() < _RECONSIDER:
-            yield _Unknown(self.lengths, self.steady_prior, 0, self._choose_steady)
+        yield _Unknown(self.lengths, self.steady_prior, 0, self._choose_steady)
         if RUNNING in self.states:
             yield _Unknown(self.running_lengths(), self.pace_prior, 0, self._choose_pace)
         else:
@@ -256,6 +262,10 @@ class _Window:
         none = (1 - self.steady_chance) * found.density(0) / self.steady_prior.density(0)
         is_steady = self.random.random() * (some + none) < some
         self.steady = found.draw_positive(self.random) if is_steady else 0.0
+        return self.steady
+
+    def _keep_steady(self, mean: float, sd: float) -> float:
+        self.steady = self.steady and Normal(mean, sd).draw_positive(self.random)
         return self.steady
 
     def _choose_pace(self, mean: float, sd: float) -> float:
@@ -276,22 +286,22 @@ class _Window:
         local = [(a + lag * b) / self.factor for a, b in zip(self.local, self.lagged, strict=True)]
         columns = [self.whitened(each) for each in (local, self.lengths, self.running_lengths())]
         values = self.whitened(self.true_rises)
-        wide = Normal(self.factor, max(self.factor, 1.0))
         regression = Regression(3)
         regression.add_rows(range(3), columns, values)
         steady = self.steady_prior if self.steady else Normal(0, 1e-6)
-        for index, prior in enumerate((wide, steady, self.pace_prior)):
+        for index, prior in enumerate((_ANY_FACTOR, steady, self.pace_prior)):
             regression.add_prior(index, prior)
         choosers: list[Chooser] = [
-            partial(self._choose_factor, wide),
-            self._choose_steady if self.steady else lambda mean, sd: 0.0,
+            self._choose_factor,
+            self._keep_steady,
             self._choose_pace,
         ]
         regression.draw(list(enumerate(choosers)))
 
-    def _choose_factor(self, wide: Normal, mean: float, sd: float) -> float:
+    def _choose_factor(self, mean: float, sd: float) -> float:
         same = Normal(mean, sqrt(sd**2 + _DRIFT**2)).density(1) * (1 - _OTHER_PLAN_CHANCE)
-        other = _OTHER_PLAN_CHANCE / wide.sd
+        # Plans differ by ratios, so a factor near 4 is as likely as one near a quarter.
+        other = _OTHER_PLAN_CHANCE / (2 * max(mean, sd, 0.05))
         if self.random.random() * (same + other) < same:
             share = _DRIFT**2 / (_DRIFT**2 + sd**2)
             mean, sd = 1 + share * (mean - 1), sd * sqrt(share)
@@ -300,14 +310,15 @@ class _Window:
 
     def as_draw(self, weights: Vector, lag: float) -> WindowDraw:
         self.predict(weights, lag)
-        rates = self.points_per_dollar(weights)
+        rates = [max(each, 0) for each in self.points_per_dollar(weights)]
         excess = [
             left + self.steady * length if state != QUIET or self.steady * length else 0.0
             for left, state, length in zip(self.excess, self.states, self.lengths, strict=True)
         ]
+        is_steady = self.steady > 0 or QUIET not in self.states[1:]
         # Rounding up explains one point.
         before = excess[0] if self.states[0] == BURST and excess[0] > 1 else 0.0
-        return WindowDraw(rates, [*self.counts], before, max(sum(excess[1:]), 0))
+        return WindowDraw(rates, [*self.counts], before, max(sum(excess[1:]), 0), is_steady)
 
 
 def _expected(chance: float, seen: Vector) -> float:
@@ -350,8 +361,17 @@ class _Chain:
             window.counts_chance = _expected(_COUNTS_CHANCE, [c for w in others for c in w.counts])
         self._draw_noise(number % len(self.noise))
         self._draw_weights(is_early=is_early)
-        for window in self.windows if number else ():
+        if number % 2 and len(self.windows) > 1:
+            self._draw_factors()
+
+    def _draw_factors(self) -> None:
+        for window in self.windows:
             window.draw_factor(self.weights, self.lag)
+        # Only the products are known, so the factors could all drift from 1, and then apart.
+        usual = median_low(window.factor for window in self.windows)
+        self.weights = [weight * usual for weight in self.weights]
+        for window in self.windows:
+            window.factor /= usual
 
     def _draw_noise(self, index: int) -> None:
         """Try another value for one of the variances, as a step of Metropolis's method."""
@@ -362,9 +382,10 @@ class _Chain:
 
         values = list(self.noise)
         values[index] *= exp(self.random.gauss(0, _NOISE_SPREADS[index]))
-        if score(_Noise(*values)) + self.random.expovariate(1) > score(self.noise):
-            score(tried := _Noise(*values))
+        tried = _Noise(*values)
+        if score(tried) + self.random.expovariate(1) > score(self.noise):
             self.noise = tried
+            score(tried)  # The windows keep the weighing of the last call.
 
     def _draw_weights(self, *, is_early: bool) -> None:
         """Draw the weights, the lag and the windows' unknowns from one regression."""
@@ -396,7 +417,7 @@ class _Chain:
         # The weights nearest to zero go first, so that the others can make up for their bound.
         order = [*sorted(range(size), key=self.weights.__getitem__), size]
         drawn = regression.draw([*choosers, *((index, self._positive) for index in order)])
-        self.weights, self.lag = drawn[:size], drawn[size]
+        self.weights, self.lag = drawn[:size], min(max(drawn[size], 0), _MAX_LAG)
 
     def _positive(self, mean: float, sd: float) -> float:
         return Normal(mean + _SLACK, sd).draw_positive(self.random) - _SLACK

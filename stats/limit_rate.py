@@ -6,8 +6,9 @@ writes are a column with a weight of its own, which may be zero.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from math import sqrt
-from statistics import fmean, median
+from itertools import compress
+from math import hypot
+from statistics import NormalDist, median
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,13 +18,14 @@ from .normal_draws import Vector, dot
 CONFIDENCE = 0.9
 """How often an estimate's error is meant to cover the truth."""
 
-_DEVIATIONS = 1.7  # More than a normal distribution needs, since draws that follow are alike.
+_DEVIATIONS = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+_ALIKE = 1.05  # Draws that follow each other are alike, so they spread a little too narrowly.
 _UNMODELLED = 0.025  # The share of an estimate that is in doubt however well the readings fit.
 
 _MAX_COLUMNS, _LEAST_SHARE = 12, 0.004
 _PREMIUM = 1.75  # A request this much dearer than its model's others is in fast mode, or the like.
 # The prior's standard deviations: of all weights, a model's, a kind's, and each one's own.
-_OF_ALL, _OF_MODEL, _OF_UNPRICED, _OF_KIND, _OF_ONE = 1.0, 0.7, 1.5, 0.9, 0.3
+_OF_ALL, _OF_MODEL, _OF_UNPRICED, _OF_KIND, _OF_ONE = 1.0, 1.5, 2.5, 1.3, 0.7
 
 
 class Tokens(NamedTuple):
@@ -65,11 +67,14 @@ Use = dict[Tariff, Vector]
 
 
 def add_uses(uses: Iterable[Use]) -> Use:
+    return sum_by_tariff(each for use in uses for each in use.items())
+
+
+def sum_by_tariff(rows: Iterable[tuple[Tariff, Vector]]) -> Use:
     grouped = defaultdict(list)
-    for use in uses:
-        for tariff, tokens in use.items():
-            grouped[tariff].append(tokens)
-    return {key: list(map(sum, zip(*rows, strict=True))) for key, rows in grouped.items()}
+    for tariff, tokens in rows:
+        grouped[tariff].append(tokens)
+    return {key: list(map(sum, zip(*own, strict=True))) for key, own in grouped.items()}
 
 
 class Estimate(Struct, frozen=True):
@@ -79,11 +84,14 @@ class Estimate(Struct, frozen=True):
     error: float
 
     @classmethod
-    def of(cls, draws: Vector, points: float | None = None, at_least: float = 0) -> "Estimate":
-        """Summarise draws, by default around their mean. `at_least` is a further deviation."""
-        points = fmean(draws) if points is None else points
-        variance = fmean((each - points) ** 2 for each in draws)
-        return cls(points, _DEVIATIONS * sqrt(variance + (_UNMODELLED * points) ** 2 + at_least**2))
+    def of(cls, draws: Vector, points: float, at_least: float = 0) -> "Estimate":
+        """Summarise draws around an estimate. `at_least` is a further standard deviation."""
+        distances = sorted(abs(each - points) for each in draws)
+        spread = _ALIKE * distances[int(CONFIDENCE * len(distances))]
+        return cls(points, hypot(spread, _DEVIATIONS * hypot(_UNMODELLED * points, at_least)))
+
+    def widened(self, error: float) -> "Estimate":
+        return Estimate(self.points, max(self.error, error))
 
     def times(self, factor: float) -> "Estimate":
         return Estimate(self.points * factor, self.error * factor)
@@ -162,6 +170,14 @@ class Rate(NamedTuple):
 
     columns: Columns
     weights: Sequence[Vector]
+    is_likeliest: Sequence[bool]
+    """The draws that give an estimate. All of them give its error."""
+
+    def likeliest(self, draws: Vector) -> Vector:
+        return list(compress(draws, self.is_likeliest))
+
+    def estimate(self, draws: Vector, at_least: float = 0) -> Estimate:
+        return Estimate.of(draws, median(self.likeliest(draws)), at_least)
 
     def draws(self, use: Mapping[Tariff, Vector]) -> list[float]:
         vector = self.columns.vector(use)
@@ -174,4 +190,4 @@ def points_for(rate: Rate, tokens: Mapping[str, Tokens]) -> Estimate | None:
     A negative count is a saving. Return None if the readings never saw one of the models.
     """
     use: Use = {(model, False): each for model, each in tokens.items()}
-    return Estimate.of(rate.draws(use)) if rate.columns.seen.issuperset(use) else None
+    return rate.estimate(rate.draws(use)) if rate.columns.seen.issuperset(use) else None

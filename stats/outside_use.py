@@ -17,7 +17,7 @@ from .normal_draws import Vector
 QUIET, RUNNING, BURST = range(3)
 
 _BURST_POINTS = 3.0  # The median size of a burst.
-_REQUEST_POINTS = 0.15  # Use comes in requests, so even a steady pace is uneven.
+_REQUEST_POINTS = 0.08  # Use comes in requests, so even a steady pace is uneven.
 _PACE_SPREAD = 0.3
 _STARTS, _STOPS, _BURSTS = 0.5, 4.0, 1.2  # How often each happens in a window.
 _BURST_LENGTH = 0.015  # As a share of the window's.

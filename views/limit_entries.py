@@ -8,9 +8,13 @@ from .json_output import Entry, limit_entry
 _NO_ESTIMATE = {"points": None, "error": None}
 
 
+def two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
 def requests_range(left: RequestsLeft) -> str:
     """Return "~120 more requests (90 to 160)", with no more digits than the range can back."""
-    requests, low, high = (int(float(f"{n:.2g}")) for n in (left.requests, left.low, left.high))
+    requests, low, high = (int(two_digits(n)) for n in (left.requests, left.low, left.high))
     return f"~{requests:,} more request{'s' * (requests != 1)} ({low:,} to {high:,})"
 
 

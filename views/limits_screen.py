@@ -16,7 +16,7 @@ from ..queries.limit_report import LimitReport, SessionShare, WindowReport
 from ..signals.display_names import bill_label
 from ..stats.limit_rate import CONFIDENCE, Estimate
 from .labels import bar, model_name
-from .limit_entries import requests_range
+from .limit_entries import requests_range, two_digits
 from .limit_text import client_name, clock_time
 from .terminal import BAR, Column, Screen, numeric
 
@@ -53,8 +53,9 @@ def show_limit_report(screen: Screen, report: LimitReport, now: float, *, in_ful
     if top := next((w.sessions[0] for w in detailed if w.sessions), None):
         screen.next_step("Why so much:", f"ctx-stats show {one_line(top.short_id)} --cost")
     if others:
-        days = int((now - others[-1].ended_at) // 86_400) + 1
-        screen.next_step("Each in full:", f"ctx-stats limits --since {days}d")
+        hours = int((now - others[-1].ended_at) // 3600) + 1
+        since = f"{hours}h" if hours < 48 else f"{hours // 24 + 1}d"
+        screen.next_step("Each in full:", f"ctx-stats limits --since {since}")
 
 
 def _show_window(screen: Screen, window: WindowReport, now: float) -> None:
@@ -89,8 +90,9 @@ def _headline(window: WindowReport, now: float) -> str:
 
 def _largest(window: WindowReport) -> _Row:
     rows: list[_Row] = [(one_line(each.short_id), each.share) for each in window.sessions[:1]]
-    rows += [("other projects", window.other_projects), (_NOT_RECORDED, window.elsewhere)]
-    rows += [(_BEFORE, window.before_first_reading)]
+    rows.append(("other projects", window.other_projects))
+    unrecorded = (_NOT_RECORDED, window.elsewhere), (_BEFORE, window.before_first_reading)
+    rows += [(name, share) for name, share in unrecorded if share and share.points > share.error]
     return max(rows, key=lambda row: row[1].points if row[1] else 0)
 
 
@@ -141,7 +143,7 @@ def _notes(window: WindowReport) -> Iterator[str]:
         yield f"Left out, since the limit did not rise with their requests (an API key?): {names}."
     rates = [
         f"{one_line(model_name(each.model), 30)}{' (premium)' * each.is_premium} "
-        f"~{each.per_dollar.points:.2g} ±{each.per_dollar.error:.1g}"
+        f"~{two_digits(each.per_dollar.points):g} ±{two_digits(each.per_dollar.error):g}"
         for each in window.rates
         if each.per_dollar
     ]

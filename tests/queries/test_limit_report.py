@@ -38,7 +38,7 @@ class Account:
         return self
 
     def request(self, story, output, reports=True, counts=True):
-        story.now = self.now = self.now + self.random.uniform(10, 60)
+        story.now = self.now = self.now + self.random.choices((10, 30, 400), (6, 6, 1))[0]
         story.reply(output=output)
         self.used += output / 1000 * counts
         if reports:
