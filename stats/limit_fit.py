@@ -291,11 +291,7 @@ class _Window:
         steady = self.steady_prior if self.steady else Normal(0, 1e-6)
         for index, prior in enumerate((_ANY_FACTOR, steady, self.pace_prior)):
             regression.add_prior(index, prior)
-        choosers: list[Chooser] = [
-            self._choose_factor,
-            self._keep_steady,
-            self._choose_pace,
-        ]
+        choosers: list[Chooser] = [self._choose_factor, self._keep_steady, self._choose_pace]
         regression.draw(list(enumerate(choosers)))
 
     def _choose_factor(self, mean: float, sd: float) -> float:

@@ -27,6 +27,8 @@ _NOTABLE = 1
 _NOT_RECORDED = "use from elsewhere"
 _BEFORE = "use before the first reading"
 
+_KINDS = {"plugin": "plugin ", "skills": "skills of "}
+
 _Row = tuple[str, Estimate | None]
 
 
@@ -109,10 +111,10 @@ def _outlook(window: WindowReport, now: float) -> Iterator[str]:
 
 
 def _shares(window: WindowReport) -> Iterator[_Row]:
-    counted_ = [each for each in window.sessions if each.counts]
-    shown = counted_ if len(counted_) <= _SESSIONS + 1 else counted_[:_SESSIONS]
+    using = [each for each in window.sessions if each.counts]
+    shown = using if len(using) <= _SESSIONS + 1 else using[:_SESSIONS]
     yield from ((_label(each), each.share) for each in shown)
-    if rest := counted_[len(shown) :]:
+    if rest := using[len(shown) :]:
         yield counted(len(rest), "smaller session"), window.points_of(rest)
     if window.other_projects:
         yield "other projects", window.other_projects
@@ -132,7 +134,7 @@ def _inside(window: WindowReport) -> Iterator[_Row]:
     yield f"subagents{where}", window.subagents
     yield counted(window.cold_resume_count or 0, "cold resume"), window.cold_resumes
     for each in window.plugins[:_PLUGINS]:
-        yield "plugin " * (each.kind == "plugin") + bill_label(each.kind, each.name), each.share
+        yield _KINDS.get(each.kind, "") + bill_label(each.kind, each.name), each.share
 
 
 def _notes(window: WindowReport) -> Iterator[str]:
@@ -159,7 +161,7 @@ def _show_shares(screen: Screen, window: WindowReport) -> None:
         for name, share in rows:
             if share:
                 drawn = bar(round(share.points, 1), 100 * window.limit.used, _BAR_WIDTH)
-                yield indent + name, _points(share), f"±{share.error:.1f}", drawn
+                yield indent + name, _points(share), f"±{max(share.error, 0.1):.1f}", drawn
 
     rows = list(cells(_shares(window)))
     if inside := [row for row in _inside(window) if _is_visible(row[1])]:
