@@ -21,6 +21,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--by tool": "which tools fill the context",
         "--by project --since 2026-01-01 --csv": "",
     },
+    "limits": {
+        "": "the current windows, and a few earlier ones",
+        "--since 2d": "every window of two days in full",
+        "--session 258c --json": "how many more of its requests fit",
+    },
     "prices": {"": "", "update": ""},
     "prices update": {
         "": "download the latest list",

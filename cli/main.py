@@ -32,6 +32,7 @@ GROUPS = {
         "help": "a command's options and examples",
     },
     "Looking deeper": {
+        "limits": "what drained your plan's usage limit, and how much more fits",
         "signals": "list the signals and what each means",
         "explain": "a signal's meaning, and the calls behind its number",
         "compare": "sessions with and without a plugin, or by date, tag or model",

@@ -17,6 +17,7 @@ class Response(NamedTuple):
     content_type: str
     text: str
     status: int = 200
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 def as_json(value: object) -> Response:
@@ -98,6 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", response.content_type)
         self.send_header("content-length", str(len(data)))
         self.send_header("request-id", new_id("req"))
+        for name, value in response.headers:
+            self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(data)

@@ -53,6 +53,7 @@ class Session(BaseModel):
     tool_calls: int
     compactions: int | None
     context_tokens: int | None
+    context_is_estimate: bool
     cost_usd: float | None
     unlogged_usd: float | None
     lower_bound: bool
@@ -70,6 +71,7 @@ class Session(BaseModel):
             tool_calls=row.tool_calls,
             compactions=row.compactions,
             context_tokens=row.context_tokens,
+            context_is_estimate=row.context_is_estimate,
             cost_usd=_dollars(row.cost_usd),
             unlogged_usd=_dollars(row.unlogged_usd),
             lower_bound=bool(row.gaps),

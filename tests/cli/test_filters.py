@@ -7,6 +7,7 @@ import pytest
 from ctxstats.cli.parser import FILTERS
 from interface.declarations import parsers
 from recording import QuickHome, ask, imported
+from status import told_of_limit
 from story import Story
 
 DAY = 86_400
@@ -26,6 +27,7 @@ APPLIES = {
     "search": ["cart", "cart --json", "cart --kind prompt"],
     "usage": ["", "--json", "--csv", "--by tool", "--by tool --csv", "--by session --json"],
     "plugins": ["", "--json"],
+    "limits": ["", "--json"],
     "export": ["", "--all", "--all --events", "--all --share", "--all --format md"],
     "compare": ["", "--handoff --json", "--model sonnet"],
     "advise": ["", "--json", "--plugin recipes --json"],
@@ -57,6 +59,7 @@ LIMITED = {
     "usage": "rows",
     "usage --by tool": "rows",
     "plugins": "plugins",
+    "limits": "windows",
     "advise": "advice",
     "explain cache_write_tokens": "evidence",
 }
@@ -85,6 +88,7 @@ def shop(tmp_path_factory):
             story.bash("make", "error: no rule\n" * 3_000, exit_code=2)
         for _ in range(12):
             story.reply(cache_write=150_000)
+        told_of_limit(home, story.id, 40, story.now + 3600, time.time() - story.now)
     imported(home, *stories)
     ask(home, "sessions")
     return home

@@ -24,6 +24,7 @@ from ctxstats.guard.standings import Standing
 from ctxstats.guard.status import SessionStatus
 from ctxstats.queries.board import Board
 from ctxstats.queries.explain import EvidenceItem
+from ctxstats.queries.limit_report import LimitReport
 from ctxstats.queries.overview import Suggestion
 from ctxstats.queries.parts import PartUsage
 from ctxstats.queries.plugin_details import PluginDetails, SessionBill
@@ -51,6 +52,7 @@ from ctxstats.views import json_output
 from ctxstats.views.bill_text import details_entry
 from ctxstats.views.compare_screen import comparison_entry
 from ctxstats.views.json_output import limit_entry
+from ctxstats.views.limit_entries import limits_json
 from ctxstats.views.measure_screen import measurement_entry
 from ctxstats.views.watch.json_stream import ChangeStream
 from installing import CHECKOUT
@@ -114,6 +116,8 @@ def questions(recorder):
     recorder.fill_keys("show --at last", "", json_output.request_json(report, specimen(Snapshot)))
     for name in ("usage", *(f"usage --by {by}" for by in ("tool", "session", "part", "branch"))):
         recorder.csv(name)
+    recorder.json("limits")
+    recorder.fill_keys("limits", "", limits_json(specimen(LimitReport)))
     recorder.json("projects")
     recorder.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
     recorder.json("plugins")
