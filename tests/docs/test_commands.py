@@ -31,6 +31,8 @@ NOT_RUN = {
         ("projects", action): "needs several projects: cli/test_projects.py"
         for action in ("join", "split", "rename")
     },
+    ("guard", "allow"): "needs a stopped session: guard/test_caps.py",
+    ("guard", "enable", "--max-limit"): "needs the status line: guard/test_caps.py",
     ("prices", "update"): "needs a list: cli/test_prices_command.py",
     ("team",): "needs a server: team/",
 }

@@ -17,6 +17,7 @@ from recording import ask, requests_by_session, totals
 MAY_IMPORT_CODEX = ("doctor", "hooks.install", "installer")
 # The features that exist only for Claude Code: hooks, status line, settings, runtime and trials.
 MAY_IMPORT_CLAUDE = (
+    "guard",
     *("hooks", "installer", "doctor", "settings", "runtime", "bench"),
     *("cli.bench", "cli.plugins_measure", "queries.configuration", "cli.runtime"),
     *(

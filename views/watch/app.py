@@ -19,7 +19,7 @@ from ...core.sanitize import one_line
 from ...queries.board import Board, BoardSession
 from ...queries.lookups import Lookups
 from ...signals.catalogue import SIGNALS
-from ...signals.declare import Signal, Type
+from ...signals.declare import Signal
 from ...signals.reading import Reading
 from ..listings import show_nothing
 from . import lines, pages
@@ -151,7 +151,7 @@ class Dashboard(Screen[None]):
 
 def _applies(signal: Signal, reading: Reading, *, has_plugin: bool) -> bool:
     """Return whether a reading is worth room. Of a plugin, even a rate of zero says something."""
-    if has_plugin and (signal.id in _ABOUT_A_PLUGIN or signal.type is Type.RATIO):
+    if has_plugin and (signal.id in _ABOUT_A_PLUGIN or reading.denominator):
         return reading.value is not None
     return bool(reading.value) and signal.id not in _ABOUT_A_PLUGIN
 
