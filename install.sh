@@ -8,7 +8,7 @@ set -eu
 umask 077
 
 usage() {
-    echo "Usage: ./install.sh [--project [FOLDER] | --all-projects] [--codex]"
+    echo "Usage: ./install.sh [--project [FOLDER] | --all-projects] [--codex [--trust-hooks]]"
     echo "A first install records every project, or with --project only one. An upgrade keeps that"
     echo "choice, unless you pass --all-projects. Set PYTHON to choose the interpreter."
 }
@@ -188,10 +188,16 @@ has_sessions() {
 }
 
 codex=''
+trust=''
 for word; do
     shift
-    if [ "$word" = --codex ]; then codex=$word; else set -- "$@" "$word"; fi
+    case $word in
+        --codex) codex=$word ;;
+        --trust-hooks) trust=$word ;;
+        *) set -- "$@" "$word" ;;
+    esac
 done
+if [ -n "$trust" ] && [ -z "$codex" ]; then usage >&2 && exit 2; fi
 case $#:${1:-} in
     0: | [12]:--project | 1:--project=* | 1:--all-projects) ;;
     *:-h | *:--help) usage && exit ;;
@@ -234,7 +240,7 @@ write_command
 stop_daemon
 ln -sfn "${fresh##*/}" "$current"
 say "Installed $program"
-register "$@" ${codex:+"$codex"}
+register "$@" ${codex:+"$codex"} ${trust:+"$trust"}
 remove_other_environments
 
 say

@@ -19,6 +19,7 @@ _TOMBSTONES_PENDING = (
 def configure(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
     add_project_folder(choice, "take the hooks out of only this project's settings")
+    choice.add_argument("--codex", action="store_true", help="take the hooks out of only Codex")
     choice.add_argument("--purge", action="store_true", help="also delete all recorded data")
     deleting.add_options(parser)
 
@@ -33,6 +34,10 @@ def run(args: argparse.Namespace) -> None:
             deleting.confirm(args, uninstaller.plan_for_project(project), "")
         else:
             uninstaller.remove_project(project)
+    elif args.codex and args.dry_run:
+        deleting.confirm(args, uninstaller.plan_for_codex(), "")
+    elif args.codex:
+        uninstaller.remove_codex()
     elif not (args.purge or args.dry_run) or _confirm(args, paths, uninstaller):
         uninstaller.remove_everywhere(purge=args.purge)
 

@@ -80,13 +80,12 @@ def check_codex_hooks(paths: Paths, project: Path, repair: str) -> Iterator[Chec
     """Check that Codex will run our hooks. It says nothing when it skips one."""
     if not codex_hooks.is_chosen(paths):
         if os.path.isdir(hooks_file().parent):
-            yield Check(
-                "codex", "ok", f"Not recorded live. `{codex_hooks.COMMAND}` adds our hooks."
-            )
+            hint = f"To record it live: `{codex_hooks.COMMAND}`"
+            yield Check("codex", "ok", f"{hooks_file()} has no hook of ours. {hint}")
         return
     faults = codex_hooks.faults(paths, project)
     for each in faults:
-        yield Check("codex", "failed" if each.is_certain else "warning", each.problem, each.fix)
+        yield Check("codex", "failed" if each.fails else "warning", each.problem, each.fix)
     if not paths.hook_script.exists():
         yield Check("codex", "failed", f"{paths.hook_script} is missing.", repair)
     elif not faults:

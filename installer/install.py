@@ -72,7 +72,6 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     # Even without --statusline, since other settings files may run it and need the new version.
     script_files.install_status_line(paths)
     targets = _try_each(targets, _SettingsFile.register, report)
-    codex.register()
     for line in [*repair_settings(paths, version), *guard.repair(paths)]:
         report(line)
     if options.statusline and targets:
@@ -90,7 +89,7 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
         logs = registry.log_folders(with_host_apps=options.all_projects or not earlier.everywhere)
         if perform(paths, Import(list(map(os.fsencode, logs)), follow=True, wait=False)).count:
             report(_IMPORTING)
-    codex.finish(options.project or Path.cwd())
+    codex.run(options.project or Path.cwd())
     return chosen
 
 

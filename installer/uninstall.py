@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..clients.claude import settings
+from ..clients.codex.locations import hooks_file
 from ..core import spool_limit
 from ..core.errors import UserError
 from ..core.formatting import counted
@@ -25,10 +26,11 @@ from ..runtime.installation import reset_project
 from .purge import delete_data, delete_error, describe_data
 
 _CATCH_UP_SECONDS = 20
+_LEFT_HOOKS_ARE_IDLE = "Hooks of ours that are left there do nothing."
 
 
 class Uninstaller(Struct):
-    """Removes ctx-stats from one project or from everywhere."""
+    """Removes ctx-stats from one project, from Codex or from everywhere."""
 
     paths: Paths
     report: Callable[[str], None]
@@ -105,12 +107,38 @@ class Uninstaller(Struct):
             for each in filter(registration.has_hook, files):
                 self.report(f"Still recording through {each}")
 
+    def plan_for_codex(self) -> Iterator[str]:
+        """Yield sentences on what `remove_codex` would do."""
+        files = scope.hooked_codex_files(self.paths)
+        for file in files:
+            yield f"This removes our hooks from {file}, and Codex's trust in them."
+        if self._records_only_codex():
+            yield "No other client is recorded, so recording stops."
+        elif not files:
+            yield _no_hook(hooks_file())
+
+    def remove_codex(self) -> None:
+        """Remove our entries for Codex, and stop recording if it was the only client."""
+        paths = self.paths
+        if self._records_only_codex():
+            self.remove_everywhere(purge=False)
+            return
+        if not scope.hooked_codex_files(paths):
+            self.report(_no_hook(hooks_file()))
+        _raise_if_any(self._unregister_codex(), "Until then, Codex is still recorded.")
+        if (chosen := scope.load(paths)).installed and chosen.follows_folders:
+            self.report("Codex's logs are still read, as every project is recorded.")
+
+    def _records_only_codex(self) -> bool:
+        paths = self.paths
+        has_codex = scope.hooked_codex_files(paths) or registration.registered_codex_files(paths)
+        return bool(has_codex) and codex_hooks.is_only_client(paths)
+
     def _is_for_codex_alone(self, file: Path) -> bool:
         """Return whether Codex is recorded, and this project's settings were never changed."""
-        is_changed = file in registration.known_files(self.paths) or registration.has_any_entry(
-            file
-        )
-        return not is_changed and bool(scope.hooked_codex_files(self.paths))
+        if file in registration.known_files(self.paths) or registration.has_any_entry(file):
+            return False
+        return bool(scope.hooked_codex_files(self.paths))
 
     def _scope_without(self, project: Path) -> scope.Scope | None:
         """Return the scope once the project has left it, or None if it was never installed."""
@@ -200,9 +228,9 @@ class Uninstaller(Struct):
                 )
 
 
-def _raise_if_any(problems: list[str]) -> None:
+def _raise_if_any(problems: list[str], consequence: str = _LEFT_HOOKS_ARE_IDLE) -> None:
     if problems:
-        raise UserError("\n".join([*problems, "Hooks of ours that are left there do nothing."]))
+        raise UserError("\n".join([*problems, consequence]))
 
 
 def _no_hook(file: Path) -> str:

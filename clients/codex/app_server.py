@@ -16,6 +16,7 @@ from ... import __version__
 from ...core.paths import absolute_folders
 from ...core.processes import supervised
 from ...events.jsonl import ABSENT, Wire
+from .locations import codex_home
 from .wire import Failure
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ def ask(method: str, params: object, shape: type[T]) -> T:
         raise NoAnswerError("`codex` is not on the PATH")
     streams = (subprocess.PIPE, subprocess.PIPE, subprocess.DEVNULL)
     try:
-        with supervised([program, *_ARGUMENTS], Path("/"), None, streams) as server:
+        with supervised([program, *_ARGUMENTS], Path("/"), _environment(), streams) as server:
             assert server.stdin
             assert server.stdout
             with server.stdin, server.stdout:
@@ -58,6 +59,12 @@ def ask(method: str, params: object, shape: type[T]) -> T:
         return msgspec.json.decode(result, type=shape)
     except (OSError, ValueError, RecursionError) as error:
         raise NoAnswerError("`codex app-server` gave no answer that could be read") from error
+
+
+def _environment() -> dict[str, str]:
+    """Return ours, with a relative CODEX_HOME made absolute: the server runs in another folder."""
+    home = {"CODEX_HOME": str(codex_home())} if os.environ.get("CODEX_HOME") else {}
+    return {**os.environ, **home}
 
 
 def _exchange(server: IO[bytes], lines: Iterator[bytes], method: str, params: object) -> bytes:

@@ -1,6 +1,7 @@
 """Which hooks we register with Codex, whether it will run them, and how to have it trust them."""
 
 import os
+from collections.abc import Collection
 from enum import StrEnum
 from pathlib import Path
 
@@ -80,11 +81,11 @@ def runs_async() -> dict[str, bool]:
     return {event: event not in _BLOCKING for event in EVENTS}
 
 
-def list_hooks(file: Path, command: str, project: Path) -> Listing:
-    """Ask Codex for this file's hooks with this command, as a session in `project` has them."""
+def list_hooks(file: Path, commands: Collection[str], project: Path) -> Listing:
+    """Ask Codex for this file's hooks with these commands, as a session in `project` has them."""
     [found] = app_server.ask("hooks/list", {"cwds": [str(project)]}, _Folders).data
     real = os.path.realpath(file)
-    hooks = (each for each in found.hooks if each.command == command)
+    hooks = (each for each in found.hooks if each.command in commands)
     warnings = [each for each in found.warnings if str(file) in each or real in each]
     return Listing(
         [each for each in hooks if os.path.realpath(each.source_path) == real],

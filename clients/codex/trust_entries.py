@@ -1,4 +1,4 @@
-"""Keeping the trust entries in the text of Codex's config.toml in step with its hooks.json.
+"""Reading the trust entries of Codex's config.toml, and keeping them in step with its hooks.json.
 
 An entry is named by its hook's position: `[hooks.state."<file>:<event>:<group>:<hook>"]`. So when
 a hook is taken out, its entry would apply to the next one, and all later ones would lose theirs
@@ -44,22 +44,20 @@ def moved(config: str, hooks_file: Path, moves: Moves) -> str:
 
     Raises ValueError if it is not valid TOML, or spells such an entry in another way than Codex.
     """
-    real, taken = os.path.realpath(hooks_file), set(moves.values())
+    taken = set(moves.values())
 
     def new_key(key: str) -> str | None:
-        parts = _KEY.fullmatch(key)
-        if not parts or "\0" in key or os.path.realpath(parts[1]) != real:
+        if not (old := _position_in(key, hooks_file)):
             return key
         # An entry left by some earlier hook gives way to the one that moves there.
-        position = moves.get(parts[2], None if parts[2] in taken else parts[2])
-        return position and f"{parts[1]}:{position}"
+        new = moves.get(old, None if old in taken else old)
+        return new and key.removesuffix(old) + new
 
     def edit(entry: re.Match[str]) -> str:
         [key] = parse_toml(f"{entry['key']} = 0")
-        if (new := new_key(key)) in (key, None):
+        if not (new := new_key(key)) or new == key:
             return entry[0] if new else ""
-        spelled = json.dumps(new, ensure_ascii=False)
-        return f"{entry['blank'] or ''}[hooks.state.{spelled}]{entry['rest']}"
+        return f"{entry['blank'] or ''}{_header(new)}{entry['rest']}"
 
     entries, others = _split(config)
     wanted = {new: value for key, value in entries.items() if (new := new_key(key))}
@@ -72,9 +70,37 @@ def moved(config: str, hooks_file: Path, moves: Moves) -> str:
     return edited
 
 
+def trusted_positions(config: str, hooks_file: Path) -> set[str]:
+    """Return the positions at which a hook was trusted. Only Codex can tell if it was this one."""
+    entries, _ = _split(config)
+    keys = (key for key, entry in entries.items() if as_object(entry).get("trusted_hash"))
+    return {position for key in keys if (position := _position_in(key, hooks_file))}
+
+
+def spelled(key: str, trusted_hash: str) -> str:
+    """Return the lines of one entry."""
+    return f"{_header(key)}\ntrusted_hash = {json.dumps(trusted_hash)}"
+
+
+def position_of(event: str, group: object, index: object) -> str:
+    name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
+    return f"{name}:{group}:{index}"
+
+
+def _header(key: str) -> str:
+    return f"[hooks.state.{json.dumps(key, ensure_ascii=False)}]"
+
+
+def _position_in(key: str, hooks_file: Path) -> str | None:
+    """Return the position that an entry's key names, if that is in this file."""
+    parts = None if "\0" in key else _KEY.fullmatch(key)
+    is_here = parts and os.path.realpath(parts[1]) == os.path.realpath(hooks_file)
+    return parts[2] if parts and is_here else None
+
+
 def _split(config: str) -> tuple[dict[str, Any], str]:
     """Return a config's trust entries, and all its other settings in a form to compare."""
-    settings = parse_toml(config)
+    settings = parse_toml(config.removeprefix("\ufeff"))
     hooks = dict(as_object(settings.pop("hooks", None)))
     entries = as_object(hooks.pop("state", None))
     return dict(entries), repr((settings, hooks))
@@ -83,10 +109,10 @@ def _split(config: str) -> tuple[dict[str, Any], str]:
 def _hooks(file: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Yield the position of each hook in a hooks file, and all that defines the hook."""
     for event, groups in as_object(file.get("hooks")).items():
-        name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
         for number, group in _numbered(groups):
             for index, hook in _numbered(as_object(group).get("hooks")):
-                yield f"{name}:{number}:{index}", json.dumps([event, group.get("matcher"), hook])
+                definition = json.dumps([event, group.get("matcher"), hook])
+                yield position_of(event, number, index), definition
 
 
 def _numbered(value: object) -> Iterator[tuple[int, Any]]:

@@ -16,18 +16,20 @@ from ...clients.claude import hook_support as claude_support
 from ...clients.claude import settings
 from ...clients.codex import hook_support, trust_entries
 from ...clients.codex.app_server import NoAnswerError
-from ...clients.codex.hook_support import HookState
+from ...clients.codex.hook_support import HookState, ListedHook
 from ...clients.codex.locations import CONFIG_FILE, hooks_file
 from ...core.errors import UserError
 from ...core.paths import Paths
 from ...core.sanitize import one_line
 from . import hook_entries, registration
-from .hook_entries import Handler
-from .script_files import codex_hook_command
+from .hook_entries import Entry, Handler
+from .script_files import codex_hook_command, is_codex_hook, runs_own_recorder
 
 COMMAND = "ctx-stats install --codex"
 _REPAIR = f"Run `{COMMAND}`."
+_REPAIR_OR_REMOVE = f"{_REPAIR} If you took them out, run `ctx-stats uninstall --codex`."
 _TRUST = f"{hook_support.HOW_TO_TRUST}\nOr run `{COMMAND} --trust-hooks`."
+_NOT_TRUSTED = "The hooks are registered, but could not be trusted"
 _SKIPPED = {
     HookState.UNTRUSTED: ("you have not trusted", _TRUST),
     HookState.CHANGED: ("changed since you trusted them", _TRUST),
@@ -41,7 +43,8 @@ class Fault(Struct, frozen=True):
 
     problem: str
     fix: str
-    is_certain: bool = True
+    fails: bool = True
+    """False if sessions may well be recorded in spite of it."""
 
 
 def handlers(paths: Paths) -> dict[str, Handler]:
@@ -53,6 +56,11 @@ def is_chosen(paths: Paths) -> bool:
     """Return whether the user asked to record the Codex that runs here."""
     file = hooks_file()
     return file in registration.registered_codex_files(paths) or registration.has_hook(file)
+
+
+def is_installed() -> bool:
+    """Return whether the Codex that runs here has hooks that `install --codex` wrote."""
+    return registration.has_entry(hooks_file(), is_codex_hook)
 
 
 def is_only_client(paths: Paths) -> bool:
@@ -73,46 +81,87 @@ def unregister(paths: Paths, file: Path, warn: Callable[[str], None]) -> bool:
 
 def trust(paths: Paths) -> int:
     """Have Codex trust our hooks and no others. Return how many it did not trust before."""
+    file = hooks_file()
     try:
-        listed = hook_support.list_hooks(hooks_file(), codex_hook_command(paths), Path.home())
+        listed = hook_support.list_hooks(file, [codex_hook_command(paths)], Path.home())
         if waiting := [each for each in listed.hooks if each.needs_trust]:
+            _check_writable(file.with_name(CONFIG_FILE), waiting)
             hook_support.trust(waiting)
     except NoAnswerError as error:
-        problem = f"The hooks are registered, but could not be trusted: {error}."
-        raise UserError(
-            f"{one_line(problem, _MAX_COMPLAINT_LENGTH)} {hook_support.HOW_TO_TRUST}"
-        ) from error
+        why = one_line(str(error), _MAX_COMPLAINT_LENGTH)
+        raise UserError(f"{_NOT_TRUSTED}: {why}.\n{hook_support.HOW_TO_TRUST}") from error
+    if not listed.hooks:
+        fault = _not_loaded(listed, file, [])
+        raise UserError(f"{_NOT_TRUSTED}. {fault.problem}\n{fault.fix}")
     return len(waiting)
+
+
+def _check_writable(config: Path, hooks: list[ListedHook]) -> None:
+    """Raise if the config is read-only, which Codex itself would not respect."""
+    if not settings.is_writable(config):
+        entries = (trust_entries.spelled(each.key, each.current_hash) for each in hooks)
+        fix = "\n".join(["Add this where the file is made:", "", *entries])
+        raise UserError(f"{_NOT_TRUSTED}: {config} is read-only. {fix}")
 
 
 def faults(paths: Paths, project: Path) -> list[Fault]:
     """Return what keeps Codex from running our hooks in `project`, by its files and its word."""
-    file, command, wanted = hooks_file(), codex_hook_command(paths), handlers(paths)
+    file = hooks_file()
     try:
         entries = hook_entries.find(settings.read(file))
     except settings.InvalidSettingsError as error:
         return [Fault(f"{file} {error}.", "Correct the file: until then Codex ignores all of it.")]
-    if any(each.command != command for each in entries):
+    if not entries:
+        return [Fault(f"{file} lacks our hooks.", _REPAIR_OR_REMOVE)]
+    if not all(runs_own_recorder(each.command, paths) for each in entries):
         return [Fault(f"{file} runs another install's hook.", _REPAIR)]
-    if missing := [event for event in wanted if event not in {each.event for each in entries}]:
-        return [Fault(f"{file} lacks {', '.join(missing) if entries else 'our hooks'}.", _REPAIR)]
+    # Entries that Codex copied from Claude Code may be for events that it does not have.
+    wanted, found = handlers(paths), []
+    entries = [each for each in entries if each.event in wanted]
+    events = [event for event in wanted if any(each.event == event for each in entries)]
+    if missing := [event for event in wanted if event not in events]:
+        # A user who wrote the entries chose their events, and loses only some states and times.
+        found.append(Fault(f"{file} lacks {', '.join(missing)}.", _REPAIR, fails=is_installed()))
     try:
-        return _faults_in(hook_support.list_hooks(file, command, project), file, list(wanted))
+        listed = hook_support.list_hooks(file, {each.command for each in entries}, project)
     except NoAnswerError as error:
-        why = one_line(str(error), _MAX_COMPLAINT_LENGTH)
-        problem = f"Codex skips hooks that you have not trusted, and could not be asked: {why}."
-        return [Fault(problem, hook_support.HOW_TO_TRUST, is_certain=False)]
+        return [*found, _fault_by_config(file, entries, str(error))]
+    return found + _faults_in(listed, file, events)
 
 
 def _faults_in(listed: hook_support.Listing, file: Path, events: list[str]) -> list[Fault]:
     found = []
     if unlisted := [each for each in events if each not in {hook.event for hook in listed.hooks}]:
         found.append(_not_loaded(listed, file, unlisted))
-    for state, (why, fix) in _SKIPPED.items():
+    for state in _SKIPPED:
         if skipped := [hook.event for hook in listed.hooks if hook.state is state]:
-            which = "" if len(skipped) == len(events) else f": {', '.join(skipped)}"
-            found.append(Fault(f"Codex skips our hooks that {why}{which}.", fix))
+            found.append(_skipped(state, skipped, len(listed.hooks)))
     return found
+
+
+def _skipped(state: HookState, events: list[str], total: int) -> Fault:
+    why, fix = _SKIPPED[state]
+    which = "" if len(events) == total else f": {', '.join(events)}"
+    return Fault(f"Codex skips our hooks that {why}{which}.", fix)
+
+
+def _fault_by_config(file: Path, entries: list[Entry], why_unasked: str) -> Fault:
+    """Return what config.toml alone says of trust, as for a Codex inside an editor or an app."""
+    config = file.with_name(CONFIG_FILE)
+    try:
+        trusted = trust_entries.trusted_positions(settings.read(config) or "", file)
+    except ValueError as error:
+        return Fault(one_line(f"{config}: {error}", _MAX_COMPLAINT_LENGTH), "Correct the file.")
+    if untrusted := [each.event for each in entries if _position_of(each) not in trusted]:
+        return _skipped(HookState.UNTRUSTED, untrusted, len(entries))
+    why = one_line(why_unasked, _MAX_COMPLAINT_LENGTH)
+    problem = f"{config} trusts our hooks, but Codex could not confirm that it runs them: {why}."
+    return Fault(problem, "Type /hooks in Codex to see.", fails=False)
+
+
+def _position_of(entry: Entry) -> str:
+    _, _, group, _, index = entry.keys
+    return trust_entries.position_of(entry.event, group, index)
 
 
 def _not_loaded(listed: hook_support.Listing, file: Path, events: list[str]) -> Fault:
@@ -121,7 +170,7 @@ def _not_loaded(listed: hook_support.Listing, file: Path, events: list[str]) -> 
         said = one_line(listed.complaints[0], _MAX_COMPLAINT_LENGTH)
         return Fault(f"Codex does not load {what}. It says: {said}", "Correct that.")
     if listed.hooks:
-        return Fault(f"This Codex does not load {what}.", "Update Codex.", is_certain=False)
+        return Fault(f"This Codex does not load {what}.", "Update Codex.", fails=False)
     fix = (
         f"Remove `hooks = false` under [features] from {file.with_name(CONFIG_FILE)}. "
         "If it is not there, ask your administrator whether only managed hooks are allowed."

@@ -17,7 +17,7 @@ first because `.` on a missing file exits 2, which the client takes for a refusa
 
 _RECORDER_HOOK = re.compile(r"f=.*/record\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 _RECORDER_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
-# Codex runs a hook in the user's login shell, which may be zsh or fish.
+# Codex runs a hook in the user's own shell, which may be zsh.
 _CODEX_PREFIX = """exec /bin/sh -c '[ ! -r "$0" ] || . "$0"' """
 _CODEX_HOOK = re.compile(re.escape(_CODEX_PREFIX) + r".*/record\.sh'?", re.DOTALL)
 _RUNTIME_HOOK = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
@@ -36,6 +36,21 @@ def codex_hook_command(paths: Paths) -> str:
 def is_recorder_hook(command: str) -> bool:
     """Return whether a command runs the recorder's script, in this or any other state folder."""
     return any(form.fullmatch(command) for form in (_RECORDER_HOOK, _RECORDER_BY_HAND, _CODEX_HOOK))
+
+
+def runs_own_recorder(command: str, paths: Paths) -> bool:
+    """Return whether a recorder's hook runs this install's script, however a user spelled it."""
+    try:
+        script = shlex.split(command.removesuffix(SOURCE_SCRIPT).removeprefix("f="))[-1]
+        script = os.path.realpath(os.path.expanduser(os.path.expandvars(script)))
+    except ValueError:
+        return False
+    return script == os.path.realpath(paths.hook_script)
+
+
+def is_codex_hook(command: str) -> bool:
+    """Return whether `install --codex` wrote this command, and not the user or Codex's import."""
+    return bool(_CODEX_HOOK.fullmatch(command))
 
 
 def runtime_hook_command(paths: Paths, event: str) -> str:

@@ -1,6 +1,7 @@
 """`install --codex`, `uninstall` and `doctor`, with the real Codex to say what it would run."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -132,6 +133,78 @@ def test_a_hook_that_codex_copied_from_claude_code_is_replaced(bare):
     assert "not trusted" in fault(bare)
 
 
+@pytest.mark.parametrize("spelling", ["sh {script}", 'bash "$HOME/{relative}"', ". ~/{relative}"])
+def test_hooks_that_the_user_wrote_and_trusted_pass_doctor_and_survive_an_upgrade(bare, spelling):
+    bare.run("install")
+    script = bare.paths.hook_script
+    command = spelling.format(script=script, relative=script.relative_to(bare.path))
+    group = {"hooks": [{"type": "command", "command": command}]}
+    text = json.dumps({"hooks": {"PreToolUse": [group], "Stop": [group]}})
+    bare.hooks.write_text(text)
+    assert [status for status, _ in checks(bare)] == ["warning", "failed"]
+    for hook in listed(bare):
+        set_state(hook, trusted_hash=hook["currentHash"])
+    bare.run("install")
+    assert bare.hooks.read_text() == text
+    [(status, said)] = checks(bare)
+    assert (status, "lacks PostToolUse" in said) == ("warning", True)
+
+    bare.hooks.write_text(text.replace("share/", "elsewhere/").replace("Support/", "elsewhere/"))
+    assert "another install" in fault(bare)
+
+
+@pytest.mark.parametrize("is_read_only", [True, False])
+def test_a_hooks_file_that_cannot_be_repaired_does_not_fail_an_upgrade(bare, is_read_only):
+    bare.run(*TRUSTED)
+    edit_hooks(bare, lambda hooks: hooks.pop("Stop"))
+    if is_read_only:
+        bare.hooks.chmod(0o444)
+    else:
+        bare.hooks.write_text(bare.hooks.read_text() + ",")
+    assert str(bare.hooks) in bare.run("install").stdout
+    assert bare.run("install", "--codex", check=False).returncode == 1
+
+
+def test_a_read_only_config_is_left_and_the_printed_entries_grant_the_trust(bare):
+    bare.config.write_text(MY_CONFIG)
+    bare.config.chmod(0o444)
+    refused = bare.run(*TRUSTED, check=False)
+    assert (refused.returncode, bare.config.read_text()) == (1, MY_CONFIG)
+    bare.config.chmod(0o600)
+    bare.config.write_text(MY_CONFIG + refused.stderr.partition("\n\n")[2])
+    assert [status for status, _ in checks(bare)] == ["ok"]
+
+
+def test_asking_for_trust_fails_if_codex_does_not_load_the_hooks(bare):
+    bare.config.write_text("features.hooks = false")
+    refused = bare.run(*TRUSTED, check=False)
+    assert (refused.returncode, "turned off" in refused.stderr) == (1, True)
+
+
+def test_a_relative_codex_home_is_the_same_folder_for_codex(bare):
+    bare.env["CODEX_HOME"] = "my codex"
+    bare.run(*TRUSTED)
+    assert (bare.project / "my codex/config.toml").read_text().count("trusted_hash") == 12
+
+
+def test_uninstall_codex_leaves_claude_code_recorded(bare):
+    bare.run("install")
+    settings = (bare.path / ".claude/settings.json").read_bytes()
+    bare.run(*TRUSTED)
+    assert str(bare.hooks) in bare.run("uninstall", "--codex", "--dry-run").stdout
+    assert bare.hooks.exists()
+    bare.run("uninstall", "--codex")
+    assert (bare.hooks.exists(), bare.config.exists()) == (False, False)
+    assert (bare.path / ".claude/settings.json").read_bytes() == settings
+    assert [status for status, _ in checks(bare) + checks(bare, "hooks")] == ["ok", "ok"]
+
+
+def test_uninstall_codex_stops_recording_if_it_was_the_only_client(bare):
+    bare.run("install", "--codex")
+    bare.run("uninstall", "--codex")
+    assert (bare.hooks.exists(), bare.paths.hook_script.exists()) == (False, False)
+
+
 def test_doctor_tells_each_reason_for_which_codex_skips_our_hooks(bare):
     bare.run(*TRUSTED)
     hooks, config = bare.hooks.read_text(), bare.config.read_text()
@@ -164,7 +237,7 @@ def test_doctor_tells_each_reason_for_which_codex_skips_our_hooks(bare):
         (None, "not on the PATH"),
     ],
 )
-def test_a_codex_that_cannot_be_asked_is_a_warning(bare, monkeypatch, script, cause):
+def test_a_codex_that_cannot_be_asked_is_judged_by_its_config(bare, monkeypatch, script, cause):
     bare.env["PATH"] = f"{bare.path}/bin:/usr/bin:/bin"
     if script:
         program = bare.path / "bin/codex"
@@ -177,6 +250,15 @@ def test_a_codex_that_cannot_be_asked_is_a_warning(bare, monkeypatch, script, ca
         monkeypatch.setattr(app_server, "TIMEOUT_SECONDS", 0.1)
     refused = bare.run(*TRUSTED, check=False)
     assert (refused.returncode, cause in refused.stderr, bare.hooks.exists()) == (1, True, True)
+    assert "not trusted." in fault(bare)
+
+    # What is left to go by is whether the config has an entry for each hook.
+    events = json.loads(bare.hooks.read_text())["hooks"]
+    keys = [f"{bare.hooks}:{re.sub('(?<=.)(?=[A-Z])', '_', name).lower()}:0:0" for name in events]
+    entries = [f'[hooks.state."{key}"]\ntrusted_hash = "sha256:0"\n' for key in keys]
+    bare.config.write_text("".join(entries[1:]))
+    assert "not trusted: PreToolUse." in fault(bare)
+    bare.config.write_text("\ufeff" + "".join(entries))
     [(status, text)] = checks(bare)
     assert (status, cause in text) == ("warning", True)
 

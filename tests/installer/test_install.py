@@ -160,10 +160,12 @@ def test_install_sh_keeps_the_scope_and_survives_a_failed_upgrade(tmp_path):
             options = {"env": home.env | index_env(), "capture_output": True, "text": True}
             return subprocess.run([checkout / "install.sh", *words], timeout=240, **options)
 
-        for words in (["--project", home.project], []):
+        assert install_sh("--trust-hooks").returncode == 2
+        for words in (["--codex", "--project", home.project, "--trust-hooks"], []):
             done = install_sh(*words)
             assert done.returncode == 0, done.stderr
         assert not user_settings(home).exists()
+        assert (folder / ".codex/config.toml").read_text().count("trusted_hash") == 12
         (checkout / "pyproject.toml").write_text("[broken")
         assert install_sh().returncode == 1
         shutil.rmtree(checkout)
