@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from ..events.calls import CallText
-from ..events.collector import Collector, TextKind
+from ..events.collector import Collector, TextKind, prompt_name
 from ..events.measures import content_hash
 from ..events.redaction import redact
-from ..events.types import MAIN, AnyEvent, CallStarted, Lifecycle, SessionMetadata, Step
+from ..events.types import MAIN, AnyEvent, CallStarted, Lifecycle, SessionMetadata, Step, Title
 
 
 class HookEntry(Struct):
@@ -33,6 +33,12 @@ class HookEntry(Struct):
         self.add(started)
         kind, (text, longest) = TextKind.COMMAND, words
         self.collector.add_text(self.session, kind, started.id, self.at, text, longest=longest)
+
+    def add_prompt(self, text: str) -> None:
+        """Add what the user typed, for search and as a title. A subagent's prompt is neither."""
+        if self.agent == MAIN:
+            self.collector.add_text(self.session, TextKind.PROMPT, prompt_name(text), self.at, text)
+            self.collector.offer_title(self.session, Title(id="hook", at=self.at, text=text))
 
     def add_place(self, client: str, cwd: str, log: str) -> None:
         self.add(SessionMetadata(id="hook", at=self.at, client=client, cwd=redact(cwd), log=log))

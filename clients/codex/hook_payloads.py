@@ -2,10 +2,13 @@
 
 A payload has no exit code, duration or working folder of its call, and a call that fails may send
 no second one. So the hook gives only times and steps, and the rollout gives all the rest.
+A thread with no rollout, as under `--ephemeral`, has only these and its prompts.
 """
 
+import json
 import os
 import re
+from contextlib import suppress
 
 from msgspec.json import Decoder
 
@@ -17,8 +20,9 @@ from ...events.types import MAIN, CallFinished, CallInput, CallOutput, CallStart
 from ..hook_entry import HookEntry
 from . import CLIENT_ID
 from .locations import is_rollout
+from .messages import strip_editor_note
 from .tools import PATCH, PLAN, SHELL, call_input
-from .wire import HookPayload, HookSender
+from .wire import HookPayload
 
 _CALL_EVENTS = ("PreToolUse", "PostToolUse")
 _STEPS = {
@@ -37,32 +41,49 @@ EVENTS = (*_CALL_EVENTS, *_STEPS)
 
 # A hook gets the group of one of the client's own tools and its name as one word.
 _TOOL_GROUP = re.compile(r"\A(?:multi_agent_v1|collaboration|clock|goals)_*")
+# Codex's ids are UUIDs of version 7, and Claude Code's of version 4.
+_THREAD_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 
 _decode = Decoder(HookPayload).decode
-_decode_sender = Decoder(HookSender).decode
 
 
 def is_own(data: bytes) -> bool:
-    """Return whether Codex sent a payload. It can also run hooks that it copied from elsewhere."""
-    sender = _decode_sender(data)
-    if sender.transcript_path is None:
-        return isinstance(sender.cwd, str)
-    return isinstance(sender.transcript_path, str) and is_rollout(sender.transcript_path)
+    """Return whether Codex sent a payload, even one that is cut off or invalid."""
+    if log := _text_field(data, "transcript_path"):
+        return is_rollout(log)
+    # Cursor, which runs Claude Code's hooks, may name no log either.
+    is_thread = _THREAD_ID.fullmatch(_text_field(data, "session_id"))
+    return bool(is_thread) and not _text_field(data, "cursor_version")
+
+
+def working_folder(data: bytes) -> str:
+    """Return the folder of a payload's session, or "". The rest of it need not be readable."""
+    return _text_field(data, "cwd")
 
 
 def read_payload(data: bytes, at: float, collector: Collector) -> None:
-    """Read one hook payload. A thread with no rollout, as under `--ephemeral`, is not recorded."""
+    """Read one hook payload. `at` is when the hook ran, since a payload has no time of its own."""
     payload = _decode(data)
-    name, log = payload.hook_event_name, payload.transcript_path
+    name, log = payload.hook_event_name, payload.transcript_path or ""
     # After a compaction this start comes only with the next prompt, so it marks no moment.
-    if name not in EVENTS or not log or payload.source == "compact":
+    if name not in EVENTS or payload.source == "compact":
         return
     entry = HookEntry(collector, data, at, payload.session_id, _agent(payload, log))
     if name in _CALL_EVENTS:
         _read_call(payload, entry)
     else:
         entry.add(entry.lifecycle(_STEPS[name], _detail(payload, collector.rules)))
+    if payload.prompt and not log:
+        entry.add_prompt(strip_editor_note(payload.prompt))
     entry.add_place(CLIENT_ID, payload.cwd or "", log)
+
+
+def _text_field(data: bytes, name: str) -> str:
+    """Return the first string under this key, or "". Clients put these before a tool's input."""
+    found = re.search(rb'"%b"\s*:\s*("(?:[^"\\]++|\\.)*+")?' % name.encode(), data)
+    with suppress(ValueError):
+        return str(json.loads(found[1].decode(errors="replace"))) if found and found[1] else ""
+    return ""
 
 
 def _agent(payload: HookPayload, log: str) -> str:

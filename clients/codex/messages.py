@@ -62,7 +62,7 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
         entry.add_context(ContextKind.BRIEF, tokens, text=typed)
         offer_title(typed, entry.position, entry)
         return None
-    prompt = _strip_editor_note(typed)
+    prompt = strip_editor_note(typed)
     entry.add_prompt(prompt, tokens)
     return prompt
 
@@ -89,7 +89,7 @@ def offer_title(text: str, position: int, entry: LogEntry) -> None:
 
 
 def prompt_of(message: wire.Message) -> str:
-    return _strip_editor_note(_split_typed(message)[0])
+    return strip_editor_note(_split_typed(message)[0])
 
 
 def _split_typed(message: wire.Message) -> tuple[str, list[str]]:
@@ -115,7 +115,7 @@ def _is_typed(text: str, kind: str | None) -> bool:
     return not (_MEMORY_FILE.match(text) or (tag and text.endswith(f"</{tag[1]}>")))
 
 
-def _strip_editor_note(text: str) -> str:
+def strip_editor_note(text: str) -> str:
     text = text.strip()
     if text.startswith(_EDITOR_NOTE):
         return _REQUEST_HEADING.split(text, maxsplit=1)[-1].strip()

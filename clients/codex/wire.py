@@ -257,13 +257,6 @@ class Named(Wire):
 # Hooks.
 
 
-class HookSender(Wire):
-    """Just enough of any client's payload to tell whether it is Codex's."""
-
-    transcript_path: Any = UNSET
-    cwd: Any = None
-
-
 class HookPayload(Wire):
     hook_event_name: str
     session_id: str = ""
@@ -273,6 +266,7 @@ class HookPayload(Wire):
     source: str | None = None
     reason: str | None = None
     trigger: str | None = None
+    prompt: str | None = None
     tool_name: str = ""
     tool_use_id: str | None = None
     parent_tool_use_id: str | None = None

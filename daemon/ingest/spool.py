@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Protocol, cast
 
 from ...clients.claude.hook_payloads import STATUS_PREFIX, read_payload, read_status
 from ...clients.registry import CLIENTS
@@ -25,6 +26,16 @@ _GRACE_SECONDS_IF_EMPTY = 120  # Its hook may still be waiting for a busy client
 _BATCH_FILES = 200
 _BATCH_BYTES = 2_000_000
 _SAMPLE_CHARACTERS = 64_000
+
+
+class HookReader(Protocol):
+    """The `hook_reader` of a client whose hooks run in every project, whichever were chosen."""
+
+    def is_own(self, data: bytes) -> bool: ...
+
+    def working_folder(self, data: bytes) -> str: ...
+
+    def read_payload(self, data: bytes, at: float, collector: Collector) -> None: ...
 
 
 def pending_files(spool: Path) -> list[str]:
@@ -94,6 +105,9 @@ def _add_file(
         return
     collector = Collector(rules)
     try:
+        # This comes first, since a sample is kept of a payload that can't be read.
+        if _is_of_unchosen_project(data, scope):
+            return
         if len(data) > MAX_PAYLOAD_BYTES:
             collector.add_problem(0, _TOO_LARGE, data, _SAMPLE_CHARACTERS)
         elif not _parse_or_repair(data, at, collector, scope):
@@ -127,17 +141,25 @@ def _parse(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     if data.startswith(STATUS_PREFIX):
         folder = read_status(data, at, collector)
         return scope.covers(folder) if folder else scope.admits("", "")
-    # A payload names no client. One that no other client recognises is Claude Code's.
-    readers = (import_module(each.hook_reader) for each in CLIENTS.values() if each.hook_reader)
-    read = next((each.read_payload for each in readers if each.is_own(data)), read_payload)
-    read(data, at, collector)
+    if reader := _reader_of(data):
+        reader.read_payload(data, at, collector)
+        return True
+    read_payload(data, at, collector)
     places = (event for _, event in collector.events if isinstance(event, SessionMetadata))
     # After `uninstall` no hook runs, so a payload is from the time when it was wanted.
-    return scope.stopped or all(_is_in_scope(place, scope) for place in places)
+    return scope.stopped or all(scope.admits(place.cwd, place.log) for place in places)
 
 
-def _is_in_scope(place: SessionMetadata, scope: Scope) -> bool:
-    if CLIENTS[place.client].has_project_hooks:
-        return scope.admits(place.cwd, place.log)
-    # That the hook ran does not show that the user chose this project.
-    return scope.covers(place.cwd)
+def _reader_of(data: bytes) -> HookReader | None:
+    """Return the reader that recognises a payload, or None if it is Claude Code's."""
+    names = (client.hook_reader for client in CLIENTS.values() if client.hook_reader)
+    readers = (cast("HookReader", import_module(name)) for name in names)
+    return next((reader for reader in readers if reader.is_own(data)), None)
+
+
+def _is_of_unchosen_project(data: bytes, scope: Scope) -> bool:
+    """Return whether a payload came only because its client runs our hook in every project."""
+    reader = _reader_of(data) if scope.is_limited else None
+    if reader is None or (_is_report(data) and is_complete_json(data)):
+        return False
+    return not scope.covers(reader.working_folder(data))

@@ -1,7 +1,7 @@
 """Which logs the writer reads without being asked, under the scope that the user chose."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -23,8 +23,8 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
     """Look at every log in scope, and return those with something new for this reader."""
     if scope.stopped:
         return Sweep([], 0)
-    found, count = [], 0
-    for root, since in bookkeeping.roots(db).items():
+    found, count, roots = [], 0, bookkeeping.roots(db)
+    for root, since in roots.items():
         logs = list(find_logs(root))
         count += len(logs)
         if scope.follows_folders:
@@ -32,8 +32,9 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
         else:
             # A new reader may read again what was imported once, but nothing added since.
             found += changed_logs(db, unchanged_logs(db, logs), reader)
-    if not scope.follows_folders:
-        found += changed_logs(db, hooked_logs(db, scope), reader)
+    followed = followed_roots(roots, scope)
+    if not scope.follows_folders or len(followed) < len(roots):
+        found += changed_logs(db, hooked_logs(db, scope, followed), reader)
     if bookkeeping.read_note(db, REREAD_BY) != reader:
         found += outdated_imports(db, reader)
     return Sweep(found, count)
@@ -55,11 +56,11 @@ def followed_roots(roots: dict[str, float], scope: Scope) -> list[str]:
     return [root for root, since in roots.items() if scope.follows_folders and since < math.inf]
 
 
-def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:
-    """Yield the logs of the sessions that our hook saw in a project that is still recorded."""
+def hooked_logs(db: Connection, scope: Scope, followed: Sequence[str] = ()) -> Iterator[LogFile]:
+    """Yield the logs, outside these roots, of the hooked sessions of projects still recorded."""
     covers = cache(scope.covers)
     for folder, transcript in bookkeeping.hooked_transcripts(db):
-        if covers(folder):
+        if not discovery.is_below(transcript, followed) and covers(folder):
             yield from session_logs(transcript)
 
 

@@ -32,6 +32,7 @@ def _no_compaction(analysis: Analysis) -> Reading:
 @signal(
     "runtime.compaction_event_count",
     Type.COUNT,
+    needs_no_results=True,
     streams=True,
     better=Better.LOWER,
     team_position=29,

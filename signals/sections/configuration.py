@@ -127,6 +127,7 @@ def system_reminders_enabled(analysis: Analysis) -> Reading:
 @signal(
     "config.agent_id",
     Type.TEXT,
+    needs_no_results=True,
     meaning="The client and its version.",
     formula="The first name and version in the session's log.",
     pitfall="A session that is resumed after an upgrade keeps its first version.",

@@ -279,6 +279,7 @@ def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
     streams=True,
     better=Better.HIGHER,
     team_position=10,
+    needs_no_results=True,
     meaning="The health of the recording: share of calls that our own hook saw.",
     formula="Valid calls that our hook saw ÷ valid calls for which the client runs hooks.",
     pitfall="Tokens and cost come from the transcript, so they are complete even where this is "

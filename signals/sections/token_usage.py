@@ -29,7 +29,7 @@ from ..records import Request
 
 UNMARKED_INJECTIONS = "This client does not mark a hook's text, so only a profiled plugin's shows."
 _UNNAMED = "(not named)"
-_NO_LOG = "The client kept no log of its requests, as with --no-session-persistence."
+_NO_LOG = "The client kept no log of its requests, as with --no-session-persistence or --ephemeral."
 
 
 def _billed(request: Request) -> Iterable[tuple[str, int]]:

@@ -99,7 +99,6 @@ def test_a_recorded_session_equals_the_import_of_its_rollouts(home, tmp_path):
     direct, scripted = every_direct_call(home), every_inner_call(home)
     for how in ("resume", "fork"):
         home.codex(CodexModel([step(shell("ls"))], USAGE), "Once more", how, direct)
-    home.codex(CodexModel([step(shell("ls"))]), "Keep nothing", "--ephemeral")
     home.codex(CodexModel([step(shell("ls"))]), "Not chosen", cwd=tmp_path)
 
     with QuickHome(tmp_path / "importer") as importer:
@@ -118,6 +117,22 @@ def test_a_recorded_session_equals_the_import_of_its_rollouts(home, tmp_path):
     [compaction] = ask(home, "show", direct)["signals"]["runtime.compaction_cost"]["value"]
     assert compaction["trigger"] == "auto"
     assert {check["status"] for check in home.json("doctor")["checks"]} == {"ok"}
+
+
+def test_an_ephemeral_session_has_its_state_and_calls_and_an_unknown_cost(home):
+    home.run("install", "--codex", "--trust-hooks")
+    model = CodexModel([step(shell("exit 3")), step(shell("ls"))], USAGE)
+    session = home.codex(model, "Count the marzipan", "--ephemeral")[0]["thread_id"]
+    [row] = ask(home, "sessions")["sessions"]
+    assert (row["title"], row["state"], row["tool_calls"]) == ("Count the marzipan", "ended", 2)
+    signals = ask(home, "show", session)["signals"]
+    assert {name: each["value"] for name, each in signals.items() if each["value"] is not None} == {
+        "recorder.coverage": 1,
+        "runtime.compaction_event_count": 0,
+        "config.agent_id": "codex",
+    }
+    found = home.run("search", "marzipan").stdout
+    assert ("Count the marzipan" in found, "codex resume" in found) == (True, False)
 
 
 def test_recording_adds_nothing_to_what_the_model_gets(home):

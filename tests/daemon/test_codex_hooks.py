@@ -1,5 +1,6 @@
 """Codex's payloads in the spool: scope, redaction, `forget` and alerts hold as for any others."""
 
+import json
 import time
 from contextlib import closing
 
@@ -49,6 +50,50 @@ def test_only_a_chosen_project_is_recorded_with_all_its_rollouts(one_project):
     assert files_holding(home, "marzipan") == files_holding(home, other.id) == []
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:-3],
+        lambda data: data.replace(b"tool_use_id", b"other"),
+        lambda data: data.replace(b'"Bash"', b"7"),
+    ],
+)
+def test_an_unreadable_payload_is_set_aside_only_for_a_chosen_project(one_project, damage):
+    home = one_project
+    for word, cwd in (("marzipan", home.path / "private"), ("nougat", home.project)):
+        about = {"tool_name": "Bash", "tool_use_id": "c1", "tool_input": {"command": f"{word} -v"}}
+        payload = thread(home, cwd).payload("PreToolUse", **about)
+        drop(home, damage(json.dumps(payload).encode()), age=60)
+    ask(home, "sessions")
+    assert files_holding(home, "marzipan") == []
+    assert files_holding(home, "nougat")
+
+
+def test_a_payload_that_lands_after_uninstall_is_not_recorded(one_project):
+    scope.save(one_project.paths, scope.UNINSTALLED)
+    shell_hook(one_project, thread(one_project, "/private"), "PreToolUse", "echo marzipan")
+    assert ask(one_project, "sessions")["sessions"] == []
+
+
+def test_calls_count_and_results_are_unknown_until_the_rollout_comes(quick):
+    log = thread(quick).shell("make", code=2).bill()
+    rollout = log.place(quick.path / ".codex")
+    rollout.unlink()
+    for call in (log.last_call, "exec-never-logged"):
+        about = {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": call}
+        drop(quick, log.payload("PreToolUse", **about), age=30)
+
+    def seen():
+        answer = ask(quick, "show", log.id)
+        values = {name: reading["value"] for name, reading in answer["signals"].items()}
+        has_cost = values["usage.api_cost_usd"] is not None
+        return totals(quick, "tool_calls"), values["waste.failed_commands"], has_cost
+
+    assert seen() == (2, None, False)
+    log.write(rollout)
+    assert seen() == (1, 1, True)
+
+
 def test_a_subagents_payload_leads_to_its_session(one_project):
     parent = thread(one_project)
     log = parent.place(one_project.path / ".codex")
@@ -92,9 +137,12 @@ def test_a_hooked_session_sets_off_every_alert(quick):
         log.shell("make", code=2, output="Error 2")
     window = {"used_percent": 95, "window_minutes": 300, "resets_at": time.time() + 900}
     log.event("token_count", rate_limits={"primary": window})
-    log.call("exec_command", {"cmd": "git push"})
-    shell_hook(quick, log, "PreToolUse", "git push", age=20)
-    shell_hook(quick, log, "PermissionRequest", "git push", age=19)
+    # With no process to watch, only a patch is sure to be still unanswered.
+    patch = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
+    log.call("apply_patch", patch, "custom_tool_call")
+    about = {"tool_name": "apply_patch", "tool_input": {"command": patch}}
+    hook(quick, log, "PreToolUse", age=20, tool_use_id=log.last_call, **about)
+    hook(quick, log, "PermissionRequest", age=19, **about)
     ask(quick, "sessions")
     rules = AlertSettings(session_budget_usd=0.0001, waiting_seconds=5)
     with closing(open_for_reading(quick.paths.database)) as db:
@@ -103,5 +151,5 @@ def test_a_hooked_session_sets_off_every_alert(quick):
         "budget": None,
         "limit": None,
         "loop": "make failed 3 times with no edit between",
-        "waiting": "git push",
+        "waiting": f"apply_patch a.py\npatch: {patch}",
     }

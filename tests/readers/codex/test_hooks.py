@@ -15,6 +15,8 @@ from ctxstats.signals.records import Call, by_position, waits
 from ctxstats.signals.session import Session
 from rollout import RUNNING, SETUP, Rollout, collect, session_of
 
+THREAD = "019a0000-0000-7000-8000-000000000001"
+CLAUDE_SESSION = "019a0000-0000-4000-8000-000000000001"
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** End Patch"
 
 
@@ -47,14 +49,18 @@ def joined(log, *timed, hooks_first=True):
     ("fields", "expected"),
     [
         ({"transcript_path": "/h/.codex/sessions/2026/01/01/rollout-a.jsonl"}, True),
-        ({"transcript_path": None, "cwd": "/code"}, True),
-        ({"transcript_path": "/h/.claude/projects/rollout-tool/a.jsonl", "cwd": "/code"}, False),
+        ({"session_id": THREAD, "transcript_path": None, "cwd": "/code"}, True),
+        ({"session_id": THREAD, "transcript_path": None, "cursor_version": "2.0"}, False),
+        ({"session_id": THREAD, "transcript_path": "/h/.claude/projects/rollout-x/a.jsonl"}, False),
+        ({"session_id": CLAUDE_SESSION, "transcript_path": None, "cwd": "/code"}, False),
+        ({"transcript_path": "/h/a.jsonl", "tool_input": {"transcript_path": "rollout-a"}}, False),
+        ({"prompt": '"transcript_path": "rollout-a"'}, False),
         ({"transcript_path": 7, "cwd": "/code"}, False),
-        ({"cwd": "/code"}, False),
     ],
 )
-def test_a_payload_is_told_by_its_log(fields, expected):
-    assert is_own(json.dumps(fields).encode()) is expected
+def test_a_payload_is_told_by_its_log_or_else_by_its_id(fields, expected):
+    data = json.dumps(fields).encode()
+    assert (is_own(data), is_own(data[:-1])) == (expected, expected)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +68,7 @@ def test_a_payload_is_told_by_its_log(fields, expected):
     [
         ("SessionStart", {"source": "resume"}, [("started", "resume", "")]),
         ("SessionStart", {"source": "compact"}, []),
-        ("SessionStart", {"transcript_path": None}, []),
+        ("SessionStart", {"transcript_path": None}, [("started", "", "")]),
         ("UserPromptSubmit", {"prompt": "Go"}, [("prompted", "", "")]),
         ("Interrupt", {}, [("interrupted", "", "")]),
         ("PreCompact", {"trigger": "manual"}, [("compacting", "manual", "")]),
