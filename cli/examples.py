@@ -122,6 +122,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     },
     "uninstall": {
         "": "keep the data",
+        "--codex": "take the hooks out of only Codex",
         "--purge --dry-run": "what deleting it too would remove",
         "--purge --yes": "delete it too",
     },

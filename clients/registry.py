@@ -65,7 +65,7 @@ class Client(NamedTuple):
     log_root: Callable[[str], str] = lambda log: log
     """The log folder above a log that our hook named, or the log itself if there is none."""
     hook_reader: str = ""
-    """The module that tells its hooks' payloads (`is_own`), and reads them (`read_payload`)."""
+    """The module that recognises and reads its hooks' payloads. See `HookReader`."""
     host_app: HostApp | None = None
     title_index: TitleIndex | None = None
     resume_command: str = ""
@@ -81,8 +81,6 @@ class Client(NamedTuple):
     """Whether its logs show which text a hook added."""
     runs_our_hooks: bool = False
     """Whether our status line, our runtime and a benchmark's hooks work in it."""
-    has_project_hooks: bool = True
-    """Whether our hooks can be registered for one project. If not, they run in all of them."""
     loads_plugins: bool = False
     running: str = ""
     """The module that knows its processes. See `RunningClient`."""
@@ -159,7 +157,6 @@ CODEX = Client(
     running="ctxstats.clients.codex.running",
     asking_tools=(("request_user_input", Asking.QUESTION), ("proposed_plan", Asking.PROPOSAL)),
     sizes_whole_context=True,
-    has_project_hooks=False,
     agent="codex",
     driver="ctxstats.clients.codex.driver",
 )
@@ -218,7 +215,7 @@ def resume_command(client_id: str | None, session: str, cwd: str | None, log: st
     client = CLIENTS.get(client_id or "")
     # Only its app can resume a session that ran in a sandbox.
     in_sandbox = any(app.sandbox.log_folder in log for app in host_apps())
-    if not (client and client.resume_command) or in_sandbox:
+    if not (client and client.resume_command and log) or in_sandbox:
         return None
     resume = f"{client.resume_command} {shlex.quote(session)}"
     return f"cd {shlex.quote(cwd)} && {resume}" if cwd else resume

@@ -303,7 +303,7 @@ class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
     is_screened: bool = False
     """Whether a model may be asked for permission first, which takes time and fires no hook."""
     needs_log: bool = False
-    """Whether it gives only a time, so that the call counts once the client's log has it."""
+    """Whether it gives only a time, so that the session's log decides whether the call counts."""
 
 
 class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):

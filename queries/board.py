@@ -210,7 +210,7 @@ class BoardReader:
         for run in new_rewrites:
             rewrites[run.call] = (*rewrites.get(run.call, ()), run)
         ids.update(filter(None, [report.session.call_in_flight]))
-        loaded = live_calls.load_calls(db, number, ids, rewrites, report.session.call_in_flight)
+        loaded = live_calls.load_calls(db, number, ids, rewrites, report.session)
         calls = [call for call in earlier if call.id not in ids]
         calls += [_board_call(db, report.session, call) for call in loaded]
         # A result has only its estimate until the bill has sized it.

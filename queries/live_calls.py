@@ -11,6 +11,7 @@ from ..events import types
 from ..events.precedence import FULL_LOG_ID, is_full_log, is_provisional
 from ..events.types import HookRun, TaskUpdate
 from ..signals.records import Call
+from ..signals.report import Overview
 from ..store.rows import SESSION_EVENTS, decode_events
 
 _IS_CALL_EVENT = "kind IN ('call_started', 'call_finished', 'tool_use', 'tool_result')"
@@ -71,7 +72,7 @@ def load_calls(
     session: int,
     ids: Iterable[str],
     rewrites: Mapping[str, tuple[HookRun, ...]],
-    in_flight: str | None,
+    row: Overview,
 ) -> list[Call]:
     """Return these calls, except those that are another session's or that a full log replaced.
 
@@ -88,16 +89,10 @@ def load_calls(
             rows = db.execute(f"{SESSION_EVENTS} AND {_IS_TASK_EVENT}", (session, call.task))
             call.updates = [e for e in decode_events(rows)[0] if isinstance(e, TaskUpdate)]
         call.hook_runs = rewrites.get(call.id, ())
+        # Some clients log a call only once it has ended.
+        call.session_has_log = bool(row.requests) and call.id != row.call_in_flight
         call.merge()
-        if call.id == in_flight and call.started and not call.known:
-            # The client logs it only once it has ended.
-            call.input, call.agent, call.at = (
-                call.started.input,
-                call.started.agent,
-                call.started.at,
-            )
-            calls.append(call)
-        elif call.known:
+        if call.known:
             calls.append(call)
     return calls
 

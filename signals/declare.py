@@ -27,6 +27,8 @@ T = TypeVar("T")
 GRACE_SECONDS = 2
 """How far apart a transcript's line and the matching hook event may arrive."""
 
+_NO_RESULTS = "The client kept no log, as with --ephemeral, and its hooks tell no cost or result."
+
 TextLookup = Callable[[str], str | None]
 """Returns the stored text under a key, or None if it was pruned or never kept."""
 
@@ -117,6 +119,8 @@ class Analysis:
 
     def read(self, signal: "Signal") -> Reading:
         """Return a signal's reading, which is null if one of its gates is false."""
+        if self.session.lacks_results and not signal.needs_no_results:
+            return unknown(_NO_RESULTS)
         gate = signal.gate
         while gate:
             if self.read(gate).value is False:
@@ -146,6 +150,8 @@ class Signal:
     """For a gate: the reason that the signals which depend on it give for being null."""
     streams: bool = False
     """Whether it is updated on every event. If so, it may read only running totals."""
+    needs_no_results: bool = False
+    """Whether it holds for a session that `lacks_results`. All other signals are null there."""
     compares: bool = False
     """Whether it compares two groups of sessions, such as a benchmark's arms."""
     judged: bool = False
@@ -178,6 +184,7 @@ class About(TypedDict, total=False):
     gate: Signal
     when_closed: str
     streams: bool
+    needs_no_results: bool
     compares: bool
     judged: bool
     evidence: Explain
@@ -230,7 +237,7 @@ def outcome_of(call: Call) -> str:
         return "failed, by its output"
     if call.failed and call.outcome is Outcome.SUBSTITUTED:
         return "substituted, and failed"
-    return str(call.outcome or "running")
+    return str(call.outcome or ("ended" if call.finished else "running"))
 
 
 def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:

@@ -2,7 +2,8 @@
 
 The log wins for what the model saw, and the hook for timing and for what was executed. Each record
 is derived afresh from its events, so their order of arrival makes no difference. Where a client's
-hooks tell too little (`needs_log`), the log alone decides which calls there are and how they ended.
+hooks tell too little (`needs_log`), the log alone decides how calls ended and, if the session has
+one, which there are.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -54,6 +55,7 @@ class Call(Struct, eq=False):
     """When permission was asked for its input, as it was given and as it was executed."""
     updates: Sequence[TaskUpdate] = ()
     """The updates of its background task, in any order."""
+    session_has_log: bool = True
 
     input: CallInput = CallInput(tool="", hash="")
     output: CallOutput | None = None
@@ -91,6 +93,8 @@ class Call(Struct, eq=False):
     def merge(self) -> None:
         started, finished = (None, None) if self.needs_log else (self.started, self.finished)
         first = self.use or started or finished
+        if not (first or self.session_has_log):
+            first = self.started or self.finished
         if first is None:
             return
         last = self.result or finished

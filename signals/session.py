@@ -66,6 +66,7 @@ class Session:
         self._events: dict[tuple[type, str], AnyEvent] = {}
         self._has_full_log = False
         self._has_app_log = False
+        self._has_log = False
         self._reset_derived()
 
     def _reset_derived(self) -> None:
@@ -95,8 +96,10 @@ class Session:
                 kept = {k: e for k, e in self._events.items() if not is_provisional(e)}
                 superseded = superseded or len(kept) < len(self._events)
                 self._events = kept
-            if event.position >= APP_POSITION and isinstance(event, LogEvent):
-                self._has_app_log = True
+            if isinstance(event, LogEvent):
+                superseded = superseded or self.lacks_results
+                self._has_log = True
+                self._has_app_log |= event.position >= APP_POSITION
             key = (type(event), event.id)
             known = self._events.get(key)
             if known is None:
@@ -129,6 +132,12 @@ class Session:
     def has_only_stream(self) -> bool:
         """Whether it is known only from a client's output stream, such as `codex exec --json`."""
         return not self._has_full_log and any(map(is_provisional, self.all(SessionMetadata)))
+
+    @property
+    def lacks_results(self) -> bool:
+        """Whether it has no log, and calls of which its hooks tell only the input and the time."""
+        first = None if self._has_log else next(iter(self._calls.values()), None)
+        return first is not None and first.needs_log
 
     @property
     def hides_hook_text(self) -> bool:
@@ -241,7 +250,7 @@ class Session:
 
     def _add_to_call(self, call_id: str, event: CallEvent | HookRun) -> None:
         call = self._calls.get(call_id) or self._calls.setdefault(call_id, Call(call_id))
-        was_known = call.known
+        was_known, call.session_has_log = call.known, self._has_log
         if was_known:
             self._count(call, -1)
         if isinstance(event, ToolUse):

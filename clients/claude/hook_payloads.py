@@ -5,7 +5,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...events.calls import call_text, result_kind
-from ...events.collector import Collector, TextKind, prompt_name
+from ...events.collector import Collector
 from ...events.jsonl import as_object, plausible_ms
 from ...events.measures import estimate_tokens
 from ...events.redaction import redact
@@ -17,7 +17,6 @@ from ...events.types import (
     CallStarted,
     Outcome,
     Step,
-    Title,
 )
 from ..hook_entry import HookEntry
 from . import CLIENT_ID
@@ -70,9 +69,8 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     prompt = typed_text(payload.prompt or "")
     if prompt is None:
         add_notifications(payload.prompt or "", collector, session, at, agent, None)
-    elif payload.source in FROM_A_PERSON and agent == MAIN:
-        collector.add_text(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
-        collector.offer_title(session, Title(id="hook", at=at, text=prompt))
+    elif payload.source in FROM_A_PERSON:
+        entry.add_prompt(prompt)
     if payload.agent_id and payload.agent_type:
         named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
         collector.add(session, named)
