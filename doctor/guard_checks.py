@@ -34,13 +34,14 @@ def check_guard(paths: Paths, folder: Path) -> Iterator[Check]:
 def _faults(paths: Paths, folder: Path, project: str, chosen: caps.Caps) -> Iterator[Check]:
     repair = _REPAIR.format(" --project" if project else "")
     load_config(paths)  # Prices may be set there.
-    if reason := guard_protocol.why_unsupported(hook_support.installed_version()):
+    version = hook_support.installed_version()
+    if reason := guard_protocol.why_unsupported(version):
         yield Check("guard", "failed", reason, "Install or update it.")
     if not installation.script_is_current(paths):
         yield Check("guard", "failed", f"{paths.guard_script} is missing or out of date.", repair)
     elif not _answers(paths):
         yield Check("guard", "failed", "Its server does not answer.", f"See {paths.log}.")
-    if not installation.hooks_are_current(paths, project):
+    if not installation.hooks_are_current(paths, project, version):
         file = installation.settings_file(project)
         yield Check("guard", "failed", f"Its hooks in {file} are missing or out of date.", repair)
     for each in health.obstacles(folder):

@@ -23,6 +23,10 @@ def launch(paths: Paths) -> int:
         # Of many hooks that run at once, the first starts it and the others then find it.
         if not lock.try_acquire(timeout=_START_SECONDS):
             return 1
+        if not paths.guard_program.exists():
+            from .installation import refresh_script
+
+            refresh_script(paths)
         if has_listener(paths.guard_socket):
             return 0
         revoke_all(paths.guard)

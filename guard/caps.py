@@ -1,6 +1,7 @@
 """The caps that the user has set. They are in the state folder, out of any repository's reach."""
 
 import json
+import os
 from typing import Annotated
 
 import msgspec
@@ -9,6 +10,7 @@ from msgspec import Meta, Struct
 from ..core.errors import UserError
 from ..core.files import write_private
 from ..core.paths import Paths
+from ..core.userfiles import parse_json, read_settings_text
 from ..hooks.install.scope import folders_above
 
 OFF_VARIABLE = "CTX_STATS_GUARD"
@@ -18,7 +20,7 @@ EVERYWHERE = ""
 DEFAULT_WARN_TOKENS = 100_000
 
 
-class Caps(Struct, frozen=True):
+class Caps(Struct, frozen=True, forbid_unknown_fields=True):
     max_cost_usd: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     max_limit_share: Annotated[float, Meta(gt=0, le=1)] | None = None
     max_subagents: Annotated[int, Meta(ge=0)] | None = None
@@ -28,16 +30,18 @@ class Caps(Struct, frozen=True):
 
 def load(paths: Paths) -> dict[str, Caps]:
     """Return the caps by project."""
-    try:
-        # Through json, since a folder's name need not be valid Unicode.
-        return msgspec.convert(json.loads(paths.guard_caps.read_bytes()), dict[str, Caps])
-    except (FileNotFoundError, NotADirectoryError):
+    if not os.path.exists(paths.guard_caps):
         return {}
-    except (OSError, ValueError, RecursionError) as error:
-        raise UserError(
-            f"{paths.guard_caps} can't be read ({error}).",
-            "Run `ctx-stats guard disable`, then enable the guard again.",
-        ) from error
+    fix = "Correct it, or run `ctx-stats guard disable` and enable the guard again."
+    try:
+        # Not with msgspec's decoder, since a folder's name need not be valid Unicode.
+        caps = msgspec.convert(parse_json(read_settings_text(paths.guard_caps)), dict[str, Caps])
+    except ValueError as error:
+        raise UserError(f"{paths.guard_caps} can't be read ({error}).", fix) from error
+    for project in caps:
+        if project not in (EVERYWHERE, os.path.abspath(project)):
+            raise UserError(f"{paths.guard_caps}: {project!r} is not a plain, full path.", fix)
+    return caps
 
 
 def save(paths: Paths, caps: dict[str, Caps]) -> None:

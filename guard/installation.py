@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..clients.claude import guard_protocol, hook_support, settings
+from ..clients.claude.hook_support import Version
 from ..core.errors import UserError
 from ..core.files import remove_matching, write_private
 from ..core.paths import Paths, make_private_folder
@@ -20,24 +21,25 @@ from . import caps
 from .caps import EVERYWHERE, Caps
 from .launching import launch_command
 from .leases import revoke_all
+from .standings import SESSION_FILES
 
 _ANSWER_MS = 15_000  # Enough to read a long session's logs, and to wait for their last lines.
 _CLIENT_TIMEOUT_SECONDS = 45  # After this the client ends a hook script that is itself stuck.
-_FILES = ("*.count", "*.lease", "*.standing", "*.allowance")
 
 
-def enable(paths: Paths, project: Path | None, changes: Mapping[str, float]) -> Caps:
+def enable(paths: Paths, project: Path | None, changes: Mapping[str, float | None]) -> Caps:
     """Set these fields of a project's caps, or of the user's, and return all that now apply."""
-    if reason := guard_protocol.why_unsupported(hook_support.installed_version()):
+    version = hook_support.installed_version()
+    if reason := guard_protocol.why_unsupported(version):
         raise UserError(reason, "Install or update it, then run this again.")
     everywhere, key = caps.load(paths), str(project or EVERYWHERE)
     chosen = replace(everywhere.get(key) or everywhere.get(EVERYWHERE) or Caps(), **changes)
-    if "max_limit_share" in changes and not has_limit_readings(paths, project):
+    if changes.get("max_limit_share") and not has_limit_readings(paths, project):
         raise UserError(
             "Claude Code tells only the status line how much of the usage limit is used.",
             "Run `ctx-stats install --statusline`, then run this again.",
         )
-    hooks_are_current(paths, key)  # Raises for an unreadable file, before anything is changed.
+    hooks_are_current(paths, key, version)  # Raises for an unreadable file, before any change.
     paths.create()
     # With none saved, the recorder would infer its scope from the files that we have changed.
     if not paths.scope.exists():
@@ -46,7 +48,7 @@ def enable(paths: Paths, project: Path | None, changes: Mapping[str, float]) -> 
     install_script(paths)
     caps.save(paths, everywhere | {key: chosen})
     revoke_all(paths.guard)
-    _set_hooks(paths, key, _handlers(paths))
+    _set_hooks(paths, key, version)
     return chosen
 
 
@@ -76,7 +78,9 @@ def remove_files(paths: Paths) -> None:
     paths.guard_caps.unlink(missing_ok=True)
     if paths.socket_folder_is_ours():
         paths.guard_socket.unlink(missing_ok=True)
-    remove_matching(paths.guard, [*_FILES, paths.guard_program.name, paths.guard_failed.name])
+    remove_matching(
+        paths.guard, [*SESSION_FILES, paths.guard_program.name, paths.guard_failed.name]
+    )
 
 
 def repair(paths: Paths) -> list[str]:
@@ -85,9 +89,8 @@ def repair(paths: Paths) -> list[str]:
     try:
         refresh_script(paths)
         for key in caps.load(paths):
-            if (key == EVERYWHERE or os.path.isdir(key)) and _set_hooks(
-                paths, key, _handlers(paths)
-            ):
+            is_there = key == EVERYWHERE or os.path.isdir(key)
+            if is_there and _set_hooks(paths, key, hook_support.installed_version()):
                 notes.append(f"Repaired the guard's hooks in {settings_file(key)}")
     except UserError as error:
         notes.append(f"Note: the guard was not repaired. {error}")
@@ -113,9 +116,9 @@ def script_is_current(paths: Paths) -> bool:
     return False
 
 
-def hooks_are_current(paths: Paths, project: str) -> bool:
+def hooks_are_current(paths: Paths, project: str, version: Version | None) -> bool:
     file = settings_file(project)
-    before, after = registration.preview(file, _handlers(paths), is_ours=is_guard_hook)
+    before, after = registration.preview(file, _handlers(paths, version), is_ours=is_guard_hook)
     return before == after
 
 
@@ -135,20 +138,21 @@ def _has_status_line(file: Path) -> bool:
     return False
 
 
-def _set_hooks(paths: Paths, project: str, wanted: Mapping[str, Handler]) -> bool:
+def _set_hooks(paths: Paths, project: str, version: Version | None) -> bool:
+    wanted = _handlers(paths, version)
     return registration.set_hooks(paths, settings_file(project), wanted, is_guard_hook)
 
 
-def _handlers(paths: Paths) -> dict[str, Handler]:
-    handlers = {}
-    for event, tools in guard_protocol.EVENTS.items():
-        command = script_files.event_hook_command(paths.guard_script, event)
-        handler: Handler = {"type": "command", "command": command}
-        # A session's start only readies the server, while the user types.
-        handler |= {"async": True} if event == "SessionStart" else {}
-        handler |= {"matcher": tools} if tools else {}
-        handlers[event] = handler | {"timeout": _CLIENT_TIMEOUT_SECONDS}
-    return handlers
+def _handlers(paths: Paths, version: Version | None) -> dict[str, Handler]:
+    return {
+        event: {
+            "type": "command",
+            "command": script_files.event_hook_command(paths.guard_script, event),
+            **options,
+            "timeout": _CLIENT_TIMEOUT_SECONDS,
+        }
+        for event, options in guard_protocol.hook_options(version).items()
+    }
 
 
 def _script(paths: Paths) -> bytes:

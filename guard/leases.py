@@ -61,8 +61,9 @@ class Lease:
             self._issued = last
 
     def revoke(self) -> None:
-        self._file.unlink(missing_ok=True)
-        self._issued = None
+        if self._issued is not None:
+            self._file.unlink(missing_ok=True)
+            self._issued = None
 
     def _read_count(self) -> int:
         with suppress(OSError, ValueError), self._count_file.open("rb") as file:

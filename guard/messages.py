@@ -49,9 +49,10 @@ def cold_cache(cache: ColdCache, *, is_held: bool) -> str:
         price = f"for {approx_money(cache.rewrite_usd)}"
     if cache.read_usd is not None:
         price += f", against {approx_money(cache.read_usd)} when warm"
+    model = f" on {one_line(cache.model, 200)}" if cache.model else ""
     warning = (
         f"{_NAME}: after {time_span(time.time() - cache.last_used_at)} the cache is cold{lasts}. "
-        f"This prompt rewrites {compact(cache.tokens)} tokens {price}."
+        f"This prompt rewrites {compact(cache.tokens)} tokens{model} {price}."
     )
     choice = "It was not sent. Send it again to go on, or /clear to start afresh."
     return f"{warning}\n{choice}" if is_held else warning

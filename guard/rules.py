@@ -20,7 +20,7 @@ class Spent(Struct, frozen=True):
     cost_note: str | None = None
     """Why the cost is unknown, or a lower bound."""
     subagents: int = 0
-    has_requests: bool = False
+    replies: int = 0
 
     @property
     def is_lower_bound(self) -> bool:

@@ -113,7 +113,7 @@ def _show_sessions(screen: Screen, sessions: Sequence[SessionStatus]) -> None:
     for each in sessions:
         spent, name = each.standing.spent, messages.short_id(each.standing.session)
         # With no request yet, the cost is unknown for a reason that needs no note.
-        if spent.cost_note and spent.has_requests:
+        if spent.cost_note and spent.replies:
             screen.note(f"{name}: {spent.cost_note}")
     for each in (status for status in sessions if status.reached):
         session, spent = each.standing.session, each.standing.spent

@@ -19,7 +19,7 @@ from ..core.errors import UserError
 from ..core.install_info import installed_at
 from ..core.paths import Paths
 from ..daemon.price_process import PriceProcess
-from ..events.guard_messages import GuardPoint, GuardResponse
+from ..events.guard_messages import GuardResponse
 from ..events.profile import Profiles
 from ..events.types import MAIN
 from ..hooks.hook_socket import END, receive_request
@@ -29,6 +29,7 @@ from ..store.lock import is_in_place
 from . import caps, messages
 from .guarded_session import GuardedSession
 from .installation import refresh_script
+from .leases import revoke_all
 from .standings import NAME, remove_old_sessions
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class GuardServer:
         self._paths = paths
         self._lock = threading.Lock()
         self._sessions: dict[str, GuardedSession] = {}
+        self._answering_since: dict[socket.socket, float] = {}
         self._prices = PriceProcess()
         self._settings: Settings | None = None
         self._stamp = ""
@@ -57,8 +59,7 @@ class GuardServer:
         # With no recorder installed, no command notices an upgrade.
         refresh_script(self._paths)
         while self._is_wanted() and is_in_place(bound, self._paths.guard_socket):
-            # If this loop is stuck, exit, so that the next hook starts a new server.
-            faulthandler.dump_traceback_later(_WATCHDOG_SECONDS, exit=True)
+            self._reset_watchdog()
             if time.monotonic() >= renew_at:
                 renew_at = time.monotonic() + self._renew_leases()
             if select.select([listener], [], [], max(renew_at - time.monotonic(), 0))[0]:
@@ -66,6 +67,15 @@ class GuardServer:
                 renew_at = min(renew_at, self._asked_at + _BUSY_POLL_SECONDS)
                 connection, _ = listener.accept()
                 threading.Thread(target=self._handle, args=(connection,), daemon=True).start()
+        # A hook takes a process that nobody has reaped, as in some containers, for a live one.
+        revoke_all(self._paths.guard)
+
+    def _reset_watchdog(self) -> None:
+        """Exit if the main loop or an answer gets stuck, so that a hook starts a new server."""
+        now = time.monotonic()
+        left = min(self._answering_since.copy().values(), default=now) + _WATCHDOG_SECONDS - now
+        if left > 0:
+            faulthandler.dump_traceback_later(left, exit=True)
 
     def _is_wanted(self) -> bool:
         is_used = bool(self._sessions) or time.monotonic() - self._asked_at < _IDLE_SECONDS
@@ -85,36 +95,39 @@ class GuardServer:
         return min(pause, _IDLE_POLL_SECONDS) if is_busy else _IDLE_POLL_SECONDS
 
     def _handle(self, connection: socket.socket) -> None:
-        with connection, suppress(OSError):
-            if request := receive_request(connection):
-                folder, message = request
-                attended, _, payload = message.partition(b"\n")
-                answer = self._answer(folder, payload, is_attended=attended == b"1")
-                self._paths.guard_failed.unlink(missing_ok=True)
-                connection.sendall(answer + END)
-
-    def _answer(self, folder: str, payload: bytes, *, is_attended: bool) -> bytes:
+        self._answering_since[connection] = time.monotonic()
         try:
-            request = parse_request(payload)
+            with connection, suppress(OSError):
+                if request := receive_request(connection):
+                    answer = self._answer(*request)
+                    self._paths.guard_failed.unlink(missing_ok=True)
+                    connection.sendall(answer + END)
+        finally:
+            del self._answering_since[connection]
+
+    def _answer(self, folder: str, message: bytes) -> bytes:
+        try:
+            request = parse_request(message)
         except (ValueError, RecursionError):
             return b""
         if not (request and request.session and NAME.fullmatch(request.session + request.agent)):
             return b""
-        new = GuardedSession(self._paths, request.session, folder)
-        session = self._sessions.setdefault(request.session, new)
+        session = self._sessions.get(request.session) or self._sessions.setdefault(
+            request.session, GuardedSession(self._paths, request.session)
+        )
         try:
             if caps.project_for(caps.load(self._paths), folder) is None:
                 return b""
-            response = session.answer(request, self._current_settings(), is_attended)
+            response = session.answer(request, folder, self._current_settings())
         except Exception as error:  # The call goes through.
-            if request.point is GuardPoint.STARTED or request.agent != MAIN:
+            if request.is_in_background or request.agent != MAIN:
                 # The user would not see a notice. The main thread's next hook gives it.
                 return b""
             problem = str(error) if isinstance(error, UserError) else f"See {self._paths.log}."
             response = GuardResponse(notice=session.once(messages.failed(problem)))
             if response.notice:
                 logger.exception("The guard could not answer")
-        return encode_response(response, request, is_attended)
+        return encode_response(response, request)
 
     def _current_settings(self) -> Settings:
         """Return the current settings. Broken ones leave the last in force."""

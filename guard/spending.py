@@ -50,6 +50,7 @@ class Spending:
         self._admitted: set[str] = set()
         self._announced: set[tuple[str, bool, str]] = set()
         self._window = 0
+        self._switched_to, self._switched_at = "", 0.0
 
     def read_new(self) -> None:
         for log in session_logs(self.transcript):
@@ -70,6 +71,10 @@ class Spending:
         """Note a model that an agent uses, which its log may not show yet."""
         self._announced |= {(model, False, "")} if model else set()
         self._window = max(self._window, context_window or _LARGEST_WINDOW)
+
+    def note_switch(self, model: str) -> None:
+        """Note the model of the main thread's next request."""
+        self._switched_to, self._switched_at = model, time.time()
 
     def admit_subagent(self, call: str) -> None:
         """Count a subagent from its call on, since several may start before any is logged."""
@@ -93,7 +98,7 @@ class Spending:
         cost = None
         if isinstance(reading.value, int | float):
             cost = round(reading.value - self._session.total(_copied_cost).total() / PICO, 9)
-        return Spent(cost, reading.reason, self._subagents(), bool(self.replies))
+        return Spent(cost, reading.reason, self._subagents(), self.replies.total())
 
     def _subagents(self) -> int:
         """Count them by their calls and by their logs: a skill or a workflow needs no such call."""
@@ -141,8 +146,9 @@ class Spending:
         for_an_hour = tokens if written.cache_write_1h else 0
         cold = replace(mode, cache_write=tokens, cache_write_1h=for_an_hour)
         warm = replace(mode, cache_read=tokens)
-        rewrite, read = (self._price(request.model, usage, now) for usage in (cold, warm))
-        return ColdCache(request.at, tokens, rewrite, read, lifetime)
+        model = self._switched_to if self._switched_at > request.at else request.model
+        rewrite, read = (self._price(model, usage, now) for usage in (cold, warm))
+        return ColdCache(request.at, tokens, rewrite, read, lifetime, model)
 
     def _price(self, model: str, usage: Usage, now: float) -> float | None:
         rates = self._session.config.prices.rates(model, now, usage)

@@ -18,6 +18,8 @@ from .rules import Allowance, Spent
 NAME = re.compile(r"[A-Za-z0-9_@-]{1,200}")
 """What the ids of a session and an agent must be together, to be part of a file's name."""
 
+SESSION_FILES = ("*.count", "*.lease", "*.stopped", "*.standing", "*.allowance")
+
 _KEPT_SECONDS = 30 * 86_400
 
 
@@ -31,20 +33,35 @@ class Standing(Struct, frozen=True):
     refused_subagent: bool = False
     """Whether that was at a call that would have started a subagent."""
     checked_at: float = 0
+    """When the guard last found a change."""
+    has_key_since: float | None = None
+    """When it started with an API key in its environment, if it has one now."""
 
 
 def save_standing(paths: Paths, standing: Standing) -> None:
-    file = paths.guard / f"{standing.session}.standing"
+    file = standing_file(paths, standing.session)
     write_private(file, msgspec.json.encode(standing), sync=False)
+
+
+def load_standing(file: Path) -> Standing | None:
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(file.read_bytes(), type=Standing)
+    return None
 
 
 def load_standings(paths: Paths) -> list[Standing]:
     """Return the standings that can be read, the latest first."""
-    found = []
-    for file in paths.guard.glob("*.standing"):
-        with suppress(OSError, ValueError):
-            found.append(msgspec.json.decode(file.read_bytes(), type=Standing))
+    found = filter(None, map(load_standing, paths.guard.glob("*.standing")))
     return sorted(found, key=lambda each: -each.checked_at)
+
+
+def standing_file(paths: Paths, session: str) -> Path:
+    return paths.guard / f"{session}.standing"
+
+
+def stop_message_file(paths: Paths, session: str) -> Path:
+    """Return the file whose text guard.sh prints when the session ends."""
+    return paths.guard / f"{session}.main.stopped"
 
 
 def save_allowance(paths: Paths, session: str, allowance: Allowance) -> None:
@@ -64,7 +81,7 @@ def remove_old_sessions(paths: Paths) -> None:
         s.session for s in load_standings(paths) if time.time() - s.checked_at < _KEPT_SECONDS
     }
     for file in paths.guard.iterdir():
-        is_of_session = file.suffix in (".standing", ".allowance", ".count")
+        is_of_session = f"*{file.suffix}" in SESSION_FILES
         with suppress(OSError):
             is_old = time.time() - file.stat().st_mtime > _KEPT_SECONDS
             if is_of_session and is_old and file.name.partition(".")[0] not in recent:

@@ -71,7 +71,7 @@ def _status(paths: Paths, standing: Standing) -> SessionStatus:
     reached = []
     # Only a stop can be lifted, so an agent that has read of the command can't run it beforehand.
     if standing.stopped_at > allowance.at:
-        limits = latest_limits(paths, standing.session) if caps.max_limit_share else []
+        limits = latest_limits(paths, standing) if caps.max_limit_share else []
         spawns = standing.refused_subagent
         reached = rules.reached_caps(caps, allowance, standing.spent, limits, spawns=spawns)
     return SessionStatus(standing, caps, allowance, reached)

@@ -11,7 +11,7 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 
-from guarding import REQUEST_USD, RUNAWAY_AGENTS, loop, requests_past, runaway
+from guarding import REQUEST_USD, RUNAWAY_AGENTS, loop, replace_server, requests_past, runaway
 from harness import Figure
 from real_sessions import USAGE
 from rig import Model, Tokens, step, wait_until
@@ -38,7 +38,7 @@ def measure(wheel):
 
 def _enable(home, cap):
     home.run("guard", "enable", "--max-cost", cap)
-    home.paths.guard_socket.unlink()
+    replace_server(home)
     return cap
 
 

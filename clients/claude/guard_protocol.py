@@ -17,19 +17,29 @@ from .tools import AGENT_TOOLS
 
 # PostToolBatch fires once between two requests of an agent, even if its calls were invalid.
 _BATCHES_SINCE: Version = (2, 1, 196)
+_SWITCHES_SINCE: Version = (2, 1, 358)  # The earliest that was tried.
 _NOT_STARTED = "The subagent was not started: the session reached a cap that the user set."
 _POINTS = {
     "SessionStart": GuardPoint.STARTED,
+    "PostModelSwitch": GuardPoint.SWITCHED,
     "UserPromptSubmit": GuardPoint.PROMPTED,
     "PreToolUse": GuardPoint.SPAWNING,
     "PostToolBatch": GuardPoint.REPLIED,
     "Stop": GuardPoint.REPLIED,
     "SubagentStop": GuardPoint.REPLIED,
 }
-EVENTS = {event: "|".join(AGENT_TOOLS) if event == "PreToolUse" else None for event in _POINTS}
-"""The events that the guard needs, each with the tools that it is limited to."""
 SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 """After these the client submits prompts that its hooks can't tell from typed ones."""
+
+
+def hook_options(version: Version | None) -> dict[str, dict[str, object]]:
+    """Return the events to register with this client, each with the options of its hook."""
+    events: dict[str, dict[str, object]] = {event: {} for event in (*_POINTS, "SessionEnd")}
+    events["PreToolUse"] = {"matcher": "|".join(AGENT_TOOLS)}
+    events["SessionStart"] = events["PostModelSwitch"] = {"async": True}
+    if version is None or version < _SWITCHES_SINCE:
+        del events["PostModelSwitch"]
+    return events
 
 
 def why_unsupported(version: Version | None) -> str | None:
@@ -42,24 +52,39 @@ def why_unsupported(version: Version | None) -> str | None:
     return None
 
 
-def parse_request(data: bytes) -> GuardRequest | None:
-    """Parse a payload, or return None if it is not ours to answer. Raises ValueError."""
+def parse_request(message: bytes) -> GuardRequest | None:
+    """Parse what guard.sh sends: a line of two flags, then the payload. Raises ValueError.
+
+    Return None if it is not ours to answer.
+    """
+    flags, _, data = message.partition(b"\n")
+    is_attended, has_key = (flag == b"1" for flag in flags.split(b" "))
     payload = decode_payload(data)
     point = _POINTS.get(payload.hook_event_name)
-    if point is None or payload.cursor_version is not None:
+    # A compaction fires SessionStart too, though nothing starts.
+    if point is None or payload.cursor_version is not None or payload.source == "compact":
         return None
+    model = payload.model
+    if point is GuardPoint.SWITCHED:
+        model = msgspec.json.decode(data, type=_Switched).to_model
     window = as_object(payload.context_window).get("context_window_size")
     return GuardRequest(
         point,
         payload.session_id,
         payload.transcript_path or "",
         payload.agent_id or MAIN,
+        is_attended=is_attended,
+        has_key=has_key,
         call=payload.tool_use_id or "",
         is_typed=payload.source in FROM_A_PERSON and typed_text(payload.prompt or "") is not None,
-        model=payload.model[:200] if isinstance(payload.model, str) else "",
+        model=model[:200] if isinstance(model, str) else "",
         context_window=window if type(window) is int and window in POSSIBLE_WINDOW_SIZES else None,
         cold_cache=_cold_cache(data) if point is GuardPoint.STARTED else None,
     )
+
+
+class _Switched(msgspec.Struct):
+    to_model: str
 
 
 class _Resumed(msgspec.Struct):
@@ -78,11 +103,14 @@ def _cold_cache(data: bytes) -> ColdCache | None:
     return None
 
 
-def encode_response(response: GuardResponse, request: GuardRequest, is_attended: bool) -> bytes:
-    """Return the line that the hook prints, then any text that it must show the user itself.
+def hides_stop(request: GuardRequest) -> bool:
+    """Return whether a stop here would end `claude -p` with an empty result, and no reason."""
+    is_mid_turn = request.agent == MAIN and request.point is not GuardPoint.PROMPTED
+    return is_mid_turn and not request.is_attended
 
-    No answer approves anything.
-    """
+
+def encode_response(response: GuardResponse, request: GuardRequest) -> bytes:
+    """Return what the hook prints. No answer approves anything."""
     answer: dict[str, object] = {"systemMessage": response.notice} if response.notice else {}
     if response.stop and request.is_typed:
         # A blocked prompt never enters the context, so it can be sent again.
@@ -93,9 +121,6 @@ def encode_response(response: GuardResponse, request: GuardRequest, is_attended:
         # Stopping alone would let the call run first.
         denial = {"permissionDecision": "deny", "permissionDecisionReason": _NOT_STARTED}
         answer["hookSpecificOutput"] = {"hookEventName": "PreToolUse"} | denial
-    is_mid_turn = request.agent == MAIN and request.point is not GuardPoint.PROMPTED
-    if response.stop and is_mid_turn and not is_attended:
-        # `claude -p` would end with an empty result. Its stream of JSON has system messages.
-        line = msgspec.json.encode(answer | {"systemMessage": response.stop})
-        return line + b"\n" + response.stop.encode()
+    if response.stop and hides_stop(request):
+        answer["systemMessage"] = response.stop  # For a script that reads the stream of JSON.
     return msgspec.json.encode(answer) if answer else b""

@@ -1,13 +1,13 @@
-# shellcheck shell=sh disable=SC2154,SC3067  # The hook's command line sets $e.
+# shellcheck shell=sh disable=SC2154,SC3067  # The hook's command line sets $e and $f.
 #
 # The hook of the ctx-stats guard: asks whether the session may go on after event $e, and prints the
-# answer, if any. It exits 0 whatever happens, so that a fault of ours never stops a session.
+# answer, if any. It exits 0 whatever goes wrong, so that a fault of ours never stops a session.
 #
 # It counts each agent's replies. While the count is within the lease that the guard's server wrote,
 # the only other process is one `cat`: see guard/leases.py. `ctx-stats guard enable` fills in the
 # paths, and overwrites any edit to its copy.
 
-exec 2>/dev/null
+exec 3>&2 2>/dev/null
 set +efu
 trap 'exit 0' EXIT
 umask 077
@@ -23,7 +23,8 @@ PATH=/usr/bin:/bin${PATH:+:$PATH}
 payload=$(LC_ALL=C cat)
 
 # Under sudo, our files would be ones that the user's own sessions can't write.
-[ "$CTX_STATS_GUARD" != off ] && [ -O "$folder" ] || exit 0
+[ "$CTX_STATS_GUARD" != off ] && [ -O "$f" ] || exit 0
+[ -d "$folder" ] || mkdir "$folder"
 
 # Sets $v to the first text under the key $1 in $head, or to $2 if there is none.
 field() {
@@ -37,8 +38,8 @@ is_number() {
     case $1 in '' | 0?* | *[!0-9]* | ????????????*) return 1 ;; esac
 }
 
-# Adds one to the agent's count of replies, and succeeds if its lease covers the new count.
-count_reply() {
+# Sets $name to the start of the names of this agent's files. Fails if the ids can't be in a name.
+name_agent() {
     # A shell takes quadratic time to cut a long text, and the ids come first.
     head=$payload
     [ "${#head}" -le "$head_chars" ] || head=$(printf "%.${head_chars}s" "$payload")
@@ -47,7 +48,11 @@ count_reply() {
     field session_id / && name=$v
     field agent_id main && name=$name.$v
     case $name in *[!A-Za-z0-9_.@-]*) return 1 ;; esac
+}
 
+# Adds one to the agent's count of replies, and succeeds if its lease covers the new count.
+count_reply() {
+    name_agent || return
     count='' last='' server=''
     read -r count <"$folder/$name.count"
     is_number "$count" || count=0
@@ -58,15 +63,8 @@ count_reply() {
     is_number "$last" && [ "$count" -le "$last" ] && kill -0 "$server"
 }
 
-# Prints the first line of the server's answer. Any further lines say why a script's session was
-# stopped, which `claude -p` would not: they go to its standard error, or else to the terminal.
 ask() {
-    answer=$(printf '%s\n%s' "$is_attended" "$payload" | '@ask@') || return
-    [ -z "$answer" ] || printf '%s\n' "$answer" | {
-        IFS= read -r json && printf '%s\n' "$json" && why=$(cat) && [ -n "$why" ] &&
-            { printf '\n%s\n' "$why" >>"/proc/$PPID/fd/2" || printf '%s\n' "$why" >/dev/tty; }
-    }
-    return 0
+    printf '%s %s\n%s' "$is_attended" "$has_key" "$payload" | '@ask@'
 }
 
 case $e in
@@ -75,6 +73,14 @@ Stop | SubagentStop)
     count_reply && exit 0
     # The agent sends nothing more, unless another hook keeps it going.
     case $payload in *'"stop_hook_active":true'*) ;; *) exit 0 ;; esac
+    ;;
+SessionEnd)
+    # `claude -p` does not say why a hook stopped it, but it prints the errors of this hook.
+    name_agent && why=$(cat "$folder/$name.stopped") || exit 0
+    rm -f "$folder/$name.stopped"
+    printf '\n%s' "$why" >&3
+    trap - EXIT
+    exit 1
     ;;
 esac
 
@@ -86,12 +92,17 @@ fi
 
 is_attended=$CLAUDE_CODE_SESSION_ATTENDED
 [ -n "$is_attended" ] || [ "$CLAUDE_CODE_ENTRYPOINT" != cli ] || is_attended=1
+has_key=0
+for v in "$ANTHROPIC_API_KEY" "$ANTHROPIC_AUTH_TOKEN" "$CLAUDE_CODE_USE_BEDROCK" \
+    "$CLAUDE_CODE_USE_VERTEX" "$CLAUDE_CODE_USE_FOUNDRY" "$CLAUDE_CODE_USE_MANTLE"; do
+    case $v in '' | 0 | false) ;; *) has_key=1 ;; esac
+done
 
 ask && exit 0
-[ $? != "$timed_out" ] && PATH=$client_path '@launch@' </dev/null >/dev/null && ask && exit 0
+[ $? != "$timed_out" ] && PATH=$client_path '@launch@' </dev/null >/dev/null 3>&- && ask && exit 0
 
-# SessionStart runs in the background, where nobody would see a message.
-[ "$e" != SessionStart ] || exit 0
+# These run in the background, where nobody would see a message.
+case $e in SessionStart | PostModelSwitch) exit 0 ;; esac
 date +%s >"$failed" || exit 0
 echo '{"systemMessage":"ctx-stats guard did not answer, so its caps are not enforced for now. Run `ctx-stats doctor`."}'
 exit 0

@@ -3,10 +3,11 @@
 import json
 import re
 import shutil
+import time
 from datetime import datetime, timedelta
 
 import pytest
-from guarding import RUNAWAY_AGENTS, loop, requests_past, runaway, start_agent
+from guarding import RUNAWAY_AGENTS, loop, replace_server, requests_past, runaway, start_agent
 from real_sessions import USAGE, requests_of_a_fixed_session
 from rig import ENTER, Model, Tokens, say, step, wait_until
 
@@ -25,8 +26,7 @@ def test_until_it_fires_the_model_gets_the_same_requests(home):
 
 def test_a_runaway_loop_with_subagents_is_stopped_at_its_cap(home):
     home.run("guard", "enable", "--max-cost", "0.15")
-    # With no server, the first hook must start one.
-    home.paths.guard_socket.unlink()
+    replace_server(home)
     model = runaway()
 
     result = home.claude(model, "Work")
@@ -99,6 +99,32 @@ def test_a_subagent_past_the_count_never_starts(home):
     assert "2 subagents, and its cap is 2" in result["stderr"]
 
 
+class Subscription(Model):
+    """Reports a subscription's limit of 5 hours as 85% used."""
+
+    resets_at = int(time.time()) + 7200
+
+    def respond(self, path, body):
+        facts = {"status": "allowed", "5h-utilization": 0.85, "5h-reset": self.resets_at}
+        headers = tuple((f"anthropic-ratelimit-unified-{k}", str(v)) for k, v in facts.items())
+        return super().respond(path, body)._replace(headers=headers)
+
+
+def test_the_limit_stops_a_subscribers_sessions_and_none_on_an_api_key(home):
+    home.run("install", "--statusline")
+    home.run("guard", "enable", "--max-limit", "80")
+    no_key = {"ANTHROPIC_API_KEY": None, "CLAUDE_CODE_OAUTH_TOKEN": "dummy-oauth"}
+    with home.claude_in_terminal(Subscription(), env=no_key) as terminal:
+        terminal.submit("Work")
+        assert wait_until(lambda: home.json("guard", "status")["limits"], 60)
+        terminal.submit("Go on")
+        terminal.sees("5 h usage limit is 85% used, and your cap is 80%")
+    [session] = home.json("guard", "status")["sessions"]
+
+    assert "85% used" in home.claude(Model(), "Work", env=no_key)["result"]
+    assert home.claude(Model(), "Go on", "--resume", session["id"])["result"] == "Done."
+
+
 def test_a_cold_resume_is_held_once_in_a_terminal_and_never_in_a_script(home):
     large = Tokens(input=10, output=50, cache_write=60_000, cache_write_1h=60_000)
     session = home.claude(Model(usage=large), "Begin")["session_id"]
@@ -106,9 +132,11 @@ def test_a_cold_resume_is_held_once_in_a_terminal_and_never_in_a_script(home):
     move_back(home, hours=2)
     model = Model([step(say("Here again."))], usage=large)
     with home.claude_in_terminal(model, "--resume", session) as terminal:
+        terminal.submit("/model claude-haiku-4-5")
+        terminal.sees("Set model to")
         terminal.submit("Go on")
-        terminal.sees("it lasts 1 h", "60k tokens for ~$0.36", "It was not sent")
-        assert model.requests == []
+        terminal.sees("it lasts 1 h", "60k tokens on claude-haiku-4-5 for ~$0.12", "was not sent")
+        assert model.bodies() == []
         terminal.press(ENTER)
         terminal.sees("Here again.")
 

@@ -3,7 +3,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from guarding import GuardedSession
+import pytest
+from guarding import GuardedSession, replace_server
 from rig import wait_until
 from status import told_of_limit
 
@@ -47,6 +48,40 @@ def test_allow_grants_the_cap_again_and_only_after_a_stop(home, guarded):
     assert "cost $7.50, and its cap is $7.50" in session.prompt()["reason"]
 
 
+def test_a_stop_can_be_lifted_after_a_resume_on_another_day(home, guarded):
+    session = guarded("--max-cost", "3")
+    assert session.request(4.5)["continue"] is False
+    replace_server(home)
+    session.hook("SessionStart", source="resume")
+
+    assert "$7.50" in home.run("guard", "allow", session.id).stdout
+    assert session.prompt() == {}
+
+
+def test_a_script_is_told_of_its_stop_as_it_ends_unless_it_went_on(home, guarded):
+    script, watched = guarded("--max-cost", "3", attended=False), GuardedSession(home)
+    stop = script.request(4.5)
+    assert watched.request(4.5)["continue"] is False
+
+    assert [script.end(), script.end(), watched.end()] == [
+        (1, stop["stopReason"]),
+        (0, ""),
+        (0, ""),
+    ]
+
+    assert script.request(0) == stop
+    home.run("guard", "allow", script.id)
+    assert (script.prompt(), script.end()) == ({}, (0, ""))
+
+
+def test_one_cap_can_be_dropped(home, guarded):
+    session = guarded("--max-cost", "3", "--max-subagents", "0")
+    assert session.request(6)["continue"] is False
+    home.run("guard", "enable", "--max-cost", "off", "--project")
+    assert (session.prompt(), session.spawn("a")["continue"]) == ({}, False)
+    assert GuardedSession(home, folder=home.path).request(6)["continue"] is False
+
+
 def test_a_changed_cap_applies_at_once(home, guarded):
     session = guarded("--max-cost", "1000")
     assert session.request(6) == {}
@@ -73,7 +108,7 @@ def test_far_from_the_cap_a_lease_passes_calls_without_asking(home, guarded):
     # A request costs at most $3.12, so three are spare, and one more may be unlogged.
     session = guarded("--max-cost", "10")
     assert session.request(0.3) == {}
-    home.paths.guard_program.unlink()
+    home.paths.guard_program.write_text("")
 
     assert [session.batch(output="x" * size) for size in (1, 10, 10_000, 500_000)] == [{}] * 4
     assert "did not answer" in session.batch()["systemMessage"]
@@ -116,6 +151,27 @@ def test_the_limit_cap_follows_the_status_lines_readings(home, guarded):
     assert "86%" in home.run("guard", "allow", session.id).stdout
     assert at(85) == ""
     assert "your cap is 86%" in at(86)
+
+
+@pytest.mark.parametrize("variable", ["ANTHROPIC_API_KEY", "CLAUDE_CODE_USE_BEDROCK"])
+def test_a_session_with_a_key_is_held_only_to_its_own_readings(home, guarded, variable):
+    home.run("install", "--statusline")
+    session, resets_at = guarded("--max-limit", "80"), int(time.time()) + 7200
+    told_of_limit(home, session.id, 81, resets_at, age=5)
+    home.run("sessions")
+    session.env[variable] = "0"
+    assert "81%" in session.prompt()["reason"]
+
+    session.env[variable] = "1"
+    session.hook("SessionStart", source="resume")
+    assert (session.prompt(), standing(home, session)["stopped_by"]) == ({}, [])
+
+    # A reading shows that the client ignores the key.
+    told_of_limit(home, session.id, 82, resets_at, age=-1)
+    home.run("sessions")
+    session.hook("SessionStart", source="compact")
+    replace_server(home)
+    assert "82%" in session.prompt()["reason"]
 
 
 def test_an_unpriced_model_is_named_once_and_makes_the_cost_a_lower_bound(home, guarded):
@@ -163,5 +219,13 @@ def test_forgetting_a_session_leaves_nothing_of_it_with_the_guard(home, guarded)
         each.request(1)
     home.run("import")
     home.run("store", "forget", session.id, "--yes")
-    names = " ".join(file.name for file in home.paths.guard.iterdir())
-    assert (kept.id in names, session.id in names) == (True, False)
+
+    session.log_reply(1.5)
+    # After two changes to the other session, the server has made a whole round.
+    kept.log_reply(1.5)
+    assert wait_until(lambda: round(standing(home, kept)["cost_usd"], 2) == 2.5)
+    kept.log_reply(1.5)
+    assert wait_until(lambda: round(standing(home, kept)["cost_usd"], 2) == 4)
+    assert list(home.paths.guard.glob(f"{session.id}*")) == []
+
+    assert "cost $4.00" in session.request(1.5)["stopReason"]

@@ -11,8 +11,8 @@ def written(tokens, hour=False):
 @pytest.mark.parametrize(
     ("hour", "age", "expected"),
     [
-        (False, 600, "(it lasts 5 min). This prompt rewrites 120k tokens for ~$0.45"),
-        (True, 4000, "(it lasts 1 h). This prompt rewrites 120k tokens for ~$0.72"),
+        (False, 600, ("(it lasts 5 min)", "120k tokens on claude-sonnet-4-5 for ~$0.45")),
+        (True, 4000, ("(it lasts 1 h)", "120k tokens on claude-sonnet-4-5 for ~$0.72")),
     ],
 )
 def test_a_persons_prompt_is_held_back_once_with_the_price(guarded, hour, age, expected):
@@ -23,7 +23,8 @@ def test_a_persons_prompt_is_held_back_once_with_the_price(guarded, hour, age, e
 
     held = session.prompt()
 
-    assert (held["decision"], expected in held["reason"]) == ("block", True)
+    assert held["decision"] == "block"
+    assert all(each in held["reason"] for each in expected), held
     assert session.prompt() == {}
 
 
@@ -40,6 +41,13 @@ def test_a_warm_small_or_absent_cache_gets_no_warning(guarded, age, usage):
     session = guarded("--max-cost", "100")
     session.log_reply(age=age, **usage)
     assert session.prompt() == {}
+
+
+def test_after_a_switch_the_price_is_the_new_models(guarded):
+    session = guarded("--max-cost", "100")
+    session.log_reply(age=600, **written(120_000))
+    assert session.hook("PostModelSwitch", to_model="claude-haiku-4-5", source="command") == {}
+    assert "on claude-haiku-4-5 for ~$0.15" in session.prompt()["reason"]
 
 
 def test_a_compacted_context_gets_no_warning(guarded):

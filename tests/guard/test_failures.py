@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 from ctxstats.hooks.hook_socket import has_listener
@@ -20,7 +22,7 @@ def edit_script(home, old, new):
     "damage",
     [
         lambda home: home.paths.guard_script.unlink(),
-        lambda home: shutil.rmtree(home.paths.guard),
+        lambda home: shutil.rmtree(home.paths.state),
         lambda home: home.paths.guard_caps.unlink(),
         lambda home: edit_script(home, "\ncase $e in", "\ncase ) in"),
     ],
@@ -31,10 +33,19 @@ def test_with_a_file_missing_or_cut_the_call_goes_through(home, guarded, damage)
     assert session.request(6) == {}
 
 
+def test_a_deleted_folder_is_made_again(home, guarded):
+    session = guarded("--max-cost", "3")
+    assert session.request(1.5) == {}
+    shutil.rmtree(home.paths.guard)
+    assert "cost $6.00" in session.request(4.5)["stopReason"]
+
+
 @pytest.mark.parametrize(
     ("damage", "told"),
     [
         (lambda home: home.paths.guard_caps.write_text("{"), "guard.json can't be read"),
+        (lambda home: home.paths.guard_caps.write_text('{"": {"max_cost": 3}}'), "`max_cost`"),
+        (lambda home: home.paths.guard_caps.write_text('{"~/app": {}}'), "'~/app' is not"),
         (lambda home: edit_script(home, "/python", "/gone"), "did not answer"),
     ],
 )
@@ -58,6 +69,32 @@ def test_a_server_that_never_answers_holds_up_one_call(home, guarded):
         mute.listen()
         assert "did not answer" in session.request(6)["systemMessage"]
         assert session.request(6) == {}
+
+
+_STUCK_SERVER = """
+import socket, threading
+from ctxstats.core.paths import Paths
+from ctxstats.guard import server
+server._WATCHDOG_SECONDS = 2
+server.GuardServer._answer = lambda *_: threading.Event().wait()
+paths = Paths.from_environment()
+paths.guard_socket.unlink()
+with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as hook:
+    listener.bind(str(paths.guard_socket))
+    listener.listen()
+    hook.connect(str(paths.guard_socket))
+    hook.sendall(bytes(2))
+    server.GuardServer(paths).run(listener)
+"""
+
+
+def test_a_server_that_is_stuck_in_an_answer_makes_way(home, guarded):
+    session = guarded("--max-cost", "3")
+    command = [sys.executable, "-P", "-c", _STUCK_SERVER]
+    done = subprocess.run(command, env=home.env, capture_output=True, timeout=60)
+
+    assert b"Timeout" in done.stderr
+    assert session.request(6)["continue"] is False
 
 
 def test_a_killed_server_is_replaced(home, guarded):

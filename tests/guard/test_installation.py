@@ -94,7 +94,16 @@ def test_disable_clears_damaged_caps(home, settings):
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--max-cost 0", "--max-cost nan", "--max-limit 0.8", "--max-subagents 1.5"]
+    "options",
+    [
+        "",
+        "--max-cost 0",
+        "--max-cost nan",
+        "--max-cost off",
+        "--max-limit 0.8",
+        "--max-subagents 1.5",
+        "--warn-tokens 1000000k",
+    ],
 )
 def test_a_wrong_command_line_changes_nothing(home, options):
     assert home.run("guard", "enable", *options.split(), check=False).returncode == 2
@@ -105,6 +114,14 @@ def test_a_client_that_lacks_the_hook_is_refused(home, settings):
     pretend_client(home, "2.1.42")
     assert "2.1.42 is too old" in home.run("guard", "enable", "--max-cost", "3", check=False).stderr
     assert settings.read_text() == THEIRS
+
+
+@pytest.mark.parametrize(("version", "has_it"), [("2.1.196", False), ("2.1.358", True)])
+def test_an_older_client_gets_no_event_that_it_may_not_know(home, settings, version, has_it):
+    pretend_client(home, version)
+    home.run("guard", "enable", "--max-cost", "3")
+    assert ("PostModelSwitch" in settings.read_text()) is has_it
+    assert home.json("guard", "status")["faults"] == []
 
 
 def test_bills_name_the_hook(home):

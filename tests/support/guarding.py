@@ -41,6 +41,11 @@ def pretend_client(home, version="2.1.358"):
     program.chmod(0o755)
 
 
+def replace_server(home):
+    """Make the next hook start a new server. The old one exits once its socket is gone."""
+    home.paths.guard_socket.unlink()
+
+
 class GuardedSession:
     """Writes a session's logs, and runs the guard's hook as the client would."""
 
@@ -91,8 +96,16 @@ class GuardedSession:
         text = json.dumps(payload | {"hook_event_name": event} | fields, separators=(",", ":"))
         return self.run(event, text.encode())
 
+    def end(self):
+        """Return the exit status of the hook at the session's end, and the error that it gave."""
+        done = self._shell("SessionEnd", json.dumps({"session_id": self.id}).encode())
+        return done.returncode, done.stderr.decode().strip()
+
     def run(self, event, payload):
-        command = ["/bin/sh", "-c", event_hook_command(self._script, event)]
-        done = subprocess.run(command, input=payload, env=self.env, capture_output=True)
+        done = self._shell(event, payload)
         assert (done.returncode, done.stderr) == (0, b"")
         return json.loads(done.stdout or "{}")
+
+    def _shell(self, event, payload):
+        command = ["/bin/sh", "-c", event_hook_command(self._script, event)]
+        return subprocess.run(command, input=payload, env=self.env, capture_output=True)
