@@ -88,8 +88,6 @@ class Client(NamedTuple):
     """Its tools that wait for the user."""
     sizes_whole_context: bool = False
     """Whether its size after a compaction includes its start-up text."""
-    logs_each_branch: bool = False
-    """Whether its logs show a change of git branch."""
     agent: str = ""
     """Its name in a suite's `agent`, if it can run benchmarks."""
     driver: str = ""
@@ -128,7 +126,6 @@ CLAUDE_CODE = Client(
     loads_plugins=True,
     running="ctxstats.clients.claude.running",
     asking_tools=(("AskUserQuestion", Asking.QUESTION), ("ExitPlanMode", Asking.PLAN)),
-    logs_each_branch=True,
     agent="claude",
     driver="ctxstats.clients.claude.driver",
 )

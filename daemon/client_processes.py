@@ -19,7 +19,7 @@ from ..events.measures import content_hash
 from ..events.types import MAIN, ClientStatus, Lifecycle, SessionMetadata, StatusSeen, Step
 from ..signals.report import Overview
 from ..signals.states import Reason, State
-from ..store.sessions import agents_of, watched_sessions
+from ..store.sessions import agent_of_call, load_text, watched_sessions
 
 if TYPE_CHECKING:  # It is imported once there is a process to watch.
     from psutil import Process
@@ -35,30 +35,30 @@ class RunningClient(Protocol):
 
     def own_status(self, pid: int, session: str, log: str) -> tuple[ClientStatus, float | None]: ...
 
-    def is_command(self, child: "Process", threads: set[str]) -> bool: ...
+    def runs_command(self, child: "Process", thread: str, command: str) -> bool: ...
 
 
 def add_process(collector: Collector, spool_name: str) -> None:
-    """Name the client's process in a payload's start or prompt, if the hook's parent was that."""
+    """Name the client's process in a payload's start, prompt or end, if it ran the hook itself."""
     if not (parent := _PARENT_IN_NAME.fullmatch(spool_name)):
         return
     places = (event for _, event in collector.events if isinstance(event, SessionMetadata))
     pid, place = int(parent[1]), next(places, None)
+    if not (place and (client := _running(place.client))):
+        return
     for index, (session, event) in enumerate(collector.events):
-        opens = isinstance(event, Lifecycle) and event.step in (Step.STARTED, Step.PROMPTED)
-        if not (opens and event.agent == MAIN and place and (client := _running(place.client))):
+        if not (isinstance(event, Lifecycle) and event.agent == MAIN):
             continue
-        if client.is_client(pid, _arguments_of(pid), session, place.log):
-            named = replace(event, process=f"{pid}@{_pid_domain()}")
-            collector.events[index] = (session, named)
-
-
-Status = tuple[ClientStatus, float]
-"""A status, and since when it holds."""
+        opens = event.step in (Step.STARTED, Step.PROMPTED)
+        # After an end the process is gone, and its name only has to match that of a start.
+        if event.step is Step.ENDED or (
+            opens and client.is_client(pid, _arguments_of(pid), session, place.log)
+        ):
+            collector.events[index] = (session, replace(event, process=f"{pid}@{_pid_domain()}"))
 
 
 class ProcessWatcher:
-    """Looks at the process of each running session, and gives what has changed as events."""
+    """Looks at the processes of each running session, and gives what has changed as events."""
 
     def __init__(self) -> None:
         self._watches: dict[tuple[str, str], _Watch] = {}
@@ -70,11 +70,10 @@ class ProcessWatcher:
         sessions = watched_sessions(db)
         self.awaits_answer = any(session.state == State.WAITING for session in sessions)
         for session in sessions:
-            key = (session.id, session.process or "")
-            watch = self._watches[key] = earlier.get(key) or _Watch()
-            for status, at in watch.changes(db, session, is_wanted=is_wanted):
-                seen = StatusSeen(id=f"{at:.6f}:{status}", at=at, status=status, process=key[1])
-                found.append((session.id, seen))
+            for name in (session.process or "").split():
+                watch = earlier.get((session.id, name)) or _Watch(name)
+                self._watches[session.id, name] = watch
+                found += [(session.id, seen) for seen in watch.changes(db, session, is_wanted)]
         return found
 
     def start_over(self) -> None:
@@ -83,57 +82,82 @@ class ProcessWatcher:
 
 
 class _Watch:
-    """One session's process, and what has already been said of it."""
+    """One process of a session, and what has already been said of it."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._process: Process | None = None
         self._lost_at = 0.0
         self._status: tuple[ClientStatus, float | None] | None = None
-        self._answer: tuple[ClientStatus, float] | None = None
+        self._answer: tuple[ClientStatus, str] | None = None
+        self._ruled_out: set[int] = set()  # Processes that are not the command that was asked for.
 
-    def changes(self, db: Connection, session: Overview, *, is_wanted: bool) -> Iterator[Status]:
+    def changes(self, db: Connection, session: Overview, is_wanted: bool) -> Iterator[StatusSeen]:
         last_at = session.last_at or 0
         if self._lost_at > last_at:
             return
-        number, _, domain = (session.process or "").partition("@")
-        now = max(time.time(), last_at + _HOOK_DELAY_SECONDS)
+        number, _, domain = self._name.partition("@")
         client = _running(session.client or "") if is_wanted and domain == _pid_domain() else None
         process = client and (self._process or _find(int(number), client, session))
-        self._process = process if process and _is_alive(process) else None
-        if not (client and self._process):
-            self._lost_at = now
-            yield ClientStatus.GONE if client else ClientStatus.OUT_OF_SIGHT, now
+        is_suspended = _is_suspended(process) if process else None
+        if not (client and process) or is_suspended is None:
+            self._process, self._lost_at = None, max(time.time(), last_at + _HOOK_DELAY_SECONDS)
+            loss = ClientStatus.GONE if client else ClientStatus.OUT_OF_SIGHT
+            yield self._seen(loss, self._lost_at)
             return
+        self._process = process
         try:
-            status, since = client.own_status(self._process.pid, session.id, session.log or "")
+            told = client.own_status(process.pid, session.id, session.log or "")
         except ValueError:
             return
+        status, since = (ClientStatus.SUSPENDED, None) if is_suspended else told
         if self._status != (status, since):
             self._status = (status, since)
-            yield status, since or time.time()
-        asks = (session.state, session.state_reason) == (State.WAITING, Reason.PERMISSION)
-        if status is ClientStatus.UNTOLD and asks and (asked_at := session.state_since):
-            threads = {session.id, *agents_of(db, session.id)}
-            answer = _answer(self._process, client, threads, asked_at)
-            if answer and self._answer != (answer[0], asked_at):
-                self._answer = (answer[0], asked_at)
-                yield answer
+            is_back = session.state_reason == Reason.SUSPENDED
+            yield self._seen(status, time.time() if is_back or not since else since)
+        if (session.state, session.state_reason) == (State.WAITING, Reason.PERMISSION):
+            yield from self._answers(db, session, client, process.pid)
 
+    def _answers(
+        self, db: Connection, session: Overview, client: RunningClient, pid: int
+    ) -> Iterator[StatusSeen]:
+        """Yield whether the call that asked has started its command, unless we may not look."""
+        import psutil
 
-def _answer(
-    process: "Process", client: RunningClient, threads: set[str], asked_at: float
-) -> Status | None:
-    """Return whether a command has started since the client asked, or None if we may not look."""
-    import psutil
+        if not ((call := session.call_in_flight) and (asked_at := session.state_since)):
+            return
+        thread = agent_of_call(db, session.id, call) or session.id
+        command = load_text(db, session.id, f"command:{call}") or ""
+        status, at = ClientStatus.COMMAND_AWAITED, asked_at
+        with suppress(psutil.AccessDenied):
+            for child in self._children(pid):
+                with suppress(psutil.NoSuchProcess):
+                    born_at = _born_at(child)
+                    is_new = born_at > asked_at + _HOOK_DELAY_SECONDS
+                    if is_new and client.runs_command(child, thread, command):
+                        self._ruled_out.add(child.pid)
+                        status, at = ClientStatus.COMMAND_STARTED, born_at
+                        break
+            if self._answer not in ((status, call), (ClientStatus.COMMAND_STARTED, call)):
+                self._answer = (status, call)
+                yield self._seen(status, at, call)
 
-    with suppress(psutil.Error):
-        for child in process.children():
-            with suppress(psutil.NoSuchProcess):
-                born_at = _born_at(child)
-                if born_at > asked_at + _HOOK_DELAY_SECONDS and client.is_command(child, threads):
-                    return ClientStatus.COMMAND_STARTED, born_at
-        return ClientStatus.COMMAND_AWAITED, asked_at
-    return None
+    def _children(self, parent: int) -> Iterator["Process"]:
+        """Yield the children that are not ruled out. Reading all processes each time is slow."""
+        import psutil
+
+        pids = set(psutil.pids())
+        self._ruled_out &= pids
+        for pid in sorted(pids - self._ruled_out):
+            with suppress(psutil.Error):
+                if (process := psutil.Process(pid)).ppid() == parent:
+                    yield process
+                    continue
+            self._ruled_out.add(pid)
+
+    def _seen(self, status: ClientStatus, at: float, call: str = "") -> StatusSeen:
+        name = f"{at:.6f}:{status}:{self._name}:{call}"
+        return StatusSeen(id=name, at=at, status=status, process=self._name, call=call)
 
 
 def _born_at(process: "Process") -> float:
@@ -157,12 +181,14 @@ def _find(pid: int, client: RunningClient, session: Overview) -> "Process | None
     return None
 
 
-def _is_alive(process: "Process") -> bool:
+def _is_suspended(process: "Process") -> bool | None:
+    """Return whether a process is suspended, as by Ctrl+Z, or None if it is gone."""
     import psutil
 
     with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
+        if process.is_running() and (status := process.status()) != psutil.STATUS_ZOMBIE:
+            return status == psutil.STATUS_STOPPED
+    return None
 
 
 def _arguments_of(pid: int) -> list[str]:

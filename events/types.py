@@ -291,7 +291,7 @@ class Lifecycle(HookEvent, frozen=True, kw_only=True, tag="lifecycle"):
     detail: str = ""
     """The source, reason, trigger, error, file or call hash that goes with the step."""
     process: str = ""
-    """At a start or prompt: the client's process, if it is one that we can watch."""
+    """At a start or prompt: the client's process, if we can watch it. At an end: the sender."""
     tasks: tuple[str, ...] | None = None
     """At a stop: the background tasks that still run, if the client lists them."""
     subagents: tuple[str, ...] = ()
@@ -599,12 +599,15 @@ class ClientStatus(StrEnum):
     BUSY = "busy"
     IDLE = "idle"
     BACKGROUND = "background"
+    DIALOG = "dialog"
+    """Between turns, the user has opened a menu, which hides any work in the background."""
+    SUSPENDED = "suspended"
     ASKS_PERMISSION = "asks_permission"
     ASKS_QUESTION = "asks_question"
     UNTOLD = "untold"
-    """It says nothing, or nothing about its turn."""
+    """It says nothing that we know."""
     COMMAND_AWAITED = "command_awaited"
-    """No command has started since the request for permission at this time, and one would show."""
+    """The call that asked for permission has not started its command, and that would show."""
     COMMAND_STARTED = "command_started"
     GONE = "gone"
     OUT_OF_SIGHT = "out_of_sight"
@@ -616,6 +619,7 @@ class StatusSeen(Event, frozen=True, kw_only=True, tag="status_seen"):
 
     status: ClientStatus
     process: str
+    call: str = ""
 
 
 class HooksEnded(Event, frozen=True, kw_only=True, tag="hooks_ended"):

@@ -7,8 +7,7 @@ from sqlite3 import Connection
 
 from msgspec import Struct
 
-from ..clients.registry import CLIENTS
-from ..core.checkout import branch_of, find_checkout
+from ..core.checkout import branch_of, find_checkout, worktrees_of
 from ..core.errors import UserError
 from ..signals.report import Overview, Report
 from ..signals.states import QUIET_SECONDS, Reason, State
@@ -147,7 +146,7 @@ def _urgency(session: Overview, now: float) -> tuple[int, float]:
     (state, reason), since = session.state_at(now), session.state_since or 0
     if state in _NEEDS_THE_USER:
         return _NEEDS_THE_USER.index(state), since
-    if reason == Reason.ANSWER_UNSEEN:
+    if reason == Reason.ANSWER_UNSEEN and now - since < QUIET_SECONDS:
         return 2, since
     if reason == Reason.FINISHED and now - since < _JUST_FINISHED_SECONDS:
         return 3, since
@@ -170,12 +169,13 @@ def call_in_flight(db: Connection, session: Overview) -> str | None:
 
 
 def current_branch(session: Overview) -> str | None:
-    """Return a running session's branch: its log's, or else the one checked out in its folder."""
-    client = CLIENTS.get(session.client or "")
-    if session.latest_branch and client and client.logs_each_branch:
-        return session.latest_branch
-    checkout = find_checkout(session.cwd or "")
-    return (branch_of(checkout.top) or None) if checkout else session.latest_branch
+    """Return a running session's branch. Its log names one only now and then."""
+    logged, checkout = session.latest_branch, find_checkout(session.cwd or "")
+    if checkout is None or (here := branch_of(checkout.top) or None) == logged:
+        return logged
+    # The session may have moved to another worktree, which then has the logged branch.
+    others = map(branch_of, [checkout.project, *worktrees_of(checkout.project)])
+    return logged if logged and logged in others else here
 
 
 def session_of_call(db: Connection, call: str, *, by_hook: bool = True) -> str | None:

@@ -66,7 +66,7 @@ def compute_overview(analysis: Analysis) -> Overview:
         state_since=now.since if now else None,
         state_holds_until=now.holds_until if now else None,
         call_in_flight=(now.call or None) if now else None,
-        process=(state.process or None) if state and not state.ending else None,
+        process=" ".join(state.processes if state else ()) or None,
         started_at=info.started_at,
         last_at=info.last_at,
         requests=len(analysis.requests),

@@ -14,7 +14,7 @@ and derives the state from those. It has two steps.
 
 2. The state is the first of these that holds (`LiveState.now`):
 
-       ended        the client said so, or its process is gone
+       ended        each client that had it open said so, or its process is gone
        waiting      a request for permission, a question or a plan has no answer yet
        compacting   a compaction has begun, and nothing has followed
        background   the turn is idle, but a subagent or command of it still runs
@@ -26,7 +26,7 @@ between waiting, working and idle, and the events add only the reason.
 
 A state that could end without our seeing it has a time `holds_until`, after which it is unknown:
 
-    a request for permission    at once, unless the client's status or the start of the command
+    a wait for the user         at once, unless the client's status or the start of the command
                                 would show the answer, or the call would end as soon as it came
     any state                   after a long silence, unless the client's process is watched
 """
@@ -88,13 +88,13 @@ _AFTER_TURN = {
 }
 _IDLE_NOTICE = "idle_prompt"
 _NOTICES = {"permission_prompt": Reason.PERMISSION, "elicitation_dialog": Reason.QUESTION}
-_OWN_STATUSES = (
-    ClientStatus.BUSY,
-    ClientStatus.IDLE,
-    ClientStatus.BACKGROUND,
-    ClientStatus.ASKS_PERMISSION,
-    ClientStatus.ASKS_QUESTION,
-)
+_ASKS = {
+    ClientStatus.ASKS_PERMISSION: Reason.PERMISSION,
+    ClientStatus.ASKS_QUESTION: Reason.QUESTION,
+}
+_BETWEEN_TURNS = (ClientStatus.BACKGROUND, ClientStatus.DIALOG, ClientStatus.IDLE)
+# Where a session is open in several clients, the first of these that one of them has.
+_BY_URGENCY = (*_ASKS, ClientStatus.BUSY, *_BETWEEN_TURNS, ClientStatus.SUSPENDED)
 
 
 class _Latest(dict[str, float]):
@@ -112,14 +112,17 @@ class LiveState:
         self._asking_tools = asking_tools
         self._began = self._ended = _NOTHING  # The latest inputs that begin and end a turn.
         self._prompted_at = self._proposed_at = 0.0
-        self._opening: Lifecycle | None = None  # The latest start or prompt.
         self._listing: Lifecycle | None = None  # The latest list of background tasks.
         self._notice: Lifecycle | None = None
-        self._status: StatusSeen | None = None
         self._approver: SettingSeen | None = None
         self._steps = _Latest()
-        self._statuses = _Latest()
-        self._losses: dict[str, StatusSeen] = {}  # By process.
+        self._tells_of_background = False
+        self._opened = _Latest()  # By process, as are the next three. An unknown one is "".
+        self._exited = _Latest()
+        self._losses: dict[str, StatusSeen] = {}
+        self._statuses: dict[str, StatusSeen] = {}
+        self._awaited: set[str] = set()  # The calls whose command would show if it started.
+        self._approved = _Latest()  # By call.
         self._asked = _Latest()  # By the hash of the call's input.
         self._last_asks: dict[str, Lifecycle] = {}  # By agent, as are the next five.
         self._went_on = _Latest()
@@ -173,18 +176,23 @@ class LiveState:
             self._ended_tasks.add(call.task)
 
     @property
-    def process(self) -> str:
-        """The client's process, if it is known and can still be watched."""
-        process = self._opening.process if self._opening else ""
-        return "" if self._loss else process
+    def processes(self) -> list[str]:
+        """The processes that have the session open, and that can be watched."""
+        return sorted(
+            process
+            for process, at in self._opened.items()
+            if process and not (self._loss_of(process) or self._has_exited(process, at))
+        )
 
     @property
     def ending(self) -> Activity | None:
+        if self.processes:
+            return None
         # The last hooks are asynchronous, and can land after the end.
-        opened_at = self._opening.at if self._opening else 0
+        opened_at, process = max(((at, name) for name, at in self._opened.items()), default=(0, ""))
         if (ended_at := self._steps[Step.ENDED]) and ended_at >= opened_at:
             return Activity(ended_at, State.ENDED)
-        if (loss := self._loss) and loss.status is ClientStatus.GONE:
+        if (loss := self._loss_of(process)) and loss.status is ClientStatus.GONE:
             return Activity(loss.at, State.ENDED, Reason.KILLED)
         return None
 
@@ -193,12 +201,14 @@ class LiveState:
         if ending := self.ending:
             return ending
         status = self._own_status
+        if status and status.status is ClientStatus.SUSPENDED:
+            return Activity(status.at, State.IDLE, Reason.SUSPENDED)
         turn = self._turn(status)
         found = self._waiting(status, turn) or self._compacting(status)
         found = found or self._in_background(status, turn) or turn
         if found is _NOTHING:
             return None
-        if self.process or found.holds_until:
+        if self.processes or found.holds_until:
             return found
         is_at_work = found.state in (State.WORKING, State.COMPACTING)
         silence = _WORK_SECONDS if is_at_work else QUIET_SECONDS
@@ -227,18 +237,24 @@ class LiveState:
         elif event.detail in _NOTICES:
             self._notice = _later(self._notice, event)
         if event.step in (Step.STARTED, Step.PROMPTED):
-            self._opening = _later(self._opening, event)
+            self._opened.note(event.process, event.at)
+        elif event.step is Step.ENDED:
+            self._exited.note(event.process, event.at)
         elif event.step is Step.COMPACTING and event.detail == "manual":
             self._ended = max(self._ended, Activity(event.at, State.IDLE))
         elif event.tasks is not None:
             self._listing = _later(self._listing, event)
 
     def _add_status(self, seen: StatusSeen) -> None:
-        self._statuses.note(seen.status, seen.at)
         if seen.status in (ClientStatus.GONE, ClientStatus.OUT_OF_SIGHT):
             self._losses[seen.process] = _later(self._losses.get(seen.process), seen)
-        elif seen.status in (*_OWN_STATUSES, ClientStatus.UNTOLD):
-            self._status = _later(self._status, seen)
+        elif seen.status is ClientStatus.COMMAND_AWAITED:
+            self._awaited.add(seen.call)
+        elif seen.status is ClientStatus.COMMAND_STARTED:
+            self._approved.note(seen.call, seen.at)
+        else:
+            self._statuses[seen.process] = _later(self._statuses.get(seen.process), seen)
+            self._tells_of_background |= seen.status is ClientStatus.BACKGROUND
 
     def _begin(self, agent: str, at: float) -> None:
         if agent == MAIN:
@@ -254,20 +270,24 @@ class LiveState:
 
     # The rules.
 
-    @property
-    def _loss(self) -> StatusSeen | None:
-        """The sign that the client's process is gone or out of sight, unless a hook came since."""
-        loss = self._opening and self._losses.get(self._opening.process)
-        return loss if loss and self._opening and loss.at >= self._opening.at else None
+    def _loss_of(self, process: str) -> StatusSeen | None:
+        """Return the sign that a process is gone or out of sight, unless its hook came since."""
+        loss = self._losses.get(process)
+        return loss if loss and loss.at >= self._opened[process] else None
+
+    def _has_exited(self, process: str, opened_at: float) -> bool:
+        return max(self._exited[process], self._exited[""]) >= opened_at
 
     @property
     def _own_status(self) -> StatusSeen | None:
         """What the running client says of itself, if it keeps that up."""
-        seen = self._status
-        if not seen or seen.status not in _OWN_STATUSES or seen.process != self.process:
-            return None
+        told = (self._statuses.get(process) for process in self.processes)
+        known = (seen for seen in told if seen and seen.status in _BY_URGENCY)
+        seen = min(known, key=lambda each: _BY_URGENCY.index(each.status), default=None)
+        if seen is None or seen.status not in _BETWEEN_TURNS:
+            return seen
         is_outdated = self._began.since > max(seen.at + _STATUS_LAG_SECONDS, self._prompted_at)
-        return None if is_outdated and seen.status is ClientStatus.IDLE else seen
+        return None if is_outdated else seen
 
     @property
     def _is_approved_by_model(self) -> bool:
@@ -279,7 +299,7 @@ class LiveState:
         # A client that starts with a prompt may run the two hooks in either order.
         if started_at > max(began.since, ended.since) + _JITTER_SECONDS:
             ended = Activity(started_at, State.IDLE)
-        if status and status.status in (ClientStatus.IDLE, ClientStatus.BACKGROUND):
+        if status and status.status in _BETWEEN_TURNS:
             is_of_last_turn = ended.since and ended.since > began.since - _JITTER_SECONDS
             return ended if is_of_last_turn else Activity(status.at, State.IDLE)
         if ended.since >= began.since or self._has_logged_end(MAIN, began.since):
@@ -291,14 +311,16 @@ class LiveState:
             )
         if not status and (idle_at := self._steps[Step.NOTIFIED]) > began.since:
             return Activity(idle_at, State.IDLE)
-        answered_at = self._statuses[ClientStatus.COMMAND_STARTED]
-        return self._working(max(self._prompted_at, answered_at, status.at if status else 0))
+        return self._working(max(self._prompted_at, status.at if status else 0))
 
     def _working(self, since: float) -> Activity:
         # Some calls fire a hook as they start, but none as they end, and are never logged.
         calls = (c for c in self._open_calls() if c.use or _start_of(c).at > self._replied_at(c))
         call = max(calls, key=_began_at, default=None)
-        return Activity(since or self._began.since, State.WORKING, call=call.id if call else "")
+        call_id = call.id if call else ""
+        return Activity(
+            max(since, self._approved[call_id]) or self._began.since, State.WORKING, call=call_id
+        )
 
     def _replied_at(self, call: Call) -> float:
         return self._replies[_start_of(call).agent] - _JITTER_SECONDS
@@ -306,36 +328,35 @@ class LiveState:
     def _waiting(self, status: StatusSeen | None, turn: Activity) -> Activity | None:
         if status is None:
             return self._unanswered() or self._proposal(turn)
-        if status.status not in (ClientStatus.ASKS_PERMISSION, ClientStatus.ASKS_QUESTION):
+        if not (reason := _ASKS.get(status.status)):
             return None
-        is_question = status.status is ClientStatus.ASKS_QUESTION
-        reason = Reason.QUESTION if is_question else Reason.PERMISSION
         asked = self._unanswered()
-        if asked is None or (is_question and asked.reason != reason):
+        if asked is None or (reason is Reason.QUESTION and asked.reason != reason):
             return Activity(status.at, State.WAITING, reason)
         return asked._replace(since=status.at, holds_until=None)
 
     def _unanswered(self) -> Activity | None:
-        """Return the latest thing that the user was asked, and that no event has answered."""
+        """Return the first thing that the user was asked, and that no event has answered."""
         calls = self._open_calls()
-        asks = [ask for call in calls if (ask := self._ask_for(call))]
+        asks = [(call, ask) for call in calls if (ask := self._ask_for(call))]
         if asks or self._is_approved_by_model:
-            return max(asks, default=None)
+            # A request whose answer can't show may have had one, so it must not hide the others.
+            ranked = ((bool(a.holds_until) and not _is_command(call), a) for call, a in asks)
+            return min(ranked, default=(False, None))[1]
         # Another hook may have rewritten the call, and an MCP server's question names none.
         unmatched = [
             (each.at, each.agent, _NOTICES.get(each.detail, Reason.PERMISSION))
             for each in filter(None, [*self._last_asks.values(), self._notice])
             if each.at > max(self._went_on[each.agent], self._over_at(each.agent))
-            and each.at > self._statuses[ClientStatus.COMMAND_STARTED]
         ]
         if not unmatched:
             return None
         (at, agent, reason), (confirmed_at, _, _) = min(unmatched), max(unmatched)
         own = (each for each in calls if _start_of(each).agent == agent)
-        call = max(own, key=_began_at, default=None)
-        return Activity(
-            at, State.WAITING, reason, call.id if call else "", confirmed_at + _ANSWER_SECONDS
-        )
+        _, call = max(map(_began_at, own), default=(0, ""))
+        if self._approved[call]:
+            return None
+        return Activity(at, State.WAITING, reason, call, confirmed_at + _ANSWER_SECONDS)
 
     def _ask_for(self, call: Call) -> Activity | None:
         """Return the wait for the user that an open call is in, if it is in one."""
@@ -344,21 +365,22 @@ class LiveState:
             reason = Reason.QUESTION if asking is Asking.QUESTION else Reason.PLAN
             return Activity(first.at, State.WAITING, reason, call.id)
         at = self._asked[first.input.hash]
-        is_command = bool(first.input.command)
-        is_running = is_command and self._statuses[ClientStatus.COMMAND_STARTED] >= at
-        if at < first.at - _JITTER_SECONDS or is_running or self._is_approved_by_model:
+        if at < first.at - _JITTER_SECONDS or self._is_approved_by_model:
             return None
         waiting = Activity(at, State.WAITING, Reason.PERMISSION, call.id)
-        is_watched = self.process and self._statuses[ClientStatus.COMMAND_AWAITED] >= at
-        if is_watched if is_command else first.input.edits:
+        if _is_command(call) and self._approved[call.id]:
+            return None
+        is_watched = call.id in self._awaited and self.processes
+        if is_watched if _is_command(call) else first.input.edits:
             return waiting
         confirmed_at = max(at, self._notice.at if self._notice else 0)
         return waiting._replace(holds_until=confirmed_at + _ANSWER_SECONDS)
 
     def _proposal(self, turn: Activity) -> Activity | None:
-        """Return the wait for the user's answer to a plan with which the turn ended."""
-        has_proposed = turn.reason == Reason.FINISHED and self._proposed_at > self._prompted_at
-        return Activity(turn.since, State.WAITING, Reason.PLAN) if has_proposed else None
+        """Return the wait after a plan that ended the turn. Only one of its answers would show."""
+        if turn.reason != Reason.FINISHED or self._proposed_at <= self._prompted_at:
+            return None
+        return Activity(turn.since, State.WAITING, Reason.PLAN, "", turn.since + _ANSWER_SECONDS)
 
     def _compacting(self, status: StatusSeen | None) -> Activity | None:
         at = self._steps[Step.COMPACTING]
@@ -375,7 +397,7 @@ class LiveState:
             return None
         told = status.status if status else None
         # A client that has said `background` would say it again.
-        if told is ClientStatus.IDLE and self._statuses[ClientStatus.BACKGROUND]:
+        if told is ClientStatus.IDLE and self._tells_of_background:
             return None
         if subagent := self._running_subagent():
             launch = self._tasks.get(subagent)
@@ -438,6 +460,10 @@ def _start_of(call: Call) -> CallStarted | ToolUse:
     start = call.started or call.use
     assert start, "only a call that has begun is open"
     return start
+
+
+def _is_command(call: Call) -> bool:
+    return bool(_start_of(call).input.command)
 
 
 def _began_at(call: Call) -> tuple[float, str]:

@@ -36,7 +36,7 @@ class Overview(Struct, kw_only=True):
     state_holds_until: float | None = None
     """None if any change of the state would be seen."""
     process: str | None = None
-    """The client's process, while it is watched."""
+    """The client's process while it is watched. If it is open in several, joined by spaces."""
     latest_branch: str | None = None
     call_in_flight: str | None
     started_at: float | None

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     COMMAND = "command"
     FINISHED = "finished"
     INTERRUPTED = "interrupted"
+    SUSPENDED = "suspended"
     KILLED = "killed"
     ANSWER_UNSEEN = "answer_unseen"
     SILENT = "silent"

@@ -78,10 +78,13 @@ def watched_sessions(db: Connection) -> list[Overview]:
     return [overview_of_row(row) for row in db.execute(query).fetchall()]
 
 
-def agents_of(db: Connection, session: str) -> list[str]:
-    """Return the ids of a session's subagents."""
-    query = f"SELECT id FROM events WHERE kind = 'agent_named' AND {_OF_SESSION}"
-    return [agent for (agent,) in db.execute(query, (session,)).fetchall()]
+def agent_of_call(db: Connection, session: str, call: str) -> str | None:
+    """Return the id of the subagent whose hook told of a call, or None for the main thread."""
+    query = (
+        "SELECT json_extract(facts, '$.agent') FROM events "
+        f"WHERE kind = 'call_started' AND id = ? AND {_OF_SESSION}"
+    )
+    return next((agent for (agent,) in db.execute(query, (call, session)).fetchall()), None)
 
 
 def findings_of(db: Connection, session: str) -> list[Finding]:

@@ -25,6 +25,7 @@ _REASONS: dict[str | None, str] = {
     Reason.COMMAND: "a command",
     Reason.FINISHED: "finished its turn",
     Reason.INTERRUPTED: "interrupted",
+    Reason.SUSPENDED: "its client is suspended",
     Reason.ANSWER_UNSEEN: "it asked, and its client does not show if you answered",
     Reason.SILENT: "it is silent, and its client's process can't be seen",
 }
@@ -49,6 +50,8 @@ def describe_state(session: Overview, now: float, call_at: float | None = None) 
     elif state == State.WORKING and session.call_in_flight:
         # The time that it waited for permission is not part of the call.
         word, since = "running", max(since or 0, call_at or 0)
+    elif reason == Reason.SUSPENDED:
+        word = "suspended"
     elif state == State.UNKNOWN and session.state == State.WAITING:
         word = "asked you"
     return StateText(mark, f"{word} {time_span(now - since)}" if since else word, why, style)

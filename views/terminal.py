@@ -59,8 +59,8 @@ class Screen:
         self._print(_text(text, style))
 
     def next_step(self, label: str, command: str) -> None:
-        if self.has_edge and label.strip() and cell_len(f"{label}  {command}") > self.width:
-            self.note(label)
+        if self.has_edge and cell_len(f"{label}  {command}") > self.width:
+            self.note(*filter(None, [label.strip()]))
             label = ""
         self._print(Text.assemble((f"{label}  ", "dim"), _text(command, "cyan")))
 

@@ -1,6 +1,7 @@
 """Reads what a running Claude Code shows of itself: its own status, and the commands it starts."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,8 +22,7 @@ _STATUSES = {
     "shell": ClientStatus.BACKGROUND,
     "waiting": ClientStatus.ASKS_PERMISSION,
 }
-# A dialog is one that the user opened, such as /model, and it hides what the client is doing.
-_WAITS = {"input needed": ClientStatus.ASKS_QUESTION, "dialog open": ClientStatus.UNTOLD}
+_WAITS = {"input needed": ClientStatus.ASKS_QUESTION, "dialog open": ClientStatus.DIALOG}
 
 
 class _Entry(msgspec.Struct, rename="camel"):
@@ -64,10 +64,12 @@ def own_status(pid: int, session: str, log: str) -> tuple[ClientStatus, float | 
     return ClientStatus.UNTOLD, None
 
 
-def is_command(child: "Process", threads: set[str]) -> bool:
-    """Return whether a child of the client runs a command for the agent, and not a hook."""
-    # The client has the shell save its last folder after each command.
-    return any("pwd -P >|" in word for word in child.cmdline())
+def runs_command(child: "Process", thread: str, command: str) -> bool:
+    """Return whether a child of the client runs this command, of which it may have only a part."""
+    line = " ".join(child.cmdline())
+    # The client quotes the command, and has the shell save its last folder after it.
+    words = re.findall(r"\w+", re.split(r"[\n\[]", command, maxsplit=1)[0])
+    return "pwd -P >|" in line and set(words) <= set(re.findall(r"\w+", line))
 
 
 def _read_entry(pid: int, log: str) -> _Entry:

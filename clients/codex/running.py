@@ -18,6 +18,9 @@ def own_status(pid: int, session: str, log: str) -> tuple[ClientStatus, float | 
     return ClientStatus.UNTOLD, None
 
 
-def is_command(child: "Process", threads: set[str]) -> bool:
-    """Return whether a child of the client runs a command for one of these threads."""
-    return child.environ().get("CODEX_THREAD_ID") in threads
+def runs_command(child: "Process", thread: str, command: str) -> bool:
+    """Return whether a child of the client runs a command for this thread.
+
+    Its command line can't tell which, since the shell replaces itself with the last program.
+    """
+    return child.environ().get("CODEX_THREAD_ID") == thread

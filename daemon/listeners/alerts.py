@@ -45,6 +45,7 @@ from .status_file import loop_ends_at
 logger = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 600
+_SETTLE_SECONDS = 3  # The hook and the log each tell of an error, and the later sets its time.
 _MAX_FIELD_CHARACTERS = 500
 _SECONDS_AT_EXIT = 1
 _APPLE_SCRIPT = 'display notification (system attribute "CTX_ALERT_MESSAGE") with title "ctx-stats"'
@@ -158,11 +159,10 @@ def _session_alerts(
     if state == State.WAITING:
         message, asked = f"{name} is waiting for you.", call_in_flight(db, session)
         yield Alert("waiting", str(began), _days_after(now, 7), message, session, asked)
-    elif state == State.STOPPED:
+    elif state == State.STOPPED and now - began >= _SETTLE_SECONDS:
         message = f"{name} has stopped, after an error of the API."
-        # The hook and the log each tell of the error, a moment apart, and the key must not change.
-        key = f"{session.requests} {session.state_reason}"
-        yield Alert("stopped", key, _days_after(now, 7), message, session, session.state_reason)
+        error = session.state_reason
+        yield Alert("stopped", str(began), _days_after(now, 7), message, session, error)
 
 
 def _days_after(now: float, days: int) -> float:

@@ -163,7 +163,7 @@ def test_codex_through_a_question_a_plan_a_subagent_a_command_and_the_end(home, 
         terminal.submit("Paint it")
         state.becomes("waiting", "question")
         terminal.answer("2. Blue")
-        state.becomes("waiting", "plan")
+        assert state.becomes("unknown", "answer_unseen").report.session.state_reason == "plan"
         terminal.answer("Implement this plan?")
         state.becomes("background", "subagent")
         answer.open()

@@ -63,13 +63,16 @@ def test_a_request_whose_answer_would_not_show_sets_off_nothing(quick, check_ale
     assert check_alerts(command="true") == {}
 
 
-def test_an_error_that_both_the_hook_and_the_log_tell_of_is_one_alert(quick, check_alerts):
+def test_each_error_is_one_alert_whatever_a_subagent_does(quick, check_alerts):
     story = Story(at=time.time() - 60).prompt().wait(1).hook("StopFailure", error="rate_limit")
     story.spool(quick)
     assert check_alerts(command="true") == {"stopped": "rate_limit"}
-    failure = {"isApiErrorMessage": True, "error": "rate_limit"}
-    story.wait(0.1).assistant({"type": "text", "text": "429"}, **failure).spool(quick)
+    with story.subagent():
+        story.bash("ls")
+    story.spool(quick)
     assert check_alerts(command="true") == {}
+    story.prompt().wait(1).hook("StopFailure", error="rate_limit").spool(quick)
+    assert check_alerts(command="true") == {"stopped": "rate_limit"}
 
 
 def test_the_days_budget_counts_every_session(quick, check_alerts):

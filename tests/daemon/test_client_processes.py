@@ -1,13 +1,14 @@
 """Which process is a session's client, and which sessions count as running and come first."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
 import pytest
-from recording import ask
+from recording import ask, eventually
 from repository import Repository
 from story import Story
 
@@ -73,9 +74,17 @@ def test_the_end_of_a_process_that_is_not_the_client_ends_nothing(installed, nam
     assert state(installed) == ("working", None)
 
 
-@pytest.mark.parametrize(
-    "entry", [{"status": "waiting", "waitingFor": "dialog open"}, {"status": "new"}, {"status": 3}]
-)
+def test_a_suspended_client_is_back_at_work_once_it_continues(installed):
+    story = Story(at=time.time() - 5).prompt()
+    with sleeper() as client:
+        run_by(installed, story, client.pid, status="busy", statusUpdatedAt=story.now * 1000)
+        client.send_signal(signal.SIGSTOP)
+        assert eventually(lambda: state(installed) == ("idle", "suspended"))
+        client.send_signal(signal.SIGCONT)
+        assert eventually(lambda: state(installed) == ("working", None))
+
+
+@pytest.mark.parametrize("entry", [{"status": "new"}, {"status": 3}])
 def test_a_status_that_says_nothing_of_the_turn_leaves_it_to_the_hooks(installed, entry):
     story = Story(at=time.time() - 5).prompt()
     with sleeper() as client:
@@ -84,6 +93,17 @@ def test_a_status_that_says_nothing_of_the_turn_leaves_it_to_the_hooks(installed
         describe(installed, story, client.pid, **entry)
         story.reply().spool(installed)
         assert state(installed) == ("idle", "finished")
+
+
+def test_the_branch_is_the_one_checked_out_unless_the_session_moved_to_a_worktree(quick):
+    shop = Repository(quick.path / "shop").commit("a.py")
+    shop.worktree(quick.path / "side")
+    for logged in ("deleted", "side"):
+        story = Story(logged, at=time.time() - 5, cwd=shop.path).prompt()
+        story.logs[""][0]["gitBranch"] = logged
+        story.spool(quick)
+    branches = {each["id"]: each["branch"] for each in ask(quick)["running"]}
+    assert branches == {"deleted": "main", "side": "side"}
 
 
 def test_those_that_need_the_user_come_first_each_with_its_branch(quick):

@@ -4,7 +4,15 @@ import random
 
 import pytest
 from ctxstats.events.types import ClientStatus as Status
-from ctxstats.events.types import Outcome, Setting, SettingSeen, TurnEnded, TurnStarted
+from ctxstats.events.types import (
+    Lifecycle,
+    Outcome,
+    Setting,
+    SettingSeen,
+    Step,
+    TurnEnded,
+    TurnStarted,
+)
 from ctxstats.signals.compute import compute_overview
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
@@ -44,9 +52,9 @@ def test_an_approved_command_is_running_from_the_approval(watched):
 
 
 def test_a_client_with_no_status_shows_the_approval_by_starting_the_command(watched):
-    watched.ask(command="make").status(Status.COMMAND_AWAITED)
+    watched.ask(command="make").status(Status.COMMAND_AWAITED, "asked")
     assert state(watched, after=9_000) == ("waiting", "permission")
-    assert state(watched.wait(9).status(Status.COMMAND_STARTED)) == ("working", None)
+    assert state(watched.wait(9).status(Status.COMMAND_STARTED, "asked")) == ("working", None)
     assert state(watched.ask(call="next", command="rm a")) == ("unknown", "answer_unseen")
 
 
@@ -63,6 +71,36 @@ def test_a_client_with_no_status_shows_the_approval_by_starting_the_command(watc
 def test_with_hooks_alone_a_wait_is_known_only_if_its_answer_would_show(story, tool, inputs, later):
     story.prompt().ask(tool, **inputs)
     assert (state(story, after=1)[0], state(story, after=60)) == ("waiting", later)
+
+
+def test_each_of_several_requests_needs_its_own_answer_and_the_oldest_shows(watched):
+    watched.ask(call="a", command="touch a").ask(call="b", command="touch b")
+    assert overview(watched).call_in_flight == "a"
+    watched.wait(5).status(Status.COMMAND_STARTED, "a").status(Status.COMMAND_AWAITED, "b")
+    assert (state(watched), overview(watched).call_in_flight) == (("waiting", "permission"), "b")
+
+
+def test_a_second_client_neither_ends_nor_hides_the_first_one_s_wait(watched):
+    watched.ask(command="make").status(Status.ASKS_PERMISSION)
+    watched.wait(9).in_process("8@here").status(Status.IDLE)
+    assert state(watched) == ("waiting", "permission")
+    end = Lifecycle(id="end", at=watched.wait(1).now, step=Step.ENDED, process="8@here")
+    watched.extra_events.append(end)
+    assert (state(watched), overview(watched).process) == (("waiting", "permission"), "7@here")
+
+
+def test_a_menu_between_turns_is_idle_and_a_suspended_client_does_no_work(watched):
+    assert state(watched.status(Status.BUSY).wait(3).status(Status.DIALOG)) == ("idle", None)
+    watched.prompt().status(Status.BUSY)
+    assert state(watched.wait(1).status(Status.SUSPENDED)) == ("idle", "suspended")
+
+
+def test_the_answer_to_a_plan_that_ends_the_turn_is_unknown(watched):
+    watched.call("proposed_plan", {}).reply()
+    assert (state(watched, 1), state(watched)) == (
+        ("waiting", "plan"),
+        ("unknown", "answer_unseen"),
+    )
 
 
 def test_calls_that_end_beside_a_request_do_not_answer_it(story):

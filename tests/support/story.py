@@ -264,10 +264,10 @@ class Story:
         self.extra_events.append(started)
         return self
 
-    def status(self, status):
+    def status(self, status, call=""):
         """The daemon sees this of the client's process."""
         seen = StatusSeen(
-            id=f"{self.now}{status}", at=self.now, status=status, process=self.process
+            id=f"{self.now}{status}", at=self.now, status=status, process=self.process, call=call
         )
         self.extra_events.append(seen)
         return self

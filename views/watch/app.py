@@ -33,6 +33,8 @@ _DISCONNECTED = (
     "it, as does `ctx-stats daemon start`."
 )
 _MARGINS = 4
+_OTHER_LINES = 10  # What the list of sessions leaves to the rest, unless it would then have
+_LIST_LINES = 7  # fewer lines than this.
 _SIGNALS_FROM = 72  # In a narrower terminal, the feed needs all the width.
 # Every session has a value for these, but it says something only about a context plugin.
 _ABOUT_A_PLUGIN = {
@@ -101,6 +103,8 @@ class Dashboard(Screen[None]):
         notice = board.problem or (None if board.connected else _DISCONNECTED)
         self._notice.show([Text(one_line(notice), "yellow")] if notice else [])
         table = SessionRows(board.sessions, board.now)
+        height = self.app.size.height
+        self._sessions.styles.max_height = max(height - _OTHER_LINES, min(height - 1, _LIST_LINES))
         self._sessions.show([self._session_row(each, table) for each in board.sessions])
         session = next((w for w in board.sessions if w.id == self._sessions.selected), None)
         if self._selected != self._sessions.selected:

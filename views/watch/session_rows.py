@@ -1,66 +1,78 @@
 """Format the list of sessions in `watch`, whose columns share out whatever width there is."""
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from ...clients.registry import CLIENTS
+from ...core.sanitize import one_line
 from ...queries.board import BoardSession
 from ..cost_text import format_cost
 from ..labels import project_name
 from ..overview_screen import context_fill
-from ..state_text import StateText
-from .lines import call_text, cell, session_state
+from .lines import call_text, session_state
 
 _GAP = "  "
-_MIN_TITLE = 12
-_MIN_STATE = 20  # Room for the longest usual state, so that the columns don't move with it.
-_MAX_STATE = 34
-_MIN_PLACE = 16
-# The least width at which each of these columns is shown.
-_COST_FROM, _ID_FROM, _CONTEXT_FROM, _CLIENT_FROM, _DETAIL_FROM = 54, 70, 90, 90, 110
+_STATE = 22  # Fixed, so that the columns don't move with each change.
+_SURE_PLACE, _MAX_PLACE = 24, 70  # The project and branch get the first before any later column.
+_MIN_TITLE, _LONG_TITLE = 12, 40
+_MIN_DETAIL = 20
+_ORDER = ("id", "client", "place", "title", "state", "detail", "context", "cost")
 
 
 class SessionRows:
-    """Draws each session as a line, in columns that are as wide as all the sessions need."""
+    """Draws each session as a line, in the columns that there is room for."""
 
     def __init__(self, sessions: list[BoardSession], now: float) -> None:
         self._states = {each.id: session_state(each, now) for each in sessions}
         overviews = [each.report.session for each in sessions]
-        self._has_two_clients = len({each.client for each in overviews}) > 1
-        self._id = max((len(each.short_id) for each in sessions), default=0)
-        self._cost = max((len(format_cost(each)) for each in overviews), default=0)
         self._title = max((cell_len(each.title or "") for each in overviews), default=0)
-        self._place = max((_place(each, _MAX_STATE * 2).cell_len for each in sessions), default=0)
-        longest = max((cell_len(state.words) for state in self._states.values()), default=0)
-        self._state = min(max(longest, _MIN_STATE), _MAX_STATE)
+        self._place = max((_place(each, _MAX_PLACE).cell_len for each in sessions), default=0)
+        # The least width of each column that may be left out, the most needed first.
+        self._optional = {
+            "title": min(self._title, _MIN_TITLE),
+            "cost": max((len(format_cost(each)) for each in overviews), default=0),
+            "id": max((len(each.short_id) for each in sessions), default=0),
+            "context": len("~100%"),
+            "client": len("Claude") if len({each.client for each in overviews}) > 1 else 0,
+        }
 
     def line(self, shown: BoardSession, width: int) -> Text:
         session, state = shown.report.session, self._states[shown.id]
-        first, last = [], [cell(state.words, min(self._state, width // 2 + 2), state.style)]
-        if width >= _ID_FROM:
-            first.append(cell(shown.short_id, self._id, "cyan"))
-        if width >= _CLIENT_FROM and self._has_two_clients:
-            first.append(cell(_client_name(session.client), 6, "dim"))
-        if width >= _CONTEXT_FROM:
-            last.append(Text(f"{context_fill(session):>5}"))
-        if width >= _COST_FROM:
-            last.append(Text(format_cost(session).rjust(self._cost)))
-        room = width - 2 - sum(each.cell_len + len(_GAP) for each in [*first, *last])
-        place = min(self._place, max(room // 2, room - len(_GAP) - self._title, _MIN_PLACE))
-        if room - place < _MIN_TITLE:
-            place = max(min(self._place, room), 1)
-        first.append(_padded(_place(shown, place), place))
-        room -= place + len(_GAP)
-        if width >= _DETAIL_FROM:
-            title = min(self._title, max(room // 2, _MIN_TITLE))
-            last.insert(1, _padded(_detail(shown, state), room - title - len(_GAP)))
-            room = title
-        if room > 0:
-            first.append(cell(session.title or "", room))
-        line = Text.assemble((f"{state.mark} ", state.style), Text(_GAP).join([*first, *last]))
+        widths = self._widths(width - len("● "))
+        cells = {
+            "id": Text(one_line(shown.short_id), "cyan"),
+            "client": Text(_client_name(session.client), "dim"),
+            "place": _place(shown, widths["place"]),
+            "title": Text(one_line(session.title or "")),
+            "state": Text(state.words, state.style),
+            "detail": call_text(shown.in_flight) if shown.in_flight else Text(state.why, "dim"),
+            "context": Text(context_fill(session).rjust(widths.get("context", 0))),
+            "cost": Text(format_cost(session).rjust(widths.get("cost", 0))),
+        }
+        shown_cells = [_padded(cells[name], widths[name]) for name in _ORDER if name in widths]
+        line = Text.assemble((f"{state.mark} ", state.style), Text(_GAP).join(shown_cells))
         if not shown.running:
             line.stylize("dim")
         return line
+
+    def _widths(self, width: int) -> dict[str, int]:
+        widths = {"state": min(_STATE, width * 3 // 5)}
+
+        def free() -> int:
+            return width - sum(widths.values()) - len(_GAP) * (len(widths) - 1)
+
+        room = free() - len(_GAP)
+        widths["place"] = max(min(self._place, room, max(_SURE_PLACE, room * 3 // 5)), 1)
+        for name, least in self._optional.items():
+            if 0 < least <= free() - len(_GAP):
+                widths[name] = least
+        widths["place"] = min(self._place, widths["place"] + free())
+        if "title" in widths:
+            widths["title"] = min(self._title, _LONG_TITLE, widths["title"] + free())
+        if free() - len(_GAP) >= _MIN_DETAIL:
+            widths["detail"] = free() - len(_GAP)
+        widths["title" if "title" in widths else "place"] += free()
+        return widths
 
 
 def _client_name(client: str | None) -> str:
@@ -68,22 +80,22 @@ def _client_name(client: str | None) -> str:
 
 
 def _place(shown: BoardSession, width: int) -> Text:
-    """Return the project and its branch. Where they don't fit, each is cut by its own share."""
-    project, branch = project_name(shown.report.session), shown.branch or ""
+    """Return the project and its branch, each cut in the middle if they don't fit."""
+    project, branch = one_line(project_name(shown.report.session)), one_line(shown.branch or "")
     if not branch:
-        return cell(project, min(cell_len(project), width), "bold")
-    project_width = min(cell_len(project), max(width - 1 - cell_len(branch), width // 2))
-    branch_width = min(cell_len(branch), width - 1 - project_width)
-    if cell_len(branch) > branch_width and "/" in branch:
-        # Branches such as `feature/…` differ at their end.
-        branch = "…" + branch.rpartition("/")[2]
-    return Text(" ").join(
-        [cell(project, project_width, "bold"), cell(branch, branch_width, "magenta")]
-    )
+        return Text(_cut_middle(project, width), "bold")
+    project = _cut_middle(project, max(width - 1 - cell_len(branch), width // 2))
+    branch = _cut_middle(branch, width - 1 - cell_len(project))
+    return Text.assemble((project, "bold"), " ", (branch, "magenta"))
 
 
-def _detail(shown: BoardSession, state: StateText) -> Text:
-    return call_text(shown.in_flight) if shown.in_flight else Text(state.why, "dim")
+def _cut_middle(name: str, width: int) -> str:
+    """Shorten a name. Those of related projects and branches differ mostly at their end."""
+    if cell_len(name) <= width:
+        return name
+    start = set_cell_size(name, max(width - 1, 0) // 3)
+    end = set_cell_size(name[::-1], max(width - 1 - cell_len(start), 0))[::-1]
+    return f"{start}…{end}"
 
 
 def _padded(text: Text, width: int) -> Text:

@@ -102,7 +102,7 @@ async def test_signals_that_do_not_apply_take_no_room(shop):
         assert "Signals" not in await viewer.sees("59k tokens", "─ Feed " + "─" * 90)
 
 
-@pytest.mark.parametrize("width", [44, 60, 80, 100, 160])
+@pytest.mark.parametrize("width", [46, 60, 80, 100, 160])
 async def test_a_row_has_project_branch_and_state_at_any_width(shop, width):
     async with watching(shop, [board_of(shop)], (width, 24)) as viewer:
         [row] = [line for line in (await viewer.sees("q quit")).split("\n") if "›◆" in line]
