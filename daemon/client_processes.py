@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # It is imported once there is a process to watch.
     from psutil import Process
 
 _PARENT_IN_NAME = re.compile(r"\d+-\d+-(\d{1,9})\.json")
+_WORD = re.compile(r"\w+")
 _HOOK_DELAY_SECONDS = 0.1  # A command that needed no permission can start this long after an ask.
 
 
@@ -35,7 +36,7 @@ class RunningClient(Protocol):
 
     def own_status(self, pid: int, session: str, log: str) -> tuple[ClientStatus, float | None]: ...
 
-    def runs_command(self, child: "Process", thread: str, command: str) -> bool: ...
+    def runs_command(self, child: "Process", thread: str, *, quotes_it: bool) -> bool: ...
 
 
 def add_process(collector: Collector, spool_name: str) -> None:
@@ -133,8 +134,10 @@ class _Watch:
             for child in self._children(pid):
                 with suppress(psutil.NoSuchProcess):
                     born_at = _born_at(child)
-                    is_new = born_at > asked_at + _HOOK_DELAY_SECONDS
-                    if is_new and client.runs_command(child, thread, command):
+                    if born_at < asked_at + _HOOK_DELAY_SECONDS:
+                        continue
+                    quotes_it = _quotes(child.cmdline(), command)
+                    if client.runs_command(child, thread, quotes_it=quotes_it):
                         self._ruled_out.add(child.pid)
                         status, at = ClientStatus.COMMAND_STARTED, born_at
                         break
@@ -158,6 +161,12 @@ class _Watch:
     def _seen(self, status: ClientStatus, at: float, call: str = "") -> StatusSeen:
         name = f"{at:.6f}:{status}:{self._name}:{call}"
         return StatusSeen(id=name, at=at, status=status, process=self._name, call=call)
+
+
+def _quotes(arguments: list[str], command: str) -> bool:
+    """Return whether these hold a stored command's words, up to where it may be cut or masked."""
+    start = re.split(r"[\n\[…]", command, maxsplit=1)[0]
+    return set(_WORD.findall(start)) <= set(_WORD.findall(" ".join(arguments)))
 
 
 def _born_at(process: "Process") -> float:

@@ -25,7 +25,6 @@ _REASONS: dict[str | None, str] = {
     Reason.COMMAND: "a command",
     Reason.FINISHED: "finished its turn",
     Reason.INTERRUPTED: "interrupted",
-    Reason.SUSPENDED: "its client is suspended",
     Reason.ANSWER_UNSEEN: "it asked, and its client does not show if you answered",
     Reason.SILENT: "it is silent, and its client's process can't be seen",
 }

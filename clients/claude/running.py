@@ -1,7 +1,6 @@
 """Reads what a running Claude Code shows of itself: its own status, and the commands it starts."""
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -64,12 +63,10 @@ def own_status(pid: int, session: str, log: str) -> tuple[ClientStatus, float | 
     return ClientStatus.UNTOLD, None
 
 
-def runs_command(child: "Process", thread: str, command: str) -> bool:
-    """Return whether a child of the client runs this command, of which it may have only a part."""
-    line = " ".join(child.cmdline())
-    # The client quotes the command, and has the shell save its last folder after it.
-    words = re.findall(r"\w+", re.split(r"[\n\[]", command, maxsplit=1)[0])
-    return "pwd -P >|" in line and set(words) <= set(re.findall(r"\w+", line))
+def runs_command(child: "Process", thread: str, *, quotes_it: bool) -> bool:
+    """Return whether a child of the client runs a command, given if its arguments quote that."""
+    # The client has the shell save its last folder after each command.
+    return quotes_it and any("pwd -P >|" in word for word in child.cmdline())
 
 
 def _read_entry(pid: int, log: str) -> _Entry:

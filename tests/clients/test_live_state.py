@@ -159,7 +159,7 @@ def test_codex_through_a_question_a_plan_a_subagent_a_command_and_the_end(home, 
     model = CodexModel(script, subagents={"Count the cans": [answer.then(step(say("3")))]})
     with home.codex_in_terminal(model) as terminal:
         terminal.submit("/plan")
-        terminal.sees("Plan mode")
+        assert wait_until(lambda: "/plan" not in terminal.text.rpartition("›")[2], 60)
         terminal.submit("Paint it")
         state.becomes("waiting", "question")
         terminal.answer("2. Blue")

@@ -126,3 +126,15 @@ def test_those_that_need_the_user_come_first_each_with_its_branch(quick):
     running = ask(quick)["running"]
     assert [each["id"] for each in running] == [story.id for story in reversed(stories)]
     assert {each["branch"] for each in running} == {"main"}
+
+
+def test_a_started_command_answers_only_the_request_that_it_quotes(installed):
+    story = Story(at=time.time() - 9).prompt()
+    story.ask(call="a", command="cat - first").ask(call="b", command="cat - second")
+    program = "import subprocess, sys; subprocess.run(['sh', '-c', input()])  # claude"
+    options = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen([sys.executable, "-c", program], **options) as client:
+        run_by(installed, story, client.pid, status=None)
+        assert eventually(lambda: "permission · cat - first" in installed.run().stdout)
+        print("eval 'cat - first' && pwd -P >| /dev/null", file=client.stdin, flush=True)
+        assert eventually(lambda: "permission · cat - second" in installed.run().stdout)

@@ -114,6 +114,8 @@ def configure(codex_home, model, model_name, folder):
     """Name the model in config.toml, and answer what the client asks a new user."""
     settings = _settings(model, model_name) | {
         f"projects.{json.dumps(str(folder))}.trust_level": "trusted",
+        # On a busy machine, keys arrive together, and Enter would be taken for a pasted line break.
+        "disable_paste_burst": True,
         'notice.model_migrations."gpt-5.5"': "gpt-6-sol",
     }
     config = codex_home / "config.toml"

@@ -110,7 +110,7 @@ class Home:
 
     @contextmanager
     def codex_in_terminal(
-        self, model, *args, model_name="gpt-5.5", cwd=None, env=None, ready="Ask Codex to do"
+        self, model, *args, model_name="gpt-5.5", cwd=None, env=None, ready="default ·"
     ):
         """The interactive client with no shared server, once its screen shows `ready`."""
         codex.configure(self.path / ".codex", model, model_name, cwd or self.project)
