@@ -19,12 +19,13 @@ from ..events.measures import content_hash
 from ..events.types import MAIN, ClientStatus, Lifecycle, SessionMetadata, StatusSeen, Step
 from ..signals.report import Overview
 from ..signals.states import Reason, State
-from ..store.sessions import agent_of_call, load_text, watched_sessions
+from ..store.sessions import open_commands, watched_sessions
 
 if TYPE_CHECKING:  # It is imported once there is a process to watch.
     from psutil import Process
 
 _PARENT_IN_NAME = re.compile(r"\d+-\d+-(\d{1,9})\.json")
+_RIVAL_SECONDS = 600
 _WORD = re.compile(r"\w+")
 _HOOK_DELAY_SECONDS = 0.1  # A command that needed no permission can start this long after an ask.
 
@@ -36,7 +37,7 @@ class RunningClient(Protocol):
 
     def own_status(self, pid: int, session: str, log: str) -> tuple[ClientStatus, float | None]: ...
 
-    def runs_command(self, child: "Process", thread: str, *, quotes_it: bool) -> bool: ...
+    def is_command(self, child: "Process", thread: str) -> bool: ...
 
 
 def add_process(collector: Collector, spool_name: str) -> None:
@@ -91,6 +92,8 @@ class _Watch:
         self._lost_at = 0.0
         self._status: tuple[ClientStatus, float | None] | None = None
         self._answer: tuple[ClientStatus, str] | None = None
+        self._commands: dict[str, tuple[str | None, str]] = {}
+        self._read_for: tuple[str, int] | None = None
         self._ruled_out: set[int] = set()  # Processes that are not the command that was asked for.
 
     def changes(self, db: Connection, session: Overview, is_wanted: bool) -> Iterator[StatusSeen]:
@@ -127,23 +130,37 @@ class _Watch:
 
         if not ((call := session.call_in_flight) and (asked_at := session.state_since)):
             return
-        thread = agent_of_call(db, session.id, call) or session.id
-        command = load_text(db, session.id, f"command:{call}") or ""
+        if self._read_for != (call, session.tool_calls):
+            self._read_for = (call, session.tool_calls)
+            self._commands = open_commands(db, session.id, asked_at - _RIVAL_SECONDS)
+        if call not in self._commands:
+            return
+        thread = self._commands[call][0] or session.id
         status, at = ClientStatus.COMMAND_AWAITED, asked_at
         with suppress(psutil.AccessDenied):
             for child in self._children(pid):
                 with suppress(psutil.NoSuchProcess):
                     born_at = _born_at(child)
-                    if born_at < asked_at + _HOOK_DELAY_SECONDS:
-                        continue
-                    quotes_it = _quotes(child.cmdline(), command)
-                    if client.runs_command(child, thread, quotes_it=quotes_it):
+                    is_new = born_at > asked_at + _HOOK_DELAY_SECONDS
+                    if is_new and client.is_command(child, thread) and self._fits(child, call):
                         self._ruled_out.add(child.pid)
                         status, at = ClientStatus.COMMAND_STARTED, born_at
                         break
             if self._answer not in ((status, call), (ClientStatus.COMMAND_STARTED, call)):
                 self._answer = (status, call)
                 yield self._seen(status, at, call)
+
+    def _fits(self, child: "Process", call: str) -> bool:
+        """Return whether no other open command is more like the child's command line.
+
+        They need not be equal: a shell replaces itself with its last program, and text is masked.
+        """
+        own = set(_WORD.findall(" ".join(child.cmdline())))
+        texts = {name: set(_WORD.findall(text)) for name, (_, text) in self._commands.items()}
+        likeness = {
+            name: len(own & words) / len(own | words or {""}) for name, words in texts.items()
+        }
+        return likeness[call] == max(likeness.values())
 
     def _children(self, parent: int) -> Iterator["Process"]:
         """Yield the children that are not ruled out. Reading all processes each time is slow."""
@@ -161,12 +178,6 @@ class _Watch:
     def _seen(self, status: ClientStatus, at: float, call: str = "") -> StatusSeen:
         name = f"{at:.6f}:{status}:{self._name}:{call}"
         return StatusSeen(id=name, at=at, status=status, process=self._name, call=call)
-
-
-def _quotes(arguments: list[str], command: str) -> bool:
-    """Return whether these hold a stored command's words, up to where it may be cut or masked."""
-    start = re.split(r"[\n\[…]", command, maxsplit=1)[0]
-    return set(_WORD.findall(start)) <= set(_WORD.findall(" ".join(arguments)))
 
 
 def _born_at(process: "Process") -> float:

@@ -78,13 +78,17 @@ def watched_sessions(db: Connection) -> list[Overview]:
     return [overview_of_row(row) for row in db.execute(query).fetchall()]
 
 
-def agent_of_call(db: Connection, session: str, call: str) -> str | None:
-    """Return the id of the subagent whose hook told of a call, or None for the main thread."""
-    query = (
-        "SELECT json_extract(facts, '$.agent') FROM events "
-        f"WHERE kind = 'call_started' AND id = ? AND {_OF_SESSION}"
-    )
-    return next((agent for (agent,) in db.execute(query, (call, session)).fetchall()), None)
+def open_commands(db: Connection, session: str, since: float) -> dict[str, tuple[str | None, str]]:
+    """Return the subagent and the text of each command that began since then and has no end."""
+    rows = db.execute(
+        "SELECT id, json_extract(facts, '$.agent') FROM events e "
+        f"WHERE {_OF_SESSION} AND kind = 'call_started' AND at >= ? "
+        "AND json_extract(facts, '$.input.command') != '' AND NOT EXISTS ("
+        "SELECT 1 FROM events WHERE session = e.session AND id = e.id "
+        "AND kind IN ('call_finished', 'tool_result'))",
+        (session, since),
+    ).fetchall()
+    return {call: (agent, load_text(db, session, f"command:{call}") or "") for call, agent in rows}
 
 
 def findings_of(db: Connection, session: str) -> list[Finding]:

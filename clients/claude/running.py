@@ -63,10 +63,10 @@ def own_status(pid: int, session: str, log: str) -> tuple[ClientStatus, float | 
     return ClientStatus.UNTOLD, None
 
 
-def runs_command(child: "Process", thread: str, *, quotes_it: bool) -> bool:
-    """Return whether a child of the client runs a command, given if its arguments quote that."""
+def is_command(child: "Process", thread: str) -> bool:
+    """Return whether a child of the client runs a command for an agent, and not a hook."""
     # The client has the shell save its last folder after each command.
-    return quotes_it and any("pwd -P >|" in word for word in child.cmdline())
+    return any("pwd -P >|" in word for word in child.cmdline())
 
 
 def _read_entry(pid: int, log: str) -> _Entry:

@@ -18,8 +18,6 @@ def own_status(pid: int, session: str, log: str) -> tuple[ClientStatus, float | 
     return ClientStatus.UNTOLD, None
 
 
-def runs_command(child: "Process", thread: str, *, quotes_it: bool) -> bool:
-    """Return whether a child of the client runs a thread's command, given if it quotes that."""
-    # Once the shell has replaced itself with a program, only the thread is left to go by.
-    is_another = not quotes_it and child.cmdline()[1:2] in (["-c"], ["-lc"])
-    return not is_another and child.environ().get("CODEX_THREAD_ID") == thread
+def is_command(child: "Process", thread: str) -> bool:
+    """Return whether a child of the client runs a command for this thread."""
+    return child.environ().get("CODEX_THREAD_ID") == thread

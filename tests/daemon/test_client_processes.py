@@ -128,7 +128,7 @@ def test_those_that_need_the_user_come_first_each_with_its_branch(quick):
     assert {each["branch"] for each in running} == {"main"}
 
 
-def test_a_started_command_answers_only_the_request_that_it_quotes(installed):
+def test_a_started_command_answers_only_the_request_that_it_is_most_like(installed):
     story = Story(at=time.time() - 9).prompt()
     story.ask(call="a", command="cat - first").ask(call="b", command="cat - second")
     program = "import subprocess, sys; subprocess.run(['sh', '-c', input()])  # claude"

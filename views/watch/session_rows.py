@@ -12,7 +12,7 @@ from ..overview_screen import context_fill
 from .lines import call_text, session_state
 
 _GAP = "  "
-_STATE = 22  # Fixed, so that the columns don't move with each change.
+_STATE = 22  # Enough for the usual ones, so that the columns don't move with each change.
 _SURE_PLACE, _MAX_PLACE = 24, 70  # The project and branch get the first before any later column.
 _MIN_TITLE, _LONG_TITLE = 12, 40
 _MIN_DETAIL = 20
@@ -25,6 +25,7 @@ class SessionRows:
     def __init__(self, sessions: list[BoardSession], now: float) -> None:
         self._states = {each.id: session_state(each, now) for each in sessions}
         overviews = [each.report.session for each in sessions]
+        self._longest_state = max((cell_len(s.words) for s in self._states.values()), default=0)
         self._title = max((cell_len(each.title or "") for each in overviews), default=0)
         self._place = max((_place(each, _MAX_PLACE).cell_len for each in sessions), default=0)
         # The least width of each column that may be left out, the most needed first.
@@ -69,6 +70,7 @@ class SessionRows:
         widths["place"] = min(self._place, widths["place"] + free())
         if "title" in widths:
             widths["title"] = min(self._title, _LONG_TITLE, widths["title"] + free())
+        widths["state"] += min(max(self._longest_state - widths["state"], 0), free())
         if free() - len(_GAP) >= _MIN_DETAIL:
             widths["detail"] = free() - len(_GAP)
         widths["title" if "title" in widths else "place"] += free()
@@ -95,7 +97,7 @@ def _cut_middle(name: str, width: int) -> str:
         return name
     start = set_cell_size(name, max(width - 1, 0) // 3)
     end = set_cell_size(name[::-1], max(width - 1 - cell_len(start), 0))[::-1]
-    return f"{start}…{end}"
+    return f"{start.rstrip()}…{end.lstrip()}"
 
 
 def _padded(text: Text, width: int) -> Text:
