@@ -73,6 +73,9 @@ class Ledger:
         return {session: min(rank, _DOUBTFUL_GROUPS - 1) for rank, session in enumerate(ranked)}
 
     def stretches(self, columns: Columns, step: float) -> list[Stretch]:
+        def vector(requests: list[Request]) -> Vector:
+            return columns.vector(use_of(requests, columns.tariffs))
+
         window, found, start = self.window, [], 0
         groups, seconds = self.groups, 60 * window.latest.window_minutes
         opening = window.latest._replace(at=window.started_at, used=0.0)
@@ -81,19 +84,23 @@ class Ledger:
             split: list[list[Request]] = [[] for _ in range(len(set(groups.values())) + 1)]
             for each in self.requests[start:end]:
                 split[groups.get(each.session, -1)].append(each)
-            own = self.by_session.get(reading.session, [])
-            last = own[: bisect_right(own, reading.at, key=_AT)][-1:]
-            place = bisect_left(self.requests, last[0].at, key=_AT) if last else 0
-            previous = self.requests[max(place - 1, 0) : place]
-            *doubtful, tokens, latest, earlier = (
-                columns.vector(use_of(each, columns.tariffs)) for each in (*split, last, previous)
-            )
+            *doubtful, tokens = map(vector, split)
+            around = map(vector, self._around(reading, start, end))
             rise, length = 100 * (reading.used - before.used), (reading.at - before.at) / seconds
-            found.append(
-                Stretch(rise, max(length, 0), end - start, tokens, doubtful, latest, earlier)
-            )
+            found.append(Stretch(rise, max(length, 0), end - start, tokens, doubtful, *around))
             start = end
         return found
+
+    def _around(self, reading: LimitSample, start: int, end: int) -> Iterator[list[Request]]:
+        """Yield a stretch's `last`, `crossing` and `lagged_crossing`."""
+        requests, reporters = self.requests, self.reporters
+        back = range(end - 1, max(start - 2, -1), -1)
+        own = next((i for i in back if requests[i].session == reading.session), None)
+        yield [] if own is None else [requests[own]]
+        own = end - 1 if own is None else own
+        before = next((i for i in back if i < own and requests[i].session in reporters), start - 1)
+        yield requests[before + 1 : end]
+        yield requests[max(before, 0) : max(own, 0)]
 
 
 def _spaced(readings: list[LimitSample], step: float) -> list[LimitSample]:

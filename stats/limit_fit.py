@@ -25,13 +25,13 @@ from .outside_use import BURST, QUIET, RUNNING, running_variance, steady_varianc
 _WORK = 14_000  # Stretches × sweeps, which bounds the time.
 _MIN_SWEEPS, _MAX_SWEEPS, _WARM_UP, _MAX_DRAWS = 36, 120, 10, 80
 _CHAINS = 2
-_HEAT = 6  # The factor on the variances as a chain starts.
+_HEAT = 20  # The factor on the variances as a chain starts.
 _FIRST_SWEEPS = 3  # In these, only an excess of `_LEAP` points and more is from elsewhere.
 _LEAP = 1.5
 _RECONSIDER = 0.35  # The chance in a sweep of asking again whether a session counts.
 
 # What is expected until the other windows say otherwise, and for how many windows that counts.
-_STEADY_CHANCE, _COUNTS_CHANCE, _EXPECTATION_WEIGHT = 0.75, 0.88, 2
+_STEADY_CHANCE, _COUNTS_CHANCE, _EXPECTATION_WEIGHT = 0.75, 0.97, 2
 _OTHER_PLAN_CHANCE = 0.03
 _ANY_FACTOR = Normal(1, 10)
 _COUNTS = Normal(0.5, 1.0)
@@ -46,15 +46,15 @@ _BURST_VARIANCE = 1e6
 class _Noise(NamedTuple):
     """The variances of what the model leaves out, in points². The fit learns them."""
 
-    rounding: float = 0.02
+    rounding: float = 0.005
     """Of any reading."""
-    timing: float = 0.015
+    timing: float = 0.008
     """Of a reading, for each squared point of a request that it may or may not include."""
-    misfit: float = 0.005
+    misfit: float = 0.002
     """Of each point that the weights explain."""
 
 
-_NOISE_SPREADS = (0.9, 1.3, 1.6)  # How far the logarithm of each may be from the default's.
+_NOISE_SPREADS = (1.4, 1.4, 1.6)  # How far the logarithm of each may be from the default's.
 
 
 class Stretch(NamedTuple):
@@ -70,8 +70,10 @@ class Stretch(NamedTuple):
     """Those of each group of sessions that did not."""
     last: Vector
     """Those of the request that brought the closing reading."""
-    previous: Vector
-    """Those of the request before it, which raised the share if readings lag."""
+    crossing: Vector
+    """Those since the last chance of a reading, which took the share past a whole point."""
+    lagged_crossing: Vector
+    """The same, if a reading does not include the request that brings it."""
 
     @property
     def dollars(self) -> float:
@@ -127,7 +129,7 @@ class _Window:
         self.rises = [each.rise for each in stretches]
         # What came before the first reading is a row of its own, whatever its pace.
         self.lengths = [0.0, *(each.length for each in stretches[1:])]
-        self.chances = outside_use.chances_in(self.lengths)
+        self.bursts = outside_use.Bursts()
         pace = (sum(self.rises[1:]) + 1) / max(sum(self.lengths), 0.01)
         self.steady_prior, self.pace_prior = Normal(0, 0.4 * pace), Normal(0.4 * pace, 0.6 * pace)
         self.factor, self.steady, self.pace = 1.0, 0.0, self.pace_prior.mean
@@ -160,9 +162,9 @@ class _Window:
         rates = self.points_per_dollar(weights)
         self.local = [dot(rates, each) for each in self.tokens]
         last = [dot(rates, each.last) for each in self.stretches]
-        # A request takes the share past a whole point by up to its own size.
-        at_once = [min(each, 1) for each in last]
-        late = [min(dot(rates, each.previous), 1) for each in self.stretches]
+        # Requests take the share past a whole point by up to their own size.
+        at_once = [min(dot(rates, each.crossing), 1) for each in self.stretches]
+        late = [min(dot(rates, each.lagged_crossing), 1) for each in self.stretches]
         past = [a + lag * (b - a) for a, b in zip(at_once, late, strict=True)]
         self._past_variances = [min(each * each, 1) / 12 for each in past]
         self._request_squares = [
@@ -209,9 +211,11 @@ class _Window:
 
     def draw_states(self, noise: _Noise) -> None:
         running = [self.pace * length for length in self.lengths]
+        chances = outside_use.chances_in(self.lengths, self.bursts)
         self.states = outside_use.draw_states(
-            self.excess, running, *self._variances(noise), self.chances, self.random
+            self.excess, running, *self._variances(noise), chances, self.bursts.points, self.random
         )
+        self.bursts = outside_use.draw_bursts(self.states, self.excess, self.lengths, self.random)
 
     def weigh(self, noise: _Noise) -> float:
         """Set how far each stretch is trusted. Return the log likelihood of the rises."""

@@ -8,7 +8,9 @@ that error for each state, or it could not tell a small lasting excess from roun
 """
 
 from collections.abc import Sequence
-from math import erfc, exp, sqrt, tau
+from itertools import pairwise
+from math import erfc, exp, log, sqrt, tau
+from statistics import fmean
 from random import Random
 from typing import NamedTuple
 
@@ -16,10 +18,11 @@ from .normal_draws import Vector
 
 QUIET, RUNNING, BURST = range(3)
 
-_BURST_POINTS = 3.0  # The median size of a burst.
+_BURST_POINTS, _LEAST_BURST = 3.0, 0.2  # The expected size of a burst, and the least that shows.
+_PRIOR_BURSTS, _PRIOR_WINDOWS = 0.4, 0.15  # Expect so many in so much time, which says little.
 _REQUEST_POINTS = 0.08  # Use comes in requests, so even a steady pace is uneven.
 _PACE_SPREAD = 0.3
-_STARTS, _STOPS, _BURSTS = 0.5, 4.0, 1.2  # How often each happens in a window.
+_STARTS, _STOPS = 0.5, 4.0  # How often a spell of use starts, and stops, in a window.
 _BURST_LENGTH = 0.015  # As a share of the window's.
 _LEAST_CHANCE = 0.003
 _ODD_READING = 1e-4
@@ -33,7 +36,28 @@ class Chances(NamedTuple):
     after_burst: Vector
 
 
-def chances_in(lengths: Vector) -> list[Chances]:
+class Bursts(NamedTuple):
+    """How use from elsewhere comes in one window: as a few large bursts, or many small ones.
+
+    The defaults are where a fit starts. From rare bursts it would seldom find its way to many.
+    """
+
+    per_window: float = 10
+    points: float = 1
+    """Their median size."""
+
+
+def draw_bursts(states: Sequence[int], excess: Vector, lengths: Vector, random: Random) -> Bursts:
+    """Draw how often bursts come and how large they are, given those in these stretches."""
+    starts = sum(a != BURST == b for a, b in pairwise(states))
+    time = sum(x for x, before in zip(lengths[1:], states, strict=False) if before != BURST)
+    sizes = [x for x, state in zip(excess[1:], states[1:], strict=True) if state == BURST]
+    logs = [log(max(each, _LEAST_BURST)) for each in sizes] + [log(_BURST_POINTS)] * 2
+    per_window = random.gammavariate(_PRIOR_BURSTS + starts, 1 / (_PRIOR_WINDOWS + time))
+    return Bursts(per_window, exp(fmean(logs)))
+
+
+def chances_in(lengths: Vector, bursts: Bursts) -> list[Chances]:
     """Return the chances in each stretch. A length is a share of the window's."""
 
     def chance(per_window: float, length: float, at_most: float) -> float:
@@ -45,7 +69,7 @@ def chances_in(lengths: Vector) -> list[Chances]:
     found = [Chances(*[row(0.05, 0.3)] * 3)]
     for length in lengths[1:]:
         start, stop = chance(_STARTS, length, 0.15), chance(_STOPS, length, 0.85)
-        burst = chance(_BURSTS, length, 0.4)
+        burst = chance(bursts.per_window, length, 0.4)
         again = max(burst, 0.2 + 0.4 * exp(-length / _BURST_LENGTH))
         found.append(Chances(row(start, burst), row(1 - stop, burst), row(0.15, again)))
     return found
@@ -65,6 +89,7 @@ def draw_states(
     variances: Vector,
     reading_variances: Vector,
     chances: Sequence[Chances],
+    burst_points: float,
     random: Random,
 ) -> list[int]:
     """Draw each stretch's state, given its unexplained rise, and the rise if something ran.
@@ -81,7 +106,7 @@ def draw_states(
         quiet = _step(beliefs, rows, QUIET, rise, plain, reading)
         ran = _step(beliefs, rows, RUNNING, rise - usual, plain + running_variance(usual), reading)
         # A heavy tail: half of a limit can go between two readings.
-        density = sqrt(tau) / _BURST_POINTS / (1 + abs(rise) / _BURST_POINTS) ** 2
+        density = sqrt(tau) / burst_points / (1 + abs(rise) / burst_points) ** 2
         burst = [
             chance * row[BURST] * density
             * (erfc(-(rise + mean) / sqrt(2 * (plain + variance))) / 2 + _ODD_READING)
