@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from math import ceil
 from operator import add, attrgetter
 from statistics import fmean, median, mode
@@ -21,11 +21,10 @@ _BATCH_POINTS, _BATCH_WINDOWS, _LEAST_BATCH_POINTS = 180, 10, 100
 _MAX_STRETCHES = 400
 _PAUSE = 4  # A wait for a reading that is this many times the usual one is a stretch of its own.
 _DOUBTFUL_GROUPS = 4
+_RECENT_SECONDS = 30  # About how long a reply takes. Its reading is from when it began.
 _ROUNDING = 0.3  # The deviation that whole points leave in a window's total.
 
-_DOUBT = 0.1  # Steady use is not claimed while this share of the draws does without it.
-_VISIBLE_BEND = 0.2  # The points by which the readings must leave the tokens' course to show it.
-_MOST_HIDDEN = 0.25  # Steady use that can't be seen is taken to be at most this share.
+_DOUBT = 0.25  # Steady use is not claimed while this share of the draws does without it.
 
 _AT = attrgetter("at")
 
@@ -51,6 +50,13 @@ def _rise(window: Window) -> float:
     return 100 * (window.latest.used - window.rising[0].used)
 
 
+def group_by_session(requests: Iterable[Request]) -> dict[int, list[Request]]:
+    found = defaultdict(list)
+    for each in requests:
+        found[each.session].append(each)
+    return dict(found)
+
+
 class Ledger:
     """The requests that may have used one window, in order of time."""
 
@@ -60,9 +66,7 @@ class Ledger:
         self.requests, self.later = requests[:end], requests[end:]
         """Those up to the last rise, and those that no reading has shown yet."""
         self.reporters = window.reporters
-        self.by_session: dict[int, list[Request]] = defaultdict(list)
-        for each in self.requests:
-            self.by_session[each.session].append(each)
+        self.by_session = group_by_session(self.requests)
 
     @cached_property
     def groups(self) -> dict[int, int]:
@@ -92,11 +96,13 @@ class Ledger:
         return found
 
     def _around(self, reading: LimitSample, start: int, end: int) -> Iterator[list[Request]]:
-        """Yield a stretch's `last`, `crossing` and `lagged_crossing`."""
+        """Yield a stretch's `last`, `recent`, `crossing` and `lagged_crossing`."""
         requests, reporters = self.requests, self.reporters
         back = range(end - 1, max(start - 2, -1), -1)
         own = next((i for i in back if requests[i].session == reading.session), None)
         yield [] if own is None else [requests[own]]
+        first = bisect_left(requests, reading.at - _RECENT_SECONDS, max(start - 1, 0), end, key=_AT)
+        yield [requests[i] for i in range(first, end) if i != own]
         own = end - 1 if own is None else own
         before = next((i for i in back if i < own and requests[i].session in reporters), start - 1)
         yield requests[before + 1 : end]
@@ -169,10 +175,7 @@ def _without_others(requests: list[Request], window: Window, rivals: list[Window
 class Division:
     """One window's points, by who used them. The sessions, `elsewhere` and `before` add up."""
 
-    def __init__(
-        self, ledger: Ledger, columns: Columns, draws: Sequence[WindowDraw], hidden: float
-    ) -> None:
-        """`hidden` is how many points of steady use from elsewhere could pass unnoticed."""
+    def __init__(self, ledger: Ledger, columns: Columns, draws: Sequence[WindowDraw]) -> None:
         self.ledger, self._draws = ledger, draws
         self._likeliest_counts = mode(tuple(draw.counts) for draw in draws)
         chosen = _likeliest(draws, self._likeliest_counts)
@@ -199,9 +202,6 @@ class Division:
         self.elsewhere = rate.estimate(elsewheres, _ROUNDING)
         mean = used - fmean(rate.likeliest(befores)) - fmean(rate.likeliest(elsewheres))
         left = max(used - self.before.points - self.elsewhere.points, 0)
-        hidden = min(hidden, _MOST_HIDDEN * left)
-        self.elsewhere = self.elsewhere.widened(hidden)
-        self._hidden_share = hidden / left if left else 0.0
         self._to_total = left / mean if mean > 1e-9 else 0.0
 
     @property
@@ -230,8 +230,7 @@ class Division:
             total = [so_far + points * counts for so_far, points, counts in each]
         draws = [max(points * scale, 0) for points, scale in zip(total, self._scales, strict=True)]
         points = fmean(self.rate.likeliest(draws)) * self._to_total
-        found = Estimate.of(draws, points, min(_ROUNDING, points / 2) if is_whole else 0)
-        return found.widened(points * self._hidden_share)
+        return Estimate.of(draws, points, min(_ROUNDING, points / 2) if is_whole else 0)
 
 
 def _likeliest(draws: Sequence[WindowDraw], counts: Vector) -> list[bool]:
@@ -257,17 +256,4 @@ def divide(found: Sequence[Ledger]) -> list[Division]:
     if not any(map(rough_rate, windows)):
         return []
     draws = fit(windows, columns.prior())
-    hidden = _VISIBLE_BEND / max(*map(_unevenness, windows), 1e-6)
-    return [Division(each, columns, own, hidden) for each, own in zip(found, draws, strict=True)]
-
-
-def _unevenness(stretches: Sequence[Stretch]) -> float:
-    """Return how far the share of the tokens used so far ever is from the share of the time.
-
-    Steady use from elsewhere shows only in that difference.
-    """
-    spent = list(accumulate(each.dollars for each in stretches[1:]))
-    times = list(accumulate(each.length for each in stretches[1:]))
-    if len(spent) < MIN_READINGS or not (spent[-1] and times[-1]):
-        return 0.0
-    return max(abs(a / spent[-1] - b / times[-1]) for a, b in zip(spent, times, strict=True))
+    return [Division(each, columns, own) for each, own in zip(found, draws, strict=True)]

@@ -5,9 +5,9 @@ Between two readings,
     rise = factor × weights · tokens + use from elsewhere + the change in the readings' error
 
 The weights are shared by all windows. A window's factor is 1 unless its plan was another. A
-session that sent no reading counts wholly or not at all. A reading is rounded, and may lag by a
-request. The result is a list of draws, each of them one account that fits the readings, so that
-their spread is the error of whatever is computed from them.
+session that sent no reading counts wholly or not at all. A reading is rounded, and may leave out
+the latest requests. The result is a list of draws, each of them one division that fits the
+readings, so that their spread is the error of whatever is computed from them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,14 +20,12 @@ from typing import NamedTuple
 
 from . import outside_use
 from .normal_draws import Chooser, Normal, Regression, Vector, dot, inverse
-from .outside_use import BURST, QUIET, RUNNING, running_variance, steady_variance
+from .outside_use import BURST, QUIET, RUNNING, running_variance
 
 _WORK = 14_000  # Stretches × sweeps, which bounds the time.
 _MIN_SWEEPS, _MAX_SWEEPS, _WARM_UP, _MAX_DRAWS = 36, 120, 10, 80
 _CHAINS = 2
-_HEAT = 20  # The factor on the variances as a chain starts.
-_FIRST_SWEEPS = 3  # In these, only an excess of `_LEAP` points and more is from elsewhere.
-_LEAP = 1.5
+_HEAT = 40  # The factor on the variances as a chain starts.
 _RECONSIDER = 0.35  # The chance in a sweep of asking again whether a session counts.
 
 # What is expected until the other windows say otherwise, and for how many windows that counts.
@@ -35,7 +33,8 @@ _STEADY_CHANCE, _COUNTS_CHANCE, _EXPECTATION_WEIGHT = 0.75, 0.97, 2
 _OTHER_PLAN_CHANCE = 0.03
 _ANY_FACTOR = Normal(1, 10)
 _COUNTS = Normal(0.5, 1.0)
-_LAG, _MAX_LAG = Normal(0.5, 0.5), 1.2
+# How much of a stretch's `last` request, and of its `recent` ones, its reading leaves out.
+_LAGS, _MAX_LAG = (Normal(0.5, 0.5), Normal(0, 0.4)), 1.2
 _DRIFT = 0.015  # How far the factors of one plan's windows differ.
 
 _SLACK = 0.1  # How far a weight may fall below zero, so that one of zero is not drawn too high.
@@ -46,15 +45,17 @@ _BURST_VARIANCE = 1e6
 class _Noise(NamedTuple):
     """The variances of what the model leaves out, in points². The fit learns them."""
 
-    rounding: float = 0.005
+    rounding: float = 0.002
     """Of any reading."""
-    timing: float = 0.008
+    timing: float = 0.004
     """Of a reading, for each squared point of a request that it may or may not include."""
-    misfit: float = 0.002
+    misfit: float = 0.0005
     """Of each point that the weights explain."""
+    uneven: float = 0.005
+    """Of each point of steady use from elsewhere."""
 
 
-_NOISE_SPREADS = (1.4, 1.4, 1.6)  # How far the logarithm of each may be from the default's.
+_NOISE_SPREADS = (1.8, 1.8, 2.0, 2.5)  # How far the logarithm of each may be from the default's.
 
 
 class Stretch(NamedTuple):
@@ -70,6 +71,8 @@ class Stretch(NamedTuple):
     """Those of each group of sessions that did not."""
     last: Vector
     """Those of the request that brought the closing reading."""
+    recent: Vector
+    """Those of the other requests just before it, which may have been counted too late for it."""
     crossing: Vector
     """Those since the last chance of a reading, which took the share past a whole point."""
     lagged_crossing: Vector
@@ -117,12 +120,19 @@ def fit(windows: Sequence[Sequence[Stretch]], prior: Sequence[Vector]) -> list[l
         for sweep in range(sweeps):
             chain.sweep(sweep)
             if sweep >= _WARM_UP and sweep % every == 0:
-                draws.append([window.as_draw(chain.weights, chain.lag) for window in chain.windows])
+                draws.append(
+                    [window.as_draw(chain.weights, chain.lags) for window in chain.windows]
+                )
     return [list(each) for each in zip(*draws, strict=True)]
 
 
+def _moved(left_out: Vector) -> Vector:
+    """Return what each stretch gains, if so much moves from each to the next."""
+    return [a - b for a, b in pairwise([0.0, *left_out])]
+
+
 class _Window:
-    """One window's stretches, and the sampler's present account of them."""
+    """One window's stretches, and the sampler's present explanation of them."""
 
     def __init__(self, stretches: Sequence[Stretch], scale: float, random: Random) -> None:
         self.stretches, self.scale, self.random = stretches, scale, random
@@ -138,13 +148,14 @@ class _Window:
         self.states = [QUIET] * len(stretches)
         self.tokens = self._counted_tokens()
         self.local: Vector = []
-        self.lagged: Vector = []
+        self.lagged: list[Vector] = []
+        self.shifts: Vector = []
         self.excess: Vector = []
         self.true_rises: Vector = []
         self._request_squares: Vector = []
         self._past_variances: Vector = []
-        lasts = zip(*(each.last for each in stretches), strict=True)
-        self._moved = [[a - b for a, b in pairwise([0.0, *column])] for column in lasts]
+        self._moved_last = list(map(_moved, zip(*(s.last for s in stretches), strict=True)))
+        self._moved_recent = list(map(_moved, zip(*(s.recent for s in stretches), strict=True)))
         self._filter: list[tuple[float, float]] = []
 
     def _counted_tokens(self) -> list[Vector]:
@@ -157,7 +168,7 @@ class _Window:
     def points_per_dollar(self, weights: Vector) -> Vector:
         return [weight * self.scale * self.factor for weight in weights]
 
-    def predict(self, weights: Vector, lag: float) -> None:
+    def predict(self, weights: Vector, lags: Vector) -> None:
         """Work out what the weights explain of each stretch's rise, and what is left."""
         rates = self.points_per_dollar(weights)
         self.local = [dot(rates, each) for each in self.tokens]
@@ -165,35 +176,36 @@ class _Window:
         # Requests take the share past a whole point by up to their own size.
         at_once = [min(dot(rates, each.crossing), 1) for each in self.stretches]
         late = [min(dot(rates, each.lagged_crossing), 1) for each in self.stretches]
-        past = [a + lag * (b - a) for a, b in zip(at_once, late, strict=True)]
+        past = [a + lags[0] * (b - a) for a, b in zip(at_once, late, strict=True)]
         self._past_variances = [min(each * each, 1) / 12 for each in past]
         self._request_squares = [
             own**2 + (local / max(each.requests, 1)) ** 2
             for own, local, each in zip(last, self.local, self.stretches, strict=True)
         ]
-        self.lagged = [a - b for a, b in pairwise([0.0, *last])]
+        self.lagged = [_moved(last), _moved([dot(rates, s.recent) for s in self.stretches])]
+        self.shifts = [lags[0] * a + lags[1] * b for a, b in zip(*self.lagged, strict=True)]
         self.true_rises = [
             rise + (b - a) / 2
             for rise, (a, b) in zip(self.rises, pairwise([0.0, *past]), strict=True)
         ]
         self.excess = [
-            rise - local - lag * lagged - self.steady * length
-            for rise, local, lagged, length in zip(
-                self.true_rises, self.local, self.lagged, self.lengths, strict=True
+            rise - local - shift - self.steady * length
+            for rise, local, shift, length in zip(
+                self.true_rises, self.local, self.shifts, self.lengths, strict=True
             )
         ]
 
-    def seen_tokens(self, lag: float) -> Iterator[tuple[int, Vector]]:
+    def seen_tokens(self, lags: Vector) -> Iterator[tuple[int, Vector]]:
         """Yield each column in use, with the tokens that each stretch's rise would show."""
         for index, column in enumerate(zip(*self.tokens, strict=True)):
             if any(column):
-                moved = self._moved[index]
-                yield index, [a + lag * b for a, b in zip(column, moved, strict=True)]
+                rows = zip(column, self._moved_last[index], self._moved_recent[index], strict=True)
+                yield index, [own + lags[0] * a + lags[1] * b for own, a, b in rows]
 
     def _variances(self, noise: _Noise) -> tuple[Vector, Vector]:
         """Return the variance of each stretch's own error, and of the start and each reading."""
         own = [
-            noise.misfit * abs(local) + steady_variance(self.steady * length)
+            noise.misfit * abs(local) + noise.uneven * self.steady * length
             for local, length in zip(self.local, self.lengths, strict=True)
         ]
         readings = (
@@ -201,13 +213,6 @@ class _Window:
             for past, square in zip(self._past_variances, self._request_squares, strict=True)
         )
         return own, [_START_VARIANCE, *readings]
-
-    def mark_leaps(self) -> None:
-        """Take only leaps to be from elsewhere, so that a dear model gets its weight first."""
-        self.states = [
-            BURST if excess > _LEAP * (1 + local) else QUIET
-            for excess, local in zip(self.excess, self.local, strict=True)
-        ]
 
     def draw_states(self, noise: _Noise) -> None:
         running = [self.pace * length for length in self.lengths]
@@ -284,10 +289,10 @@ class _Window:
             self.tokens = self._counted_tokens()
         return counts
 
-    def draw_factor(self, weights: Vector, lag: float) -> None:
+    def draw_factor(self, weights: Vector, lags: Vector) -> None:
         """Draw the window's own factor on the weights."""
-        self.predict(weights, lag)
-        local = [(a + lag * b) / self.factor for a, b in zip(self.local, self.lagged, strict=True)]
+        self.predict(weights, lags)
+        local = [(a + b) / self.factor for a, b in zip(self.local, self.shifts, strict=True)]
         columns = [self.whitened(each) for each in (local, self.lengths, self.running_lengths())]
         values = self.whitened(self.true_rises)
         regression = Regression(3)
@@ -308,8 +313,8 @@ class _Window:
         self.factor = max(Normal(mean, sd).draw_positive(self.random), 0.01)
         return self.factor
 
-    def as_draw(self, weights: Vector, lag: float) -> WindowDraw:
-        self.predict(weights, lag)
+    def as_draw(self, weights: Vector, lags: Vector) -> WindowDraw:
+        self.predict(weights, lags)
         rates = [max(each, 0) for each in self.points_per_dollar(weights)]
         excess = [
             left + self.steady * length if state != QUIET or self.steady * length else 0.0
@@ -341,7 +346,7 @@ class _Chain:
         scale = median(filter(None, map(rough_rate, windows)))
         self.windows = [_Window(each, scale, random) for each in windows]
         self.weights: Vector = [1.0] * len(precision)
-        self.lag, self.noise = _LAG.mean, _Noise()
+        self.lags, self.noise = [each.mean for each in _LAGS], _Noise()
 
     def sweep(self, number: int) -> None:
         is_early = number < _WARM_UP // 2
@@ -351,11 +356,8 @@ class _Chain:
                 *(each * _HEAT ** (1 - number / (_WARM_UP // 2)) for each in _Noise())
             )
         for window in self.windows:
-            window.predict(self.weights, self.lag)
-            if number < _FIRST_SWEEPS:
-                window.mark_leaps()
-            else:
-                window.draw_states(self.noise)
+            window.predict(self.weights, self.lags)
+            window.draw_states(self.noise)
             others = [each for each in self.windows if each is not window and not is_early]
             window.steady_chance = _expected(_STEADY_CHANCE, [each.steady > 0 for each in others])
             window.counts_chance = _expected(_COUNTS_CHANCE, [c for w in others for c in w.counts])
@@ -366,7 +368,7 @@ class _Chain:
 
     def _draw_factors(self) -> None:
         for window in self.windows:
-            window.draw_factor(self.weights, self.lag)
+            window.draw_factor(self.weights, self.lags)
         # Only the products are known, so the factors could all drift from 1, and then apart.
         usual = median_low(window.factor for window in self.windows)
         self.weights = [weight * usual for weight in self.weights]
@@ -388,24 +390,24 @@ class _Chain:
             score(tried)  # The windows keep the weighing of the last call.
 
     def _draw_weights(self, *, is_early: bool) -> None:
-        """Draw the weights, the lag and the windows' unknowns from one regression."""
+        """Draw the weights, the lags and the windows' unknowns from one regression."""
         size = len(self.weights)
+        shared = size + len(_LAGS)
         unknowns = [list(w.unknowns(self.weights, is_early=is_early)) for w in self.windows]
-        regression = Regression(size + 1 + sum(map(len, unknowns)))
+        regression = Regression(shared + sum(map(len, unknowns)))
         for index, row in enumerate(self.precision):
             regression.precision[index][:size] = row
             regression.target[index] = sum(row)
-        regression.add_prior(size, _LAG)
+        for index, prior in enumerate(_LAGS, size):
+            regression.add_prior(index, prior)
         choosers: list[tuple[int, Chooser]] = []
         for window, own in zip(self.windows, unknowns, strict=True):
             unit = window.scale * window.factor
-            columns = {i: [unit * x for x in column] for i, column in window.seen_tokens(self.lag)}
-            columns[size] = list(window.lagged)
-            values = [
-                a + self.lag * b for a, b in zip(window.true_rises, window.lagged, strict=True)
-            ]
+            columns = {i: [unit * x for x in column] for i, column in window.seen_tokens(self.lags)}
+            columns.update(enumerate(map(list, window.lagged), size))
+            values = [a + b for a, b in zip(window.true_rises, window.shifts, strict=True)]
             for each in own:
-                index = size + 1 + len(choosers)
+                index = shared + len(choosers)
                 choosers.append((index, each.choose))
                 regression.add_prior(index, each.prior)
                 columns[index] = list(each.column)
@@ -415,9 +417,10 @@ class _Chain:
             regression.add_rows(list(columns), whitened, window.whitened(values))
         self.random.shuffle(choosers)
         # The weights nearest to zero go first, so that the others can make up for their bound.
-        order = [*sorted(range(size), key=self.weights.__getitem__), size]
+        order = [*sorted(range(size), key=self.weights.__getitem__), *range(size, shared)]
         drawn = regression.draw([*choosers, *((index, self._positive) for index in order)])
-        self.weights, self.lag = drawn[:size], min(max(drawn[size], 0), _MAX_LAG)
+        self.weights = drawn[:size]
+        self.lags = [min(max(each, 0), _MAX_LAG) for each in drawn[size:shared]]
 
     def _positive(self, mean: float, sd: float) -> float:
         return Normal(mean + _SLACK, sd).draw_positive(self.random) - _SLACK

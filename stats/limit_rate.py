@@ -90,9 +90,6 @@ class Estimate(Struct, frozen=True):
         spread = _ALIKE * distances[int(CONFIDENCE * len(distances))]
         return cls(points, hypot(spread, _DEVIATIONS * hypot(_UNMODELLED * points, at_least)))
 
-    def widened(self, error: float) -> "Estimate":
-        return Estimate(self.points, max(self.error, error))
-
     def times(self, factor: float) -> "Estimate":
         return Estimate(self.points * factor, self.error * factor)
 

@@ -10,8 +10,8 @@ that error for each state, or it could not tell a small lasting excess from roun
 from collections.abc import Sequence
 from itertools import pairwise
 from math import erfc, exp, log, sqrt, tau
-from statistics import fmean
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
 from .normal_draws import Vector
@@ -20,7 +20,7 @@ QUIET, RUNNING, BURST = range(3)
 
 _BURST_POINTS, _LEAST_BURST = 3.0, 0.2  # The expected size of a burst, and the least that shows.
 _PRIOR_BURSTS, _PRIOR_WINDOWS = 0.4, 0.15  # Expect so many in so much time, which says little.
-_REQUEST_POINTS = 0.08  # Use comes in requests, so even a steady pace is uneven.
+_REQUEST_POINTS = 0.08  # Use comes in requests, so a spell's pace is uneven.
 _PACE_SPREAD = 0.3
 _STARTS, _STOPS = 0.5, 4.0  # How often a spell of use starts, and stops, in a window.
 _BURST_LENGTH = 0.015  # As a share of the window's.
@@ -73,10 +73,6 @@ def chances_in(lengths: Vector, bursts: Bursts) -> list[Chances]:
         again = max(burst, 0.2 + 0.4 * exp(-length / _BURST_LENGTH))
         found.append(Chances(row(start, burst), row(1 - stop, burst), row(0.15, again)))
     return found
-
-
-def steady_variance(points: float) -> float:
-    return _REQUEST_POINTS * points
 
 
 def running_variance(points: float) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from random import Random
+from statistics import fmean
 
 import pytest
 from ctxstats.signals.usage_limits import LimitSample, windows_of
@@ -40,17 +41,49 @@ def test_the_rows_add_up_on_readings_that_make_no_sense(seed):
         assert sum(row.points for row in rows) == pytest.approx(each.used, abs=0.01)
 
 
+def simulated(scenario, seed):
+    """Return each session's estimate and true share, in a window whose models have no price."""
+    [window] = simulate(scenario, seed, NOW)
+    about = ("codex", "", 300)
+    samples = [
+        LimitSample(at, s, *about, p / 100, window.resets_at) for at, s, p in window.readings
+    ]
+    requests = [Request(at, s, model, *tokens, None) for at, s, model, tokens in window.requests]
+    [division] = divided(samples, requests)
+    return [(share, window.truth[s]) for s, share in shares(division).items()]
+
+
 def test_the_stated_error_covers_nine_shares_in_ten_with_no_price_known():
-    covered = []
-    for outside, seed in ((each, seed) for each in OUTSIDE for seed in range(4)):
-        [window] = simulate(Scenario(outside), seed, NOW)
-        about = ("codex", "", 300)
-        samples = [
-            LimitSample(at, s, *about, p / 100, window.resets_at) for at, s, p in window.readings
-        ]
-        requests = [
-            Request(at, s, model, *tokens, None) for at, s, model, tokens in window.requests
-        ]
-        [division] = divided(samples, requests)
-        covered += [abs(e.points - window.truth[s]) <= e.error for s, e in shares(division).items()]
+    found = [
+        row for kind in OUTSIDE for seed in range(3) for row in simulated(Scenario(kind), seed)
+    ]
+    covered = [abs(share.points - truth) <= share.error for share, truth in found]
     assert sum(covered) >= 0.85 * len(covered)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "within"),
+    [
+        (Scenario("small bursts"), 1.4),
+        (Scenario("trickle", even=True), 3.5),
+        (Scenario(silent=2), 3),
+    ],
+    ids=["many small bursts", "a trickle beside even work", "one session reports"],
+)
+def test_the_worst_share_of_a_hard_window_is_near_on_average(scenario, within):
+    windows = (simulated(scenario, seed) for seed in range(10))
+    assert fmean(max(abs(e.points - truth) for e, truth in rows) for rows in windows) < within
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_readings_from_the_start_of_a_reply_show_no_use_from_elsewhere(seed):
+    """A request is a tenth of a point or so, and a reading leaves out the last 30 seconds."""
+    random, at, requests, samples = Random(seed), NOW - 17_000, [], []
+    for _ in range(400):
+        at += random.choices((4, 12, 100), (10, 10, 1))[0]
+        tokens = 0, random.randint(20, 250), 0, 0
+        requests.append(Request(at, session := random.randrange(3), "a", *tokens, None))
+        used = sum(each.output for each in requests if each.at < at - 30) // 1000
+        samples.append(LimitSample(at, session, "codex", "", 300, used / 100, NOW))
+    [division] = divided(samples, requests)
+    assert division.elsewhere.points + division.elsewhere.error < 2

@@ -3,6 +3,7 @@
 import math
 import time
 import uuid
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
@@ -13,13 +14,13 @@ from story import Story
 # Dollars for a million input tokens. Output, cache reads and cache writes are multiples of it.
 MODELS = {"claude-sonnet-4-5": 3, "claude-opus-4-5": 5, "claude-haiku-4-5": 1}
 LIST_RATIOS = (1, 5, 0.1, 1.25)
-OUTSIDE = ("none", "bursts", "steady", "session")
+OUTSIDE = ("none", "bursts", "steady", "session", "small bursts", "trickle")
 
 
 @dataclass(frozen=True)
 class Scenario:
     outside: str = "bursts"
-    """One of `OUTSIDE`; or `shadow`, which follows one session's requests exactly."""
+    """One of `OUTSIDE`. Steady use comes in requests at random times, and a trickle evenly."""
     windows: int = 1
     minutes: int = 300
     silent: int = 0
@@ -28,6 +29,10 @@ class Scenario:
     """Whether a fourth session runs, which uses no limit."""
     plan_change: bool = False
     """Whether the last window's plan is another."""
+    even: bool = False
+    """Whether all sessions work throughout, at fixed intervals."""
+    delay: float = 0
+    """Up to how many seconds old a reading is."""
 
 
 @dataclass
@@ -56,7 +61,7 @@ def simulate(scenario, seed, now):
             str(uuid.UUID(int=random.getrandbits(128))) for _ in range(3 + scenario.api_key)
         ]
         for session in sessions:
-            window.requests += _requests(random, session, start, span, pace)
+            window.requests += _requests(random, session, start, span, pace, scenario.even)
         window.requests.sort()
         costs = [
             sum(map(math.prod, zip(weights[model], tokens, strict=True)))
@@ -67,13 +72,14 @@ def simulate(scenario, seed, now):
         if scenario.plan_change and number == scenario.windows - 1:
             scale *= random.choice((0.25, 0.5, 2))
         uses = [(r[0], r[1], cost * scale) for r, cost in zip(window.requests, costs, strict=True)]
-        uses += _outside(random, scenario.outside, start, span, uses)
+        uses += _outside(random, scenario.outside, start, span)
         _read(
             window,
             sorted(uses, key=lambda use: use[0]),
             sessions[scenario.silent : 3],
             rounding,
             lags,
+            lambda: random.uniform(0, scenario.delay),
         )
         windows.append(window)
     return windows
@@ -94,12 +100,14 @@ def _hidden_weights(random):
     return weights
 
 
-def _requests(random, session, start, span, pace):
+def _requests(random, session, start, span, pace, even):
     """A session that overlaps the others, works in turns, and pauses between them."""
     model = random.choices(list(MODELS), (3, 3, 1))[0]
     first, last = start + span * random.uniform(0, 0.3), start + span * random.uniform(0.7, 1)
     count = round(pace * random.uniform(0.5, 1.5))
     waits = [random.expovariate(1) * (15 if random.random() < 0.06 else 1) for _ in range(count)]
+    if even:
+        first, last, waits = start, start + span, [1] * count
     growth, output = _log_uniform(random, 400, 4000), _log_uniform(random, 150, 2000)
     at, cached, unit = first, 0, (last - first) / sum(waits)
     for wait in waits:
@@ -113,7 +121,7 @@ def _requests(random, session, start, span, pace):
         cached += new
 
 
-def _outside(random, kind, start, span, uses):
+def _outside(random, kind, start, span):
     points = random.uniform(5, 25)
     if kind == "bursts":
         starts = [start + span * random.random() for _ in range(random.randint(1, 4))]
@@ -123,20 +131,23 @@ def _outside(random, kind, start, span, uses):
     elif kind == "session":
         first, length = start + span * random.uniform(0, 0.6), span * random.uniform(0.15, 0.4)
         times = [first + length * random.random() for _ in range(60)]
-    elif kind == "shadow":
-        return [(at - 0.5, None, used / 2) for at, session, used in uses if session == uses[0][1]]
+    elif kind == "small bursts":
+        times = [start + span * random.random() for _ in range(round(points))]
+    elif kind == "trickle":
+        return [(start + span * number / 1000, None, points / 1000) for number in range(1000)]
     else:
         return []
     return [(at, None, points / len(times) * random.uniform(0.3, 1.7)) for at in times]
 
 
-def _read(window, uses, reporters, rounding, lags):
+def _read(window, uses, reporters, rounding, lags, delay):
     """Report the limit after each request of a reporter, until it is full."""
-    so_far, seen, top = Counter(), set(), -1
+    so_far, seen, top, totals = Counter(), set(), -1, [(-math.inf, 0)]
     for at, session, points in uses:
-        before = so_far.total()
         so_far[session] += points
-        percent = rounding(before if lags else so_far.total())
+        totals.append((at, so_far.total()))
+        shown = bisect_right(totals, (at - delay(), math.inf), hi=len(totals) - lags) - 1
+        percent = rounding(totals[shown][1])
         if percent > 100:
             window.requests = [each for each in window.requests if each[0] < at]
             return
