@@ -117,6 +117,7 @@ def usage_limits(context: Call) -> results.Limits:
         call.notes.append(report.reason or "Every window that has a reading has reset.")
     elif any(each.plugins or each.subagents or each.cold_resumes for each in windows):
         call.notes.append("Points under `within` are inside the sessions' points: do not add them.")
+    call.notes.extend({each.caveat for each in windows if each.caveat})
     return results.Limits(notes=call.notes, windows=[results.Window.of(each) for each in windows])
 
 

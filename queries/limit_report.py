@@ -10,7 +10,7 @@ from msgspec import Struct, json
 from ..events.types import Purpose
 from ..signals.bill import BillKind
 from ..signals.usage_limits import Limit, Window, limit_of
-from ..stats.limit_division import MIN_POINTS, MIN_READINGS, Division, Ledger, use_of
+from ..stats.limit_division import MIN_POINTS, MIN_READINGS, Division, group_by_session, use_of
 from ..stats.limit_rate import Estimate, Request, Use, add_uses
 from ..store.filters import NO_FILTERS, Filters
 from .limit_history import REQUEST_COLUMNS, Batch, load_batches
@@ -27,6 +27,12 @@ _TOO_FEW = (
     f"Too few readings for a rate. It takes a rise of {MIN_POINTS} points over {MIN_READINGS} "
     "readings while recorded sessions work, and comes as you go on."
 )
+_ROUGH_POINTS = 5
+_ROUGH = (
+    "These shares are rough: the readings fit other divisions too. A pause in all sessions, or "
+    "one that works alone for a while, tells them apart."
+)
+_NONE_RAN = "No recorded session has made a request in this window."
 _RECENT_REQUESTS = 20
 _SPREAD_OF_ONE = 0.5  # How far requests are taken to differ, while a session has only one.
 _DRIFT = 0.1  # How far the next requests' mean is taken to differ from the recent ones'.
@@ -120,6 +126,12 @@ class WindowReport(Struct, kw_only=True):
     learned_from_windows: int = 0
     unpriced_models: list[str] = []
 
+    @property
+    def caveat(self) -> str | None:
+        """Why the shares are rough, if any may be more than `_ROUGH_POINTS` off."""
+        shares = [*(each.share for each in self.sessions), self.other_projects, self.elsewhere]
+        return _ROUGH if any(each and each.error > _ROUGH_POINTS for each in shares) else None
+
     def points_of(self, sessions: Iterable[SessionShare]) -> Estimate | None:
         """Add up some sessions. They are known at least as well as all the other rows together."""
         ids = {each.id for each in sessions}
@@ -178,7 +190,9 @@ def _window_report(
 ) -> WindowReport:
     ledger, division = batch.ledgers[window], batch.divisions.get(window)
     is_current = window.ended_at > question.now
-    sessions = _sessions(db, ledger, question.filters.projects)
+    # Only shares need to stop at the last rise.
+    requests = ledger.requests if division else ledger.requests + ledger.later
+    sessions = _sessions(db, requests, ledger.reporters, question.filters.projects)
     report = WindowReport(
         limit=limit_of(window, question.now if is_current else inf),
         started_at=window.started_at,
@@ -186,35 +200,35 @@ def _window_report(
         is_current=is_current,
         readings=len(window.rising),
         sessions=list(sessions.values()),
-        unpriced_models=sorted({each.model for each in ledger.requests if each.cost_usd is None}),
+        unpriced_models=sorted({each.model for each in requests if each.cost_usd is None}),
     )
     if division:
         report.learned_from_windows = len(batch.windows)
         _add_shares(db, report, division, sessions)
         _add_what_is_left(db, report, division, question.session)
     else:
-        report.reason = _TOO_FEW
+        report.reason = _TOO_FEW if requests else _NONE_RAN
     report.sessions.sort(key=lambda s: (-(s.share.points if s.share else s.cost_usd or 0), s.id))
     return report
 
 
 def _sessions(
-    db: Connection, ledger: Ledger, projects: tuple[str, ...] | None
+    db: Connection, requests: list[Request], reporters: set[int], projects: tuple[str, ...] | None
 ) -> dict[int, SessionShare]:
-    found = {}
-    numbers = json.encode(list(ledger.by_session)).decode()
+    found, by_session = {}, group_by_session(requests)
+    numbers = json.encode(list(by_session)).decode()
     for number, id, title, project, label in db.execute(_SESSIONS, (numbers,)).fetchall():
         if projects is None or project in projects:
-            requests = ledger.by_session[number]
-            costs = [each.cost_usd for each in requests if each.cost_usd is not None]
+            own = by_session[number]
+            costs = [each.cost_usd for each in own if each.cost_usd is not None]
             found[number] = SessionShare(
                 id=id,
                 short_id=short_id(db, id),
                 title=title,
                 project_label=label,
-                requests=len(requests),
+                requests=len(own),
                 cost_usd=round(sum(costs), 9) if costs else None,
-                sent_readings=number in ledger.reporters,
+                sent_readings=number in reporters,
             )
     return found
 
@@ -286,7 +300,7 @@ def _add_what_is_left(
         left = 100 - division.used - pending.points
         _count_requests(db, report, division, own[-_RECENT_REQUESTS:], max(left, 0))
     else:
-        report.requests_left_reason = "No recorded session has made a request in this window."
+        report.requests_left_reason = _NONE_RAN
 
 
 def _latest_of(db: Connection, session: str, window: Window) -> list[Request]:

@@ -92,9 +92,11 @@ class Window:
 
     @property
     def started_at(self) -> float:
+        """Its length before the reset, but never after a reading that it holds."""
+        first = self.samples[0].at
         if self.follows_fall:
-            return self.samples[0].at
-        return self.latest.resets_at - 60 * self.latest.window_minutes
+            return first
+        return min(first, self.latest.resets_at - 60 * self.latest.window_minutes)
 
     @property
     def reporters(self) -> set[int]:
@@ -135,7 +137,8 @@ def windows_of(samples: Iterable[LimitSample]) -> list[Window]:
         by_kind[each.client, each.pool, each.window_minutes].append(each)
     found = []
     for kind in sorted(by_kind):
-        windows = [w for same in _by_reset(by_kind[kind]) for w in _split_at_falls(sorted(same))]
+        groups = (_without_spikes(sorted(same)) for same in _by_reset(by_kind[kind]))
+        windows = [window for same in groups for window in _split_at_falls(same)]
         windows.sort(key=lambda window: window.samples[0])
         # Until it is used, a window's reset moves with the clock.
         windows = [each for each in windows if each.latest.used or each is windows[-1]]
@@ -151,6 +154,20 @@ def _by_reset(samples: list[LimitSample]) -> list[list[LimitSample]]:
             groups.append([])
         groups[-1].append(each)
     return groups
+
+
+def _without_spikes(samples: list[LimitSample]) -> list[LimitSample]:
+    """Leave out a lone share that is far above those that its session reports around it."""
+    by_session = defaultdict(list)
+    for each in samples:
+        by_session[each.session].append(each)
+    spikes = {
+        middle
+        for own in by_session.values()
+        for before, middle, after in zip(own, own[1:], own[2:], strict=False)
+        if 0 < before.used <= after.used < middle.used - _REAL_FALL
+    }
+    return [each for each in samples if each not in spikes]
 
 
 def _split_at_falls(samples: list[LimitSample]) -> list[Window]:

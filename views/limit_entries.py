@@ -38,6 +38,7 @@ def _window_entry(window: WindowReport) -> Entry:
         "used_points": round(100 * window.limit.used, 2),
         "readings": window.readings,
         "reason": window.reason,
+        "caveat": window.caveat,
         "sessions": list(map(_session_entry, window.sessions)),
         "other_projects": _estimate(window.other_projects),
         "elsewhere": _estimate(window.elsewhere),

@@ -1,6 +1,7 @@
 """The screen of `limits`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from math import hypot
 
 from ..core.formatting import (
     UNKNOWN,
@@ -21,7 +22,7 @@ from .limit_text import client_name, clock_time
 from .terminal import BAR, Column, Screen, numeric
 
 _SESSIONS, _PLUGINS = 8, 4
-_BAR_WIDTH = 10
+_BAR_WIDTH, _TITLE_CHARACTERS = 10, 36
 _VISIBLE = 0.05
 _NOTABLE = 1
 _NOT_RECORDED = "use from elsewhere"
@@ -62,6 +63,8 @@ def show_limit_report(screen: Screen, report: LimitReport, now: float, *, in_ful
 
 def _show_window(screen: Screen, window: WindowReport, now: float) -> None:
     screen.line(_headline(window, now), "bold")
+    if answer := _answer(window):
+        screen.line(answer, "bold")
     for sentence in _outlook(window, now):
         screen.line(sentence)
     screen.line()
@@ -85,20 +88,41 @@ def _headline(window: WindowReport, now: float) -> str:
         state = f"{used} used, resets {clock_time(window.limit.resets_at, now)}"
     else:
         state = f"reached {used}, ended {_day_and_time(window.ended_at)}"
-    name, top = _largest(window)
-    most = f" Largest share: {name}, {_points(top)} points." if _is_visible(top) else ""
-    return f"{_name(window)}: {state}.{most}"
+    return f"{_name(window)}: {state}."
 
 
-def _largest(window: WindowReport) -> _Row:
-    rows: list[_Row] = [(one_line(each.short_id), each.share) for each in window.sessions[:1]]
+def _answer(window: WindowReport) -> str | None:
+    """Name what used most. If the errors leave that open, name the runner-up too."""
+    if not (ranked := _ranked(window, _described)):
+        return None
+    (name, top), *others = ranked
+    answer = f"Largest share: {_points(top)} points, {name}."
+    for name, second in others[:1]:
+        if top.points - second.points < hypot(top.error, second.error):
+            answer += f" As much, within the error: {name}."
+    return answer
+
+
+def _described(row: SessionShare) -> str:
+    title = f' "{one_line(row.title, _TITLE_CHARACTERS)}"' if row.title else ""
+    return one_line(row.short_id) + title
+
+
+def _ranked(
+    window: WindowReport, name_of: Callable[[SessionShare], str]
+) -> list[tuple[str, Estimate]]:
+    """Return the shares that can be the largest, in falling order."""
+    rows: list[_Row] = [(name_of(each), each.share) for each in window.sessions[:2]]
     rows.append(("other projects", window.other_projects))
     unrecorded = (_NOT_RECORDED, window.elsewhere), (_BEFORE, window.before_first_reading)
     rows += [(name, share) for name, share in unrecorded if share and share.points > share.error]
-    return max(rows, key=lambda row: row[1].points if row[1] else 0)
+    visible = [(name, share) for name, share in rows if share and _is_visible(share)]
+    return sorted(visible, key=lambda row: -row[1].points)
 
 
 def _outlook(window: WindowReport, now: float) -> Iterator[str]:
+    if caveat := window.caveat:
+        yield caveat
     if left := window.requests_left:
         yield f"Room for {requests_range(left)} like the latest of {one_line(left.short_id)}."
     elif reason := window.reason or window.requests_left_reason:
@@ -179,8 +203,8 @@ def _show_costs(screen: Screen, sessions: list[SessionShare]) -> None:
 
 def _show_earlier(screen: Screen, windows: list[WindowReport]) -> None:
     def cells(window: WindowReport) -> tuple[str, ...]:
-        name, top = _largest(window)
-        largest = f"{_points(top)} {name.removeprefix('use ')}" if _is_visible(top) else UNKNOWN
+        ranked = _ranked(window, lambda row: row.short_id)
+        largest = next((f"{_points(e)} {name.removeprefix('use ')}" for name, e in ranked), UNKNOWN)
         return _name(window), _day_and_time(window.ended_at), percent(window.limit.used), largest
 
     names = Column("EARLIER", min_width=10), Column("ENDED")

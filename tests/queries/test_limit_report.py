@@ -88,6 +88,7 @@ def test_a_window_is_divided_and_its_rows_add_up(morning):
     assert sum(shares(window).values()) + sum(rest) == about(window["used_points"], 0.05)
     assert [each["subagents"]["points"] for each in window["sessions"]] == about([6, 0], 0.7)
     assert all(0 < each["error"] < 3 for each in window["sessions"])
+    assert window["caveat"] is None
 
 
 def test_it_counts_the_requests_that_still_fit(morning):
@@ -111,7 +112,8 @@ def test_the_screen_answers_first_and_fits(morning, columns):
     screen = morning.run("limits", env={"COLUMNS": columns}).stdout
     assert max(map(len, screen.splitlines())) <= columns
     words = " ".join(screen.split())
-    assert re.match(r"Claude.* 5 h: 57% used.* one, ~(19|20|21) points\. Room for ~\d+ more", words)
+    answer = r'~(19|20|21) points, one "Task of one"\. Room for ~\d+ more'
+    assert re.match(rf"Claude.* 5 h: 57% used.* {answer}", words)
     assert re.search(r"elsewhere ~1[456] ±.*Within those sessions: · subagents.* ~[56]\.\d", words)
     assert words.endswith("ctx-stats show one --cost")
 
@@ -148,6 +150,60 @@ def test_with_too_few_readings_it_guesses_nothing(quick, account):
     assert (window["elsewhere"], window["requests_left"], window["rates"]) == (None, None, [])
     assert "Too few" in window["reason"]
     assert "~" not in quick.run("limits").stdout.replace("Full by ~", "")
+
+
+def test_without_a_rate_it_lists_the_requests_after_the_last_rise_too(quick, account):
+    one, two = account.story("one"), account.story("two")
+    for story in (one, one, two, one):
+        account.request(story, 10)
+    imported(quick, one, two)
+    [window] = windows(quick)
+    assert {each["id"]: each["requests"] for each in window["sessions"]} == {"one": 3, "two": 1}
+
+
+def test_readings_without_requests_are_not_called_too_few(quick, account):
+    for percent in range(10):
+        account.now += 60
+        account.report("unlogged", percent)
+    quick.run("import")
+    [window] = windows(quick)
+    assert (window["used_points"], "No recorded session" in window["reason"]) == (9, True)
+
+
+def test_sessions_that_cannot_be_told_apart_are_called_rough(quick, account):
+    one, two = account.story("one"), account.story("two")
+    two.model = "claude-opus-4-5"
+    for _ in range(30):
+        one.now = two.now = account.now = account.now + 60
+        one.reply(output=1000), two.reply(output=600)
+        account.used += 2
+        account.report("one"), account.report("two")
+    imported(quick, one, two)
+    [window] = windows(quick)
+    assert all(abs(s["points"] - 30) < s["error"] for s in window["sessions"])
+    assert "rough" in window["caveat"]
+    assert window["caveat"] in call(quick, "usage_limits")["notes"]
+    assert re.search(
+        "within the error: (one|two).*rough", " ".join(quick.run("limits").stdout.split())
+    )
+
+
+def test_a_lone_reading_far_above_the_rest_is_ignored(quick, account):
+    story = account.story("one")
+    account.work(story, 12)
+    account.now += 2
+    account.report("one", 95)
+    account.work(story, 12)
+    imported(quick, story)
+    [window] = windows(quick)
+    assert (window["used_points"], shares(window)) == (24, about({"one": 24}))
+
+
+def test_a_window_starts_no_later_than_its_first_reading(quick, account):
+    account.now -= 1800
+    account.work(story := account.story("one"), 30)
+    imported(quick, story)
+    assert shares(windows(quick)[0]) == about({"one": 30})
 
 
 @pytest.mark.parametrize(("counts", "points"), [(True, 12), (False, 0)], ids=["headless", "key"])
