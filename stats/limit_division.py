@@ -23,8 +23,11 @@ _PAUSE = 4  # A wait for a reading that is this many times the usual one is a st
 _DOUBTFUL_GROUPS = 4
 _RECENT_SECONDS = 30  # About how long a reply takes. Its reading is from when it began.
 _ROUNDING = 0.3  # The deviation that whole points leave in a window's total.
+_LEAST_ELSEWHERE = 1  # Whole points can't tell less from rounding.
 
-_DOUBT = 0.25  # Steady use is not claimed while this share of the draws does without it.
+# Steady use is not claimed while this share of the draws does without it. Readings that say
+# nothing leave a quarter so, and this must be well below that.
+_DOUBT = 0.15
 
 _AT = attrgetter("at")
 
@@ -201,6 +204,8 @@ class Division:
         self.before = rate.estimate(befores, _ROUNDING)
         self.elsewhere = rate.estimate(elsewheres, _ROUNDING)
         mean = used - fmean(rate.likeliest(befores)) - fmean(rate.likeliest(elsewheres))
+        if mean > 1e-9 and self.elsewhere.points < _LEAST_ELSEWHERE:
+            self.elsewhere = Estimate.of(elsewheres, 0.0, _ROUNDING)
         left = max(used - self.before.points - self.elsewhere.points, 0)
         self._to_total = left / mean if mean > 1e-9 else 0.0
 

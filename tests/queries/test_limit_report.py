@@ -199,6 +199,16 @@ def test_a_lone_reading_far_above_the_rest_is_ignored(quick, account):
     assert (window["used_points"], shares(window)) == (24, about({"one": 24}))
 
 
+def test_less_than_a_point_is_not_put_down_to_elsewhere(quick, account):
+    account.work(story := account.story("one"), 15)
+    account.used, account.now = account.used + 0.6, account.now + 1800
+    account.work(story, 15)
+    imported(quick, story)
+    [window] = windows(quick)
+    assert (window["elsewhere"]["points"], shares(window)) == (0, {"one": 30})
+    assert window["elsewhere"]["error"] > 0.6
+
+
 def test_a_window_starts_no_later_than_its_first_reading(quick, account):
     account.now -= 1800
     account.work(story := account.story("one"), 30)
