@@ -26,6 +26,8 @@ _WORK = 14_000  # Stretches × sweeps, which bounds the time.
 _MIN_SWEEPS, _MAX_SWEEPS, _WARM_UP, _MAX_DRAWS = 36, 120, 10, 80
 _CHAINS = 2
 _HEAT = 40  # The factor on the variances as a chain starts.
+_FIRST_SWEEPS = 3  # In these, only an excess of `_LEAP` points and more is from elsewhere.
+_LEAP = 1.5
 _RECONSIDER = 0.35  # The chance in a sweep of asking again whether a session counts.
 
 # What is expected until the other windows say otherwise, and for how many windows that counts.
@@ -214,6 +216,13 @@ class _Window:
         )
         return own, [_START_VARIANCE, *readings]
 
+    def mark_leaps(self) -> None:
+        """Take only leaps to be from elsewhere, or a smaller plan would pass for many bursts."""
+        self.states = [
+            BURST if excess > _LEAP * (1 + local) else QUIET
+            for excess, local in zip(self.excess, self.local, strict=True)
+        ]
+
     def draw_states(self, noise: _Noise) -> None:
         running = [self.pace * length for length in self.lengths]
         chances = outside_use.chances_in(self.lengths, self.bursts)
@@ -357,7 +366,10 @@ class _Chain:
             )
         for window in self.windows:
             window.predict(self.weights, self.lags)
-            window.draw_states(self.noise)
+            if number < _FIRST_SWEEPS and len(self.windows) > 1:
+                window.mark_leaps()
+            else:
+                window.draw_states(self.noise)
             others = [each for each in self.windows if each is not window and not is_early]
             window.steady_chance = _expected(_STEADY_CHANCE, [each.steady > 0 for each in others])
             window.counts_chance = _expected(_COUNTS_CHANCE, [c for w in others for c in w.counts])

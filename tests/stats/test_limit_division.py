@@ -42,15 +42,19 @@ def test_the_rows_add_up_on_readings_that_make_no_sense(seed):
 
 
 def simulated(scenario, seed):
-    """Return each session's estimate and true share, in a window whose models have no price."""
-    [window] = simulate(scenario, seed, NOW)
-    about = ("codex", "", 300)
-    samples = [
-        LimitSample(at, s, *about, p / 100, window.resets_at) for at, s, p in window.readings
+    """Return each session's estimate and true share, in windows whose models have no price."""
+    windows, samples, requests = simulate(scenario, seed, NOW), [], []
+    for each in windows:
+        about = ("codex", "", 300)
+        samples += [
+            LimitSample(at, s, *about, p / 100, each.resets_at) for at, s, p in each.readings
+        ]
+        requests += [Request(at, s, model, *tokens, None) for at, s, model, tokens in each.requests]
+    return [
+        (share, window.truth[session])
+        for window, division in zip(windows, divided(samples, requests), strict=True)
+        for session, share in shares(division).items()
     ]
-    requests = [Request(at, s, model, *tokens, None) for at, s, model, tokens in window.requests]
-    [division] = divided(samples, requests)
-    return [(share, window.truth[s]) for s, share in shares(division).items()]
 
 
 def test_the_stated_error_covers_nine_shares_in_ten_with_no_price_known():
@@ -67,8 +71,9 @@ def test_the_stated_error_covers_nine_shares_in_ten_with_no_price_known():
         (Scenario("small bursts"), 1.4),
         (Scenario("trickle", even=True), 3.5),
         (Scenario(silent=2), 3),
+        (Scenario(windows=4, plan_change=True), 3),
     ],
-    ids=["many small bursts", "a trickle beside even work", "one session reports"],
+    ids=["many small bursts", "a trickle beside even work", "one session reports", "another plan"],
 )
 def test_the_worst_share_of_a_hard_window_is_near_on_average(scenario, within):
     windows = (simulated(scenario, seed) for seed in range(10))
