@@ -60,7 +60,7 @@ def measure(wheel):
     packages.install_all()
     gates = [Gate() for _ in range(5)]
     late, summary, failure, codex_late, codex_failure = gates
-    background = tool("Bash", command="until [ -e go ]; do sleep 0.1; done", run_in_background=True)
+    background = tool("Bash", command=waits_for("go"), run_in_background=True)
     models = {
         "shop": Model([bash(waits_for("go"))], summary=summary.then("So far.")),
         "blog": Model([late.then(step(say("Late"))), failure.then(api_error(429))]),

@@ -11,7 +11,8 @@ _PATIENCE_SECONDS = 60
 
 def waits_for(file):
     """A command that needs permission, and runs until this file is made in its folder."""
-    return f"touch began; until [ -e {file} ]; do sleep 0.1; done"
+    # A client that is killed leaves its commands running, so this one gives up by itself.
+    return f"touch began; for n in {{1..3000}}; do [ -e {file} ] && break; sleep 0.1; done"
 
 
 def escalated(command):

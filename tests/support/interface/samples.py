@@ -118,6 +118,7 @@ def questions(recorder):
         recorder.csv(name)
     recorder.json("limits")
     recorder.fill_keys("limits", "", limits_json(specimen(LimitReport)))
+    recorder.fill_keys("limits", ".windows[]", {"caveat": ""})
     recorder.json("projects")
     recorder.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
     recorder.json("plugins")
