@@ -31,9 +31,9 @@ def test_approval_escape_compaction_and_a_kill(home, state):
     with home.claude_in_terminal(model) as terminal:
         state.becomes("idle")
         terminal.submit("Run it")
-        assert "touch" in state.becomes("waiting", "permission").in_flight.text
+        state.becomes("waiting", "permission", call="touch")
         terminal.answer("Do you want to proceed")
-        assert "touch" in state.becomes("working").in_flight.text
+        state.becomes("working", call="touch")
         (home.project / "go").touch()
         before = state.becomes("idle", "finished", requests=2).report.session.context_tokens
 
@@ -86,16 +86,16 @@ def test_a_command_and_a_subagent_in_the_background(home, state):
     with home.claude_in_terminal(model) as terminal:
         terminal.submit("Start it")
         terminal.answer("Do you want to proceed")
-        call = state.becomes("background", "command").in_flight
+        call = state.becomes("background", "command", call="touch").in_flight
         assert (call.tool, call.outcome, call.duration_ms) == ("Bash", "running", None)
         (home.project / "go").touch()
         terminal.sees("Woke")
-        assert state.becomes("idle", "finished").calls[0].outcome == "ok"
+        assert wait_until(lambda: state.becomes("idle", "finished").calls[0].outcome == "ok", 60)
 
         terminal.submit("Get help")
-        assert state.becomes("waiting", "permission").in_flight.by_subagent
+        assert state.becomes("waiting", "permission", call="count").in_flight.by_subagent
         terminal.answer("Do you want to proceed")
-        assert state.becomes("background", "subagent").in_flight.tool == "Agent"
+        state.becomes("background", "subagent", call="Agent")
         (home.project / "count").touch()
         state.becomes("idle", "finished")
 
@@ -122,10 +122,9 @@ def test_codex_through_approval_escape_compaction_an_error_and_a_kill(home, code
     model = CodexModel([*script, summary.then(step(say("So far."))), step(http_error(400))])
     with home.codex_in_terminal(model, *ASKING) as terminal:
         terminal.submit("Run it")
-        asking = state.becomes("waiting", "permission", state_holds_until=None)
-        assert "touch" in asking.in_flight.text
+        state.becomes("waiting", "permission", call="touch", state_holds_until=None)
         terminal.answer("Would you like")
-        assert "touch" in state.becomes("working").in_flight.text
+        state.becomes("working", call="touch")
         (home.project / "go").touch()
         state.becomes("idle", "finished")
 
@@ -167,7 +166,7 @@ def test_codex_through_a_question_a_plan_a_subagent_a_command_and_the_end(home, 
         terminal.answer("Implement this plan?")
         state.becomes("background", "subagent")
         answer.open()
-        assert "touch" in state.becomes("background", "command").in_flight.text
+        state.becomes("background", "command", call="touch")
         (home.project / "go").touch()
         state.becomes("idle", "finished")
         terminal.submit("/quit")

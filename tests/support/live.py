@@ -48,8 +48,8 @@ class State:
     def __init__(self, home):
         self._reader = BoardReader(home.paths)
 
-    def becomes(self, state, reason=..., **fields):
-        """Wait for this state, and return its row. Any reason will do unless one is named."""
+    def becomes(self, state, reason=..., call="", **fields):
+        """Wait for this state, and return its row. `call` is part of the tool or text in flight."""
         seen = []
 
         def matching():
@@ -59,11 +59,12 @@ class State:
                 session = row.report.session
                 now, why = session.state_at(board.now)
                 others = {name: getattr(session, name) for name in fields}
-                seen[:] = [now, why, others]
-                if (now, others) == (state, fields) and reason in (..., why):
+                doing = f"{row.in_flight.tool} {row.in_flight.text}" if row.in_flight else ""
+                seen[:] = [now, why, doing, others]
+                if (now, others) == (state, fields) and reason in (..., why) and call in doing:
                     return row
             return None
 
         row = wait_until(matching, _PATIENCE_SECONDS)
-        assert row, f"expected {state} {reason} {fields}, and it stayed {seen}"
+        assert row, f"expected {state} {reason} {call} {fields}, and it stayed {seen}"
         return row
