@@ -16,7 +16,7 @@ from live import Gate, escalated, waits_for
 from real_sessions import bash
 from repository import Repository
 from rig import ENTER, ESCAPE, CodexModel, Model, packages, say, step, tool, wait_until
-from rig.claude import api_error
+from rig.claude import api_error, skip_first_questions
 from rig.codex import ASKING, http_error
 
 IDLE_SECONDS = 20
@@ -74,8 +74,11 @@ def measure(wheel):
         home.run("install", "--codex", "--trust-hooks")
         screen = Screen(stack.enter_context(home.terminal(home.command, "watch", size=(100, 30))))
         clients = {}
+        # A running client would write over these answers.
+        for name in models:
+            skip_first_questions(home.path, Repository(home.path / name).commit("cart.py").path)
         for name, model in models.items():
-            folder = Repository(home.path / name).commit("cart.py").path
+            folder = home.path / name
             if isinstance(model, CodexModel):
                 # The two share a config.toml.
                 address = f'--config=model_providers.scripted.base_url="{model.url}/v1"'
