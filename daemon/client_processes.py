@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # It is imported once there is a process to watch.
     from psutil import Process
 
 _PARENT_IN_NAME = re.compile(r"\d+-\d+-(\d{1,9})\.json")
-_RIVAL_SECONDS = 600
+_RIVAL_SECONDS = 600  # A command begun this long before an ask may still own a new child.
 _WORD = re.compile(r"\w+")
 _HOOK_DELAY_SECONDS = 0.1  # A command that needed no permission can start this long after an ask.
 

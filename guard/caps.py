@@ -52,6 +52,11 @@ def save(paths: Paths, caps: dict[str, Caps]) -> None:
         paths.guard_caps.unlink(missing_ok=True)
 
 
+def of_project(caps: dict[str, Caps], project: str) -> Caps:
+    """Return a project's own caps or, if it has none, the user's."""
+    return caps.get(project) or caps.get(EVERYWHERE) or Caps()
+
+
 def project_for(caps: dict[str, Caps], folder: str) -> str | None:
     """Return the project whose caps apply in a folder, or None if it is not guarded."""
     candidates = [*map(str, folders_above(folder)), EVERYWHERE]

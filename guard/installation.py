@@ -33,7 +33,7 @@ def enable(paths: Paths, project: Path | None, changes: Mapping[str, float | Non
     if reason := guard_protocol.why_unsupported(version):
         raise UserError(reason, "Install or update it, then run this again.")
     everywhere, key = caps.load(paths), str(project or EVERYWHERE)
-    chosen = replace(everywhere.get(key) or everywhere.get(EVERYWHERE) or Caps(), **changes)
+    chosen = replace(caps.of_project(everywhere, key), **changes)
     if changes.get("max_limit_share") and not has_limit_readings(paths, project):
         raise UserError(
             "Claude Code tells only the status line how much of the usage limit is used.",
@@ -83,14 +83,14 @@ def remove_files(paths: Paths) -> None:
     )
 
 
-def repair(paths: Paths) -> list[str]:
+def repair(paths: Paths, version: Version | None) -> list[str]:
     """Write the script and the hooks again wherever the guard is on. Return notes for the user."""
     notes = []
     try:
         refresh_script(paths)
         for key in caps.load(paths):
             is_there = key == EVERYWHERE or os.path.isdir(key)
-            if is_there and _set_hooks(paths, key, hook_support.installed_version()):
+            if is_there and _set_hooks(paths, key, version):
                 notes.append(f"Repaired the guard's hooks in {settings_file(key)}")
     except UserError as error:
         notes.append(f"Note: the guard was not repaired. {error}")

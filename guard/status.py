@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..core.errors import UserError
 from ..core.paths import Paths
 from . import rules
-from .caps import EVERYWHERE, Caps
+from .caps import Caps, of_project
 from .caps import load as load_caps
 from .limit_readings import latest_limits
 from .rules import Allowance, Reached
@@ -67,7 +67,7 @@ def _last_stopped(paths: Paths) -> SessionStatus:
 
 def _status(paths: Paths, standing: Standing) -> SessionStatus:
     everywhere, allowance = load_caps(paths), load_allowance(paths, standing.session)
-    caps = everywhere.get(os.fsdecode(standing.project)) or everywhere.get(EVERYWHERE) or Caps()
+    caps = of_project(everywhere, os.fsdecode(standing.project))
     reached = []
     # Only a stop can be lifted, so an agent that has read of the command can't run it beforehand.
     if standing.stopped_at > allowance.at:

@@ -72,7 +72,7 @@ def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
     # Even without --statusline, since other settings files may run it and need the new version.
     script_files.install_status_line(paths)
     targets = _try_each(targets, _SettingsFile.register, report)
-    for line in [*repair_settings(paths, version), *guard.repair(paths)]:
+    for line in [*repair_settings(paths, version), *guard.repair(paths, version)]:
         report(line)
     if options.statusline and targets:
         report("The status line is set up. If you had one, it shows above ours.")

@@ -2,10 +2,8 @@
 
 from sqlite3 import Connection
 
-from ..signals.usage_limits import Limit
+from ..signals.usage_limits import RESET_JITTER_SECONDS, Limit
 from .limits import limits_without_spenders
-
-_SAME_RESET_SECONDS = 120
 
 _RESETS = """
 SELECT DISTINCT json_extract(facts, '$.resets_at') FROM events
@@ -25,5 +23,5 @@ def limits_of_session(
     if reported_since is not None and not resets:
         return []
     limits = limits_without_spenders(db, now)
-    own = [x for x in limits if any(abs(x.resets_at - at) <= _SAME_RESET_SECONDS for at in resets)]
+    own = [x for x in limits if any(abs(x.resets_at - at) <= RESET_JITTER_SECONDS for at in resets)]
     return own if resets else limits

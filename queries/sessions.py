@@ -128,7 +128,7 @@ def _active_or_watched(db: Connection, filters: Filters, since: float) -> list[O
     rows = db.execute(
         f"SELECT {OVERVIEW_COLUMNS} FROM sessions s WHERE {where} AND number IN ("
         "SELECT number FROM sessions WHERE last_at >= ? "
-        "UNION SELECT number FROM sessions WHERE process IS NOT NULL) ORDER BY last_at DESC, id",
+        "UNION SELECT number FROM sessions WHERE process IS NOT NULL)",
         [*values, since],
     )
     return [overview_of_row(row) for row in rows]

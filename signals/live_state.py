@@ -303,12 +303,9 @@ class LiveState:
             is_of_last_turn = ended.since and ended.since > began.since - _JITTER_SECONDS
             return ended if is_of_last_turn else Activity(status.at, State.IDLE)
         if ended.since >= began.since or self._has_logged_end(MAIN, began.since):
-            is_busy = status and status.status is ClientStatus.BUSY
-            return (
-                self._working(status.at)
-                if status and is_busy and not self._running_subagent()
-                else ended
-            )
+            if status and status.status is ClientStatus.BUSY and not self._running_subagent():
+                return self._working(status.at)
+            return ended
         if not status and (idle_at := self._steps[Step.NOTIFIED]) > began.since:
             return Activity(idle_at, State.IDLE)
         return self._working(max(self._prompted_at, status.at if status else 0))

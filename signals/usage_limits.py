@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from ..core.formatting import counted
 
-_RESET_JITTER_SECONDS = 120
+RESET_JITTER_SECONDS = 120
+"""How far apart two readings of one window may put its reset."""
 _REAL_FALL = 0.05
 """A larger fall is an early reset or an upgrade. Replies that cross differ by a point or two."""
 _LASTING_READINGS, _LASTING_SECONDS = 3, 120
@@ -67,7 +68,10 @@ class Limit(Struct, kw_only=True):
 
     @property
     def window(self) -> str:
-        return window_length(self.window_minutes)
+        minutes = self.window_minutes
+        if minutes % 1440 == 0:
+            return counted(minutes // 1440, "day")
+        return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
 
 
 class Window:
@@ -150,7 +154,7 @@ def windows_of(samples: Iterable[LimitSample]) -> list[Window]:
 def _by_reset(samples: list[LimitSample]) -> list[list[LimitSample]]:
     groups: list[list[LimitSample]] = []
     for each in samples:
-        if not groups or each.resets_at - groups[-1][-1].resets_at > _RESET_JITTER_SECONDS:
+        if not groups or each.resets_at - groups[-1][-1].resets_at > RESET_JITTER_SECONDS:
             groups.append([])
         groups[-1].append(each)
     return groups
@@ -233,12 +237,6 @@ def _mark_replaced(windows: list[Window]) -> None:
         following = bisect_right(firsts, window.latest.at)
         if following < len(windows) and firsts[following] < window.latest.resets_at:
             window.replaced_at = max(windows[following].started_at, window.latest.at)
-
-
-def window_length(minutes: int) -> str:
-    if minutes % 1440 == 0:
-        return counted(minutes // 1440, "day")
-    return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
 
 
 def limit_of(window: Window, now: float) -> Limit:

@@ -84,17 +84,17 @@ class Screen:
         widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
         while sum(widths) + len(_GUTTER) * (len(widths) - 1) > self.width:
             spare = [widths[n] - c.min_width if c.min_width else 0 for n, c in enumerate(columns)]
-            optional = [n for n, column in enumerate(columns) if column.is_optional]
-            if max(spare) <= 0 and optional:
+            if max(spare) > 0:
+                widths[spare.index(max(spare))] -= 1
+            elif optional := [n for n, column in enumerate(columns) if column.is_optional]:
                 kept = [n for n in range(len(columns)) if n != optional[-1]]
                 self.table([columns[n] for n in kept], ([row[n] for n in kept] for row in cells))
                 return
-            if max(spare) <= 0 and self.has_edge:
+            elif self.has_edge:
                 self._stack(columns, cells)
                 return
-            if max(spare) <= 0:
+            else:
                 break
-            widths[spare.index(max(spare))] -= 1
         for row in [titles, *cells] if any(titles) else cells:
             texts = []
             for column, width, cell in zip(columns, widths, row, strict=True):

@@ -55,6 +55,11 @@ def state_file(config: Path) -> Path:
     return (Path.home() if is_default else config) / ".claude.json"
 
 
+def process_file(config: Path, pid: int) -> Path:
+    """Return the file in which a running client of this config folder describes itself."""
+    return config / "sessions" / f"{pid}.json"
+
+
 def log_folders() -> list[Path]:
     # People with several accounts keep a folder for each, such as ~/.claude-work.
     accounts = sorted(Path.home().glob(".claude[-_.]*/"))

@@ -2,14 +2,13 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from ...events.types import ClientStatus
 from .command_line import claude_arguments
-from .locations import config_folder_of
+from .locations import config_folder_of, process_file
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -71,8 +70,7 @@ def is_command(child: "Process", thread: str) -> bool:
 
 def _read_entry(pid: int, log: str) -> _Entry:
     config = config_folder_of(log)
-    file = Path(config or os.devnull, "sessions", f"{pid}.json")
-    if not file.is_file():
-        raise FileNotFoundError(file)
+    if config is None or not (file := process_file(config, pid)).is_file():
+        raise FileNotFoundError(f"no file describes process {pid}")
     with file.open("rb") as opened:
         return msgspec.json.decode(opened.read(_MAX_BYTES), type=_Entry)

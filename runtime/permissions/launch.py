@@ -17,7 +17,7 @@ from ...clients.claude.command_line import (
     plugin_folders,
     split_at_options,
 )
-from ...clients.claude.locations import claude_config_dirs
+from ...clients.claude.locations import claude_config_dirs, process_file
 from . import known
 from .restrictions import (
     COMMAND_LINE,
@@ -122,8 +122,7 @@ def find_client(folder: Path) -> tuple[int, Launch]:
 
 
 def client_session_file(pid: int) -> Path:
-    """Return the file in which a running client describes itself."""
-    return claude_config_dirs()[0] / "sessions" / f"{pid}.json"
+    return process_file(claude_config_dirs()[0], pid)
 
 
 def _is_registered(pid: int) -> bool:

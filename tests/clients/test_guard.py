@@ -10,6 +10,7 @@ import pytest
 from guarding import RUNAWAY_AGENTS, loop, replace_server, requests_past, runaway, start_agent
 from real_sessions import USAGE, requests_of_a_fixed_session
 from rig import ENTER, Model, Tokens, say, step, wait_until
+from rig.claude import limit_headers
 
 pytestmark = pytest.mark.clients
 
@@ -105,9 +106,7 @@ class Subscription(Model):
     resets_at = int(time.time()) + 7200
 
     def respond(self, path, body):
-        facts = {"status": "allowed", "5h-utilization": 0.85, "5h-reset": self.resets_at}
-        headers = tuple((f"anthropic-ratelimit-unified-{k}", str(v)) for k, v in facts.items())
-        return super().respond(path, body)._replace(headers=headers)
+        return super().respond(path, body)._replace(headers=limit_headers(0.85, self.resets_at))
 
 
 def test_the_limit_stops_a_subscribers_sessions_and_none_on_an_api_key(home):

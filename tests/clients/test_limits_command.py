@@ -6,6 +6,7 @@ import time
 import pytest
 from recording import ask, eventually
 from rig import Model, Tokens, say, step
+from rig.claude import limit_headers
 
 pytestmark = pytest.mark.clients
 
@@ -20,9 +21,7 @@ class Subscription(Model):
     def respond(self, path, body):
         response = super().respond(path, body)
         points = 20 + sum(each.usage.output for each in self.requests) // 1000
-        facts = {"status": "allowed", "5h-utilization": points / 100, "5h-reset": self.resets_at}
-        headers = tuple((f"anthropic-ratelimit-unified-{k}", str(v)) for k, v in facts.items())
-        return response._replace(headers=headers)
+        return response._replace(headers=limit_headers(points / 100, self.resets_at))
 
 
 def test_the_status_lines_readings_divide_the_limit(home):

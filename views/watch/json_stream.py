@@ -55,23 +55,23 @@ class ChangeStream:
             yield {"type": "limits", "limits": _limits(board)}
 
     def _changes_of(
-        self, now: BoardSession, before: BoardSession | None, at: float
+        self, shown: BoardSession, before: BoardSession | None, now: float
     ) -> Iterator[Entry]:
-        entry = _session(now, at)
+        entry = _session(shown, now)
         if before is None or _stable(entry) != _stable(_session(before, self._last.now)):
             yield {"type": "session", "session": entry}
         calls = {call.id: call.outcome for call in before.calls} if before else {}
         # A session that is resumed brings its old calls with it.
         earliest = 0 if before else self._began or 0
-        for call in now.calls:
+        for call in shown.calls:
             is_new = call.id not in calls and call.at >= earliest
             if is_new or calls.get(call.id, call.outcome) != call.outcome:
-                yield {"type": "call", "session_id": now.id, "call": timed_entry(call)}
+                yield {"type": "call", "session_id": shown.id, "call": timed_entry(call)}
         findings = {seen.key for seen in before.findings} if before else set()
-        for seen in now.findings:
+        for seen in shown.findings:
             if seen.key not in findings:
                 finding = finding_entry(seen.finding)
-                yield {"type": "finding", "session_id": now.id, "finding": finding}
+                yield {"type": "finding", "session_id": shown.id, "finding": finding}
 
 
 def _connection(board: Board) -> Entry:

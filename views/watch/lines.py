@@ -38,12 +38,6 @@ _SHORT_NAMES = {
 }
 
 
-def cell(text: str, width: int, style: str = "") -> Text:
-    fitted = Text(one_line(text), style)
-    fitted.truncate(max(width, 1), overflow="ellipsis", pad=True)
-    return fitted
-
-
 def _left_and_right(left: Text, right: Text, width: int) -> Text:
     """Put one text at each end of a line, cutting the left one if they don't fit."""
     left.truncate(max(width - right.cell_len - 1, 1), overflow="ellipsis", pad=True)
@@ -109,10 +103,8 @@ def _now(shown: BoardSession, now: float) -> Text:
     state, session, call = session_state(shown, now), shown.report.session, shown.in_flight
     if call and session.state_at(now)[0] != State.UNKNOWN:
         return Text.assemble((state.words, state.style), ": ", call_text(call))
-    facts = dot_joined(state.why, session.model and model_name(session.model))
-    return Text.assemble(
-        (state.words, state.style), (one_line(facts) and f" · {one_line(facts)}", "dim")
-    )
+    facts = one_line(dot_joined(state.why, session.model and model_name(session.model)))
+    return Text.assemble((state.words, state.style), (f" · {facts}" if facts else "", "dim"))
 
 
 def _context(shown: BoardSession, width: int) -> Text:

@@ -34,6 +34,12 @@ def api_error(status):
     return step({"type": "error", "status": status, "error": error})
 
 
+def limit_headers(share, resets_at):
+    """The headers with which the API tells a subscriber how much of the 5 h limit is used."""
+    facts = {"status": "allowed", "5h-utilization": share, "5h-reset": resets_at}
+    return tuple((f"anthropic-ratelimit-unified-{k}", str(v)) for k, v in facts.items())
+
+
 class Model(ScriptedModel):
     """`subagents` maps words of a subagent's prompt to its script; `summary` is a compaction's.
 
