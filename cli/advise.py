@@ -1,22 +1,38 @@
-"""`ctx-stats advise`: recurring waste by cost, and a plugin of recipes against it."""
+"""`ctx-stats advise`: the changes worth making, costly habits, and a plugin against those."""
 
 import argparse
 import os
+import time
 from pathlib import Path
+from sqlite3 import Connection
 
 from msgspec.structs import asdict
 
-from ..bench.advice.recipes import generate_plugin, is_generated, read_shared_export
+from ..bench.advice.recipes import (
+    generate_plugin,
+    install_command,
+    is_generated,
+    read_shared_export,
+)
 from ..bench.advice.screens import show_plugin, show_ranking
 from ..core.errors import UserError
 from ..core.formatting import counted
+from ..core.paths import Paths
+from ..events.changes import Lever
 from ..queries.waste import everyday_reports, rank_waste
+from ..queries.whatif import Replay, Replays
 from ..sharing.summary import SharedEntry, shared_entry
+from ..store.filters import Filters
 from ..views.terminal import Screen
+from ..views.whatif_json import whatif_json
+from ..views.whatif_screen import show_changes
 from . import options
 from .console import print_json, read_store, show_nothing, warn
+from .savings import fixes_in_force
 
-_DEFAULT_LIMIT = 5
+_DEFAULT_HABITS = 3
+_COVERS = {Lever.COMPACT_AT: "long_context", Lever.CACHE: "cache_breaks"}
+"""The habits that need no words of their own once a change deals with them."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +50,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="make that plugin from the JSON of `export --share`, and not from the store",
     )
     options.add_filters(parser)
-    options.add_limit(parser, f"at most this many (default: {_DEFAULT_LIMIT}, or all with --json)")
+    options.add_limit(
+        parser, f"at most this many of each (default: every change, and {_DEFAULT_HABITS} habits)"
+    )
     options.add_json(parser)
 
 
@@ -59,11 +77,28 @@ def run(args: argparse.Namespace) -> None:
         elif args.json:
             ranking = rank_waste(reports)
             ranking.advice = ranking.advice[: args.limit]
-            store.print_json(**asdict(ranking), sessions_left_out=left_out)
+            replay = whatif_json(_advice(store.db, filters))
+            store.print_json(
+                changes=replay["scenarios"][: args.limit],
+                billed_usd=replay["billed_usd"],
+                replayed_usd=replay["replayed_usd"],
+                **asdict(ranking),
+                sessions_left_out=left_out,
+            )
         else:
-            show_ranking(screen, rank_waste(reports), args.limit or _DEFAULT_LIMIT, store.short_id)
+            if (advice := _advice(store.db, filters)).sessions:
+                show_changes(screen, advice, args.limit)
+                screen.line()
+            ranking = rank_waste(reports)
+            covered = {_COVERS.get(each.changes[0].lever) for each in advice.scenarios}
+            ranking.advice = [each for each in ranking.advice if each.kind not in covered]
+            show_ranking(screen, ranking, args.limit or _DEFAULT_HABITS, store.short_id)
         if left_out and not args.json:
             screen.note(f"Left out: {counted(left_out, 'session')} of benchmarks or plugins.")
+
+
+def _advice(db: Connection, filters: Filters) -> Replay:
+    return Replays(db, filters, time.time()).advice(fixes_in_force(Paths.from_environment()))
 
 
 def _generate(
@@ -77,6 +112,7 @@ def _generate(
             sessions=len(shared),
             sessions_left_out=left_out,
             folder=str(folder) if generated.recipes else None,
+            install_command=install_command(folder) if generated.recipes else None,
             plugin=generated,
         )
     else:

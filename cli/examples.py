@@ -141,7 +141,12 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "daemon status": {"--json": ""},
     "signals": {"": "", "--json": ""},
     "explain": {"cache_breaks": "in this project's latest session", "search_hit_rate 258c": ""},
-    "advise": {"--since 30d": "", "--plugin ~/recipes": "then `claude --plugin-dir ~/recipes`"},
+    "whatif": {
+        "--since 30d": "every lever, ranked",
+        "--compact-at 150k --cache 1h": "",
+        "--shrink all=50%": "the most that an output saver could give",
+    },
+    "advise": {"--since 30d": "", "--plugin ~/recipes": "a plugin against your habits"},
     "import": {"": "all that this machine has", "~/backup/projects": "one folder, once"},
     "emit": {"reports.jsonl": "", "--session 258c7280 < report.json": ""},
     "annotate": {

@@ -2,18 +2,26 @@
 
 import argparse
 import os
+import time
 from functools import partial
 
 from ..core.errors import UserError
 from ..core.paths import Paths, absolute_path
 from ..core.sanitize import sanitize
+from ..daemon.client import open_store
 from ..hooks.install.scope import Scope
 from ..installer.install import InstallOptions, install
+from ..queries.best_change import history_total
+from ..store.filters import NO_FILTERS
+from .console import new_screen
 from .options import add_project_folder, check_folder
+from .savings import fixes_in_force
 
 EPILOG = """\
 With neither --project nor --all-projects, a first install records every project,
 and a later one repairs what you chose before."""
+
+_CATCH_UPS = 3  # Each waits a few seconds at most.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +59,29 @@ def run(args: argparse.Namespace) -> None:
     chosen = install(paths, options, report=print)
     if not args.dry_run and (project or not chosen.everywhere):
         _print_scope(chosen, is_repair=not project)
+    if not args.dry_run:
+        _print_history(paths)
+
+
+def _print_history(paths: Paths) -> None:
+    """Show what past sessions cost and the best change, if they are read soon enough."""
+    for _ in range(_CATCH_UPS):
+        with open_store(paths) as store:
+            if not store.partial:
+                total = history_total(
+                    store.db, NO_FILTERS, paths, fixes_in_force(paths), time.time()
+                )
+                break
+    else:
+        print(
+            "Once they are read, `ctx-stats` shows what they cost and what would have saved most."
+        )
+        return
+    if total.cost_usd:
+        from ..views.history_text import show_history
+
+        print()
+        show_history(new_screen(), total)
 
 
 def _print_scope(chosen: Scope, *, is_repair: bool) -> None:

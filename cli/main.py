@@ -36,7 +36,8 @@ GROUPS = {
         "signals": "list the signals and what each means",
         "explain": "a signal's meaning, and the calls behind its number",
         "compare": "sessions with and without a plugin, or by date, tag or model",
-        "advise": "rank your recurring waste by cost; write a plugin against it",
+        "whatif": "what your sessions would have cost under other settings",
+        "advise": "the few changes that would have saved most, and costly habits",
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",

@@ -1,13 +1,15 @@
-"""A bare `ctx-stats`: what runs now, usage limits, the week, and what to look into."""
+"""A bare `ctx-stats`: the total and the best change, what runs now, limits and the week."""
 
 import argparse
 import time
 
 from ..core.paths import Paths
+from ..queries.best_change import history_total
 from ..queries.overview import current_overview
-from ..views.json_output import overview_json
+from ..views.json_output import history_json, overview_json
 from . import options
 from .console import is_recording, new_screen, read_store, show_nothing
+from .savings import fixes_in_force
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +23,15 @@ def run(args: argparse.Namespace) -> None:
     with read_store(paths) as store:
         filters = options.filters_of(args, store.db)
         overview = current_overview(store.db, filters, paths, time.time())
+        total = history_total(store.db, filters, paths, fixes_in_force(paths), overview.now)
         if args.json:
-            store.print_json(**overview_json(overview))
+            store.print_json(history=history_json(total), **overview_json(overview))
         elif overview.latest:
+            from ..views.history_text import show_history
             from ..views.overview_screen import show_overview
 
-            show_overview(new_screen(), overview, overview.latest, store.short_id, is_recording())
+            screen = new_screen()
+            show_history(screen, total)
+            show_overview(screen, overview, overview.latest, store.short_id, is_recording())
         else:
             show_nothing(filters.is_narrowed)

@@ -59,6 +59,7 @@ class Paths:
         self.team_ledger = self.team / "sent.db"
         # Exists from `store forget` until every server has its tombstones.
         self.team_tombstones_pending = self.team / "tombstones-owed"
+        self.best_change = state / "best-change.json"  # What the overview last worked out.
         self.sent_alerts = state / "alerts.json"
 
     @classmethod
@@ -150,3 +151,8 @@ def absolute_path(text: str) -> Path:
 
 def xdg_folder(variable: str, default: str) -> Path:
     return Path(xdg(variable, default))
+
+
+def from_home(path: str) -> str:
+    home = os.path.expanduser("~")
+    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path

@@ -15,6 +15,9 @@ MAX_TOKENS = 100_000_000
 LIFETIMES = {"5m": 300, "1h": 3_600}
 """The seconds that each kind of cache entry lasts."""
 
+CODEX_PREFIX, CODEX_SETTING = "codex-", "model_auto_compact_token_limit"
+"""How the id of Codex's one lever begins, and its key in config.toml."""
+
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,2}|\d{1,9}(?:\.\d{1,3})?)([km]?)", re.ASCII)
 _UNITS = {"": 1, "k": 1_000, "m": 1_000_000}
 
@@ -52,6 +55,11 @@ class Change(NamedTuple):
     def parse(cls, text: str) -> "Change":
         """Return the change that an id names. Raises UserError."""
         name, _, value = text.strip().partition(":")
+        if name == CODEX_PREFIX + Lever.COMPACT_AT and (tokens := count_of_tokens(value)):
+            raise UserError(
+                "Only Claude Code's settings can be changed and checked for you.",
+                f"Put `{CODEX_SETTING} = {tokens}` at the top of Codex's config.toml.",
+            )
         if name not in set(Lever) or not value or not value.isprintable():
             raise UserError(
                 f"{text[:80]!r} is not the id of a change, such as compact-at:120k.",

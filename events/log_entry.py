@@ -92,7 +92,13 @@ class LogEntry:
             self.add(seen)
 
     def add_context(
-        self, kind: ContextKind, tokens: int, name: str = "", changed_file: str = "", text: str = ""
+        self,
+        kind: ContextKind,
+        tokens: int,
+        name: str = "",
+        changed_file: str = "",
+        text: str = "",
+        entries: tuple[tuple[str, int], ...] = (),
     ) -> None:
         """Add a `Context` event, unless it would say nothing. Of `text` it keeps the texture."""
         if tokens or changed_file:
@@ -104,6 +110,7 @@ class LogEntry:
                 name=name,
                 changed_file=changed_file,
                 texture=texture_of(text),
+                entries=entries,
                 **self.envelope,
             )
             self.add(event)

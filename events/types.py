@@ -487,6 +487,8 @@ class Context(LogEvent, frozen=True, kw_only=True, tag="context"):
     changed_file: str = ""
     """The file that it says was changed, by the user or a program, since the agent read it."""
     texture: Texture = Texture.UNKNOWN
+    entries: tuple[tuple[str, int], ...] = ()
+    """For a list of skills or agents: the name and tokens of each."""
 
 
 class ToolsOffered(LogEvent, frozen=True, kw_only=True, tag="offer"):

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from ..clients.registry import CLAUDE_CODE, CLIENTS
 from ..core.formatting import compact, counted, money, time_span
+from ..core.paths import from_home
 from ..signals.usage_limits import Limit
-from ..views.terminal import Column, Screen, from_home, numeric
+from ..views.terminal import Column, Screen, numeric
 from . import messages, rules
 from .caps import EVERYWHERE, Caps
 from .installation import settings_file

@@ -60,7 +60,7 @@ def _file_patterns(paths: Paths) -> list[tuple[Path, list[str]]]:
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
     names += [paths.sent_alerts.name, paths.opened_page.name, download_file(paths).name]
-    names += [statusline.SEEN_FILE, statusline.STATUS_FILE]
+    names += [statusline.SEEN_FILE, statusline.STATUS_FILE, paths.best_change.name]
     return [*ours, (paths.state, [*names, paths.scope.name, paths.project_choices.name])]
 
 

@@ -11,7 +11,8 @@ from msgspec import Struct, field
 from ..clients.claude import CLIENT_ID
 from ..events.inventory import Hook
 from ..events.moments import Moment
-from ..signals.analysis.context.fit import ENOUGH_WEIGHT, PUBLIC_SCALES, family_of, pooled
+from ..signals.analysis.context.fit import ENOUGH_WEIGHT, pooled
+from ..signals.model_names import PUBLIC_SCALES, family_of
 from ..signals.plugin_measurement import PluginMeasurement, call_hooks
 from ..signals.report import Details, Report
 from ..store.filters import Filters

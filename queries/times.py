@@ -16,6 +16,7 @@ _UNITS = {
 }
 _UNIT_OF = {spelling: unit for unit, spellings in _UNITS.items() for spelling in spellings.split()}
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400}
+_LONGEST = 366 * _SECONDS["day"]
 _MONTHS = {"month": 1, "year": 12}
 
 _AGE = re.compile(r"(?:last |past )?(\d{1,6}(?:\.\d+)?) ?([a-z]+)(?: ago)?", re.IGNORECASE)
@@ -43,6 +44,15 @@ def cutoff(text: str) -> float:
             "Write 0d for all text."
         )
     return min(max(before, 0), now)
+
+
+def seconds_in(text: str) -> int:
+    """Return the seconds in a length of time, such as 90min or 1h."""
+    found = _AGE.fullmatch(" ".join(text.split()))
+    unit = _SECONDS.get(_UNIT_OF.get(found[2].lower(), "")) if found else None
+    if not (found and unit and 60 <= (seconds := round(float(found[1]) * unit)) <= _LONGEST):
+        raise UserError(f"{text!r} is not a time from a minute to a year, such as 30min or 1h.")
+    return seconds
 
 
 def local_midnight(day: date, days_on: int = 0) -> float:

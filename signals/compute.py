@@ -17,6 +17,7 @@ from .analysis.presence import plugins
 from .analysis.recovery import Recovery, productive_calls, recoveries
 from .analysis.task_files import ground_truth
 from .analysis.timeline import main_thread
+from .analysis.tracing import trace
 from .branches import Branches
 from .catalogue import SIGNALS, STREAMED
 from .declare import Analysis
@@ -135,6 +136,7 @@ def compute_results(analysis: Analysis) -> SessionResults:
         fixes=fixes(analysis),
         bills=bills(analysis),
         place=analysis.session.info.place,
+        trace=trace(analysis, analysis.get(agent_types)),
     )
 
 

@@ -1,8 +1,12 @@
 """Recognises a model under the many spellings that clouds and gateways give it."""
 
 import re
+from functools import lru_cache
 
 MAX_NAME_LENGTH = 300
+# Billed tokens for each estimated one in public logs, used until the user's own logs tell.
+PUBLIC_SCALES = {"claude": 1.05, "claude-4-7": 1.4, "gpt": 0.87}
+_CLAUDE_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d+))?")
 
 # Bedrock's region and revision, and the release date.
 _RELEASE = re.compile(
@@ -30,6 +34,7 @@ _CLAUDE = re.compile(
 _DASHED_GPT = re.compile(r"^(gpt-\d)-(\d)(?=-|$)")
 
 
+@lru_cache(maxsize=256)
 def canonical_name(model: str) -> str:
     """Return the maker's undated name for a model, or the name as it is if that isn't clear.
 
@@ -51,6 +56,15 @@ def canonical_name(model: str) -> str:
 def undated(name: str) -> str:
     """Remove the release date, and Bedrock's region and revision."""
     return _RELEASE.sub("", name[:MAX_NAME_LENGTH].lower())
+
+
+@lru_cache(maxsize=256)
+def family_of(model: str) -> str:
+    """Return one name for the models that share a tokenizer."""
+    name = canonical_name(model)
+    if claude := _CLAUDE_VERSION.match(name):
+        return "claude-4-7" if (int(claude[1]), int(claude[2] or 0)) >= (4, 7) else "claude"
+    return "gpt" if name.startswith(("gpt-", "codex-")) else name
 
 
 def is_claude(model: str) -> bool:

@@ -57,9 +57,12 @@ class RateCard(Struct, frozen=True):
     tiers: tuple[PriceTier, ...] = ()
 
     def rates(self, usage: Usage) -> Rates:
+        return self.rates_at(usage.context)
+
+    def rates_at(self, context: int) -> Rates:
         rates = self.base
         for tier in self.tiers:
-            if usage.context > tier.above:
+            if context > tier.above:
                 rates = tier.rates
         return rates
 
@@ -140,6 +143,17 @@ class PriceBook:
 
     def rates(self, model: str, at: float, usage: Usage) -> Rates | None:
         """Return the rates of a request made at Unix time `at`, or None if it can't be priced."""
+        card = self._cached_card(model, at, usage)
+        return None if card is None else card.rates(usage)
+
+    def card(self, model: str, at: float, usage: Usage) -> RateCard | None:
+        """Return the rates that a request in the same mode would have had at any size."""
+        card = self._cached_card(model, at, usage)
+        if isinstance(card, _PartialCard):
+            return RateCard(card.base) if card.rates(usage) else None
+        return card
+
+    def _cached_card(self, model: str, at: float, usage: Usage) -> _Card:
         key = (model, at // _SECONDS_A_DAY, usage.fast, usage.tier, usage.region)
         try:
             card = self._cards[key]
@@ -147,7 +161,7 @@ class PriceBook:
             day = time.strftime("%Y-%m-%d", time.gmtime(at))
             mode = "+".join(filter(None, (FAST if usage.fast else STANDARD, usage.tier)))
             card = self._cards[key] = self._card(model, day, mode, usage.region)
-        return None if card is None else card.rates(usage)
+        return card
 
     def is_overridden(self, model: str) -> bool:
         """Return whether the user's [prices] set this model's price, which no client knows of."""

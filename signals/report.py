@@ -14,6 +14,7 @@ from .states import Reason, State
 
 if TYPE_CHECKING:
     from .bill import Bill
+    from .trace import Trace
 
 
 class Overview(Struct, kw_only=True):
@@ -356,6 +357,7 @@ class SessionResults(Struct, kw_only=True):
     fixes: list[FixRow]
     bills: "list[Bill]"
     place: Place | None
+    trace: "Trace | None"
 
 
 class Fix(Struct):

@@ -68,10 +68,13 @@ class Limit(Struct, kw_only=True):
 
     @property
     def window(self) -> str:
-        minutes = self.window_minutes
-        if minutes % 1440 == 0:
-            return counted(minutes // 1440, "day")
-        return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
+        return window_name(self.window_minutes)
+
+
+def window_name(minutes: int) -> str:
+    if minutes % 1440 == 0:
+        return counted(minutes // 1440, "day")
+    return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
 
 
 class Window:

@@ -16,6 +16,7 @@ from .lifecycle import Revision
 from .parts import part_row
 from .projects import PROJECTS_GROUPED
 from .rows import Row
+from .traces import pack
 
 _PROJECTS_AT = """
 SELECT place, project, project_label FROM sessions WHERE number IN (
@@ -33,7 +34,7 @@ TABLES: tuple[str, ...] = (
     "bills",
     "awaited",
 )
-TABLES += ("parts", "fits")
+TABLES += ("parts", "fits", "traces")
 
 
 class DerivedRows(NamedTuple):
@@ -61,6 +62,7 @@ def derived_rows(
         "compactions": [(number, row.at, None, row.model, branch) for row, branch in compactions],
         "parts": [part_row(number, row) for row in results.parts],
         "fits": [(number, *astuple(row)) for row in results.fits],
+        "traces": [(number, pack(results.trace))] if results.trace else [],
         "files": [(number, path) for path in results.files],
         "bills": [
             (number, b.kind, b.name, msgspec.json.encode(figures_of(b)).decode())

@@ -3,9 +3,10 @@
 import msgspec
 from rich.text import Text
 
+from ..core.paths import from_home
 from ..core.sanitize import one_line
 from ..queries.configuration import PathInUse, Setting
-from .terminal import Screen, from_home
+from .terminal import Screen
 
 _MAX_VALUE_WIDTH = 36
 

@@ -13,6 +13,7 @@ from ..signals.gaps import Reason, reasons_of
 from ..signals.report import Finding, Hit, Overview, Report
 
 if TYPE_CHECKING:
+    from ..queries.best_change import HistoryTotal
     from ..queries.explain import Explanation
     from ..queries.overview import CurrentOverview
     from ..queries.search import SearchResults
@@ -154,6 +155,25 @@ def limit_entry(limit: "Limit") -> Entry:
             | {"sent_readings": s.sent_readings}
             for s in limit.spenders
         ],
+    }
+
+
+def history_json(total: "HistoryTotal") -> Entry:
+    from .scenario_text import change_id, change_words
+
+    best = total.best and {
+        "id": change_id(total.best.change, total.best.client),
+        "name": change_words(total.best.change),
+        "client": total.best.client,
+        "saving_usd": round(total.best.saving_usd, 6),
+        "saving_low_usd": round(total.best.low_usd, 6),
+        "saving_high_usd": round(total.best.high_usd, 6),
+    }
+    return {
+        "sessions": total.sessions,
+        "cost_usd": total.cost_usd,
+        "lower_bound": total.lower_bound,
+        "best_change": best,
     }
 
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from ..core.formatting import date_and_time, dot_joined
+from ..core.paths import from_home
 from ..core.sanitize import one_line, sanitize
 from ..signals.gaps import reasons_of
 from ..signals.projects import ProjectActivity, is_within
 from ..signals.report import Hit, Overview
 from .cost_text import format_cost, lower_bound_note
 from .labels import project_name
-from .terminal import Column, Screen, from_home, numeric
+from .terminal import Column, Screen, numeric
 
 if TYPE_CHECKING:
     from ..queries.search import SearchResults

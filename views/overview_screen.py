@@ -20,13 +20,13 @@ from ..signals.gaps import reasons_of
 from ..signals.report import Overview
 from ..signals.usage_limits import Limit
 from .cost_text import format_cost, lower_bound_note, unlogged_sentence
+from .history_text import LABEL_WIDTH
 from .labels import project_name, sparkline
 from .limit_text import limit_lines, top_spenders
 from .listings import ShortId
 from .state_text import describe_state, place_name
 from .terminal import Screen
 
-_LABEL_WIDTH = 7
 _NEARLY_FULL = 0.9
 
 
@@ -35,7 +35,7 @@ def show_overview(
 ) -> None:
     """Show the overview. The `latest` session takes the place of running ones if there are none."""
     running, week, now = overview.running, overview.week, overview.now
-    width, block = screen.width - _LABEL_WIDTH, partial(screen.block, label_width=_LABEL_WIDTH)
+    width, block = screen.width - LABEL_WIDTH, partial(screen.block, label_width=LABEL_WIDTH)
     if running:
         block("NOW", [line for each in running for line in _running_lines(each, short, now, width)])
     else:
@@ -50,11 +50,11 @@ def show_overview(
         summary, usd, next_command = week.suggestion
         cost = "" if money(usd) in summary else f": {approx_money(usd)}"
         block("TIP", [one_line(summary) + cost], style="bold yellow")
-        screen.next_step(" " * (_LABEL_WIDTH - 2), next_command)
+        screen.next_step(" " * (LABEL_WIDTH - 2), next_command)
     for number, (sentence, command) in enumerate(overview.storage.notices()):
         block("" if number else "STORE", [sentence])
         if command:
-            screen.next_step(" " * (_LABEL_WIDTH - 2), command)
+            screen.next_step(" " * (LABEL_WIDTH - 2), command)
     screen.line()
     shown = [each.session for each in running] or [latest]
     reasons = week.totals.lower_bound_reasons or reasons_of(each.gaps for each in shown)

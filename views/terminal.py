@@ -158,8 +158,3 @@ def _breaks(text: str, room: int) -> list[int]:
             used = 0
         used += cell_len(word[0])
     return breaks
-
-
-def from_home(path: str) -> str:
-    home = os.path.expanduser("~")
-    return f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path

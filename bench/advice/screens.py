@@ -11,7 +11,7 @@ from ...core.sanitize import sanitize
 from ...queries.waste import Advice, Ranking
 from ...views.cost_text import lower_bound_note, marked_estimate, marked_money
 from ...views.terminal import Column, Screen
-from .recipes import FOR_CODEX, Recipe, RecipeSet
+from .recipes import FOR_CODEX, LEAST_EFFECT, Recipe, RecipeSet, install_command
 
 _NO_SAVING = (
     "Costs at API prices, which overlap. They are not savings: `ctx-stats bench` measures those."
@@ -26,10 +26,10 @@ def show_ranking(
     notes = lower_bound_note(ranking.lower_bound_reasons)
     scope = f"{counted(ranking.sessions, 'session')}{spent}"
     if not ranking.advice:
-        screen.line(f"No waste worth a change in {scope}.")
+        screen.line(f"No habit is worth a change in {scope}.")
         screen.note(*notes)
         return
-    screen.line(f"Waste in {scope}, the costliest first", "bold")
+    screen.line(f"Costly habits in {scope}", "bold")
     shown = ranking.advice[:limit]
     costs = [_cost(each) for each in shown]
     width = max(map(len, costs))
@@ -87,7 +87,7 @@ def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: in
     if not generated.recipes:
         cause = "No waste that a recipe addresses shows"
         if generated.left_out:
-            cause = "No recipe would cost less than the waste it aims at"
+            cause = "No recipe would pay for its own tokens"
         screen.line(f"{cause} in {scope}, so nothing was written.")
         return
     recipes = counted(len(generated.recipes), "recipe")
@@ -100,13 +100,17 @@ def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: in
     screen.table(columns, [*map(_row, generated.recipes), total])
     screen.line()
     screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")
-    screen.note(f"The dollars are totals for {scope}.")
+    screen.note(
+        f"The dollars are totals for {scope}. Each recipe pays for itself if it prevents "
+        f"{percent(LEAST_EFFECT)} of its waste."
+    )
     if generated.left_out:
         names = ", ".join(each.habit.replace("_", " ") for each in generated.left_out)
-        screen.note(f"Left out, as the recipe would cost more than the waste: {names}.")
+        screen.note(f"Left out, as the recipe would not pay for itself: {names}.")
     screen.note(_NO_SAVING)
-    screen.next_step("Load in Claude Code", f"claude --plugin-dir {shlex.quote(str(folder))}")
-    screen.next_step("Text for Codex     ", shlex.quote(str(folder / FOR_CODEX)))
+    screen.next_step("Install it    ", install_command(folder))
+    screen.next_step("Or try it once", shlex.join(["claude", "--plugin-dir", str(folder)]))
+    screen.next_step("Text for Codex", shlex.quote(str(folder / FOR_CODEX)))
 
 
 def _row(recipe: Recipe) -> list[str]:

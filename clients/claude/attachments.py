@@ -40,6 +40,7 @@ _REMINDERS = word_set(
     " plan_mode_exit task_reminder todo_reminder"
 )
 _REMINDER_TOKENS = 70
+_MAX_ENTRIES = 500
 
 
 def read_attachment(kind: str, line: wire.Line, entry: LogEntry) -> None:
@@ -209,8 +210,7 @@ def _instructions(raw: Raw, entry: LogEntry) -> None:
 
 
 def _skills(raw: Raw, entry: LogEntry) -> None:
-    for plugin, size in _tokens_by_plugin(decode(raw, type=wire.Listing).content):
-        entry.add_context(ContextKind.SKILLS, size, plugin)
+    _add_list(ContextKind.SKILLS, decode(raw, type=wire.Listing).content, entry)
 
 
 def _invoked_skills(raw: Raw, entry: LogEntry) -> None:
@@ -219,14 +219,22 @@ def _invoked_skills(raw: Raw, entry: LogEntry) -> None:
         add_skill(skill.name, skill.content, entry)
 
 
+def _add_list(kind: ContextKind, listing: str, entry: LogEntry) -> None:
+    for plugin, entries in _entries_by_plugin(listing).items():
+        named = tuple(each for each in entries[:_MAX_ENTRIES] if each[0])
+        entry.add_context(kind, sum(tokens for _, tokens in entries), plugin, entries=named)
+
+
 @lru_cache(maxsize=4)
-def _tokens_by_plugin(listing: str) -> tuple[tuple[str, int], ...]:
-    """Return the tokens of each plugin's entries, listed as `- plugin:name: description`."""
-    tokens: dict[str, int] = defaultdict(int)
+def _entries_by_plugin(listing: str) -> dict[str, list[tuple[str, int]]]:
+    """Return the name and tokens of each entry, which is listed as `- plugin:name: description`."""
+    entries = defaultdict(list)
     for entry in ("\n" + listing).split("\n- "):
-        plugin, colon, _ = entry.partition(": ")[0].partition(":")
-        tokens[plugin if colon and " " not in plugin else ""] += estimate_tokens(entry)
-    return tuple(tokens.items())
+        name = entry.partition(": ")[0].strip()
+        plugin, colon, _ = name.partition(":")
+        sized = kept_name(name) if len(name.split()) == 1 else "", estimate_tokens(entry)
+        entries[plugin if colon and " " not in plugin else ""].append(sized)
+    return entries
 
 
 def _loaded_tools(raw: Raw, entry: LogEntry) -> None:
@@ -238,8 +246,7 @@ def _loaded_tools(raw: Raw, entry: LogEntry) -> None:
 
 def _agents(raw: Raw, entry: LogEntry) -> None:
     listing = "\n".join(decode(raw, type=wire.Listing).added_lines)
-    for plugin, size in _tokens_by_plugin(listing):
-        entry.add_context(ContextKind.AGENT_LIST, size, plugin)
+    _add_list(ContextKind.AGENT_LIST, listing, entry)
 
 
 def _server_instructions(raw: Raw, entry: LogEntry) -> None:

@@ -32,6 +32,8 @@ _PROGRAMS = {
 }
 _FAMILIES = {name: habit for habit, names in _PROGRAMS.items() for name in names.split(", ")}
 _LISTERS = frozenset({"ls", "find", "tree", "fd", "git ls-files", "Glob", "LS", "list_dir"})
+_EXACT = (Habit.FILE_READ, Habit.LISTING, Habit.SEARCH)
+_LEAST_DIGESTED_TOKENS = 400
 
 
 def waste_by_habit(analysis: Analysis) -> list[Waste]:
@@ -54,6 +56,12 @@ def done_again(analysis: Analysis) -> dict[Call, tuple[Habit, int]]:
     size = analysis.get(Charges).tokens
     again.update((call, (Habit.BLIND_RETRY, size(call))) for call in failed_again)
     return again
+
+
+def can_be_digested(call: Call, tokens: int) -> bool:
+    """Return whether the runtime might shorten a result. It leaves reads and searches whole."""
+    is_exact = _family(call) in _EXACT or call.input.program.startswith("git ")
+    return bool(call.input.command) and tokens >= _LEAST_DIGESTED_TOKENS and not is_exact
 
 
 def _needless(analysis: Analysis) -> Iterator[tuple[Habit, Call, int]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...events.shell.command_model import EVERYTHING, FileRead
 from ...events.types import Context, Outcome, Prompt
+from ..compactions import Compaction
 from ..declare import Analysis, Evidence, call_evidence
 from ..records import Call, Request, by_time
 from .context.charges import Charges
@@ -17,6 +18,7 @@ from .setbacks import attempt_key, turn_key, was_refused, went_wrong
 from .timeline import Thread, by_outcome, main_thread, threads
 
 _CLIENTS_LINE_LIMIT = 2_000
+_CATCHING_UP_TURNS = 10
 # For a stored command with no `purpose`, whose `rewrites` was never worked out.
 _REWRITE_FILES = frozenset(
     [f"git {verb}" for verb in ("pull", "switch", "merge", "rebase", "apply", "cherry-pick")]
@@ -192,6 +194,28 @@ def _repeats_of(
         elif call.input.hash in searched:
             found.append(Repeat(call, before.tokens(call)))
         since.add(call)
+    return found
+
+
+def files_read_again(analysis: Analysis) -> dict[Compaction, list[Call]]:
+    """Return the reads soon after each compaction of files that the agent had worked with.
+
+    Unlike `rework`, it includes changed files: the agent knew its own edits until then.
+    """
+    found = {}
+    for thread in analysis.get(threads).values():
+        known: set[str] = set()
+        for segment in thread.segments:
+            if segment.opened_by:
+                soon = {turn.id for turn in segment.turns[:_CATCHING_UP_TURNS]}
+                found[segment.opened_by] = [
+                    call
+                    for call in segment.calls
+                    if call.use and call.use.request in soon
+                    if any(read.path in known for read in call.input.reads)
+                ]
+            for call in segment.calls:
+                known.update((read.path for read in call.input.reads), call.input.edits)
     return found
 
 

@@ -132,3 +132,9 @@ ALTER TABLE sessions ADD COLUMN process TEXT;
 ALTER TABLE sessions ADD COLUMN latest_branch TEXT;
 ALTER TABLE sessions ADD COLUMN context_is_estimate INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX watched_sessions ON sessions (process) WHERE process IS NOT NULL;
+
+-- What `whatif` replays. See signals/trace.py.
+CREATE TABLE traces (
+    session INTEGER PRIMARY KEY,
+    packed  BLOB NOT NULL
+);

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ....events.changes import LIFETIMES
 from ....events.types import Lifecycle, Notice, Setting, SettingSeen, Step, Usage
 from ...declare import Analysis
 from ...prices import PICO
@@ -11,8 +12,8 @@ from ...report import Cause
 from .history import History, Turn, histories
 from .items import Item
 
-_MIN_TOKENS = 1_024  # Providers cache no less than this.
-_FIVE_MINUTES, _ONE_HOUR = 300, 3_600
+MIN_CACHED_TOKENS = 1_024  # Providers cache no less than this.
+_FIVE_MINUTES, _ONE_HOUR = LIFETIMES["5m"], LIFETIMES["1h"]
 _PROVIDERS_CAUSES = {
     "model_changed": Cause.MODEL_SWITCH,
     "tools_changed": Cause.TOOLS,
@@ -57,19 +58,23 @@ def cache_lifetime(written: Usage) -> int:
     return _ONE_HOUR if written.cache_write_1h else _FIVE_MINUTES
 
 
-def _breaks(history: History, client: _Client) -> Iterator[CacheBreak]:
-    # A provider that bills no writes caches every request, and bills a miss as plain input.
+def caches_itself(history: History) -> bool:
+    """Return whether the provider caches every request. It bills no writes, and a miss as input."""
     usages = [turn.request.usage for turn in history.turns]
-    is_implicit = any(u.cache_read for u in usages) and not any(u.cache_write for u in usages)
+    return any(u.cache_read for u in usages) and not any(u.cache_write for u in usages)
+
+
+def _breaks(history: History, client: _Client) -> Iterator[CacheBreak]:
+    is_implicit = caches_itself(history)
     lifetime, last_sent, follows_copy = _FIVE_MINUTES, 0.0, True
     for turn in history.turns:
-        request, usage, sent = turn.request, turn.request.usage, _sent_at(turn)
+        request, usage, sent = turn.request, turn.request.usage, sent_at(turn)
         if (before := turn.previous) and before.usage.cache_write:
             lifetime = cache_lifetime(before.usage)
         if before and turn.is_own:
             cached = before.usage.context - (0 if is_implicit else before.usage.input)
             tokens = min(cached, turn.carried) - usage.cache_read
-            if tokens >= _MIN_TOKENS:
+            if tokens >= MIN_CACHED_TOKENS:
                 idle = sent - (last_sent or before.at)
                 cause = _cause(turn, before, idle > lifetime, is_implicit, client)
                 if cause in (Cause.UNKNOWN, Cause.EFFORT, Cause.MODE) and follows_copy:
@@ -81,7 +86,7 @@ def _breaks(history: History, client: _Client) -> Iterator[CacheBreak]:
         last_sent, follows_copy = sent, turn.is_copy
 
 
-def _sent_at(turn: Turn) -> float:
+def sent_at(turn: Turn) -> float:
     """Return when a request was sent. Its own time is that of its reply's first line."""
     times = (_added_at(each) for each in turn.between if isinstance(each, Item) and not each.reply)
     return min(max(times, default=0) or turn.request.at, turn.request.at)
@@ -111,7 +116,7 @@ def _cause(
     """
     request = turn.request
     # Where every prefix is cached, an edit explains no miss that begins before it.
-    is_earlier = is_implicit and request.usage.cache_read < turn.unedited - 2 * _MIN_TOKENS
+    is_earlier = is_implicit and request.usage.cache_read < turn.unedited - 2 * MIN_CACHED_TOKENS
     edit = None if is_earlier else turn.edit
     changed = {each.setting for each in turn.between if isinstance(each, SettingSeen)}
     said = next(

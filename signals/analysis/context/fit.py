@@ -1,23 +1,18 @@
 """Fits the readers' estimate of tokens to each family of models, from what was billed."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
 from itertools import accumulate, chain
 
 from ....events.measures import Texture
 from ....events.types import ResultsCleared, ScalesFound
 from ...compactions import Compaction
 from ...declare import Analysis
-from ...model_names import canonical_name
+from ...model_names import PUBLIC_SCALES, family_of
 from ...records import Request
 from ...report import FitRow
 from .items import Conversation, Item, conversations
 
-# Billed tokens for each estimated one in public logs, used until the user's own logs tell.
-PUBLIC_SCALES = {"claude": 1.05, "claude-4-7": 1.4, "gpt": 0.87}
-_CLAUDE_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d+))?")
 _PRIOR_WEIGHT = 200
 _ROUNDS = 3
 ENOUGH_WEIGHT = 8_000
@@ -29,15 +24,6 @@ Sample = tuple[float, int]
 """Billed tokens for each estimated one, and the weight of that evidence."""
 Fits = dict[tuple[str, Texture], Sample]
 """The evidence for each family of models and texture."""
-
-
-@lru_cache(maxsize=256)
-def family_of(model: str) -> str:
-    """Return one name for the models that share a tokenizer."""
-    name = canonical_name(model)
-    if claude := _CLAUDE_VERSION.match(name):
-        return "claude-4-7" if (int(claude[1]), int(claude[2] or 0)) >= (4, 7) else "claude"
-    return "gpt" if name.startswith(("gpt-", "codex-")) else name
 
 
 def own_fits(analysis: Analysis) -> Fits:

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from ....events.measures import Texture
+from ...model_names import family_of
 from ...records import Request
 from ...report import Cause
 from .contents import Contents, Pool
-from .fit import Scales, family_of
+from .fit import Scales
 from .sizing import SLACK_TOKENS, Expected, apportion
 
 _ERRORS_DOWN = 2.5  # A fall within so many times the new items' error is only that error.

@@ -1,0 +1,88 @@
+"""The history's total and the change that would have saved most, for the overview.
+
+A replay of a long history is too slow for that screen, so the answer is kept in a file until the
+history has grown, a day has passed or a fix was made.
+"""
+
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from .. import __version__
+from ..core.errors import UserError
+from ..core.files import write_private
+from ..core.paths import Paths
+from ..events.changes import Change
+from ..events.measures import content_hash
+from ..store.filters import Filters
+
+if TYPE_CHECKING:
+    from ..replay.scenarios import Fixes
+
+_KEPT_SECONDS, _KEPT_GROWTH = 86_400, 0.01
+
+
+class BestChange(Struct):
+    change: Change
+    client: str
+    saving_usd: float
+    low_usd: float
+    high_usd: float
+
+
+class HistoryTotal(Struct):
+    sessions: int
+    cost_usd: float | None
+    lower_bound: bool
+    since: float | None
+    best: BestChange | None = None
+
+
+class _Kept(Struct):
+    key: str
+    at: float
+    cost_usd: float
+    best: BestChange | None
+
+
+def history_total(
+    db: Connection, filters: Filters, paths: Paths, fixes: "Fixes", now: float
+) -> HistoryTotal:
+    where, values = filters.where_sessions()
+    sums = "count(*), sum(cost_usd), count(gaps) > 0, min(nullif(started_at, 0))"
+    count, usd, has_gaps, since = db.execute(
+        f"SELECT {sums} FROM sessions s WHERE {where}", values
+    ).fetchone()
+    total = HistoryTotal(count, usd, bool(has_gaps), since)
+    if not usd:
+        return total
+    key = content_hash(ascii((__version__, filters, sorted(fixes.items(), key=str))))
+    kept = _read(paths)
+    is_recent = kept and kept.key == key and 0 <= now - kept.at < _KEPT_SECONDS
+    if not (kept and is_recent and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd):
+        kept = _Kept(key, now, usd, _best_change(db, filters, fixes, now))
+        with suppress(OSError, UserError):
+            write_private(paths.best_change, msgspec.json.encode(kept))
+    total.best = kept.best
+    return total
+
+
+def _read(paths: Paths) -> _Kept | None:
+    try:
+        return msgspec.json.decode(paths.best_change.read_bytes(), type=_Kept)
+    except (OSError, ValueError):
+        return None
+
+
+def _best_change(db: Connection, filters: Filters, fixes: "Fixes", now: float) -> BestChange | None:
+    from .whatif import Replays
+
+    for each in Replays(db, filters, now).advice(fixes).scenarios[:1]:
+        outcome = each.outcome
+        return BestChange(
+            each.changes[0], outcome.plan.client, outcome.saving_usd, *outcome.saving_range
+        )
+    return None

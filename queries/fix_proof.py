@@ -1,0 +1,80 @@
+"""What a fix is predicted to save, and what the bills since then show that it has."""
+
+from collections.abc import Sequence
+from math import inf
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..clients.claude import CLIENT_ID as CLAUDE_CODE
+from ..core.errors import UserError
+from ..events.changes import Change
+from ..replay.history import Agent, History
+from ..replay.plan import Plan
+from ..replay.proof import Proof, prove
+from ..store.filters import Filters
+from .whatif import Replays
+
+_MOST_SESSIONS_BEFORE = 30
+_STARTED = """
+SELECT id FROM sessions s
+WHERE {where} AND client = ? AND helper_of IS NULL AND requests
+  AND started_at > ? AND started_at <= ?
+ORDER BY started_at DESC LIMIT ?
+"""
+
+
+class FixPeriod(NamedTuple):
+    """When and where a change was in force."""
+
+    change: Change
+    project: str | None
+    since: float
+    until: float | None
+    tokens_removed: int | None
+    """As its check measured."""
+
+    def covers(self, agent: Agent) -> bool:
+        is_during = self.since < agent.session.trace.threads[0].turns[0].at <= (self.until or inf)
+        return is_during and self.project in (None, agent.session.project)
+
+
+def predict(
+    db: Connection, change: Change, project: str | None, now: float
+) -> dict[str, float] | None:
+    """Return the share of the bill that a change would have saved, or None if no session tells."""
+    replays = Replays(db, _sessions(db, project, -inf, inf), now)
+    if not replays.history.billed_usd:
+        return None
+    try:
+        plan = Plan().with_change(replays.checked(change))
+    except UserError:
+        return None
+    outcome = replays.replayer.outcome(plan)
+    if not outcome.saving_usd:
+        return None
+    costs = {"share": outcome.cost_usd, "low": outcome.high_usd, "high": outcome.low_usd}
+    return {key: 1 - usd / outcome.before_usd for key, usd in costs.items()}
+
+
+def proof_of(db: Connection, fix: FixPeriod, every_fix: Sequence[FixPeriod], now: float) -> Proof:
+    def history(since: float, until: float, limit: int = -1) -> History:
+        return Replays(db, _sessions(db, fix.project, since, until, limit), now).history
+
+    def removed(agent: Agent) -> int:
+        return sum(each.tokens_removed or 0 for each in every_fix if each.covers(agent))
+
+    def own_share(earlier: Agent, later: Agent) -> float:
+        own = fix.tokens_removed or 0
+        return own / max(removed(later) - removed(earlier), own) if own else 1
+
+    before = history(-inf, fix.since, _MOST_SESSIONS_BEFORE)
+    return prove(fix.change, before, history(fix.since, fix.until or inf), own_share)
+
+
+def _sessions(
+    db: Connection, project: str | None, since: float, until: float, limit: int = -1
+) -> Filters:
+    """Return a filter for the latest Claude Code sessions that started in a period."""
+    where, values = Filters(projects=(project,) if project else None).where_sessions()
+    rows = db.execute(_STARTED.format(where=where), [*values, CLAUDE_CODE, since, until, limit])
+    return Filters(sessions=tuple(session for (session,) in rows))

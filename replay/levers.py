@@ -1,0 +1,209 @@
+"""Finds the changes that are worth trying on a history, and chooses those worth making."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..clients.claude import CLIENT_ID as CLAUDE_CODE
+from ..clients.claude.switches import COMPACTION_RESERVE, SMALLEST_WINDOW
+from ..core import server_names
+from ..events.changes import LIFETIMES, Change, Lever
+from ..signals.trace import Text, TextKind
+from .engine import narrowed
+from .history import Agent, History
+from .plan import AS_RECORDED, REMOVERS, Cut, Overhead, Plan
+from .scenarios import Outcome, Replayer
+
+RUNTIME = Overhead("runtime", at_start=280)
+DIGESTS = Cut("digest", "", 0.96)
+"""The runtime's tokens with every tool loaded, and its digests at their best."""
+LEAST_UNUSED_SESSIONS = 3
+
+_SIZES = (70, 80, 100, 120, 140, 160, 200, 250, 300, 400, 500, 700)
+_LEAST_ROOM, _ADVISED_ROOM = 20_000, 50_000  # The tokens of work between two compactions.
+_NEARLY_AS_GOOD = 0.9
+_RECENT_AGENTS, _RECENT_SECONDS = 5, 30 * 86_400
+_MOST_REMOVALS = 5
+_LEAST_USD = 0.05
+# The least saving that is worth a change, as a share of the client's bill.
+_LEAST_SHARES = {Lever.COMPACT_AT: 0.03, Lever.SUBAGENT_MODEL: 0.03}
+_LEAST_SHARES |= {Lever.CACHE: 0.01, Lever.SUBAGENT_CACHE: 0.01}
+_LEAST_SHARE_OF_UNUSED = 0.002
+_LIFETIME_LEVERS = (Lever.CACHE, Lever.SUBAGENT_CACHE)
+
+
+class Removable(NamedTuple):
+    """A plugin, or a server, skill, agent or memory file outside any."""
+
+    change: Change
+    sessions: int
+    uses: int | None
+    """None if it works without being called, as a memory file or a hook's text does."""
+
+
+class Advised(NamedTuple):
+    change: Change
+    outcome: Outcome
+    """Compared with the changes before it, so that no saving counts twice."""
+
+
+def smallest_size(history: History, client: str) -> int:
+    """Return what a context holds straight after a compaction."""
+    return history.usual_opening(client) + history.compaction_sizes(client).added
+
+
+def compaction_sizes(history: History, client: str, room: int = _LEAST_ROOM) -> list[int]:
+    """Return the sizes at which this client's sessions could have compacted instead."""
+    least = smallest_size(history, client) + room
+    least = max(least, SMALLEST_WINDOW - COMPACTION_RESERVE)
+    peak = max((agent.peak for agent in history.agents_of(client)), default=0)
+    return [size * 1_000 for size in _SIZES if least <= size * 1_000 < peak]
+
+
+def removables(history: History, client: str = "") -> list[Removable]:
+    """Return what could be taken out of the context, that with the most billed tokens first."""
+    tokens: Counter[Change] = Counter()
+    sessions: dict[Change, set[str]] = defaultdict(set)
+    speaks_itself: set[Change] = set()
+    for agent in history.agents_of(client):
+        for text in agent.thread.texts:
+            if text.kind in REMOVERS:
+                change = _removal_of(text.kind, text.name, text.plugin)
+                tokens[change] += _billed_tokens(text, agent)
+                sessions[change].add(agent.session.id)
+                if text.kind in ("plugin", "memory"):
+                    speaks_itself.add(change)
+    uses: Counter[Change] = Counter()
+    for session in history.sessions:
+        for kind, name, plugin, count in session.trace.uses:
+            uses[_removal_of(kind, name, plugin)] += count
+            if kind == "plugin":
+                speaks_itself.add(Change(Lever.NO_PLUGIN, plugin))
+        if session.helper_of:
+            speaks_itself.add(Change(Lever.NO_PLUGIN, session.helper_of))
+    return [
+        Removable(change, len(sessions[change]), None if change in speaks_itself else uses[change])
+        for change, _ in tokens.most_common()
+    ]
+
+
+def _removal_of(kind: TextKind, name: str, plugin: str) -> Change:
+    return Change(Lever.NO_PLUGIN, plugin) if plugin else Change(REMOVERS[kind], name)
+
+
+def _billed_tokens(text: Text, agent: Agent) -> int:
+    return sum(tokens * (len(agent.turns) - turn) for turn, tokens in text.steps)
+
+
+def every_plan(
+    replayer: Replayer, cheaper_models: Callable[[str], list[str]]
+) -> Iterator[tuple[Change | None, Plan]]:
+    """Yield one plan for each lever, client and value that would have changed anything."""
+    history = replayer.history
+    for client in history.clients:
+        base = Plan(client=client)
+        sizes = [Change.compacting_at(size) for size in compaction_sizes(history, client)]
+        changes = sorted(sizes, key=lambda c: -replayer.saving(base.with_change(c)))[:1]
+        changes += [Change(lever, name) for lever in _LIFETIME_LEVERS for name in LIFETIMES]
+        changes += [each.change for each in removables(history, client)[:_MOST_REMOVALS]]
+        for lever in (Lever.MODEL, Lever.SUBAGENT_MODEL):
+            models = (Change(lever, model) for model in cheaper_models(client))
+            changes += [c for c in models if replayer.saving(base.with_change(c)) > 0][:1]
+        plans: list[tuple[Change | None, Plan]] = [(c, base.with_change(c)) for c in changes]
+        plans.append((None, replace(base, fresh_after=LIFETIMES["1h"])))
+        if tool := _costliest_tool(history, client):
+            plans.append((None, replace(base, cuts=(Cut("tool", tool, 0.5),))))
+        if client == CLAUDE_CODE:
+            plans.append((None, replace(base, cuts=(DIGESTS,), overhead=RUNTIME)))
+        yield from (each for each in plans if replayer.saving(each[1]))
+
+
+def _costliest_tool(history: History, client: str) -> str | None:
+    tokens: Counter[str] = Counter()
+    for agent in history.agents_of(client):
+        for text in (each for each in agent.thread.texts if each.kind == "tool"):
+            tokens[text.name] += _billed_tokens(text, agent)
+    return next((tool for tool, _ in tokens.most_common(1)), None)
+
+
+def advise(replayer: Replayer, subagent_models: Callable[[], list[str]]) -> list[Advised]:
+    """Return the changes to make, the best first.
+
+    Each is chosen by what it saves beyond those before it, and must save at both ends of its range.
+    """
+    found = [
+        each
+        for client in replayer.history.clients
+        for each in _advise_client(replayer, client, subagent_models)
+    ]
+    return sorted(found, key=lambda each: -each.outcome.saving_usd)
+
+
+def _advise_client(
+    replayer: Replayer, client: str, subagent_models: Callable[[], list[str]]
+) -> Iterator[Advised]:
+    history, plan = replayer.history, Plan(client=client)
+    agents = history.agents_of(client)
+    spent = replayer.of_agents(agents, AS_RECORDED).usd
+    changes = list(_gentlest_size(replayer, client))
+    if client == CLAUDE_CODE:
+        changes += [Change(lever, name) for lever in _LIFETIME_LEVERS for name in LIFETIMES]
+        changes += _unused(history)
+        if any(not each.is_main for each in agents):
+            changes += [Change(Lever.SUBAGENT_MODEL, model) for model in subagent_models()]
+    changes = [change for change in changes if _still_applies(change, agents)]
+    while changes:
+        savings = {c: replayer.saving(plan.with_change(c), plan) for c in changes}
+        changes = [c for c in changes if savings[c] >= _least_saving(c, spent)]
+        if not changes:
+            return
+        best = max(changes, key=savings.__getitem__)
+        outcome = replayer.outcome(plan.with_change(best), plan)
+        changes = [c for c in changes if c != best and (c.lever.removes or c.lever != best.lever)]
+        if outcome.high_usd < outcome.before_usd:
+            plan = outcome.plan
+            yield Advised(best, outcome)
+
+
+def _least_saving(change: Change, spent: float) -> float:
+    return max(_LEAST_USD, spent * _LEAST_SHARES.get(change.lever, _LEAST_SHARE_OF_UNUSED))
+
+
+def _gentlest_size(replayer: Replayer, client: str) -> Iterator[Change]:
+    """Yield the largest size that saves nearly the most, since every compaction loses detail."""
+    base = Plan(client=client)
+    sizes = compaction_sizes(replayer.history, client, _ADVISED_ROOM)
+    changes = map(Change.compacting_at, sizes)
+    savings = {change: replayer.saving(base.with_change(change)) for change in changes}
+    if (most := max(savings.values(), default=0)) > 0:
+        yield [each for each, saving in savings.items() if saving >= _NEARLY_AS_GOOD * most][-1]
+
+
+def _unused(history: History) -> list[Change]:
+    ours = {server_names.RECORDER, server_names.RUNTIME}
+    unused = (
+        each.change
+        for each in removables(history, CLAUDE_CODE)
+        if each.uses == 0 and each.sessions >= LEAST_UNUSED_SESSIONS
+    )
+    return [change for change in unused if change.value not in ours][:_MOST_REMOVALS]
+
+
+def _still_applies(change: Change, agents: list[Agent]) -> bool:
+    """Return whether the latest sessions show that the change has not been made already."""
+    by_age = sorted(agents, key=lambda each: -each.turns[-1].at)
+    if change.lever is Lever.COMPACT_AT:
+        shows_limit = (a for a in by_age if a.compacted_at or a.peak > change.tokens)
+        latest = next(shows_limit, None)
+        return latest is not None and max(latest.compacted_at, default=latest.peak) > change.tokens
+    if change.lever.removes:
+        since = by_age[0].turns[-1].at - _RECENT_SECONDS
+        mains = (a for a in reversed(by_age) if a.is_main and a.turns[-1].at >= since)
+        recent = list({agent.session.project: agent for agent in mains}.values())
+    else:
+        is_of_main = change.lever is Lever.CACHE
+        recent = [agent for agent in by_age if agent.is_main == is_of_main][:_RECENT_AGENTS]
+    plan = AS_RECORDED.with_change(change)
+    return any(narrowed(plan, agent) != AS_RECORDED for agent in recent)
