@@ -1,4 +1,4 @@
-"""A trial: start Claude Code with a plugin on or off by a coin toss, and tag its sessions."""
+"""A trial: start Claude Code with a plugin or fix on or off at random, and tag its sessions."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -18,12 +19,15 @@ import msgspec
 from msgspec import Struct
 
 from ..clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
+from ..clients.claude.inventory import Setup
 from ..clients.claude.locations import claude_config_dirs
+from ..clients.claude.switches import change_named
 from ..core.config import Config
 from ..core.errors import UserError
 from ..core.files import write_private
 from ..core.paths import Paths, make_private_folder
 from ..core.userfiles import deep_merge
+from ..events.changes import Change
 from ..events.reports import TaskReport
 from ..hooks.send_reports import send_reports
 from ..queries import trials
@@ -55,6 +59,7 @@ class Switch(Struct, frozen=True):
 class TrialPlugin(NamedTuple):
     name: str
     switch: Callable[[bool], Switch]
+    warning: str | None = None
 
 
 class _InstalledPlugin(Struct):
@@ -74,11 +79,33 @@ class ClientArguments(Struct, kw_only=True):
     forks: bool = False
 
 
-def find_plugin(name: str, client: str) -> TrialPlugin:
+def find_plugin(name: str, client: str, words: Sequence[str] = ()) -> TrialPlugin:
+    """Return the plugin or the fix that is to be tried, in a client that gets these words."""
+    if change := change_named(name):
+        return _fix(change, words)
     if name.strip().casefold() in (_RUNTIME, PLUGIN):
         return _runtime()
     plugin = _plugin_called(name, _installed(client))
     return TrialPlugin(plugin, lambda on: Switch(settings={"enabledPlugins": {plugin: on}}))
+
+
+def _fix(change: Change, words: Sequence[str]) -> TrialPlugin:
+    """Return a fix as a plugin: its setting is given on one side, and nothing on the other."""
+    from .fixing import check, overrides, targets  # Slow to import, and a plugin has no need of it.
+
+    setup = Setup(claude_config_dirs()[0], Path.cwd(), words)
+    target = targets.find(change, setup, partial(check.built_in, setup))
+    same = "so both sides would be the same."
+    if overrides.is_set(target, setup):
+        raise UserError(
+            f"Your settings already make {change.id} here, {same}",
+            f"If it is a fix, `ctx-stats fix undo {shlex.quote(change.id)}` takes it back.",
+        )
+    if cause := next(overrides.overriding(target, setup, "flag"), None):
+        raise UserError(f"{change.id} would not hold, {same}", cause)
+    return TrialPlugin(
+        target.change.id, lambda on: Switch(settings=target.setting if on else {}), target.warning
+    )
 
 
 def _runtime() -> TrialPlugin:

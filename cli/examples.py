@@ -67,6 +67,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "context-mode": "in place of `claude`",
         "context-mode -- --continue": "",
         "runtime": "ctx-stats' own runtime",
+        "compact-at:120k": "a fix, before you apply it",
     },
     "eval": {"corpus cases --analyzer ./analyze": ""},
     "eval responses": {"--prompts prompts --baseline off --guarded on --rubric r.toml": ""},
@@ -81,6 +82,14 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "cases --analyzer 'python3 analyzer.py'": "every case must pass",
         "cases --analyzer ./analyze --min accuracy=0.95 --junit corpus.xml": "",
     },
+    "fix": {"": "what is in force", "apply compact-at:120k": ""},
+    "fix apply": {
+        "compact-at:120k": "in this project",
+        "no-server:github --user": "in every project",
+        "cache:1h --dry-run": "only check it, and show the diff",
+    },
+    "fix undo": {"compact-at:120k": "", "no-server:github --user --yes": ""},
+    "fix list": {"": "", "--json": ""},
     "guard": {"enable --max-cost 20": "", "status": ""},
     "guard enable": {
         "--max-cost 20": "dollars for each session",

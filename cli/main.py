@@ -37,6 +37,7 @@ GROUPS = {
         "explain": "a signal's meaning, and the calls behind its number",
         "compare": "sessions with and without a plugin, or by date, tag or model",
         "advise": "rank your recurring waste by cost; write a plugin against it",
+        "fix": "make a change that saves, check that it works, or take it back",
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",

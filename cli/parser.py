@@ -47,6 +47,7 @@ class Parser(argparse.ArgumentParser):
         self.register("action", None, _Store)
         self.reserved_words: dict[str, tuple[str, Parser]] = {}
         """The summary and the parser of each action that `reserve_word` added."""
+        self._default_action: str | None = None
 
     def reserve_word(self, word: str, summary: str, module_name: str) -> None:
         """Add an action to a command whose first argument is otherwise a name of the user's.
@@ -61,10 +62,11 @@ class Parser(argparse.ArgumentParser):
         """Add a command's options or, for a package, its actions. See `main.parser_of`."""
         module = import_module(module_name)
         if summaries := getattr(module, "ACTIONS", None):
+            self._default_action = getattr(module, "DEFAULT_ACTION", None)
             actions = self.add_subparsers(dest="action", required=True)
             for name, summary in summaries.items():
                 action = actions.add_parser(name, help=summary)
-                if words is None or name in words:
+                if words is None or name in (*words, self._default_action):
                     action.load(f"{module_name}.{name}", words)
             return
         self.epilog = getattr(module, "EPILOG", None)
@@ -97,6 +99,8 @@ class Parser(argparse.ArgumentParser):
         words = list(args or ())
         if (at := self._first_argument(words)) is not None and words[at] in self.reserved_words:
             return self.reserved_words[words.pop(at)][1].parse_known_args(words, namespace)
+        if self._default_action and at is None and not {"-h", "--help"} & set(words):
+            args = [self._default_action, *words]
         parsed, left = super().parse_known_args(args, namespace)
         if left:
             self.error(_unrecognized(left, self._option_string_actions))

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
-import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -117,7 +114,7 @@ def _is_draft(plugin: FoundPlugin, installed: list[FoundPlugin]) -> bool:
     import filecmp
 
     own = plugin.extension
-    for folder, _, other in [] if own.source else installed:
+    for folder, _, other, *_ in [] if own.source else installed:
         if (other.name, other.revision) == (own.name, own.revision):
             files = (f.relative_to(folder) for f in folder.rglob("*") if f.is_file())
             _, changed, _ = filecmp.cmpfiles(folder, plugin.folder, list(files))
@@ -138,29 +135,15 @@ def _weigh(plugins: list[FoundPlugin], isolated: bool, timeout: float) -> list[P
     say(_NETWORK[isolated])
     if (load := os.getloadavg()[0]) > (os.cpu_count() or 1):
         warn(f"this machine is busy (load {load:.1f}), so delays may come out too long.")
-    with _interrupted_by(signal.SIGTERM, signal.SIGHUP):
-        measured = weigh(
-            plugins,
-            program,
-            isolated=isolated,
-            timeout=timeout,
-            on_progress=lambda name: say(f"Measuring {one_line(name)}…"),
-        )
+    measured = weigh(
+        plugins,
+        program,
+        isolated=isolated,
+        timeout=timeout,
+        on_progress=lambda name: say(f"Measuring {one_line(name)}…"),
+    )
     say()
     return measured
-
-
-@contextmanager
-def _interrupted_by(*signals: signal.Signals) -> Iterator[None]:
-    """Treat these signals as Ctrl-C, unless they are ignored, so that the home is deleted."""
-    fatal = [each for each in signals if signal.getsignal(each) == signal.SIG_DFL]
-    for each in fatal:
-        signal.signal(each, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        for each in fatal:
-            signal.signal(each, signal.SIG_DFL)
 
 
 def _keep_and_read_month(measured: list[PluginMeasurement]) -> tuple[Month, bool]:

@@ -43,6 +43,8 @@ class Paths:
         self.launch_stamp = state / "launched"
         self.scope = state / "scope.json"  # Which projects are recorded.
         self.registered = state / "registered.json"  # The settings files that we changed.
+        self.fixes = state / "fixes.json"  # What `fix apply` changed, and how to undo it.
+        self.fixes_lock = state / "fixes.lock"
         self.backups = state / "backups"  # Version 0.1's copies of settings, deleted when found.
         self.hook_script = state / HOOK_SCRIPT
         self.status_script = state / "statusline.sh"

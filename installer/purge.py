@@ -9,6 +9,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ..bench.fixing import records
 from ..core.errors import UserError
 from ..core.files import matching_files, remove_matching
 from ..core.formatting import counted
@@ -37,6 +38,13 @@ def delete_data(paths: Paths) -> None:
         raise delete_error(error) from error
 
 
+def keep_only_way_back(paths: Paths) -> None:
+    """Drop the records of the fixes that were undone. The others are needed to undo theirs."""
+    if paths.fixes.exists():
+        with suppress(UserError), records.locked(paths) as fixes:
+            records.save(paths, [fix for fix in fixes if fix.is_applied])
+
+
 def delete_error(error: OSError) -> UserError:
     return UserError(f"Can't delete {error.filename}: {error.strerror}. Delete it by hand.")
 
@@ -60,7 +68,7 @@ def _file_patterns(paths: Paths) -> list[tuple[Path, list[str]]]:
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
     names += [paths.sent_alerts.name, paths.opened_page.name, download_file(paths).name]
-    names += [statusline.SEEN_FILE, statusline.STATUS_FILE]
+    names += [statusline.SEEN_FILE, statusline.STATUS_FILE, paths.fixes_lock.name]
     return [*ours, (paths.state, [*names, paths.scope.name, paths.project_choices.name])]
 
 

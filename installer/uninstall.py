@@ -1,5 +1,6 @@
 """Removing our entries from the client's settings, deleting our scripts and stopping the daemon."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,6 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..bench.fixing import records
+from ..bench.fixing.applying import is_in_force
+from ..bench.fixing.screens import undo_command
 from ..clients.claude import settings
 from ..clients.codex.locations import hooks_file
 from ..core import spool_limit
@@ -15,6 +19,7 @@ from ..core.errors import UserError
 from ..core.formatting import counted
 from ..core.paths import Paths
 from ..core.protocol import CatchUp
+from ..core.sanitize import sanitize
 from ..daemon import control
 from ..daemon.client import perform
 from ..daemon.ingest import spool
@@ -23,7 +28,7 @@ from ..guard import installation as guard
 from ..hooks.install import codex_hooks, mcp_entry, registration, scope
 from ..hooks.install.installed_projects import chosen_scope, hooked_projects
 from ..runtime.installation import reset_project
-from .purge import delete_data, delete_error, describe_data
+from .purge import delete_data, delete_error, describe_data, keep_only_way_back
 
 _CATCH_UP_SECONDS = 20
 _LEFT_HOOKS_ARE_IDLE = "Hooks of ours that are left there do nothing."
@@ -59,6 +64,7 @@ class Uninstaller(Struct):
         self._stop_recording(keep_data=not purge)
         guard.remove_files(paths)
         if purge:
+            keep_only_way_back(paths)
             delete_data(paths)
             self.report(f"Deleted the data in {paths.state}")
             if paths.config.exists():
@@ -66,6 +72,7 @@ class Uninstaller(Struct):
         elif paths.database.exists():
             hint = "`ctx-stats uninstall --purge` deletes it."
             self.report(f"The data stays in {paths.state}. {hint}")
+        self._report_fixes(None)
         _raise_if_any(problems)
 
     def plan_for_project(self, project: Path) -> Iterator[str]:
@@ -96,6 +103,7 @@ class Uninstaller(Struct):
             self.report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
         if paths.guard_caps.exists() and guard.disable(paths, project.resolve()):
             self.report(f"Removed the guard's caps for {project}")
+        self._report_fixes(project)
         if remaining and remaining.is_empty:
             problems = self._unregister_codex()
             self._stop_recording(keep_data=True)
@@ -128,6 +136,19 @@ class Uninstaller(Struct):
         _raise_if_any(self._unregister_codex(), "Until then, Codex is still recorded.")
         if (chosen := scope.load(paths)).installed and chosen.follows_folders:
             self.report("Codex's logs are still read, as every project is recorded.")
+
+    def _report_fixes(self, project: Path | None) -> None:
+        """Name the fixes that stay: one project's, or with None all."""
+        try:
+            fixes = list(filter(is_in_force, records.load(self.paths)))
+        except UserError as error:
+            self.warn(str(error))
+            return
+        only = project and os.path.realpath(project)
+        if kept := [fix for fix in fixes if only in (None, fix.project)]:
+            self.report(f"These fixes stay in force, and {self.paths.fixes} keeps the way back:")
+            for fix in kept:
+                self.report(sanitize(f"  {undo_command(fix)}"))
 
     def _records_only_codex(self) -> bool:
         paths = self.paths

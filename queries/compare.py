@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ..clients.claude.switches import as_logged, change_named
 from ..core.errors import UserError
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label
@@ -205,6 +206,7 @@ def split_into_cohorts(population: Population, rule: SplitRule) -> Cohorts:
         else:
             (arm if place else baseline).append(candidate)
     is_trial = rule.split is Split.TRIAL
+    can_show = is_trial and not change_named(rule.subject)  # A fix leaves no trace by name.
     if not is_trial:
         placed = len(arm) + len(baseline)
         arm, baseline = _matched(arm, baseline, by_model=rule.split is not Split.MODEL)
@@ -219,8 +221,8 @@ def split_into_cohorts(population: Population, rule: SplitRule) -> Cohorts:
         arm=ours,
         baseline=theirs,
         left_out=dict(+left_out),
-        crossed=sum(c.shows(rule.subject) for c in baseline) if is_trial else 0,
-        unseen=sum(not c.shows(rule.subject) for c in arm) if is_trial else 0,
+        crossed=sum(c.shows(rule.subject) for c in baseline) if can_show else 0,
+        unseen=sum(not c.shows(rule.subject) for c in arm) if can_show else 0,
     )
 
 
@@ -351,9 +353,14 @@ def by_trial(db: Connection, candidates: Sequence[Candidate], name: str) -> Spli
 
 
 def _find_trial(name: str, subjects: list[str]) -> str:
-    """Return the one trial subject that `name` means, with or without its marketplace."""
-    wanted = name.casefold()
-    found = {s for s in subjects if wanted in (s.casefold(), s.casefold().partition("@")[0])}
+    """Return the one trial subject that `name` means: in full, or as logs would name it."""
+
+    def short(subject: str) -> str:
+        change = change_named(subject)
+        return (as_logged(change).id if change else subject.partition("@")[0]).casefold()
+
+    wanted = (change.id if (change := change_named(name)) else name).casefold()
+    found = {s for s in subjects if wanted in (s.casefold(), short(s))}
     if len(found) > 1:
         raise _not_found(f"Several trials are of '{name}'.", "Name one", sorted(found))
     if not found:

@@ -156,7 +156,7 @@ def _confounders(cohorts: Cohorts) -> Iterator[str]:
 
 
 def _trial_warnings(cohorts: Cohorts) -> Iterator[str]:
-    if cohorts.unseen == cohorts.arm.sessions:
+    if cohorts.unseen and cohorts.unseen == cohorts.arm.sessions:
         yield "The plugin left no trace by name: it may be silent, or never have run."
     if cohorts.crossed:
         yield f"The plugin shows in {cohorts.crossed:,} of the sessions that had it off."

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,13 +17,13 @@ from .figures import measurement, unmeasured
 from .sampling import Samples, sample
 
 _SECONDS_IN_ALL, _TIMEOUTS_IN_ALL = 60, 6  # One plugin's time is the longer of the two.
+_ELSEWHERE = "Measure on a machine that is not managed so."
 _RECORDER = re.compile(r"ctx-stats/[\w/]*record\.sh")
 
 
-def usable_client(*, isolated: bool) -> str:
+def usable_client(*, isolated: bool, advice: str = _ELSEWHERE) -> str:
     """Return the user's `claude`, unless this machine's settings would make a run unsafe."""
     program = hook_support.required_program()
-    advice = "Measure on a machine that is not managed so."
     for file, values in scripted_settings.machine_settings():
         if keys := scripted_settings.redirecting_keys(values, isolated=isolated):
             raise UserError(
@@ -45,16 +44,13 @@ def weigh(
     on_progress: Callable[[str], None],
 ) -> list[PluginMeasurement]:
     """Return a measurement for each plugin. Raises UserError if the client fails by itself."""
-    scratch = Path(tempfile.mkdtemp(prefix="ctx-stats-")).resolve()
-    try:
+    with throwaway.scratch_folder() as scratch:
         runner = _Runner(scratch, program, isolated, timeout, plugins)
         found = []
         for plugin in plugins:
             on_progress(plugin.extension.name)
             found.append(runner.weigh(plugin))
         return found
-    finally:
-        throwaway.remove(scratch)
 
 
 class _Runner:

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import signal
 import stat
 import subprocess
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...core.git import run_git
@@ -37,11 +40,26 @@ class CopyError(Exception):
     """A plugin can't be copied. The message is worded to follow the plugin's name."""
 
 
-def make_home(home: Path) -> Path:
-    """Make a home with a small repository in it, and return the repository."""
-    project = home / "project"
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a private folder for homes, and delete it afterwards, also on SIGTERM or SIGHUP."""
+    fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, signal.default_int_handler)
+    scratch = Path(tempfile.mkdtemp(prefix="ctx-stats-")).resolve()
+    try:
+        yield scratch
+    finally:
+        remove(scratch)
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
+
+
+def make_home(home: Path, project: Path | None = None) -> Path:
+    """Make a home and a small repository, by default in it, and return the repository."""
+    project = project or home / "project"
     for folder in (project, home / "tmp", home / ".claude"):
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
     (project / "README.md").write_text("A small project.\n")
     for name in _VERSION_FILES:
         if os.path.isfile(theirs := Path.home() / name):

@@ -4,5 +4,5 @@ ACTIONS = {
     "init": "write a commented suite for this repository",
     "run": "run a suite's tasks with each arm and without, and compare",
     "report": "a benchmark's verdicts, with an interval plot for each arm",
-    "trial": "start Claude Code with a plugin on or off by a coin toss",
+    "trial": "start Claude Code with a plugin or fix on or off by a coin toss",
 }

@@ -1,4 +1,4 @@
-"""`ctx-stats bench trial`: start Claude Code, with a plugin on or off by a coin toss."""
+"""`ctx-stats bench trial`: start Claude Code, with a plugin or a fix on or off by a coin toss."""
 
 import argparse
 import os
@@ -28,7 +28,8 @@ A session resumed through it, by its id or with --continue, keeps its side.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("plugin", metavar="PLUGIN", help="an installed plugin's name, or `runtime`")
+    text = "an installed plugin's name, `runtime`, or a fix's id"
+    parser.add_argument("plugin", metavar="PLUGIN", help=text)
     parser.add_argument(
         "words", nargs=argparse.REMAINDER, metavar="-- ARGS", help="passed on to Claude Code"
     )
@@ -40,7 +41,9 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("Claude Code was not found. Put `claude` on your PATH.")
     words = args.words[1:] if args.words[:1] == ["--"] else args.words
     arguments, paths = read_arguments(words), Paths.from_environment()
-    plugin = find_plugin(args.plugin, program)
+    plugin = find_plugin(args.plugin, program, words)
+    if plugin.warning:
+        warn(f"on one side of this trial: {plugin.warning}")
     assignment = _assign(paths, plugin.name, arguments)
     if assignment is None:
         _exec_client([program, *words], {})

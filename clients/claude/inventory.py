@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from ...core.checkout import find_checkout
 from ...core.errors import UserError
 from ...core.server_names import spelled_in_tools
 from ...events.inventory import Extension, Hook
@@ -41,6 +40,10 @@ class FoundPlugin(NamedTuple):
     folder: Path
     is_enabled: bool
     extension: Extension
+    id: str = ""
+    """`name@marketplace`, if it was installed from one."""
+    servers: tuple[str, ...] = ()
+    """As they are configured."""
 
 
 class _Servers(Struct, rename="camel"):
@@ -52,6 +55,8 @@ class _Servers(Struct, rename="camel"):
 
 class _State(_Servers):
     projects: dict[str, _Servers] = {}
+    auto_compact_enabled: Any = True
+    claude_ai_mcp_ever_connected: Any = None
 
 
 class Setup:
@@ -88,10 +93,10 @@ class Setup:
 
     def extensions(self) -> list[Extension]:
         plugins = [each.extension for each in self.plugins() if each.is_enabled]
-        denied = self._denied()
+        denied = self.denied_servers()
         servers = {
             kept_name(spelled_in_tools(name)): scope
-            for name, scope in self._servers()
+            for name, scope in self.servers()
             if name not in denied
         }
         found = [
@@ -156,12 +161,13 @@ class Setup:
         return scope == _MANAGED or not any(v.get("allowManagedHooksOnly") for v in managed)
 
     def _read_layers(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        own = {
-            "user": self.config / "settings.json",
-            "project": self.project / ".claude/settings.json",
-            "local": settings.local_settings(self.project),
-        }
-        for scope, file in own.items():
+        folders = dict.fromkeys((self.project, settings.settings_project(self.project)))
+        own = [
+            ("user", self.config / "settings.json"),
+            ("project", self.project / ".claude/settings.json"),
+            *(("local", settings.local_settings(folder)) for folder in folders),
+        ]
+        for scope, file in own:
             if scope in self.scopes:
                 yield scope, self._values(file)
         for given in self.options["--settings"][-1:]:
@@ -182,17 +188,15 @@ class Setup:
         lists = (values.get(key) for _, values in self.layers)
         return [item for each in lists if isinstance(each, list) for item in each]
 
-    def _denied(self) -> list[object]:
+    def denied_servers(self) -> list[object]:
         rules = self._listed("deniedMcpServers")
         return [rule.get("serverName") for rule in rules if isinstance(rule, dict)]
 
-    def _servers(self) -> Iterator[tuple[str, str]]:
+    def servers(self) -> Iterator[tuple[str, str]]:
         """Yield the name and scope of each server outside any plugin."""
         if "--strict-mcp-config" not in self.options:
-            state = self._state()
-            checkout = find_checkout(str(self.project))
-            listed_as = checkout.project if checkout else str(self.project)
-            local = state.projects.get(listed_as, _Servers())
+            state = self.state()
+            local = state.projects.get(str(settings.settings_project(self.project)), _Servers())
             shared = [n for n in self._declared(Path(".mcp.json")) if self._is_approved(n, local)]
             scopes: dict[str, Iterable[str]] = {
                 "user": state.mcp_servers,
@@ -217,7 +221,7 @@ class Setup:
         takes_all = any(values.get("enableAllProjectMcpServers") for _, values in self.layers)
         return server in approved or takes_all or self.is_headless
 
-    def _state(self) -> _State:
+    def state(self) -> _State:
         with suppress(ValueError, RecursionError):
             text = settings.read(state_file(self.config), MAX_STATE_BYTES) or "{}"
             return msgspec.json.decode(text.removeprefix("\ufeff"), type=_State)
@@ -282,7 +286,7 @@ def _describe(place: PluginPlace, is_enabled: bool) -> FoundPlugin:
         agents=agents,
         problem=kept_name("; ".join(problems)),
     )
-    return FoundPlugin(folder, is_enabled, extension)
+    return FoundPlugin(folder, is_enabled, extension, place.id, tuple(servers[:MAX_NAMES]))
 
 
 def _worded(problem: Problem, folder: Path) -> str:

@@ -19,8 +19,9 @@ from .stream_output import Observations
 
 MARK = "This session is scripted."
 """It ends the main thread's system prompt, and so tells its requests from all others."""
+SUBAGENT_MARK = "This subagent is scripted."
+"""It is the system prompt of an agent whose requests are wanted too."""
 
-_USAGE = {"input_tokens": 1, "output_tokens": 1}
 _APPROVAL = {"type": "text", "text": '{"ok": true}'}  # What a hook of type `prompt` asks for.
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 _BILLING_HEADER = "x-anthropic-billing-header:"  # The provider takes this line off.
@@ -31,6 +32,7 @@ class _Block(Struct):
     text: str = ""
     content: "str | list[_Block]" = ""
     is_error: bool = False
+    cache_control: dict[str, Any] | None = None
 
 
 class _Message(Struct):
@@ -54,15 +56,38 @@ def _texts(content: str | list[_Block]) -> Iterator[str]:
             yield from _texts(block.text or block.content)
 
 
+def _has_mark(body: _Body, mark: str) -> bool:
+    return any(mark in text for text in _texts(body.system))
+
+
 class ModelRequest:
-    """A request of the main thread. The client waits until `answer` is called."""
+    """A request that has one of our marks. The client waits until `answer` is called."""
 
     def __init__(self, at: float, body: _Body) -> None:
         self.at, self._body = at, body
         self.answers: SimpleQueue[Block | None] = SimpleQueue()
+        self.billed_tokens = 1
 
-    def answer(self, block: Block) -> None:
+    def answer(self, block: Block, billed_tokens: int = 1) -> None:
+        """Send the reply. The client takes `billed_tokens` for the size of its context."""
+        self.billed_tokens = billed_tokens
         self.answers.put(block)
+
+    @property
+    def is_subagents(self) -> bool:
+        return _has_mark(self._body, SUBAGENT_MARK)
+
+    @property
+    def model(self) -> str:
+        return self._body.model
+
+    @property
+    def cache_lifetime(self) -> str | None:
+        """The lifetime that its last mark for the cache asks for, or None if it has no mark."""
+        contents = (self._body.system, *(message.content for message in self._body.messages))
+        blocks = (block for each in contents if isinstance(each, list) for block in each)
+        marks = [block.cache_control for block in blocks if block.cache_control]
+        return str(marks[-1].get("ttl", "5m")) if marks else None
 
     @property
     def tools(self) -> set[str]:
@@ -113,7 +138,7 @@ class ModelRequest:
 
 
 class ScriptedModel(Server):
-    """Passes the main thread's requests to `on_request`, and answers any other by itself."""
+    """Passes the marked requests to `on_request`, and answers any other by itself."""
 
     def __init__(self, on_request: Callable[[ModelRequest], None], seen: Observations) -> None:
         super().__init__()
@@ -151,12 +176,14 @@ class ScriptedModel(Server):
             sent = msgspec.json.decode(body, type=_Body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             return Response("application/json", "{}", 404)
-        if any(MARK in text for text in _texts(sent.system)):
-            block = self._ask(ModelRequest(at, sent))
+        request = ModelRequest(at, sent)
+        if request.is_subagents or _has_mark(sent, MARK):
+            block = self._ask(request)
         else:
             self._seen.side_requests += 1
             block = _APPROVAL
-        return reply(sent.model, [block] if block else [], _USAGE, stream=sent.stream)
+        usage = {"input_tokens": request.billed_tokens, "output_tokens": 1}
+        return reply(sent.model, [block] if block else [], usage, stream=sent.stream)
 
     def _ask(self, request: ModelRequest) -> Block | None:
         self._open.add(request)

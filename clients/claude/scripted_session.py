@@ -27,12 +27,14 @@ from .stream_output import Observations, OutputLine, Server, quoting
 
 _OPTIONS = (
     *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
-    *("--include-hook-events", "--setting-sources", "user", "--permission-mode", "dontAsk"),
+    *("--include-hook-events", "--permission-mode", "dontAsk"),
     *("--append-system-prompt", MARK),
 )
 _PROMPT = "Look at the files of this project, and say what it does."
 _NOTE = "note-{}.txt"
+_DONE = {"type": "text", "text": "Done."}
 _MAX_LINE_BYTES = 16_000_000
+_MAX_REQUESTS_TO_STOP = 10
 _POLL_SECONDS = 0.05
 _ERROR_BYTES = 2_000
 
@@ -51,6 +53,7 @@ class Launch(NamedTuple):
     """The seconds that one step may take."""
     deadline: float = math.inf
     """When all sessions of this plugin must be over, on the monotonic clock."""
+    options: tuple[str, ...] = ("--setting-sources", "user")
 
 
 class Step(NamedTuple):
@@ -64,7 +67,8 @@ def scripted_session(launch: Launch, seen: Observations) -> Iterator["ScriptedSe
     """Start the client, and note in `seen` what happens beside the steps."""
     events: SimpleQueue[_Event] = SimpleQueue()
     model = ScriptedModel(events.put, seen)
-    command = [launch.program, *_OPTIONS, f"--allowedTools={','.join(TRIED_TOOLS)}"]
+    command = [launch.program, *_OPTIONS, *launch.options]
+    command.append(f"--allowedTools={','.join(TRIED_TOOLS)}")
     if launch.plugin:
         command.append(f"--plugin-dir={launch.plugin}")
     if launch.isolated:
@@ -152,9 +156,33 @@ class ScriptedSession:
 
     def stop(self) -> float | None:
         """Have the model finish. Return the milliseconds taken, or None if a hook refused."""
-        began = self._reply({"type": "text", "text": "Done."})
+        began = self._reply(_DONE)
         end = self._next_need("a stop")
         return None if isinstance(end, ModelRequest) else 1000 * (end.at - began)
+
+    def delegate(self, agent: str) -> ModelRequest:
+        """Have the model start an agent that has `SUBAGENT_MARK`, and return its first request."""
+        task = {"subagent_type": agent, "description": "Look", "prompt": _PROMPT}
+        began = self._reply({"type": "tool_use", "name": "Agent", "input": task})
+        while True:
+            # An agent may run in the background, and then the main thread can ask first.
+            request = self._step(began, "a subagent's start", "starts no subagent").request
+            if request.is_subagents:
+                return request
+            if error := request.tool_error:
+                raise SessionFailedError(quoting("starts no subagent", error))
+
+    def compacts_at(self, tokens: int) -> bool:
+        """Play a turn in which the context is this large, and return whether it is compacted."""
+        before = self._seen.compactions
+        self.prompt()
+        self.call("Read")  # The client does not compact after a session's first reply.
+        self._reply({"type": "tool_use", "name": "Read", "input": self._input_of("Read")}, tokens)
+        for _ in range(_MAX_REQUESTS_TO_STOP):
+            if isinstance(self._next_need("a compaction"), OutputLine):
+                return self._seen.compactions > before
+            self._reply(_DONE)
+        raise SessionFailedError("does not let the model stop")
 
     def _input_of(self, tool: str) -> dict[str, Any]:
         """Return a call's input. Each has a new file, as the client shortens a repeated read."""
@@ -185,10 +213,10 @@ class ScriptedSession:
         with suppress(OSError):  # If the client has exited, the queue says so.
             self._channel.sendall(json.dumps(message).encode() + b"\n")
 
-    def _reply(self, block: Mapping[str, Any]) -> float:
+    def _reply(self, block: Mapping[str, Any], billed_tokens: int = 1) -> float:
         assert self._waiting, "the client waits for no reply"
         began = time.monotonic()
-        self._waiting.answer(block)
+        self._waiting.answer(block, billed_tokens)
         return began
 
     def _step(self, began: float, what: str, fault_if_turn_ends: str) -> Step:

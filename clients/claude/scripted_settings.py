@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ import msgspec
 
 from ...events.inventory import Extension
 from ...events.jsonl import as_list, as_object
+from ...events.plain_text import word_set
 from . import login, managed_settings, settings
 from .locations import claude_config_dirs
 from .plugin_files import MANIFEST, PluginReader
@@ -28,6 +29,18 @@ _SHAPING_VARIABLES = (
     *(TOOL_SEARCH, "ANTHROPIC_MODEL", "SLASH_COMMAND_TOOL_CHAR_BUDGET"),
     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
 )
+# These decide whether a switch works. None of them holds a key, an address or a command.
+_SWITCH_VARIABLES = re.compile(
+    "|".join(_SHAPING_VARIABLES)
+    + r"|(CLAUDE|DISABLE|ENABLE|FORCE)\w*_(PROMPT_CACH|(AUTO)?COMPACT)\w*"
+    r"|ANTHROPIC_DEFAULT_(\w+_)?MODEL|CLAUDE_CODE_SUBAGENT_MODEL(_FORCE)?"
+    r"|CLAUDE_CODE_(MAX_(OUTPUT|CONTEXT)_TOKENS|DISABLE_(1M_CONTEXT|CLAUDE_MDS|EXPLORE_PLAN_AGENTS))"
+)
+_SWITCH_KEYS = word_set(
+    "model availableModels modelSettings autoCompactWindow promptCacheTtl subagentPromptCacheTtl"
+    " enabledPlugins skillOverrides claudeMdExcludes"
+)
+_SWITCH_RULE = re.compile(r"(Agent|Task|Skill)(\(.*\))?")
 _REDIRECTING = re.compile(
     r"ANTHROPIC_(\w*BASE_URL|UNIX_SOCKET|API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN"
     r"|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+|GATEWAY)|CLAUDE_CONFIG_DIR|HOME"
@@ -53,6 +66,35 @@ def client_variables(home: Path) -> dict[str, str]:
     chosen = usual | {name: theirs[name] for name in _SHAPING_VARIABLES if theirs.get(name)}
     usable = {name: value for name, value in chosen.items() if value.isprintable()}
     return usable | _OWN_VARIABLES | {"CLAUDE_CONFIG_DIR": str(home / ".claude")}
+
+
+def switch_variables(home: Path) -> dict[str, str]:
+    """Return `client_variables` for a home with what `harmless` keeps of the user's settings."""
+    # The settings bring their own model, which a variable would override.
+    usual = {k: v for k, v in client_variables(home).items() if k != "ANTHROPIC_MODEL"}
+    return usual | _switch_variables(os.environ)
+
+
+def harmless(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that bear on a switch, and never a key, an address or a command."""
+    kept = {
+        key: value
+        for key, value in values.items()
+        if key in _SWITCH_KEYS or isinstance(value, bool | float)
+    }
+    rules = as_list(as_object(values.get("permissions")).get("deny"))
+    servers = (
+        as_object(rule).get("serverName") for rule in as_list(values.get("deniedMcpServers"))
+    )
+    return kept | {
+        "env": _switch_variables(as_object(values.get("env"))),
+        "permissions": {"deny": [rule for rule in rules if _SWITCH_RULE.fullmatch(str(rule))]},
+        "deniedMcpServers": [{"serverName": name} for name in servers if name],
+    }
+
+
+def _switch_variables(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in variables.items() if _SWITCH_VARIABLES.fullmatch(name)}
 
 
 def _is_gateway(url: str | None) -> bool:

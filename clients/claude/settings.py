@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ...core.checkout import find_checkout
 from ...core.errors import UserError
 from ...core.files import draft_file, remove_drafts
 from ...core.paths import make_folders
@@ -38,6 +39,15 @@ def local_settings(project: Path) -> Path:
     return project / ".claude/settings.local.json"
 
 
+def settings_project(folder: Path) -> Path:
+    """Return the project whose local settings win in this folder: its repository's main work tree.
+
+    The client reads the folder's own too, at a lower rank.
+    """
+    checkout = find_checkout(str(folder))
+    return Path(checkout.project) if checkout else folder
+
+
 def file_for(project: Path | None) -> Path:
     """Return the file that takes our entries for a project or, with None, for all projects."""
     return user_settings() if project is None else local_settings(project)
@@ -60,6 +70,13 @@ def read(file: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str | None:
 
 def is_blank(text: str) -> bool:
     return not text.removeprefix("\ufeff").strip(" \t\r\n")
+
+
+def or_empty_object(text: str | None) -> str:
+    """Return the text or, for a missing or blank file, settings to which a key can be added."""
+    if text is None or is_blank(text):
+        return ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
+    return text
 
 
 def parse(text: str | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ...events.token_pieces import estimate_by_pieces
 _MAX_QUOTED = 160
 _MAX_REDACTED = 100_000
 _MAX_HOSTS = 20
+_SOURCES = ("plugin", "user")  # Of the servers that we put in a throw-away home.
 _HOOK_REFUSED = 2
 _REFUSABLE = ("UserPromptSubmit", "PreToolUse", "Stop")  # The session itself shows such a refusal.
 
@@ -40,6 +41,10 @@ class _PluginError(Struct):
     message: str = ""
 
 
+class _Plugin(Struct):
+    source: str = ""
+
+
 class OutputLine(Struct):
     """A line of `claude --output-format stream-json`, with the time at which it came."""
 
@@ -56,6 +61,9 @@ class OutputLine(Struct):
     response: _Control | None = None
     plugin_errors: list[_PluginError] = []
     claude_code_version: str = ""
+    plugins: list[_Plugin] = []
+    skills: list[Any] = []
+    agents: list[Any] = []
 
     @property
     def answer(self) -> str:
@@ -65,7 +73,7 @@ class OutputLine(Struct):
     @property
     def servers(self) -> list[Server]:
         status = self.response and self.response.response
-        return [each for each in status.mcp_servers if each.source == "plugin"] if status else []
+        return [each for each in status.mcp_servers if each.source in _SOURCES] if status else []
 
 
 class _Context(Struct, rename="camel"):
@@ -80,6 +88,11 @@ class Observations(Struct):
     """Gathered over all of one plugin's sessions. A fault is worded to follow the plugin's name."""
 
     client_version: str = ""
+    plugins: list[str] = []
+    """The ids of those that the client loaded."""
+    skills: list[str] = []
+    agents: list[str] = []
+    compactions: int = 0
     load_fault: str | None = None
     hook_faults: dict[str, str] = {}
     """The first for each event."""
@@ -97,8 +110,12 @@ class Observations(Struct):
     def note_line(self, line: OutputLine) -> None:
         if line.subtype == "init":
             self.client_version = line.claude_code_version
+            self.plugins = [each.source for each in line.plugins]
+            self.skills, self.agents = list(map(str, line.skills)), list(map(str, line.agents))
             if line.plugin_errors:
                 self.load_fault = quoting("does not load", line.plugin_errors[0].message)
+        elif line.subtype == "compact_boundary":
+            self.compactions += 1
         elif line.subtype == "hook_response":
             if fault := _hook_fault(line):
                 self.hook_faults.setdefault(line.hook_event, fault)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ...clients.claude import hook_support
-from ...clients.claude.settings import InvalidSettingsError, is_blank, parse
+from ...clients.claude.settings import InvalidSettingsError, or_empty_object, parse
 from . import jsontext
 from .jsontext import KeyPath
 from .script_files import is_recorder_hook
@@ -80,8 +80,7 @@ def add(
     is_ours: CommandTest = is_recorder_hook,
 ) -> str:
     """Leave exactly one entry of ours for each wanted event, and none for any other."""
-    if text is None or is_blank(text):
-        text = ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
+    text = or_empty_object(text)
     found, correct = find(text, is_ours), dict[str, Entry]()
     for entry in found:
         if entry.event in wanted and _matches(entry, wanted[entry.event]):
@@ -139,17 +138,6 @@ def _add_entry(text: str, event: str, handler: Handler) -> str:
 
 def _remove_entry(text: str, entry: Entry, were_empty: EmptyContainers) -> str:
     text = jsontext.remove(text, entry.keys)
-    if not _is_empty(text, entry.keys[:-1]):
+    if not jsontext.is_empty(text, entry.keys[:-1]):
         return text
-    text = jsontext.remove(text, entry.keys[:-2])
-    for keys in (("hooks", entry.event), ("hooks",)):
-        if not _is_empty(text, keys):
-            break
-        if original := were_empty.get("/".join(keys)):
-            return jsontext.replace(text, keys, original)
-        text = jsontext.remove(text, keys)
-    return text
-
-
-def _is_empty(text: str, keys: KeyPath) -> bool:
-    return is_blank(jsontext.source(text, keys)[1:-1])
+    return jsontext.remove_with_parents(text, entry.keys[:-2], were_empty)

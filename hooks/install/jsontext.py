@@ -6,7 +6,7 @@ A value is named by its path of keys and indexes. The text must be valid JSON.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 KeyPath = tuple[str | int, ...]
@@ -65,6 +65,23 @@ def remove(text: str, keys: KeyPath) -> str:
     if len(items) > 1:
         return text[: item.start] + text[items[1].start :]
     return text[: container.value_start + 1] + text[container.end - 1 :]
+
+
+def remove_with_parents(text: str, keys: KeyPath, were_empty: Mapping[str, str]) -> str:
+    """Remove a value, and each container below the top that this leaves empty.
+
+    One whose keys, joined with "/", are in `were_empty` gets the text that is given there.
+    """
+    text = remove(text, keys)
+    while (keys := keys[:-1]) and is_empty(text, keys):
+        if original := were_empty.get("/".join(map(str, keys))):
+            return replace(text, keys, original)
+        text = remove(text, keys)
+    return text
+
+
+def is_empty(text: str, keys: KeyPath) -> bool:
+    return not source(text, keys)[1:-1].strip()
 
 
 def _find(text: str, keys: KeyPath) -> _Item:

@@ -32,6 +32,11 @@ class OriginalState(msgspec.Struct, frozen=True):
     made_folder: bool = False
     empties: dict[str, str] = {}  # See `hook_entries.EmptyContainers`.
 
+    def joined(self, other: "OriginalState") -> "OriginalState":
+        """Return what both know of one file."""
+        made = (self.made_file or other.made_file, self.made_folder or other.made_folder)
+        return OriginalState(*made, self.empties | other.empties)
+
 
 def preview(
     file: Path,
@@ -113,6 +118,17 @@ def unregister(paths: Paths, file: Path) -> bool:
     if file in originals:
         _remember(paths, file, None)
     return had_ours
+
+
+def state_before_hooks(paths: Paths, file: Path) -> OriginalState | None:
+    """Return how the file was before the hooks that we have in it, or None if it has none."""
+    return _all_registered(paths).get(file) if has_any_entry(file) else None
+
+
+def hand_over(paths: Paths, file: Path, original: OriginalState) -> None:
+    """Have `unregister` also restore what a fix found, if our hooks stay in the file after it."""
+    if known := state_before_hooks(paths, file):
+        _remember(paths, file, known.joined(original))
 
 
 def known_files(paths: Paths) -> list[Path]:

@@ -3,7 +3,6 @@
 import fnmatch
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import msgspec
 
 from ...clients.claude import settings
+from ...clients.claude.definition_files import declared_name, files_of, front_matter, stem
 from . import known
 from .launch import LISTED_TOOLS, Launch
 from .other_hooks import add_hook_limits
@@ -25,13 +25,9 @@ from .restrictions import (
     values_of,
 )
 
-_FILES = {"agent": ("agents/**/*.md",), "skill": ("skills/*/SKILL.md", "commands/**/*.md")}
 _BUILT_IN = {"agent": known.BUILT_IN_AGENTS, "skill": known.BUILT_IN_SKILLS}
 _KNOWN_KEYS = known.READ_DEFINITION_KEYS | known.HARMLESS_DEFINITION_KEYS
-_FRONT_MATTER = re.compile(r"\s*---[ \t\r]*\n(.*?)^---", re.DOTALL | re.MULTILINE)
-_NAME = re.compile(r"^name:[ \t\"']*([^\n\r\"'#]*)", re.MULTILINE)
 _ENTRY = re.compile(r"^([\w-]+):(.*(?:\n(?![\w-]+:).*)*)", re.MULTILINE)
-_MAX_FRONT_MATTER_CHARS = 64_000  # More blocks our tools.
 _TOOLS = (*LISTED_TOOLS, "Grep")
 
 
@@ -59,13 +55,11 @@ class Definitions:
                 self._apply(f"the {kind} {quote_name(name)}", source, values)
 
     def _in_files(self, kind: str, name: str) -> Iterator[tuple[RuleSource, object]]:
-        patterns = ((folder, pattern) for folder in self._folders for pattern in _FILES[kind])
-        for file in (file for folder, pattern in patterns for file in folder.glob(pattern)):
-            stem = file.parent.name if file.name == "SKILL.md" else file.stem
-            if name in (stem.lower(), _declared_name(file)):
+        for file in (file for folder in self._folders for file in files_of(kind, folder)):
+            if name in (stem(file).lower(), declared_name(file).lower()):
                 source = RuleSource(str(file), self._launch.folder)
                 with failing_closed(self._policy, source):
-                    yield source, _parse_front_matter(_front_matter(file))
+                    yield source, _parse_front_matter(front_matter(file))
 
     def _given(self, name: str) -> Iterator[tuple[RuleSource, object]]:
         for given in self._launch.agents:
@@ -105,26 +99,6 @@ def _limit_tools(policy: Policy, values: dict[str, Any], where: str) -> None:
 def _names(value: object) -> tuple[str, ...]:
     texts = [value] if isinstance(value, str) else msgspec.convert(value or [], list[str])
     return split_rules(texts)
-
-
-def _declared_name(file: Path) -> str:
-    with suppress(OSError, settings.InvalidSettingsError):
-        found = file.stat()
-        return _cached_name(file, found.st_mtime_ns, found.st_size)
-    return ""
-
-
-@lru_cache(maxsize=4096)
-def _cached_name(file: Path, changed_at: int, size: int) -> str:
-    found = _NAME.search(_front_matter(file))
-    return found[1].strip().lower() if found else ""
-
-
-def _front_matter(file: Path) -> str:
-    found = _FRONT_MATTER.match((settings.read(file) or "").removeprefix("\ufeff"))
-    if found and len(found[1]) > _MAX_FRONT_MATTER_CHARS:
-        raise settings.InvalidSettingsError("has over 64,000 characters of front matter")
-    return found[1] if found else ""
 
 
 @lru_cache(maxsize=64)

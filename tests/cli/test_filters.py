@@ -49,7 +49,7 @@ REFUSES = {
 TESTED_ELSEWHERE = {"team usage", "team signals", "team compare", "watch"}
 # Here --project is no filter: it names what is to be changed.
 NAMES_A_TARGET = {
-    *("install", "uninstall", "store forget"),
+    *("install", "uninstall", "store forget", "fix apply", "fix undo"),
     *(f"{part} {a}" for part in ("runtime", "guard") for a in ("enable", "disable", "status")),
     *(f"runtime memory {action}" for action in ("list", "add", "forget")),
 }

@@ -23,6 +23,8 @@ NOT_RUN = {
     ("bench", "report"): "needs a run: clients/test_bench.py",
     ("bench", "trial"): "needs a client: clients/test_trial.py",
     ("plugins", "measure"): "needs a client: clients/test_plugin_measure.py",
+    ("fix", "apply"): "needs a client: clients/test_fixes.py",
+    ("fix", "undo"): "needs a fix: bench/test_fixing.py",
     ("eval", "collect"): "needs a model: clients/test_judges.py",
     ("eval", "judge"): "needs a model: clients/test_judges.py",
     ("eval", "calibrate"): "needs a terminal: evals/test_judges.py",

@@ -240,6 +240,16 @@ def guard(recorder):
     recorder.fill_keys("guard status", "", state | {"faults": [specimen(Fault)._asdict()]})
 
 
+def fixes(recorder):
+    recorder.json("fix apply", "compact-at:120k", "--yes", "--no-check")
+    recorder.json("fix list")
+    recorder.json("fix undo", "compact-at:120k", "--yes")
+    measured = {"undone_at": "", "tokens_removed": 1}
+    recorder.fill_keys("fix apply", "", {"finding": "", "warnings": [""], "fix": measured})
+    recorder.fill_keys("fix list", "", {"fixes": [measured]})
+    recorder.fill_keys("fix undo", "", {"left": [""], "fix": measured})
+
+
 def benchmarks(recorder):
     suite = stand_in.write_suite(stand_in.shop(recorder.home.path / "shop"))
     with pytest.MonkeyPatch.context() as patch:
@@ -330,6 +340,7 @@ ALL = (
     health,
     runtime,
     guard,
+    fixes,
     benchmarks,
     evals,
     judges,

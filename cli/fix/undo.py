@@ -1,0 +1,64 @@
+"""`ctx-stats fix undo`: take our own change out of the settings."""
+
+import argparse
+
+from ...bench.fixing import applying, records, screens
+from ...bench.fixing.records import AppliedFix
+from ...clients.claude import settings
+from ...core.errors import UserError
+from ...core.paths import Paths, absolute_path
+from ...core.sanitize import sanitize
+from ...events.changes import Lever
+from ..console import new_screen, print_json
+from . import arguments
+
+EPILOG = "With neither --project nor --user, it takes this project's fix, or else the user's."
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    arguments.add_arguments(parser, "in this project's settings")
+
+
+def run(args: argparse.Namespace) -> None:
+    paths = Paths.from_environment()
+    fix = _chosen(args, paths)
+    plan, changed = applying.plan_undo(fix)
+    with arguments.showing(args):
+        screen = new_screen()
+        if plan.diff:
+            screens.show_plan(screen, plan)
+        for entry in changed:
+            screen.line(f"{entry.shown()} was changed or removed since, so that is left as it is.")
+        if arguments.confirm(args, "Undo it?" if plan.diff else "Mark the fix as undone?"):
+            fix = applying.undo(paths, plan, fix)
+    if args.json:
+        print_json(
+            changed=bool(plan.diff) and not fix.is_applied,
+            diff=list(map(sanitize, plan.diff)),
+            left=[entry.shown() for entry in changed],
+            fix=screens.fix_entry(fix),
+        )
+    elif not fix.is_applied:
+        new_screen().line(f"{fix.id} is undone.", "bold")
+
+
+def _chosen(args: argparse.Namespace, paths: Paths) -> AppliedFix:
+    """Return the fix that the id and the scope name."""
+    change = args.change
+    if change.lever is Lever.NO_MEMORY:
+        change = change._replace(value=str(absolute_path(change.value)))
+    here = str(settings.settings_project(arguments.folder_of(args, paths)))
+    applied = [fix for fix in reversed(records.load(paths)) if fix.is_applied]
+    named = [fix for fix in applied if change.id in (fix.id, fix.exact_id)]
+    for project in [None] if args.user else [here] if args.project else [here, None]:
+        found = [fix for fix in named if fix.project == project]
+        if len(ids := {fix.exact_id for fix in found}) > 1:
+            raise UserError(f"Several fixes are {change.id}. Name one: {', '.join(sorted(ids))}.")
+        if found:
+            return found[0]
+    if named:
+        commands = map(screens.undo_command, named)
+        raise UserError(
+            "\n  ".join([f"{change.id} is not applied here, but elsewhere:", *commands])
+        )
+    raise UserError(f"{change.id} is not applied.", "`ctx-stats fix list` shows what is.")
