@@ -86,7 +86,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "fix apply": {
         "compact-at:120k": "in this project",
         "no-server:github --user": "in every project",
-        "cache:1h --dry-run": "only check it, and show the diff",
+        "cache:1h --dry-run": "only the check and the diff",
     },
     "fix undo": {"compact-at:120k": "", "no-server:github --user --yes": ""},
     "fix list": {"": "", "--json": ""},

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..clients.claude.switches import as_logged, change_named
+from ..clients.claude.switches import as_logged, change_named, with_whole_path
 from ..core.errors import UserError
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label
@@ -359,7 +359,7 @@ def _find_trial(name: str, subjects: list[str]) -> str:
         change = change_named(subject)
         return (as_logged(change).id if change else subject.partition("@")[0]).casefold()
 
-    wanted = (change.id if (change := change_named(name)) else name).casefold()
+    wanted = (with_whole_path(change).id if (change := change_named(name)) else name).casefold()
     found = {s for s in subjects if wanted in (s.casefold(), short(s))}
     if len(found) > 1:
         raise _not_found(f"Several trials are of '{name}'.", "Name one", sorted(found))

@@ -52,9 +52,9 @@ def show_proposal(screen: Screen, plan: Plan, finding: str | None, warnings: lis
         screen.block("!", [warning], 2, "yellow")
 
 
-def show_applied(screen: Screen, fix: AppliedFix, here: str) -> None:
+def show_applied(screen: Screen, plan: Plan, fix: AppliedFix, here: str) -> None:
     screen.line(f"Applied {fix.id}. It holds for new sessions.", "bold")
-    if fix.project and fix.original.made_file:
+    if fix.project and plan.before is None:
         screen.note("That file is for you alone: keep it out of git.")
     screen.next_step("To take it back:", undo_command(fix, here))
 

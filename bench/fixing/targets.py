@@ -12,7 +12,7 @@ from ...clients.claude.inventory import FoundPlugin, Setup
 from ...clients.claude.switches import COMPACTION_RESERVE, LARGEST_WINDOW, SMALLEST_WINDOW
 from ...core.checkout import find_checkout
 from ...core.errors import UserError
-from ...core.paths import Paths, absolute_path
+from ...core.paths import Paths
 from ...core.server_names import spelled_in_tools
 from ...events.changes import Change, Lever
 from ...events.jsonl import as_list
@@ -54,9 +54,9 @@ def find(change: Change, setup: Setup, built_in: BuiltIn) -> Target:
     elif lever is Lever.NO_SERVER:
         target = _server(name, setup)
     elif lever is Lever.NO_MEMORY:
-        if not os.path.isfile(file := absolute_path(name)):
+        target = Target(switches.with_whole_path(change))
+        if not os.path.isfile(file := target.change.value):
             raise UserError(f"{file} is not a file. Name a memory file, such as a CLAUDE.md.")
-        target = Target(Change.parse(f"{lever}:{file}"))
     else:
         target = Target(change)
         if lever in (Lever.MODEL, Lever.SUBAGENT_MODEL):

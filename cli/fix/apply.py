@@ -17,8 +17,8 @@ from . import arguments
 
 EPILOG = """\
 The check runs your own Claude Code with the change and without, in a throw-away
-home and against a scripted model. It spends nothing. A change that has no effect
-there is not made."""
+home and against a scripted model. It spends nothing. A change that has no
+effect there is not made."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         _print_json(plan, finding, warnings, fix)
     elif fix:
-        screens.show_applied(new_screen(), fix, str(settings.settings_project(Path.cwd())))
+        screens.show_applied(new_screen(), plan, fix, str(settings.settings_project(Path.cwd())))
 
 
 def _print_json(

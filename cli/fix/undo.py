@@ -1,18 +1,22 @@
 """`ctx-stats fix undo`: take our own change out of the settings."""
 
 import argparse
+from contextlib import suppress
+from functools import partial
 
-from ...bench.fixing import applying, records, screens
+from ...bench.fixing import applying, check, records, screens, targets
 from ...bench.fixing.records import AppliedFix
 from ...clients.claude import settings
+from ...clients.claude.inventory import Setup
+from ...clients.claude.locations import claude_config_dirs
+from ...clients.claude.switches import with_whole_path
 from ...core.errors import UserError
-from ...core.paths import Paths, absolute_path
+from ...core.paths import Paths
 from ...core.sanitize import sanitize
-from ...events.changes import Lever
 from ..console import new_screen, print_json
 from . import arguments
 
-EPILOG = "With neither --project nor --user, it takes this project's fix, or else the user's."
+EPILOG = "With no scope given, it takes this project's fix, or else the user's."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,11 +48,13 @@ def run(args: argparse.Namespace) -> None:
 
 def _chosen(args: argparse.Namespace, paths: Paths) -> AppliedFix:
     """Return the fix that the id and the scope name."""
-    change = args.change
-    if change.lever is Lever.NO_MEMORY:
-        change = change._replace(value=str(absolute_path(change.value)))
-    here = str(settings.settings_project(arguments.folder_of(args, paths)))
+    change, folder = with_whole_path(args.change), arguments.folder_of(args, paths)
+    here = str(settings.settings_project(folder))
     applied = [fix for fix in reversed(records.load(paths)) if fix.is_applied]
+    if change.lever.removes and not any(change.id in (f.id, f.exact_id) for f in applied):
+        with suppress(UserError):  # It may be another of the names that `apply` takes.
+            setup = Setup(claude_config_dirs()[0], folder)
+            change = targets.find(change, setup, partial(check.built_in, setup)).change
     named = [fix for fix in applied if change.id in (fix.id, fix.exact_id)]
     for project in [None] if args.user else [here] if args.project else [here, None]:
         found = [fix for fix in named if fix.project == project]

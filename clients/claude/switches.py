@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ...core.paths import absolute_path
 from ...core.server_names import spelled_in_tools
 from ...events.changes import Change, Lever
 
@@ -66,6 +67,13 @@ def change_named(text: str) -> Change | None:
     """Return the change, if the text begins as an id does. Raises UserError for a wrong value."""
     lever, colon, _ = text.strip().partition(":")
     return Change.parse(text) if colon and lever in set(Lever) else None
+
+
+def with_whole_path(change: Change) -> Change:
+    """Return the change with a memory file's path made absolute. Raises UserError."""
+    if change.lever is Lever.NO_MEMORY:
+        return Change.parse(f"{change.lever}:{absolute_path(change.value)}")
+    return change
 
 
 def as_logged(change: Change) -> Change:

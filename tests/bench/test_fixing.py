@@ -301,6 +301,9 @@ def test_a_name_is_written_as_the_client_takes_it(user, typed, recorded, written
     assert (in_force(user), written in local(user).read_text()) == ([recorded], True)
     undo(user, recorded)
     assert in_force(user) == []
+    apply(user, typed)
+    undo(user, typed)
+    assert not local(user).exists()
 
 
 @pytest.mark.parametrize(
@@ -396,6 +399,7 @@ def test_a_folder_whose_name_is_not_unicode_can_have_a_fix(user):
 def test_a_trial_whose_sides_would_be_the_same_is_refused(user, monkeypatch, words, reason):
     monkeypatch.setattr(os, "execve", lambda *_: pytest.fail("the client was started"))
     put(user.path / ".local/bin/claude", "#!/bin/sh\n").chmod(0o755)
+    Repository(user.project).commit("src/cart.py")
     apply(user, "cache:1h")
-    done = user.run("bench", "trial", *words, check=False)
+    done = user.run("bench", "trial", *words, check=False, cwd=user.project / "src")
     assert (done.returncode, reason in done.stderr) == (1, True)
