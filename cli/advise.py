@@ -28,7 +28,7 @@ from ..views.whatif_json import whatif_json
 from ..views.whatif_screen import show_changes
 from . import options
 from .console import print_json, read_store, show_nothing, warn
-from .savings import fixes_in_force
+from .savings import ThisMachine
 
 _DEFAULT_HABITS = 3
 _COVERS = {Lever.COMPACT_AT: "long_context", Lever.CACHE: "cache_breaks"}
@@ -98,7 +98,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _advice(db: Connection, filters: Filters) -> Replay:
-    return Replays(db, filters, time.time()).advice(fixes_in_force(Paths.from_environment()))
+    setup = ThisMachine(Paths.from_environment())
+    return Replays(db, filters, time.time()).advice(setup).named_as_in(setup)
 
 
 def _generate(

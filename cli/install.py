@@ -15,7 +15,7 @@ from ..queries.best_change import history_total
 from ..store.filters import NO_FILTERS
 from .console import new_screen
 from .options import add_project_folder, check_folder
-from .savings import fixes_in_force
+from .savings import ThisMachine
 
 EPILOG = """\
 With neither --project nor --all-projects, a first install records every project,
@@ -68,9 +68,7 @@ def _print_history(paths: Paths) -> None:
     for _ in range(_CATCH_UPS):
         with open_store(paths) as store:
             if not store.partial:
-                total = history_total(
-                    store.db, NO_FILTERS, paths, fixes_in_force(paths), time.time()
-                )
+                total = history_total(store.db, NO_FILTERS, paths, ThisMachine(paths), time.time())
                 break
     else:
         print(

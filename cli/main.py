@@ -38,6 +38,7 @@ GROUPS = {
         "compare": "sessions with and without a plugin, or by date, tag or model",
         "whatif": "what your sessions would have cost under other settings",
         "advise": "the few changes that would have saved most, and costly habits",
+        "fix": "make such a change, see what it has saved, or take it back",
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",

@@ -9,7 +9,7 @@ from ..queries.overview import current_overview
 from ..views.json_output import history_json, overview_json
 from . import options
 from .console import is_recording, new_screen, read_store, show_nothing
-from .savings import fixes_in_force
+from .savings import ThisMachine
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     with read_store(paths) as store:
         filters = options.filters_of(args, store.db)
         overview = current_overview(store.db, filters, paths, time.time())
-        total = history_total(store.db, filters, paths, fixes_in_force(paths), overview.now)
+        total = history_total(store.db, filters, paths, ThisMachine(paths), overview.now)
         if args.json:
             store.print_json(history=history_json(total), **overview_json(overview))
         elif overview.latest:

@@ -5,12 +5,14 @@ import re
 import time
 from functools import partial
 
+from ..core.paths import Paths
 from ..events.changes import LIFETIMES, MAX_TOKENS, Change, Lever, count_of_tokens
 from ..queries.times import seconds_in
 from ..queries.whatif import Question, Replays
 from ..views.whatif_json import whatif_json
 from . import options
 from .console import new_screen, read_store, show_nothing
+from .savings import ThisMachine
 
 EPILOG = """\
 With no option it tries every lever and ranks them. Options combine.
@@ -59,6 +61,8 @@ def run(args: argparse.Namespace) -> None:
         filters = options.filters_of(args, store.db)
         replays = Replays(store.db, filters, time.time())
         replay = replays.every_lever() if is_open else replays.answer(question)
+        if args.json or not is_open:
+            replay.named_as_in(ThisMachine(Paths.from_environment()))
         if args.json:
             replay.scenarios = replay.scenarios[: args.limit]
             store.print_json(**whatif_json(replay))

@@ -26,7 +26,9 @@ def measure(wheel):
         found = []
         for work, options, start in cases:
             for model, seed in zip(_MODELS, _SEEDS, strict=True):
-                found.append(each := rerun(wheel.home, work, options, model=model, seed=seed, start=start))
+                found.append(
+                    each := rerun(wheel.home, work, options, model=model, seed=seed, start=start)
+                )
                 low, high = each.scenario["low_usd"], each.scenario["high_usd"]
                 print(
                     f"    {options}, {model}: ${each.before_usd:.3f} became ${each.after_usd:.3f}; "

@@ -20,7 +20,7 @@ from ..events.measures import content_hash
 from ..store.filters import Filters
 
 if TYPE_CHECKING:
-    from ..replay.scenarios import Fixes
+    from ..replay.levers import Setup
 
 _KEPT_SECONDS, _KEPT_GROWTH = 86_400, 0.01
 
@@ -49,7 +49,7 @@ class _Kept(Struct):
 
 
 def history_total(
-    db: Connection, filters: Filters, paths: Paths, fixes: "Fixes", now: float
+    db: Connection, filters: Filters, paths: Paths, setup: "Setup", now: float
 ) -> HistoryTotal:
     where, values = filters.where_sessions()
     sums = "count(*), sum(cost_usd), count(gaps) > 0, min(nullif(started_at, 0))"
@@ -59,11 +59,11 @@ def history_total(
     total = HistoryTotal(count, usd, bool(has_gaps), since)
     if not usd:
         return total
-    key = content_hash(ascii((__version__, filters, sorted(fixes.items(), key=str))))
+    key = content_hash(ascii((__version__, filters, sorted(setup.fixes.items(), key=str))))
     kept = _read(paths)
     is_recent = kept and kept.key == key and 0 <= now - kept.at < _KEPT_SECONDS
     if not (kept and is_recent and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd):
-        kept = _Kept(key, now, usd, _best_change(db, filters, fixes, now))
+        kept = _Kept(key, now, usd, _best_change(db, filters, setup, now))
         with suppress(OSError, UserError):
             write_private(paths.best_change, msgspec.json.encode(kept))
     total.best = kept.best
@@ -77,10 +77,10 @@ def _read(paths: Paths) -> _Kept | None:
         return None
 
 
-def _best_change(db: Connection, filters: Filters, fixes: "Fixes", now: float) -> BestChange | None:
+def _best_change(db: Connection, filters: Filters, setup: "Setup", now: float) -> BestChange | None:
     from .whatif import Replays
 
-    for each in Replays(db, filters, now).advice(fixes).scenarios[:1]:
+    for each in Replays(db, filters, now).advice(setup).scenarios[:1]:
         outcome = each.outcome
         return BestChange(
             each.changes[0], outcome.plan.client, outcome.saving_usd, *outcome.saving_range

@@ -22,7 +22,7 @@ from ..replay.compaction_sizes import CompactionSizes
 from ..replay.engine import Tally
 from ..replay.history import History, Session
 from ..replay.plan import AS_RECORDED, Cut, Overhead, Plan
-from ..replay.scenarios import Fixes, Outcome, Replayer
+from ..replay.scenarios import Outcome, Replayer
 from ..signals.gaps import Reason, reasons_of
 from ..signals.model_names import canonical_name, is_claude
 from ..signals.prices import RateCard
@@ -106,6 +106,12 @@ class Replay(Struct, kw_only=True):
     scenarios: list[Scenario] = []
     windows: list[Outcome] = []
     """Each size that was tried in the search for the best one to compact at."""
+
+    def named_as_in(self, setup: levers.Setup) -> "Replay":
+        """Return it with each plugin and server named as its setting must name it."""
+        for each in self.scenarios:
+            each.exact = {change: setup.exact(change, each.projects) for change in each.changes}
+        return self
 
 
 def _plan_of(changes: Sequence[Change], start: Plan) -> Plan:
@@ -215,10 +221,10 @@ class Replays:
         scenario = self._scenario(self.replayer.outcome(plan), changes, self.replayer)
         return replace(self.as_recorded(), scenarios=[scenario])
 
-    def advice(self, fixes: Fixes) -> Replay:
-        """Return the changes to make beyond the `fixes`, each net of those before it."""
-        replayer = Replayer(self.history, fixes) if fixes else self.replayer
-        advised = levers.advise(replayer, lambda: self._cheaper_models(CLAUDE_CODE)[:1])
+    def advice(self, setup: levers.Setup) -> Replay:
+        """Return the changes to make beyond the fixes in force, each net of those before it."""
+        replayer = Replayer(self.history, setup.fixes) if setup.fixes else self.replayer
+        advised = levers.advise(replayer, setup, lambda: self._cheaper_models(CLAUDE_CODE)[:1])
         scenarios = [self._scenario(each.outcome, [each.change], replayer) for each in advised]
         return replace(self.as_recorded(), scenarios=scenarios)
 

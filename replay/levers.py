@@ -1,20 +1,20 @@
 """Finds the changes that are worth trying on a history, and chooses those worth making."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
 from ..clients.claude import CLIENT_ID as CLAUDE_CODE
-from ..clients.claude.switches import COMPACTION_RESERVE, SMALLEST_WINDOW
+from ..clients.claude.switches import COMPACTION_RESERVE, SMALLEST_WINDOW, settings_for
 from ..core import server_names
 from ..events.changes import LIFETIMES, Change, Lever
 from ..signals.trace import Text, TextKind
 from .engine import narrowed
 from .history import Agent, History
 from .plan import AS_RECORDED, REMOVERS, Cut, Overhead, Plan
-from .scenarios import Outcome, Replayer
+from .scenarios import Fixes, Outcome, Replayer
 
 RUNTIME = Overhead("runtime", at_start=280)
 DIGESTS = Cut("digest", "", 0.96)
@@ -41,6 +41,19 @@ class Removable(NamedTuple):
     sessions: int
     uses: int | None
     """None if it works without being called, as a memory file or a hook's text does."""
+
+
+class Setup(Protocol):
+    """What the user's client is set to now, which the recorded sessions may not show."""
+
+    @property
+    def fixes(self) -> Fixes: ...
+
+    def exact(self, change: Change, projects: Sequence[str]) -> Change:
+        """Return the change with its plugin or server named as the settings name it."""
+
+    def can_do_without(self, change: Change, projects: Sequence[str]) -> bool:
+        """Return whether an unused thing is still there, and does no work through hooks."""
 
 
 class Advised(NamedTuple):
@@ -128,7 +141,9 @@ def _costliest_tool(history: History, client: str) -> str | None:
     return next((tool for tool, _ in tokens.most_common(1)), None)
 
 
-def advise(replayer: Replayer, subagent_models: Callable[[], list[str]]) -> list[Advised]:
+def advise(
+    replayer: Replayer, setup: Setup, subagent_models: Callable[[], list[str]]
+) -> list[Advised]:
     """Return the changes to make, the best first.
 
     Each is chosen by what it saves beyond those before it, and must save at both ends of its range.
@@ -136,13 +151,13 @@ def advise(replayer: Replayer, subagent_models: Callable[[], list[str]]) -> list
     found = [
         each
         for client in replayer.history.clients
-        for each in _advise_client(replayer, client, subagent_models)
+        for each in _advise_client(replayer, setup, client, subagent_models)
     ]
     return sorted(found, key=lambda each: -each.outcome.saving_usd)
 
 
 def _advise_client(
-    replayer: Replayer, client: str, subagent_models: Callable[[], list[str]]
+    replayer: Replayer, setup: Setup, client: str, subagent_models: Callable[[], list[str]]
 ) -> Iterator[Advised]:
     history, plan = replayer.history, Plan(client=client)
     agents = history.agents_of(client)
@@ -162,9 +177,18 @@ def _advise_client(
         best = max(changes, key=savings.__getitem__)
         outcome = replayer.outcome(plan.with_change(best), plan)
         changes = [c for c in changes if c != best and (c.lever.removes or c.lever != best.lever)]
-        if outcome.high_usd < outcome.before_usd:
+        if outcome.high_usd < outcome.before_usd and _can_be_made(best, agents, setup):
             plan = outcome.plan
             yield Advised(best, outcome)
+
+
+def _can_be_made(change: Change, agents: list[Agent], setup: Setup) -> bool:
+    if not change.lever.removes:
+        return True
+    plan = AS_RECORDED.with_change(change)
+    having = (each for each in reversed(agents) if narrowed(plan, each) != AS_RECORDED)
+    projects = list(dict.fromkeys(filter(None, (each.session.project for each in having))))
+    return bool(settings_for(change)) and setup.can_do_without(change, projects)
 
 
 def _least_saving(change: Change, spent: float) -> float:

@@ -51,9 +51,13 @@ def work_with_pauses(session, seed, window):
 def work_with_extras(session, seed, window):
     """Two sessions with a memory file, and with a skill and an agent that they never use."""
     session.write("CLAUDE.md", records(5_000, seed=seed))
-    about = f"---\nname: audit\ndescription: {' '.join(prose(350, seed=seed).split())}\n---\nDo it.\n"
+    about = (
+        f"---\nname: audit\ndescription: {' '.join(prose(350, seed=seed).split())}\n---\nDo it.\n"
+    )
     session.write(".claude/skills/audit/SKILL.md", about)
-    about = f"---\nname: scout\ndescription: {' '.join(prose(2_000, seed=seed).split())}\n---\nGo.\n"
+    about = (
+        f"---\nname: scout\ndescription: {' '.join(prose(2_000, seed=seed).split())}\n---\nGo.\n"
+    )
     session.write(".claude/agents/scout.md", about)
     for turn in range(2):
         session.id = None
