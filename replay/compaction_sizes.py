@@ -16,7 +16,7 @@ REREAD_OUTPUT_TOKENS = 150
 _UNLOGGED_OUTPUT = 1.5  # The model also writes an analysis, which the client drops.
 _LEAST_ERROR, _MOST_ERROR, _ERROR_OF_ONE = 0.25, 1.0, 0.6
 _CONFIDENCE = 0.9
-_LEAST_NEWEST = 2_000  # A smaller text shows little of how the client estimates.
+_PRIOR_TOKENS = 10_000  # With less evidence than this, the client is taken to estimate well.
 
 
 class CompactionSizes(NamedTuple):
@@ -62,8 +62,9 @@ def output_of(summary: Summary) -> float:
 def sizes_of(summaries: Sequence[Summary]) -> CompactionSizes:
     if not summaries:
         return PUBLIC
-    telling = [s for s in summaries if s.estimate_of_newest and s.newest >= _LEAST_NEWEST]
-    estimated = sum(each.estimate_of_newest for each in telling)
+    telling = [s for s in summaries if s.estimate_of_newest and s.newest]
+    estimated = sum(each.estimate_of_newest for each in telling) + _PRIOR_TOKENS
+    billed = sum(each.newest for each in telling) + _PRIOR_TOKENS
     return CompactionSizes(
         len(summaries),
         fmean(each.tokens for each in summaries),
@@ -72,7 +73,7 @@ def sizes_of(summaries: Sequence[Summary]) -> CompactionSizes:
         fmean(each.reread for each in summaries),
         fmean(each.reread_requests for each in summaries),
         _error([each.tokens + each.restored + each.reread for each in summaries]),
-        min(max(estimated / sum(each.newest for each in telling), 0.5), 2) if telling else 1,
+        min(max(estimated / billed, 0.5), 2),
     )
 
 

@@ -171,9 +171,10 @@ class _Replay:
         recorded = self._as_far_as(turn.read, before) if was_cold and turn.read != BY_RULE else None
         if recorded is not None and was_kept == is_kept:
             return recorded
+        shared = self.shared * (1 - _ERROR_OF_TEXT * self.plan.leaning(Doubt.PAUSES))
         if is_kept:
-            return max(recorded or 0, self.shared)
-        by_others = round(self.shared * self.history.kept_by_others)
+            return max(recorded or 0, round(shared))
+        by_others = round(shared * self.history.kept_by_others)
         return by_others if recorded is None else min(recorded, by_others)
 
     def _as_far_as(self, read: int, before: Turn) -> int:

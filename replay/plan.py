@@ -57,7 +57,7 @@ class Doubt(Enum):
     TRIGGER = auto()
     """The client decides on a compaction by its own estimate of the newest text."""
     PAUSES = auto()
-    """When a request was really sent, and whether something else would have broken the cache."""
+    """When a request was sent, what else would have broken the cache, and what others kept."""
     TEXT_SIZES = auto()
     SHRINKING = auto()
     """A saver may save nothing."""

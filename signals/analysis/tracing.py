@@ -8,7 +8,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from ...events.types import Context, ContextKind, Injection, Prompt, Purpose
-from ..compactions import Compaction
+from ..compactions import Compaction, nearest
 from ..declare import Analysis
 from ..prices import PICO, RateCard, Rates
 from ..records import Call, Request, by_time
@@ -38,7 +38,7 @@ def trace(analysis: Analysis, agent_types: dict[str, str | None]) -> Trace | Non
         return None
     tracer = _Tracer(analysis)
     threads = [
-        tracer.thread(agent, agent_types.get(agent, "subagent"), history)
+        tracer.thread(agent_types.get(agent, "subagent"), history)
         for agent, history in histories.items()
     ]
     fixed = [(r.at, usd) for r in analysis.get(billed_requests) if (usd := tracer.fixed_cost(r))]
@@ -64,10 +64,8 @@ class _Tracer:
         self._analysis, self._owners = analysis, analysis.get(Owners)
         self._replayed: set[Request] = set()
         self._causes = {each.turn: each.cause for each in analysis.get(cache_breaks)}
-        self._summary_requests: dict[str, list[Request]] = defaultdict(list)
-        for request in sorted(analysis.requests, key=by_time, reverse=True):
-            if request.purpose is Purpose.COMPACTION:
-                self._summary_requests[request.agent].append(request)
+        summarising = (each for each in analysis.requests if each.purpose is Purpose.COMPACTION)
+        self._summary_requests = sorted(summarising, key=by_time)
         self._read_again = files_read_again(analysis)
         self._size = analysis.get(Charges).tokens
         self._calls_of = Counter(call.use.request for call in analysis.calls if call.use)
@@ -78,12 +76,12 @@ class _Tracer:
             return request.usage.web_searches * request.rates.web_search / PICO
         return request.cost_usd or 0
 
-    def thread(self, agent: str, agent_type: str | None, history: model.History) -> Thread:
+    def thread(self, agent_type: str | None, history: model.History) -> Thread:
         first = history.turns[0]
         is_whole = history.start_up.kind == "system"
         standing = [s for s in history.at(0) if s.item.kind in START_UP or _is_from_start(s.item)]
         opening = sum(stay.tokens for stay in standing) * is_whole
-        turns = list(self._turns(agent, history, opening))
+        turns = list(self._turns(history, opening))
         # A request that found only the shared prefix in the cache gives its size exactly.
         reads = [turn.read for turn in turns if 0 < turn.read <= opening]
         estimate = sum(s.tokens for s in standing if s.item.kind == "system" or _is_schema(s.item))
@@ -91,12 +89,12 @@ class _Tracer:
         shared = min(reads, default=estimate * is_whole)
         return Thread(agent_type, shared, opening, typed, turns, self._texts(history))
 
-    def _turns(self, agent: str, history: model.History, opening: int) -> Iterator[Turn]:
+    def _turns(self, history: model.History, opening: int) -> Iterator[Turn]:
         usages = (turn.request.usage for turn in history.turns)
         lifetime = next((cache_lifetime(each) for each in usages if each.cache_write), NO_EXPIRY)
         cache = _Cache(lifetime, _usual_tail(history) if caches_itself(history) else None)
         for turn in history.turns:
-            summary = self._summary(agent, turn, opening, cache)
+            summary = self._summary(turn, opening, cache)
             traced = self._turn(turn.request, sent_at(turn), cache)
             traced.summary, traced.is_copy = summary, turn.is_copy
             traced.is_prompted = any(
@@ -137,7 +135,7 @@ class _Tracer:
         tariff = Tariff(request.model, int(request.at // _DAY), card or _FREE)
         return self.tariffs.setdefault(tariff, len(self.tariffs))
 
-    def _summary(self, agent: str, turn: model.Turn, opening: int, cache: _Cache) -> Summary | None:
+    def _summary(self, turn: model.Turn, opening: int, cache: _Cache) -> Summary | None:
         found = [each for each in turn.between if isinstance(each, Compaction)]
         if not (found and turn.previous):
             return None
@@ -151,7 +149,7 @@ class _Tracer:
         is_automatic = compaction.trigger != "manual"
         rereads = self._read_again.get(compaction, [])
         asked = Counter(call.use.request for call in rereads if call.use)
-        request = self._summary_request(agent, compaction.at)
+        request = self._summary_request(compaction.at)
         return Summary(
             is_automatic,
             tokens,
@@ -163,14 +161,13 @@ class _Tracer:
             self._turn(request, request.at, cache) if request else None,
         )
 
-    def _summary_request(self, agent: str, at: float) -> Request | None:
-        """Return the request that wrote a compaction's summary, if it was logged."""
-        waiting = self._summary_requests[agent]
-        while waiting and waiting[-1].at < at - SAME_COMPACTION_SECONDS:
-            waiting.pop()
-        if not waiting or waiting[-1].at > at + SAME_COMPACTION_SECONDS:
+    def _summary_request(self, at: float) -> Request | None:
+        """Take the request that wrote a summary, if it was logged. Logs don't say whose it is."""
+        waiting = self._summary_requests
+        index = nearest(waiting, at)
+        if index is None or abs(waiting[index].at - at) > SAME_COMPACTION_SECONDS:
             return None
-        return waiting.pop()
+        return waiting.pop(index)
 
     def _texts(self, history: model.History) -> list[Text]:
         steps: dict[tuple[_Key, bool], list[tuple[int, int]]] = defaultdict(list)

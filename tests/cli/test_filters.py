@@ -30,6 +30,7 @@ APPLIES = {
     "limits": ["", "--json"],
     "export": ["", "--all", "--all --events", "--all --share", "--all --format md"],
     "compare": ["", "--handoff --json", "--model sonnet"],
+    "whatif": ["", "--json", "--cache 1h --json"],
     "advise": ["", "--json", "--plugin recipes --json"],
     "runtime plan": ["", "--json"],
     "runtime handoff": ["", "--json"],
@@ -61,6 +62,7 @@ LIMITED = {
     "plugins": "plugins",
     "limits": "windows",
     "advise": "advice",
+    "whatif": "scenarios",
     "explain cache_write_tokens": "evidence",
 }
 

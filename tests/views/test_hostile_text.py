@@ -27,6 +27,8 @@ QUESTIONS = [
     "plugins",
     "explain failed_commands",
     "advise",
+    "whatif",
+    "whatif --shrink all=50%",
 ]
 
 

@@ -185,6 +185,18 @@ def comparisons(recorder):
     noisy = Story(live=False).metered().prompt().bash("pytest", "word" * 9_000).reply()
     recorder.home.run("import", noisy.write(recorder.home.path / ".claude"))
     recorder.json("advise --plugin", "recipes")
+    long = Story(live=False).metered().prompt()
+    for _ in range(40):
+        long.read("cart.py", "word" * 9_000)
+    recorder.home.run("import", long.write(recorder.home.path / ".claude"))
+    recorder.json("advise")
+    recorder.json("whatif")
+    recorder.json("ctx-stats")
+    limit = {"client": "", "window_minutes": 1, "points_saved": 1.0, "error": 1.0, "sessions": 1}
+    for command, key in (("advise", ".changes[]"), ("whatif", ".scenarios[]")):
+        recorder.fill_keys(command, key, {"limits": [limit]})
+        recorder.fill(command, f"{key}.setting", {"*": UNTYPED})
+    recorder.fill_keys("whatif", "", {"left_out": [{"reason": "", "sessions": 1}]})
 
 
 def _comparison():
