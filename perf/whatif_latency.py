@@ -12,7 +12,7 @@ from history import generated
 from history_import import CCUSAGE, REPORT, home_with
 from rig.packages import NODE
 
-MEGABYTES = 420
+MEGABYTES = 540
 ROUNDS = 5
 
 

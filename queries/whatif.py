@@ -22,6 +22,7 @@ from ..replay.compaction_sizes import CompactionSizes
 from ..replay.engine import Tally
 from ..replay.history import History, Session
 from ..replay.plan import AS_RECORDED, Cut, Overhead, Plan
+from ..replay.removable import Removables
 from ..replay.scenarios import Outcome, Replayer
 from ..signals.gaps import Reason, reasons_of
 from ..signals.model_names import canonical_name, is_claude
@@ -80,7 +81,7 @@ class Scenario(Struct, kw_only=True):
     sizes: dict[str, CompactionSizes]
     """By client, if it compacts or starts afresh."""
     uses: dict[Change, int | None]
-    """How often each thing that it takes out was used. See `Removable`."""
+    """How often each thing that it takes out was used. See `Removables.uses`."""
     projects: list[str]
     """This, `sessions` and `clients` are those in which it would have changed anything."""
 
@@ -279,13 +280,13 @@ class Replays:
             clients=clients,
             limits=list(self._limit_savings(outcome, clients, replayer)),
             sizes={client: history.compaction_sizes(client) for client in clients if is_modelled},
-            uses={c: self._uses[c] for c in changes if c in self._uses},
+            uses={each: self._removables.uses(each) for each in changes if each.lever.removes},
             projects=sorted({each.project for each in changed if each.project}),
         )
 
     @cached_property
-    def _uses(self) -> dict[Change, int | None]:
-        return {each.change: each.uses for each in levers.removables(self.history)}
+    def _removables(self) -> Removables:
+        return Removables(self.history)
 
     @cached_property
     def _rates(self) -> dict[tuple[str, str, int], Rate]:

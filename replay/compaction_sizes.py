@@ -41,6 +41,8 @@ class CompactionSizes(NamedTuple):
         return round(self.summary + self.restored + self.reread)
 
     def leaning(self, side: int) -> "CompactionSizes":
+        if not side:
+            return self
         factor = 1 + side * self.error
         return self._replace(
             summary=self.summary * factor,

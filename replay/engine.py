@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, repeat
 from math import inf
+from operator import add
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -45,15 +46,15 @@ class Tally(Struct):
             self.add_tokens(model, tokens)
 
     def add_tokens(self, model: str, tokens: Sequence[float]) -> None:
-        own = self.tokens.get(model, (0, 0, 0, 0))
-        self.tokens[model] = [a + b for a, b in zip(own, tokens, strict=True)]
+        self.tokens[model] = list(map(add, self.tokens.get(model, (0, 0, 0, 0)), tokens))
 
 
 def narrowed(plan: Plan, agent: Agent) -> Plan:
     """Return the plan without what can't affect this agent, so that equal plans share a replay."""
     if agent.session.helper_of or plan.client not in ("", agent.session.client):
         return AS_RECORDED
-    cuts = tuple(cut for cut in plan.cuts if any(map(cut.takes, agent.thread.texts)))
+    texts = agent.thread.texts
+    cuts = plan.cuts and tuple(cut for cut in plan.cuts if any(map(cut.share_of, texts)))
     cache = plan.cache if agent.is_main else plan.subagent_cache
     model = plan.model if agent.inherits_model else ""
     model = model if agent.is_main else plan.subagent_model or model
@@ -67,8 +68,7 @@ def narrowed(plan: Plan, agent: Agent) -> Plan:
         overhead=plan.overhead,
         fresh_after=plan.fresh_after * (agent.is_main and agent.longest_pause >= plan.fresh_after),
     )
-    is_in_doubt = plan.doubt and plan.doubt in own.doubts()
-    return replace(own, doubt=plan.doubt, side=plan.side) if is_in_doubt else own
+    return own.in_doubt(plan.doubt, plan.side) if plan.doubt else own
 
 
 def _can_switch(agent: Agent, model: str) -> bool:
@@ -247,7 +247,9 @@ def _removed(agent: Agent, plan: Plan) -> tuple[Iterable[int], int, int]:
     steps, of_shared = [0.0] * len(agent.turns), 0.0
     per_call = dict(plan.overhead.per_call if plan.overhead else ())
     for text in agent.thread.texts:
-        share = max((cut.share for cut in plan.cuts if cut.takes(text)), default=0)
+        share = min(sum(cut.share_of(text) for cut in plan.cuts), 1)
+        if not (share or per_call):
+            continue
         if text.kind in ("tool", "digest"):
             share *= plan.leaning(Doubt.SHRINKING) <= 0
         else:
@@ -257,8 +259,7 @@ def _removed(agent: Agent, plan: Plan) -> tuple[Iterable[int], int, int]:
             steps[index] += tokens * share - (added if tokens > 0 else -added)
         of_shared += text.steps[0][1] * share * text.is_shared
     steps[0] -= plan.overhead.at_start if plan.overhead else 0
-    totals = zip(accumulate(steps), agent.turns, strict=True)
-    removed = [min(round(total), turn.size - 1) for total, turn in totals]
+    removed = list(map(round, accumulate(steps)))
     return removed, min(removed[0], agent.opening), min(round(of_shared), agent.shared)
 
 
@@ -268,13 +269,9 @@ class _Bill:
     def __init__(self, history: History, agent: Agent, plan: Plan) -> None:
         self.compactions = self.fresh_starts = 0
         self._since, self._until = history.period
-        self._models = [plan.model or each.model for each in agent.tariffs]
+        self._tariffs, self._plan = agent.tariffs, plan
         self._cards: list[RateCard] = [
             (plan.model and history.pricer(plan.model, each.day)) or each.card
-            for each in agent.tariffs
-        ]
-        self._factors = [
-            _scale(plan.model) / _scale(each.model) if plan.leaning(Doubt.TOKENIZER) > 0 else 1
             for each in agent.tariffs
         ]
         self._edges = [card.tiers[0].above if card.tiers else inf for card in self._cards]
@@ -309,13 +306,16 @@ class _Bill:
 
     def total(self) -> Tally:
         tally = Tally(0, self.compactions, self.fresh_starts)
-        for (tariff, lifetime, size), sums in self._sums.items():
-            rates = self._cards[tariff].rates_at(size)
-            write = rates.cache_write_1h if lifetime == _HOUR else rates.cache_write
-            tokens = [each * self._factors[tariff] for each in sums]
-            prices = (rates.input, rates.output, rates.cache_read, write)
-            tally.usd += sum(a * b for a, b in zip(tokens, prices, strict=True)) / PICO
-            tally.add_tokens(self._models[tariff], tokens)
+        for (tariff, lifetime, size), tokens in self._sums.items():
+            rates, recorded = self._cards[tariff].rates_at(size), self._tariffs[tariff].model
+            model = self._plan.model or recorded
+            if self._plan.doubt is Doubt.TOKENIZER:
+                tokens = [each * _scale(model) / _scale(recorded) for each in tokens]
+            uncached, output, read, written = tokens
+            written *= rates.cache_write_1h if lifetime == _HOUR else rates.cache_write
+            cost = uncached * rates.input + output * rates.output + read * rates.cache_read
+            tally.usd += (cost + written) / PICO
+            tally.add_tokens(model, tokens)
         return tally
 
 

@@ -116,10 +116,11 @@ class History:
         return sum(usd for at, usd in session.trace.fixed if since <= at < until)
 
     def quiet_seconds(self, agent: Agent, turn: Turn) -> float:
-        """Return how long before a turn any agent of the same kind made its last request."""
+        """Return how long before a turn another agent of its kind was the last to ask."""
         times = self._times[agent.kind]
-        index = bisect_left(times, turn.at)
-        return turn.at - times[index - 1] if index else inf
+        index = bisect_left(times, (turn.at, 0))
+        at, whose = times[index - 1] if index else (-inf, 0)
+        return inf if whose == id(agent) else turn.at - at
 
     @cached_property
     def kept_by_others(self) -> float:
@@ -147,10 +148,10 @@ class History:
         return lost / cached if cached else 0
 
     @cached_property
-    def _times(self) -> dict[_Kind, list[float]]:
-        times: dict[_Kind, list[float]] = defaultdict(list)
+    def _times(self) -> dict[_Kind, list[tuple[float, int]]]:
+        times: dict[_Kind, list[tuple[float, int]]] = defaultdict(list)
         for agent in self.agents:
-            times[agent.kind] += [turn.at for turn in agent.turns]
+            times[agent.kind] += [(turn.at, id(agent)) for turn in agent.turns]
         return {kind: sorted(each) for kind, each in times.items()}
 
     @cached_property

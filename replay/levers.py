@@ -1,7 +1,8 @@
 """Finds the changes that are worth trying on a history, and chooses those worth making."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -10,10 +11,10 @@ from ..clients.claude import CLIENT_ID as CLAUDE_CODE
 from ..clients.claude.switches import COMPACTION_RESERVE, SMALLEST_WINDOW, settings_for
 from ..core import server_names
 from ..events.changes import LIFETIMES, Change, Lever
-from ..signals.trace import Text, TextKind
 from .engine import narrowed
 from .history import Agent, History
-from .plan import AS_RECORDED, REMOVERS, Cut, Overhead, Plan
+from .plan import AS_RECORDED, Cut, Overhead, Plan
+from .removable import Removables
 from .scenarios import Fixes, Outcome, Replayer
 
 RUNTIME = Overhead("runtime", at_start=280)
@@ -25,22 +26,13 @@ _SIZES = (70, 80, 100, 120, 140, 160, 200, 250, 300, 400, 500, 700)
 _LEAST_ROOM, _ADVISED_ROOM = 20_000, 50_000  # The tokens of work between two compactions.
 _NEARLY_AS_GOOD = 0.9
 _RECENT_AGENTS, _RECENT_SECONDS = 5, 30 * 86_400
-_MOST_REMOVALS = 5
+_MOST_REMOVALS, _LARGEST_LOOKED_AT = 5, 40
 _LEAST_USD = 0.05
 # The least saving that is worth a change, as a share of the client's bill.
 _LEAST_SHARES = {Lever.COMPACT_AT: 0.03, Lever.SUBAGENT_MODEL: 0.03}
 _LEAST_SHARES |= {Lever.CACHE: 0.01, Lever.SUBAGENT_CACHE: 0.01}
 _LEAST_SHARE_OF_UNUSED = 0.002
 _LIFETIME_LEVERS = (Lever.CACHE, Lever.SUBAGENT_CACHE)
-
-
-class Removable(NamedTuple):
-    """A plugin, or a server, skill, agent or memory file outside any."""
-
-    change: Change
-    sessions: int
-    uses: int | None
-    """None if it works without being called, as a memory file or a hook's text does."""
 
 
 class Setup(Protocol):
@@ -75,41 +67,6 @@ def compaction_sizes(history: History, client: str, room: int = _LEAST_ROOM) -> 
     return [size * 1_000 for size in _SIZES if least <= size * 1_000 < peak]
 
 
-def removables(history: History, client: str = "") -> list[Removable]:
-    """Return what could be taken out of the context, that with the most billed tokens first."""
-    tokens: Counter[Change] = Counter()
-    sessions: dict[Change, set[str]] = defaultdict(set)
-    speaks_itself: set[Change] = set()
-    for agent in history.agents_of(client):
-        for text in agent.thread.texts:
-            if text.kind in REMOVERS:
-                change = _removal_of(text.kind, text.name, text.plugin)
-                tokens[change] += _billed_tokens(text, agent)
-                sessions[change].add(agent.session.id)
-                if text.kind in ("plugin", "memory"):
-                    speaks_itself.add(change)
-    uses: Counter[Change] = Counter()
-    for session in history.sessions:
-        for kind, name, plugin, count in session.trace.uses:
-            uses[_removal_of(kind, name, plugin)] += count
-            if kind == "plugin":
-                speaks_itself.add(Change(Lever.NO_PLUGIN, plugin))
-        if session.helper_of:
-            speaks_itself.add(Change(Lever.NO_PLUGIN, session.helper_of))
-    return [
-        Removable(change, len(sessions[change]), None if change in speaks_itself else uses[change])
-        for change, _ in tokens.most_common()
-    ]
-
-
-def _removal_of(kind: TextKind, name: str, plugin: str) -> Change:
-    return Change(Lever.NO_PLUGIN, plugin) if plugin else Change(REMOVERS[kind], name)
-
-
-def _billed_tokens(text: Text, agent: Agent) -> int:
-    return sum(tokens * (len(agent.turns) - turn) for turn, tokens in text.steps)
-
-
 def every_plan(
     replayer: Replayer, cheaper_models: Callable[[str], list[str]]
 ) -> Iterator[tuple[Change | None, Plan]]:
@@ -120,7 +77,7 @@ def every_plan(
         sizes = [Change.compacting_at(size) for size in compaction_sizes(history, client)]
         changes = sorted(sizes, key=lambda c: -replayer.saving(base.with_change(c)))[:1]
         changes += [Change(lever, name) for lever in _LIFETIME_LEVERS for name in LIFETIMES]
-        changes += [each.change for each in removables(history, client)[:_MOST_REMOVALS]]
+        changes += Removables(history, client).largest(_MOST_REMOVALS)
         for lever in (Lever.MODEL, Lever.SUBAGENT_MODEL):
             models = (Change(lever, model) for model in cheaper_models(client))
             changes += [c for c in models if replayer.saving(base.with_change(c)) > 0][:1]
@@ -137,7 +94,7 @@ def _costliest_tool(history: History, client: str) -> str | None:
     tokens: Counter[str] = Counter()
     for agent in history.agents_of(client):
         for text in (each for each in agent.thread.texts if each.kind == "tool"):
-            tokens[text.name] += _billed_tokens(text, agent)
+            tokens[text.name] += text.billed
     return next((tool for tool, _ in tokens.most_common(1)), None)
 
 
@@ -207,12 +164,14 @@ def _gentlest_size(replayer: Replayer, client: str) -> Iterator[Change]:
 
 def _unused(history: History) -> list[Change]:
     ours = {server_names.RECORDER, server_names.RUNTIME}
+    known = Removables(history, CLAUDE_CODE)
     unused = (
-        each.change
-        for each in removables(history, CLAUDE_CODE)
-        if each.uses == 0 and each.sessions >= LEAST_UNUSED_SESSIONS
+        each
+        for each in known.largest(_LARGEST_LOOKED_AT)
+        if each.value not in ours and known.uses(each) == 0
+        if known.sessions_with(each) >= LEAST_UNUSED_SESSIONS
     )
-    return [change for change in unused if change.value not in ours][:_MOST_REMOVALS]
+    return list(islice(unused, _MOST_REMOVALS))
 
 
 def _still_applies(change: Change, agents: list[Agent]) -> bool:

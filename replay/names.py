@@ -8,8 +8,9 @@ from ..core.server_names import spelled_in_tools
 from ..events.changes import Change, Lever
 from ..signals.display_names import server_name
 from .history import History
-from .levers import DIGESTS, RUNTIME, removables
+from .levers import DIGESTS, RUNTIME
 from .plan import EVERY_TOOL, REMOVED, REMOVERS, Cut
+from .removable import Removables
 
 _MOST_NAMES = 12
 
@@ -22,21 +23,20 @@ def removals(history: History, typed: str) -> list[Change]:
     prefix, _, rest = typed.partition(":")
     kind = prefix.removeprefix("no-").removeprefix("mcp_")
     wanted, name = (REMOVERS[kind], rest) if kind in REMOVERS and rest else (None, typed)
-    texts = {(t.kind, t.name) for a in history.agents_of("") for t in a.thread.texts}
-    known = {Change(REMOVERS[kind], name) for kind, name in texts if kind in REMOVERS}
-    known.update(outer := [each.change for each in removables(history)])
-    known.update(Change(Lever.NO_PLUGIN, s.helper_of) for s in history.sessions if s.helper_of)
-    found = sorted(c for c in known if wanted in (None, c.lever) and _is_called(c, name))
+    known = Removables(history)
+    named = (Change(*each) for each in set(known.every_name()) if wanted in (None, each[0]))
+    found = sorted(each for each in named if _is_called(each, name))
     # A plugin's server is often called like the plugin.
-    found = [each for each in found if each in outer] or found
+    found = [each for each in found if each.lever is Lever.NO_PLUGIN] or found
     if len({each.lever for each in found}) > 1:
         choices = _listed(f"{REMOVED[each.lever]}:{each.value}" for each in found)
         raise UserError(f"Several things are called {name!r}. Name one: {choices}.")
     if not found:
+        largest = [each.value for each in known.largest(_MOST_NAMES)]
         raise UserError(
             f"The logs show no text of a plugin, server, skill, agent or memory file {name!r}.",
-            f"They show: {_listed(each.value for each in outer)}."
-            if outer
+            f"The largest that they show: {_listed(largest)}."
+            if largest
             else "These sessions' logs don't name their start-up text, as older clients' don't.",
         )
     return found

@@ -1,6 +1,6 @@
 """What a replay does differently from the recording."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -31,15 +31,15 @@ class Cut(NamedTuple):
     def is_of_results(self) -> bool:
         return self.kind in ("tool", "digest")
 
-    def covers(self, kind: TextKind, name: str, plugin: str) -> bool:
+    def share_of(self, text: Text) -> float:
+        """Return how much of a text it takes out."""
         if self.kind == "plugin":
-            return plugin == self.name
-        return kind == self.kind and (
-            name == self.name or (kind, self.name) == ("tool", EVERY_TOOL)
-        )
-
-    def takes(self, text: Text) -> bool:
-        return self.covers(text.kind, text.name, text.plugin)
+            return self.share * (text.plugin == self.name)
+        if self.kind != text.kind:
+            return 0
+        if text.packed_entries:
+            return self.share * text.entries.get(self.name, 0)
+        return self.share * (self.name == text.name or self[:2] == ("tool", EVERY_TOOL))
 
 
 class Overhead(NamedTuple):
@@ -50,7 +50,7 @@ class Overhead(NamedTuple):
     per_call: tuple[tuple[str, int], ...] = ()
 
 
-class Doubt(Enum):
+class Doubt(IntEnum):
     """An assumption that a range allows for, by replaying with it wrong in either direction."""
 
     COMPACTION_SIZES = auto()
@@ -100,6 +100,10 @@ class Plan(Struct, frozen=True, kw_only=True, cache_hash=True):
             Doubt.TOKENIZER: self.model or self.subagent_model,
         }
         return [doubt for doubt, is_in_doubt in applies.items() if is_in_doubt]
+
+    def in_doubt(self, doubt: Doubt, side: int) -> "Plan":
+        """Return the plan with one assumption wrong, if it makes that assumption."""
+        return replace(self, doubt=doubt, side=side) if doubt in self.doubts() else self
 
     def with_change(self, change: Change) -> "Plan":
         lever, value = change

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ..clients.claude import CLIENT_ID as CLAUDE_CODE
 from ..events.changes import Change
 from .engine import Tally, narrowed, replay
-from .history import Agent, History, Session
-from .plan import AS_RECORDED, Cut, Doubt, Plan
+from .history import Agent, History
+from .plan import AS_RECORDED, Doubt, Plan
 
 Basis = Literal["replayed", "modelled", "upper_bound"]
 Fixes = Mapping[str | None, Sequence[Change]]
@@ -60,32 +60,29 @@ class Replayer:
         self.history, self._fixes = history, fixes or {}
         self._agents = history.agents if only is None else only
         self._replays: dict[tuple[Agent, Plan], Tally] = {}
+        self._by_plan: dict[Plan, dict[Agent, Tally]] = {}
         self._totals: dict[Plan, Tally] = {}
         self._fixed_usd = {each.id: history.fixed_usd(each) for each in history.sessions}
 
     def of_agents(self, agents: Iterable[Agent], plan: Plan) -> Tally:
-        total = Tally()
-        for each in self._tallies(agents, plan):
-            total.add(each)
+        total, tallies = Tally(), self._tallies(plan)
+        for agent in agents:
+            total.add(tallies[agent])
         return total
 
     def session_usd(self, plan: Plan) -> dict[str, float]:
-        costs = {
-            s.id: self._fixed_usd[s.id] * (not _is_dropped(s, plan)) for s in self.history.sessions
-        }
-        for agent, each in zip(self._agents, self._tallies(self._agents, plan), strict=True):
+        costs = self._fixed_usd | dict.fromkeys(self._dropped(plan), 0.0)
+        for agent, each in self._tallies(plan).items():
             costs[agent.session.id] += each.usd
         return costs
 
     def total(self, plan: Plan) -> Tally:
         """Return the whole history's dollars, and the counts of the plan's client. No tokens."""
         if plan not in self._totals:
-            tallies = self._tallies(self._agents, plan)
-            pairs = zip(self._agents, tallies, strict=True)
-            own = [each for agent, each in pairs if plan.client in ("", agent.session.client)]
-            kept = (each for each in self.history.sessions if not _is_dropped(each, plan))
+            tallies = self._tallies(plan).items()
+            own = [each for agent, each in tallies if plan.client in ("", agent.session.client)]
             self._totals[plan] = Tally(
-                sum(each.usd for each in tallies) + sum(self._fixed_usd[each.id] for each in kept),
+                sum(self.session_usd(plan).values()),
                 sum(each.compactions for each in own),
                 sum(each.fresh_starts for each in own),
             )
@@ -101,8 +98,7 @@ class Replayer:
         less = more = ERROR_OF_RULES * abs(saving) * (Doubt.SHRINKING not in plan.doubts())
         for doubt in plan.doubts() if has_range else ():
             moves = [
-                self.saving(*(replace(each, doubt=doubt, side=side) for each in (plan, before)))
-                - saving
+                self.saving(plan.in_doubt(doubt, side), before.in_doubt(doubt, side)) - saving
                 for side in doubt.sides
             ]
             less, more = less - min(0, *moves), more + max(0, *moves)
@@ -118,25 +114,26 @@ class Replayer:
             fresh_starts=after.fresh_starts,
         )
 
-    def _tallies(self, agents: Iterable[Agent], plan: Plan) -> list[Tally]:
-        plans = {project: self._with_fixes(plan, project) for project in self._fixes}
-        found = []
-        for agent in agents:
-            session, whole = agent.session, plan
-            if plans and session.client == CLAUDE_CODE:
-                whole = plans.get(session.project) or plans.get(None) or plan
-            key = agent, narrowed(whole, agent)
-            if key not in self._replays:
-                self._replays[key] = replay(self.history, *key)
-            found.append(Tally() if _is_dropped(session, whole) else self._replays[key])
-        return found
+    def _tallies(self, plan: Plan) -> dict[Agent, Tally]:
+        if plan not in self._by_plan:
+            plans = {project: self._with_fixes(plan, project) for project in self._fixes}
+            dropped, found = self._dropped(plan), self._by_plan.setdefault(plan, {})
+            for agent in self._agents:
+                session, whole = agent.session, plan
+                if plans and session.client == CLAUDE_CODE:
+                    whole = plans.get(session.project) or plans.get(None) or plan
+                key = agent, narrowed(whole, agent)
+                if (tally := self._replays.get(key)) is None:
+                    tally = self._replays[key] = replay(self.history, *key)
+                found[agent] = Tally() if session.id in dropped else tally
+        return self._by_plan[plan]
+
+    def _dropped(self, plan: Plan) -> set[str]:
+        """Return the sessions that are the work of a plugin which the plan takes out."""
+        plugins = {cut.name for cut in plan.cuts if cut.kind == "plugin"}
+        return {each.id for each in self.history.sessions if each.helper_of in plugins}
 
     def _with_fixes(self, plan: Plan, project: str | None) -> Plan:
         own = plan if plan.client in ("", CLAUDE_CODE) else AS_RECORDED
         changes = (*self._fixes.get(None, ()), *(self._fixes[project] if project else ()))
         return reduce(Plan.with_change, changes, own)
-
-
-def _is_dropped(session: Session, plan: Plan) -> bool:
-    """Return whether the session is the work of a plugin that the plan takes out."""
-    return bool(session.helper_of) and Cut("plugin", session.helper_of or "") in plan.cuts

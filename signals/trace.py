@@ -1,8 +1,10 @@
 """A session as a replay needs it: each request's size, time and price, and what it held."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from .prices import RateCard
 
@@ -60,7 +62,7 @@ class Turn(Struct, array_like=True, omit_defaults=True, gc=False):
     summary: Summary | None = None
 
 
-class Text(Struct, array_like=True):
+class Text(Struct, array_like=True, gc=False):
     """All of a thread's text of one kind and name. `digest` is output that the runtime shortens."""
 
     kind: TextKind
@@ -71,6 +73,24 @@ class Text(Struct, array_like=True):
     """Whether it lies in the prefix that sessions share, as the schemas of tools do."""
     steps: list[tuple[int, int]]
     """Each turn at which its size changed, and by how much."""
+    billed: int
+    """Its tokens, summed over the turns that sent it."""
+    packed_entries: bytes = b""
+
+    @property
+    def entries(self) -> Mapping[str, float]:
+        """For a list of skills or agents, which has no name: the share that each one takes."""
+        return _unpacked(self.packed_entries)
+
+
+def pack_entries(shares: Mapping[str, float]) -> bytes:
+    """Pack a list's entries. Most sessions have the same few lists, which are unpacked once."""
+    return msgpack.encode(shares) if shares else b""
+
+
+@lru_cache(maxsize=8_192)
+def _unpacked(packed: bytes) -> Mapping[str, float]:
+    return msgpack.decode(packed, type=dict[str, float]) if packed else {}
 
 
 class Thread(Struct, array_like=True):

@@ -101,7 +101,7 @@ def saving_words(usd: float) -> str:
 
 def range_words(low: float, high: float) -> str:
     """Return a range of dollars, without the cents if it is large."""
-    digits = 0 if max(abs(low), abs(high)) >= 100 else 2
+    digits = 0 if max(abs(low), abs(high)) >= 50 else 2
     ends = (round(each, digits) for each in (low, high))
     return " to ".join(f"{'-' * (each < 0)}${abs(each):,.{digits}f}" for each in ends)
 

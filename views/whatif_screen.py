@@ -32,7 +32,7 @@ def show_levers(screen: Screen, replay: Replay, limit: int | None) -> None:
             screen.line()
             title = f"{text.client_label(client).upper()}, {money(spent)}"
             figures = (Column(name, right=True) for name in ("SAVES", "SHARE", "RANGE"))
-            columns = [Column(title, min_width=30), *figures, Column("BASIS")]
+            columns = [Column(title, min_width=24), *figures, Column("BASIS")]
             screen.table(columns, (_row(each, spent) for each in own))
             screen.note(*_windows(replay, client))
     screen.line()

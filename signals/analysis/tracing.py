@@ -1,6 +1,6 @@
 """Makes a session's trace from the model of its context."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import fmean
@@ -13,7 +13,18 @@ from ..declare import Analysis
 from ..prices import PICO, RateCard, Rates
 from ..records import Call, Request, by_time
 from ..report import Cause
-from ..trace import BY_RULE, NO_EXPIRY, Summary, Tariff, Text, TextKind, Thread, Trace, Turn
+from ..trace import (
+    BY_RULE,
+    NO_EXPIRY,
+    Summary,
+    Tariff,
+    Text,
+    TextKind,
+    Thread,
+    Trace,
+    Turn,
+    pack_entries,
+)
 from .completeness import SAME_COMPACTION_SECONDS, billed_requests
 from .context import history as model
 from .context.breaks import MIN_CACHED_TOKENS, cache_breaks, cache_lifetime, caches_itself, sent_at
@@ -170,35 +181,40 @@ class _Tracer:
         return waiting.pop(index)
 
     def _texts(self, history: model.History) -> list[Text]:
-        steps: dict[tuple[_Key, bool], list[tuple[int, int]]] = defaultdict(list)
+        texts: dict[tuple[_Key, bool, bytes], Text] = {}
         for stay in history.stays:
-            for key, share in self._keys(stay.item):
-                if tokens := round(stay.tokens * share):
-                    own = steps[key, _is_schema(stay.item)]
-                    own.append((stay.first, tokens))
-                    if stay.end < len(history.turns):
-                        own.append((stay.end, -tokens))
-        return [Text(*key, is_shared, own) for (key, is_shared), own in sorted(steps.items())]
+            is_shared, entries = _is_schema(stay.item), _entries(stay.item)
+            for key in self._keys(stay.item):
+                new = Text(*key, is_shared, [], 0, entries)
+                text = texts.setdefault((key, is_shared, entries), new)
+                text.billed += stay.tokens * (stay.end - stay.first)
+                text.steps.append((stay.first, stay.tokens))
+                if stay.end < len(history.turns):
+                    text.steps.append((stay.end, -stay.tokens))
+        return [texts[key] for key in sorted(texts)]
 
-    def _keys(self, item: Item) -> Iterator[tuple[_Key, float]]:
-        """Yield the names under which an item can be taken out, each with its share of it."""
+    def _keys(self, item: Item) -> Iterator[_Key]:
+        """Yield the names under which an item can be taken out."""
         source = item.source
         if item.kind == "tool" and isinstance(source, Call):
-            yield ("tool", item.name, ""), 1
+            yield "tool", item.name, ""
             if can_be_digested(source, item.tokens):
-                yield ("digest", "", ""), 1
+                yield "digest", "", ""
         elif item.kind == "memory_file":
-            yield ("memory", item.name, ""), 1
+            yield "memory", item.name, ""
         elif item.kind == "mcp_server":
-            yield _server(item.name, self._owners), 1
+            yield _server(item.name, self._owners)
         elif isinstance(source, Injection) and (plugin := self._owners.plugin_of(source)):
-            yield ("plugin", plugin, plugin), 1
+            yield "plugin", plugin, plugin
         elif isinstance(source, Context) and source.material in _LISTS:
-            plugin = _plugin_of(source.name, self._owners)
-            for name, tokens in source.entries:
-                yield (_LISTS[source.material], name, plugin), tokens / source.tokens
-            if plugin and not source.entries:
-                yield ("plugin", plugin, plugin), 1
+            yield _LISTS[source.material], "", _plugin_of(source.name, self._owners)
+
+
+def _entries(item: Item) -> bytes:
+    listed = item.source
+    if not isinstance(listed, Context):
+        return b""
+    return pack_entries({name: tokens / listed.tokens for name, tokens in listed.entries})
 
 
 def _usual_tail(history: model.History) -> int:

@@ -90,7 +90,7 @@ def test_nothing_is_written_for_waste_smaller_than_the_whole_plugin(quick, tmp_p
     imported(quick, noisy("pytest", tokens))
     assert quick.run("advise", "--plugin", tmp_path / "p").stdout.endswith("written.\n")
     assert not (tmp_path / "p").exists()
-    assert quick.run("advise").stdout.startswith("No waste")
+    assert quick.run("advise").stdout.count("is worth") == 2
 
 
 def test_one_session_with_no_price_is_weighed_in_tokens(quick, tmp_path):

@@ -22,7 +22,8 @@ def reminders_with(text, body):
 def test_every_context_gets_the_recipes_once_at_their_stated_cost(quick, history):
     imported(quick, history.metered().prompt().bash("pytest", "abc\n" * 9_000).reply())
     folder = quick.path / "my recipes"
-    plugin = ask(quick, "advise", "--plugin", folder)["plugin"]
+    answer = ask(quick, "advise", "--plugin", folder)
+    plugin = answer["plugin"]
 
     validate = [packages.CLAUDE.bin / "claude", "plugin", "validate", "--strict", folder]
     checked = subprocess.run(validate, env=quick.env, capture_output=True, text=True, timeout=120)
@@ -30,7 +31,8 @@ def test_every_context_gets_the_recipes_once_at_their_stated_cost(quick, history
 
     script = [subagent("Count"), bash("true", usage=FULL_CONTEXT)]
     model = Model(script, subagents={"Count": [step(say("3"))]})
-    quick.claude(model, "Say hello", "--plugin-dir", folder)
+    quick.with_model(Model(), "sh", "-c", answer["install_command"])
+    quick.claude(model, "Say hello")
 
     assert model.bodies("compact")
     main = model.bodies()

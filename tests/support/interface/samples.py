@@ -30,6 +30,7 @@ from ctxstats.queries.parts import PartUsage
 from ctxstats.queries.plugin_details import PluginDetails, SessionBill
 from ctxstats.queries.plugin_forecast import Forecast
 from ctxstats.queries.waste import Ranking
+from ctxstats.replay.proof import Proof
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import totals as answers
@@ -259,6 +260,8 @@ def fixes(recorder):
     measured = {"undone_at": "", "tokens_removed": 1}
     recorder.fill_keys("fix apply", "", {"finding": "", "warnings": [""], "fix": measured})
     recorder.fill_keys("fix list", "", {"fixes": [measured]})
+    proof = asdict(specimen(Proof)) | {"predicted_usd": 1.0}
+    recorder.fill_keys("fix list", ".fixes[]", {"predicted_share": 1.0, "proof": proof})
     recorder.fill_keys("fix undo", "", {"left": [""], "fix": measured})
 
 

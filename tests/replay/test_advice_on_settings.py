@@ -1,0 +1,118 @@
+"""`advise` gives the few changes that pay, and the overview leads with the best."""
+
+import pytest
+from recording import ask, imported
+from replaying import growing, short, turn, with_server
+from rollout import Rollout
+from story import START, Story
+
+DAY = 86_400
+
+
+def changes(home):
+    return {each["id"]: each for each in ask(home, "advise")["changes"]}
+
+
+def with_a_server(at, cwd="/code/shop"):
+    story = with_server(Story(live=False, at=at, cwd=cwd).metered()).prompt("Go")
+    for number in range(150):
+        story.read(f"{number}.py", "word" * 1_950)
+    return story.reply()
+
+
+def test_savings_are_net_of_each_other_and_add_up_to_their_joint_replay(quick):
+    imported(quick, *(with_a_server(START + DAY * n) for n in range(3)))
+    found = changes(quick)
+    compaction, server = found
+    assert (compaction.partition(":")[0], server) == ("compact-at", "no-server:tracker")
+    options = [word for each in found.values() for word in each["options"].split()]
+    [joint] = ask(quick, "whatif", *options)["scenarios"]
+    assert sum(each["saving_usd"] for each in found.values()) == pytest.approx(joint["saving_usd"])
+    assert found[server]["setting"] == {"deniedMcpServers": [{"serverName": "tracker"}]}
+    assert f"ctx-stats fix apply {compaction} --project /code/shop" in quick.run("advise").stdout
+
+
+def test_a_server_that_is_used_or_gone_or_seldom_seen_is_left_alone(quick):
+    def sessions(server, count):
+        return [short(START + 4_000 * n, server, cwd=f"/code/{server}") for n in range(count)]
+
+    used = sessions("used", 5)
+    used[0].call("mcp__used__find", {}).reply()
+    gone = [*sessions("gone", 5), short(START + DAY, cwd="/code/gone")]
+    imported(quick, *used, *gone, *sessions("seldom", 2), *sessions("idle", 5))
+    assert list(changes(quick)) == ["no-server:idle"]
+
+
+def test_a_server_that_this_machine_does_not_have_is_not_advised(quick):
+    imported(quick, *(short(START + 4_000 * n, "my_db", cwd=quick.project) for n in range(5)))
+    assert changes(quick) == {}
+    (quick.project / ".mcp.json").write_text('{"mcpServers": {"my.db": {"command": "db"}}}')
+    setting = changes(quick)["no-server:my_db"]["setting"]
+    assert setting == {"deniedMcpServers": [{"serverName": "my.db"}]}
+
+
+def test_a_cache_is_not_advised_once_the_latest_sessions_have_it(quick):
+    def session(at, hour):
+        story = turn(Story(live=False, at=at), 0, 100_000, hour).wait(1_200)
+        return turn(story, 100_000 * hour, 100 if hour else 100_100, hour)
+
+    imported(quick, *(session(START + DAY * n, False) for n in range(5)))
+    assert list(changes(quick)) == ["cache:1h"]
+    imported(quick, *(session(START + DAY * n, True) for n in range(5, 10)))
+    assert "cache:1h" not in changes(quick)
+
+
+def test_a_fix_is_advised_only_for_the_projects_that_lack_it(quick):
+    imported(quick, growing(150, 2_000, cwd=quick.project), growing(150, 2_000))
+    [(change, before)] = changes(quick).items()
+    assert before["commands"] == [f"ctx-stats fix apply {change} --user"]
+    quick.run("fix", "apply", change, "--yes", "--no-check")
+    assert changes(quick)[change]["saving_usd"] == pytest.approx(before["saving_usd"] / 2, rel=0.01)
+    quick.run("fix", "apply", change, "--yes", "--no-check", "--user")
+    assert changes(quick) == {}
+    assert ask(quick)["history"]["best_change"] is None
+
+
+def test_it_says_when_nothing_is_worth_changing(quick):
+    imported(quick, short(START))
+    assert quick.run("advise").stdout.startswith("No setting is worth changing")
+    assert "SAVE" not in quick.run().stdout
+
+
+def test_the_overview_leads_with_the_total_and_the_best_change_as_history_grows(quick):
+    for count in (1, 2):
+        imported(quick, growing(150, 2_000, at=START + DAY * count))
+        history, [best] = ask(quick)["history"], changes(quick).values()
+        assert history["cost_usd"] == pytest.approx(ask(quick, "usage")["totals"]["cost_usd"])
+        assert [history["best_change"][key] for key in ("id", "saving_usd")] == [
+            best["id"],
+            best["saving_usd"],
+        ]
+    total, save, *_ = quick.run().stdout.splitlines()
+    assert f"${history['cost_usd']:,.2f}" in total
+    assert save.startswith("SAVE   Compact at")
+    quick.paths.best_change.write_text("{")
+    assert ask(quick)["history"] == history
+
+
+def test_install_ends_with_the_total_and_the_best_change(home):
+    growing(150, 2_000).write(home.path / ".claude")
+    screen = home.run("install").stdout
+    assert "in 1 session" in screen
+    assert "Compact at" in screen
+
+
+def test_codex_is_replayed_by_its_own_cache_and_gets_its_own_setting(quick):
+    rollout = Rollout().prompt("Go")
+    for step in range(150):
+        size = 10_000 + 2_000 * step
+        rollout.say("Ok").bill(input=size, cached=size - 2_100 if step else 0)
+    rollout.place(quick.path / ".codex")
+    quick.run("import")
+    answer = ask(quick, "advise")
+    assert answer["replayed_usd"] == pytest.approx(answer["billed_usd"])
+    [change] = answer["changes"]
+    [(key, limit)] = change["setting"].items()
+    assert (key, change["commands"]) == ("model_auto_compact_token_limit", [])
+    refusal = quick.run("fix", "apply", change["id"], check=False)
+    assert f"{key} = {limit}" in refusal.stderr
