@@ -21,13 +21,12 @@ from msgspec import Struct
 from ..clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
 from ..clients.claude.inventory import Setup
 from ..clients.claude.locations import claude_config_dirs
-from ..clients.claude.switches import change_named
 from ..core.config import Config
 from ..core.errors import UserError
 from ..core.files import write_private
 from ..core.paths import Paths, make_private_folder
 from ..core.userfiles import deep_merge
-from ..events.changes import Change
+from ..events.changes import Change, change_named
 from ..events.reports import TaskReport
 from ..hooks.send_reports import send_reports
 from ..queries import trials

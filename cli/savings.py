@@ -35,7 +35,7 @@ class ThisMachine:
             try:
                 for fix in records.load(self._paths):
                     if fix.is_applied and applying.is_in_force(fix):
-                        found[fix.project].append(Change.parse(fix.id))
+                        found[fix.logged_project].append(Change.parse(fix.id))
             except UserError as error:
                 warn(str(error))
         return dict(found)

@@ -9,6 +9,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ..core.errors import UserError
+from ..core.paths import absolute_path
+from ..core.server_names import spelled_in_tools
 
 MAX_VALUE_LENGTH = 1_000
 MAX_TOKENS = 100_000_000
@@ -97,3 +99,25 @@ def count_of_tokens(text: str) -> int | None:
         return None
     tokens = round(float(found[1].replace(",", "")) * _UNITS[found[2]])
     return tokens if 0 < tokens <= MAX_TOKENS else None
+
+
+def change_named(text: str) -> Change | None:
+    """Return the change, if the text begins as an id does. Raises UserError for a wrong value."""
+    lever, colon, _ = text.strip().partition(":")
+    return Change.parse(text) if colon and lever in set(Lever) else None
+
+
+def with_whole_path(change: Change) -> Change:
+    """Return the change with a memory file's path made absolute. Raises UserError."""
+    if change.lever is Lever.NO_MEMORY:
+        return Change.parse(f"{change.lever}:{absolute_path(change.value)}")
+    return change
+
+
+def as_logged(change: Change) -> Change:
+    """Return the change with its plugin or server named as logs name it."""
+    if change.lever is Lever.NO_PLUGIN:
+        return change._replace(value=change.value.partition("@")[0])
+    if change.lever is Lever.NO_SERVER:
+        return change._replace(value=spelled_in_tools(change.value))
+    return change

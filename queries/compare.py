@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..clients.claude.switches import as_logged, change_named, with_whole_path
 from ..core.errors import UserError
+from ..events.changes import as_logged, change_named, with_whole_path
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label
 from ..signals.model_names import canonical_name

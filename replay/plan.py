@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..events.changes import LIFETIMES, Change, Lever
+from ..events.changes import LIFETIMES, Change, Lever, as_logged
 from ..signals.trace import Text, TextKind
 
 EVERY_TOOL = "all"
@@ -106,10 +106,9 @@ class Plan(Struct, frozen=True, kw_only=True, cache_hash=True):
         return replace(self, doubt=doubt, side=side) if doubt in self.doubts() else self
 
     def with_change(self, change: Change) -> "Plan":
-        lever, value = change
+        lever, value = as_logged(change)
         if lever in REMOVED:
-            name = value.partition("@")[0] if lever is Lever.NO_PLUGIN else value
-            return replace(self, cuts=(*self.cuts, Cut(REMOVED[lever], name)))
+            return replace(self, cuts=(*self.cuts, Cut(REMOVED[lever], value)))
         if lever is Lever.COMPACT_AT:
             return replace(self, compact_at=change.tokens)
         is_lifetime = lever in (Lever.CACHE, Lever.SUBAGENT_CACHE)

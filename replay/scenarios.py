@@ -18,6 +18,7 @@ Fixes = Mapping[str | None, Sequence[Change]]
 """The changes that are already made in Claude Code, by project. None is for all projects."""
 
 ERROR_OF_RULES = 0.05  # As a share of the saving: what no single assumption accounts for.
+_ERROR_OF_COST = 0.003  # About how far a replay of what happened is from the bill.
 
 
 class Outcome(Struct, kw_only=True):
@@ -95,7 +96,8 @@ class Replayer:
         """Return a plan's cost. Each doubt moves the saving, and the range adds up those moves."""
         before = replace(before, client=plan.client)
         saving, after, first = self.saving(plan, before), self.total(plan), self.total(before)
-        less = more = ERROR_OF_RULES * abs(saving) * (Doubt.SHRINKING not in plan.doubts())
+        margin = ERROR_OF_RULES * abs(saving) + min(_ERROR_OF_COST * after.usd, abs(saving) / 4)
+        less = more = 0 if Doubt.SHRINKING in plan.doubts() else margin
         for doubt in plan.doubts() if has_range else ():
             moves = [
                 self.saving(plan.in_doubt(doubt, side), before.in_doubt(doubt, side)) - saving

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ...clients.claude import settings, switches
 from ...core.errors import UserError
 from ...core.paths import Paths
-from ...events.changes import Change
+from ...events.changes import Change, as_logged
 from ...hooks.install import registration
 from ...hooks.install.registration import OriginalState, as_user_errors
 from . import edits, records
@@ -72,7 +72,7 @@ def apply(
             found = state.joined(found)
         values = {each.name: _users_value(plan.before, each, earlier) for each in entries}
         fix = AppliedFix(
-            id=switches.as_logged(change).id,
+            id=as_logged(change).id,
             project=str(project) if project else None,
             file=str(plan.file),
             applied_at=time.time(),

@@ -15,6 +15,7 @@ from ...core.errors import UserError
 from ...core.files import remove_with_drafts, sync_to_disk, write_private
 from ...core.locks import FileLock
 from ...core.paths import Paths, make_private_folder
+from ...core.sanitize import sanitize
 from ...core.userfiles import read_json
 from ...hooks.install.registration import OriginalState
 
@@ -45,6 +46,11 @@ class AppliedFix(Struct, kw_only=True):
     """The user's own value as it was written, by its keys joined with "/"."""
     original: OriginalState = OriginalState()
     """How the file was before the first of our changes that it had then."""
+
+    @property
+    def logged_project(self) -> str | None:
+        """The project as the store spells it, where a name is always valid Unicode."""
+        return self.project and sanitize(self.project)
 
     @property
     def is_applied(self) -> bool:

@@ -27,7 +27,7 @@ def fix_entry(fix: AppliedFix) -> dict[str, object]:
     return {
         "id": sanitize(fix.id),
         "scope": "project" if fix.project else "user",
-        "project": fix.project and sanitize(fix.project),
+        "project": fix.logged_project,
         "file": sanitize(fix.file),
         "applied_at": iso_timestamp(fix.applied_at),
         "undone_at": iso_timestamp(fix.undone_at),

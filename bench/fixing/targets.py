@@ -14,7 +14,7 @@ from ...core.checkout import find_checkout
 from ...core.errors import UserError
 from ...core.paths import Paths
 from ...core.server_names import spelled_in_tools
-from ...events.changes import Change, Lever
+from ...events.changes import Change, Lever, with_whole_path
 from ...events.jsonl import as_list
 from ...events.types import Usage
 from ...settings.loading import Settings
@@ -54,7 +54,7 @@ def find(change: Change, setup: Setup, built_in: BuiltIn) -> Target:
     elif lever is Lever.NO_SERVER:
         target = _server(name, setup)
     elif lever is Lever.NO_MEMORY:
-        target = Target(switches.with_whole_path(change))
+        target = Target(with_whole_path(change))
         if not os.path.isfile(file := target.change.value):
             raise UserError(f"{file} is not a file. Name a memory file, such as a CLAUDE.md.")
     else:

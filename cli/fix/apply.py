@@ -9,7 +9,6 @@ from ...bench.fixing import applying, check, overrides, records, screens, target
 from ...clients.claude import settings
 from ...clients.claude.inventory import Setup
 from ...clients.claude.locations import claude_config_dirs
-from ...clients.claude.switches import as_logged
 from ...core.errors import UserError
 from ...core.paths import Paths
 from ...core.sanitize import sanitize
@@ -75,10 +74,9 @@ def run(args: argparse.Namespace) -> None:
 def _predict(paths: Paths, target: targets.Target, project: Path | None) -> dict[str, float] | None:
     if not paths.database.exists():
         return None
+    folder = sanitize(str(project)) if project else None
     with read_store(paths) as store:
-        return predict(
-            store.db, as_logged(target.change), str(project) if project else None, time.time()
-        )
+        return predict(store.db, target.change, folder, time.time())
 
 
 def _print_json(

@@ -42,7 +42,9 @@ def _proofs(
     from ...queries.fix_proof import FixPeriod, proof_of
 
     periods = {
-        id(f): FixPeriod(Change.parse(f.id), f.project, f.applied_at, f.undone_at, f.tokens_removed)
+        id(f): FixPeriod(
+            Change.parse(f.id), f.logged_project, f.applied_at, f.undone_at, f.tokens_removed
+        )
         for f in fixes
     }
     with read_store(paths) as store:

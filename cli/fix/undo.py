@@ -9,10 +9,10 @@ from ...bench.fixing.records import AppliedFix
 from ...clients.claude import settings
 from ...clients.claude.inventory import Setup
 from ...clients.claude.locations import claude_config_dirs
-from ...clients.claude.switches import with_whole_path
 from ...core.errors import UserError
 from ...core.paths import Paths
 from ...core.sanitize import sanitize
+from ...events.changes import with_whole_path
 from ..console import new_screen, print_json
 from . import arguments
 

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-from ...core.paths import absolute_path
-from ...core.server_names import spelled_in_tools
 from ...events.changes import Change, Lever
 
 COMPACTION_RESERVE = 33_000
@@ -61,25 +59,3 @@ def settings_for(change: Change) -> dict[str, Any] | None:
         Lever.NO_MEMORY: {"claudeMdExcludes": [value]},
     }
     return settings[lever]
-
-
-def change_named(text: str) -> Change | None:
-    """Return the change, if the text begins as an id does. Raises UserError for a wrong value."""
-    lever, colon, _ = text.strip().partition(":")
-    return Change.parse(text) if colon and lever in set(Lever) else None
-
-
-def with_whole_path(change: Change) -> Change:
-    """Return the change with a memory file's path made absolute. Raises UserError."""
-    if change.lever is Lever.NO_MEMORY:
-        return Change.parse(f"{change.lever}:{absolute_path(change.value)}")
-    return change
-
-
-def as_logged(change: Change) -> Change:
-    """Return the change with its plugin or server named as logs name it."""
-    if change.lever is Lever.NO_PLUGIN:
-        return change._replace(value=change.value.partition("@")[0])
-    if change.lever is Lever.NO_SERVER:
-        return change._replace(value=spelled_in_tools(change.value))
-    return change

@@ -27,6 +27,7 @@ MAY_IMPORT_CLAUDE = (
         "daemon.tailer",
     ),
     "daemon.listeners.status_file",
+    *("cli.fix", "cli.savings", "replay", "views.scenario_text"),
 )
 
 
