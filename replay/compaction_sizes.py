@@ -15,7 +15,8 @@ REREAD_OUTPUT_TOKENS = 150
 
 _UNLOGGED_OUTPUT = 1.5  # The model also writes an analysis, which the client drops.
 _LEAST_ERROR, _MOST_ERROR, _ERROR_OF_ONE = 0.25, 1.0, 0.6
-_CONFIDENCE = 0.9
+_CONFIDENCE, _ENOUGH = 0.9, 3
+_SIZES = ("summary", "output", "restored", "reread", "reread_requests")
 _PRIOR_TOKENS = 10_000  # With less evidence than this, the client is taken to estimate well.
 
 
@@ -43,14 +44,12 @@ class CompactionSizes(NamedTuple):
     def leaning(self, side: int) -> "CompactionSizes":
         if not side:
             return self
-        factor = 1 + side * self.error
-        return self._replace(
-            summary=self.summary * factor,
-            output=self.output * factor,
-            restored=self.restored * factor,
-            reread=self.reread * factor,
-            reread_requests=self.reread_requests * factor,
-        )
+        sizes = [getattr(self, name) * (1 + side * self.error) for name in _SIZES]
+        if side > 0 and self.compactions < _ENOUGH:  # They may all have been unusually small.
+            sizes = [
+                max(size, getattr(PUBLIC, name)) for size, name in zip(sizes, _SIZES, strict=True)
+            ]
+        return self._replace(**dict(zip(_SIZES, sizes, strict=True)))
 
 
 # The means of 38 compactions in the published sessions of entireio/cli.

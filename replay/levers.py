@@ -24,9 +24,10 @@ LEAST_UNUSED_SESSIONS = 3
 
 _SIZES = (70, 80, 100, 120, 140, 160, 200, 250, 300, 400, 500, 700)
 _LEAST_ROOM, _ADVISED_ROOM = 20_000, 50_000  # The tokens of work between two compactions.
-_NEARLY_AS_GOOD = 0.9
+_NEARLY_AS_GOOD = 0.85
 _RECENT_AGENTS, _RECENT_SECONDS = 5, 30 * 86_400
 _MOST_REMOVALS, _LARGEST_LOOKED_AT = 5, 40
+_MOST_CHANGES = 5
 _LEAST_USD = 0.05
 # The least saving that is worth a change, as a share of the client's bill.
 _LEAST_SHARES = {Lever.COMPACT_AT: 0.03, Lever.SUBAGENT_MODEL: 0.03}
@@ -110,7 +111,7 @@ def advise(
         for client in replayer.history.clients
         for each in _advise_client(replayer, setup, client, subagent_models)
     ]
-    return sorted(found, key=lambda each: -each.outcome.saving_usd)
+    return sorted(found, key=lambda each: -each.outcome.saving_usd)[:_MOST_CHANGES]
 
 
 def _advise_client(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
+from math import hypot
 from typing import Literal
 
 from msgspec import Struct
@@ -93,7 +94,7 @@ class Replayer:
         return self.total(before).usd - self.total(plan).usd
 
     def outcome(self, plan: Plan, before: Plan = AS_RECORDED, *, has_range: bool = True) -> Outcome:
-        """Return a plan's cost. Each doubt moves the saving, and the range adds up those moves."""
+        """Return a plan's cost. Each doubt moves the saving, and they count as independent."""
         before = replace(before, client=plan.client)
         saving, after, first = self.saving(plan, before), self.total(plan), self.total(before)
         margin = ERROR_OF_RULES * abs(saving) + min(_ERROR_OF_COST * after.usd, abs(saving) / 4)
@@ -103,7 +104,7 @@ class Replayer:
                 self.saving(plan.in_doubt(doubt, side), before.in_doubt(doubt, side)) - saving
                 for side in doubt.sides
             ]
-            less, more = less - min(0, *moves), more + max(0, *moves)
+            less, more = hypot(less, min(0, *moves)), hypot(more, max(0, *moves))
         return Outcome(
             plan=plan,
             before=before,

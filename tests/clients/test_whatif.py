@@ -22,7 +22,7 @@ def test_a_prediction_is_within_a_twentieth_of_the_rerun(tmp_path_factory, work,
     found = rerun(lambda: QuickHome(tmp_path_factory.mktemp("home")), work, options)
     assert abs(found.error) < 0.05
     assert found.is_in_range, found
-    assert not found.scenario["low_usd"] <= found.before_usd <= found.scenario["high_usd"]
+    assert abs(found.before_usd / found.after_usd - 1) > 0.05, "the bill itself would pass"
 
 
 def test_from_advice_to_proof_and_back(quick):
