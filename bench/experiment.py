@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from math import inf
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from ..signals import price_list
 from ..stats.arms import MEASURES, compare_arms
 from ..stats.pairs import pair_signals
 from ..stats.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
+from ..stats.verdicts import planned_looks
 from . import resuming
 from .advice.recipes import generate_plugin
 from .result_files import AGGREGATE, read_result, write_result
@@ -69,11 +71,13 @@ class Experiment:
     Constructing it writes nothing, and raises UserError if the folder holds a different experiment.
     """
 
-    def __init__(self, suite: Suite, folder: ResultsFolder) -> None:
+    def __init__(self, suite: Suite, folder: ResultsFolder, *, stops_early: bool = True) -> None:
         self.suite, self.folder = suite, folder
         self.resumed = resuming.manifest_to_resume(suite, folder)
         """The manifest of the runs that this continues, or None for a new experiment."""
         self.commit = self.resumed.commit if self.resumed else None
+        self.looks = planned_looks(len(suite.tasks), suite.repeats) if stops_early else []
+        self._stopped = dict(self.resumed.stopped) if self.resumed and stops_early else {}
         self.records = folder.records()
         self.generated_plugin = read_result(folder.generated / "advice.json", GeneratedPlugin)
         self._to_repeat = resuming.runs_to_repeat(self.records)
@@ -96,8 +100,37 @@ class Experiment:
         self.generated_plugin = plugin
 
     def rounds(self) -> list[Round]:
+        """Return the rounds, without the arms that have stopped by then."""
         arms = filter(None, map(self._with_generated_plugin, self.suite.arms))
-        return rounds(self.suite.tasks, list(arms), self.suite.repeats)
+        running = (
+            each._replace(
+                arms=[a for a in each.arms if each.repeat <= self._stopped.get(a.name, inf)]
+            )
+            for each in rounds(self.suite.tasks, list(arms), self.suite.repeats)
+        )
+        return [each for each in running if len(each.arms) > 1]
+
+    def look(self, repeat: int, manifest: Manifest) -> dict[str, Verdict]:
+        """Stop the arms whose verdict is in, if a look is planned after this repeat."""
+        if repeat not in self.looks or any(slot.repeat > repeat for slot in self.records):
+            return {}
+        waiting = {slot.arm for slot in self.pending() if slot.repeat <= repeat}
+        # A pair that failed for an outside reason is run again, and could change the answer.
+        waiting.update(slot.arm for slot in resuming.runs_to_repeat(self.records))
+        results = self._results(unfinished={arm.name for arm in self.suite.arms})
+        decided: dict[str, Verdict] = {
+            name: result.verdict
+            for name, result in results.items()
+            if name not in {*waiting, *self._stopped} and result.verdict is not Verdict.INCONCLUSIVE
+        }
+        self._stopped |= dict.fromkeys(decided, repeat)
+        manifest.stopped = self._stopped
+        self.folder.save_manifest(manifest)
+        return decided
+
+    def _results(self, unfinished: set[str]) -> dict[str, ArmResult]:
+        runs = [record.run for slot, record in self.records.items() if slot.repeat != DISCOVERY]
+        return compare_arms(runs, self.suite.measure, unfinished)
 
     def _with_generated_plugin(self, arm: Arm) -> Arm | None:
         """Give a generated arm its plugin. Return None if that is empty, so not worth running."""
@@ -122,6 +155,7 @@ class Experiment:
         if self.resumed and self.resumed.commit != commit:
             raise resuming.suite_changed_error(self.folder.path, "the files in `repo`")
         manifest = self.resumed or self._start_afresh(commit, client_version)
+        manifest.stopped = self._stopped
         if self.suite.repeats != manifest.repeats[-1]:
             manifest.repeats.append(self.suite.repeats)
         if self.pending() and client_version != manifest.client_versions[-1]:
@@ -178,10 +212,13 @@ class Experiment:
 
     def save_aggregate(self, manifest: Manifest) -> Aggregate:
         """Compute the verdicts from the runs so far, and save them as `aggregate.json`."""
-        runs = [record.run for slot, record in self.records.items() if slot.repeat != DISCOVERY]
-        found = compare_arms(runs, self.suite.measure)
+        missing = {slot.arm for slot in self.planned() if slot not in self.records}
+        if BASELINE in missing:
+            missing.update(arm.name for arm in self.suite.arms)
+        found = self._results(unfinished={*missing, *self._stopped})
         arms = {a.name: found.get(a.name) or self._not_run(a.generated) for a in self.suite.arms}
         for name, result in arms.items():
+            result.stopped_after = self._stopped.get(name)
             result.warnings += resuming.resume_warnings(manifest, name)
         aggregate = Aggregate(
             versions={

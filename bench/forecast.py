@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from math import sqrt
+from math import ceil, hypot, sqrt
 from pathlib import Path
 from sqlite3 import Connection
 from statistics import fmean, median, variance
@@ -19,9 +19,9 @@ from ..signals.model_names import canonical_name
 from ..signals.prices import plain_name
 from ..signals.report import Overview
 from ..stats.arms import MEASURES
-from ..stats.intervals import DEFAULT_NOISE, MIN_PAIRS, smallest_saving
+from ..stats.intervals import DEFAULT_NOISE, confidence_for, pairs_needed, smallest_saving
 from ..stats.pairs import SAVINGS, cost
-from ..stats.results import Run
+from ..stats.results import BASELINE, Run
 from ..store.filters import Filters
 from .experiment import Experiment
 from .results_folder import DISCOVERY, ResultsFolder, Slot
@@ -33,6 +33,8 @@ from .workspace import workspace
 _LATEST_SESSIONS = 500
 _MIN_SESSIONS = 3
 _MIN_DEGREES_OF_FREEDOM = 6
+_PRIOR_RUNS = 4  # The weight of what is assumed, beside the benchmark's own runs.
+_SAVINGS = (0.1, 0.25)
 _ALIASES = {"default", "best", "sonnet", "opus", "haiku", "opusplan"}
 
 
@@ -40,6 +42,15 @@ class CostEstimate(Struct):
     usd: float | None
     basis: str
     """Where the figure comes from, or why there is none."""
+
+
+class Need(Struct):
+    """What it takes for a saving to show four times in five."""
+
+    saving: float
+    pairs: int
+    usd: float | None
+    """For all arms and the baseline."""
 
 
 class Plan(Struct, kw_only=True):
@@ -60,6 +71,11 @@ class Plan(Struct, kw_only=True):
     """The smallest detectable saving as a share, or None with too few pairs for a verdict."""
     noise: float
     noise_basis: str
+    counted_share: float
+    """The share of pairs in which both runs are expected to pass."""
+    needed: list[Need]
+    looks: list[int]
+    """The repeats after which an arm may stop early."""
 
 
 def check_worth_running(suite: Suite, max_cost: float | None) -> None:
@@ -82,10 +98,14 @@ def check_worth_running(suite: Suite, max_cost: float | None) -> None:
         raise SuiteError(SuiteKey("model"), f"{problem} cost can't be compared. {advice}")
 
 
-def inspect_suite(suite: Suite, suite_file: Path, out: Path | None) -> tuple[Experiment, Testbed]:
+def inspect_suite(
+    suite: Suite, suite_file: Path, out: Path | None, *, stops_early: bool = True
+) -> tuple[Experiment, Testbed]:
     """Read the results so far and resolve the commit. The testbed's clone is removed again."""
     with workspace() as scratch:
-        experiment = Experiment(suite, ResultsFolder(out or scratch / "none"))
+        experiment = Experiment(
+            suite, ResultsFolder(out or scratch / "none"), stops_early=stops_early
+        )
         return experiment, Testbed(suite, scratch, experiment.commit, exclude=(suite_file, out))
 
 
@@ -96,7 +116,13 @@ def make_plan(experiment: Experiment, repo: str, commit: str, db: Connection) ->
     sessions = list_sessions(db, Filters(), _LATEST_SESSIONS)
     pairs = len(suite.tasks) * suite.repeats
     noise, noise_basis = _noise(runs, suite.measure)
-    can_judge = suite.arms and suite.repeats >= MIN_PAIRS
+    counted_share, arms = _counted_share(runs), len(suite.arms)
+    one_of_each = [Slot(1, task.id, BASELINE) for task in suite.tasks]
+    likely, per_task = (
+        _from_runs(runs, slots) or _from_sessions(sessions, suite.model, repo, slots)
+        for slots in (left, one_of_each)
+    )
+    usd_a_pair = per_task.usd and per_task.usd / len(suite.tasks) * (arms + 1)
     return Plan(
         repo=repo,
         commit=commit,
@@ -110,11 +136,24 @@ def make_plan(experiment: Experiment, repo: str, commit: str, db: Connection) ->
         runs=len(experiment.planned()),
         discovery_runs=sum(slot.repeat == DISCOVERY for slot in experiment.planned()),
         runs_left=[slot._asdict() for slot in left],
-        likely_cost=_from_runs(runs, left) or _from_sessions(sessions, suite.model, repo, left),
-        smallest_saving=smallest_saving(pairs, len(suite.arms), noise) if can_judge else None,
+        likely_cost=likely,
+        smallest_saving=smallest_saving(int(pairs * counted_share), arms, noise),
         noise=noise,
         noise_basis=noise_basis,
+        counted_share=round(counted_share, 4),
+        needed=[_need(saving, noise, arms, counted_share, usd_a_pair) for saving in _SAVINGS],
+        looks=experiment.looks,
     )
+
+
+def _need(saving: float, noise: float, arms: int, share: float, usd_a_pair: float | None) -> Need:
+    pairs = ceil(pairs_needed(-saving, noise * hypot(1, 1 - saving), confidence_for(arms)) / share)
+    return Need(saving, pairs, usd_a_pair and round(pairs * usd_a_pair, 2))
+
+
+def _counted_share(runs: Sequence[Run]) -> float:
+    """Return how often both runs of a pair will pass. With no runs yet, it assumes always."""
+    return ((sum(run.passed for run in runs) + _PRIOR_RUNS) / (len(runs) + _PRIOR_RUNS)) ** 2
 
 
 def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> CostEstimate | None:
@@ -166,4 +205,6 @@ def _noise(runs: Sequence[Run], measure: str) -> tuple[float, str]:
     if degrees < _MIN_DEGREES_OF_FREEDOM:
         return DEFAULT_NOISE, "assumed"
     squares = sum((len(v) - 1) * variance(v) / fmean(v) ** 2 for v in varied)
-    return round(sqrt(squares / degrees), 4), "measured"
+    # A few runs seldom hold a runaway, and so look quieter than they are.
+    squares += _PRIOR_RUNS * DEFAULT_NOISE**2
+    return round(sqrt(squares / (degrees + _PRIOR_RUNS)), 4), "measured"

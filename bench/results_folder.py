@@ -59,6 +59,8 @@ class Manifest(Struct, kw_only=True):
     charges: list[Charge] = []
     drifted: list[str] = []
     """The parts of `fingerprint` whose files changed while the runner was at work."""
+    stopped: dict[str, int] = {}
+    """The repeat after which an arm's verdict was in, for each arm that stopped early."""
 
     @property
     def known_usd(self) -> float:

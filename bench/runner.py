@@ -54,6 +54,8 @@ class RunListener(Protocol):
 
     def on_run(self, progress: RunNotice) -> None: ...
 
+    def on_early_verdict(self, arm: str, verdict: str) -> None: ...
+
 
 class Runner:
     """Does an experiment's pending runs, round by round. `open_runner` makes one."""
@@ -77,8 +79,12 @@ class Runner:
         for each in self.experiment.discovery():
             self._run_round(each)
         self._generate()
-        for each in self.experiment.rounds():
-            self._run_round(each)
+        for repeat in range(1, self.experiment.suite.repeats + 1):
+            for each in self.experiment.rounds():
+                if each.repeat == repeat:
+                    self._run_round(each)
+            for arm, verdict in self.experiment.look(repeat, self.manifest).items():
+                self._listener.on_early_verdict(arm, verdict)
 
     def _generate(self) -> None:
         experiment = self.experiment
@@ -215,7 +221,13 @@ class Runner:
 
 @contextmanager
 def open_runner(
-    suite: Suite, suite_file: Path, out: Path, max_cost: float | None, listener: RunListener
+    suite: Suite,
+    suite_file: Path,
+    out: Path,
+    max_cost: float | None,
+    listener: RunListener,
+    *,
+    stops_early: bool = True,
 ) -> Iterator[Runner]:
     """Lock the results folder, check the pending tasks, and yield a runner for them."""
     check_worth_running(suite, max_cost)
@@ -224,7 +236,7 @@ def open_runner(
     with folder.locked():
         _charge_killed_runs(folder, suite)
         clear_abandoned()
-        experiment = Experiment(suite, folder)
+        experiment = Experiment(suite, folder, stops_early=stops_early)
         # Two folders, so that an agent that looks around its worktree finds no other run's logs.
         with workspace() as trees, workspace() as logs:
             testbed = Testbed(suite, trees, experiment.commit, exclude=(suite_file, out))

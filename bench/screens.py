@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..core.formatting import approx_money, counted, money, percent, time_span
 from ..core.sanitize import one_line
-from ..stats.intervals import MIN_PAIRS
 from ..stats.results import Aggregate
 from ..views.bench.formats import show_aggregate
 from ..views.cost_text import marked_money
@@ -69,11 +68,14 @@ def show_plan(
     spend = [f"{amount}. {likely.basis}"]
     if spent:
         spend.append(f"{marked_money(spent, is_lower_bound)} is spent already.")
+    if plan.looks:
+        after = " or ".join(map(str, plan.looks))
+        spend.append(f"It is less if an arm's verdict is in after repeat {after}.")
     if cap is not None:
         is_short = spent + (likely.usd or 0) > cap
         spend.append(f"It stops at {money(cap)}{', probably before the end' if is_short else ''}.")
     screen.block("SPEND", spend, _LABEL_WIDTH)
-    screen.block("DETECTS", [_power(plan)], _LABEL_WIDTH)
+    screen.block("DETECTS", _power(plan), _LABEL_WIDTH)
 
 
 def _plan_lines(plan: Plan) -> Iterator[str]:
@@ -88,18 +90,23 @@ def _plan_lines(plan: Plan) -> Iterator[str]:
         yield f"{done:,} of {counted(plan.runs, 'run')} done already"
 
 
-def _power(plan: Plan) -> str:
-    if plan.repeats < MIN_PAIRS:
-        return f"Nothing: this is a first pass. A saving needs {MIN_PAIRS} repeats or more."
+def _power(plan: Plan) -> Iterator[str]:
     pairs = counted(plan.pairs_per_arm, "pair")
-    noise = f"runs vary by {percent(plan.noise)} ({plan.noise_basis})"
     if plan.smallest_saving is None:
-        return f"No saving is likely to show in {pairs}, if {noise}. Raise `repeats`."
-    return (
-        f"A saving of {percent(plan.smallest_saving)} or more in "
-        f"{plan.measure.replace('_', ' ')}, four times in five, from {pairs} an arm, if every "
-        f"run passes and {noise}. For a smaller one, add tasks or repeats."
-    )
+        yield f"No saving is likely to show in {pairs}. Add tasks, or raise `repeats`."
+    else:
+        yield (
+            f"A saving of {percent(plan.smallest_saving)} or more in "
+            f"{plan.measure.replace('_', ' ')}, four times in five, from {pairs} an arm."
+        )
+    for need in plan.needed:
+        cost = f", for {approx_money(need.usd)}" if need.usd else ""
+        yield f"One of {percent(need.saving)} takes about {counted(need.pairs, 'pair')}{cost}."
+    source = "as in public runs" if plan.noise_basis == "assumed" else "as measured so far"
+    passing = "every run passes"
+    if plan.counted_share < 1:
+        passing = f"both runs pass in {percent(plan.counted_share)} of pairs"
+    yield f"That is if runs vary by {percent(plan.noise)}, {source}, and {passing}."
 
 
 def show_rehearsal(screen: Screen, rehearsal: Rehearsal) -> None:

@@ -53,6 +53,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     },
     "bench": {"init": "", "run bench.toml --out results": ""},
     "bench init": {"": "writes bench.toml", "suites/cart.toml": ""},
+    "bench judge": {"runs.csv --baseline control": "", "runs.csv --output report.html": ""},
     "bench report": {
         "results": "",
         "results --format html --open": "as a page",

@@ -1,40 +1,71 @@
-"""How often verdicts are wrong, in a seeded simulation: identical arms, then a true saving.
+"""How often verdicts are wrong, and how often they find a saving, on real runs' noise.
 
-It judges 1,000 benchmarks for each of 14 designs (1 to 5 tasks of very different sizes, 3 to 20
-repeats, 1 or 3 arms) under four kinds of noise. With identical arms, a benchmark is wrong if any
-arm gets the verdict, and the worst design counts.
+Give CTX_PERF_RUNS a file that `bench judge` reads, with a baseline called `control`. Each
+benchmark draws its tasks from that arm, and deals each task's runs to the two sides at random. The
+arm's costs are then scaled, and failures are added. It is judged at its planned looks, as `bench
+run` does, and once at the end, as `bench judge` does. The worse of the two counts.
 """
 
-from itertools import product
-from statistics import fmean
+import csv
+import os
+from collections import defaultdict
+from dataclasses import replace
+from math import sqrt
+from statistics import fmean, median, stdev
 
 from harness import Figure
 from simulated import World
 
-BENCHMARKS = 1000
-SHAPES = ((1, 3), (1, 5), (1, 10), (1, 20), (3, 3), (5, 3), (5, 10))
-"""Tasks and repeats."""
-NOISES = {
-    "12% noise": {},
-    "5% runaways": {"runaways": 0.05},
-    "10% flaky gate": {"flaky": 0.1},
-    "both": {"runaways": 0.05, "flaky": 0.1},
+BENCHMARKS = 2_000
+SHAPES = ((10, 4), (5, 4), (1, 4), (1, 20))
+"""Tasks and repeats. The targets are for the first."""
+# Each case has the most that may be called improved or, if negative, the least.
+CASES = {
+    "identical arms": (World(), 5),
+    "identical arms, 10% of gates flaky": (World(flaky=0.1), 5),
+    "10% cheaper": (World(saving=0.1), -55),
+    "25% cheaper": (World(saving=0.25), None),
+    "25% cheaper, 10% of gates flaky": (World(saving=0.25, flaky=0.1), -70),
+    "50% cheaper, 10% of gates flaky": (World(saving=0.5, flaky=0.1), None),
+    "25% cheaper, failures from 10% to 35%": (World(saving=0.25, flaky=0.1, arm_fails=0.35), 10),
+    "10% cheaper, but 1 run in 10 costs 2.5 times": (World(saving=0.1, runaways=(0.1, 2.5)), 5),
+    "10% cheaper, but 1 run in 13 costs 3 times": (World(saving=0.1, runaways=(0.075, 3)), 5),
+    "10% cheaper, but 1 run in 20 costs 4 times": (World(saving=0.1, runaways=(0.05, 4)), 5),
 }
 
 
 def measure(_wheel):
-    for name, noise in NOISES.items():
-        worlds = [World(*shape, arms, **noise) for shape, arms in product(SHAPES, (1, 3))]
+    if not (file := os.environ.get("CTX_PERF_RUNS")):
+        print("  skipped: set CTX_PERF_RUNS to a file of real runs")
+        return
+    real = _costs_by_task(file)
+    spreads = [stdev(costs) / fmean(costs) for costs in real]
+    pooled = sqrt(fmean(each**2 for each in spreads))
+    runs = sum(map(len, real))
+    print(f"  {runs} runs vary by {median(spreads):.0%} in the median task, {pooled:.0%} pooled")
+    for name, (case, target) in CASES.items():
+        worlds = [replace(case, tasks=t, repeats=r, real=real) for t, r in SHAPES]
         rates = [world.verdict_rates(BENCHMARKS) for world in worlds]
-        improved, regressed = ([100 * r[kind] for r in rates] for kind in ("improved", "regressed"))
-        beside = (
-            f"mean {fmean(improved):.1f}% over {len(worlds)} designs; regressed: worst "
-            f"{max(regressed):.1f}%, mean {fmean(regressed):.1f}%; a true 10% saving is found: "
-            + ", ".join(f"{_found(pairs, noise):.0%} at {pairs}" for pairs in (3, 10, 20, 40))
-            + " pairs"
+        at_end = replace(worlds[0], stops_early=False).verdict_rates(BENCHMARKS)["improved"]
+        beside = "; ".join(
+            f"{t}×{r}: {each['improved']:.1%} improved, {each['regressed']:.1%} regressed, "
+            f"{each['used']:.0%} of the runs"
+            for (t, r), each in zip(SHAPES, rates, strict=True)
         )
-        yield Figure(f"identical arms called improved, {name}", max(improved), "%", 5, beside)
+        both = (100 * rates[0]["improved"], 100 * at_end)
+        beside += f"; with no early look {at_end:.1%}"
+        if target is None:
+            print(f"          {name}\n          {beside}")
+        elif target > 0:
+            yield Figure(f"{name}: called improved", max(both), "%", target, beside)
+        else:
+            yield Figure(f"{name}: not called improved", 100 - min(both), "%", 100 + target, beside)
 
 
-def _found(pairs, noise):
-    return World(repeats=pairs, saving=0.1, **noise).verdict_rates(BENCHMARKS)["improved"]
+def _costs_by_task(file):
+    tasks = defaultdict(list)
+    with open(file, encoding="utf-8-sig", newline="") as rows:
+        for row in csv.DictReader(rows):
+            if row["arm"] == "control":
+                tasks[row["task"]].append(float(row["cost_usd"]))
+    return [costs for costs in tasks.values() if len(costs) > 1]

@@ -18,6 +18,8 @@ _MIN_ATTRIBUTED = 0.05
 def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
     passing = [pair for pair in pairs if pair.both_passed]
     found = {name: _spread(passing, amount) for name, amount in measures.SAVINGS.items()}
+    own = dict.fromkeys(name for pair in pairs for name in pair.arm.measures)
+    found |= {name: _spread(passing, measures.own_measure(name)) for name in own}
     if not passing:
         found = dict.fromkeys(found, Spread(n=0, reason="In no pair did both runs pass the gate."))
     found |= {name: _spread(pairs, amount) for name, amount in measures.QUALITY.items()}

@@ -14,11 +14,11 @@ RISK = 0.05
 """The accepted chance of a false claim."""
 
 MIN_PAIRS = 3
-"""The fewest pairs of a task that a verdict can rest on."""
+"""The fewest pairs that a verdict can rest on."""
 NEUTRAL_WITHIN = 0.05
 """A change known to be smaller than this share is neutral."""
-DEFAULT_NOISE = 0.12
-"""How much one task's cost varies from run to run, as a share of its mean."""
+DEFAULT_NOISE = 0.2
+"""How much one task's cost varies from run to run, as a share of its mean. See docs/verdicts.md."""
 
 _POWER = 0.8
 _MAX_PAIRS = 1_000_000

@@ -1,6 +1,6 @@
 """The measures of a pair, which is one task and repeat run by an arm and by the baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..signals.gaps import Gap
@@ -23,6 +23,10 @@ OUTCOME = "derived.session_outcome"
 PASS_RATE = "harness.pass_at_1"
 BASELINE_PASS_RATE = "harness.pass_at_1_baseline"
 COMPLETION_RATE = "harness.task_completion_rate"
+
+API_COST = "usage.api_cost_usd"
+OWN = "column."
+"""What the name of a further measure begins with, in runs that were made elsewhere."""
 
 BILLED = [f"usage.{kind}_tokens" for kind in ("input", "cache_read", "cache_write", "output")]
 
@@ -59,9 +63,18 @@ class Pair(NamedTuple):
         return sides[0] - sides[1] if sides else None
 
 
+def passing_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, float]]:
+    """Return the amounts of the pairs in which both runs passed, since giving up is cheap."""
+    return [both for pair in pairs if pair.both_passed and (both := pair.sides(amount))]
+
+
+def own_measure(name: str) -> Amount:
+    return lambda run: run.measures.get(name)
+
+
 def cost(run: Run) -> float | None:
     """Return the run's cost at API prices, with the plugin's own model. None for a lower bound."""
-    own = None if run.lower_bound else run.readings.get("usage.api_cost_usd")
+    own = None if run.lower_bound else run.readings.get(API_COST)
     return None if own is None or run.plugin_usd is None else own + run.plugin_usd
 
 

@@ -39,6 +39,8 @@ class Run(Struct, kw_only=True):
     """Whether the plugin was seen to run. None if the arm has nothing that could be seen."""
     readings: dict[str, float] = {}
     """Each numeric signal that has a value, by id. Lower bounds are left out."""
+    measures: dict[str, float] = {}
+    """For a run that was made elsewhere: its further columns."""
     lower_bound: bool | None = None
     """Whether it may have cost more than is known. None where an older ctx-stats did not say."""
     lower_bound_reasons: list[Reason] = []
@@ -77,6 +79,15 @@ class Effect(Struct, kw_only=True):
     """The interval's level. It is above 95% where several arms share the 5% risk."""
 
 
+class Quality(Struct):
+    """The arm's pass rate less the baseline's, over all pairs: -0.1 is ten points fewer."""
+
+    change: float
+    interval: tuple[float, float]
+    possible_loss: float
+    """The largest fall that the runs can't rule out."""
+
+
 class TaskResult(Struct, kw_only=True):
     pairs: int
     counted_pairs: int
@@ -99,7 +110,12 @@ class ArmResult(Struct, kw_only=True):
     effect: Effect
     effect_over_tasks: Effect | None = None
     """The effect over the tasks' means, given five tasks or more."""
+    quality: Quality | None = None
     more_pairs_needed: int | None = None
+    more_usd: float | None = None
+    """What those pairs would cost, going by the pairs so far."""
+    stopped_after: int | None = None
+    """The repeat after which its verdict was in, if that was before the last."""
     outcomes: dict[str, int] = {}
     """The number of pairs for each value of `derived.session_outcome`."""
     warnings: list[str] = []
@@ -111,13 +127,14 @@ class Aggregate(Struct, kw_only=True):
     schema: int = 1
     versions: dict[str, str | None]
     """The versions of ctx-stats, the client and the price list."""
-    commit: str
-    agent: str
-    model: str
+    commit: str | None
+    """This, `agent`, `model` and `started_at` are None for runs that were made elsewhere."""
+    agent: str | None
+    model: str | None
     measure: str
     """The signal that the verdicts rest on, named before the first run."""
     repeats: int
-    started_at: str
+    started_at: str | None
     complete: bool
     """False while runs remain: it was interrupted, or reached its cap on cost."""
     spent_usd: float | None

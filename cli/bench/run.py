@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("suite", type=Path, metavar="SUITE", help="a file such as `bench init` writes")
     add("--out", type=Path, metavar="DIR", help="for the results: a new folder, or one to resume")
     add("--max-cost", type=dollars, metavar="USD", help="stop once DIR's runs have cost this")
+    add("--all-repeats", action="store_true", help="don't stop an arm early once its verdict is in")
     free = parser.add_mutually_exclusive_group().add_argument
     free("--dry-run", action="store_true", help="show the plan and likely spend; run nothing")
     free("--rehearse", action="store_true", help="run each set-up and gate, with no model")
@@ -64,7 +65,9 @@ def _dry_run(suite: Suite, args: argparse.Namespace) -> int:
         agents.client_version(suite.agent)
     except UserError as missing:
         warn(str(missing))
-    experiment, testbed = inspect_suite(suite, args.suite, args.out)
+    experiment, testbed = inspect_suite(
+        suite, args.suite, args.out, stops_early=not args.all_repeats
+    )
     for warning in testbed.warnings:
         warn(warning)
     with read_store() as store:
@@ -116,7 +119,14 @@ def _benchmark(suite: Suite, args: argparse.Namespace) -> int:
     from ...views.terminal import Screen
 
     stop = None
-    with open_runner(suite, args.suite, args.out, args.max_cost, _ProgressPrinter()) as runner:
+    with open_runner(
+        suite,
+        args.suite,
+        args.out,
+        args.max_cost,
+        _ProgressPrinter(),
+        stops_early=not args.all_repeats,
+    ) as runner:
         _announce(runner)
         try:
             runner.run()
@@ -143,6 +153,9 @@ class _ProgressPrinter:
 
     def on_gate_check(self, task: Task) -> None:
         say(f"Checking that the gate of {task.id} fails at the start.")
+
+    def on_early_verdict(self, arm: str, verdict: str) -> None:
+        say(f"The verdict on {arm} is in ({verdict}), so its other repeats are not run.")
 
     def on_run(self, progress: RunNotice) -> None:
         from ...bench.screens import progress_lines

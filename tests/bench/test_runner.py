@@ -302,11 +302,13 @@ def test_a_dry_run_says_where_its_figure_comes_from(bench):
     write_suite(bench.repo, "repeats = 20")
     plan = json.loads(bench.run("--dry-run", "--json").stdout)
     assert plan["likely_cost"]["usd"] is None
-    assert plan["smallest_saving"] == pytest.approx(0.1, abs=0.01)
+    assert plan["smallest_saving"] == pytest.approx(0.17, abs=0.01)
+    assert [(each["saving"], each["pairs"]) for each in plan["needed"]] == [(0.1, 59), (0.25, 10)]
 
     imported(bench.home, *(Story().prompt().reply(input=n * 10_000, output=0) for n in (1, 2, 9)))
     said = " ".join(bench.run("--dry-run").stdout.split())
     assert "~$2.40" in said and "3 latest sessions" in said
+    assert "59 pairs, for ~$7.08" in said
     assert not bench.agent.jobs
     assert not bench.out.exists()
 
@@ -354,3 +356,18 @@ def test_a_run_whose_cost_is_a_lower_bound_is_marked_and_saves_nothing(bench, me
         report = bench.home.run("bench", "report", bench.out, "--share", "--format", kind).stdout
         assert "$1.35+ spent" in report
         assert "lower bound in 3" in " ".join(report.split())
+
+
+def test_an_arm_stops_at_a_planned_look_and_can_still_be_run_to_the_end(bench):
+    write_suite(bench.repo, "repeats = 13")
+    assert "verdict on terse is in (improved)" in bench.run().stderr
+    aggregate = bench.read()
+    arm = aggregate["arms"]["terse"]
+    assert (aggregate["complete"], arm["stopped_after"], arm["verdict"]) == (True, 10, "improved")
+    assert (len(bench.agent.jobs), arm["effect"]["confidence"]) == (20, 0.99)
+
+    bench.run()
+    assert len(bench.agent.jobs) == 20
+    bench.run("--all-repeats")
+    arm = bench.read()["arms"]["terse"]
+    assert (arm["pairs"], arm["stopped_after"], arm["effect"]["confidence"]) == (13, None, 0.95)

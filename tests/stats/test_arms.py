@@ -3,6 +3,7 @@ import pytest
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.stats.arms import compare_arms
 from ctxstats.stats.results import BASELINE, ArmResult, Run
+from ctxstats.stats.verdicts import planned_looks
 from msgspec.structs import replace
 
 COST = "derived.cost_per_task_delta"
@@ -58,7 +59,7 @@ def test_a_saving_is_reported_with_its_interval():
 
 def test_an_inconclusive_verdict_says_how_many_more_pairs():
     first = judge(against([0.5]))
-    assert (first.evidence, first.more_pairs_needed) == ("first pass", 2)
+    assert (first.evidence, first.more_pairs_needed) == ("first pass", 3)
     assert judge(against([0.8, 0.95, 0.9])).more_pairs_needed == 3
 
 
@@ -79,18 +80,78 @@ def test_one_failure_withholds_credit_and_six_are_a_regression():
     assert judge(against([0.5] * 10, failing=range(6))).verdict == "regressed"
 
 
-def test_a_gain_on_one_task_hides_no_loss_on_another():
-    hard = runs(BASELINE, [1] * 5, "hard", failing=[0, 1]) + runs("terse", [0.5] * 5, "hard")
-    assert judge(hard).verdict == "improved"
-    assert judge(hard, against([0.5] * 5, failing=[0])).verdict == "inconclusive"
-    assert judge(hard, against([0.5] * 3, failing=range(3))).verdict == "regressed"
+def suite(arm_fails=(), baseline_fails=(), cost=0.5):
+    """Ten tasks of four repeats. A failure is a task's number and a repeat."""
+    return [
+        run
+        for task in range(10)
+        for arm, fails, usd in ((BASELINE, baseline_fails, 1), ("terse", arm_fails, cost))
+        for run in runs(arm, [usd] * 4, str(task), [n for t, n in fails if t == task])
+    ]
+
+
+def test_gates_that_fail_by_chance_on_both_sides_leave_a_saving_its_credit():
+    result = judge(suite([(0, 0), (0, 1), (3, 2), (7, 1)], [(1, 0), (4, 3), (5, 2)]))
+    assert (result.verdict, result.counted_pairs, result.effect.change) == ("improved", 33, -0.5)
+    assert result.quality.change == -0.025
+    assert result.quality.possible_loss == pytest.approx(0.164, abs=0.001)
+
+
+def test_a_net_loss_of_over_one_pair_in_twenty_withholds_it():
+    result = judge(suite([(0, 0), (2, 1), (3, 2), (7, 1)], [(1, 0)]))
+    assert result.verdict == "inconclusive"
+    assert "36 of 40" in result.reason
+
+
+def test_a_gain_elsewhere_hides_no_task_that_the_arm_breaks():
+    result = judge(suite([(0, n) for n in range(4)], [(n, 0) for n in range(1, 5)]))
+    assert (result.verdict, result.quality.change) == ("regressed", 0)
+    assert "On one task" in result.reason
+
+
+def test_a_runaway_of_the_arm_takes_more_evidence():
+    def with_one_run(cost):
+        group = suite(cost=0.89)
+        group[4].readings["usage.api_cost_usd"] = cost
+        return judge(group)
+
+    assert with_one_run(1.7).verdict == "improved"
+    result = with_one_run(2.4)
+    assert result.effect.interval[1] < 0
+    assert (result.verdict, "ran away" in result.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("costs", "failing", "verdict"),
+    [
+        ([0.5] * 10, (), "improved"),
+        ([1.5] * 10, (), "regressed"),
+        ([0.5] * 9, (), "inconclusive"),
+        ([0.9] * 10, (), "inconclusive"),
+        ([0.5] * 30, (0,), "inconclusive"),
+    ],
+)
+def test_an_early_look_stops_only_what_the_rest_could_hardly_overturn(costs, failing, verdict):
+    group = against(costs, failing=failing)
+    early = compare_arms(group, "cost", unfinished=["terse"])["terse"]
+    assert (early.verdict, early.effect.confidence) == (verdict, 0.99)
+    assert judge(group).verdict != "inconclusive"
+
+
+def test_looks_come_after_whole_repeats_and_enough_pairs():
+    assert [planned_looks(*shape) for shape in ((10, 4), (1, 20), (3, 3), (10, 1))] == [
+        [1, 2, 3],
+        [10, 15],
+        [],
+        [],
+    ]
 
 
 @pytest.mark.parametrize(
     ("flaw", "said"),
     [
         ({"attempts": 2}, "first attempt"),
-        ({"timed_out": True}, "out of time"),
+        ({"timed_out": True}, "finished in time"),
         ({"tests_passed": 8, "tests_total": 10}, "single tests"),
         ({"plugin_ran": False}, "never seen to run"),
         ({"plugin_usd": None}, "unknown in some runs"),
@@ -116,7 +177,7 @@ def test_an_outside_failure_counts_against_nobody():
 def test_a_task_that_was_never_tried_holds_the_verdict_back():
     untried = against([1] * 3, task="tax", outside_failure="login")
     result = judge(against([0.5] * 3), untried)
-    assert (result.verdict, result.more_pairs_needed) == ("inconclusive", 3)
+    assert (result.verdict, result.more_pairs_needed) == ("inconclusive", 1)
     assert (judge(untried).verdict, judge(untried).pairs) == ("inconclusive", 0)
 
 

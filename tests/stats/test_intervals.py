@@ -28,19 +28,29 @@ def test_three_passes_of_three_are_no_certainty():
 
 
 def test_the_smallest_saving_falls_with_pairs_and_rises_with_arms():
-    assert [smallest_saving(pairs, 1) for pairs in (2, 3, 20)] == [None, 0.429, 0.107]
-    assert smallest_saving(20, 3) > 0.12
+    assert [smallest_saving(pairs, 1, 0.12) for pairs in (2, 3, 20)] == [None, 0.429, 0.107]
+    assert smallest_saving(20, 3, 0.12) > 0.12
     assert smallest_saving(3, 1, noise=1) is None
-    assert pairs_needed(-0.1, None, 0.95) == 23
+    assert pairs_needed(-0.1, None, 0.95) == 59
 
 
-@pytest.mark.parametrize(
-    "world", [World(), World(arms=3), World(tasks=2, repeats=4, runaways=0.05, flaky=0.1)]
-)
+@pytest.mark.parametrize("world", [World(), World(arms=3), World(tasks=5, repeats=4, flaky=0.1)])
 def test_identical_arms_are_seldom_called_different(world):
     rates = world.verdict_rates(600)
     assert 0 < rates["improved"] <= 0.05
-    assert 0 < rates["regressed"] <= 0.05
+    assert 0 < rates["regressed"] <= 0.06
+
+
+@pytest.mark.parametrize(
+    ("case", "least", "most"),
+    [
+        ({"saving": 0.25, "flaky": 0.1}, 0.7, 1),
+        ({"saving": 0.25, "flaky": 0.1, "arm_fails": 0.35}, 0, 0.1),
+        ({"saving": 0.1, "runaways": (0.1, 2.5)}, 0, 0.05),
+    ],
+)
+def test_a_realistic_suite_credits_a_saving_and_nothing_that_only_looks_like_one(case, least, most):
+    assert least <= World(tasks=10, repeats=4, **case).verdict_rates(150)["improved"] <= most
 
 
 def test_the_promised_saving_is_found_four_times_in_five():

@@ -1,11 +1,13 @@
 """The text and figures of a benchmark's report, which every format shows."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ...clients.registry import agents
-from ...core.formatting import UNKNOWN, compact, counted, dot_joined, money
+from ...core.formatting import UNKNOWN, approx_money, compact, counted, dot_joined, money
 from ...stats.arms import MEASURES
+from ...stats.pairs import OWN
 from ...stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
 from ..cost_text import marked_money
 from ..labels import Format
@@ -78,17 +80,17 @@ def monthly_saving(result: ArmResult, measure: str, spend: float) -> tuple[float
 
 
 def _facts(aggregate: Aggregate) -> str:
-    client = agents().get(aggregate.agent)
-    version = aggregate.versions.get(aggregate.agent) or ""
+    agent = aggregate.agent or ""
+    client, version = agents().get(agent), aggregate.versions.get(agent) or ""
     tasks = {task for result in aggregate.arms.values() for task in result.tasks}
     size = f"{counted(len(tasks), 'task')} × {counted(aggregate.repeats, 'repeat')}"
     spent = marked_money(aggregate.spent_usd, aggregate.lower_bound)
     return dot_joined(
-        f"{client.name if client else aggregate.agent} {version}".strip(),
+        f"{client.name if client else agent} {version}".strip(),
         aggregate.model,
         f"commit {aggregate.commit[:10]}" if aggregate.commit else None,
         size if tasks else None,
-        aggregate.started_at[:10],
+        (aggregate.started_at or "")[:10],
         None if aggregate.spent_usd is None else f"{spent} spent",
     )
 
@@ -104,18 +106,28 @@ def _answer(aggregate: Aggregate) -> str:
 def _arm(name: str, result: ArmResult, aggregate: Aggregate, spend: float | None) -> ArmReport:
     reason = result.reason
     if more := result.more_pairs_needed:
-        reason += f" About {counted(more, 'more pair')} would decide it."
+        cost = f", for {approx_money(result.more_usd)}," if result.more_usd else ""
+        reason += f" About {counted(more, 'more pair')}{cost} would decide it."
+    if result.stopped_after:
+        reason += f" That was clear after {result.stopped_after} of {aggregate.repeats} repeats."
     gate = dot_joined(
         f"the arm passed {result.passed}/{result.pairs}",
         f"the baseline {result.baseline_passed}/{result.pairs}",
         f"both in {counted(result.counted_pairs, 'pair')}",
         f"{result.left_out_pairs} left out" if result.left_out_pairs else None,
+        _possible_loss(result.quality.possible_loss) if result.quality else None,
     )
     confidence = f"{result.effect.confidence * 100:.3g}%"
     title = f"Change in {_measure_name(aggregate.measure)}, with its {confidence} interval"
     intervals, changes = list(_intervals(result)), list(_table_rows(result.deltas))
     notes = list(_notes(result, aggregate.measure, spend))
     return ArmReport(name, result, reason, gate, title, intervals, changes, notes)
+
+
+def _possible_loss(share: float) -> str:
+    if not share:
+        return "it passes at least as often"
+    return f"it may pass up to {counted(math.ceil(100 * share), 'point')} less often"
 
 
 def _intervals(result: ArmResult) -> Iterator[PlotRow]:
@@ -130,7 +142,7 @@ def _notes(result: ArmResult, measure: str, spend: float | None) -> Iterator[str
     if result.effect_over_tasks:
         yield "The interval over task means says how far the result carries to other such tasks."
     if len(result.tasks) > _MAX_PLOTTED_TASKS:
-        yield "Each task's own interval is in aggregate.json."
+        yield "Each task's own interval is in the JSON."
     if spend is None:
         return
     if saving := monthly_saving(result, measure, spend):
@@ -142,7 +154,8 @@ def _notes(result: ArmResult, measure: str, spend: float | None) -> Iterator[str
 
 def _measure_name(measure: str) -> str:
     names = (name for name, signal in MEASURES.items() if signal == measure)
-    return next(names, "an unknown measure").replace("_", " ")
+    own = measure.removeprefix(OWN) if measure.startswith(OWN) else "an unknown measure"
+    return next(names, own).replace("_", " ")
 
 
 def _dollars(amount: float) -> str:
@@ -151,6 +164,10 @@ def _dollars(amount: float) -> str:
 
 def _count(amount: float) -> str:
     return f"{amount:,.1f}".removesuffix(".0")
+
+
+def _amount(amount: float) -> str:
+    return _tokens(amount) if amount >= 1_000 else f"{amount:.3g}"
 
 
 def _tokens(amount: float) -> str:
@@ -185,7 +202,8 @@ _TABLE_SIGNALS: dict[str, tuple[str, Format]] = {
 
 def _table_rows(deltas: Mapping[str, Spread]) -> Iterator[TableRow]:
     """Yield a row for each kind of evidence, except those that are zero on both sides."""
-    for signal, (name, show) in _TABLE_SIGNALS.items():
+    own = {key: (_measure_name(key), _amount) for key in deltas if key.startswith(OWN)}
+    for signal, (name, show) in (_TABLE_SIGNALS | own).items():
         if (spread := deltas.get(signal)) and any(means := (spread.baseline_mean, spread.arm_mean)):
             baseline, arm = (UNKNOWN if mean is None else show(mean) for mean in means)
             difference = UNKNOWN if spread.mean is None else _signed(spread.mean, show)

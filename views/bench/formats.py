@@ -17,6 +17,9 @@ from .plot import Axis, plot_lines, shared_axis
 _STYLES = {Verdict.IMPROVED: "bold green", Verdict.REGRESSED: "bold red"}
 _COLUMNS = [Column("mean of a run"), *numeric("baseline", "arm", "change", "95% interval")]
 
+_SUMMARY = [Column("arm", min_width=12), Column("verdict"), Column("change", right=True)]
+
+_FEW_ARMS = 2
 _MARKDOWN_WIDTH = 84
 
 
@@ -29,6 +32,10 @@ def show_aggregate(screen: Screen, aggregate: Aggregate, spend: float | None = N
     for arm in report.arms:
         screen.line()
         _show_arm(screen, arm, axis)
+    if len(report.arms) > _FEW_ARMS:  # At the end, where a long report leaves its reader.
+        screen.line()
+        ranked = sorted(report.arms, key=lambda arm: arm.result.effect.change or 0)
+        screen.table(_SUMMARY, ((a.name, a.result.verdict, a.intervals[0].figures) for a in ranked))
     if report.arms:
         screen.line()
         screen.note(CAVEAT)

@@ -274,7 +274,11 @@ def benchmarks(recorder):
         recorder.json("bench run", suite, "--out", "results")
     recorder.fill_keys("bench run --dry-run", "", asdict(specimen(Plan)))
     shared = recorder.json("bench report", "results", "--share", "--monthly-spend", "100")
-    for name in ("bench run", "bench report"):
+    rows = [f"cart,{arm},1,1,1" for arm in ("baseline", "terse")]
+    table = recorder.home.path / "runs.csv"
+    table.write_text("\n".join(["task,arm,repeat,passed,cost_usd", *rows]))
+    recorder.json("bench judge", table)
+    for name in ("bench run", "bench report", "bench judge"):
         recorder.fill_keys(name, "", asdict(specimen(Aggregate)))
     (arm,) = shared["arms"]
     recorder.fill("bench report", f".arms.{arm}.monthly_saving_usd", (1, 1))
