@@ -171,6 +171,8 @@ class CallInput(Facts, frozen=True):
     looks_up_tools: bool = False
     spawns: str = ""
     """The type of subagent that it starts."""
+    consults: str = ""
+    """The MCP server whose resources it lists or reads, as that server's tools spell it."""
     polls: str = ""
     """The background task that it asks about, or stops."""
     holds: SecretHint | None = None

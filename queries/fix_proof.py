@@ -1,6 +1,7 @@
 """What a fix is predicted to save, and what the bills since then show that it has."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import inf
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -37,6 +38,15 @@ class FixPeriod(NamedTuple):
         is_during = self.since < agent.session.trace.threads[0].turns[0].at <= (self.until or inf)
         return is_during and self.project in (None, agent.session.project)
 
+    def tokens_in(self, agent: Agent) -> float:
+        """Return what it would take out of an agent's first request, and at least a token.
+
+        The check can't size a server, nor a log a hook of no known owner, so the larger counts.
+        """
+        plan = Plan().with_change(self.change)
+        first = ((text, n) for text in agent.thread.texts for turn, n in text.steps if not turn)
+        return max(sum(plan.share_of(text) * n for text, n in first), self.tokens_removed or 0, 1)
+
 
 def predict(
     db: Connection, change: Change, project: str | None, now: float
@@ -60,12 +70,12 @@ def proof_of(db: Connection, fix: FixPeriod, every_fix: Sequence[FixPeriod], now
     def history(since: float, until: float, limit: int = -1) -> History:
         return Replays(db, _sessions(db, fix.project, since, until, limit), now).history
 
-    def removed(agent: Agent) -> int:
-        return sum(each.tokens_removed or 0 for each in every_fix if each.covers(agent))
+    others = [each for each in every_fix if each is not fix and each.change.lever.removes]
+    size = cache(FixPeriod.tokens_in)
 
     def own_share(earlier: Agent, later: Agent) -> float:
-        own = fix.tokens_removed or 0
-        return own / max(removed(later) - removed(earlier), own) if own else 1
+        since = (size(f, earlier) * (f.covers(later) - f.covers(earlier)) for f in others)
+        return size(fix, earlier) / (size(fix, earlier) + max(sum(since), 0))
 
     before = history(-inf, fix.since, _MOST_SESSIONS_BEFORE)
     return prove(fix.change, before, history(fix.since, fix.until or inf), own_share)

@@ -82,6 +82,8 @@ class Scenario(Struct, kw_only=True):
     """By client, if it compacts or starts afresh."""
     uses: dict[Change, int | None]
     """How often each thing that it takes out was used. See `Removables.uses`."""
+    may_inject: list[Change]
+    """The plugins that it takes out whose hooks may have added text that is not counted."""
     projects: list[str]
     """This, `sessions` and `clients` are those in which it would have changed anything."""
 
@@ -281,6 +283,7 @@ class Replays:
             limits=list(self._limit_savings(outcome, clients, replayer)),
             sizes={client: history.compaction_sizes(client) for client in clients if is_modelled},
             uses={each: self._removables.uses(each) for each in changes if each.lever.removes},
+            may_inject=[each for each in changes if self._removables.may_inject(each)],
             projects=sorted({each.project for each in changed if each.project}),
         )
 

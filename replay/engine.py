@@ -26,7 +26,7 @@ from .history import Agent, History
 from .plan import AS_RECORDED, Doubt, Plan
 
 _HOUR = LIFETIMES["1h"]
-_ERROR_OF_TEXT = 0.25  # Start-up text arrives all at once, so its parts are estimates.
+_ERROR_OF_TEXT = 0.35  # Start-up text arrives all at once, so its parts are estimates.
 _ERROR_OF_PAUSE = 0.15
 _ERROR_OF_TRIGGER = 0.6
 
@@ -247,7 +247,7 @@ def _removed(agent: Agent, plan: Plan) -> tuple[Iterable[int], int, int]:
     steps, of_shared = [0.0] * len(agent.turns), 0.0
     per_call = dict(plan.overhead.per_call if plan.overhead else ())
     for text in agent.thread.texts:
-        share = min(sum(cut.share_of(text) for cut in plan.cuts), 1)
+        share = plan.share_of(text)
         if not (share or per_call):
             continue
         if text.kind in ("tool", "digest"):

@@ -13,12 +13,12 @@ from ..core import server_names
 from ..events.changes import LIFETIMES, Change, Lever
 from .engine import narrowed
 from .history import Agent, History
-from .plan import AS_RECORDED, Cut, Overhead, Plan
+from .plan import AS_RECORDED, EVERY_TOOL, Cut, Overhead, Plan
 from .removable import Removables
 from .scenarios import Fixes, Outcome, Replayer
 
 RUNTIME = Overhead("runtime", at_start=280)
-DIGESTS = Cut("digest", "", 0.96)
+DIGESTS = Cut("digest", EVERY_TOOL, 0.96)
 """The runtime's tokens with every tool loaded, and its digests at their best."""
 LEAST_UNUSED_SESSIONS = 3
 

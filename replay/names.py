@@ -29,10 +29,10 @@ def removals(history: History, typed: str) -> list[Change]:
     # A plugin's server is often called like the plugin.
     found = [each for each in found if each.lever is Lever.NO_PLUGIN] or found
     if len({each.lever for each in found}) > 1:
-        choices = _listed(f"{REMOVED[each.lever]}:{each.value}" for each in found)
+        choices = _listed(map(_with_kind, found))
         raise UserError(f"Several things are called {name!r}. Name one: {choices}.")
     if not found:
-        largest = [each.value for each in known.largest(_MOST_NAMES)]
+        largest = [_with_kind(each) for each in known.largest(_MOST_NAMES)]
         raise UserError(
             f"The logs show no text of a plugin, server, skill, agent or memory file {name!r}.",
             f"The largest that they show: {_listed(largest)}."
@@ -40,6 +40,10 @@ def removals(history: History, typed: str) -> list[Change]:
             else "These sessions' logs don't name their start-up text, as older clients' don't.",
         )
     return found
+
+
+def _with_kind(change: Change) -> str:
+    return f"{REMOVED[change.lever]}:{change.value}"
 
 
 def _is_called(change: Change, name: str) -> bool:

@@ -39,7 +39,9 @@ class Cut(NamedTuple):
             return 0
         if text.packed_entries:
             return self.share * text.entries.get(self.name, 0)
-        return self.share * (self.name == text.name or self[:2] == ("tool", EVERY_TOOL))
+        return self.share * (
+            self.name == text.name or (self.is_of_results and self.name == EVERY_TOOL)
+        )
 
 
 class Overhead(NamedTuple):
@@ -59,6 +61,8 @@ class Doubt(IntEnum):
     PAUSES = auto()
     """When a request was sent, what else would have broken the cache, and what others kept."""
     TEXT_SIZES = auto()
+    OWNERS = auto()
+    """Injected text of no known owner may be the plugin's."""
     SHRINKING = auto()
     """A saver may save nothing."""
     TOKENIZER = auto()
@@ -66,7 +70,7 @@ class Doubt(IntEnum):
 
     @property
     def sides(self) -> tuple[int, ...]:
-        return (1,) if self in (Doubt.SHRINKING, Doubt.TOKENIZER) else (-1, 1)
+        return (1,) if self in (Doubt.OWNERS, Doubt.SHRINKING, Doubt.TOKENIZER) else (-1, 1)
 
 
 class Plan(Struct, frozen=True, kw_only=True, cache_hash=True):
@@ -90,12 +94,22 @@ class Plan(Struct, frozen=True, kw_only=True, cache_hash=True):
     def leaning(self, doubt: Doubt) -> int:
         return self.side if doubt is self.doubt else 0
 
+    def share_of(self, text: Text) -> float:
+        """Return how much of a text it takes out. Where cuts overlap, the larger one holds."""
+        if text.kind == "hook":
+            return self.leaning(Doubt.OWNERS)
+        shares = [cut.share_of(text) for cut in self.cuts]
+        if text.kind == "digest":
+            return max(max(shares, default=0) - self.share_of(replace(text, kind="tool")), 0)
+        return max(shares, default=0) if text.kind == "tool" else min(sum(shares), 1)
+
     def doubts(self) -> list[Doubt]:
         applies = {
             Doubt.COMPACTION_SIZES: self.compact_at or self.fresh_after,
             Doubt.TRIGGER: self.compact_at,
             Doubt.PAUSES: self.cache or self.subagent_cache,
             Doubt.TEXT_SIZES: any(not cut.is_of_results for cut in self.cuts),
+            Doubt.OWNERS: any(cut.kind == "plugin" for cut in self.cuts),
             Doubt.SHRINKING: any(cut.is_of_results for cut in self.cuts),
             Doubt.TOKENIZER: self.model or self.subagent_model,
         }

@@ -5,10 +5,10 @@ setting, the sessions whose bills show it are replayed with the value that it ha
 way a change that had no effect shows no saving.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from math import sqrt
-from statistics import fmean, median
+from statistics import fmean, median, mode
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -136,12 +136,26 @@ def _other_setting(change: Change, before: History, after: History) -> _Saving |
         return _NoFigure("too_soon", "No request that it applies to has been made yet.")
     if not earlier:
         return _NoFigure("unmeasurable", "No session from before it shows the earlier value.")
-    [(old, _)] = Counter(map(value_of, earlier)).most_common(1)
     shown = [agent for agent in later if shows_it(value_of(agent))]
-    if shows_it(old) or not shown:
+    # Each type of subagent may have had a value of its own.
+    usual = mode(map(value_of, earlier))
+    values = defaultdict(list)
+    for agent in earlier:
+        values[agent.thread.agent_type].append(value_of(agent))
+    by_old = defaultdict(list)
+    for agent in shown:
+        if not shows_it(old := mode(values.get(agent.thread.agent_type, [usual]))):
+            by_old[old].append(agent)
+    if not by_old:
         return _no_effect(f"Requests are billed with {value_of(later[-1])}, as before it.")
-    evidence = f"{len(shown):,} of {len(later):,} agents were billed with it, in place of {old}."
-    return _without_it(after, shown, AS_RECORDED.with_change(change._replace(value=old)), evidence)
+    savings = [
+        _without_it(after, agents, AS_RECORDED.with_change(change._replace(value=old)), "")
+        for old, agents in by_old.items()
+    ]
+    usd, low, high = map(sum, zip(*(each[:3] for each in savings), strict=True))
+    count = f"{sum(map(len, by_old.values())):,} of {len(later):,}"
+    evidence = f"{count} agents were billed with it, in place of {' or '.join(sorted(by_old))}."
+    return _Saving(usd, low, high, evidence)
 
 
 def _smaller_requests(

@@ -53,6 +53,14 @@ class Removables:
         having = (texts for texts in self._alike.values() if cut.share_of(texts[0][1]))
         return len({session for texts in having for session, _ in texts})
 
+    def may_inject(self, change: Change) -> bool:
+        """Return whether it is a plugin that was on offer beside hooks' text of no known owner."""
+        return change.lever is Lever.NO_PLUGIN and any(
+            any(text.plugin == change.value for text in agent.thread.texts)
+            for agent in self._history.agents_of("")
+            if any(text.kind == "hook" for text in agent.thread.texts)
+        )
+
     def uses(self, change: Change) -> int | None:
         """Return how often it was called, or None if it works without, as hooks and files do."""
         is_active = change.lever is Lever.NO_PLUGIN and change.value in self._active_plugins

@@ -142,12 +142,12 @@ def compute_results(analysis: Analysis) -> SessionResults:
 
 def agent_types(analysis: Analysis) -> dict[str, str | None]:
     """Return each agent's type, by its id. The main thread's is None."""
-    types: dict[str, str | None] = {MAIN: None}
+    types: dict[str, str | None] = {}
     for call in analysis.calls:
         if call.result and call.result.spawned:
             types[call.result.spawned] = call.input.spawns
     types.update((named.id, named.agent_type) for named in analysis.session.all(AgentNamed))
-    return types
+    return types | {MAIN: None}
 
 
 def _agent_type(analysis: Analysis, request: Request) -> str | None:

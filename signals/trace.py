@@ -13,7 +13,7 @@ BY_RULE = -1
 NO_EXPIRY = 0
 """In place of a lifetime, for a provider that caches by itself and states none."""
 
-TextKind = Literal["plugin", "server", "skill", "agent", "memory", "tool", "digest"]
+TextKind = Literal["plugin", "server", "skill", "agent", "memory", "hook", "tool", "digest"]
 
 
 class Tariff(Struct, frozen=True, array_like=True):
@@ -63,7 +63,11 @@ class Turn(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class Text(Struct, array_like=True, gc=False):
-    """All of a thread's text of one kind and name. `digest` is output that the runtime shortens."""
+    """All of a thread's text of one kind and name.
+
+    `hook` is injected text that may be any plugin's. `digest` is the part of a tool's results that
+    the runtime shortens, and so is in that `tool` too.
+    """
 
     kind: TextKind
     name: str

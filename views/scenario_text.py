@@ -57,7 +57,9 @@ def scenario_name(scenario: "Scenario") -> str:
 def short_name(scenario: "Scenario") -> str:
     """Return a name for a table's row, which has little room for a plugin's or a file's."""
     if len(scenario.changes) == 1 and (change := scenario.changes[0]).lever.removes:
-        return f"without {server_name(from_home(change.value))}"
+        # A plugin and a server often have the same name.
+        kind = "server " * (change.lever is Lever.NO_SERVER)
+        return f"without {kind}{server_name(from_home(change.value))}"
     return scenario_name(scenario)
 
 
@@ -167,6 +169,8 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
             f"{counted(outcome.compactions, 'compaction')} in place of "
             f"{outcome.compactions_before:,}."
         )
+        if outcome.compactions < outcome.compactions_before:
+            yield "The model's window is taken to hold that much."
     if plan.fresh_after:
         yield (
             f"{counted(outcome.fresh_starts, 'cold resume')} would have been a new session, with "
@@ -180,6 +184,8 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
         yield "The same tokens at that model's price. The range allows for its tokenizer."
     for change in (each for each in scenario.changes if each.lever.removes):
         yield _removal_words(change, scenario)
+    if scenario.may_inject:
+        yield "Hooks added text of no known owner. Only the range allows that it is the plugin's."
     if any(cut.is_of_results for cut in plan.cuts):
         yield "At most this: the agent never has to ask for what was left out."
         yield (

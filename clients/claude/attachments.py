@@ -227,10 +227,10 @@ def _add_list(kind: ContextKind, listing: str, entry: LogEntry) -> None:
 
 @lru_cache(maxsize=4)
 def _entries_by_plugin(listing: str) -> dict[str, list[tuple[str, int]]]:
-    """Return the name and tokens of each entry, which is listed as `- plugin:name: description`."""
+    """Return the name and tokens of each entry, listed as `- plugin:name (alias): text`."""
     entries = defaultdict(list)
     for entry in ("\n" + listing).split("\n- "):
-        name = entry.partition(": ")[0].strip()
+        name = entry.partition(": ")[0].partition(" (")[0].strip()
         plugin, colon, _ = name.partition(":")
         sized = kept_name(name) if len(name.split()) == 1 else "", estimate_tokens(entry)
         entries[plugin if colon and " " not in plugin else ""].append(sized)

@@ -145,7 +145,8 @@ def _skill_of(line: wire.Line, text: str, state: Conversation) -> str | None:
     name = state.due_skills.pop(str(line.source_tool_use_id or ""), None)
     if name is None and (folder := _SKILL_FOLDER.match(text)):
         return folder[1]
-    return name
+    # A skill that an agent's definition preloads is logged in one message with its command.
+    return loaded_command(text) if name is None and "<skill-format>" in text else name
 
 
 def read_queued(line: wire.Line, entry: LogEntry, state: Conversation) -> None:

@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from ...core.server_names import split_mcp_name
+from ...core.server_names import spelled_in_tools, split_mcp_name
 from ...events import calls
 from ...events.calls import POWERSHELL, Inputs, absolute_path
 from ...events.collector import Rules
@@ -15,6 +15,7 @@ from ...events.redaction import redact
 from ...events.shell.command_model import FileRead
 from ...events.types import CallInput, CallOutput, EditPrint, Outcome, PlanChange
 from .background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
+from .hook_tables import kept_name
 from .wire import EDIT_TOOLS, ResultDetails
 
 AGENT_TOOLS = ("Agent", "Task")
@@ -98,6 +99,8 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
         return replace(call, searches=1, searched=(aimed,) if aimed else ())
     if tool in AGENT_TOOLS:
         return replace(call, spawns=redact(str(inputs.get("subagent_type") or "general-purpose")))
+    if "McpResource" in tool:
+        return replace(call, consults=spelled_in_tools(kept_name(str(inputs.get("server") or ""))))
     return replace(call, plan=_plan_change(tool, inputs), looks_up_tools=tool == "ToolSearch")
 
 

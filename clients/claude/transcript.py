@@ -29,6 +29,7 @@ from . import CLIENT_ID, wire
 from .attachments import add_running_hook, add_stop_hooks, read_attachment
 from .billing import add_client_cost, is_lower_bound, to_usage
 from .hook_ends import REQUEST_LINE, HookEnds
+from .hook_tables import kept_name
 from .markers import Markers
 from .messages import Conversation, read_assistant, read_queued, read_user
 
@@ -87,8 +88,15 @@ class TranscriptReader:
                 position = LogRank.MAIN_LOG.position(offset)
                 ended = self.state.hook_ends.at_request(parse_time(line.timestamp), position)
                 self.collector.extend(self.state.session, ended)
-        elif line.type == "worktree-state":
+        else:
+            self._read_about_session(line, record)
+
+    def _read_about_session(self, line: wire.Line, record: bytes) -> None:
+        """Read a record that is no step of the conversation."""
+        if line.type == "worktree-state":
             self._read_worktree(line)
+        elif line.type == "agent-setting":
+            self._read_main_agent(record)
         elif self.path.name.endswith(".meta.json"):
             self._read_agent_description(record)
         elif not line.type:
@@ -184,6 +192,13 @@ class TranscriptReader:
         line_id = envelope["line"] = short_id(inner.uuid) if inner.uuid else entry.id
         relayed = LogEntry(self.collector, entry.session, line_id, entry.cwd, envelope)
         self._read_message(inner, relayed)
+
+    def _read_main_agent(self, record: bytes) -> None:
+        """Note the agent that the main thread runs as, through `--agent` or a setting."""
+        name = decode(record).get("agentSetting")
+        if isinstance(name, str) and self.named_session:
+            named = AgentNamed(id=MAIN, agent=MAIN, agent_type=kept_name(name))
+            self.collector.add(self.named_session, named)
 
     def _read_agent_description(self, record: bytes) -> None:
         agent_type = decode(record).get("agentType")

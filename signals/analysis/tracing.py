@@ -7,7 +7,8 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from ...events.types import Context, ContextKind, Injection, Prompt, Purpose
+from ...events.inventory import PLUGIN_ROOT
+from ...events.types import MAIN, AgentNamed, Context, ContextKind, Injection, Prompt, Purpose
 from ..compactions import Compaction, nearest
 from ..declare import Analysis
 from ..prices import PICO, RateCard, Rates
@@ -34,6 +35,7 @@ from .context.items import Item
 from .habits import can_be_digested
 from .owners import Owner, Owners
 from .repeats import files_read_again
+from .timeline import copies
 
 _DAY = 86_400
 _FREE = RateCard(Rates(0, 0, 0, 0, 0))
@@ -199,13 +201,15 @@ class _Tracer:
         if item.kind == "tool" and isinstance(source, Call):
             yield "tool", item.name, ""
             if can_be_digested(source, item.tokens):
-                yield "digest", "", ""
+                yield "digest", item.name, ""
         elif item.kind == "memory_file":
             yield "memory", item.name, ""
         elif item.kind == "mcp_server":
             yield _server(item.name, self._owners)
         elif isinstance(source, Injection) and (plugin := self._owners.plugin_of(source)):
             yield "plugin", plugin, plugin
+        elif isinstance(source, Injection) and _may_be_a_plugins(self._owners.of_injection(source)):
+            yield "hook", "", ""
         elif isinstance(source, Context) and source.material in _LISTS:
             yield _LISTS[source.material], "", _plugin_of(source.name, self._owners)
 
@@ -228,6 +232,11 @@ def _server(name: str, owners: Owners) -> _Key:
     return "server", name, owner.name if owner.kind == "plugin" else ""
 
 
+def _may_be_a_plugins(possible: tuple[Owner, ...]) -> bool:
+    root = PLUGIN_ROOT.strip("${}")
+    return not possible or any(each.kind == "plugin" or root in each.name for each in possible)
+
+
 def _plugin_of(prefix: str, owners: Owners) -> str:
     """Return a skill's or agent's prefix, unless an inventory shows that it is no plugin's."""
     return prefix if not owners.extensions or Owner("plugin", prefix) in owners.extensions else ""
@@ -235,21 +244,26 @@ def _plugin_of(prefix: str, owners: Owners) -> str:
 
 def _uses(analysis: Analysis) -> Iterator[_Key]:
     owners = analysis.get(Owners)
-
-    def of(kind: TextKind, name: str) -> _Key:
-        return kind, name, _plugin_of(name.rpartition(":")[0].partition(":")[0], owners)
-
     for call in analysis.calls:
-        if call.input.server:
-            yield _server(call.input.server, owners)
-        if call.input.spawns:
-            yield of("agent", call.input.spawns)
-    for each in analysis.session.all(Context):
-        if each.material is ContextKind.SKILL:
-            yield of("skill", each.name)
+        if server := call.input.server or call.input.consults:
+            yield _server(server, owners)
+    contexts = (*analysis.session.all(Context), *analysis.get(copies).all(Context))
+    listed = {(_LISTS[each.material], name) for each in contexts for name, _ in each.entries}
+    for kind, used in _skills_and_agents_used(analysis):
+        # A short name stands for each listed one that ends so.
+        longer = [name for its, name in listed if its == kind and name.endswith(f":{used}")]
+        for name in [used] if (kind, used) in listed or not longer else longer:
+            yield kind, name, _plugin_of(name.rpartition(":")[0].partition(":")[0], owners)
     for owner, extensions in owners.extensions.items():
         if owner.kind == "plugin" and any(each.hooks for each in extensions):
             yield "plugin", owner.name, owner.name
+
+
+def _skills_and_agents_used(analysis: Analysis) -> Iterator[tuple[TextKind, str]]:
+    session = analysis.session
+    yield from (("agent", call.input.spawns) for call in analysis.calls if call.input.spawns)
+    yield from (("agent", each.agent_type) for each in session.all(AgentNamed) if each.id == MAIN)
+    yield from (("skill", c.name) for c in session.all(Context) if c.material is ContextKind.SKILL)
 
 
 def _is_schema(item: Item) -> bool:

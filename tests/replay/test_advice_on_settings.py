@@ -13,15 +13,15 @@ def changes(home):
     return {each["id"]: each for each in ask(home, "advise")["changes"]}
 
 
-def with_a_server(at, cwd="/code/shop"):
+def with_a_server(at, reads, cwd="/code/shop"):
     story = with_server(Story(live=False, at=at, cwd=cwd).metered()).prompt("Go")
-    for number in range(150):
+    for number in range(reads):
         story.read(f"{number}.py", "word" * 1_950)
     return story.reply()
 
 
 def test_savings_are_net_of_each_other_and_add_up_to_their_joint_replay(quick):
-    imported(quick, *(with_a_server(START + DAY * n) for n in range(3)))
+    imported(quick, *(with_a_server(START + DAY * n, 110 + 13 * n) for n in range(5)))
     found = changes(quick)
     compaction, server = found
     assert (compaction.partition(":")[0], server) == ("compact-at", "no-server:tracker")

@@ -1,17 +1,19 @@
 """`fix list` shows what a fix has saved by the bills since, and nothing if they show nothing."""
 
+import json
 import time
 
 import pytest
 from recording import ask, imported
-from replaying import READ, WRITE, WRITE_1H, growing, short, turn
+from replaying import READ, WRITE, WRITE_1H, billed, growing, short, turn, with_server
 from story import START, Story
 
 HOURS = 7_200
 
 
 def apply(home, change):
-    (home.project / ".mcp.json").write_text('{"mcpServers": {"tracker": {"command": "x"}}}')
+    servers = {name: {"command": "x"} for name in ("tracker", "wiki")}
+    (home.project / ".mcp.json").write_text(json.dumps({"mcpServers": servers}))
     home.run("fix", "apply", change, "--yes", "--no-check")
     return time.time() + 1
 
@@ -38,6 +40,36 @@ def test_a_removal_is_measured_in_the_billed_size_of_first_requests(quick, remov
     assert 0 < found["low_usd"] < found["saved_usd"] < found["high_usd"]
     assert found["predicted_usd"] == pytest.approx(found["saved_usd"], rel=0.2)
     assert " tokens smaller" in quick.run("fix", "list").stdout
+
+
+def test_two_removals_at_once_share_the_fall_by_their_sizes(quick):
+    def both(at):
+        story = with_server(Story(live=False, at=at, cwd=quick.project).metered(), "wiki", 1_000)
+        return with_server(story).prompt("Go").bash("ls").bash("pwd").reply()
+
+    imported(quick, *(both(START + HOURS * n) for n in range(3)))
+    apply(quick, "no-server:tracker")
+    now = apply(quick, "no-server:wiki")
+    imported(quick, *(short(now + 400 * n, cwd=quick.project) for n in range(3)))
+    saved = [fix["proof"]["saved_usd"] for fix in ask(quick, "fix", "list")["fixes"]]
+    assert saved == pytest.approx([3 * n * (WRITE + 2 * READ) for n in (1_000, 4_000)], rel=0.02)
+
+
+def test_each_type_of_subagent_is_set_against_the_model_that_it_had(quick):
+    def session(at, **models):
+        story = turn(Story(live=False, at=at, cwd=quick.project), 0, 10_000)
+        for name, (kind, model) in models.items():
+            story.call("Agent", {"subagent_type": kind}, details={"agentId": name})
+            with story.subagent(name):
+                story.model = f"claude-{model}-4-5"
+                story.assistant({"type": "text", "text": "Ok"}, tokens=billed(0, 100_000, output=0))
+        return story
+
+    explore = "Explore", "haiku"
+    imported(quick, session(START, a1=explore, a2=explore, a3=("Plan", "opus")))
+    now = apply(quick, "subagent-model:claude-sonnet-4-5")
+    imported(quick, *(session(now + HOURS * n, a1=("Plan", "sonnet")) for n in range(3)))
+    assert proof(quick)["saved_usd"] == pytest.approx(3 * 100_000 * (6.25e-6 - WRITE))
 
 
 def test_a_removal_that_left_the_requests_as_they_were_saved_nothing(quick, removed):

@@ -132,6 +132,40 @@ def test_one_skill_of_a_list_goes_alone_and_a_plugin_takes_all_of_its_own(quick,
     assert (ship / one, kit / one) == (near(3, rel=0.05), near(2, rel=0.01))
 
 
+def loads(story, folder, before=""):
+    story.user(f"{before}Base directory for this skill: /kit/skills/{folder}\n\nDo.", isMeta=True)
+
+
+PRELOADED = "<command-message>kit:a</command-message><command-name>kit:a</command-name>"
+
+
+@pytest.mark.parametrize(
+    ("use", "uses"),
+    [
+        (lambda story: loads(story, "a"), "1 use"),
+        (lambda story: loads(story, "b"), "1 use"),
+        (lambda story: loads(story, "ship"), "never used"),
+        (lambda story: loads(story, "a", f"{PRELOADED}<skill-format>true</skill-format>"), "1 use"),
+        (lambda story: story.call("ReadMcpResourceTool", {"server": "plugin:kit:db"}), "1 use"),
+        (lambda story: story.line("agent-setting", agentSetting="kit:boss"), "1 use"),
+    ],
+)
+def test_a_plugin_is_used_however_its_parts_are_reached(quick, history, use, uses):
+    listing = "- ship: Ships.\n- kit:a: Does.\n- kit:b (bee): Does.\n- kit:ship: Ships too."
+    use(turn(history.attach("skill_listing", content=listing), 0, 10_000))
+    imported(quick, history.reply())
+    assert uses in scenario(quick, "--without", "kit")["assumptions"][0]
+
+
+def test_a_range_allows_that_injected_text_of_no_known_owner_is_the_plugins(quick, history):
+    turn(history.attach("skill_listing", content=f"- kit:a: {'word ' * 300}"), 0, 10_000)
+    imported(quick, turn(history.inject("word " * 2_000, "UserPromptSubmit"), 10_000, 2_050))
+    found = scenario(quick, "--without", "kit")
+    assert found["saving_usd"] < 400 * WRITE
+    assert found["saving_high_usd"] == near(found["saving_usd"] + 2_000 * WRITE, rel=0.05)
+    assert "no known owner" in found["assumptions"][-1]
+
+
 def test_a_model_is_the_same_tokens_at_its_price_and_subagents_have_their_own(quick, history):
     turn(history, 0, 10_000)
     with history.subagent():
@@ -158,6 +192,16 @@ def test_the_runtime_shortens_a_test_run_and_never_a_read(quick, history):
     imported(quick, history.reply())
     saving = 0.96 * 5_000 * WRITE - 280 * (WRITE + 2 * READ)
     assert scenario(quick, "--shrink", "runtime")["saving_usd"] == near(saving, rel=0.02)
+
+
+def test_results_that_several_options_shrink_are_shrunk_once(quick, history):
+    imported(quick, history.metered().prompt().bash("pytest", "word" * 5_000).reply())
+
+    def saving(*values):
+        return scenario(quick, *(f"--shrink={each}" for each in values))["saving_usd"]
+
+    assert saving("all=50%", "Bash=60%") == saving("Bash=60%") > 0
+    assert saving("Bash=50%", "runtime") == near(saving("runtime"), abs=2 * WRITE)
 
 
 def test_a_fresh_start_replaces_only_a_cold_resume_after_so_long(quick):
