@@ -179,9 +179,11 @@ def _still_applies(change: Change, agents: list[Agent]) -> bool:
     """Return whether the latest sessions show that the change has not been made already."""
     by_age = sorted(agents, key=lambda each: -each.turns[-1].at)
     if change.lever is Lever.COMPACT_AT:
-        shows_limit = (a for a in by_age if a.compacted_at or a.peak > change.tokens)
-        latest = next(shows_limit, None)
-        return latest is not None and max(latest.compacted_at, default=latest.peak) > change.tokens
+        # Each project may have a limit of its own.
+        showing = [a for a in by_age if a.compacted_at or a.peak > change.tokens]
+        lately = (a for a in showing if showing[0].turns[-1].at - a.turns[-1].at <= _RECENT_SECONDS)
+        latest = {agent.session.project: agent for agent in reversed([*lately])}.values()
+        return any(max(each.compacted_at, default=each.peak) > change.tokens for each in latest)
     if change.lever.removes:
         since = by_age[0].turns[-1].at - _RECENT_SECONDS
         mains = (a for a in reversed(by_age) if a.is_main and a.turns[-1].at >= since)

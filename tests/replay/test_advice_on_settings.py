@@ -51,6 +51,13 @@ def test_a_server_that_this_machine_does_not_have_is_not_advised(quick):
     assert setting == {"deniedMcpServers": [{"serverName": "my.db"}]}
 
 
+@pytest.mark.parametrize(("cwd", "is_advised"), [("/code/shop", False), ("/code/other", True)])
+def test_an_early_compaction_ends_that_advice_only_for_its_own_project(quick, cwd, is_advised):
+    early = growing(6, at=START + DAY, cwd=cwd).compact(preTokens=70_100).prompt().reply()
+    imported(quick, growing(60), early)
+    assert any(each.startswith("compact-at") for each in changes(quick)) == is_advised
+
+
 def test_a_cache_is_not_advised_once_the_latest_sessions_have_it(quick):
     def session(at, hour):
         story = turn(Story(live=False, at=at), 0, 100_000, hour).wait(1_200)

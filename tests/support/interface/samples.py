@@ -186,7 +186,7 @@ def comparisons(recorder):
     noisy = Story(live=False).metered().prompt().bash("pytest", "word" * 9_000).reply()
     recorder.home.run("import", noisy.write(recorder.home.path / ".claude"))
     recorder.json("advise --plugin", "recipes")
-    long = Story(live=False).metered().prompt()
+    long = Story(live=False, cwd="/code/long", at=time.time() - 3_600).metered().prompt()
     for _ in range(40):
         long.read("cart.py", "word" * 9_000)
     recorder.home.run("import", long.write(recorder.home.path / ".claude"))
