@@ -13,15 +13,15 @@ def changes(home):
     return {each["id"]: each for each in ask(home, "advise")["changes"]}
 
 
-def with_a_server(at, cwd="/code/shop"):
+def with_a_server(at, reads, cwd="/code/shop"):
     story = with_server(Story(live=False, at=at, cwd=cwd).metered()).prompt("Go")
-    for number in range(150):
+    for number in range(reads):
         story.read(f"{number}.py", "word" * 1_950)
     return story.reply()
 
 
 def test_savings_are_net_of_each_other_and_add_up_to_their_joint_replay(quick):
-    imported(quick, *(with_a_server(START + DAY * n) for n in range(3)))
+    imported(quick, *(with_a_server(START + DAY * n, 110 + 13 * n) for n in range(5)))
     found = changes(quick)
     compaction, server = found
     assert (compaction.partition(":")[0], server) == ("compact-at", "no-server:tracker")
@@ -49,6 +49,13 @@ def test_a_server_that_this_machine_does_not_have_is_not_advised(quick):
     (quick.project / ".mcp.json").write_text('{"mcpServers": {"my.db": {"command": "db"}}}')
     setting = changes(quick)["no-server:my_db"]["setting"]
     assert setting == {"deniedMcpServers": [{"serverName": "my.db"}]}
+
+
+@pytest.mark.parametrize(("cwd", "is_advised"), [("/code/shop", False), ("/code/other", True)])
+def test_an_early_compaction_ends_that_advice_only_for_its_own_project(quick, cwd, is_advised):
+    early = growing(6, at=START + DAY, cwd=cwd).compact(preTokens=70_100).prompt().reply()
+    imported(quick, growing(60), early)
+    assert any(each.startswith("compact-at") for each in changes(quick)) == is_advised
 
 
 def test_a_cache_is_not_advised_once_the_latest_sessions_have_it(quick):
