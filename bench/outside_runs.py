@@ -144,8 +144,8 @@ def _baseline(path: Path, arms: list[str], wanted: str | None) -> str:
             f"{path} has runs of {found}. It needs a baseline and 1 to {MAX_ARMS} more."
         )
     for name in [wanted] if wanted else _BASELINES:
-        if found := next((arm for arm in arms if arm.casefold() == name.casefold()), None):
-            return found
+        if alike := [arm for arm in arms if arm.casefold() == name.casefold()]:
+            return alike[0]
     raise UserError(
         f"{path} has no arm called {wanted or BASELINE!r}.",
         f"Give --baseline one of: {', '.join(arms)}.",
