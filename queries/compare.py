@@ -16,7 +16,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..core.errors import UserError
-from ..events.changes import as_logged, change_named, with_whole_path
+from ..events.changes import Lever, as_logged, change_named, with_whole_path
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label
 from ..signals.model_names import canonical_name
@@ -29,8 +29,10 @@ from ..stats.cohort_figures import (
     cohort_of,
     exact_cost,
     fits_of,
+    net_cost,
 )
 from ..stats.cohort_sums import Cohorts, LeftOut, Split
+from ..stats.cohort_tosses import Spend, Tosses
 from ..store.filters import Filters
 from ..store.projects import project_labels
 from ..store.sessions import load_report
@@ -134,7 +136,8 @@ def compare_sessions(db: Connection, filters: Filters, request: SplitRequest) ->
         population = load_population(db, filters)
         candidates = population.candidates
         rule = _split_rule(db, candidates, request) if candidates else None
-        comparison = compare(split_into_cohorts(population, rule)) if rule else None
+        tosses = _tosses(db, candidates, rule) if rule and rule.split is Split.TRIAL else None
+        comparison = compare(split_into_cohorts(population, rule), tosses) if rule else None
         fits = fit_by_strategy(fits_of(candidate.report for candidate in candidates))
         report = CohortReport(len(candidates), comparison, fits, project_labels(db))
         del population, candidates, rule  # Free them before the collector can search them.
@@ -224,6 +227,23 @@ def split_into_cohorts(population: Population, rule: SplitRule) -> Cohorts:
         crossed=sum(c.shows(rule.subject) for c in baseline) if can_show else 0,
         unseen=sum(not c.shows(rule.subject) for c in arm) if can_show else 0,
     )
+
+
+def _tosses(db: Connection, candidates: list[Candidate], rule: SplitRule) -> Tosses:
+    """Add up a trial's tosses in order. The other sessions among them give the usual costs."""
+    units: dict[tuple[bool | None, str], list[Member]] = {}
+    for each in sorted(candidates, key=lambda c: c.report.session.started_at or 0):
+        place, session = rule.is_arm(each), each.report.session
+        key = (None, session.id) if isinstance(place, LeftOut) else (place, rule.unit(each))
+        units.setdefault(key, []).append(Member(each.report, each.overhead, key[1]))
+    change = change_named(rule.subject)
+    tosses = Tosses(changes_model=change is not None and change.lever is Lever.MODEL)
+    for (is_on, _), members in units.items():
+        costs = [(net_cost(member), member.report.session.cost_usd or 0) for member in members]
+        exact = [net for net, _ in costs if net is not None]
+        lower_bounds = [known for net, known in costs if net is None]
+        tosses.add(Spend(trials.kind_of(db, members[0].report.session), is_on, exact, lower_bounds))
+    return tosses
 
 
 def _matched(
@@ -337,14 +357,13 @@ def by_trial(db: Connection, candidates: Sequence[Candidate], name: str) -> Spli
     tagged = (c.report.session.id for c in candidates if trials.SIDE_TAG in c.report.details.tags)
     assigned = {session: a for session in tagged if (a := trials.assignment_of(db, session))}
     subject = _find_trial(name, [each.subject for each in assigned.values()])
+    kept = {s for s, a in assigned.items() if a.subject == subject and trials.kept_its_side(db, s)}
 
     def is_on(candidate: Candidate) -> bool | LeftOut:
         session = candidate.report.session.id
         if session not in assigned or assigned[session].subject != subject:
             return LeftOut.NEITHER
-        if not trials.kept_its_side(db, session):
-            return LeftOut.STRAYED
-        return assigned[session].side == trials.ON
+        return assigned[session].side == trials.ON if session in kept else LeftOut.STRAYED
 
     labels = (trials.ON, trials.OFF)
     return SplitRule(

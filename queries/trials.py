@@ -1,8 +1,12 @@
-"""Reads the tags that `bench trial` puts on sessions, to tell which side each one ran on."""
+"""Reads the tags that `bench trial` puts on sessions, for the side of each, and how it started."""
 
 from bisect import bisect_right
 from sqlite3 import Connection
 from typing import NamedTuple
+
+from ..signals.model_names import canonical_name
+from ..signals.report import Overview
+from ..stats.cohort_usual_cost import Kind
 
 REPORTER = "trial"
 SUBJECT_TAG, SIDE_TAG, TOSS_TAG = "trial", "trial_side", "trial_toss"
@@ -28,6 +32,13 @@ _TURNS = """
 SELECT r.at FROM sessions s JOIN requests r ON r.session = s.number
 WHERE s.id = ? AND r.agent_type IS NULL
 """
+_START = """
+SELECT (SELECT model FROM requests WHERE session = s.number AND agent_type IS NULL
+        ORDER BY at LIMIT 1),
+       (SELECT json_extract(facts, '$.is_headless') FROM events
+        WHERE session = s.number AND kind = 'inventory' ORDER BY at LIMIT 1)
+FROM sessions s WHERE s.id = ?
+"""
 
 
 class Assignment(NamedTuple):
@@ -49,6 +60,12 @@ def assignment_of(db: Connection, session: str) -> Assignment | None:
     """Return the first assignment that a session was given."""
     marks = _marks(db, session)
     return marks[0].assignment if marks else None
+
+
+def kind_of(db: Connection, session: Overview) -> Kind:
+    """Return how a session started. Its overview has the last model, which a plugin can sway."""
+    model, is_headless = db.execute(_START, (session.id,)).fetchone()
+    return Kind(session.client, bool(is_headless), session.project, canonical_name(model or ""))
 
 
 def kept_its_side(db: Connection, session: str) -> bool:

@@ -11,7 +11,9 @@ from . import cohort_figures as figures
 from . import pairs
 from .amounts import NOT_NUMBERS
 from .cohort_intervals import Interval, change, difference, estimate
+from .cohort_quality import quality_signs
 from .cohort_sums import Cohort, Cohorts, Fit, Moments, Split
+from .cohort_tosses import Tosses
 from .cohort_trial import TrialResult, trial_result
 
 SMALL_COHORT = 20
@@ -65,7 +67,8 @@ class Comparison(Struct, kw_only=True):
     deltas: dict[str, Delta]
 
 
-def compare(cohorts: Cohorts) -> Comparison:
+def compare(cohorts: Cohorts, tosses: Tosses | None = None) -> Comparison:
+    """Return each figure's delta and, given a trial's tosses, its verdict."""
     refusal = _refusal(cohorts)
     seen = sorted({*cohorts.arm.figures, *cohorts.baseline.figures})
     has_parts = {name.rpartition(".")[0] for name in seen}
@@ -81,7 +84,7 @@ def compare(cohorts: Cohorts) -> Comparison:
         cohorts=cohorts,
         refusal=refusal,
         warnings=[] if refusal else list(warnings),
-        trial=trial_result(cohorts) if is_trial else None,
+        trial=trial_result(tosses, quality_signs(cohorts)) if tosses else None,
         deltas=deltas,
     )
 

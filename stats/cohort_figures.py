@@ -121,7 +121,7 @@ def _count_member(cohort: Cohort, member: Member) -> None:
     cohort.sessions += 1
     cohort.degraded += is_degraded(member.report)
     cohort.erring += has_plugin_errors(member.report)
-    if _net_cost(member) is None:
+    if net_cost(member) is None:
         cohort.unpriced += 1
         cohort.unpriced_usd += session.cost_usd or 0
     for counts, name in (
@@ -150,7 +150,7 @@ def _terms(member: Member) -> dict[str, Term]:
     for name, numerator, denominator in _cohort_terms(member, amounts):
         if numerator is not None and denominator:
             terms[name] = Term(numerator, denominator, name == RESULT_PER_CALL)
-    excluded = set(_DOLLARS if _net_cost(member) is None else ())
+    excluded = set(_DOLLARS if net_cost(member) is None else ())
     if is_degraded(member.report):
         excluded |= _ROUTING
     if has_plugin_errors(member.report):
@@ -176,7 +176,7 @@ def _cohort_terms(
 ) -> Iterator[tuple[str, float | None, float]]:
     """Yield the name, numerator and denominator of each figure that is not a session signal."""
     report, session = member.report, member.report.session
-    cost, has_all_tokens = _net_cost(member), all(name in amounts for name in BILLED)
+    cost, has_all_tokens = net_cost(member), all(name in amounts for name in BILLED)
     tokens = billed_tokens(report) + member.overhead.tokens if has_all_tokens else None
     yield COST, cost, 1
     yield COST_PER_REQUEST, cost, session.requests
@@ -194,7 +194,7 @@ def _cohort_terms(
         yield FIRST_EDIT, effort.first_edit_seconds, 1
 
 
-def _net_cost(member: Member) -> float | None:
+def net_cost(member: Member) -> float | None:
     """Return the session's cost plus what plugins spent for it, if both are exact."""
     own, overhead = exact_cost(member.report), member.overhead.usd
     return None if own is None or overhead is None else own + overhead

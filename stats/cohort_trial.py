@@ -1,18 +1,24 @@
-"""The verdict of a trial, in which a coin chose each side."""
+"""The verdict of a trial, in which a coin chose each side. docs/trials.md gives the method."""
 
 import math
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from .cohort_figures import COST
-from .cohort_intervals import Estimate, any_time_deviations, change, estimate
-from .cohort_sums import Cohort, Cohorts
+from .cohort_intervals import Estimate, Interval, any_time_deviations, change, estimate
+from .cohort_quality import SIGNS, QualitySign
+from .cohort_tosses import Adjustment, Side, Tosses
 from .intervals import NEUTRAL_WITHIN
 from .results import Effect, Verdict
 
 MIN_TOSSES = 5
 """The fewest tosses on each side for a verdict. Fewer would not show how sessions vary."""
+RUNAWAY = 10
+"""The interval allows for sessions that cost this many times the mean, and have not come yet."""
+# Well under the risk of a false claim, since a side can also have had just too few runaways.
+_CHANCE_OF_NO_RUNAWAY = 0.01
 _MAX_TOSSES = 10**6
 
 
@@ -23,33 +29,61 @@ class TrialResult(Struct, kw_only=True):
     measure: str = COST
     effect: Effect
     """The change in cost. Its interval stays valid however often the result is checked."""
+    adjustment: Adjustment
+    quality: list[QualitySign]
     more_tosses_needed: int | None = None
+    more_usd_needed: float | None = None
+    """What the work of those tosses would cost, at the trial's mean so far."""
 
 
-def trial_result(cohorts: Cohorts) -> TrialResult:
-    sums = cohorts.sums(COST)
-    on, off = map(estimate, sums)
+def trial_result(tosses: Tosses, quality: Sequence[QualitySign] = ()) -> TrialResult:
+    adjustment = tosses.adjustment
+    plain, sides = tosses.sides[Adjustment.NONE], tosses.sides[adjustment]
+    priced = sum(side.exact.n for side in plain)
     result = TrialResult(
         verdict=Verdict.INCONCLUSIVE,
         evidence="first pass",
         reason=f"A verdict takes {MIN_TOSSES} priced tosses on each side.",
-        effect=Effect(n=sums[0].n + sums[1].n),
+        effect=Effect(n=priced),
+        adjustment=adjustment,
+        quality=list(quality),
     )
-    if missing := sum(max(MIN_TOSSES - side.n, 0) for side in sums):
-        return replace(result, more_tosses_needed=missing)
-    if not (on and off and (interval := change(on, off, any_time=True))):
+    if missing := sum(max(MIN_TOSSES - side.exact.n, 0) for side in plain):
+        return _needing(missing, result, tosses)
+    on, off = map(_estimate, sides)
+    if not (on and off and (interval := _interval(on, off))):
         return replace(result, reason="One side cost nothing, so there is no share to give.")
     verdict, reason = _verdict(*interval)
-    if not _holds_for_all(verdict, cohorts):
-        reason = "The sessions whose cost is only a lower bound would change the verdict."
-        return replace(result, reason=reason)
-    return TrialResult(
-        verdict=verdict,
-        evidence="repeated",
-        reason=reason,
-        effect=replace(result.effect, change=on.value / off.value - 1, interval=interval),
-        more_tosses_needed=_more_tosses(on, off) if verdict is Verdict.INCONCLUSIVE else None,
-    )
+    effect = replace(result.effect, change=on.value / off.value - 1, interval=interval)
+    result = replace(result, evidence="repeated", reason=reason, effect=effect)
+    if verdict is Verdict.INCONCLUSIVE:
+        growth = _growth_needed(on, off)
+        return _needing(math.ceil(tosses.count * growth), result, tosses) if growth else result
+    if objection := _objection(verdict, sides, quality):
+        return replace(result, reason=objection)
+    return replace(result, verdict=verdict)
+
+
+def _estimate(side: Side) -> Estimate | None:
+    """Return a side's mean relative cost. Its `n` is the tosses' worth, as they weigh unequally."""
+    sums = side.relative
+    found = estimate(sums)
+    return found._replace(n=max(round(sums.below**2 / sums.below_squared), 2)) if found else None
+
+
+def _interval(on: Estimate, off: Estimate) -> Interval | None:
+    """Return the change's any-time interval, widened to allow for each side's unseen runaways."""
+    if not (interval := change(on, off, any_time=True)):
+        return None
+    middle = math.log(on.value / off.value)
+    noise = math.log1p(interval[1]) - middle
+    return math.expm1(middle - _margin(noise, off.n)), math.expm1(middle + _margin(noise, on.n))
+
+
+def _margin(noise: float, tosses: float) -> float:
+    """Return a margin for a log ratio: its noise, and the runaways that these tosses could miss."""
+    share = 1 - math.pow(_CHANCE_OF_NO_RUNAWAY, 1 / tosses)
+    return math.hypot(noise, math.log1p((RUNAWAY - 1) * share))
 
 
 def _verdict(low: float, high: float) -> tuple[Verdict, str]:
@@ -62,32 +96,40 @@ def _verdict(low: float, high: float) -> tuple[Verdict, str]:
     return Verdict.INCONCLUSIVE, "The difference so far could be chance."
 
 
-def _holds_for_all(verdict: Verdict, cohorts: Cohorts) -> bool:
-    """Return whether the means still fit the verdict once the left-out sessions are counted."""
-    ratio = _mean_of_all(cohorts.arm) / _mean_of_all(cohorts.baseline)
-    fits = {
-        Verdict.IMPROVED: ratio < 1,
-        Verdict.REGRESSED: ratio > 1,
-        Verdict.NEUTRAL: abs(ratio - 1) <= NEUTRAL_WITHIN,
+def _objection(verdict: Verdict, sides: Sequence[Side], signs: Sequence[QualitySign]) -> str | None:
+    """Return why a verdict on the relative cost must be withheld, if it must."""
+    worse = ", ".join(SIGNS[sign.id][0] for sign in signs if sign.is_worse)
+    if worse and verdict is not Verdict.REGRESSED:
+        cost = "less" if verdict is Verdict.IMPROVED else "about the same"
+        return f"Sessions cost {cost} with it on, but show worse signs of quality: {worse}."
+    on, off = (side.usd / side.usual_usd for side in sides)
+    agrees = {
+        Verdict.IMPROVED: on < off,
+        Verdict.REGRESSED: on > off,
+        Verdict.NEUTRAL: abs(on - off) <= NEUTRAL_WITHIN * off,
     }
-    return fits.get(verdict, True)
+    if agrees[verdict]:
+        return None
+    if any(side.lower_bounds.n for side in sides):
+        return "The dollars per toss disagree, once costs that are only lower bounds are counted."
+    return "The dollars per toss disagree: costly projects or extra sessions outweigh the rest."
 
 
-def _mean_of_all(cohort: Cohort) -> float:
-    """Return the mean cost of all sessions. Lower bounds count for at least the others' mean."""
-    exact = cohort.figures[COST]
-    left_out = max(cohort.unpriced_usd, cohort.unpriced * (exact.value or 0))
-    return (exact.above + left_out) / (exact.below + cohort.unpriced)
-
-
-def _more_tosses(on: Estimate, off: Estimate) -> int | None:
-    """Estimate the tosses until the interval excludes zero or fits in the neutral band."""
+def _growth_needed(on: Estimate, off: Estimate) -> float | None:
+    """Estimate the further tosses for a verdict, as a multiple of those so far."""
     gap = abs(math.log(on.value / off.value))
     room = max(gap, math.log1p(NEUTRAL_WITHIN) - gap)
     variance = sum(side.variance / side.value**2 for side in (on, off))
     now = units = on.n + off.n
     while units < _MAX_TOSSES:
         units = math.ceil(units * 1.1)
-        if any_time_deviations(units) * math.sqrt(variance * now / units) < room:
-            return units - now
+        noise = any_time_deviations(units) * math.sqrt(variance * now / units)
+        if _margin(noise, units / 2) < room:
+            return units / now - 1
     return None
+
+
+def _needing(more: int, result: TrialResult, tosses: Tosses) -> TrialResult:
+    spent = sum(side.usd for side in tosses.sides[Adjustment.NONE])
+    usd = more * spent / tosses.count if result.effect.n else None
+    return replace(result, more_tosses_needed=more, more_usd_needed=usd)

@@ -4,13 +4,23 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from ..core.formatting import UNKNOWN, compact, counted, date_and_time, milliseconds, percent
+from ..core.formatting import (
+    UNKNOWN,
+    approx_money,
+    compact,
+    counted,
+    date_and_time,
+    milliseconds,
+    percent,
+)
 from ..signals.catalogue import SIGNALS
 from ..signals.declare import Type
 from ..signals.gaps import added_reasons, why_lower_bound
 from ..stats import cohort_figures as figures
 from ..stats.cohort_comparison import SMALL_COHORT, Comparison, Delta, StrategyFit
+from ..stats.cohort_quality import SIGNS, QualitySign
 from ..stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
+from ..stats.cohort_tosses import Adjustment
 from ..stats.cohort_trial import TrialResult
 from .json_output import Entry, timed_entry
 from .labels import Format, model_name
@@ -20,6 +30,10 @@ _OBSERVATION_CAVEAT = (
     "This is observation, not experiment: other things differ between these sessions too."
 )
 _TRIAL_CAVEAT = "No test checks everyday work, so this shows what it cost, not whether it was good."
+_ADJUSTED = {
+    Adjustment.PROJECT: "project",
+    Adjustment.PROJECT_AND_MODEL: "project and starting model",
+}
 
 
 def _dollars(amount: float) -> str:
@@ -117,6 +131,11 @@ def show_comparison(
     if comparison.trial:
         hint = "In the table, n counts coin tosses, and the intervals hold only if you look once."
         screen.note(_TRIAL_CAVEAT, hint)
+        if comparison.trial.effect.interval and (by := _ADJUSTED.get(comparison.trial.adjustment)):
+            screen.note(
+                f"The verdict takes each cost relative to what is usual for its {by}. "
+                "The table has plain means."
+            )
     if any(delta.ci95 for delta in comparison.deltas.values()):
         screen.note("By chance alone, one 95% interval in twenty excludes zero.")
     trial_command = f"ctx-stats bench trial {shlex.quote(cohorts.subject)}"
@@ -160,10 +179,28 @@ def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
         )
     if more := trial.more_tosses_needed:
         tosses = counted(more, "more coin toss", "more coin tosses")
+        if trial.more_usd_needed:
+            tosses += f" ({approx_money(trial.more_usd_needed)} of your usual work)"
         if effect.interval:
             screen.line(f"If the difference stays as it is, about {tosses} would decide it.")
         else:
             screen.line(f"It needs at least {tosses}.")
+    if effect.interval:
+        screen.line(_possible_losses(trial.quality))
+
+
+def _possible_losses(signs: list[QualitySign]) -> str:
+    """Return a sentence on the largest losses of quality that the data can't rule out."""
+    losses = []
+    for sign in signs:
+        label, more_is_better = SIGNS[sign.id]
+        if sign.worst < 0 if more_is_better else sign.worst > 0:
+            is_count = sign.id == figures.PROMPTS
+            amount = f"{sign.worst:+,.1f}" if is_count else f"{100 * sign.worst:+.1f} pt"
+            losses.append(f"{label} {amount}")
+    if losses:
+        return f"With it on, the data can't rule out: {'; '.join(losses)}."
+    return "No sign of quality is worse with it on." if signs else "No sign of quality is known."
 
 
 def _show_differences(screen: Screen, comparison: Comparison, labels: Mapping[str, str]) -> None:

@@ -1,13 +1,15 @@
 """`compare` on sessions told as stories. A default request costs $0.00045."""
 
+import json
 from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 from ctxstats.queries.compare import load_population
+from ctxstats.queries.trials import kind_of
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from recording import QuickHome
+from recording import QuickHome, drop
 from story import START, Story
 
 DAY = 86_400
@@ -175,7 +177,7 @@ def tossed(side, toss, replies):
 
 def test_a_trial_gives_a_verdict_by_assigned_side(quick):
     on = [tossed("on", n, 1) for n in range(6)]
-    off = [tossed("off", 10 + n, 4 + n % 2) for n in range(6)]
+    off = [tossed("off", 10 + n, 12 + n % 2) for n in range(6)]
     cleared = tossed("on", 0, 1)
     flipped = mark(tossed("on", 20, 1), "off", 21).reply()
     crashed_then_resumed = tossed("on", 22, 1).hook("SessionStart", source="resume").reply()
@@ -188,9 +190,54 @@ def test_a_trial_gives_a_verdict_by_assigned_side(quick):
     assert (answer["design"], answer["left_out"]) == ("experiment", {"strayed": 4, "neither": 1})
     assert (sizes(answer), answer["deltas"][COST]["arm_n"]) == ((7, 6), 6)
     assert answer["trial"]["verdict"] == "improved"
-    assert answer["trial"]["effect"]["change"] == pytest.approx(1 / 4.5 - 1)
+    assert answer["trial"]["effect"]["change"] == pytest.approx(1 / 12.5 - 1)
     words = " ".join(quick.run("compare", "--trial", "terse").stdout.split())
     assert all(s in words for s in ("whether it was good", "however often", "no trace"))
+
+
+def test_a_trial_takes_usual_costs_from_earlier_sessions(quick):
+    usual = {"/code/shop": 1000, "/code/blog": 100_000}
+    stories = []
+    for n in range(60):
+        folder, side = list(usual)[n % 2], None
+        story = Story(at=START + 100 * n, cwd=folder)
+        if n >= 40:
+            # The on side happens to get all of the costly project's sessions but one.
+            side = "on" if (folder == "/code/blog") != (n >= 58) else "off"
+            mark(story, side, n).hook("SessionStart", source="startup")
+        factor = 0.8 if side == "on" else 1
+        stories.append(story.prompt().reply(input=int(usual[folder] * factor), output=0))
+    record(quick, *stories)
+    answer = quick.json("compare", "--trial", "terse")
+    assert answer["deltas"][COST]["change"] > 5
+    assert answer["trial"]["adjustment"] == "project_and_model"
+    assert answer["trial"]["effect"]["change"] == pytest.approx(-0.2, abs=0.06)
+    words = " ".join(quick.run("compare", "--trial", "terse").stdout.split())
+    assert all(s in words for s in ("of your usual work", "can't rule out", "starting model"))
+
+
+def test_a_session_s_kind_is_how_it_started(quick):
+    story = Story(cwd=str(quick.project)).prompt().reply()
+    log = story.write(quick.path / ".claude")
+    start = {"hook_event_name": "SessionStart", "source": "startup", "cwd": str(quick.project)}
+    start |= {"session_id": log.stem, "transcript_path": str(log)}
+    launch = ["ctx-stats-launch", str(quick.project), "claude", "-p", "Go", json.dumps(start)]
+    drop(quick, "\0".join(launch).encode())
+    story.model = "claude-opus-4-5"
+    record(quick, story.prompt().reply())
+    with closing(open_for_reading(quick.paths.database)) as db:
+        (only,) = load_population(db, Filters()).candidates
+        kind = kind_of(db, only.report.session)
+    assert (kind.client, kind.is_headless, kind.model) == ("claude-code", True, "claude-sonnet-4-5")
+
+
+def test_a_side_that_is_cheap_because_it_gives_up_is_not_credited(quick):
+    on = [tossed("on", n, 1) for n in range(8)]
+    off = [tossed("off", 10 + n, 12).edit("cart.py") for n in range(8)]
+    record(quick, *on, *off)
+    trial = quick.json("compare", "--trial", "terse")["trial"]
+    assert (trial["verdict"], trial["effect"]["interval"][1] < 0) == ("inconclusive", True)
+    assert "sessions with an edit" in trial["reason"]
 
 
 def test_a_silent_plugin_pays_for_its_helper_sessions_and_a_benchmark_s_stay_out(quick):

@@ -3,10 +3,8 @@
 import random
 
 import pytest
-from ctxstats.stats.cohort_figures import COST
 from ctxstats.stats.cohort_intervals import difference, estimate
-from ctxstats.stats.cohort_sums import Cohort, Cohorts, Moments, Split
-from ctxstats.stats.cohort_trial import trial_result
+from ctxstats.stats.cohort_sums import Moments
 
 
 def sums(values):
@@ -14,11 +12,6 @@ def sums(values):
     for value in values:
         moments.add(*(value if isinstance(value, tuple) else (value, 1)))
     return moments
-
-
-def trial(on, off):
-    arm, baseline = (Cohort(label="", figures={COST: side}) for side in (on, off))
-    return trial_result(Cohorts(split=Split.TRIAL, subject="x", arm=arm, baseline=baseline))
 
 
 def test_means_get_welch_s_interval_from_sums_alone():
@@ -46,43 +39,3 @@ def test_a_pooled_ratio_s_interval_holds_when_sessions_differ():
 
     intervals = [difference(cohort(), cohort()) for _ in range(500)]
     assert 0.92 < sum(low < 0 < high for low, high in intervals) / 500 < 0.98
-
-
-def test_looking_after_every_toss_does_not_credit_a_useless_plugin():
-    dice = random.Random(2)
-
-    def is_ever_misjudged():
-        sides = Moments(), Moments()
-        for _ in range(150):
-            dice.choice(sides).add(dice.lognormvariate(0, 1), 1)
-            if trial(*sides).verdict != "inconclusive":
-                return True
-        return False
-
-    assert sum(is_ever_misjudged() for _ in range(60)) <= 3
-
-
-@pytest.mark.parametrize(
-    ("factor", "verdict"),
-    [(0.7, "improved"), (1.4, "regressed"), (1, "neutral"), (0.97, "inconclusive")],
-)
-def test_verdicts(factor, verdict):
-    costs = [0.9, 1.1] * 50
-    result = trial(sums(cost * factor for cost in costs), sums(costs))
-    assert (result.verdict, result.evidence) == (verdict, "repeated")
-    assert bool(result.more_tosses_needed) == (verdict == "inconclusive")
-
-
-def test_a_few_tosses_are_a_first_pass():
-    result = trial(sums([1, 1]), sums([9] * 7))
-    assert (result.verdict, result.evidence) == ("inconclusive", "first pass")
-    assert result.more_tosses_needed == 3
-
-
-@pytest.mark.parametrize(("known_usd", "verdict"), [(300, "inconclusive"), (30, "improved")])
-def test_a_saving_that_comes_of_leaving_out_lower_bounds_is_not_credited(known_usd, verdict):
-    on, off = ({COST: sums([mean - 0.1, mean + 0.1] * 15)} for mean in (2, 4))
-    arm = Cohort(label="", figures=on, unpriced=10, unpriced_usd=known_usd)
-    baseline = Cohort(label="", figures=off)
-    result = trial_result(Cohorts(split=Split.TRIAL, subject="x", arm=arm, baseline=baseline))
-    assert result.verdict == verdict
