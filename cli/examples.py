@@ -10,6 +10,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     },
     "watch": {"": "beside a running session", "--json": "a line for each change"},
     "sessions": {"--since 7d": "", "--project shop --json": ""},
+    "read": {"": "this project's latest session", "258c --full": "with every input and result"},
     "search": {
         "KeyError cart": "text that has both words",
         "'\"keep prices in cents\"' --kind prompt": "",

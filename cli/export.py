@@ -35,6 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser)
     parser.add_argument("--share", action="store_true", help="only numbers and public names")
     parser.add_argument("--events", action="store_true", help="a row per event, not per session")
+    parser.add_argument(
+        "--conversation", action="store_true", help="one session's prompts, replies and calls"
+    )
     parser.add_argument("--all", action="store_true", help="every stored session")
     options.add_filters(parser)
 
@@ -44,7 +47,9 @@ def run(args: argparse.Namespace) -> None:
     with read_store() as store:
         selection = _select(args, store.db)
         with open_output(args) as out:
-            if kind in _TABLES:
+            if args.conversation:
+                out.writelines(_conversation(selection, kind, store.partial))
+            elif kind in _TABLES:
                 _write_table(selection, kind, args.events, out)
             elif kind == "json":
                 out.writelines(_json(selection, args.events, store.partial))
@@ -54,6 +59,13 @@ def run(args: argparse.Namespace) -> None:
 
 def _checked_format(args: argparse.Namespace) -> str:
     kind = chosen_format(args, _FORMATS, "json")
+    if args.conversation:
+        if args.share:
+            args.refuse("--conversation is all text, so it can't be combined with --share")
+        if args.events or kind in _TABLES:
+            args.refuse("--conversation makes no table: use --format md, html or json")
+        if args.all or len(args.sessions) > 1:
+            args.refuse("--conversation takes one session")
     if args.events and kind in ("html", "md"):
         raise UserError("--events makes a table. Use --format csv, jsonl, parquet or json.")
     if kind == "parquet":
@@ -69,7 +81,7 @@ def _select(args: argparse.Namespace, db: Connection) -> ExportSelection:
     from ..queries.export import ExportSelection
 
     filters = options.filters_of(args, db)
-    if args.all or filters.is_narrowed:
+    if args.all or (filters.is_narrowed and not args.conversation):
         if args.sessions:
             raise UserError("Name sessions, or select them with --all or filters, not both.")
         return ExportSelection(db, filters, share=args.share)
@@ -101,6 +113,19 @@ def _json(selection: ExportSelection, events: bool, partial: bool) -> Iterable[b
     if selection.is_single:
         return [json_document(**head, **next(entries))]
     return stream_json_document("sessions", entries, **head)
+
+
+def _conversation(selection: ExportSelection, kind: str, partial: bool) -> Iterable[bytes]:
+    from ..views import conversation_markdown
+    from ..views.conversation_text import message_entries
+    from ..views.html import conversation_page
+
+    outline, messages = selection.conversation()
+    if kind == "json":
+        report = report_entry(next(selection.reports()))
+        return [json_document(partial=partial, **report, messages=list(message_entries(messages)))]
+    view = conversation_page if kind == "html" else conversation_markdown
+    return [view.conversation_page(outline, messages).encode()]
 
 
 def _markdown(selection: ExportSelection) -> str:

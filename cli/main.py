@@ -17,9 +17,9 @@ GROUPS = {
         "watch": "running sessions, live: state, context, cost and calls",
         "sessions": "list sessions, the latest first",
         "search": "find a prompt, command, reply or result in any session",
+        "read": "a session's conversation, with what each step cost",
         "usage": "tokens and dollars, by day, project, model, tool and more",
         "plugins": "what each plugin, hook and MCP server costs you",
-        "export": "write a page, a note or a table, whole or safe to share",
     },
     "Set-up and health": {
         "install": "register the hooks and start the daemon",
@@ -42,6 +42,7 @@ GROUPS = {
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",
+        "export": "write a page, a note or a table, whole or safe to share",
         "emit": "send a plugin's report, as JSON on standard input",
         "annotate": "attach a task's relevant files, name or tags to a session",
         "prices": "show your models' prices and their sources; update the list",

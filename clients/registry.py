@@ -4,6 +4,7 @@ To add a client, give it a folder with its reader, and a row in `CLIENTS`. Every
 module, so a row names its heavy parts as strings, which are imported when first needed.
 """
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -70,6 +71,12 @@ class Client(NamedTuple):
     title_index: TitleIndex | None = None
     resume_command: str = ""
     """The command that resumes a session, given its id."""
+    resume_variables: Callable[[str, str], dict[str, str] | None] = lambda log, cwd: {}
+    """The environment in which that finds a log from a folder, or None if it would not."""
+    thread_logs: Callable[[str, str], list[str]] = lambda log, agent: [log]
+    """Where an agent's lines may be now, given its session's log."""
+    turn_prefix_length: int = 0
+    """How many first characters the names of a turn's requests and reply texts share."""
     provider: str = ""
     """The provider of its models, as OpenTelemetry names it."""
     public_tools: tuple[str, ...] = ()
@@ -118,6 +125,8 @@ CLAUDE_CODE = Client(
         sandbox=claude_files.COWORK,
     ),
     resume_command="claude --resume",
+    resume_variables=claude_files.resume_variables,
+    thread_logs=claude_files.thread_logs,
     provider="anthropic",
     public_tools=tuple(claude.PUBLIC_TOOLS.split()),
     public_agent_types=("general-purpose", "Explore", "Plan"),
@@ -146,6 +155,9 @@ CODEX = Client(
         "ctxstats.clients.codex.thread:read_name_index",
     ),
     resume_command="codex resume",
+    resume_variables=codex_files.resume_variables,
+    thread_logs=codex_files.thread_logs,
+    turn_prefix_length=codex.TURN_PREFIX_LENGTH,
     provider="openai",
     public_tools=tuple(codex.PUBLIC_TOOLS.split()),
     public_agent_types=("default", "explorer", "worker"),
@@ -206,7 +218,7 @@ def traits() -> ClientTraits:
 
 
 def resume_command(client_id: str | None, session: str, cwd: str | None, log: str) -> str | None:
-    """Return the shell command that resumes a session, or None if there is none."""
+    """Return the shell command that resumes a session, or None if none would work."""
     import shlex
 
     client = CLIENTS.get(client_id or "")
@@ -214,5 +226,9 @@ def resume_command(client_id: str | None, session: str, cwd: str | None, log: st
     in_sandbox = any(app.sandbox.log_folder in log for app in host_apps())
     if not (client and client.resume_command and log) or in_sandbox:
         return None
-    resume = f"{client.resume_command} {shlex.quote(session)}"
-    return f"cd {shlex.quote(cwd)} && {resume}" if cwd else resume
+    if not (cwd and os.path.isdir(cwd) and os.path.isfile(log)):
+        return None
+    if (variables := client.resume_variables(log, cwd)) is None:
+        return None
+    setting = "".join(f"{name}={shlex.quote(value)} " for name, value in variables.items())
+    return f"cd {shlex.quote(cwd)} && {setting}{client.resume_command} {shlex.quote(session)}"

@@ -2,13 +2,14 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from ..core.server_names import RECORDER, split_mcp_name
+from .asides import Edit
 from .collector import MAX_TEXT_LENGTH, Rules, TextKind
 from .edit_prints import prints_of_patch
 from .excerpt import clip
@@ -78,6 +79,7 @@ class CallText(NamedTuple):
 
     text: str
     longest: int = MAX_TEXT_LENGTH
+    edits: Iterable[Edit] = ()
 
 
 def plain_call(tool: str, inputs: Inputs) -> CallInput:

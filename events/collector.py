@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..core.config import Config
+from .asides import Aside, Edit
 from .excerpt import clip, shorten, shorten_result, whole_words
 from .measures import content_hash
 from .patterns import pattern
@@ -120,6 +121,12 @@ class Collector:
                 body = shorten(body, _MAX_LENGTHS.get(kind, longest))
             self.texts.append(Text(session, text_key(kind, name), kind, at, body))
         return keys
+
+    def add_aside(self, kind: Aside, position: int, at: float, text: str) -> None:
+        """Offer text that is never stored. Only the collector that `read` uses takes it."""
+
+    def add_edits(self, call: str, edits: Iterable[Edit]) -> None:
+        """Offer a call's edits likewise. They are worked out only if they are taken."""
 
     def add_title(self, session: str, title: Title) -> None:
         if self.rules.keep_text and (short := shorten_title(clip(title.text, MAX_TEXT_LENGTH))):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
+from .asides import Aside
 from .calls import CallText
 from .collector import Collector, TextKind, prompt_name
 from .excerpt import clip
@@ -17,6 +18,7 @@ from .types import (
     HookHint,
     Injection,
     KeySeen,
+    Notice,
     Prompt,
     SecretHint,
     Setting,
@@ -65,9 +67,13 @@ class LogEntry:
 
     def add_call_text(self, call: str, words: CallText) -> None:
         kind = TextKind.COMMAND
-        text, longest = words
+        text, longest, edits = words
+        self.collector.add_edits(call, edits)
         keys = self.collector.add_text(self.session, kind, call, self.at, text, longest=longest)
         self._add_keys(keys, kind, call)
+
+    def add_aside(self, kind: Aside, text: str = "") -> None:
+        self.collector.add_aside(kind, self.position, self.at, text)
 
     def scan_text(self, within: str, text: str, path: str = "") -> None:
         """Note the secrets in text that the model saw and that is not stored."""
@@ -114,6 +120,8 @@ class LogEntry:
                 **self.envelope,
             )
             self.add(event)
+            if kind is ContextKind.BRIEF or name == Notice.TASK:
+                self.add_aside(Aside.CONTEXT, text)
 
     def add_setting(self, known: dict[str, str], setting: Setting, value: object) -> None:
         """Add an event if the log states a setting anew. `known` has the values so far."""
@@ -166,4 +174,5 @@ class LogEntry:
             **self.envelope,
         )
         self.add(injection)
+        self.add_aside(Aside.INJECTION, text)
         return injection

@@ -239,6 +239,7 @@ class Fix(BaseModel):
 
 
 class Hit(BaseModel):
+    id: str
     session_id: str
     at: str | None
     kind: str
@@ -253,7 +254,12 @@ class Hit(BaseModel):
             fix = Fix(edited=edited, passed=quote_text(hit.fix.passed, 160))
         session, at = quote_name(hit.session_id), iso_timestamp(hit.at)
         return cls(
-            session_id=session, at=at, kind=hit.kind, snippet=quote_text(hit.snippet), fix=fix
+            id=hit.id,
+            session_id=session,
+            at=at,
+            kind=hit.kind,
+            snippet=quote_text(hit.snippet),
+            fix=fix,
         )
 
 

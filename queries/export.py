@@ -12,12 +12,13 @@ from ..sharing.summary import SharedEntry, shared_entry, shared_summary
 from ..signals.chart_series import ChartData, chart_data
 from ..signals.event_rows import EventRow, event_rows
 from ..signals.report import Report
-from ..signals.session import SignalConfig
 from ..signals.totals import PeriodSummary
 from ..store.filters import Filters
 from ..store.replay import load_analysis
 from ..store.sessions import load_report
 from . import spending
+from .conversation import Outline, outline
+from .conversation_texts import Message, messages
 from .parts import usage_by_part
 from .period_reports import reports_within
 from .plugins import pooled_bills
@@ -51,13 +52,18 @@ class ExportSelection:
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
-            rows = event_rows(load_analysis(self._db, each, self._signal_config))
+            rows = event_rows(load_analysis(self._db, each, self._settings.signal_config))
             yield from for_views.shared_events(rows, self._label(each)) if self.shared else rows
 
     def charts(self) -> ChartData:
         """Return the data for the charts of a single session."""
-        found = chart_data(load_analysis(self._db, self._ids[0], self._signal_config))
+        found = chart_data(load_analysis(self._db, self._ids[0], self._settings.signal_config))
         return for_views.shared_chart_data(found) if self.shared else found
+
+    def conversation(self) -> tuple[Outline, Iterator[Message]]:
+        """Return a single session's conversation, unfolded. It is never for sharing."""
+        found, rules = outline(self._db, self._ids[0]), self._settings.rules
+        return found, messages(self._db, found, found.entries, rules)
 
     def period(self) -> PeriodSummary:
         db, filters = self._db, self._filters
@@ -74,5 +80,5 @@ class ExportSelection:
         return for_views.shared_period(found, self._label) if self.shared else found
 
     @cached_property
-    def _signal_config(self) -> SignalConfig:
-        return Settings.load(Paths.from_environment()).signal_config
+    def _settings(self) -> Settings:
+        return Settings.load(Paths.from_environment())

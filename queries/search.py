@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from hashlib import blake2b
 from sqlite3 import Connection
 from typing import Literal, NamedTuple
 
@@ -20,6 +21,11 @@ MAX_QUERY_CHARS = 2_000
 _MAX_TERMS = 100
 _MAX_SKIPPED_HITS = 50
 _CANDIDATES = 400
+_MIN_SESSIONS = 6
+_HITS_A_SESSION = 3
+_QUICK_MATCHES = 1_000
+_QUICK_SCANNED = 10_000
+_HIT_ID = re.compile(r"[0-9a-f]{12}")
 _HALF_LIFE_DAYS = 30
 _SNIPPET_CHARS = 200
 _SAME_MOMENT_SECONDS = 1
@@ -43,6 +49,8 @@ class SearchRequest(Struct, frozen=True):
     """The end of a path. Only sessions that read or edited such a file are searched."""
     skip_server: str | None = None
     """An MCP server whose calls are left out of the hits."""
+    is_quick: bool = False
+    """Whether to bound the work, for a search on each key. See `SearchResults.is_partial`."""
 
 
 class SearchResults(Struct):
@@ -50,6 +58,14 @@ class SearchResults(Struct):
     has_more: bool
     """Whether the limit cut off further hits."""
     pruned: PrunedText | None
+    is_partial: bool = False
+    """Whether a quick search saw only the last stored texts, so that a full one may find others."""
+
+
+class HitPlace(NamedTuple):
+    session: str
+    key: str
+    at: float
 
 
 class _Match(NamedTuple):
@@ -82,14 +98,47 @@ def search(db: Connection, filters: Filters, request: SearchRequest, now: float)
 
     where, values = _condition(filters, request.kinds, request.file)
     wanted = limit + (_MAX_SKIPPED_HITS if skipped else 1)
-    max_rows = max(_CANDIDATES, 2 * wanted)
-    rows = _by_index(db, terms, where, values, max_rows) or _by_scan(
-        db, terms, where, values, max_rows
-    )
+    finder = _Finder(db, where, values, wanted, request.is_quick)
+    rows = finder.by_index(terms) or finder.by_scan(terms)
     ranked = sorted(_without_copies(rows), key=lambda row: -_score(row, text, terms, now))
-    kept = [row for row in ranked[:wanted] if not skipped or _server_of(db, row) != skipped]
-    hits = [_hit(db, row, text, terms) for row in kept[:limit]]
-    return SearchResults(hits, len(kept) > limit, pruned_text(db, filters))
+    turns = _in_turns(ranked, max(min(_HITS_A_SESSION, limit // 3), 1))[:wanted]
+    kept = [n for n in turns if not skipped or _server_of(db, ranked[n]) != skipped]
+    chosen = [ranked[n] for n in sorted(kept[:limit])]
+    places = {(row.client, row.session, row.cwd, row.log or "") for row in chosen}
+    resumes = {place[1]: resume_command(*place) for place in places}
+    hits = [_hit(db, row, text, terms, resumes[row.session]) for row in chosen]
+    return SearchResults(hits, len(kept) > limit, pruned_text(db, filters), finder.is_partial)
+
+
+def hit_id(session: str, key: str) -> str:
+    """Return a text's id: a hash of its session, to find it by, and then one of itself."""
+    return _hash(session, 2) + _hash(f"{session} {key}", 4)
+
+
+def find_hit(db: Connection, name: str) -> HitPlace | None:
+    """Return the text that has this id, if it is still stored."""
+    if not _HIT_ID.fullmatch(name := name.strip().lower()):
+        return None
+    for number, session in db.execute("SELECT number, id FROM sessions").fetchall():
+        if name.startswith(_hash(session, 2)):
+            for key, at in db.execute("SELECT key, at FROM texts WHERE session = ?", (number,)):
+                if hit_id(session, key) == name:
+                    return HitPlace(session, key, at)
+    return None
+
+
+def _hash(text: str, size: int) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=size).hexdigest()
+
+
+def _in_turns(ranked: list[_Match], share: int) -> list[int]:
+    """Return the matches' indexes, with each session's best `share` before any session's next."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for row in ranked:
+        turns.append(seen[row.session] // share)
+        seen[row.session] += 1
+    return sorted(range(len(ranked)), key=turns.__getitem__)
 
 
 def _server_of(db: Connection, row: _Match) -> str | None:
@@ -128,40 +177,79 @@ def _condition(
     return where, values
 
 
-def _by_index(
-    db: Connection, terms: list[str], where: str, values: list[object], max_rows: int
-) -> list[_Match]:
-    """Search the index, taking each term as a phrase whose last word may be a prefix."""
+class _Finder:
+    """Picks the candidates for ranking, from as many sessions as the hits have room for."""
+
+    def __init__(
+        self, db: Connection, where: str, values: list[object], wanted: int, is_quick: bool
+    ) -> None:
+        self._db, self._where, self._values = db, where, values
+        self._wanted, self._is_quick = wanted, is_quick
+        self._max_rows = max(_CANDIDATES, 2 * wanted)
+        self.is_partial = False
+
+    def by_index(self, terms: list[str]) -> list[_Match]:
+        """Search the index, taking each term as a phrase whose last word may be a prefix."""
+        if not (whole := _index_query(terms, prefixes=False)):
+            return []
+        query = _index_query(terms, prefixes=True)
+        source = (
+            f"text_index CROSS JOIN texts t ON t.number = text_index.rowid {_JOIN} "
+            f"WHERE text_index MATCH ? AND {self._where}"
+        )
+        # Whole words come first: a prefix has all its words' matches merged before any is read.
+        for tried in dict.fromkeys([whole, query]) if self._is_quick else ():
+            latest = f"SELECT t.number FROM {source} ORDER BY text_index.rowid DESC LIMIT ?"
+            found = self._db.execute(latest, [tried, *self._values, _QUICK_MATCHES]).fetchall()
+            if len(found) == _QUICK_MATCHES:
+                self.is_partial = True
+                listed = f"texts t {_JOIN} WHERE t.number IN (SELECT value FROM json_each(?))"
+                return self._best("1.0", listed, [str([number for (number,) in found])])
+        return self._best("-bm25(text_index)", source, [query, *self._values])
+
+    def by_scan(self, terms: list[str]) -> list[_Match]:
+        """Scan all text, for what the index lacks: punctuation, and the middle of an identifier."""
+        patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", for_index(term)) + "%" for term in terms]
+        holds_all = " AND ".join(["t.body LIKE ? ESCAPE '\\'"] * len(patterns))
+        if self._is_quick:
+            [(last,)] = self._db.execute("SELECT coalesce(max(number), 0) FROM texts")
+            self.is_partial = last > _QUICK_SCANNED
+            holds_all += f" AND t.number > {last - _QUICK_SCANNED}"
+        source = f"texts t CROSS {_JOIN} WHERE {holds_all} AND {self._where}"
+        return self._best("1.0", source, [*patterns, *self._values])
+
+    def _best(self, score: str, source: str, values: list[object]) -> list[_Match]:
+        matches = f"SELECT t.number, t.session, t.at, {score} AS score FROM {source}"
+        rows = self._rows(f"{matches} ORDER BY score DESC, t.at DESC", values)
+        counts = Counter(row.session for row in rows).values()
+        spread = sum(min(count, _HITS_A_SESSION) for count in counts)
+        if len(rows) < self._max_rows or (spread >= self._wanted and len(counts) >= _MIN_SESSIONS):
+            return rows
+        # A few sessions have filled the candidates. Ranking within each costs a sort of all.
+        place = "row_number() OVER (PARTITION BY session ORDER BY score DESC, at DESC) - 1"
+        return self._rows(
+            f"WITH matches AS MATERIALIZED ({matches}) SELECT number, score FROM matches "
+            f"ORDER BY ({place}) / {_HITS_A_SESSION}, score DESC, at DESC",
+            values,
+        )
+
+    def _rows(self, ordered: str, values: list[object]) -> list[_Match]:
+        rows = self._db.execute(
+            f"SELECT {_COLUMNS}, best.score FROM ({ordered} LIMIT ?) best "
+            f"JOIN texts t USING (number) {_JOIN}",
+            [*values, self._max_rows],
+        )
+        return [_Match(*row) for row in rows]
+
+
+def _index_query(terms: list[str], *, prefixes: bool) -> str:
     phrases = []
     for term in terms:
         if words := _WORD.findall(spaced := for_index(term)):
             # Quoted whole, so that SQLite splits it as it split the text.
             phrase = spaced.replace('"', " ")
-            phrases.append(f'"{phrase}"' + ("*" if len(words[-1]) > 2 else ""))
-    if not phrases:
-        return []
-    rows = db.execute(
-        f"SELECT {_COLUMNS}, best.score FROM (SELECT t.number, -bm25(text_index) AS score "
-        f"FROM text_index CROSS JOIN texts t ON t.number = text_index.rowid {_JOIN} "
-        f"WHERE text_index MATCH ? AND {where} ORDER BY score DESC, t.at DESC LIMIT ?) best "
-        f"JOIN texts t USING (number) {_JOIN}",
-        [" ".join(phrases), *values, max_rows],
-    )
-    return [_Match(*row) for row in rows]
-
-
-def _by_scan(
-    db: Connection, terms: list[str], where: str, values: list[object], max_rows: int
-) -> list[_Match]:
-    """Scan all text, for what the index lacks: punctuation, and the middle of an identifier."""
-    patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", for_index(term)) + "%" for term in terms]
-    holds_all = " AND ".join(["t.body LIKE ? ESCAPE '\\'"] * len(patterns))
-    rows = db.execute(
-        f"SELECT {_COLUMNS}, 1.0 FROM texts t CROSS {_JOIN} WHERE {holds_all} AND {where} "
-        "ORDER BY t.at DESC LIMIT ?",
-        [*patterns, *values, max_rows],
-    )
-    return [_Match(*row) for row in rows]
+            phrases.append(f'"{phrase}"' + ("*" if prefixes and len(words[-1]) > 2 else ""))
+    return " ".join(phrases)
 
 
 def _score(row: _Match, text: str, terms: list[str], now: float) -> float:
@@ -171,9 +259,10 @@ def _score(row: _Match, text: str, terms: list[str], now: float) -> float:
     return float(row.relevance * exactness * (1 + freshness))
 
 
-def _hit(db: Connection, row: _Match, text: str, terms: list[str]) -> Hit:
+def _hit(db: Connection, row: _Match, text: str, terms: list[str], resume: str | None) -> Hit:
     snippet, highlights = _snippet(" ".join(from_index(row.body).split()), text, terms)
     return Hit(
+        id=hit_id(row.session, row.key),
         session_id=row.session,
         at=row.at,
         kind=row.kind,
@@ -183,7 +272,7 @@ def _hit(db: Connection, row: _Match, text: str, terms: list[str]) -> Hit:
         title=row.title,
         project=row.project,
         project_label=row.project_label,
-        resume=resume_command(row.client, row.session, row.cwd, row.log or ""),
+        resume=resume,
         fix=_load_fix(db, row),
     )
 

@@ -369,6 +369,8 @@ class Fix(Struct):
 
 
 class Hit(Struct, kw_only=True):
+    id: str
+    """What `read --around` takes. It stays the same as long as its text is stored."""
     session_id: str
     at: float
     kind: str

@@ -108,7 +108,7 @@ class Session:
             elif event.supersedes(known):
                 self._events[key] = event
                 superseded = True
-        for copy in _app_copies(self._events.values()) if self._has_app_log else ():
+        for copy in app_copies(self._events.values()) if self._has_app_log else ():
             del self._events[type(copy), copy.id]
             superseded = True
         if superseded:
@@ -313,7 +313,7 @@ class UnansweredStops:
         return first < len(self._replies) and self._replies[first] <= at + _SAME_TURN_SECONDS
 
 
-def _app_copies(events: Collection[AnyEvent]) -> list[AnyEvent]:
+def app_copies(events: Collection[AnyEvent]) -> list[AnyEvent]:
     """Return the events of a host app's log that the client's own log has too.
 
     Most copies share their id with the client's event, which supersedes them. These are the rest.

@@ -76,7 +76,15 @@ def show_search(
     screen: Screen, text: str, results: "SearchResults", short: ShortId, how_to_narrow: str
 ) -> None:
     """Show the hits, and what the search left out. `how_to_narrow` follows a list that is cut."""
-    _show_hits(screen, results.hits, short)
+    show_hits(screen, results.hits, short)
+    if results.hits:
+        screen.next_step("Read around a hit:", f"ctx-stats read --around {results.hits[0].id}")
+    show_search_notes(screen, text, results, how_to_narrow)
+
+
+def show_search_notes(
+    screen: Screen, text: str, results: "SearchResults", how_to_narrow: str
+) -> None:
     if results.has_more:
         screen.note(f"These are the best {len(results.hits)}. {how_to_narrow}")
     elif not results.hits:
@@ -86,7 +94,7 @@ def show_search(
         screen.line(results.pruned.notice(), "dim" if results.hits else "yellow")
 
 
-def _show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
+def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
     """Show hits grouped by session, with the sessions in the order of their best hits."""
     by_session: dict[str, list[Hit]] = {}
     for hit in hits:
@@ -104,13 +112,18 @@ def _show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
         screen.line()
 
 
-def _show_hit(screen: Screen, hit: Hit) -> None:
+def highlighted(hit: Hit) -> Text:
     snippet, done = Text(), 0
     for start, end in hit.highlights:
         snippet.append(sanitize(hit.snippet[done:start]))
         snippet.append(sanitize(hit.snippet[start:end]), "bold yellow")
         done = end
     snippet.append(sanitize(hit.snippet[done:]))
+    return snippet
+
+
+def _show_hit(screen: Screen, hit: Hit) -> None:
+    snippet = highlighted(hit).append(f"  {hit.id}", "dim")
     screen.block(f"  {hit.kind}", [snippet], _HIT_LABEL_WIDTH, "dim", fold=True)
     if hit.fix:
         edits = [f"edited {', '.join(hit.fix.edited)}"] if hit.fix.edited else []

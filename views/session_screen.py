@@ -52,6 +52,7 @@ def show_session(screen: Screen, report: Report, short_id: str, *, every_signal:
     screen.next_step(label, f"ctx-stats show {short_id} --all")
     if report.details.input_parts:
         screen.next_step("Why it cost that:".ljust(len(label)), f"ctx-stats show {short_id} --cost")
+    screen.next_step("The conversation:".ljust(len(label)), f"ctx-stats read {short_id}")
 
 
 def show_cost(screen: Screen, report: Report, short_id: str) -> None:

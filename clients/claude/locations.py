@@ -6,6 +6,7 @@ Claude Code writes `projects/<folder>/<session>.jsonl`, and its subagents' logs 
 """
 
 import os
+import re
 import sys
 from pathlib import Path, PurePath
 
@@ -81,6 +82,29 @@ def config_folder_of(transcript: str) -> Path | None:
 
 def subagent_folder(transcript: str) -> str:
     return os.path.join(transcript.removesuffix(".jsonl"), "subagents")
+
+
+def thread_logs(transcript: str, agent: str) -> list[str]:
+    """Return where the log of the main thread or of a subagent may be, compressed or not."""
+    main = transcript.removesuffix(".zst")
+    if not (main and agent):
+        return [main, f"{main}.zst"] if main else []
+    names = (f"agent-{agent}.jsonl", f"agent-{agent}.jsonl.zst")
+    folders = [os.path.dirname(main), *(found[0] for found in os.walk(subagent_folder(main)))]
+    return [] if "/" in agent else [os.path.join(f, name) for f in folders for name in names]
+
+
+def resume_variables(transcript: str, cwd: str) -> dict[str, str] | None:
+    """Return the variables with which the client finds a transcript from `cwd`, or None."""
+    folder, config = Path(transcript).parent, config_folder_of(transcript)
+    # The client looks in the folder named after the one it runs in, and cuts a long name.
+    named = re.sub(r"[^a-zA-Z0-9]", "-", os.path.realpath(cwd))
+    if not (config and transcript.endswith(".jsonl") and folder.name[:200] == named[:200]):
+        return None
+    homes = [each.parent for each in log_folders() if each.resolve() == folder.parent.resolve()]
+    if not homes:
+        return None
+    return {} if homes[0] == claude_config_dirs()[0] else {"CLAUDE_CONFIG_DIR": str(homes[0])}
 
 
 def log_root(transcript: str) -> str:

@@ -5,6 +5,7 @@ import re
 from msgspec import Struct, field
 from msgspec.json import decode
 
+from ...events.asides import Aside
 from ...events.calls import UNKNOWN_CALL, call_text, result_kind
 from ...events.collector import TextKind
 from ...events.jsonl import as_object
@@ -31,7 +32,7 @@ from .attachments import add_injection, add_skill
 from .background import may_go_to_background, polled_status
 from .prompts import INTERRUPT, loaded_command, typed_text
 from .queue import Queue, read_notifications
-from .tools import ECHOING_TOOLS, call_input, call_output
+from .tools import ECHOING_TOOLS, call_input, call_output, edits
 
 _COMPACTION_AGENT = "acompact"
 _THINKING = ("thinking", "redacted_thinking")
@@ -97,13 +98,16 @@ def read_assistant(
     )
     entry.add(reply)
     entry.add_text(TextKind.REPLY, entry.id, text)
+    for block in thoughts:
+        entry.add_aside(Aside.THINKING, block.thinking or "")
     billing.add_extra_iterations(message, request, entry)
     for block in blocks:
         if block.type == "tool_use" and block.id:
             inputs = as_object(block.input)
             call = call_input(block.name, inputs, entry.cwd, entry.rules)
             entry.add(ToolUse(id=block.id, request=request.id, input=call, **entry.envelope))
-            entry.add_call_text(block.id, call_text(block.name, inputs))
+            words_of_call = call_text(block.name, inputs)._replace(edits=edits(block.name, inputs))
+            entry.add_call_text(block.id, words_of_call)
             state.open_calls[block.id] = call
             if block.name in _SKILL_TOOLS:
                 state.due_skills[block.id] = str(inputs.get("skill") or inputs.get("command") or "")
@@ -114,6 +118,7 @@ def read_user(line: wire.Line, message: wire.Message, entry: LogEntry, state: Co
     results = [block for block in blocks if block.type == "tool_result" and block.tool_use_id]
     for block in results:
         _add_tool_result(block, line, entry, state)
+    _add_images(blocks, entry)
 
     text = wire.text_of(message.content)
     tokens = wire.tokens_of(message.content, text)
@@ -138,6 +143,14 @@ def read_user(line: wire.Line, message: wire.Message, entry: LogEntry, state: Co
         _add_notice(text, tokens, entry)
     else:
         _add_brief(text, tokens, entry)
+
+
+def _add_images(content: wire.Content, entry: LogEntry) -> None:
+    for block in content if isinstance(content, list) else ():
+        if block.type == "image":
+            entry.add_aside(Aside.IMAGE)
+        else:
+            _add_images(block.content, entry)
 
 
 def _skill_of(line: wire.Line, text: str, state: Conversation) -> str | None:

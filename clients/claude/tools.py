@@ -1,14 +1,17 @@
 """The facts of calls to Claude Code's tools, and how their outcomes show in a result."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from ...core.server_names import spelled_in_tools, split_mcp_name
 from ...events import calls
+from ...events.asides import Edit
 from ...events.calls import POWERSHELL, Inputs, absolute_path
 from ...events.collector import Rules
 from ...events.edit_prints import print_of_edit, print_of_file
+from ...events.jsonl import as_object
 from ...events.measures import content_hash
 from ...events.plan_steps import plan_from_list, plan_from_markdown, plan_step
 from ...events.redaction import redact
@@ -186,6 +189,15 @@ def _prints(path: str, inputs: Inputs) -> tuple[EditPrint, ...]:
             if isinstance(old, str) and isinstance(new, str):
                 prints += print_of_edit(path, old, new)
     return tuple(prints)
+
+
+def edits(tool: str, inputs: Inputs) -> Iterator[Edit]:
+    """Yield what a call changes in a file. Where it writes all of one, the old text is unknown."""
+    if tool in EDIT_TOOLS:
+        path, several = inputs.get("file_path") or inputs.get("notebook_path"), inputs.get("edits")
+        for each in map(as_object, several) if isinstance(several, list) else [inputs]:
+            new = each.get("new_string") or each.get("content") or each.get("new_source")
+            yield Edit(str(path or ""), str(each.get("old_string") or ""), str(new or ""))
 
 
 def _lines_read(path: str, inputs: Inputs) -> FileRead:

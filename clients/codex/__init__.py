@@ -7,3 +7,6 @@ PUBLIC_TOOLS = """
     request_user_input send_input shell shell_command spawn_agent update_plan view_image wait
     wait_agent web_search write_stdin
 """
+
+TURN_PREFIX_LENGTH = 6
+"""How many first characters of a line's name stand for its turn."""

@@ -17,6 +17,7 @@ from ...events.log_entry import LogEntry
 from ...events.measures import estimate_tokens
 from ...events.types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
 from . import endings, wire
+from .messages import add_images
 from .outcomes import STATUSES, CallResult, call_output, parse_result
 from .scripts import Scripts
 from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
@@ -85,6 +86,7 @@ class Calls(Struct):
         content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
         text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
         answer, tokens = parse_result(text), estimate_tokens(text) + wire.tokens_of_images(content)
+        add_images(content, entry)
         if call_id in self.scripts.open:
             self.scripts.add_result(call_id, answer, tokens, entry)
             return

@@ -1,5 +1,6 @@
 """Where Codex keeps its files. Every command imports this: keep it light."""
 
+import glob
 import os
 from pathlib import Path, PurePath
 
@@ -11,6 +12,7 @@ NAME_INDEX = "session_index.jsonl"
 HOOKS_FILE = "hooks.json"
 CONFIG_FILE = "config.toml"
 
+_THREAD_ID_LENGTH = 36
 _LOG_FOLDERS = ("sessions", "archived_sessions")
 
 
@@ -36,6 +38,34 @@ def sessions_folder(log: str) -> str | None:
     """Return the `sessions` folder above a rollout. Its subagents' rollouts are anywhere below."""
     above = PurePath(log).parents[:4] if is_rollout(log) else ()
     return next((str(folder) for folder in above if folder.name.endswith("sessions")), None)
+
+
+def thread_logs(rollout: str, agent: str) -> list[str]:
+    """Return the rollouts of the main thread or of a subagent, also if archived or compressed."""
+    main = rollout.removesuffix(".zst")
+    if not (main or agent):
+        return []
+    found = [] if agent else [main, f"{main}.zst"]
+    thread = agent or main.removesuffix(".jsonl")[-_THREAD_ID_LENGTH:]
+    folders = [glob.escape(os.path.dirname(main))] if main else []
+    # A subagent's rollout can outlast its parent's.
+    own = sessions_folder(main)
+    for home in {Path(own).parent} if own else {each.parent for each in log_folders()}:
+        live, archived = (glob.escape(str(home / name)) for name in _LOG_FOLDERS)
+        folders += [f"{live}/*/*/*", archived]
+    for folder in folders if "/" not in thread else ():
+        found += sorted(glob.glob(f"{folder}/rollout-*{glob.escape(thread)}*.jsonl*"))
+    return list(dict.fromkeys(found))
+
+
+def resume_variables(rollout: str, cwd: str) -> dict[str, str] | None:
+    """Return the variables with which the client finds a rollout, or None. It skips the archive."""
+    folder = sessions_folder(rollout)
+    own = (each for each in log_folders() if each.name == _LOG_FOLDERS[0])
+    homes = [each.parent for each in own if folder and each.resolve() == Path(folder).resolve()]
+    if not homes:
+        return None
+    return {} if homes[0] == codex_home() else {"CODEX_HOME": str(homes[0])}
 
 
 def log_root(log: str) -> str:

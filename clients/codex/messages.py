@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import chain, repeat
 
+from ...events.asides import Aside
 from ...events.calls import absolute_path
 from ...events.collector import TextKind
 from ...events.log_entry import LogEntry
@@ -64,7 +65,14 @@ def add_message(message: wire.Message, entry: LogEntry) -> str | None:
         return None
     prompt = strip_editor_note(typed)
     entry.add_prompt(prompt, tokens)
+    add_images(message.content, entry)
     return prompt
+
+
+def add_images(content: wire.Content, entry: LogEntry) -> None:
+    for block in content if isinstance(content, list) else ():
+        if block.image_url:
+            entry.add_aside(Aside.IMAGE)
 
 
 def add_restated(history: Iterable[wire.Message], entry: LogEntry) -> None:

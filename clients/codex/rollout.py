@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
+from ...events.asides import Aside
 from ...events.collector import READER_VERSION, TextKind, prompt_name
 from ...events.jsonl import ABSENT, UUID, Typed, as_object, parse_time
 from ...events.log_entry import Envelope, LogEntry
@@ -274,7 +275,9 @@ class RolloutReader:
     def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
         text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
         tokens = estimate_tokens(text)
-        self.requests.wrote(self._model_entry(), Prose(tokens, thinking=tokens))
+        entry = self._model_entry()
+        self.requests.wrote(entry, Prose(tokens, thinking=tokens))
+        entry.add_aside(Aside.THINKING, text)
 
     def _read_call(self, call: wire.Call) -> None:
         # Opening a page and finding text in it have no fee.

@@ -15,7 +15,7 @@ from msgspec.json import Decoder
 from ...events.jsonl import as_object, parse_time
 from ...events.measures import content_hash
 from ...events.types import MAIN, LogRank, Title
-from . import wire
+from . import TURN_PREFIX_LENGTH, wire
 
 _IMPORTED_TURN = "external-import-turn-"
 _UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")
@@ -110,7 +110,7 @@ class Thread(Struct):
     def _name(self, within: str, content: str) -> str:
         # Two hashes, since one is too short to be unique across a whole history.
         scope = f"{self.family} {within}"
-        return content_hash(scope)[:6] + content_hash(f"{scope} {content}")
+        return content_hash(scope)[:TURN_PREFIX_LENGTH] + content_hash(f"{scope} {content}")
 
 
 def session_of(meta: wire.SessionMeta) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ...core.server_names import split_mcp_name
 from ...events import calls
+from ...events.asides import edits_of_patch
 from ...events.calls import POWERSHELL, CallText, Inputs, absolute_path, call_text
 from ...events.collector import Rules
 from ...events.edit_prints import prints_of_patch
@@ -93,6 +94,7 @@ def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, CallText]:
     files = tuple(map(redact, patched_files(patch, cwd)))
     prints = prints_of_patch(patch, cwd)
     words = call_text(PATCH, {"file_path": " ".join(files), "patch": patch})
+    words = words._replace(edits=edits_of_patch(patch))
     return replace(call, edits=call.edits + files, prints=call.prints + prints), words
 
 

@@ -15,24 +15,19 @@ from msgspec import Raw, Struct
 from ...clients import format_detection
 from ...clients.format_detection import ReaderState, recognise, restore_state
 from ...clients.log_format import LogSource
+from ...clients.unpacking import FILLER, MAX_LINE_BYTES, LogContent, opening_lines, opens_a_record
 from ...events.collector import Collector, Rules
-from ...events.jsonl import BOM, RecordReader, is_complete_json, parse_time, read_lines
+from ...events.jsonl import RecordReader, is_complete_json, parse_time, read_lines
 from ...events.measures import content_hash
 from ...events.types import MAIN
 from ...store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
 from ...store.rows import Batch, Reread, SourceRow
 from .discovery import LogFile
-from .unpacking import LogContent
-
-MAX_LINE_BYTES = 64_000_000
 
 _FINGERPRINT_BYTES = 2048
 _BLOCK_BYTES = 65_536
-_OPENING_LINES = 500
-_OPENING_BYTES = 8_000_000
 _MAX_PACKED_CHUNK = 8_000_000
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([\dT:.+Z-]{10,40})"')
-_FILLER = b" \t\r\n\0\x1a"
 
 # In place of the mtime, so that the file counts as changed when it is next seen.
 _UNFINISHED = -1
@@ -180,7 +175,7 @@ def _detect_format(content: LogContent, collector: Collector) -> ReaderState | N
 
     def opening() -> Iterator[bytes]:
         nonlocal last, count
-        for last in _opening_lines(content.text):
+        for last in opening_lines(content.text):
             count += 1
             yield last
 
@@ -195,26 +190,8 @@ def _detect_format(content: LogContent, collector: Collector) -> ReaderState | N
     return None
 
 
-def _opening_lines(text: BinaryIO) -> Iterator[bytes]:
-    """Yield the first lines that aren't blank. A long one is cut unless it begins like a record."""
-    lines = size = 0
-    while lines < _OPENING_LINES and size < _OPENING_BYTES:
-        if not (line := text.readline(_BLOCK_BYTES)):
-            return
-        if _opens_a_record(line) and not line.endswith(b"\n"):
-            line += text.readline(MAX_LINE_BYTES)
-        size += len(line)
-        if line.removeprefix(BOM).strip(_FILLER):
-            lines += 1
-            yield line
-
-
-def _opens_a_record(line: bytes) -> bool:
-    return line.removeprefix(BOM).lstrip(_FILLER).startswith(b"{")
-
-
 def _is_unfinished_record(line: bytes) -> bool:
-    return _opens_a_record(line) and not line.endswith(b"\n") and not is_complete_json(line)
+    return opens_a_record(line) and not line.endswith(b"\n") and not is_complete_json(line)
 
 
 def _advance(
@@ -233,7 +210,7 @@ def _advance(
             cursor.lines += 1
     elif at_end and content.damage:
         collector.add_problem(line, content.damage, b"")
-    elif data[taken:].strip(_FILLER):
+    elif data[taken:].strip(FILLER):
         collector.add_problem(line, "the last line is unfinished", data[taken:])
     return at_end, data[:taken]
 

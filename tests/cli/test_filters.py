@@ -25,6 +25,7 @@ APPLIES = {
     "show": ["", "--json", "--all", "--cost", "--lost"],
     "explain": ["api_cost_usd", "api_cost_usd --json"],
     "search": ["cart", "cart --json", "cart --kind prompt"],
+    "read": ["", "--json", "--full"],
     "usage": ["", "--json", "--csv", "--by tool", "--by tool --csv", "--by session --json"],
     "plugins": ["", "--json"],
     "limits": ["", "--json"],

@@ -8,9 +8,9 @@ from ...queries.board import BoardCall, BoardSession
 from ...queries.lookups import Lookups
 from ...signals.catalogue import SIGNALS
 from ...signals.declare import Signal
-from ...signals.report import Finding
+from ...signals.report import Finding, Hit
+from ..conversation_screen import HIT_MARK, ConversationLines
 from ..explain_screen import show_explanation
-from ..listings import show_search
 from ..session_screen import show_session
 from ..session_text import finding_line
 from ..terminal import Screen
@@ -25,6 +25,7 @@ class Page(Screen):
         super().__init__()
         self.width, self.has_edge = width, True
         self.lines: list[Text] = []
+        self.first_line = 0  # Where it opens.
 
     def _print(self, text: Text) -> None:
         text.rstrip()
@@ -69,5 +70,8 @@ def finding_page(lookups: Lookups, watched: BoardSession, finding: Finding, page
     signal_page(lookups, watched, SIGNALS[finding.signal], page)
 
 
-def search_page(lookups: Lookups, text: str, page: Page) -> None:
-    show_search(page, text, lookups.search(text), lookups.short_id, "Add words to narrow it.")
+def hit_page(lookups: Lookups, hit: Hit, page: Page) -> None:
+    outline, messages, own = lookups.around(hit)
+    page.lines += ConversationLines(page.width, is_styled=True).page(outline, messages, own)
+    page.first_line = next((n for n, line in enumerate(page.lines) if line.plain == HIT_MARK), 0)
+    page.next_step("All of it, in a shell:", f"ctx-stats read --around {hit.id}")

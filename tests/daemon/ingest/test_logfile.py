@@ -282,7 +282,7 @@ def test_a_damaged_archive_costs_only_its_rest(log, ending, reason):
 
 @pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "_ALWAYS_UNPACKED_BYTES"])
 def test_an_archive_past_a_limit_costs_only_its_rest(log, monkeypatch, limit):
-    monkeypatch.setattr(f"ctxstats.daemon.ingest.unpacking.{limit}", 1_000_000)
+    monkeypatch.setattr(f"ctxstats.clients.unpacking.{limit}", 1_000_000)
     padding = zstandard.compress((b" " * 99_999 + b"\n") * 100)
     log.start(zstandard.compress(billed(1)) + padding + zstandard.compress(billed(2))).read()
     [reason] = log.problems.values()

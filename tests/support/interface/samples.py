@@ -105,6 +105,7 @@ def questions(recorder):
     recorder.fill_keys("ctx-stats", "", overview)
     pruned = [asdict(specimen(PruneRecord)) | {"before": "", "last_at": ""}]
     recorder.fill("ctx-stats", ".store.pruned", pruned)
+    recorder.json("read")
     recorder.json("search", "cart")
     recorder.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
     recorder.fill("search", ".hits", [json_output.hit_entry(specimen(Hit))])

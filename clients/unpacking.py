@@ -6,8 +6,14 @@ import json
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ...clients.registry import host_apps
+from ..events.jsonl import BOM
+from .registry import host_apps
 
+MAX_LINE_BYTES = 64_000_000
+FILLER = b" \t\r\n\0\x1a"
+
+_OPENING_LINES = 500
+_OPENING_BYTES = 8_000_000
 _ZSTD_MAGIC = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _BUFFER_BYTES = 65_536
 _ARCHIVE_STEP = 256  # Four bytes can expand to 128 KB, so this is what bounds memory.
@@ -46,6 +52,24 @@ class LogContent:
     def damage(self) -> str:
         """Why the text ended early, or "" if it has not."""
         return self._stream.damage if self._stream else ""
+
+
+def opening_lines(text: BinaryIO) -> Iterator[bytes]:
+    """Yield the first lines that aren't blank. A long one is cut unless it begins like a record."""
+    lines = size = 0
+    while lines < _OPENING_LINES and size < _OPENING_BYTES:
+        if not (line := text.readline(_BUFFER_BYTES)):
+            return
+        if opens_a_record(line) and not line.endswith(b"\n"):
+            line += text.readline(MAX_LINE_BYTES)
+        size += len(line)
+        if line.removeprefix(BOM).strip(FILLER):
+            lines += 1
+            yield line
+
+
+def opens_a_record(line: bytes) -> bool:
+    return line.removeprefix(BOM).lstrip(FILLER).startswith(b"{")
 
 
 def _decompress(file: BinaryIO) -> Iterator[bytes]:
