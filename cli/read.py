@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     from .pager import can_open_at_a_line, page
 
     screen, shown = new_screen(), entries if can_open_at_a_line() else near
-    texts = messages_in_steps(paths, found, shown, rules, None if args.full else {hit})
+    texts = messages_in_steps(paths, found, shown, rules, None if args.full else {hit or ""})
     layout = ConversationLines(screen.width, is_styled=sys.stdout.isatty())
     page(layout.page(found, texts, hit), HIT_MARK if hit else None)
     if len(shown) < len(entries):

@@ -61,20 +61,24 @@ class WholeTexts(Collector):
         self.edits.setdefault(call, list(edits))
 
 
-def read_spans(path: str, spans: Iterable[Span], found: WholeTexts) -> None:
-    """Give a log's first line and these lines to its reader. A log that is gone gives nothing."""
+def read_spans(path: str, agent: str, spans: Iterable[Span], found: WholeTexts) -> None:
+    """Give a log's first line and these lines to its reader, unless it is another agent's log."""
     if not os.path.isfile(path):
         return
     with suppress(OSError), open(path, "rb") as file:
         if not (state := recognise(opening_lines(LogContent(file, 0).text), found.rules)):
             return
         printable = PurePath(path.encode(errors="replace").decode())
-        reader = state.reader(LogSource(printable, 0, found))
-        content, known = LogContent(file, 0), len(found.events)
+        content, opening = LogContent(file, 0), WholeTexts(found.rules)
         first = content.text.readline(MAX_LINE_BYTES)
+        trial = state.format.reader(LogSource(printable, 0, opening), state.format.state())
+        read_lines(trial, opening, first)
+        if agent and opening.events and all(event.agent != agent for _, event in opening.events):
+            return
+        reader = state.reader(LogSource(printable, 0, found))
         read_lines(reader, found, first)
         # A log that continues another counts its positions from a later start.
-        base = next((LogRank.offset(event.position) for _, event in found.events[known:]), 0)
+        base = LogRank.offset(opening.events[0][1].position) if opening.events else 0
         offsets = sorted((LogRank.offset(a) - base, LogRank.offset(b) - base) for a, b in spans)
         size = float("inf") if content.packed else os.fstat(file.fileno()).st_size
         within = [span for span in offsets if 0 <= span[0] < size]

@@ -31,7 +31,7 @@ class HookEntry(Struct):
 
     def add_call(self, started: CallStarted, words: CallText) -> None:
         self.add(started)
-        kind, (text, longest) = TextKind.COMMAND, words
+        kind, (text, longest, _) = TextKind.COMMAND, words
         self.collector.add_text(self.session, kind, started.id, self.at, text, longest=longest)
 
     def add_prompt(self, text: str) -> None:

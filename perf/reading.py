@@ -1,7 +1,7 @@
 """The queries behind `read` and search as you type, timed inside one process.
 
 The outline and texts are those of a generated session of 10,000 calls. The searches run on 5,000
-generated sessions of about 100 KB. Each figure is a median of five, and opens the store anew.
+generated sessions of 80 KB. Each figure is a median of five, and opens the store anew.
 """
 
 import sqlite3
@@ -81,5 +81,5 @@ def figures(paths, session):
 def measure(wheel):
     with wheel.home() as home:
         session = write_logs(home.path / ".claude/projects")
-        home.run("import")
+        home.run("import", timeout=900)
         yield from figures(home.paths, session)

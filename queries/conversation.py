@@ -4,9 +4,11 @@
 and its stored costs: it runs no model of the context, and opens no log.
 """
 
+import gc
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from functools import cached_property
 from operator import attrgetter
@@ -33,11 +35,11 @@ _KINDS = """(
 'turn_started', 'agent_named', 'whereabouts'
 )"""
 _OF_SESSION = f"FROM events WHERE session = ? AND kind IN {_KINDS}"
-_EVENTS = f"SELECT 0, kind, id, at, position, facts {_OF_SESSION} AND number > ? AND copied = ?"
+_EVENTS = f"SELECT 0, kind, id, at, position, facts {_OF_SESSION} AND +number > ? AND copied = ?"
 # An event that is replaced, deleted, masked or found to be a copy changes one of these.
 _CHECKSUM = f"""
 SELECT count(*), total(position % 1000003), total(copied), total(length(facts))
-{_OF_SESSION} AND number <= ?
+{_OF_SESSION} AND +number > ? AND +number <= ?
 """
 _MAX_DEPTH = 50
 _BLANK_TOKENS = 2  # A reply of white space has these, and no text.
@@ -133,8 +135,8 @@ class Outline:
         """What the session was billed beyond its entries, as for titles and unlogged requests."""
         if session.cost_usd is not None:
             self.other_usd = max(session.cost_usd - sum(e.cost_usd or 0 for e in entries), 0)
-        self.logs: dict[str, list[str]] = {}
-        """Each agent's files, once they were looked for."""
+        self.logs: dict[str | None, list[str]] = {}
+        """Each agent's files, once they were looked for. Under None are all that were imported."""
         self._loaded = loaded
 
     def index_of(self, name: str) -> int | None:
@@ -168,14 +170,27 @@ def outline(db: Connection, session: str, earlier: Outline | None = None) -> Out
         raise UserError(f"The session {session} is not in the store.")
     number, text_since, overview = row[0], row[1], overview_of_row(row[2:])
     is_same = earlier is not None and earlier.session.id == session
-    loaded = _load(db, number, earlier._loaded if earlier and is_same else None)
-    built = _Builder(db, number, overview, text_since)
-    return Outline(overview, built.entries(loaded), loaded, built)
+    with _without_collection():
+        loaded = _load(db, number, earlier._loaded if earlier and is_same else None)
+        built = _Builder(db, number, overview, text_since)
+        return Outline(overview, built.entries(loaded), loaded, built)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would search a long session's objects many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
-    if not known or db.execute(_CHECKSUM, (number, known.last)).fetchone() != known.checksum:
-        known = _Loaded(0, (), [], [])
+    if not known or db.execute(_CHECKSUM, (number, 0, known.last)).fetchone() != known.checksum:
+        known = _Loaded(0, (0, 0, 0, 0), [], [])
     [(last, shares)] = db.execute(
         "SELECT (SELECT coalesce(max(number), 0) FROM events), shares FROM sessions "
         "WHERE number = ?",
@@ -183,17 +198,19 @@ def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
     )
     own = decode_events(db.execute(_EVENTS, (number, known.last, 0)))[0]
     copied = decode_events(db.execute(_EVENTS, (number, known.last, 1)))[0] if shares else []
-    checksum = db.execute(_CHECKSUM, (number, last)).fetchone()
+    checksum = db.execute(_CHECKSUM, (number, known.last, last)).fetchone()
+    checksum = tuple(a + b for a, b in zip(known.checksum, checksum, strict=True))
     return _Loaded(last, checksum, known.own + own, known.copied + copied)
 
 
-class _Step(Struct, eq=False, gc=False):
-    """An event, with what `Tree` asks of an item."""
+class _Exchange(Struct, eq=False):
+    """A prompt or a reply with the events that follow it, in the shape of an item of `Tree`."""
 
     source: ev.AnyEvent
     line: str
     kind: str
     reply: str | None
+    events: list[ev.AnyEvent]
 
 
 class _Builder:
@@ -213,12 +230,15 @@ class _Builder:
             self._events[type(event)].append(event)
         for start in sorted(self._events[ev.TurnStarted], key=_by_position):
             self.turn_starts[start.agent].append(start.position)
-        copied, rewound = set(map(id, loaded.copied)), self._rewound(events)
+        copied, rewound = (
+            set(map(id, loaded.copied)),
+            _rewound(events, self._events[ev.Follows] + self._events[ev.RolledBack]),
+        )
         threads: dict[str, list[Entry]] = defaultdict(list)
-        unplaced = []
+        unplaced: list[Entry] = []
         for entry in (*self._replies(), *self._calls(), *self._others(), *self._from_the_client()):
-            event = id(entry.source.use if entry.kind is Kind.CALL else entry.source)
-            entry.is_copied, entry.is_rewound = event in copied, event in rewound
+            own = id(entry.source.use if entry.kind is Kind.CALL else entry.source)
+            entry.is_copied, entry.is_rewound = own in copied, own in rewound
             (unplaced if entry.position < 0 else threads[entry.agent]).append(entry)
         for thread in threads.values():
             thread.sort(key=_by_position)
@@ -328,32 +348,6 @@ class _Builder:
                 yield _entry(Kind.NOTICE, each, tokens=each.tokens)
         yield from _compactions(self._events[ev.Compacted], summaries)
 
-    def _rewound(self, events: list[ev.AnyEvent]) -> set[int]:
-        """Return the `id()` of each event that a rewind took out of its agent's conversation."""
-        if not (self._events[ev.Follows] or self._events[ev.RolledBack]):
-            return set()
-        trees: dict[str, Tree] = defaultdict(Tree)
-        rewound: set[int] = set()
-        markers = [*self._events[ev.Follows], *self._events[ev.RolledBack]]
-        lines = [event for event in events if isinstance(event, ev.LogEvent)]
-        # The sort is stable, so a line's link comes before what the line says.
-        for event in sorted(markers + lines, key=_by_position):
-            tree, kind = trees[event.agent], type(event)
-            before = tree.tip
-            if kind is ev.Follows:
-                tree.follow(event)
-            elif kind is ev.RolledBack:
-                tree.roll_back(event.prompts)
-            else:
-                request = event.request if kind is ev.Reply else None
-                step = _Step(event, event.line, "prompts" if kind is ev.Prompt else "", request)
-                tree.add(cast(Any, step))
-                continue
-            left, entered = difference(before, tree.tip)
-            rewound.update(id(each.source) for each in left)
-            rewound.difference_update(id(each.source) for each in entered)
-        return rewound
-
     def _add_costs(self, threads: Iterable[list[Entry]]) -> None:
         """Put each request's cost at its first entry that is not thinking, if it has one."""
         bearers: dict[str, Entry] = {}
@@ -430,9 +424,39 @@ def _subagents(main: list[Entry], threads: dict[str, list[Entry]]) -> dict[str, 
     return under
 
 
+def _rewound(events: list[ev.AnyEvent], markers: list[Any]) -> set[int]:
+    """Return the `id()` of each event that a rewind took out of its agent's conversation."""
+    trees: dict[str, Tree] = defaultdict(Tree)
+    rewound: set[Any] = set()
+    lines = [event for event in events if isinstance(event, ev.LogEvent)] if markers else []
+    # The sort is stable, so a line's link comes before what the line says.
+    for event in sorted(markers + lines, key=_by_position):
+        tree, kind = trees[event.agent], type(event)
+        before = tree.tip
+        latest: Any = before.item
+        if kind is ev.Prompt:
+            tree.add(cast(Any, _Exchange(event, event.line, "prompts", None, [event])))
+        elif kind is ev.Reply and not (latest and latest.reply == event.request):
+            tree.add(cast(Any, _Exchange(event, event.line, "", event.request, [event])))
+        elif kind is ev.Follows or kind is ev.RolledBack:
+            if kind is ev.Follows:
+                tree.follow(event)
+            else:
+                tree.roll_back(event.prompts)
+            left, entered = difference(before, tree.tip)
+            rewound.update(left)
+            rewound.difference_update(entered)
+        else:
+            tree.note_line(event.line)
+            if latest:
+                latest.events.append(event)
+    return {id(event) for exchange in rewound for event in exchange.events}
+
+
 def _counting(events: list[ev.AnyEvent]) -> list[ev.AnyEvent]:
     """Drop the events that a better source repeats, as `Session.apply` does."""
-    if any(map(is_full_log, events)):
+    metadata = [event for event in events if type(event) is ev.SessionMetadata]
+    if any(is_full_log(each) for each in metadata):
         events = [event for event in events if not is_provisional(event)]
     if max(map(_by_position, events), default=0) < APP_POSITION:
         return events
@@ -440,7 +464,7 @@ def _counting(events: list[ev.AnyEvent]) -> list[ev.AnyEvent]:
     return [event for event in events if id(event) not in copies]
 
 
-def _entry(kind: Kind, event: ev.AnyEvent, **facts: Any) -> Entry:  # noqa: ANN401
+def _entry(kind: Kind, event: ev.Event, **facts: Any) -> Entry:  # noqa: ANN401
     return Entry(f"{kind}:{event.id}", kind, event.at, event.agent, event.position, event, **facts)
 
 

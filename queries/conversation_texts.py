@@ -6,6 +6,8 @@ that were recorded of it, and its text is redacted by the rules of stored text.
 """
 
 import json
+import os
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
@@ -29,6 +31,7 @@ from ..events.precedence import APP_POSITION
 from ..events.redaction import scan, secret_hint
 from ..events.redaction.fingerprints import mask
 from ..signals.records import Call
+from ..store.bookkeeping import name_hash, roots
 from ..store.cjk import from_index
 from ..store.redacting import known_secrets
 from . import read_transaction
@@ -46,6 +49,8 @@ _STORED = """
 SELECT t.key, t.body FROM json_each(?) j CROSS JOIN texts t
 ON t.session = (SELECT number FROM sessions WHERE id = ?) AND t.key = j.value
 """
+# In a stored input, each value follows its name. The longest is what a subagent was asked.
+_VALUE = re.compile(r"^\w*: ", re.MULTILINE)
 _ASIDES = {
     Kind.THINKING: Aside.THINKING,
     Kind.HOOK: Aside.INJECTION,
@@ -94,8 +99,8 @@ def messages(
 ) -> Iterator[Message]:
     """Yield these entries with their texts. `unfolded` has the ids to unfold, and None is all.
 
-    A folded entry takes only its diff or a hook's text from the log. Of a call's results, it has
-    only those that went wrong, as stored.
+    A folded entry takes only a diff or a hook's text from the log. Of calls' results, it
+    has only those that went wrong, as stored.
     """
     for start in range(0, len(entries), _BATCH):
         batch = [
@@ -185,7 +190,7 @@ class _Filler:
         spans |= {(starts[turn], starts[turn]) for turn in turns}
         found = WholeTexts(self._rules)
         for path in self._logs_of(agent):
-            read_spans(path, spans, found)
+            read_spans(path, agent, spans, found)
         events = {(type(event), event.id): event for _, event in reversed(found.events)}
         for message in own:
             entry = message.entry
@@ -200,8 +205,11 @@ class _Filler:
         session, logs = self._outline.session, self._outline.logs
         if agent not in logs:
             client = CLIENTS.get(session.client or "")
-            logs[agent] = client.thread_logs(session.log or "", agent) if client else []
-        return logs[agent]
+            usual = client.thread_logs(session.log or "", agent) if client else []
+            logs[agent] = list(filter(os.path.isfile, usual))
+        if agent and not logs[agent] and None not in logs:
+            logs[None] = list(_imported_logs(self._db, session.id))
+        return logs[agent] or (logs[None] if agent else [])
 
     def _call_from_log(
         self, message: Message, found: WholeTexts, events: dict[tuple[type, str], ev.AnyEvent]
@@ -266,6 +274,15 @@ class _Filler:
         return passage
 
 
+def _imported_logs(db: Connection, session: str) -> Iterator[str]:
+    """Yield a session's logs, whatever they are called. The store has only their paths' hashes."""
+    query = "SELECT path_hash FROM sources JOIN sessions s ON s.number = session WHERE s.id = ?"
+    wanted = {found for (found,) in db.execute(query, (session,))}
+    for root in roots(db):
+        paths = (os.path.join(folder, name) for folder, _, names in os.walk(root) for name in names)
+        yield from (path for path in (root, *paths) if name_hash(os.fsencode(path)) in wanted)
+
+
 def _is_masked(stored: str) -> bool:
     """Return whether a stored start can't be compared: it is empty, or has a secret masked."""
     return not stored or "[redacted:" in stored
@@ -322,6 +339,7 @@ def _label(call: Call, text: str, cwd: str) -> str:
     if not inputs.command:
         name, _, rest = text.partition(" ")
         text = rest if name and inputs.tool.endswith(name) else text
+        text = max(_VALUE.split(text), key=len) if inputs.spawns else text
         paths = inputs.edits or tuple(read.path for read in inputs.reads)
         text = " ".join(paths) if paths and (not inputs.server or not text) else text
     text = (text or inputs.program)[: 10 * _LABEL_CHARS]

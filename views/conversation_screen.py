@@ -101,9 +101,7 @@ class ConversationLines:
             yield from self._passage(body, room, style, is_markdown=kind is Kind.REPLY)
         elif not message.is_unfolded:
             if gist := words.gist(message):
-                line = Text(gist, "red" if words.went_wrong(message.entry) else "dim")
-                line.truncate(room, overflow="ellipsis")
-                yield line
+                yield _cut(gist, "red" if words.went_wrong(message.entry) else "dim", room)
         elif body and not message.diff and not _is_label(message, room):
             yield from self._passage(body, room, "" if kind is Kind.CALL else "dim")
         if message.diff:
@@ -123,7 +121,7 @@ class ConversationLines:
             if message.is_unfolded:
                 yield from self._wrapped(line, room, style)
             else:
-                yield (text := Text(line, style)).truncate(room, overflow="ellipsis") or text
+                yield _cut(line, style, room)
         if len(shown) < len(lines):
             yield Text(f"… {len(lines) - len(shown):,} more, with --full", "dim")
         elif note := words.caveat(diff):
@@ -163,6 +161,12 @@ def _is_label(message: Message, room: int) -> bool:
     """Return whether a call's label already shows all of its input."""
     body = message.body
     return bool(body and body.text == message.label and len(body.text) < min(room, 24))
+
+
+def _cut(text: str, style: str, room: int) -> Text:
+    line = Text(text, style)
+    line.truncate(room, overflow="ellipsis")
+    return line
 
 
 def _clean(text: str) -> str:

@@ -1,5 +1,6 @@
 """Search text is text."""
 
+import re
 import time
 from contextlib import closing
 
@@ -106,7 +107,7 @@ def test_it_filters_by_project_time_kind_and_file(quick):
     assert sessions_found(quick, "zebra", "--file", "art.py") == []
 
 
-def test_an_error_comes_with_its_fix_and_the_command_that_resumes(quick):
+def test_an_error_comes_with_its_fix(quick):
     story = Story("s1", live=False, cwd="/code/my shop")
     story.bash("pytest", "KeyError: 'sku'", exit_code=1).edit("cart.py").bash("pytest", "1 passed")
     imported(quick, story)
@@ -114,7 +115,48 @@ def test_an_error_comes_with_its_fix_and_the_command_that_resumes(quick):
     assert (hit["fix"]["edited"], hit["fix"]["passed"]) == (["cart.py"], "pytest")
     screen = quick.run("search", "KeyError").stdout
     assert "edited cart.py" in screen
-    assert "cd '/code/my shop' && claude --resume s1" in screen
+
+
+def test_a_resume_command_is_offered_only_while_it_would_work(quick):
+    (folder := quick.path / "my shop").mkdir()
+    story = Story("s1", live=False, cwd=str(folder)).prompt("marzipan").reply()
+    log = story.write(quick.path / "draft")
+    own = quick.path / ".claude/projects" / re.sub(r"[^a-zA-Z0-9]", "-", str(folder.resolve()))
+    own.mkdir(parents=True)
+    log = log.rename(own / log.name)
+    quick.run("import")
+
+    def offered():
+        return ask(quick, "search", "marzipan")["hits"][0]["resume"]
+
+    assert offered() == f"cd '{folder}' && claude --resume s1"
+    folder.rmdir()
+    assert offered() is None
+    folder.mkdir()
+    log.unlink()
+    assert offered() is None
+
+
+def test_one_session_fills_neither_the_hits_nor_the_candidates(quick):
+    loud = Story("loud", live=False)
+    for number in range(450):
+        loud.prompt(f"marzipan marzipan {number}")
+    quiet = Story("quiet", live=False).prompt("some marzipan among " + "other words " * 50)
+    imported(quick, loud, quiet)
+    hits = ask(quick, "search", "marzipan", "-n", "5")["hits"]
+    assert [hit["session_id"] for hit in hits] == ["loud"] * 4 + ["quiet"]
+
+
+def test_a_quick_search_says_when_it_saw_only_a_part(texts, monkeypatch):
+    def found(text):
+        with closing(open_for_reading(texts.paths)) as db:
+            results = search(db, Filters(), SearchRequest(text, 5, is_quick=True), time.time())
+        return len(results.hits), results.is_partial
+
+    assert found("cats") == found("UserName") == (1, False)
+    monkeypatch.setattr("ctxstats.queries.search._QUICK_MATCHES", 1)
+    monkeypatch.setattr("ctxstats.queries.search._QUICK_SCANNED", 1)
+    assert (found("cats"), found("UserName")) == ((1, True), (0, True))
 
 
 def test_a_copy_is_found_once_in_the_session_that_made_it(quick):

@@ -75,7 +75,7 @@ def journal(quick, monkeypatch):
     monkeypatch.setitem(registry.CLIENTS, QUILL.id, QUILL)
     file = quick.path / ".quill/2026/first.journal"
     file.parent.mkdir(parents=True)
-    append(file, quill="q-1", cwd="/work/shop")
+    append(file, quill="q-1", cwd=str(quick.project))
     append(file, at=1_780_000_000, asked="Polish the marzipan", tokens=100)
     return file
 
@@ -91,7 +91,7 @@ def test_a_third_client_is_discovered_imported_listed_and_resumed(quick, journal
     assert (session["id"], session["client"]) == ("q-1", "quill")
     assert session["title"] == "Polish the marzipan"
     [hit] = ask(quick, "search", "marzipan")["hits"]
-    assert hit["resume"] == "cd /work/shop && quill open q-1"
+    assert hit["resume"] == f"cd {quick.project} && quill open q-1"
 
 
 def test_its_reader_goes_on_from_its_stored_state(quick, journal):

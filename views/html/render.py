@@ -15,7 +15,7 @@ from ...sharing.summary import LEFT_OUT
 _FOLDER = Path(__file__).parent
 
 
-def render(template: str, more_style: str = "", **content: object) -> str:
+def render(template: str, **content: object) -> str:
     environment = Environment(
         loader=FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -26,7 +26,7 @@ def render(template: str, more_style: str = "", **content: object) -> str:
     for function in (approx_money, compact, counted, milliseconds, date_and_time):
         environment.filters[function.__name__] = function
     environment.filters["along"] = lambda share: f"{share * 100:.2f}%"
-    style = (_FOLDER / "page.css").read_text("utf-8") + more_style
+    style = (_FOLDER / "page.css").read_text("utf-8") + str(content.get("more_style", ""))
     page = environment.get_template(template).render(
         style=Markup(style),
         # The policy allows this one stylesheet by its hash, and nothing else at all.

@@ -1,7 +1,7 @@
 """The screens that open over the dashboard. Their pages are made of the commands' screens."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -123,7 +123,8 @@ class SearchScreen(Screen[None]):
         except UserError as error:
             return [], {None: Text(sanitize(str(error)), "red")}
         abouts = {}
-        for hit in results.hits or [None]:
+        shown: Sequence[Hit | None] = results.hits
+        for hit in shown or [None]:
             page = Page(width)
             show_hits(page, [hit] if hit else [], self._lookups.short_id)
             show_search_notes(page, text, results, "Add words to narrow it.")

@@ -140,7 +140,9 @@ async def test_search_shows_hits_and_says_when_there_are_none(shop):
         await viewer.sees("nothing to search")
         await viewer.press("/", *"Key", "enter")
         await viewer.sees("Fix checkout totals · aaaaaaaa", "KeyError: 'total'")
-        await viewer.press("/", *"qj", "enter")
+        await viewer.press("enter")
+        await viewer.sees("Conversation", "the search hit", "⎿")
+        await viewer.press("escape", "/", *"qj", "enter")
         await viewer.sees("Nothing found", "qj")
 
 
