@@ -11,7 +11,6 @@ from ..queries.conversation_texts import messages, messages_in_steps
 from ..queries.search import find_hit
 from ..settings.loading import Settings
 from ..views.conversation_text import message_entries
-from ..views.json_output import stream_json_document
 from . import options
 from .console import new_screen, read_store
 
@@ -39,8 +38,7 @@ def run(args: argparse.Namespace) -> None:
             head = {"session_id": found.session.id, "around": hit, "other_usd": found.other_usd}
             head["left_out"] = len(entries) - len(near)
             rows = message_entries(messages(store.db, found, near, rules))
-            document = stream_json_document("messages", rows, partial=store.partial, **head)
-            sys.stdout.buffer.writelines(document)
+            store.print_json(**head, messages=list(rows))
             return
         short_id = store.short_id(found.session.id)
 

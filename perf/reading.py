@@ -68,6 +68,8 @@ def figures(paths, session):
     starts = range(0, len(known.entries), len(known.entries) // 10)
     first = ms(lambda db: texts(db, outline(db, session), 0))
     yield Figure("the outline and 100 texts", first, " ms", 500, size)
+    yield Figure("a refresh at rest", ms(lambda db: outline(db, session, known)), " ms", 50, size)
+    known._row = None  # As after a new event.
     yield Figure("a refresh", ms(lambda db: outline(db, session, known)), " ms", 300, size)
     for how, unfolded in (("folded", ()), ("unfolded", None)):
         worst = max(ms(lambda db, n=n, u=unfolded: texts(db, known, n, u)) for n in starts)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import cached_property
-from operator import attrgetter
+from operator import add, attrgetter
 from sqlite3 import Connection
 from typing import Any, NamedTuple, cast
 
@@ -34,12 +34,17 @@ _KINDS = """(
 'hook_run', 'injection', 'context', 'compacted', 'api_error', 'follows', 'rolled_back',
 'turn_started', 'agent_named', 'whereabouts'
 )"""
-_OF_SESSION = f"FROM events WHERE session = ? AND kind IN {_KINDS}"
+# Most runs of other hooks change nothing that a reader would see.
+_OF_SESSION = f"""
+FROM events WHERE session = ? AND kind IN {_KINDS}
+AND (kind != 'hook_run' OR instr(facts, '"failed"') OR instr(facts, '"rewrote_to"'))
+"""
 _EVENTS = f"SELECT 0, kind, id, at, position, facts {_OF_SESSION} AND +number > ? AND copied = ?"
+_LOW_BITS = 0xFFFFFF
 # An event that is replaced, deleted, masked or found to be a copy changes one of these.
 _CHECKSUM = f"""
-SELECT count(*), total(position % 1000003), total(copied), total(length(facts))
-{_OF_SESSION} AND +number > ? AND +number <= ?
+SELECT count(*), total(position & {_LOW_BITS}), total(copied), total(length(facts))
+{_OF_SESSION} AND +number <= ?
 """
 _MAX_DEPTH = 50
 _BLANK_TOKENS = 2  # A reply of white space has these, and no text.
@@ -138,6 +143,7 @@ class Outline:
         self.logs: dict[str | None, list[str]] = {}
         """Each agent's files, once they were looked for. Under None are all that were imported."""
         self._loaded = loaded
+        self._row: object = None  # The session's row, which changes whenever its entries can.
 
     def index_of(self, name: str) -> int | None:
         """Return where an entry is, given its id, a call's or request's id, or a text's key."""
@@ -164,16 +170,26 @@ class Outline:
 
 
 def outline(db: Connection, session: str, earlier: Outline | None = None) -> Outline:
-    """Return a session's outline. Given an `earlier` one, only the events since then are read."""
-    query = f"SELECT number, text_since, {OVERVIEW_COLUMNS} FROM sessions s WHERE id = ?"
-    if not (row := db.execute(query, (session,)).fetchone()):
+    """Return a session's outline. Given an `earlier` one, only the events since then are read.
+
+    That same object is returned if nothing has changed. New requests and calls have no cost until
+    the writer has recomputed the session.
+    """
+    columns = f"number, text_since, revision, stale, {OVERVIEW_COLUMNS}"
+    row = db.execute(f"SELECT {columns} FROM sessions s WHERE id = ?", (session,)).fetchone()
+    if not row:
         raise UserError(f"The session {session} is not in the store.")
-    number, text_since, overview = row[0], row[1], overview_of_row(row[2:])
-    is_same = earlier is not None and earlier.session.id == session
+    number, text_since, overview = row[0], row[1], overview_of_row(row[4:])
+    if earlier and earlier.session.id != session:
+        earlier = None
+    if earlier and earlier._row == row:
+        return earlier
     with _without_collection():
-        loaded = _load(db, number, earlier._loaded if earlier and is_same else None)
+        loaded = _load(db, number, earlier._loaded if earlier else None)
         built = _Builder(db, number, overview, text_since)
-        return Outline(overview, built.entries(loaded), loaded, built)
+        found = Outline(overview, built.entries(loaded), loaded, built)
+    found._row = row
+    return found
 
 
 @contextmanager
@@ -189,17 +205,19 @@ def _without_collection() -> Iterator[None]:
 
 
 def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
-    if not known or db.execute(_CHECKSUM, (number, 0, known.last)).fetchone() != known.checksum:
+    if not known or db.execute(_CHECKSUM, (number, known.last)).fetchone() != known.checksum:
         known = _Loaded(0, (0, 0, 0, 0), [], [])
     [(last, shares)] = db.execute(
         "SELECT (SELECT coalesce(max(number), 0) FROM events), shares FROM sessions "
         "WHERE number = ?",
         (number,),
     )
-    own = decode_events(db.execute(_EVENTS, (number, known.last, 0)))[0]
-    copied = decode_events(db.execute(_EVENTS, (number, known.last, 1)))[0] if shares else []
-    checksum = db.execute(_CHECKSUM, (number, known.last, last)).fetchone()
-    checksum = tuple(a + b for a, b in zip(known.checksum, checksum, strict=True))
+    own = db.execute(_EVENTS, (number, known.last, 0)).fetchall()
+    copied = db.execute(_EVENTS, (number, known.last, 1)).fetchall() if shares else []
+    rows = own + copied
+    places, sizes = sum(row[4] & _LOW_BITS for row in rows), sum(len(row[5]) for row in rows)
+    checksum = tuple(map(add, known.checksum, (len(rows), places, len(copied), sizes)))
+    own, copied = decode_events(own)[0], decode_events(copied)[0]
     return _Loaded(last, checksum, known.own + own, known.copied + copied)
 
 
@@ -384,7 +402,7 @@ class _Builder:
         under = _subagents(main, threads)
         ordered: list[Entry] = []
 
-        def add(thread: list[Entry], parent: Entry | None) -> None:
+        def append(thread: list[Entry], parent: Entry | None) -> None:
             for entry in thread:
                 ordered.append(entry)
                 if parent:
@@ -392,16 +410,16 @@ class _Builder:
                     entry.is_rewound |= parent.is_rewound
                 if (agent := under.get(entry.id)) in threads and entry.depth < _MAX_DEPTH:
                     first = len(ordered)
-                    add(threads.pop(agent), entry)
+                    append(threads.pop(agent), entry)
                     asked = entry.source.input.spawns if entry.source else ""
                     entry.agent_type = types.get(agent) or asked or "subagent"
                     costs = [each.cost_usd for each in ordered[first:] if each.is_billed]
                     if costs and None not in costs:
                         entry.agent_usd = sum(filter(None, costs))
 
-        add(main, None)
+        append(main, None)
         while threads:  # Agents that are nested too deeply, or that name each other.
-            add(threads.pop(next(iter(threads))), None)
+            append(threads.pop(next(iter(threads))), None)
         return ordered
 
 

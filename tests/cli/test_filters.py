@@ -39,6 +39,7 @@ APPLIES = {
     "team push": ["--dry-run"],
 }
 REFUSES = {
+    "read": ["one", "one --json"],
     "show": ["one", "one --json", "one --cost"],
     "explain": ["api_cost_usd one"],
     "export": ["one", "one two"],

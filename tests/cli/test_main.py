@@ -42,7 +42,7 @@ def test_the_reference_is_current(quick):
 
 def test_help_leads_with_the_everyday_seven(quick):
     text = quick.run("--help").stdout
-    seven = ["show", "watch", "sessions", "search", "usage", "plugins", "export"]
+    seven = ["show", "watch", "sessions", "search", "read", "usage", "plugins"]
     assert re.findall(r"^  (\w+)", text, re.MULTILINE) == seven
     assert set(COMMANDS) <= set(text.split())
     assert len(text.splitlines()) < 24

@@ -134,10 +134,10 @@ def test_a_hit_opens_unfolded_in_its_own_session(quick, history):
 
 def test_a_refreshed_outline_equals_a_new_one(quick, history):
     imported(quick, history.prompt().bash("ls"))
-    with closing(open_for_reading(quick.paths)) as db:
+    with closing(open_for_reading(quick.paths.database)) as db:
         earlier = outline(db, history.id)
     imported(quick, history.bash("pwd").reply())
-    with closing(open_for_reading(quick.paths)) as db:
+    with closing(open_for_reading(quick.paths.database)) as db:
         fresh, whole = outline(db, history.id, earlier), outline(db, history.id)
     assert [e.id for e in fresh.entries] == [e.id for e in whole.entries]
     assert (len(fresh.entries), fresh.index_of(history.last_call)) == (4, 2)

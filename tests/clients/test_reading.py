@@ -2,6 +2,7 @@
 
 import pytest
 from rig import CodexModel, apply_patch, say, shell, step, tool
+from rig.codex import script
 from rig.scenarios import MeteredSession
 from rig.script import think
 
@@ -38,3 +39,15 @@ def test_codex(quick):
     assert edit["diff"].endswith("\n+marzipan")
     [hit] = quick.json("search", "Written")["hits"]
     assert hit["resume"].endswith(f"&& codex resume {thread}")
+
+
+def test_the_calls_of_a_codex_script(quick):
+    code = "text((await tools.exec_command({cmd: 'seq 2000'})).output);"
+    model = CodexModel([step(script(code)), step(say("Counted."))])
+    quick.codex(model, "Count", "--config=allow_login_shell=false", model_name="gpt-5.6-terra")
+    _, call, result, reply = conversation(quick)
+    assert (call["text"], result["text"].strip(), reply["text"]) == (
+        "seq 2000",
+        NUMBERS,
+        "Counted.",
+    )

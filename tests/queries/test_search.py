@@ -149,7 +149,7 @@ def test_one_session_fills_neither_the_hits_nor_the_candidates(quick):
 
 def test_a_quick_search_says_when_it_saw_only_a_part(texts, monkeypatch):
     def found(text):
-        with closing(open_for_reading(texts.paths)) as db:
+        with closing(open_for_reading(texts.paths.database)) as db:
             results = search(db, Filters(), SearchRequest(text, 5, is_quick=True), time.time())
         return len(results.hits), results.is_partial
 

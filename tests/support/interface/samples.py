@@ -106,6 +106,7 @@ def questions(recorder):
     pruned = [asdict(specimen(PruneRecord)) | {"before": "", "last_at": ""}]
     recorder.fill("ctx-stats", ".store.pruned", pruned)
     recorder.json("read")
+    recorder.fill("read", ".around", "")
     recorder.json("search", "cart")
     recorder.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
     recorder.fill("search", ".hits", [json_output.hit_entry(specimen(Hit))])
