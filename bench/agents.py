@@ -45,7 +45,7 @@ from ..store.database import open_for_reading
 from ..store.filters import Filters
 from ..store.replay import load_session
 from ..store.sessions import load_report
-from . import own_hooks
+from . import arm_plugin, own_hooks
 from .repository import environment_without_git
 from .suite import Arm
 
@@ -70,6 +70,8 @@ class Job(Struct, kw_only=True):
     """The budget of this attempt. Not every client can stop at it."""
     resume: str | None = None
     """The session of an earlier attempt."""
+    env: dict[str, str] = {}
+    """The task's variables, which every arm gets."""
     tags: dict[str, str] = {}
     system_prompt: str | None = None
     """If set, Claude Code only answers: it has no tool, hook, server or skill, and no log."""
@@ -86,6 +88,11 @@ class Job(Struct, kw_only=True):
     def plugin_data(self) -> Path:
         """An empty folder for the arm's own state."""
         return self.scratch / "data"
+
+    @property
+    def plugin_copy(self) -> Path:
+        """Where the run's own copy of the arm's `plugin` lies."""
+        return self.scratch / "plugin"
 
     @property
     def temporary(self) -> Path:
@@ -152,6 +159,9 @@ def run_agent(job: Job) -> Attempt:
         additions = Additions()
         if registry.agents()[job.agent].runs_our_hooks:
             additions = own_hooks.install(job.paths, job.arm, job.allowed_tools, driver.version())
+        if job.arm.plugin and job.arm.plugin_dir:
+            arm_plugin.copy_for_run(job.arm.plugin, Path(job.arm.plugin_dir), job.plugin_copy)
+            additions.settings |= arm_plugin.option_settings(job.arm.plugin, job.plugin_copy)
         launch = driver.prepare(_client_job(job), additions)
         stdout = job.scratch / f"attempt-{len(outputs(job)) + 1:02}.jsonl"
         stderr = stdout.with_suffix(".stderr")
@@ -180,12 +190,12 @@ def _client_job(job: Job) -> ClientJob:
         folder=job.folder,
         scratch=job.scratch,
         plugin_data=job.plugin_data,
-        user_env=_user_environment(),
+        user_env=_user_environment() | job.env,
         run_env=placeholders | {name: str(folder) for name, folder in folders.items()},
         arm_env=fill_in(arm.env, placeholders),
         placeholders=placeholders,
         guidance=arm.guidance,
-        plugin_dir=arm.plugin_dir,
+        plugin_dir=str(job.plugin_copy) if arm.plugin else arm.plugin_dir,
         settings_file=arm.settings,
         servers=fill_in(read_servers(arm.mcp_config), placeholders),
         max_cost=job.max_cost,

@@ -33,6 +33,7 @@ def run_attempts(
 
     Returns None if the cost cap cut the run short, since it then says nothing about its arm.
     """
+    job = replace(job, env=worktree.env)
     started_at, steps, attempt_job = iso_timestamp(time.time()) or "", list[Step](), job
     while True:
         steps.append(step := Step(client=agents.run_agent(attempt_job)))

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..core.errors import UserError
@@ -58,6 +58,28 @@ def full_commit_id(repo: Path, commit: str) -> str:
     return git(repo, "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", env={})
 
 
+def files_at(repo: Path, commit: str, env: Mapping[str, str]) -> list[str]:
+    return git(repo, "ls-tree", "-r", "-z", "--name-only", commit, env=env).split("\0")[:-1]
+
+
+def patch_between(repo: Path, start: str, end: str, is_wanted: Callable[[str], bool]) -> str:
+    """Return the changes to the wanted files, as a patch. A rename is a removal and an addition."""
+    compare = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", start, end)
+    changed = git(repo, *compare, "-z", "--name-only", env={}).split("\0")[:-1]
+    if not (names := list(filter(is_wanted, changed))):
+        return ""
+    return git(repo, *compare, "--patch", "--binary", "--", *names, env={}) + "\n"
+
+
+def apply_patch(folder: Path, patch: str, *options: str) -> None:
+    file = folder.parent / f"{folder.name}.patch"
+    file.write_bytes(patch.encode(errors="surrogateescape"))
+    try:
+        git(folder, "apply", *options, file)
+    finally:
+        file.unlink()
+
+
 def has_uncommitted_changes(repo: Path) -> bool:
     if not (repo / ".git").exists():
         return False
@@ -87,10 +109,11 @@ class Clone:
         git(folder, "init", "--quiet", "--bare", *options)
 
     @classmethod
-    def of_commit(cls, repo: Path, commit: str, folder: Path) -> "Clone":
+    def of_commit(cls, repo: Path, commit: str, folder: Path, depth: int | None = None) -> "Clone":
         clone = cls(folder, "sha256" if len(commit) == 64 else "sha1")
         # A fetch sends only what the commit can reach. A local clone would link every object.
-        options = ("--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head")
+        options = ["--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head"]
+        options += [f"--depth={depth}"] if depth else []
         settings = ("--git-dir=.", "-c", "protocol.version=2", "-c", "maintenance.auto=false")
         wanted = f"{commit}:refs/heads/{_BRANCH}"
         git(folder, *settings, "fetch", *options, repo, wanted, env={}, protocols="file")
@@ -115,7 +138,14 @@ class Clone:
         return git(self.folder, "rev-parse", "HEAD")
 
     def files(self) -> list[str]:
-        return git(self.folder, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1]
+        return files_at(self.folder, "HEAD", _UNCONFIGURED)
+
+    def commit_patch(self, patch: str, message: str) -> None:
+        git(self.folder, "read-tree", "HEAD")
+        apply_patch(self.folder, patch, "--cached")
+        words = ("commit-tree", "-p", "HEAD", "-m", message, git(self.folder, "write-tree"))
+        commit = git(self.folder, *words, env=_UNCONFIGURED | _FIXED_AUTHOR)
+        git(self.folder, "update-ref", "HEAD", commit)
 
     def warnings(self) -> Iterator[str]:
         files = self.files()
@@ -132,7 +162,8 @@ class Clone:
         git(folder, "remote", "remove", "origin")
 
 
-def ignored_paths(worktree: Path) -> set[str]:
+def ignored_paths(worktree: Path, env: Mapping[str, str] = _UNCONFIGURED) -> set[str]:
     """Return the files and whole folders that git ignores, without trailing slashes."""
     options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
-    return {name.rstrip("/") for name in git(worktree, "ls-files", *options).split("\0") if name}
+    listed = git(worktree, "ls-files", *options, env=env)
+    return {name.rstrip("/") for name in listed.split("\0") if name}

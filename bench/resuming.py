@@ -18,6 +18,7 @@ from .results_folder import Manifest, ResultsFolder, RunRecord, Slot
 from .suite import Suite
 
 _NOT_HASHED = {".git", "node_modules", "__pycache__", ".DS_Store"}
+_MARKERS = {".in_use", ".orphaned_at"}  # The client keeps these in an installed plugin.
 _MAX_FILES = 100_000  # A plugin's folder with more is refused.
 _KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
 
@@ -33,19 +34,21 @@ def suite_hashes(suite: Suite, out: Path) -> dict[str, str]:
     for task in suite.tasks:
         parts[f"task '{task.id}'"] = replace(task, gold_patch=content_hash(task.gold_patch))
     for arm in suite.arms:
-        parts[f"arm '{arm.name}'"] = arm.with_paths(content_hash)
+        parts[f"arm '{arm.name}'"] = arm.with_paths(
+            partial(content_hash, left_out=_NOT_HASHED | _MARKERS) if arm.plugin else content_hash
+        )
     return {name: _hash(part) for name, part in parts.items()}
 
 
-def _content_hash(path: str | None, out: Path) -> str | None:
+def _content_hash(path: str | None, out: Path, left_out: set[str] = _NOT_HASHED) -> str | None:
     """Return the hash of a file or of a plugin's folder, leaving out the results folder `out`."""
     if path is None or os.path.isfile(path):
         return path and _file_hash(Path(path))
     found = {}
     for folder, folders, files in os.walk(path):
         skipped = [name for name in folders if Path(folder, name).resolve() == out.resolve()]
-        folders[:] = set(folders) - _NOT_HASHED - set(skipped)
-        for file in (Path(folder, name) for name in set(files) - _NOT_HASHED):
+        folders[:] = set(folders) - left_out - set(skipped)
+        for file in (Path(folder, name) for name in set(files) - left_out):
             if file.is_file():
                 found[ascii(str(file.relative_to(path)))] = _file_hash(file)
         if len(found) > _MAX_FILES:

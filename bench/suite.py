@@ -1,13 +1,11 @@
-"""The suite file: its tasks and arms, reading it, and writing a first one for a repository.
+"""The suite file: its tasks and arms, and reading it.
 
 templates/suite.toml explains every key.
 """
 
-import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from string import Template
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -25,6 +23,8 @@ else:
 Text = Annotated[str, Meta(min_length=1)]
 ShortText = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x00]*\Z")]
 """A path, a name or a pattern."""
+CommitId = Annotated[str, Meta(pattern=r"\A[0-9a-f]{7,64}\Z")]
+"""Not a branch, which could move between resumes."""
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -32,30 +32,22 @@ ARM_PATHS = {"plugin_dir": "folder", "mcp_config": "file", "settings": "file"}
 PLACEHOLDER = "EDIT ME"
 """Marks what only the user can write. A suite that still has it is refused."""
 
-# The first file that is present gives the gate, and an example of a set-up.
-_GATE_GUESSES = {
-    "Cargo.toml": ("cargo test", "cargo fetch"),
-    "go.mod": ("go test ./...", "go mod download"),
-    "uv.lock": ("uv run pytest -q", "uv sync"),
-    "pytest.ini": ("python3 -m pytest -q", "make deps"),
-    "pyproject.toml": ("python3 -m pytest -q", "make deps"),
-    "pnpm-lock.yaml": ("pnpm test", "pnpm install"),
-    "package.json": ("npm test", "npm ci"),
-    "pom.xml": ("mvn -q test", "mvn -q dependency:resolve"),
-    "test*.py": ("python3 -m unittest", "make deps"),
-    "tests/test*.py": ("python3 -m unittest discover -s tests", "make deps"),
-    "Makefile": ("make test", "make deps"),
-}
-_NO_GUESS = (f"{PLACEHOLDER}: the command that runs the tests", "make deps")
-
 
 class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     id: str
     prompt: Text
     gate: Text
+    commit: CommitId | None = None
+    """Where it starts, if not at the suite's commit."""
+    solution: CommitId | None = None
+    """A commit that does the task. The start gets its tests, and the rest is the gold patch."""
+    dependencies: Annotated[tuple[ShortText, ...], Meta(max_length=1_000)] = ()
+    """Folders to copy from the user's checkout."""
+    env: dict[str, str] = {}
     setup: Text | None = None
     protected: tuple[ShortText, ...] | None = None
     """Patterns as in .gitignore. None means the tests and their configuration."""
+    also_protected: tuple[ShortText, ...] = ()
     gold_patch: ShortText | None = None
     junit: ShortText | None = None
     attempts: Annotated[int, Meta(ge=1, le=20)] = 1
@@ -66,6 +58,8 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
 class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     guidance: Text | None = None
+    plugin: ShortText | None = None
+    """An installed plugin or a folder, which each run gets a copy of. See `arm_plugin`."""
     plugin_dir: ShortText | None = None
     mcp_config: ShortText | None = None
     settings: ShortText | None = None
@@ -106,6 +100,11 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The arms besides the baseline, which is always run."""
 
 
+def is_path(plugin: str | None) -> bool:
+    """Return whether a plugin is given by its folder, and not by its name."""
+    return plugin is not None and ("/" in plugin or plugin.startswith((".", "~")))
+
+
 def load_suite(path: Path) -> Suite:
     """Read a suite, making its paths absolute. They are relative to the suite's folder."""
     suite, folder = read_toml(path, Suite), path.absolute().parent
@@ -115,21 +114,5 @@ def load_suite(path: Path) -> Suite:
 
     tasks = tuple(replace(task, gold_patch=absolute(task.gold_patch)) for task in suite.tasks)
     arms = tuple(arm.with_paths(absolute) for arm in suite.arms)
+    arms = tuple(replace(a, plugin=absolute(a.plugin)) if is_path(a.plugin) else a for a in arms)
     return replace(suite, repo=absolute(suite.repo), tasks=tasks, arms=arms)
-
-
-def starter_suite(repo: Path, file: Path) -> str:
-    """Return the text of a first suite, with a guess at how the repository's tests are run."""
-    guesses = (guess for pattern, guess in _GATE_GUESSES.items() if any(repo.glob(pattern)))
-    gate, setup = next(guesses, _NO_GUESS)
-    return Template((TEMPLATES / "suite.toml").read_text("utf-8")).substitute(
-        file=" ".join(file.name.split()),
-        repo=_quoted(os.path.relpath(repo.resolve(), file.resolve().parent)),
-        gate=_quoted(gate),
-        setup=f"{_quoted(setup):<26} # runs first, in each fresh worktree",
-        placeholder=PLACEHOLDER,
-    )
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

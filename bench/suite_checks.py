@@ -7,12 +7,16 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from ..clients.registry import agents
 from ..core.errors import UserError
 from ..core.tomltext import statements
 from ..core.userfiles import MAX_DATA_BYTES, read_user_text
 from ..stats.arms import MEASURES
 from ..stats.results import BASELINE
 from .agents import arm_mistake
+from .arm_plugin import find_plugin, with_plugin_found
 from .suite import ARM_PATHS, PLACEHOLDER, Arm, Suite, Task, load_suite
 from .worktree import protected_patterns
 
@@ -42,12 +46,12 @@ class SuiteError(UserError):
 
 
 def load_checked_suite(path: Path) -> Suite:
-    """Read a suite, or raise a UserError that lists its mistakes."""
+    """Read a suite and find its plugins, or raise a UserError that lists its mistakes."""
     suite = load_suite(path)
     if mistakes := list(islice(_mistakes(suite), _MAX_REPORTED + 1)):
         lines = [_error_text(path, *mistake) for mistake in mistakes[:_MAX_REPORTED]]
         raise UserError("\n".join(lines + ["And more."] * (len(mistakes) > _MAX_REPORTED)))
-    return suite
+    return replace(suite, arms=tuple(with_plugin_found(a, Path(suite.repo)) for a in suite.arms))
 
 
 def _mistakes(suite: Suite) -> Iterator[tuple[SuiteKey, str]]:
@@ -64,10 +68,10 @@ def _mistakes(suite: Suite) -> Iterator[tuple[SuiteKey, str]]:
     yield from _bad_names("task", "id", [task.id for task in suite.tasks])
     yield from _bad_names("arm", "name", [arm.name for arm in suite.arms])
     for number, task in enumerate(suite.tasks):
-        for key, problem in _task_mistakes(task):
+        for key, problem in (*_task_mistakes(task), *_start_mistakes(task, suite)):
             yield SuiteKey(key, "task", number), problem
     for number, arm in enumerate(suite.arms):
-        for key, problem in _arm_mistakes(arm, suite.agent):
+        for key, problem in (*_plugin_mistakes(arm, suite), *_arm_mistakes(arm, suite.agent)):
             yield SuiteKey(key, "arm", number), problem
 
 
@@ -95,6 +99,7 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
     elif task.gold_patch and os.path.getsize(task.gold_patch) > MAX_DATA_BYTES:
         yield "gold_patch", f"it is larger than the limit of {MAX_DATA_BYTES // 1_000_000} MB."
     inside = [("junit", task.junit or "x"), *(("relevant_files", f) for f in task.relevant_files)]
+    inside += [("dependencies", name) for name in task.dependencies]
     for key, name in inside:
         path = PurePosixPath(name)
         if path.is_absolute() or ".." in path.parts or not path.parts:
@@ -105,6 +110,37 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
         yield "protected", f"{error}. Write patterns as in .gitignore."
 
 
+def _start_mistakes(task: Task, suite: Suite) -> Iterator[tuple[str, str]]:
+    if suite.snapshot and (task.commit or task.solution):
+        key = "commit" if task.commit else "solution"
+        yield key, "a snapshot takes the files as they are. Remove one of the two."
+    if task.solution and not task.commit:
+        yield "solution", "it needs the task's own `commit`, such as its parent."
+    if task.solution and task.gold_patch:
+        yield "gold_patch", "the `solution` gives the patch. Remove one of the two."
+    yield from _env_mistakes(task.env)
+
+
+def _env_mistakes(env: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for name, value in env.items():
+        if not _VARIABLE.fullmatch(name) or "\0" in value:
+            yield "env", f"'{name}' can't be set as an environment variable."
+
+
+def _plugin_mistakes(arm: Arm, suite: Suite) -> Iterator[tuple[str, str]]:
+    if not arm.plugin:
+        return
+    if arm.plugin_dir or arm.generated:
+        yield "plugin", "an arm has one plugin. Remove this, `plugin_dir` or `generated`."
+    elif not agents()[suite.agent].loads_plugins:
+        yield "plugin", "a plugin works only in Claude Code."
+    else:
+        try:
+            find_plugin(arm.plugin, Path(suite.repo))
+        except UserError as error:
+            yield "plugin", str(error)
+
+
 def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
     is_loadable = True
     for key, kind in ARM_PATHS.items():
@@ -112,9 +148,7 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
         if (path := getattr(arm, key)) and not exists(path):
             is_loadable = False
             yield key, f"{path} is not a {kind}. Paths start at the suite's folder."
-    for name, value in arm.env.items():
-        if not _VARIABLE.fullmatch(name) or "\0" in value:
-            yield "env", f"'{name}' can't be set as an environment variable."
+    yield from _env_mistakes(arm.env)
     if arm.generated and arm.plugin_dir:
         yield "generated", "the runner makes this arm's plugin. Remove this or `plugin_dir`."
     try:

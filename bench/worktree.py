@@ -6,6 +6,7 @@ Protected files are restored before each gate, so that a gate can't be passed by
 import os
 import stat
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
@@ -14,14 +15,19 @@ from xml.etree import ElementTree
 from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
+from ..clients.driver_interface import fill_in
 from ..core.errors import UserError
 from ..core.processes import run_in_group
 from ..core.sanitize import sanitize
 from ..core.userfiles import MAX_DATA_BYTES
 from ..events.excerpt import clip
+from .dependencies import copy_dependencies
 from .repository import Clone, environment_without_git, ignored_paths
 from .suite import TEMPLATES, Task
 from .workspace import remove
+
+WORKTREE_VARIABLE = "CTX_STATS_WORKTREE"
+"""Stands for the worktree's path in a task's `env`."""
 
 _MAX_PROTECTED_BYTES = 500_000_000  # A task with more is refused.
 # Other people's code, which comes with tests of its own.
@@ -60,10 +66,13 @@ class CommandResult(Struct, kw_only=True):
 
 
 class Worktree:
-    def __init__(self, clone: Clone, task: Task, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, clone: Clone, task: Task, folder: Path, checkout: Path) -> None:
+        self.folder, self.timeout = folder, task.timeout
         self._task = task
         clone.check_out(folder)
+        self.env = copy_dependencies(task.dependencies, checkout, folder)
+        """The variables of the set-up, the agent and the gate."""
+        self.env |= fill_in(task.env, {WORKTREE_VARIABLE: str(folder)})
         self.setup = self._shell(task.setup) if task.setup else None
         self.protected = ProtectedFiles(task, folder)
 
@@ -82,6 +91,7 @@ class Worktree:
     def _shell(self, command: str) -> CommandResult:
         # Python trusts its cache of a file that changed within the second and kept its size.
         env = environment_without_git() | {"PWD": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        env |= self.env
         with NamedTemporaryFile(prefix="output-", dir=self.folder.parent.parent) as output:
 
             def flooded() -> bool:
@@ -89,7 +99,7 @@ class Worktree:
 
             words, file = ["/bin/sh", "-c", command], Path(output.name)
             done = run_in_group(
-                words, self.folder, env, self._task.timeout, stdout=file, should_stop=flooded
+                words, self.folder, env, self.timeout, stdout=file, should_stop=flooded
             )
         text = sanitize(done.output.replace("\r\n", "\n").replace("\r", "\n"))
         return CommandResult(
@@ -112,11 +122,16 @@ def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
     return sum(all(child.tag not in _NOT_A_PASS for child in case) for case in cases), len(cases)
 
 
+@cache
+def default_protected() -> GitIgnoreSpec:
+    """Return the patterns of tests and their configuration."""
+    return GitIgnoreSpec.from_lines((TEMPLATES / "protected.txt").read_text("utf-8").splitlines())
+
+
 def protected_patterns(task: Task) -> GitIgnoreSpec:
-    if task.protected is None:
-        default = (TEMPLATES / "protected.txt").read_text("utf-8")
-        return GitIgnoreSpec.from_lines(default.splitlines())
-    return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in task.protected)
+    given = (*(task.protected or ()), *task.also_protected)
+    own = GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in given)
+    return default_protected() + own if task.protected is None else own
 
 
 class _File(NamedTuple):

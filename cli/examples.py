@@ -52,7 +52,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--budget 500 --json": "the task comes from standard input",
     },
     "bench": {"init": "", "run bench.toml --out results": ""},
-    "bench init": {"": "writes bench.toml", "suites/cart.toml": ""},
+    "bench init": {"": "writes bench.toml", "--plugin context-mode --from-history 10": ""},
     "bench report": {
         "results": "",
         "results --format html --open": "as a page",

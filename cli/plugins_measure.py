@@ -84,29 +84,14 @@ def run(args: argparse.Namespace) -> None:
 def _chosen(
     names: list[str], folders: list[str], installed: list[FoundPlugin]
 ) -> list[FoundPlugin]:
-    from ..clients.claude.inventory import plugin_at
+    from ..clients.claude.inventory import plugin_at, plugin_named
 
     given = [plugin_at(Path(os.path.abspath(os.path.expanduser(each)))) for each in folders]
     if not (names or folders):
         return [each for each in installed if each.is_enabled]
-    chosen = [*(_named(name, installed) for name in names), *given]
+    advice = "For a plugin in a folder, use --plugin-dir."
+    chosen = [*(plugin_named(name, installed, advice) for name in names), *given]
     return list({(each.folder, each.extension.name): each for each in chosen}.values())
-
-
-def _named(name: str, installed: list[FoundPlugin]) -> FoundPlugin:
-    """Return the plugin `NAME` or `NAME@MARKETPLACE`. Of two with one name, the enabled one."""
-    found = [
-        each
-        for each in installed
-        if name in (each.extension.name, f"{each.extension.name}@{each.extension.source}")
-    ]
-    if not found:
-        names = ", ".join(sorted({each.extension.name for each in installed})) or "none"
-        raise UserError(
-            f"No plugin {name!r} is installed. You have: {names}.",
-            "For a plugin in a folder, use --plugin-dir.",
-        )
-    return max(found, key=lambda each: each.is_enabled)
 
 
 def _is_draft(plugin: FoundPlugin, installed: list[FoundPlugin]) -> bool:

@@ -233,6 +233,19 @@ def installed_plugins(project: Path) -> list[FoundPlugin]:
     return Setup(claude_config_dirs()[0], project).plugins()
 
 
+def plugin_named(name: str, installed: list[FoundPlugin], advice: str) -> FoundPlugin:
+    """Return the plugin `NAME` or `NAME@MARKETPLACE`. Of two with one name, the enabled one."""
+    found = [
+        each
+        for each in installed
+        if name in (each.extension.name, each.id, f"{each.extension.name}@{each.extension.source}")
+    ]
+    if not found:
+        names = ", ".join(sorted({each.extension.name for each in installed})) or "none"
+        raise UserError(f"No plugin {name!r} is installed. You have: {names}.", advice)
+    return max(found, key=lambda each: each.is_enabled)
+
+
 def plugin_at(folder: Path) -> FoundPlugin:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name the one that holds {MANIFEST}.")

@@ -1,0 +1,1 @@
+"""Make a benchmark's tasks from a repository's own commits."""
