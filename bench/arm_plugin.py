@@ -53,9 +53,9 @@ def copy_for_run(plugin: str, folder: Path, copy: Path) -> None:
     name, _, marketplace = plugin.partition("@")
     try:
         copy_plugin(folder, copy, copy.parent)
+        add_marketplace_entry(Extension("plugin", name, source=marketplace), copy)
         # Some plugins write their own path into these when they first run.
         replace_path((file for each in _DECLARATIONS for file in copy.glob(each)), folder, copy)
-        add_marketplace_entry(Extension("plugin", name, source=marketplace), copy)
     except CopyError as error:
         raise UserError(f"The plugin {plugin} {error}.") from error
 

@@ -233,7 +233,9 @@ def open_runner(
             pending = {slot.task for slot in experiment.pending()}
             for task in (each for each in suite.tasks if each.id in pending):
                 listener.on_gate_check(task)
-                for warning in testbed.check(task).warnings:
+                # Dependencies may have changed since a solution was last seen to pass.
+                check = testbed.rehearse if task.solution else testbed.check
+                for warning in check(task).warnings:
                     listener.on_warning(f"{task.id}: {warning}")
             manifest = experiment.begin(testbed.commit, version)
             yield Runner(experiment, manifest, testbed, logs, max_cost, listener)

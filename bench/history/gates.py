@@ -22,6 +22,7 @@ from .commits import Changes, Commit
 TESTS_PLACEHOLDER = "{tests}"
 
 _PYTHON = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+_NEEDS_PYTEST = re.compile(r"^(import pytest|from pytest|def test_)", re.MULTILINE)
 _GO = re.compile(r"_test\.go$")
 _RUST = re.compile(r"(^|/)tests/(?P<name>[^/]+)(/main)?\.rs$")
 _SCRIPT = re.compile(r"([._](test|spec)|(^|/)(test|(tests?|__tests__)/[^/]+))\.[cm]?[jt]sx?$")
@@ -146,8 +147,11 @@ class Gates:
 
     def _python(self, tree: _Tree, tests: list[str]) -> Iterable[str]:
         python = "uv run --no-sync python" if self._uses_uv(tree) else "python3"
-        if "pytest" in tree.text("uv.lock") if self._uses_uv(tree) else self._has_pytest:
-            yield f"{python} -m pytest -q {_words(tests)}"
+        has_pytest = "pytest" in tree.text("uv.lock") if self._uses_uv(tree) else self._has_pytest
+        # unittest would find no test in these, and say nothing of what is missing.
+        if has_pytest or any(_NEEDS_PYTEST.search(tree.text(test)) for test in tests):
+            is_apart = not (has_pytest or self._venv) and shutil.which("pytest")
+            yield f"{'pytest' if is_apart else f'{python} -m pytest'} -q {_words(tests)}"
             return
         for test in map(PurePosixPath, tests):
             if str(test.with_name("__init__.py")) in tree.files:

@@ -24,6 +24,8 @@ COMMAND_SECONDS = 300
 MAX_BROKEN_IN_A_ROW = 10
 _PASSES, _FAILURES = 3, 2
 """How often a gate must pass after the commit, and fail before it."""
+_SLOW_SECONDS = 10
+"""A gate that takes longer is run once less on each side."""
 _BROKEN = (Dropped.SETUP_FAILS, Dropped.FAILS_AFTER, Dropped.TOO_SLOW)
 _KEPT_OUTPUT = 1_200
 
@@ -124,6 +126,8 @@ class Search:
                             return Dropped.TOO_SLOW, _shown(gate)
                         if gate.passed != is_solved:
                             return Dropped.FLAKY if number else wrong, _shown(gate)
+                        if gate.seconds > _SLOW_SECONDS and number == times - 2:
+                            break
         return None, ""
 
     def _check_time(self) -> float:

@@ -149,7 +149,7 @@ def _search(repo: Path, args: argparse.Namespace) -> tuple[Search, Ending]:
         raise UserError(f"{repo} has no commit yet, so no history to make tasks from.") from error
     seconds = args.time_limit or _SECONDS
     say("This repository's tests will now run, as you, in throw-away clones.")
-    say(f"It takes at most {time_span(seconds)}. Ctrl-C keeps the tasks found so far.\n")
+    say(f"It stops after about {time_span(seconds)}. Ctrl-C keeps the tasks found so far.\n")
     search = Search(repo, head, Gates(repo, args.gate, args.setup), seconds)
     try:
         ending = search.run(args.from_history, show_progress)

@@ -1,9 +1,10 @@
 """Reading a suite, naming its mistakes, and writing a first one."""
 
 import pytest
-from ctxstats.bench.suite import load_suite
+from ctxstats.bench.suite import Arm, load_suite
 from ctxstats.bench.suite_checks import load_checked_suite
 from ctxstats.core.errors import UserError
+from known_plugins import Plugin
 from stand_in import shop
 
 SUITE = '''\
@@ -43,6 +44,10 @@ def written(folder, top="", task="", arm=""):
         ({"arm": '[[arm]]\nname = "Baseline"'}, "line 14: `arm[1].name`: the baseline"),
         ({"arm": 'runtime = ["pack"]'}, "line 13: `arm[0].runtime`: "),
         ({"arm": 'plugin_dir = "gone"'}, "line 13: `arm[0].plugin_dir`: "),
+        ({"arm": 'plugin = "./gone"'}, "line 13: `arm[0].plugin`: "),
+        ({"task": 'commit = "main"'}, "commit"),
+        ({"task": 'solution = "1234567"'}, "line 10: `task[0].solution`: "),
+        ({"task": 'dependencies = ["../x"]'}, "line 10: `task[0].dependencies`: '../x'"),
         ({"arm": '[arm.env]\n"A B" = "1"'}, "line 13: `arm[0].env`: 'A B'"),
         ({"task": "# '''\nsetup = '''\n[[task]]\n'''\njunit = '/'"}, "line 14: `task[0].junit`"),
         ({"top": 'agent = "codex"', "arm": 'plugin_dir = "."'}, "line 13: `arm[0].plugin_dir`: "),
@@ -89,3 +94,16 @@ def test_init_writes_a_suite_that_lacks_only_a_prompt_and_never_overwrites(quick
     assert (suite.repo, suite.tasks[0].gate) == (str(quick.project), "go test ./...")
     assert "exists" in quick.run("bench", "init", file, check=False).stderr
     assert file.read_text() == edited
+
+
+def test_init_makes_a_folder_or_the_runtime_the_arm(quick):
+    shop(quick.project)
+    plugin = Plugin(quick.project, "saver")
+    quick.run("bench", "init", "suites/a.toml", "--plugin", "saver", "--gate", "make it")
+    quick.run("bench", "init", "b.toml", "--plugin", "runtime")
+    suite = load_suite(quick.project / "suites/a.toml")
+    assert (suite.arms, suite.tasks[0].gate) == (
+        (Arm(name="saver", plugin=str(plugin.folder)),),
+        "make it",
+    )
+    assert load_suite(quick.project / "b.toml").arms == (Arm(name="runtime", runtime=True),)

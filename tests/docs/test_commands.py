@@ -19,6 +19,8 @@ NOT_RUN = {
     ("daemon", "run"): "runs until stopped: daemon/test_service.py",
     ("mcp",): "needs a client: clients/test_mcp_server.py",
     ("runtime", "serve"): "needs a client: clients/test_runtime.py",
+    ("bench", "init", "--plugin"): "needs a plugin: clients/test_bench_init.py",
+    ("bench", "init", "--from-history"): "needs commits: bench/test_history.py",
     ("bench", "run"): "needs a client: clients/test_bench.py",
     ("bench", "report"): "needs a run: clients/test_bench.py",
     ("bench", "trial"): "needs a client: clients/test_trial.py",

@@ -26,12 +26,12 @@ class OutputRecorder:
         self.shapes = defaultdict(Shape)
         self.columns = set()
 
-    def json(self, name, *words, maps=()):
+    def json(self, name, *words, maps=(), **options):
         """Record a command's JSON under `name`: the command, and any option that changes it."""
         flag = () if name.startswith("export") else ("--json",)
         with _documents() as documents:
             done = self.home.run(
-                *name.removeprefix("ctx-stats").split(), *words, *flag, check=False
+                *name.removeprefix("ctx-stats").split(), *words, *flag, check=False, **options
             )
         assert done.stdout, done
         printed = msgspec.json.decode(done.stdout)

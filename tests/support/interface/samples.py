@@ -10,6 +10,7 @@ import pytest
 import stand_in
 from busy_story import busy_story
 from ctxstats.bench.forecast import Plan
+from ctxstats.bench.history.search import Candidate
 from ctxstats.cli.guard.status import session_entry
 from ctxstats.core.protocol import Hello
 from ctxstats.daemon import demo
@@ -58,6 +59,7 @@ from ctxstats.views.measure_screen import measurement_entry
 from ctxstats.views.watch.json_stream import ChangeStream
 from installing import CHECKOUT
 from msgspec.structs import asdict, replace
+from past_commits import Library
 from story import Story
 
 from .shapes import UNTYPED, specimen
@@ -279,6 +281,11 @@ def benchmarks(recorder):
     (arm,) = shared["arms"]
     recorder.fill("bench report", f".arms.{arm}.monthly_saving_usd", (1, 1))
     recorder.fill("bench run --rehearse", ".problems", {"*": ""})
+    library = Library(recorder.home.path / "library")
+    library.add("tax")
+    recorder.json("bench init", "--from-history", "2", cwd=library.path)
+    recorder.fill_keys("bench init", "", {"file": None, "repeats": None, "ended_by": None})
+    recorder.fill("bench init", ".dropped", [specimen(Candidate)])
 
 
 def evals(recorder):
