@@ -18,7 +18,7 @@ _MAX_MESSAGE = 10_000
 
 _VENDORED = {"vendor", "vendored", "_vendor", "third_party", "node_modules", "site-packages"}
 _NOT_CODE = {"", ".md", ".rst", ".txt", ".adoc", ".json", ".toml", ".yml", ".yaml", ".cfg", ".ini"}
-_LOCK_FILE = re.compile(r"[.-]lock(\.json|\.yaml)?$|(^|/)go\.sum$")
+_LOCK_FILE = re.compile(r"[.-]lock(\.json|\.yaml)?$|(^|/)go\.(sum|mod)$")
 _REVERT = re.compile(r"^This reverts commit [0-9a-f]{7}", re.MULTILINE)
 # These name people, or lead to the finished change.
 _TRAILER = re.compile(

@@ -165,7 +165,9 @@ def _go(tree: _Tree, tests: list[str]) -> Iterable[str]:
     for top, names in tree.by_project(tests, "go.mod").items():
         packages = sorted({f"./{os.path.dirname(name)}" for name in names})
         # Without the count, a result would come from the cache.
-        yield _inside(top, f"go test -count=1 {_words(packages)}")
+        command = f"go test -count=1 {_words(packages)}"
+        is_module = str(PurePosixPath(top, "go.mod")) in tree.files
+        yield _inside(top, command if is_module else f"GO111MODULE=off {command}")
 
 
 def _cargo(tree: _Tree, tests: list[str]) -> Iterable[str]:

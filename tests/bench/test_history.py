@@ -160,6 +160,7 @@ def package(**fields):
             "cargo test --test=a",
             None,
         ),
+        ({"x_test.go": ""}, "GO111MODULE=off go test -count=1 ./", None),
         ({"a.test.js": ""}, "node --test a.test.js", None),
         (
             package(devDependencies={"jest": "1"}) | {"package-lock.json": "", "a.spec.ts": ""},
