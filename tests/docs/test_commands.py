@@ -91,6 +91,8 @@ def lay_out(home):
     (home.project / "analyze").write_text('#!/bin/sh\nexec python3 analyzer.py "$@"\n')
     (home.project / "analyze").chmod(0o755)
     (home.project / "reports.jsonl").write_text(REPORT)
+    runs = ["task,arm,repeat,passed,cost_usd", "cart,control,1,1,0.4", "cart,terse,1,1,0.3"]
+    (home.project / "runs.csv").write_text("\n".join(runs))
     home.env |= {"BROWSER": "true", "CLAUDE_CODE_SESSION_ID": SESSIONS[0]}
 
 
