@@ -149,7 +149,7 @@ def _fits_whole(source: PackSource, request: PackRequest) -> bool:
 def _is_confident(source: PackSource) -> bool:
     """Return whether a file stands out. Ranking first is not enough: some file always does."""
     ranking, task = source.ranking, source.task
-    # A name counts only if it is written as code: most projects define a plain word like `commit`.
+    # A capital or a phrase is enough to rank a name's file, but only code is enough to be sure.
     names = (each.name for each in ranking.definitions)
     if ranking.paths or any(_CODE.search(n) or f"`{n}" in task or f"{n}(" in task for n in names):
         return True

@@ -124,7 +124,7 @@ class Evidence:
             if len(chunks) > 4 * _MAX_AMBIGUITY:
                 continue
             rivals = sum(role_of(path) == "source" for path in chunks) or len(chunks)
-            # `total` may be only a word. `grand_total` and `Cart.total` are not.
+            # `total()` may be another library's. `grand_total` and `Cart.total` seldom are.
             plainness = 2 if name.isalpha() and name.islower() else 1
             for path, chunk in chunks.items():
                 found[path].append((weight / rivals / plainness, Definition(name, chunk)))

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from ...core.userfiles import read_toml
 from ..index.terms import Term
+from .code_names import mentions
 
 # Of a longer task, the start says what is wanted and the end has the error.
 _HEAD_CHARS, _TAIL_CHARS = 8_000, 4_000
@@ -28,8 +29,6 @@ _TITLE_BONUS = 2
 
 _IDENTIFIER = re.compile(r"(?<!\w)[^\W\d]\w{1,59}(?!\w)")
 _CJK_PAIRS = re.compile("(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
-_DOTTED = re.compile(r"(?<!\w)[A-Za-z_]\w{0,59}(?:(?:\.|::|#)[A-Za-z_]\w{0,59}){0,8}", re.ASCII)
-_CODE_LIKE = re.compile(r"[_.:#]|.[A-Z]|[a-z]\d")
 _PATH = re.compile(r"[\w.@+/-]{3,300}")
 _MESSAGE = re.compile(r"(?:Error|Exception|Warning|\berror|\bpanic)\]?: (.{12,200})")
 _COMMENT = re.compile(r"<!--.{0,1000}?-->", re.DOTALL)
@@ -89,7 +88,7 @@ def parse_task(task: str) -> ParsedTask:
     title = text.partition("\n")[0][:_MAX_TITLE_CHARS]
     frames, title_words = _stack_frames(text), frozenset(_words(title))
     words = _weigh(_words(text), title_words, _MAX_WORDS)
-    names = _weigh(_names(text, title), frozenset(_names(title, title)), _MAX_NAMES)
+    names = _names(text, title)
     paths, messages = _paths(text, frames), _messages(text)
     return ParsedTask(title, words, title_words, names, paths, messages, frames)
 
@@ -113,16 +112,11 @@ def _words(text: str) -> list[str]:
     return [word for word in words if len(word) > 1 and word not in _stop_words()]
 
 
-def _names(text: str, title: str) -> list[str]:
-    """Return possible names. A plain word must be called, quoted, capitalised or in the title."""
-    names = []
-    for found in _DOTTED.finditer(text):
-        name, before = found[0], text[found.start() - 1 : found.start()]
-        is_marked = before in ("`", ".") or text.startswith("(", found.end())
-        is_word = name[0].isupper() or found.end() <= len(title)
-        if is_marked or _CODE_LIKE.search(name) or (is_word and name.lower() not in _stop_words()):
-            names.append(re.sub("::|#", ".", name).removeprefix("self.").removeprefix("this."))
-    return [name for name in names if len(name.strip("_")) > 1]
+def _names(text: str, title: str) -> dict[str, float]:
+    """Weigh the names of code. A plain word of the title counts if it is code elsewhere."""
+    names = [name for name, is_code in mentions(text, _stop_words()) if is_code]
+    in_title = frozenset(name for name, _ in mentions(title, _stop_words()))
+    return _weigh(names, in_title, _MAX_NAMES)
 
 
 def _paths(text: str, frames: list[Frame]) -> list[str]:

@@ -67,6 +67,71 @@ def test_the_right_file_leads_and_says_why(shop, task, path, reason):
     assert reason in "; ".join(best.reasons)
 
 
+@pytest.fixture(scope="module")
+def wordy(tmp_path_factory):
+    files = {
+        "lib/a.py": "def fit():\n    pass\n\n\ndef check():\n    pass\n\n\ndef g():\n    pass\n",
+        "lib/b.go": "package lib\nfunc Check() {}\ntype Value int\ntype Tax int\nconst ERROR = 1\n",
+        "lib/value.py": "def value():\n    pass\n\n\ndef text():\n    pass\n",
+        "lib/c.py": "def shorten(label, width):\n    # Cut long labels to fit.\n    return label\n",
+        "lib/d.py": "def slugify(title):\n    return title\n",
+    }
+    return Project(tmp_path_factory.mktemp("wordy"), files)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "labels don't fit, so check the value",
+        "Check the label. Value is cut",
+        "[Bug]: Value is cut\n- Check it\n1) Check it\n2.check it",
+        "Labels Lose the Value on Resize",
+        "it gives an Unknown Value Warning",
+        "ERROR: labels are cut\nTHIS IS AN ERROR",
+        "labels are cut, e.g. here...check the value(s)",
+        "labels are cut\n```text\nlabel\n```\nand they `mis`fit",
+        'press "check" and the function fit nothing',
+        "rename check boxes, and find the callers of value objects",
+    ],
+)
+def test_a_plain_word_names_no_definition_or_module(wordy, task):
+    ranking = wordy.rank(task)
+    reasons = [reason for file in ranking.files for reason in file.reasons]
+    assert ranking.definitions == ()
+    assert [reason for reason in reasons if reason.startswith(("defines", "the task names"))] == []
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "path"),
+    [
+        ("`fit` is slow", "fit", "lib/a.py"),
+        ("fit() is slow", "fit", "lib/a.py"),
+        ("model.fit is slow", "fit", "lib/a.py"),
+        ("Model().fit is slow", "fit", "lib/a.py"),
+        ("self.fit is slow", "fit", "lib/a.py"),
+        ("fit is slow\nI ran fit(x)", "fit", "lib/a.py"),
+        ("it has no attribute 'fit'", "fit", "lib/a.py"),
+        ("the fit method is slow", "fit", "lib/a.py"),
+        ("fit", "fit", "lib/a.py"),
+        ("who calls fit?", "fit", "lib/a.py"),
+        ("where is fit used", "fit", "lib/a.py"),
+        ("Rename fit to train", "fit", "lib/a.py"),
+        ("a negative Tax is lost", "Tax", "lib/b.go"),
+        ("Make Check quick", "Check", "lib/b.go"),
+        ("ERROR should be 2", "ERROR", "lib/b.go"),
+    ],
+)
+def test_a_word_that_is_written_or_spoken_of_as_code_does(wordy, task, name, path):
+    ranking = wordy.rank(task)
+    assert [(each.name, each.chunk.path) for each in ranking.definitions] == [(name, path)]
+    assert ranking.files[0].path == path
+
+
+def test_plain_words_still_match_as_words(wordy):
+    assert wordy.rank("check that a long label is cut to fit").files[0].path == "lib/c.py"
+    assert wordy.rank("slugify drops dashes").files[0].chunks[0].symbol == "slugify"
+
+
 def test_source_leads_its_tests_and_docs_and_brings_what_it_imports(shop):
     ranking = shop.rank("the grand total ignores some prices")
     files = {file.path: file for file in ranking.files}
