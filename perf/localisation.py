@@ -4,6 +4,10 @@ TASKS has a JSON object on each line, with `repo` (owner/name), `commit`, `task`
 `relevant_files`. CLONES holds the repositories, bare or not, as name, owner/name or owner__name,
 and is only read. The peer is plain BM25 over the same files, whole: once over all of them, and once
 over the source files alone.
+
+The targets are for the mean over repositories, in which each counts once however many tasks it has.
+Its interval is Student's t over the repositories' shares, so it speaks of other repositories too.
+The held-out mean leaves out the repositories that the ranker's weights were fitted on.
 """
 
 import argparse
@@ -16,11 +20,13 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
+from statistics import fmean, stdev
 
 NEEDS = "give --localisation TASKS CLONES"
 
 _TARGETS = {1: 50, 5: 80}
 _ARMS = ("ctx-stats", "plain BM25", "BM25, source only")
+_FITTED_ON = {"django/django", "matplotlib/matplotlib", "pytest-dev/pytest"}
 _FIELDS = {"repo": str, "commit": str, "task": str, "relevant_files": list}
 _FOLDERS = ("{0}/{1}", "{0}__{1}", "{0}+{1}", "{0}_{1}", "{0}-{1}", "{0}--{1}", "{1}")
 _INDEX_SECONDS = 600
@@ -34,10 +40,13 @@ def measure(wheel, tasks, clones):
         given = [tasks.absolute(), clones.absolute(), "--results", results]
         subprocess.run([wheel.python, "-P", __file__, *given], env=home.env, check=True)
         rows = [json.loads(line) for line in results.read_text().splitlines()]
-    for depth, target in _TARGETS.items():
-        ours, plain, _ = (100 - 100 * _hits(rows, arm, depth) / len(rows) for arm in _ARMS)
-        beside = f"plain BM25: {plain:.0f}%; {len(rows)} tasks"
-        yield Figure(f"no right file in the first {depth}", ours, "%", 100 - target, beside)
+    for name, group in _groups(rows).items():
+        for depth, target in _TARGETS.items():
+            ours, plain = (_mean_cell(group, arm, depth) for arm in _ARMS[:2])
+            beside = f"found: {ours}; plain BM25: {plain}; {sum(map(len, group))} tasks"
+            missed = 100 - 100 * fmean(_shares(group, _ARMS[0], depth))
+            what = f"no right file in the first {depth}, {name}"
+            yield Figure(what, missed, "%", 100 - target, beside)
 
 
 def read_tasks(file):
@@ -168,21 +177,62 @@ def _hits(rows, arm, depth):
     return sum(row[arm] is not None and row[arm] <= depth for row in rows)
 
 
-def _cell(rows, arm, depth):
+def _shares(group, arm, depth):
+    return [_hits(rows, arm, depth) / len(rows) for rows in group]
+
+
+def _by_repo(rows):
+    repos = sorted({row["repo"] for row in rows})
+    return {repo: [row for row in rows if row["repo"] == repo] for repo in repos}
+
+
+def _groups(rows):
+    """Return each repository's rows, for all repositories and for the held-out ones."""
+    repos = _by_repo(rows)
+    held_out = [own for repo, own in repos.items() if repo not in _FITTED_ON]
+    groups = {f"mean of all {len(repos)}": list(repos.values())}
+    if 0 < len(held_out) < len(repos):
+        groups[f"mean of {len(held_out)} held out"] = held_out
+    return groups
+
+
+def _repo_cell(group, arm, depth):
     from scipy.stats import binomtest
 
+    [rows] = group
     share = binomtest(_hits(rows, arm, depth), len(rows))
-    low, high = share.proportion_ci(method="wilson")
-    return f"{share.statistic:4.0%} ({100 * low:.0f}-{100 * high:.0f})"
+    return _cell(share.statistic, *share.proportion_ci(method="wilson"))
+
+
+def _mean_cell(group, arm, depth):
+    from scipy.stats import t
+
+    shares = _shares(group, arm, depth)
+    mean = fmean(shares)
+    if len(set(shares)) == 1:  # One repository, or equal shares, say nothing of the spread.
+        return f"{mean:.0%} (unknown)"
+    margin = t.ppf(0.975, len(shares) - 1) * stdev(shares) / len(shares) ** 0.5
+    return _cell(mean, max(0, mean - margin), min(1, mean + margin))
+
+
+def _cell(share, low, high):
+    return f"{share:.0%} ({100 * low:.0f}-{100 * high:.0f})"
 
 
 def print_table(rows):
-    print(f"{'':28}{'tasks':>5}  {'':19}{'first':15}first five   (95% Wilson intervals)")
-    for repo in [*sorted({row["repo"] for row in rows}), "all"]:
-        own = [row for row in rows if repo in (row["repo"], "all")]
-        for arm in _ARMS:
-            lead = f"{repo:28}{len(own):5}" if arm == _ARMS[0] else ""
-            print(f"{lead:33}  {arm:19}{_cell(own, arm, 1):15}{_cell(own, arm, 5)}")
+    print(f"{'':28}{'tasks':>5}  {'':19}{'first':15}first five")
+    for repo, own in _by_repo(rows).items():
+        _print_arms(f"{repo} *" if repo in _FITTED_ON else repo, [own], _repo_cell)
+    for name, group in _groups(rows).items():
+        _print_arms(name, group, _mean_cell)
+    print("95% intervals: Wilson's for a repository, and Student's t for a mean.")
+    print("* The ranker's weights were fitted on this repository.")
+
+
+def _print_arms(name, group, cell):
+    for arm in _ARMS:
+        lead = f"{name:28}{sum(map(len, group)):5}" if arm == _ARMS[0] else ""
+        print(f"{lead:33}  {arm:19}{cell(group, arm, 1):15}{cell(group, arm, 5)}")
 
 
 def main():
