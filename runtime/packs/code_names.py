@@ -11,6 +11,14 @@ from typing import NamedTuple
 _DOTTED = re.compile(r"(?<!\w)[A-Za-z_]\w{0,59}(?:(?:\.|::|#)[A-Za-z_]\w{0,59}){0,8}", re.ASCII)
 _ABBREVIATION = re.compile(r"\w(?:\.\w){0,8}")  # `e.g`, or one letter.
 _CODE_SHAPE = re.compile(r"[_.:#\d]|[a-z][A-Z]|[A-Z]{2}[a-z]")
+_SPOKEN_OF_AS_CODE = re.compile(
+    r"""\b(?: the\ (\w+)\ (?:function|method|class)\b
+    | (?:(?:callers?|call\ sites?|usages?)\ of|(?:who|what)\ (?:calls|uses))\ (\w+)\b(?!\ \w)
+    | rename\ (\w+)\b(?:\ to\b|(?!\ \w))
+    | where\ (?:is\ (\w+)|(\w+)\ is)\ (?:called|used|defined)\b )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _CONTEXT_CHARS = 24
 
 # These are matched against the text around a word, with a NUL in the word's place.
@@ -21,14 +29,6 @@ _WRITTEN_AS_CODE = re.compile(
     | \b(?:attribute|name)\ '\0'       # Quoted by an error message.
     """,
     re.VERBOSE,
-)
-_SPOKEN_OF_AS_CODE = re.compile(
-    r"""\bthe\ \0\ (?:function|method|class)\b
-    | \b(?:(?:callers?|call\ sites?|usages?)\ of|(?:who|what)\ (?:calls|uses))\ \0(?!\ \w)
-    | \brename\ \0(?:\ to\b|(?!\ \w))
-    | \bwhere\ (?:is\ \0|\0\ is)\ (?:called|used|defined)\b
-    """,
-    re.VERBOSE | re.IGNORECASE,
 )
 _INSIDE_A_SENTENCE = re.compile(r"(?:[\w,`=] |\w[(\[=])\0")
 _PROPER_NOUN = re.compile(r"\0 [A-Z][a-z]+\b|\w [A-Z][a-z]+ \0")  # `Internal Server Error`.
@@ -46,6 +46,7 @@ def mentions(text: str, stop_words: frozenset[str]) -> Iterator[Mention]:
     for line in text.splitlines():
         # In a heading in Title Case, or in a line of capitals, a capital says nothing.
         has_lower_case = bool(_LOWER_CASE_WORD.search(line))
+        spoken_of = {"".join(groups) for groups in _SPOKEN_OF_AS_CODE.findall(line)}
         for found in _DOTTED.finditer(line):
             word, (start, end) = found[0], found.span()
             before = line[max(0, start - _CONTEXT_CHARS) : start]
@@ -54,8 +55,7 @@ def mentions(text: str, stop_words: frozenset[str]) -> Iterator[Mention]:
                 is_code = True
             else:
                 is_code = word.lower() not in stop_words and (
-                    bool(_SPOKEN_OF_AS_CODE.search(context))
-                    or (has_lower_case and _has_telling_capitals(word, context))
+                    word in spoken_of or (has_lower_case and _has_telling_capitals(word, context))
                 )
             name = re.sub("::|#", ".", word).removeprefix("self.").removeprefix("this.")
             if name.strip("_") and not _ABBREVIATION.fullmatch(name.strip("_")):
