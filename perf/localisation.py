@@ -6,8 +6,9 @@ and is only read. The peer is plain BM25 over the same files, whole: once over a
 over the source files alone.
 
 The targets are for the mean over repositories, in which each counts once however many tasks it has.
-Its interval is Student's t over the repositories' shares, so it speaks of other repositories too.
-The held-out mean leaves out the repositories that the ranker's weights were fitted on.
+Its interval is Student's t over the repositories' shares. Small repositories may agree by luck, so
+their variance is taken as at least what chance alone gives their numbers of tasks. The held-out
+mean leaves out the repositories that the ranker's weights were fitted on.
 """
 
 import argparse
@@ -20,7 +21,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean, variance
 
 NEEDS = "give --localisation TASKS CLONES"
 
@@ -40,6 +41,7 @@ def measure(wheel, tasks, clones):
         given = [tasks.absolute(), clones.absolute(), "--results", results]
         subprocess.run([wheel.python, "-P", __file__, *given], env=home.env, check=True)
         rows = [json.loads(line) for line in results.read_text().splitlines()]
+    print_table(rows)  # Here, since the wheel's environment has no SciPy.
     for name, group in _groups(rows).items():
         for depth, target in _TARGETS.items():
             ours, plain = (_mean_cell(group, arm, depth) for arm in _ARMS[:2])
@@ -209,9 +211,11 @@ def _mean_cell(group, arm, depth):
 
     shares = _shares(group, arm, depth)
     mean = fmean(shares)
-    if len(set(shares)) == 1:  # One repository, or equal shares, say nothing of the spread.
+    if len(shares) == 1 or mean in (0, 1):  # Nothing shows the spread.
         return f"{mean:.0%} (unknown)"
-    margin = t.ppf(0.975, len(shares) - 1) * stdev(shares) / len(shares) ** 0.5
+    by_chance = fmean(mean * (1 - mean) / len(rows) for rows in group)
+    error = (max(variance(shares), by_chance) / len(shares)) ** 0.5
+    margin = t.ppf(0.975, len(shares) - 1) * error
     return _cell(mean, max(0, mean - margin), min(1, mean + margin))
 
 
@@ -239,7 +243,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path, metavar="TASKS")
     parser.add_argument("clones", type=Path, metavar="CLONES")
-    parser.add_argument("--results", type=Path, metavar="FILE", help="write each task's places")
+    parser.add_argument(
+        "--results", type=Path, metavar="FILE", help="write each task's places, and no table"
+    )
     args = parser.parse_args()
     if not args.tasks.is_file() or not args.clones.is_dir():
         parser.error("TASKS must be a file, and CLONES a folder")
@@ -259,7 +265,8 @@ def main():
         sys.exit("No task could be run.")
     if args.results:
         args.results.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    print_table(rows)
+    else:
+        print_table(rows)
 
 
 if __name__ == "__main__":
