@@ -7,6 +7,7 @@ from ..clients.registry import CLAUDE_CODE, CLIENTS
 from ..core.formatting import compact, counted, money, time_span
 from ..core.paths import from_home
 from ..signals.usage_limits import Limit
+from ..views.cost_text import marked_money
 from ..views.terminal import Column, Screen, numeric
 from . import messages, rules
 from .caps import EVERYWHERE, Caps
@@ -128,7 +129,7 @@ def _row(status: SessionStatus) -> list[str]:
     standing, spent = status.standing, status.standing.spent
     return [
         messages.short_id(standing.session),
-        "≥" * spent.is_lower_bound + money(spent.cost_usd),
+        marked_money(spent.cost_usd, spent.is_lower_bound),
         money(rules.cost_cap(status.caps, status.allowance)),
         f"{spent.subagents:,}",
         f"{time_span(time.time() - standing.checked_at)} ago",
