@@ -19,6 +19,8 @@ NOT_RUN = {
     ("daemon", "run"): "runs until stopped: daemon/test_service.py",
     ("mcp",): "needs a client: clients/test_mcp_server.py",
     ("runtime", "serve"): "needs a client: clients/test_runtime.py",
+    ("bench", "init", "--plugin"): "needs a plugin: clients/test_bench_init.py",
+    ("bench", "init", "--from-history"): "needs commits: bench/test_history.py",
     ("bench", "run"): "needs a client: clients/test_bench.py",
     ("bench", "report"): "needs a run: clients/test_bench.py",
     ("bench", "trial"): "needs a client: clients/test_trial.py",
@@ -89,6 +91,8 @@ def lay_out(home):
     (home.project / "analyze").write_text('#!/bin/sh\nexec python3 analyzer.py "$@"\n')
     (home.project / "analyze").chmod(0o755)
     (home.project / "reports.jsonl").write_text(REPORT)
+    runs = ["task,arm,repeat,passed,cost_usd", "cart,control,1,1,0.4", "cart,terse,1,1,0.3"]
+    (home.project / "runs.csv").write_text("\n".join(runs))
     home.env |= {"BROWSER": "true", "CLAUDE_CODE_SESSION_ID": SESSIONS[0]}
 
 
