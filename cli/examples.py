@@ -181,6 +181,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "team retire": {"--clickhouse clickhouse://old.example.com/team": ""},
     "team signals": {"--since 30d": "", "--project shop --json": ""},
     "team compare": {"--plugin context-mode --since 30d": "", "--model opus sonnet --all": ""},
+    "ui": {"": "opens in your browser", "--no-open --port 8377": "prints the address"},
     "mcp": {"": "a client starts it: see `ctx-stats install --mcp`"},
     "statusline": {"< input.json": "Claude Code sends the input"},
     "help": {"--all": "", "usage": "", "store prune": ""},

@@ -32,6 +32,7 @@ GROUPS = {
         "help": "a command's options and examples",
     },
     "Looking deeper": {
+        "ui": "a live web app: sessions, spend, search, plugins and what if",
         "limits": "what drained your plan's usage limit, and how much more fits",
         "signals": "list the signals and what each means",
         "explain": "a signal's meaning, and the calls behind its number",

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 from sqlite3 import Connection
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -93,6 +94,21 @@ def _costliest_first(part: NamedPart) -> tuple[float, int]:
 
 def part_sums(db: Connection, filters: Filters, kind: PartKind | None = None) -> Sums:
     """Return what the period's requests paid for each part, or for each part of one kind."""
+    return _sums(db, filters, "kind, name", kind, None)
+
+
+def part_by_session(
+    db: Connection, filters: Filters, kind: str, name: str | None
+) -> dict[str, float]:
+    """Return what each session paid in the period for a kind of part, or for one of that kind."""
+    sums = _sums(db, filters, "(SELECT id FROM sessions WHERE number = session), kind", kind, name)
+    return {session: cost for (session, _), (_, cost) in sums.items()}
+
+
+def _sums(
+    db: Connection, filters: Filters, keys: str, kind: str | None, name: str | None
+) -> dict[tuple[Any, Any], tuple[float, float]]:
+    """Return the tokens and dollars of the parts, grouped by two SQL expressions."""
     where, values = filters.where("x.at")
     inside = f"FROM sessions s CROSS JOIN requests x ON x.session = s.number WHERE {where}"
     chosen = "SELECT count(*) FROM requests WHERE session = s.number"
@@ -100,20 +116,21 @@ def part_sums(db: Connection, filters: Filters, kind: PartKind | None = None) ->
         f"SELECT s.number, count(*), ({chosen}), ({chosen} AND at < ?) {inside} GROUP BY 1",
         [filters.since or 0, *values],
     ).fetchall()
-    sums: Sums = {}
-    of_kind = "kind = coalesce(?, kind)"
-    for session, count, every, earlier in sessions:
-        # Only a session that crosses an end of the period needs its requests told apart.
-        figures = "tokens, cost_usd" if count == every else "series"
-        query = f"SELECT kind, name, {figures} FROM parts WHERE session = ? AND {of_kind}"
-        for part_kind, name, *found in db.execute(query, (session, kind)):
-            tokens, cost = (
-                found if count == every else sum_between(found[0], earlier, earlier + count)
-            )
-            if tokens or cost:
-                known = sums.get((part_kind, name), (0, 0))
-                sums[part_kind, name] = known[0] + tokens, known[1] + cost
-    return sums
+    parts = (
+        "FROM parts WHERE session IN (SELECT value FROM json_each(?)) "
+        "AND kind = coalesce(?, kind) AND name = coalesce(?, name)"
+    )
+    # Only a session that crosses an end of the period needs its requests told apart.
+    whole = [session for session, count, every, _ in sessions if count == every]
+    cut = {s: (earlier, earlier + count) for s, count, every, earlier in sessions if count != every}
+    query = f"SELECT {keys}, total(tokens), total(cost_usd) {parts} GROUP BY 1, 2"
+    sums = {row[:2]: row[2:] for row in db.execute(query, (str(whole), kind, name))}
+    query = f"SELECT {keys}, session, series {parts}"
+    for *key, session, series in db.execute(query, (str([*cut]), kind, name)):
+        tokens, cost = sum_between(series, *cut[session])
+        known = sums.get(tuple(key), (0, 0))
+        sums[tuple(key)] = known[0] + tokens, known[1] + cost
+    return {key: figures for key, figures in sums.items() if any(figures)}
 
 
 def rough_sessions(db: Connection, filters: Filters) -> int:

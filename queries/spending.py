@@ -35,6 +35,10 @@ _KEYS = {
     "branch": "json_array(s.project, x.branch)",
 }
 
+_Condition = tuple[str, *tuple[object, ...]]
+"""SQL about the rows `x`, and its values."""
+_EVERY_ROW: _Condition = ("1",)
+
 _TOKENS = "x.input + x.output + x.cache_read + x.cache_write"
 _REQUESTS = "sum(NOT x.unlogged)"
 _REQUEST_SUMS = f"""
@@ -146,6 +150,22 @@ def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
     return in_order(rows, grouping)
 
 
+def costs_by(
+    db: Connection, filters: Filters, grouping: str, only: tuple[str, str | None] | None = None
+) -> list[UsageRow]:
+    """Return each group's cost alone, which is quicker than `usage_by`. Keys are left as stored.
+
+    `only` is another grouping and one of its keys, outside which nothing is counted.
+    """
+    key = _KEYS[grouping]
+    condition = (f"{_KEYS[only[0]]} IS ?", only[1]) if only else _EVERY_ROW
+    found = _select(db, filters, "requests", key, "sum(x.cost_usd)", condition)
+    rows = {name: UsageRow(key=name, cost_usd=usd and round(usd, 9)) for name, usd in found}
+    for name, counts in _gaps(db, filters, key, condition).items():
+        rows.setdefault(name, UsageRow(key=name)).mark(counted_reasons(counts))
+    return in_order(rows.values(), grouping)
+
+
 def in_order(rows: Iterable[Any], grouping: str) -> list[Any]:
     """Sort periods by date, tools by what their results cost to carry, and the rest by cost."""
     if grouping == "tool":
@@ -195,7 +215,7 @@ def _by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
 def unpriced(db: Connection, filters: Filters = NO_FILTERS) -> list[Unpriced]:
     """Return the requests and tokens of each model that has no known price."""
     sums = f"{_REQUESTS}, sum({_TOKENS})"
-    rows = _select(db, filters, "requests", "x.model", sums, only="x.cost_usd IS NULL")
+    rows = _select(db, filters, "requests", "x.model", sums, ("x.cost_usd IS NULL",))
     return [Unpriced(*row) for row in rows]
 
 
@@ -217,21 +237,23 @@ def _grouped(db: Connection, filters: Filters, key: str) -> list[UsageRow]:
     return list(rows.values())
 
 
-def _gaps(db: Connection, filters: Filters, key: str) -> dict[str | None, list[tuple[str, int]]]:
+def _gaps(
+    db: Connection, filters: Filters, key: str, only: _Condition = _EVERY_ROW
+) -> dict[str | None, list[tuple[str, int]]]:
     """Return each group's reasons for a lower bound, as `(reason, 1)` once for each session."""
     where, values = filters.where("x.at")
     found = defaultdict(list)
     for name, reason, _ in db.execute(
         f"SELECT DISTINCT {key}, x.reason, x.session FROM sessions s CROSS JOIN gaps x "
-        f"ON x.session = s.number WHERE {where}",
-        values,
+        f"ON x.session = s.number WHERE {only[0]} AND {where}",
+        [*only[1:], *values],
     ):
         found[name].append((reason, 1))
     return found
 
 
 def _select(
-    db: Connection, filters: Filters, table: str, key: str, sums: str, only: str = "1"
+    db: Connection, filters: Filters, table: str, key: str, sums: str, only: _Condition = _EVERY_ROW
 ) -> list[Any]:
     """Return `key` and `sums` for each non-empty group of the rows `x` of a table."""
     where, values = filters.where("x.at")
@@ -239,7 +261,7 @@ def _select(
     grouping = "" if key == "NULL" else "GROUP BY 1"
     rows = db.execute(
         f"SELECT {key}, {sums}, count(*) FROM sessions s CROSS JOIN {table} x "
-        f"ON x.session = s.number WHERE {only} AND {where} {grouping}",
-        values,
+        f"ON x.session = s.number WHERE {only[0]} AND {where} {grouping}",
+        [*only[1:], *values],
     )
     return [row[:-1] for row in rows if row[-1]]

@@ -40,6 +40,7 @@ NEAR_ENOUGH = 0.03
 """How far a session's replay may be from its bill, to count as near."""
 
 _DAY = 86_400
+_MOST_CHOICES = 12
 _FAMILIES = ("fable", "opus", "sonnet", "haiku")
 _SESSIONS = """
 SELECT s.id, s.client, s.project, s.helper_of, s.gaps, s.unpriced_models, t.packed,
@@ -154,6 +155,15 @@ class Prices:
         return model
 
 
+class Choices(Struct):
+    """What the levers can be set to for some sessions."""
+
+    compaction_sizes: list[int]
+    without: list[Change]
+    tools: list[str]
+    models: list[str]
+
+
 class Replays:
     """Answers questions about the sessions that match the filters, which it loads once."""
 
@@ -165,6 +175,24 @@ class Replays:
         period = -inf if since is None else since, inf if until is None else until
         self.history = History(self._load(filters, period), cache(self.prices.card), period)
         self.replayer = Replayer(self.history)
+
+    def reading(self, db: Connection) -> "Replays":
+        """Return it with another connection, so that it can outlast the one that loaded it."""
+        self._db = db
+        return self
+
+    @cached_property
+    def choices(self) -> Choices:
+        history, clients = self.history, self.history.clients
+        least = max((levers.smallest_size(history, each) for each in clients), default=0)
+        sizes = {size for each in clients for size in levers.compaction_sizes(history, each)}
+        own = (model for each in clients for model in self._cheaper_models(each))
+        return Choices(
+            sorted(size for size in sizes if size > least),
+            self._removables.largest(_MOST_CHOICES),
+            levers.costliest_tools(history, "", _MOST_CHOICES),
+            list(dict.fromkeys(own)),
+        )
 
     def _load(self, filters: Filters, period: tuple[float, float]) -> Iterator[Session]:
         where, values = filters.where_sessions()

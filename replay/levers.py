@@ -84,19 +84,19 @@ def every_plan(
             changes += [c for c in models if replayer.saving(base.with_change(c)) > 0][:1]
         plans: list[tuple[Change | None, Plan]] = [(c, base.with_change(c)) for c in changes]
         plans.append((None, replace(base, fresh_after=LIFETIMES["1h"])))
-        if tool := _costliest_tool(history, client):
+        for tool in costliest_tools(history, client, 1):
             plans.append((None, replace(base, cuts=(Cut("tool", tool, 0.5),))))
         if client == CLAUDE_CODE:
             plans.append((None, replace(base, cuts=(DIGESTS,), overhead=RUNTIME)))
         yield from (each for each in plans if replayer.saving(each[1]))
 
 
-def _costliest_tool(history: History, client: str) -> str | None:
+def costliest_tools(history: History, client: str, count: int) -> list[str]:
     tokens: Counter[str] = Counter()
     for agent in history.agents_of(client):
         for text in (each for each in agent.thread.texts if each.kind == "tool"):
             tokens[text.name] += text.billed
-    return next((tool for tool, _ in tokens.most_common(1)), None)
+    return [tool for tool, _ in tokens.most_common(count)]
 
 
 def advise(

@@ -17,15 +17,23 @@ LABEL_WIDTH = 7
 def show_history(screen: Screen, total: HistoryTotal) -> None:
     if not total.cost_usd:
         return
-    cost = marked_money(total.cost_usd, total.lower_bound)
-    since = time.strftime(" since %b %Y", time.localtime(total.since)) if total.since else ""
-    line = f"{cost} at API prices, in {counted(total.sessions, 'session')}{since}"
-    screen.block("TOTAL", [Text(line, "bold")], LABEL_WIDTH)
-    if best := total.best:
-        saving = f"{approx_money(best.saving_usd)}, or {percent(best.saving_usd / total.cost_usd)}"
-        line = (
-            f"{as_title(one_line(change_words(best.change)))} in {client_label(best.client)}: it "
-            f"would have saved {saving} ({range_words(best.low_usd, best.high_usd)})"
-        )
+    screen.block("TOTAL", [Text(total_words(total), "bold")], LABEL_WIDTH)
+    if line := best_change_words(total):
         screen.block("SAVE", [line], LABEL_WIDTH, "bold green")
         screen.next_step(" " * (LABEL_WIDTH - 2), "ctx-stats advise")
+
+
+def total_words(total: HistoryTotal) -> str:
+    cost = marked_money(total.cost_usd, total.lower_bound)
+    since = time.strftime(" since %b %Y", time.localtime(total.since)) if total.since else ""
+    return f"{cost} at API prices, in {counted(total.sessions, 'session')}{since}"
+
+
+def best_change_words(total: HistoryTotal) -> str | None:
+    if not ((best := total.best) and total.cost_usd):
+        return None
+    saving = f"{approx_money(best.saving_usd)}, or {percent(best.saving_usd / total.cost_usd)}"
+    return (
+        f"{as_title(one_line(change_words(best.change)))} in {client_label(best.client)}: it "
+        f"would have saved {saving} ({range_words(best.low_usd, best.high_usd)})"
+    )

@@ -24,10 +24,10 @@ _NOT_WASTE = ("exposed_key", "no_restore", "slow_hook", "slow_server")
 _BILL_SUFFIXES = {"mcp_server": " (MCP)", "skills": " (skills)"}
 
 
-def rows_by_day(period: PeriodSummary) -> dict[date, UsageRow]:
+def rows_by_day(days: list[UsageRow]) -> dict[date, UsageRow]:
     """Return each day's usage, less future days, which a wrong clock wrote."""
     today = date.today().isoformat()
-    return {date.fromisoformat(r.key): r for r in period.days if r.key and r.key <= today}
+    return {date.fromisoformat(r.key): r for r in days if r.key and r.key <= today}
 
 
 def day_name(day: date) -> str:
@@ -35,7 +35,7 @@ def day_name(day: date) -> str:
 
 
 def heading(period: PeriodSummary) -> str:
-    days, sessions = rows_by_day(period), counted(len(period.reports), "session")
+    days, sessions = rows_by_day(period.days), counted(len(period.reports), "session")
     if not days:
         return sessions
     return f"{sessions}, {' to '.join(dict.fromkeys(map(day_name, (min(days), max(days)))))}"

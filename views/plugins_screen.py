@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _MAX_TOOLS = _MAX_NAMES = 8
 _BAR_WIDTH = 12
 _SLOW_MS = 5_000
-_NOT_SAVINGS = "These are costs, at API prices. They say nothing of what a plugin saves."
+NOT_SAVINGS = "These are costs, at API prices. They say nothing of what a plugin saves."
 
 
 def show_bills(screen: Screen, costs: PluginCosts, limit: int) -> None:
@@ -48,7 +48,7 @@ def show_bills(screen: Screen, costs: PluginCosts, limit: int) -> None:
     screen.left_out(len(bills) - limit, "cheaper one")
     if any(bill.cost_usd for bill in bills):
         screen.note(*lower_bound_note(spent.lower_bound_reasons))
-    screen.note(_NOT_SAVINGS)
+    screen.note(NOT_SAVINGS)
     screen.next_step("One of them in full:", "ctx-stats plugins NAME")
     if any(needs_measuring(bill, costs.measured) for bill in bills):
         screen.next_step("Settle what is open:", "ctx-stats plugins measure")
@@ -76,18 +76,11 @@ def _show_bill(screen: Screen, bill: Bill, spent: Totals) -> None:
 def show_details(screen: Screen, details: "PluginDetails", short_id: Callable[[str], str]) -> None:
     bill = details.bill
     _show_bill(screen, bill, details.spent)
-    if (measured := details.measurement) and measured.tokens_per_request is not None:
-        call = measured.delay_per_call if measured.call_delays else None
-        added = f"~{measured.tokens_per_request:,} tokens a request"
-        facts = (
-            added,
-            f"{milliseconds(call.ms)} a call" if call else None,
-            date_and_time(measured.at),
-        )
-        screen.block("  measured", [dot_joined(*facts)], 12, "dim")
+    if measured := measured_words(details):
+        screen.block("  measured", [measured], 12, "dim")
     if details.contents:
         screen.line()
-        for label, lines in _contents(details.contents):
+        for label, lines in contents_lines(details.contents):
             screen.block(label, lines)
     elif bill.kind == "hook":
         screen.block("  command", [bill.name], 12, "dim")
@@ -96,21 +89,43 @@ def show_details(screen: Screen, details: "PluginDetails", short_id: Callable[[s
     _show_sessions(screen, details, short_id)
     screen.line()
     if bill.cost_usd:
-        screen.note(*lower_bound_note(details.spent.lower_bound_reasons), _NOT_SAVINGS)
+        screen.note(*lower_bound_note(details.spent.lower_bound_reasons), NOT_SAVINGS)
+    screen.note(*silent_runs_note(bill))
+    for label, command in next_steps(details):
+        screen.next_step(f"{label}:".ljust(18), command)
+
+
+def measured_words(details: "PluginDetails") -> str | None:
+    if not (measured := details.measurement) or measured.tokens_per_request is None:
+        return None
+    call = measured.delay_per_call if measured.call_delays else None
+    return dot_joined(
+        f"~{measured.tokens_per_request:,} tokens a request",
+        f"{milliseconds(call.ms)} a call" if call else None,
+        date_and_time(measured.at),
+    )
+
+
+def silent_runs_note(bill: Bill) -> Iterator[str]:
     if bill.kind in ("plugin", "hook") and bill.moments is None:
-        screen.note(
+        yield (
             "No Claude Code session of it was recorded live from its start, so silent runs "
             "don't show."
         )
+
+
+def next_steps(details: "PluginDetails") -> Iterator[tuple[str, str]]:
+    """Yield the commands that tell more about a bill, each with its label."""
+    bill = details.bill
     name = shlex.quote(bill_label(bill.kind, bill.name))
     for other in details.namesakes:
-        screen.next_step("Of the same name: ", f"ctx-stats plugins {other}:{name}")
+        yield "Of the same name", f"ctx-stats plugins {other}:{name}"
     if bill.revision and not details.measurement:
-        screen.next_step("Weigh it alone:   ", f"ctx-stats plugins measure {name}")
-    screen.next_step("With and without: ", f"ctx-stats compare --plugin {name}")
+        yield "Weigh it alone", f"ctx-stats plugins measure {name}"
+    yield "With and without", f"ctx-stats compare --plugin {name}"
 
 
-def _contents(listed: Extension) -> Iterator[tuple[str, list[str]]]:
+def contents_lines(listed: Extension) -> Iterator[tuple[str, list[str]]]:
     """Yield what the inventory lists, under labels."""
     yield "From", [listed.source] if listed.source else []
     hooks: dict[tuple[str, str, bool], list[str]] = {}
@@ -161,6 +176,18 @@ def _show_tools(screen: Screen, details: "PluginDetails") -> None:
 def _show_trend(screen: Screen, details: "PluginDetails") -> None:
     bills = details.trend.values()
     top = max((bill.cost_usd or 0 for bill in bills), default=0)
+    cells = trend_cells(details)
+    rows = (
+        [start, *(cell(bill) for cell in cells.values()), bar(bill.cost_usd or 0, top, _BAR_WIDTH)]
+        for start, bill in details.trend.items()
+    )
+    screen.line()
+    screen.table([Column(details.step), *numeric(*cells), BAR], rows)
+
+
+def trend_cells(details: "PluginDetails") -> dict[str, Callable[[Bill], str]]:
+    """Return the trend's columns that have any value, by their headings."""
+    bills = details.trend.values()
     cells: dict[str, Callable[[Bill], str]] = {
         "version": lambda bill: bill.version or UNKNOWN,
         "sessions": lambda bill: f"{bill.sessions:,}",
@@ -169,13 +196,7 @@ def _show_trend(screen: Screen, details: "PluginDetails") -> None:
         "in hooks": _time_in_hooks,
         "cost": lambda bill: approx_money(bill.cost_usd),
     }
-    cells = {k: cell for k, cell in cells.items() if any(cell(b) != UNKNOWN for b in bills)}
-    rows = (
-        [start, *(cell(bill) for cell in cells.values()), bar(bill.cost_usd or 0, top, _BAR_WIDTH)]
-        for start, bill in details.trend.items()
-    )
-    screen.line()
-    screen.table([Column(details.step), *numeric(*cells), BAR], rows)
+    return {k: cell for k, cell in cells.items() if any(cell(b) != UNKNOWN for b in bills)}
 
 
 def _tokens_per_session(bill: Bill) -> str:

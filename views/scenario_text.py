@@ -51,7 +51,7 @@ def as_title(words: str) -> str:
 
 
 def scenario_name(scenario: "Scenario") -> str:
-    return ", ".join(words for words, _ in _parts(scenario))
+    return ", ".join(words for words, _ in scenario_parts(scenario))
 
 
 def short_name(scenario: "Scenario") -> str:
@@ -65,10 +65,10 @@ def short_name(scenario: "Scenario") -> str:
 
 def scenario_options(scenario: "Scenario") -> str:
     """Return the options of `whatif` that ask for it."""
-    return " ".join(shlex.join(option) for _, option in _parts(scenario))
+    return " ".join(shlex.join(option) for _, option in scenario_parts(scenario))
 
 
-def _parts(scenario: "Scenario") -> Iterator[tuple[str, tuple[str, ...]]]:
+def scenario_parts(scenario: "Scenario") -> Iterator[tuple[str, tuple[str, ...]]]:
     for change in scenario.changes:
         is_removal, kind = change.lever.removes, change.lever.removeprefix("no-")
         option = (

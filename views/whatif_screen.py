@@ -16,16 +16,16 @@ _LEFT_OUT = {
     "no_price": "with a model that has no price",
     "no_sizes": "whose logs give no sizes",
 }
-_BASES = {"replayed": "replayed", "modelled": "modelled", "upper_bound": "upper bound"}
+BASES = {"replayed": "replayed", "modelled": "modelled", "upper_bound": "upper bound"}
 _NOTICEABLE = 0.005  # Of the bill.
 
 
 def show_levers(screen: Screen, replay: Replay, limit: int | None) -> None:
     """Show each lever by itself, in a table for each client."""
     if not replay.scenarios:
-        screen.line(f"No lever would have changed {_spent(replay)}.")
+        screen.line(f"No lever would have changed {spent_words(replay)}.")
     else:
-        screen.line(f"What each lever alone would have saved of {_spent(replay)}", "bold")
+        screen.line(f"What each lever alone would have saved of {spent_words(replay)}", "bold")
     shown = replay.scenarios[:limit]
     for client, spent in replay.client_usd.items():
         if own := [each for each in shown if each.clients == [client]]:
@@ -33,11 +33,11 @@ def show_levers(screen: Screen, replay: Replay, limit: int | None) -> None:
             title = f"{text.client_label(client).upper()}, {money(spent)}"
             figures = (Column(name, right=True) for name in ("SAVES", "SHARE", "RANGE"))
             columns = [Column(title, min_width=24), *figures, Column("BASIS")]
-            screen.table(columns, (_row(each, spent) for each in own))
+            screen.table(columns, (lever_row(each, spent) for each in own))
             screen.note(*_windows(replay, client))
     screen.line()
     screen.left_out(len(replay.scenarios) - len(shown), "lever")
-    screen.note(*_accuracy(replay))
+    screen.note(*accuracy_notes(replay))
     if shown:
         screen.note(f"The savings overlap. {text.BLIND_SPOT}")
         options = text.scenario_options(next((s for s in shown if s.sizes), shown[0]))
@@ -45,18 +45,18 @@ def show_levers(screen: Screen, replay: Replay, limit: int | None) -> None:
         screen.next_step("What is worth changing:   ", "ctx-stats advise")
 
 
-def _row(scenario: Scenario, spent: float) -> list[str]:
+def lever_row(scenario: Scenario, spent: float) -> list[str]:
     outcome = scenario.outcome
     return [
         text.short_name(scenario),
         text.saving_words(outcome.saving_usd),
-        _share(outcome.saving_usd, spent),
+        share_words(outcome.saving_usd, spent),
         text.range_words(*outcome.saving_range),
-        _BASES[outcome.basis],
+        BASES[outcome.basis],
     ]
 
 
-def _share(saving: float, spent: float) -> str:
+def share_words(saving: float, spent: float) -> str:
     share = percent(abs(saving) / spent) if spent else ""
     return f"-{share}" if saving < 0 and share[:1].isdigit() else share
 
@@ -64,7 +64,7 @@ def _share(saving: float, spent: float) -> str:
 def _windows(replay: Replay, client: str) -> Iterator[str]:
     tried = [each for each in replay.windows if each.plan.client == client]
     if len(tried) > 1 and (spent := replay.client_usd[client]):
-        sizes = (f"{compact(w.plan.compact_at)} {_share(w.saving_usd, spent)}" for w in tried)
+        sizes = (f"{compact(w.plan.compact_at)} {share_words(w.saving_usd, spent)}" for w in tried)
         yield f"Saved by each size to compact at: {dot_joined(*sizes)}"
 
 
@@ -73,48 +73,58 @@ def show_scenario(screen: Screen, replay: Replay) -> None:
     [scenario] = replay.scenarios
     outcome, name = scenario.outcome, text.as_title(one_line(text.scenario_name(scenario)))
     screen.line(name, "bold")
+    screen.line(scenario_sentence(scenario, replay))
     if not scenario.sessions:
-        screen.line(f"It would have changed nothing in {_spent(replay)}.")
-        screen.note(*_accuracy(replay))
+        screen.note(*accuracy_notes(replay))
         return
-    saving, (low, high) = outcome.saving_usd, outcome.saving_range
-    verb, ends = ("saved", (low, high)) if saving >= 0 else ("added", (-high, -low))
-    verb += " at most" * (outcome.basis == "upper_bound" and saving >= 0)
-    screen.line(
-        f"It would have {verb} {approx_money(abs(saving))} ({text.range_words(*ends)}), or "
-        f"{_share(abs(saving), outcome.before_usd)} of {_spent(replay)}."
-    )
     screen.line()
     cost = (
         f"{approx_money(outcome.cost_usd)} ({text.range_words(outcome.low_usd, outcome.high_usd)})"
     )
     changed = f"{counted(scenario.sessions, 'session')} changed"
-    screen.block("COST", [dot_joined(cost, _BASES[outcome.basis], changed)], 9)
+    screen.block("COST", [dot_joined(cost, BASES[outcome.basis], changed)], 9)
     screen.block("LIMIT", text.limit_words(scenario), 9)
     screen.block("ASSUMES", text.assumptions(scenario), 9)
     screen.line()
-    screen.note(*_accuracy(replay))
+    screen.note(*accuracy_notes(replay))
     screen.line()
     for line in text.setting_lines(scenario):
         screen.line(line)
     if trial := text.trial_command(scenario):
         screen.line(text.BLIND_SPOT)
         screen.next_step("To find out:", trial)
-    for command in text.apply_commands(scenario) if saving > 0 else ():
+    for command in text.apply_commands(scenario) if outcome.saving_usd > 0 else ():
         screen.next_step("To apply it:", command)
+
+
+def scenario_sentence(scenario: Scenario, replay: Replay) -> str:
+    if not scenario.sessions:
+        return f"It would have changed nothing in {spent_words(replay)}."
+    outcome = scenario.outcome
+    saving, (low, high) = outcome.saving_usd, outcome.saving_range
+    verb, ends = ("saved", (low, high)) if saving >= 0 else ("added", (-high, -low))
+    verb += " at most" * (outcome.basis == "upper_bound" and saving >= 0)
+    return (
+        f"It would have {verb} {approx_money(abs(saving))} ({text.range_words(*ends)}), or "
+        f"{share_words(abs(saving), outcome.before_usd)} of {spent_words(replay)}."
+    )
+
+
+def changes_sentence(replay: Replay) -> str:
+    if not replay.scenarios:
+        return f"No setting is worth changing, going by {spent_words(replay)}."
+    saving = sum(each.outcome.saving_usd for each in replay.scenarios)
+    return (
+        f"{counted(len(replay.scenarios), 'change')} would have saved {approx_money(saving)}, or "
+        f"{share_words(saving, replay.replayed_usd)} of {spent_words(replay)}"
+    )
 
 
 def show_changes(screen: Screen, replay: Replay, limit: int | None) -> None:
     """Show the changes that are worth making."""
+    screen.line(changes_sentence(replay), "bold")
     if not replay.scenarios:
-        screen.line(f"No setting is worth changing, going by {_spent(replay)}.", "bold")
         return
-    saving = sum(each.outcome.saving_usd for each in replay.scenarios)
-    screen.line(
-        f"{counted(len(replay.scenarios), 'change')} would have saved {approx_money(saving)}, or "
-        f"{_share(saving, replay.replayed_usd)} of {_spent(replay)}",
-        "bold",
-    )
     shown = replay.scenarios[:limit]
     amounts = [approx_money(each.outcome.saving_usd) for each in shown]
     width = max(map(len, amounts))
@@ -135,24 +145,24 @@ def show_changes(screen: Screen, replay: Replay, limit: int | None) -> None:
 def _change_lines(scenario: Scenario, replay: Replay) -> Iterator[str | Text]:
     outcome, [client] = scenario.outcome, scenario.clients
     where = f" in {text.client_label(client)}" if len(replay.client_usd) > 1 else ""
-    share = _share(outcome.saving_usd, replay.client_usd[client])
+    share = share_words(outcome.saving_usd, replay.client_usd[client])
     yield Text(one_line(text.as_title(text.scenario_name(scenario)) + where), "bold")
     yield dot_joined(
         text.range_words(*outcome.saving_range),
         f"{share} of {'its' if where else 'the'} bill",
-        _BASES[outcome.basis],
+        BASES[outcome.basis],
     )
     yield Text(one_line(" ".join(text.assumptions(scenario))), "dim")
     yield from text.limit_words(scenario)
     yield from text.setting_lines(scenario)
 
 
-def _spent(replay: Replay) -> str:
+def spent_words(replay: Replay) -> str:
     cost = marked_money(replay.billed_usd, bool(replay.lower_bound_reasons))
     return f"the {cost} that {counted(replay.sessions, 'session')} cost"
 
 
-def _accuracy(replay: Replay) -> Iterator[str]:
+def accuracy_notes(replay: Replay) -> Iterator[str]:
     """Yield how near the replay of what happened is to the bill, and what it leaves out."""
     billed = replay.billed_usd
     error = abs(replay.replayed_usd - billed) / billed if billed else 0

@@ -24,6 +24,6 @@ fixtures; a history of only those has more sessions to compute per megabyte. The
 which make a log cheaper to import, and no Codex rollouts.
 """
 
-from .folder import generate, generated
+from .folder import generate, generate_many, generated
 
-__all__ = ["generate", "generated"]
+__all__ = ["generate", "generate_many", "generated"]

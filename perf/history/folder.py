@@ -37,6 +37,17 @@ def generate(folder, megabytes, seed=1):
         size = _LARGEST_BYTES if is_largest else write.size(_MEDIAN_BYTES, _MEAN_BYTES)
         sizes.append(min(size, left))
         left -= sizes[-1]
+    return _write(folder, seed, sizes)
+
+
+def generate_many(folder, sessions, mean_bytes, seed=1):
+    """Fill `folder` with this many sessions, and a few forks of them."""
+    write = Writer(seed)
+    median = mean_bytes * _MEDIAN_BYTES // _MEAN_BYTES
+    return _write(folder, seed, [write.size(median, mean_bytes) for _ in range(sessions)])
+
+
+def _write(folder, seed, sizes):
     with ProcessPoolExecutor() as pool:
         written = pool.map(partial(_session, folder, seed), range(len(sizes)), sizes, chunksize=8)
         return sum(written, Counter())

@@ -23,6 +23,7 @@ class Dot(NamedTuple):
     x: float
     y: float
     text: str
+    link: str = ""
 
 
 class Bar(NamedTuple):
@@ -30,6 +31,9 @@ class Bar(NamedTuple):
     value: str
     size: float  # In any unit. The template scales it to the largest.
     note: str
+    link: str = ""
+    before: float | None = None  # The size in the period before.
+    change: str = ""
 
 
 class Curve(NamedTuple):

@@ -1,8 +1,6 @@
 """The HTML page of several sessions, or of a period."""
 
 from collections.abc import Callable, Iterator
-from datetime import date, timedelta
-from typing import NamedTuple
 
 from ...core.formatting import (
     approx_money,
@@ -14,25 +12,17 @@ from ...core.formatting import (
     percent,
 )
 from ...core.sanitize import one_line
-from ...signals.totals import PeriodSummary, UsageRow, merge_rows
+from ...signals.totals import PeriodSummary, UsageRow
 from .. import period_text
 from ..cost_text import format_bill_cost, format_cost
-from ..labels import Format, model_name, project_name
+from ..labels import model_name, project_name
 from ..part_names import KIND_NAMES
-from ..period_text import bill_facts, bill_name, day_name
-from .charts import Bar, Dot, Tick, axis_scale, bars
+from ..period_text import bill_facts, bill_name
+from .charts import Bar, bars
 from .render import render
+from .trends import trends
 
 _MAX_ROWS = 10
-_MAX_DAYS, _MAX_WEEKS = 62, 104
-
-
-class Trend(NamedTuple):
-    title: str
-    width: float
-    columns: list[Dot]  # The left edge and the height of each.
-    levels: list[Tick]
-    ticks: list[Tick]
 
 
 def period_page(period: PeriodSummary, *, shared: bool) -> str:
@@ -49,14 +39,14 @@ def period_page(period: PeriodSummary, *, shared: bool) -> str:
         answer=period_text.cost_sentence(period) if period.reports else advice,
         figures=list(_figures(period)) if period.reports else [],
         findings=period_text.finding_totals(period),
-        trends=list(_trends(period)),
+        trends=list(trends(period_text.rows_by_day(period.days))),
         projects=_costs(period.projects, project_name),
         models=_costs(period.models, lambda row: model_name(row.key)),
         money=bars(((KIND_NAMES[kind], usd) for kind, usd in period.parts), approx_money),
         bills=bills,
         more_bills=max(len(period.bills) - _MAX_ROWS, 0),
         costliest=list(_costliest(period, shared)),
-        is_misdated=len(period_text.rows_by_day(period)) < len(period.days),
+        is_misdated=len(period_text.rows_by_day(period.days)) < len(period.days),
         rates=list(period_text.pooled_rates(period)),
     )
 
@@ -77,37 +67,6 @@ def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[Bar]:
     named = [(name(row) if row.key else "unknown", row) for row in rows]
     floors = (label for label, row in named if row.lower_bound)
     return bars(((label, row.cost_usd or 0) for label, row in named), money, floors)
-
-
-def _trends(period: PeriodSummary) -> Iterator[Trend]:
-    """Yield column charts by day or, for a long period, by week or more."""
-    days = period_text.rows_by_day(period)
-    if len(days) < 2:
-        return
-    first, length = min(days), (max(days) - min(days)).days + 1
-    unit, size = ("day", 1) if length <= _MAX_DAYS else ("week", 7)
-    if length > _MAX_WEEKS * 7:
-        size = -(-length // _MAX_WEEKS)
-        unit = f"{size} days"
-    starts = [first + timedelta(offset) for offset in range(0, length, size)]
-    pooled = merge_rows((str(starts[(d - first).days // size]), row) for d, row in days.items())
-    rows = {date.fromisoformat(row.key or ""): row for row in pooled}
-    measures: list[tuple[str, Callable[[UsageRow], float | None], Format]] = [
-        (f"Cost per {unit}", lambda row: row.cost_usd, money),
-        (f"Tool calls per {unit}", lambda row: row.tool_calls, "{:,g}".format),
-        ("Share of input from cache", period_text.cached_share, percent),
-    ]
-    slot, ticks = 1 / len(starts), [Tick(0, day_name(starts[0])), Tick(1, day_name(starts[-1]))]
-    for title, of, show in measures:
-        values = {day: value for day, row in rows.items() if (value := of(row))}
-        top, levels = axis_scale(max(values.values(), default=0), show)
-        columns = []
-        for n, day in enumerate(starts):
-            if value := values.get(day):
-                text = format_cost(rows[day]) if show is money else show(value)
-                columns.append(Dot((n + 0.15) * slot, value / top, f"{day_name(day)}: {text}"))
-        if columns:
-            yield Trend(title, slot * 0.7, columns, levels, ticks)
 
 
 def _costliest(period: PeriodSummary, shared: bool) -> Iterator[Bar]:

@@ -1,0 +1,74 @@
+"""The view Now: running sessions, limits, the history's total and the latest sessions."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..core.errors import UserError
+from ..core.formatting import counted, dot_joined, money
+from ..queries.best_change import history_total
+from ..queries.board import Board, BoardReader, BoardSession, follow_boards
+from ..queries.sessions import list_sessions
+from ..signals.gaps import reasons_of
+from ..signals.states import State
+from ..store.filters import NO_FILTERS, Filters
+from ..views.cost_text import lower_bound_note, marked_money
+from ..views.history_text import best_change_words, total_words
+from ..views.limit_text import limit_lines
+from ..views.overview_screen import context_fill
+from ..views.watch.lines import call_text, session_state
+from .visit import Visit
+
+_RECENT_SESSIONS = 12
+
+
+def page(visit: Visit) -> str:
+    return visit.render(
+        "now.html", **_content(visit, BoardReader(visit.site.paths).read(visit.now))
+    )
+
+
+def updates(visit: Visit) -> Iterator[str]:
+    for board in follow_boards(visit.site.paths):
+        yield visit.render("board.html", **_content(visit, board))
+
+
+def history(visit: Visit) -> str:
+    site = visit.site
+    with visit.store(for_page=False) as db:
+        total = history_total(db, NO_FILTERS, site.paths, site.setup(), visit.now)
+    words = total_words(total) if total.cost_usd else None
+    return visit.render("history.html", total=words, best=best_change_words(total))
+
+
+def _content(visit: Visit, board: Board) -> dict[str, object]:
+    running = [each for each in board.sessions if each.running]
+    latest = []
+    # If the store can't be read, the board says why.
+    with suppress(UserError), visit.store(for_page=False) as db:
+        latest = list_sessions(db, Filters(until=board.now), len(running) + _RECENT_SESSIONS)
+    ids = {each.id for each in running}
+    recent = [each for each in latest if each.id not in ids][:_RECENT_SESSIONS]
+    shown = [*(each.report.session for each in running), *recent]
+    return {
+        "board": board,
+        "headline": _headline(running, board.now),
+        "running": [(each, session_state(each, board.now)) for each in running],
+        "limits": list(zip(board.limits, limit_lines(board.limits, board.now), strict=True)),
+        "recent": recent,
+        "notes": list(lower_bound_note(reasons_of(each.gaps for each in shown))),
+        "call_text": call_text,
+        "context_fill": context_fill,
+        "marked_money": marked_money,
+    }
+
+
+def _headline(running: list[BoardSession], now: float) -> str:
+    states = [each.report.session.state_at(now)[0] for each in running]
+    waiting, stopped = states.count(State.WAITING), states.count(State.STOPPED)
+    rate = sum(each.usd_per_hour or 0 for each in running)
+    return dot_joined(
+        f"{waiting} waiting for you" if waiting else None,
+        f"{stopped} stopped" if stopped else None,
+        f"{counted(len(running), 'session')} running" if running else "No session is running",
+        f"~{money(rate)}/h" if rate else None,
+    )

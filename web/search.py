@@ -1,0 +1,41 @@
+"""The view Search."""
+
+from collections.abc import Iterator
+from sqlite3 import Connection
+from typing import get_args
+
+from ..queries.search import SearchRequest, TextKind, search
+from ..signals.report import Hit
+from .visit import Visit
+
+_KINDS: tuple[TextKind, ...] = get_args(TextKind)
+_MAX_HITS = 30
+
+
+def page(visit: Visit) -> str:
+    with visit.store() as db:
+        return visit.render("search.html", kinds=_KINDS, **_content(visit, db))
+
+
+def hits(visit: Visit) -> str:
+    with visit.store(for_page=False) as db:
+        return visit.render("hits.html", **_content(visit, db))
+
+
+def _content(visit: Visit, db: Connection) -> dict[str, object]:
+    text, kind, filters = visit.get("q").strip(), visit.choice("kind", _KINDS), visit.filters(db)
+    request = SearchRequest(text, _MAX_HITS, (kind,) if kind else ())
+    results = search(db, filters, request, visit.now) if text else None
+    by_session: dict[str, list[Hit]] = {}
+    for hit in results.hits if results else ():
+        by_session.setdefault(hit.session_id, []).append(hit)
+    return {"text": text, "results": results, "groups": by_session.values(), "pieces": _pieces}
+
+
+def _pieces(hit: Hit) -> Iterator[tuple[str, str]]:
+    """Yield a snippet as pairs of plain text and the match that follows it."""
+    done = 0
+    for start, end in hit.highlights:
+        yield hit.snippet[done:start], hit.snippet[start:end]
+        done = end
+    yield hit.snippet[done:], ""

@@ -1,0 +1,98 @@
+"""The view What if: levers that redraw the cost, and the advice.
+
+Loading a long history is slow, so the page is drawn first and its parts fill in.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..core.paths import from_home
+from ..events.changes import LIFETIMES, Change, Lever
+from ..queries.times import seconds_in
+from ..queries.whatif import Question, Replays, Scenario
+from ..replay.plan import REMOVED
+from ..views import scenario_text, whatif_screen
+from .costs import period_words
+from .visit import Visit, address
+
+_SETTINGS = [lever for lever in Lever if not lever.removes]
+_USUAL_SHRINKING = 50
+_SLIDER_STEP = 10_000
+_WORDS = {"text": scenario_text, "screen": whatif_screen}
+
+
+def page(visit: Visit) -> str:
+    with visit.store() as db:
+        return visit.render("whatif.html", period=period_words(visit.filters(db)))
+
+
+def levers(visit: Visit) -> str:
+    with _replays(visit) as replays:
+        if not replays.history.sessions:
+            notes = list(whatif_screen.left_out_notes(replays.as_recorded()))
+            return visit.render("no_replay.html", notes=notes)
+        choices = replays.choices
+    without = {f"{REMOVED[c.lever]}:{c.value}": from_home(c.value) for c in choices.without}
+    without |= {name: name for name in visit.get_all("without") if name not in without}
+    chosen = Change.parse(f"compact-at:{size}").tokens if (size := visit.get("compact-at")) else 0
+    sizes = [*choices.compaction_sizes, *filter(None, [chosen])]
+    return visit.render(
+        "levers.html",
+        choices=choices,
+        without=without,
+        lifetimes=LIFETIMES,
+        size=chosen,
+        # The slider's last step stands for no change.
+        slider=sizes and (min(sizes), max(sizes) + _SLIDER_STEP, _SLIDER_STEP),
+        shrinking=visit.number("by", _USUAL_SHRINKING, 100),
+    )
+
+
+def answer(visit: Visit) -> str:
+    question = _question(visit)
+    with _replays(visit) as replays:
+        replay = replays.as_recorded() if question == Question() else replays.answer(question)
+    return visit.render("answer.html", replay=replay.named_as_in(visit.site.setup()), **_WORDS)
+
+
+def advice(visit: Visit) -> str:
+    setup = visit.site.setup()
+    with _replays(visit) as replays:
+        if not replays.history.sessions:
+            return ""
+        advised = replays.advice(setup).named_as_in(setup)
+    # Taken again, so that a lever that was moved meanwhile need not wait for both.
+    with _replays(visit) as replays:
+        alone = replays.every_lever()
+    return visit.render(
+        "advice.html", advised=advised, alone=alone, link=lambda s: _address(visit, s), **_WORDS
+    )
+
+
+@contextmanager
+def _replays(visit: Visit) -> Iterator[Replays]:
+    with visit.store(for_page=False) as db:
+        filters = visit.filters(db)
+        with visit.site.replays.of(db, filters, tuple(visit.given.values()), visit.now) as replays:
+            yield replays
+
+
+def _question(visit: Visit) -> Question:
+    """Read the levers, whose parameters are named like the options of `whatif`."""
+    tool, pause = visit.get("shrink"), visit.get("fresh-after")
+    return Question(
+        changes=[
+            Change.parse(f"{each}:{visit.get(each)}") for each in _SETTINGS if visit.get(each)
+        ],
+        without=visit.get_all("without"),
+        shrink=[(tool, visit.number("by", _USUAL_SHRINKING, 100) / 100)] if tool else [],
+        fresh_after=seconds_in(pause) if pause else 0,
+    )
+
+
+def _address(visit: Visit, scenario: Scenario) -> str:
+    """Return the address at which the levers are set to a scenario."""
+    levers = {option[0][2:]: option[1] for _, option in scenario_text.scenario_parts(scenario)}
+    if "=" in levers.get("shrink", ""):
+        levers["shrink"], _, levers["by"] = levers["shrink"].removesuffix("%").rpartition("=")
+    return address("whatif", **visit.given, **levers)
