@@ -64,7 +64,7 @@ def breakdown(db: Connection, filters: Filters) -> Breakdown:
         costs["part"][kind] = _part_cost(kind, known + usd)
         if kind == "tool":
             costs["tool"][name] = _part_cost(kind, usd)
-    costs["plugin"] = {bill_key(bill): _bill_cost(bill) for bill in pooled_bills(db, filters)}
+    costs["plugin"] = {bill_key(bill): bill_cost(bill) for bill in pooled_bills(db, filters)}
     return Breakdown(spending.totals(db, filters), count_sessions(db, filters), costs)
 
 
@@ -97,7 +97,7 @@ def _session_costs(
     if subject.dimension == "plugin":
         rows = [row for row in bill_rows(db, filters) if f"{row.kind}:{row.name}" == key]
         measured = measurements(db)
-        return {own[0].session: _bill_cost(pooled(own, measured)[0]) for own in by_session(rows)}
+        return {own[0].session: bill_cost(pooled(own, measured)[0]) for own in by_session(rows)}
     kind, name = ("tool", key) if subject.dimension == "tool" else (key, None)
     sums = parts.part_by_session(db, filters, kind, name)
     return {session: _part_cost(kind, usd) for session, usd in sums.items()}
@@ -112,5 +112,5 @@ def _part_cost(kind: str, usd: float) -> Cost:
     return Cost(usd or None, is_estimate=kind not in NOT_INPUT)
 
 
-def _bill_cost(bill: Bill) -> Cost:
+def bill_cost(bill: Bill) -> Cost:
     return Cost(bill.cost_usd, bool(bill.unpriced_sessions), is_estimate=True)

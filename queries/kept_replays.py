@@ -6,11 +6,29 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ..replay.levers import Setup
+from ..replay.scenarios import Fixes
 from ..store.filters import Filters
-from .whatif import Replays
+from .whatif import Replay, Replays
 
 _KEPT_SECONDS, _KEPT_GROWTH = 600, 0.01
 _KEPT_QUESTIONS = 200  # Each one's replays stay in memory.
+
+
+class _Remembering(Replays):
+    """Also keeps the answers that take no question, which are the slowest."""
+
+    _levers: Replay | None = None
+    _advice: tuple[Fixes, Replay] | None = None
+
+    def every_lever(self) -> Replay:
+        self._levers = self._levers or super().every_lever()
+        return self._levers
+
+    def advice(self, setup: Setup) -> Replay:
+        if not self._advice or self._advice[0] != setup.fixes:
+            self._advice = setup.fixes, super().advice(setup)
+        return self._advice[1]
 
 
 class _Kept(NamedTuple):
@@ -49,6 +67,6 @@ class KeptReplays:
                 and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd
             ):
                 self._kept = kept = None  # Free the old sessions first.
-                self._kept = kept = _Kept(key, now, sessions, usd, Replays(db, filters, now))
+                self._kept = kept = _Kept(key, now, sessions, usd, _Remembering(db, filters, now))
                 self._questions = 0
             yield kept.replays.reading(db)

@@ -64,11 +64,9 @@ def bill_sentence(bill: Bill, spent: Totals) -> str:
         share = percent(bill.cost_usd / spent.cost_usd) if spent.cost_usd else None
         of_all = f" ({share} of {whole} you spent)" if share else ""
         clauses.append(f"cost {format_bill_cost(bill)}{of_all}")
-    is_whole = all(figure.known == figure.count for figure in bill.delays.values())
     if bill.time_in_hooks_ms:
-        about = "~" if is_whole and bill.moments is not None else "at least "
-        clauses.append(f"took {about}{milliseconds(bill.time_in_hooks_ms)} in hooks")
-    elif not is_whole:
+        clauses.append(f"took {hook_time(bill)} in hooks")
+    elif not _is_wholly_timed(bill):
         clauses.append("ran hooks whose time can't be told")
     elif bill.hook_runs and bill.moments is None:
         clauses.append(f"had {counted(bill.hook_runs, 'run')} that the log does not time")
@@ -81,6 +79,15 @@ def bill_sentence(bill: Bill, spent: Totals) -> str:
     seen = f" over {counted(bill.sessions, 'session')}" if bill.sessions else ""
     unused = ", and was never called" if bill.is_unused else ""
     return f"{' and '.join(clauses)}{seen}{unused}."
+
+
+def hook_time(bill: Bill) -> str:
+    about = "~" if _is_wholly_timed(bill) and bill.moments is not None else "at least "
+    return about + milliseconds(bill.time_in_hooks_ms)
+
+
+def _is_wholly_timed(bill: Bill) -> bool:
+    return all(figure.known == figure.count for figure in bill.delays.values())
 
 
 def needs_measuring(bill: Bill, measured: Measurements) -> bool:

@@ -191,7 +191,7 @@ def trend_cells(details: "PluginDetails") -> dict[str, Callable[[Bill], str]]:
     cells: dict[str, Callable[[Bill], str]] = {
         "version": lambda bill: bill.version or UNKNOWN,
         "sessions": lambda bill: f"{bill.sessions:,}",
-        "tokens each": _tokens_per_session,
+        "tokens each": tokens_per_session,
         "delay a call": _delay_per_call,
         "in hooks": _time_in_hooks,
         "cost": lambda bill: approx_money(bill.cost_usd),
@@ -199,7 +199,7 @@ def trend_cells(details: "PluginDetails") -> dict[str, Callable[[Bill], str]]:
     return {k: cell for k, cell in cells.items() if any(cell(b) != UNKNOWN for b in bills)}
 
 
-def _tokens_per_session(bill: Bill) -> str:
+def tokens_per_session(bill: Bill) -> str:
     return f"~{compact(bill.tokens / max(bill.sessions, 1))}" if bill.tokens else UNKNOWN
 
 

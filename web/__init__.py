@@ -4,6 +4,7 @@ A view is a function from a `Visit` to HTML, listed in `app.py`. Its template ex
 and may name a module of its own in the block `scripts`. `static/app.js` acts on these attributes:
 
     data-load="address"     fill the element from that address, after the page is drawn
+    data-every="seconds"    and again so often
     data-stream="address"   keep it equal to the HTML that a stream of `app.py` yields
     data-updates="id"       on a form: refill that element from `data-from` as the form changes
     data-row                a link that j and k step through

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..core.errors import UserError
-from ..core.formatting import counted, dot_joined, money
+from ..core.formatting import counted, dot_joined
 from ..queries.best_change import history_total
 from ..queries.board import Board, BoardReader, BoardSession, follow_boards
 from ..queries.sessions import list_sessions
@@ -52,6 +52,7 @@ def _content(visit: Visit, board: Board) -> dict[str, object]:
     return {
         "board": board,
         "headline": _headline(running, board.now),
+        "rate": sum(each.usd_per_hour or 0 for each in running),
         "running": [(each, session_state(each, board.now)) for each in running],
         "limits": list(zip(board.limits, limit_lines(board.limits, board.now), strict=True)),
         "recent": recent,
@@ -65,10 +66,8 @@ def _content(visit: Visit, board: Board) -> dict[str, object]:
 def _headline(running: list[BoardSession], now: float) -> str:
     states = [each.report.session.state_at(now)[0] for each in running]
     waiting, stopped = states.count(State.WAITING), states.count(State.STOPPED)
-    rate = sum(each.usd_per_hour or 0 for each in running)
     return dot_joined(
         f"{waiting} waiting for you" if waiting else None,
         f"{stopped} stopped" if stopped else None,
         f"{counted(len(running), 'session')} running" if running else "No session is running",
-        f"~{money(rate)}/h" if rate else None,
     )

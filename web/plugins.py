@@ -1,12 +1,12 @@
 """The view Plugins: each plugin's, hook's and MCP server's bill, and one of them in full."""
 
-from ..queries.breakdown import bill_key
+from ..queries.breakdown import Cost, bill_cost, bill_key
 from ..queries.plugin_details import plugin_details
 from ..queries.plugins import plugin_costs
 from ..signals.display_names import bill_label
 from ..views import bill_text, plugins_screen
-from ..views.cost_text import format_bill_cost, lower_bound_note
-from .costs import period_words
+from ..views.cost_text import format_bill_cost, format_cost, lower_bound_note
+from .costs import cost_words, period_words
 from .visit import Visit
 
 _MAX_BILLS = 200
@@ -23,9 +23,16 @@ def page(visit: Visit) -> str:
     with visit.store() as db:
         filters = visit.filters(db)
         costs = plugin_costs(db, filters)
+    unused = [bill for bill in costs.bills if bill.is_unused]
+    figures = [
+        (f"All {len(costs.bills):,} cost", cost_words(Cost.total(map(bill_cost, costs.bills)))),
+        (f"The {len(unused):,} never called", cost_words(Cost.total(map(bill_cost, unused)))),
+        ("All that you spent", format_cost(costs.spent)),
+    ]
     return visit.render(
         "plugins.html",
         costs=costs,
+        figures=figures if unused else figures[::2],
         bills=costs.bills[:_MAX_BILLS],
         period=period_words(filters),
         notes=[*lower_bound_note(costs.spent.lower_bound_reasons), plugins_screen.NOT_SAVINGS],

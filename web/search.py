@@ -27,7 +27,10 @@ def _content(visit: Visit, db: Connection) -> dict[str, object]:
     request = SearchRequest(text, _MAX_HITS, (kind,) if kind else ())
     results = search(db, filters, request, visit.now) if text else None
     by_session: dict[str, list[Hit]] = {}
-    for hit in results.hits if results else ():
+    # A command that was run again and again is shown once.
+    for hit in (
+        {(h.session_id, h.snippet, str(h.fix)): h for h in results.hits}.values() if results else ()
+    ):
         by_session.setdefault(hit.session_id, []).append(hit)
     return {"text": text, "results": results, "groups": by_session.values(), "pieces": _pieces}
 

@@ -1,7 +1,7 @@
 """The view Spend: a period's cost by project, model, branch, part and plugin."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, datetime
 from functools import partial
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ def page(visit: Visit) -> str:
         answer=" ".join(_sentences(spent, before, earlier)),
         figures=list(_figures(spent, before)),
         trend=next(trends(days, partial(_days_address, visit, filters)), None),
-        cards=[_card(visit, dimension, spent, before) for dimension in _CARDS],
+        cards=[_card(visit, dimension, spent, before, earlier) for dimension in _CARDS],
         compares=bool(before),
         shown=_SHOWN_ROWS,
         notes=notes,
@@ -87,7 +87,6 @@ def _figures(spent: Breakdown, before: Breakdown | None) -> Iterator[tuple[str, 
         costs = (Cost(t.cost_usd, bool(t.lower_bound)) for t in (totals, before.totals))
         yield "Against the period before", _change(*costs) or "–"
     yield "Sessions", f"{spent.sessions:,}"
-    yield "Requests", f"{totals.requests:,}"
     yield "Tokens", compact(totals.tokens)
     if (cached := cached_share(totals)) is not None:
         yield "From cache", percent(cached)
@@ -101,7 +100,13 @@ def _change(now: Cost, before: Cost) -> str:
     return f"{'▲' if usd > 0 else '▼'} {cost_words(Cost(abs(usd), is_estimate=is_rough))}"
 
 
-def _card(visit: Visit, dimension: Dimension, spent: Breakdown, before: Breakdown | None) -> Card:
+def _card(
+    visit: Visit,
+    dimension: Dimension,
+    spent: Breakdown,
+    before: Breakdown | None,
+    period: Filters | None,
+) -> Card:
     earlier, labels = before.costs[dimension] if before else {}, dict(visit.projects)
     costs = {key: Cost(0) for key, cost in earlier.items() if cost.usd} | spent.costs[dimension]
     keys = [k for k, cost in costs.items() if cost.usd or cost.is_lower_bound or k in earlier]
@@ -109,12 +114,16 @@ def _card(visit: Visit, dimension: Dimension, spent: Breakdown, before: Breakdow
     whole, bars = spent.totals.cost_usd, []
     for key in keys[:_MAX_ROWS]:
         cost, was = costs[key], earlier.get(key, Cost(0))
+        given = dict(visit.given)
+        if period and key not in spent.costs[dimension]:
+            # It has sessions only in the period before.
+            given.update(since=_iso(period.since), until=_iso(period.until))
         bar = Bar(
             subject_name(Subject(dimension, key), labels),
             cost_words(cost),
             cost.usd or 0,
             percent(cost.usd / whole) if cost.usd and whole else "",
-            link=address("sessions", **visit.given, by=dimension, key=key),
+            link=address("sessions", **given, by=dimension, key=key),
             before=was.usd,
             change=_change(cost, was) if before else "",
         )
@@ -124,6 +133,10 @@ def _card(visit: Visit, dimension: Dimension, spent: Breakdown, before: Breakdow
     if len(keys) > _MAX_ROWS:
         note += f" Only the {_MAX_ROWS} costliest are listed."
     return Card(title, bars, note, f"{len(keys) - _SHOWN_ROWS:,} more, {cost_words(rest)}")
+
+
+def _iso(at: float | None) -> str:
+    return datetime.fromtimestamp(at or 0).isoformat(timespec="seconds")
 
 
 def _days_address(visit: Visit, filters: Filters, first: date, last: date) -> str:

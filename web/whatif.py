@@ -3,6 +3,7 @@
 Loading a long history is slow, so the page is drawn first and its parts fill in.
 """
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,7 +14,7 @@ from ..queries.whatif import Question, Replays, Scenario
 from ..replay.plan import REMOVED
 from ..views import scenario_text, whatif_screen
 from .costs import period_words
-from .visit import Visit, address
+from .visit import ALL_TIME, Visit, address
 
 _SETTINGS = [lever for lever in Lever if not lever.removes]
 _USUAL_SHRINKING = 50
@@ -52,7 +53,9 @@ def answer(visit: Visit) -> str:
     question = _question(visit)
     with _replays(visit) as replays:
         replay = replays.as_recorded() if question == Question() else replays.answer(question)
-    return visit.render("answer.html", replay=replay.named_as_in(visit.site.setup()), **_WORDS)
+    given = [f"--{name}={text}" for name, text in visit.given.items() if text not in ("", ALL_TIME)]
+    replay.named_as_in(visit.site.setup())
+    return visit.render("answer.html", replay=replay, filter_options=shlex.join(given), **_WORDS)
 
 
 def advice(visit: Visit) -> str:

@@ -79,7 +79,9 @@ export async function start(root) {
   const waiting = regions.filter((each) => !started.has(each));
   waiting.forEach((each) => started.add(each));
   for (const region of waiting) {
+    const { every, load: address } = region.dataset;
+    if (every) setInterval(() => document.hidden || load(region, address), every * 1000);
     if (region.dataset.stream) follow(region.dataset.stream, (html) => show(region, html));
-    else if (!requests.has(region)) await load(region, region.dataset.load);
+    else if (!requests.has(region)) await load(region, address);
   }
 }

@@ -1,0 +1,127 @@
+"""The web app in Chromium, with 5,000 sessions stored: its views, search, and hook to page.
+
+A view's time is the median of 5, from the start of its navigation until the frame after its load.
+What if is drawn first and fills in afterwards, so both are given. A key's time runs in the page,
+until the frame after its results. The sessions average 100 kB, with ten requests each.
+"""
+
+import random
+import time
+from statistics import median
+
+from browser import chromium
+from harness import Figure, Session, milliseconds, percentile
+from history import generate_many
+from web_app import serving, using, wait_until_filled
+
+SESSIONS, MEAN_BYTES = 5_000, 100_000
+ROUNDS, CALLS = 5, 100
+PAUSE_SECONDS = (0.05, 0.25)
+VIEWS = {
+    "Now": "./",
+    "Spend, all time": "spend?since=all",
+    "Spend, a month against the one before": "spend?since=2026-05&until=2026-05",
+    "Spend, a quarter against the one before": "spend?since=2026-06&until=2026-08",
+    "Sessions": "sessions",
+    "Sessions of a part": "sessions?by=part&key=tool",
+    "Search": "search?q=error",
+    "Plugins": "plugins",
+    "What if, its frame": "whatif",
+}
+TYPED = ("error in test", "git status", "KeyError", "src/main.py")
+
+DRAWN = """() => new Promise((done) =>
+    requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"""
+TIME_KEYS = """() => {
+    let pressed;
+    window.times = [];
+    addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
+    addEventListener("shown", () =>
+        requestAnimationFrame(() => times.push(performance.now() - pressed)));
+}"""
+SHOWN = """(text) => new Promise((done) => {
+    const look = () => document.body.textContent.includes(text) && requestAnimationFrame(done);
+    if (!look()) addEventListener("shown", look);
+})"""
+
+
+def measure(wheel):
+    with wheel.home() as home:
+        generate_many(home.path / ".claude", SESSIONS, MEAN_BYTES)
+        home.run("import", timeout=900)
+        home.run("install", timeout=900)
+        yield from figures(home)
+
+
+def figures(home):
+    with serving(home) as app, chromium() as browser, using(browser, app) as (page, trouble):
+        yield from _what_if(page)
+        yield from _views(page)
+        yield _search(page)
+        yield _hook_to_page(home, page)
+        assert not trouble, trouble
+
+
+def _views(page):
+    page.goto("sessions?sort=cost")
+    longest = page.locator("[data-row]").first.get_attribute("href")
+    for name, address in (VIEWS | {"the costliest session": longest}).items():
+        times = []
+        for _ in range(ROUNDS):
+            page.goto(address)
+            times.append(page.evaluate(DRAWN))
+            wait_until_filled(page)
+        yield Figure(name, median(times), " ms", 500, f"slowest {max(times):.0f} ms")
+
+
+def _what_if(page):
+    def filled():
+        page.goto("whatif")
+        page.locator("#answer h2").wait_for()
+        levers = page.evaluate(DRAWN)
+        wait_until_filled(page)
+        return levers, page.evaluate(DRAWN)
+
+    def move():
+        page.keyboard.press("ArrowRight")
+        wait_until_filled(page)
+
+    first, later = filled(), [filled() for _ in range(ROUNDS)]
+    beside = f"the first time: levers after {first[0]:.0f} ms, advice after {first[1]:.0f} ms"
+    yield Figure("What if, filled in", median(whole for _, whole in later), " ms", 500, beside)
+    page.get_by_role("slider", name="Compact at").press("Home")
+    wait_until_filled(page)
+    times = [milliseconds(move) for _ in range(ROUNDS)]
+    yield Figure(
+        "What if, a lever moved", median(times), " ms", 500, f"slowest {max(times):.0f} ms"
+    )
+
+
+def _search(page):
+    times = []
+    for text in TYPED:
+        page.goto("search")
+        page.evaluate(TIME_KEYS)
+        for key in text:
+            page.keyboard.type(key)
+            wait_until_filled(page)
+            page.evaluate(DRAWN)
+        times += page.evaluate("times")
+    beside = f"p50 {median(times):.0f} ms, max {max(times):.0f} ms, {len(times)} keys"
+    return Figure("key to results, p95", percentile(times, 0.95), " ms", 100, beside)
+
+
+def _hook_to_page(home, page):
+    session, times = Session(home), []
+    page.goto("./")
+    wait_until_filled(page)
+    for _ in range(CALLS):
+        pre, post, lines = session.next_call()
+        began = time.perf_counter()
+        session.fire(pre)
+        page.evaluate(SHOWN, f"part_{session.calls}.py")
+        times.append((time.perf_counter() - began) * 1000)
+        session.finish_call(post, lines)
+        time.sleep(random.uniform(*PAUSE_SECONDS))
+    beside = f"p50 {median(times):.0f} ms, max {max(times):.0f} ms"
+    return Figure("hook to page, p95", percentile(times, 0.95), " ms", 300, beside)

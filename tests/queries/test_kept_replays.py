@@ -1,0 +1,25 @@
+"""When the loaded sessions of `whatif` are kept, and when they are loaded again."""
+
+from ctxstats.queries import read_transaction
+from ctxstats.queries.kept_replays import KeptReplays
+from ctxstats.store.filters import NO_FILTERS
+from recording import imported
+from replaying import growing, short
+from story import START, Story
+
+
+def test_replays_are_kept_until_the_history_grows_shrinks_or_ages(quick):
+    kept = KeptReplays()
+
+    def sessions(now=START):
+        with read_transaction(quick.paths) as db, kept.of(db, NO_FILTERS, "all", now) as replays:
+            return replays.every_lever().sessions
+
+    imported(quick, growing(18, session="long"), growing(18, session="longer"))
+    assert sessions() == 2
+    imported(quick, Story("tiny", live=False).prompt().reply())
+    assert (sessions(), sessions(START + 601)) == (2, 3)
+    imported(quick, short(START, session="more"))
+    assert sessions(START + 601) == 4
+    quick.run("store", "forget", "tiny")
+    assert sessions(START + 601) == 3
