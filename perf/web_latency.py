@@ -88,7 +88,9 @@ def _what_if(page):
 
     first, later = filled(), [filled() for _ in range(ROUNDS)]
     beside = f"the first time: levers after {first[0]:.0f} ms, advice after {first[1]:.0f} ms"
-    yield Figure("What if, filled in", median(whole for _, whole in later), " ms", 500, beside)
+    yield Figure(
+        "What if, filled in again", median(whole for _, whole in later), " ms", 500, beside
+    )
     page.get_by_role("slider", name="Compact at").press("Home")
     wait_until_filled(page)
     times = [milliseconds(move) for _ in range(ROUNDS)]

@@ -108,8 +108,9 @@ def _card(
     period: Filters | None,
 ) -> Card:
     earlier, labels = before.costs[dimension] if before else {}, dict(visit.projects)
-    costs = {key: Cost(0) for key, cost in earlier.items() if cost.usd} | spent.costs[dimension]
-    keys = [k for k, cost in costs.items() if cost.usd or cost.is_lower_bound or k in earlier]
+    paid_before = {key: Cost(0) for key, cost in earlier.items() if cost.usd}
+    costs = paid_before | spent.costs[dimension]
+    keys = [k for k, cost in costs.items() if cost.usd or cost.is_lower_bound or k in paid_before]
     keys.sort(key=lambda key: -(costs[key].usd or 0))
     whole, bars = spent.totals.cost_usd, []
     for key in keys[:_MAX_ROWS]:

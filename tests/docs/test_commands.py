@@ -18,6 +18,7 @@ NOT_RUN = {
     ("watch",): "runs until stopped: cli/test_watch.py",
     ("daemon", "run"): "runs until stopped: daemon/test_service.py",
     ("mcp",): "needs a client: clients/test_mcp_server.py",
+    ("ui",): "runs until stopped: web/",
     ("runtime", "serve"): "needs a client: clients/test_runtime.py",
     ("bench", "run"): "needs a client: clients/test_bench.py",
     ("bench", "report"): "needs a run: clients/test_bench.py",
