@@ -3,19 +3,26 @@
 A view's time is the median of 5, from the start of its navigation until the frame after its load.
 What if is drawn first and fills in afterwards, so both are given. A key's time runs in the page,
 until the frame after its results. The sessions average 100 kB, with ten requests each.
+
+One more has 10,000 calls. Its first screen is the first that a new server draws of it. A jump runs
+in the page, from a click on a link to a call until the frame in which that call is unfolded.
 """
 
 import random
+import sqlite3
 import time
+from contextlib import closing
 from statistics import median
 
 from browser import chromium
 from harness import Figure, Session, milliseconds, percentile
 from history import generate_many
+from reading import write_logs
 from web_app import serving, using, wait_until_filled
 
 SESSIONS, MEAN_BYTES = 5_000, 100_000
 ROUNDS, CALLS = 5, 100
+LONG_CALLS, JUMPS = 10_000, 50
 PAUSE_SECONDS = (0.05, 0.25)
 VIEWS = {
     "Now": "./",
@@ -40,17 +47,31 @@ TIME_KEYS = """() => {
         requestAnimationFrame(() => times.push(performance.now() - pressed)));
 }"""
 SHOWN = """(text) => new Promise((done) => {
+    const seen = new AbortController(), options = {capture: true, signal: seen.signal};
     const look = () => document.body.textContent.includes(text) && requestAnimationFrame(done);
-    if (!look()) addEventListener("shown", look);
+    const listen = (name) => addEventListener(name, () => look() && seen.abort(), options);
+    if (!look()) ["shown", "changed"].forEach(listen);
+})"""
+JUMP = """(call) => new Promise((done, fail) => {
+    const [view, began] = [document.getElementById("session"), performance.now()];
+    const link = view.appendChild(document.createElement("a"));
+    link.href = `${view.dataset.address}?at=${call}`;
+    const drawn = () => document.getElementById(`call:${call}`).matches(".marked:has(.inside)")
+        ? done(performance.now() - began) : fail(call);
+    addEventListener("settled", () => requestAnimationFrame(() => setTimeout(drawn)), {once: true});
+    link.click();
+    link.remove();
 })"""
 
 
 def measure(wheel):
     with wheel.home() as home:
         generate_many(home.path / ".claude", SESSIONS, MEAN_BYTES)
+        long = write_logs(home.path / ".claude/projects", sessions=0)
         home.run("import", timeout=900)
         home.run("install", timeout=900)
         yield from figures(home)
+        yield from session_figures(home, long)
 
 
 def figures(home):
@@ -58,7 +79,7 @@ def figures(home):
         yield from _what_if(page)
         yield from _views(page)
         yield _search(page)
-        yield _hook_to_page(home, page)
+        yield _hook_to_page(Session(home), page, "./", "hook to page")
         assert not trouble, trouble
 
 
@@ -113,9 +134,40 @@ def _search(page):
     return Figure("key to results, p95", percentile(times, 0.95), " ms", 100, beside)
 
 
-def _hook_to_page(home, page):
-    session, times = Session(home), []
-    page.goto("./")
+def session_figures(home, long):
+    with chromium() as browser:
+        times = []
+        for _ in range(ROUNDS):
+            with serving(home) as app, using(browser, app) as (page, _):
+                page.goto("./")
+                wait_until_filled(page)
+                page.goto(f"session/{long}")
+                times.append(page.evaluate(DRAWN))
+        beside = f"slowest {max(times):.0f} ms"
+        yield Figure("10,000 calls: the first screen", median(times), " ms", 1000, beside)
+        with serving(home) as app, using(browser, app) as (page, trouble):
+            yield _jumps(home, page, long)
+            for calls in (0, LONG_CALLS):
+                session = Session(home)
+                session.fast_forward(calls + 1)
+                name = f"hook to a session's page after {calls:,} calls"
+                yield _hook_to_page(session, page, f"session/{session.id}", name)
+            assert not trouble, trouble
+
+
+def _jumps(home, page, long):
+    with closing(sqlite3.connect(home.paths.database)) as db:
+        query = "SELECT c.id FROM calls c JOIN sessions s ON s.number = session WHERE s.id = ?"
+        calls = [call for (call,) in db.execute(query, (long,))]
+    page.goto(f"session/{long}")
+    times = [page.evaluate(JUMP, call) for call in random.Random(1).sample(calls, JUMPS)]
+    beside = f"p50 {median(times):.0f} ms, of {JUMPS} random calls"
+    return Figure("10,000 calls: the slowest jump to a call", max(times), " ms", 200, beside)
+
+
+def _hook_to_page(session, page, address, name):
+    times = []
+    page.goto(address)
     wait_until_filled(page)
     for _ in range(CALLS):
         pre, post, lines = session.next_call()
@@ -126,4 +178,4 @@ def _hook_to_page(home, page):
         session.finish_call(post, lines)
         time.sleep(random.uniform(*PAUSE_SECONDS))
     beside = f"p50 {median(times):.0f} ms, max {max(times):.0f} ms"
-    return Figure("hook to page, p95", percentile(times, 0.95), " ms", 300, beside)
+    return Figure(f"{name}, p95", percentile(times, 0.95), " ms", 300, beside)

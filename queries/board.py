@@ -5,10 +5,10 @@ The store is read again after each commit, and each time only for what has chang
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from sqlite3 import Connection as Db
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +28,8 @@ from .limits import current_limits
 from .projects import has_own_project
 from .scope import resolve_scope
 from .sessions import current_branch, latest_session, list_sessions, running_sessions, short_id
+
+_Read = TypeVar("_Read")
 
 _KEPT_CALLS = 200
 _RECENT_SESSIONS = 3
@@ -107,22 +109,27 @@ class _CachedSession(NamedTuple):
 
 
 def follow_boards(paths: Paths, project: str | None = None) -> Iterator[Board]:
-    """Yield a board after each commit, and at least one a second, with or without a daemon.
+    """Yield a board after each commit, and at least one a second, with or without a daemon."""
+    reader = BoardReader(paths, project)
+    return follow(paths, lambda connected: replace(reader.read(time.time()), connected=connected))
+
+
+def follow(paths: Paths, read: Callable[[bool], _Read]) -> Iterator[_Read]:
+    """Read after each commit, and at least once a second. `read` is told if the daemon is there.
 
     No daemon is started: one that has gone was stopped on purpose, or returns with the next hook.
     """
-    reader = BoardReader(paths, project)
     while True:
         with suppress(OSError), Connection(paths, _DAEMON_TIMEOUT_SECONDS) as daemon:
             while True:
                 daemon.await_change()
                 began = time.monotonic()
-                board = reader.read(time.time())
+                found = read(True)
                 spent = time.monotonic() - began
-                yield board
+                yield found
                 # An import commits without a break, and must keep most of the CPU.
                 time.sleep(max(spent, _MIN_PAUSE_SECONDS))
-        yield replace(reader.read(time.time()), connected=False)
+        yield read(False)
         time.sleep(_RETRY_SECONDS)
 
 

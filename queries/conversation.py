@@ -5,7 +5,7 @@ and its stored costs: it runs no model of the context, and opens no log.
 """
 
 import gc
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -165,8 +165,19 @@ class Outline:
         """Return the entry of a stored text or, for one that has none, the nearest in time."""
         if (index := self.index_of(key)) is not None:
             return index
-        distances = [abs(entry.at - at) for entry in self.entries]
-        return distances.index(min(distances)) if distances else None
+        after = bisect_left(self._by_time, (at,))
+        near = self._by_time[max(after - 1, 0) : after + 1]
+        return min(near, key=lambda each: abs(each[0] - at))[-1] if near else None
+
+    @cached_property
+    def _by_time(self) -> list[tuple[float, bool, int]]:
+        """The entries' times and indexes. Of those at one moment, a call comes first."""
+        return sorted((e.at, e.kind is not Kind.CALL, n) for n, e in enumerate(self.entries))
+
+    @property
+    def last_event(self) -> int:
+        """The number of the store's last event when this was read."""
+        return self._loaded.last
 
 
 def outline(db: Connection, session: str, earlier: Outline | None = None) -> Outline:
@@ -175,11 +186,11 @@ def outline(db: Connection, session: str, earlier: Outline | None = None) -> Out
     That same object is returned if nothing has changed. New requests and calls have no cost until
     the writer has recomputed the session.
     """
-    columns = f"number, text_since, revision, stale, {OVERVIEW_COLUMNS}"
+    columns = f"number, text_since, revision, stale, streamed IS NULL, {OVERVIEW_COLUMNS}"
     row = db.execute(f"SELECT {columns} FROM sessions s WHERE id = ?", (session,)).fetchone()
     if not row:
         raise UserError(f"The session {session} is not in the store.")
-    number, text_since, overview = row[0], row[1], overview_of_row(row[4:])
+    number, text_since, overview = row[0], row[1], overview_of_row(row[5:])
     if earlier and earlier.session.id != session:
         earlier = None
     if earlier and earlier._row == row:
@@ -335,7 +346,7 @@ class _Builder:
                 call.updates = updates.get(call.task, ())
             call.merge()
             if call.known:
-                yield _call_entry(call, *costs.get(call.id, (None, None, None))[1:])
+                yield call_entry(call, *costs.get(call.id, (None, None, None))[1:])
 
     def _others(self) -> Iterator[Entry]:
         for each in self._events[ev.Prompt]:
@@ -486,7 +497,7 @@ def _entry(kind: Kind, event: ev.Event, **facts: Any) -> Entry:  # noqa: ANN401
     return Entry(f"{kind}:{event.id}", kind, event.at, event.agent, event.position, event, **facts)
 
 
-def _call_entry(call: Call, tokens: int | None, carry_usd: float | None) -> Entry:
+def call_entry(call: Call, tokens: int | None, carry_usd: float | None) -> Entry:
     output, position = call.output, -1 if call.position is None else call.position
     entry = Entry(f"call:{call.id}", Kind.CALL, call.at, call.agent, position, call)
     entry.key, entry.request = f"command:{call.id}", call.use.request if call.use else None

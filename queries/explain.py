@@ -12,7 +12,7 @@ from ..core.paths import Paths
 from ..settings.loading import Settings
 from ..signals.analysis.context.snapshot import Snapshot, snapshot
 from ..signals.catalogue import SIGNALS
-from ..signals.declare import Signal
+from ..signals.declare import Analysis, Evidence, Signal
 from ..signals.reading import Reading
 from ..store.replay import load_analysis
 from .errors import NotFoundError
@@ -50,15 +50,20 @@ def explain_signal(db: Connection, session_id: str, signal: Signal, paths: Paths
     """Explain a signal. Evidence is not stored, so the session is recomputed from its events."""
     analysis = load_analysis(db, session_id, Settings.load(paths).signal_config)
     info, reading = analysis.session.info, analysis.read(signal)
-    has_evidence = reading.value is not None or signal.judged
-    evidence = signal.evidence(analysis) if signal.evidence and has_evidence else ()
     max_chars = None if signal.judged else _MAX_TEXT_CHARS
     items = []
-    for each in sorted(evidence, key=lambda each: each.at):
+    for each in signal_evidence(analysis, signal):
         text = analysis.text(each.text) if each.text else None
         shown = text and text.replace(f"{info.checkout}/", "")[:max_chars]
         items.append(EvidenceItem(each.at, each.counted, each.note, shown))
     return Explanation(short_id(db, session_id), info.title, reading, items)
+
+
+def signal_evidence(analysis: Analysis, signal: Signal) -> list[Evidence]:
+    """Return the calls and other facts behind a signal's value, oldest first."""
+    has_evidence = analysis.read(signal).value is not None or signal.judged
+    evidence = signal.evidence(analysis) if signal.evidence and has_evidence else ()
+    return sorted(evidence, key=lambda each: each.at)
 
 
 def find_signal(typed: str) -> Signal:

@@ -102,6 +102,7 @@ def _reason(reading: SharedReading) -> str | None:
 def shared_chart_data(data: ChartData) -> ChartData:
     return ChartData(
         context=data.context,
+        origins=data.origins,
         compacted_before=data.compacted_before,
         breaks=[ChartBreak(b.turn, b.cause, b.tokens, b.cost_usd) for b in data.breaks],
         prompts_at=data.prompts_at,

@@ -9,10 +9,12 @@ from msgspec import Struct
 
 from ..events.types import MAIN, Outcome, Prompt
 from .analysis.context.breaks import cache_breaks
+from .analysis.context.charges import Charges
 from .analysis.timeline import main_thread
 from .compactions import Compaction
 from .compute import agent_types
 from .declare import Analysis, call_label
+from .origins import Origin, origin_of
 from .records import Call, Request
 from .report import Cause
 
@@ -38,8 +40,9 @@ class TimeSpent(Struct):
 
 class ChartBreak(Struct):
     turn: int
-    cause: Cause
-    tokens: int
+    cause: Cause | None
+    """None, as is `tokens`, if it was read from the stored costs."""
+    tokens: int | None
     cost_usd: float | None
 
 
@@ -53,11 +56,15 @@ class ChartCall(Struct):
     label: str
 
 
-class ChartData(Struct, kw_only=True):
+class ContextSeries(Struct, kw_only=True):
     context: list[int]
-    """Tokens at each turn of the main thread. The next two fields index this list."""
+    """Tokens at each turn of the main thread. The other fields index this list."""
+    origins: dict[Origin, list[int]]
     compacted_before: list[int]
     breaks: list[ChartBreak]
+
+
+class ChartData(ContextSeries, kw_only=True):
     prompts_at: list[float]
     calls: list[ChartCall]
     subagents: list[str]
@@ -79,6 +86,7 @@ def chart_data(analysis: Analysis) -> ChartData:
     types, label = analysis.get(agent_types), partial(call_label, analysis)
     return ChartData(
         context=[turn.usage.context for turn in turns],
+        origins=_origins(analysis, list(turns)),
         compacted_before=compacted_before,
         breaks=[
             ChartBreak(turns[each.turn], each.cause, each.tokens, each.cost_usd)
@@ -93,6 +101,16 @@ def chart_data(analysis: Analysis) -> ChartData:
         subagents=[types.get(agent) or "subagent" for agent in list(agents)[1:]],
         time=_time_spent(analysis),
     )
+
+
+def _origins(analysis: Analysis, turns: list[Request]) -> dict[Origin, list[int]]:
+    origins: dict[Origin, list[int]] = defaultdict(lambda: [0] * len(turns))
+    parts = analysis.get(Charges).by_request
+    for index, turn in enumerate(turns):
+        for (kind, _), (tokens, _) in parts.get(turn, {}).items():
+            if origin := origin_of(kind):
+                origins[origin][index] += tokens
+    return dict(origins)
 
 
 def _time_spent(analysis: Analysis) -> list[TimeSpent]:

@@ -12,13 +12,17 @@ def part_row(session: int, part: PartRow) -> tuple[object, ...]:
     return session, part.kind, part.name, float(sum(part.tokens)), sum(part.dollars), series
 
 
-def dollars_by_request(series: bytes) -> Sequence[float]:
+def by_request(series: bytes) -> tuple[Sequence[float], Sequence[float]]:
+    """Return a part's tokens and dollars in each request, ordered by time and id."""
     values = array("f", zlib.decompress(series))
-    return values[len(values) // 2 :]
+    return values[: len(values) // 2], values[len(values) // 2 :]
+
+
+def dollars_by_request(series: bytes) -> Sequence[float]:
+    return by_request(series)[1]
 
 
 def sum_between(series: bytes, start: int, end: int) -> tuple[float, float]:
     """Return a part's tokens and dollars in a range of requests, ordered by time and id."""
-    values = array("f", zlib.decompress(series))
-    half = len(values) // 2
-    return sum(values[start:end]), sum(values[half + start : half + end])
+    tokens, dollars = by_request(series)
+    return sum(tokens[start:end]), sum(dollars[start:end])

@@ -11,6 +11,7 @@ from ..core.formatting import (
     iso_timestamp,
     milliseconds,
     money,
+    time_of_day,
 )
 from ..core.sanitize import one_line
 from ..events.excerpt import error_line
@@ -79,6 +80,12 @@ def footnotes(outline: Outline) -> Iterator[str]:
         yield f"Another {money(outline.other_usd)} was billed for requests that show nothing here."
 
 
+def moment(at: float) -> str:
+    """Return a date with its time, which `date_and_time` leaves out in other years."""
+    date, time = date_and_time(at), time_of_day(at)
+    return date if time in date else f"{date} {time}"
+
+
 def heading(entry: Entry) -> str:
     return one_line(tool_name(entry.name)) if entry.kind is Kind.CALL else _HEADINGS[entry.kind]
 
@@ -90,18 +97,32 @@ def went_wrong(entry: Entry) -> bool:
 def facts(message: Message) -> str:
     """Return what happened and what it cost, without figures too small to matter."""
     entry = message.entry
-    is_slow = (entry.duration_ms or 0) >= _LEAST_SHOWN_MS
+    cost = None if entry.cost_usd is None else money(entry.cost_usd)
+    return dot_joined(happened(message), duration(entry), cost, carry(entry), agent_total(entry))
+
+
+def happened(message: Message) -> str:
+    images = f"{counted(message.images, 'image')}, not shown" if message.images else None
+    return dot_joined(outcome(message.entry), images)
+
+
+def outcome(entry: Entry) -> str:
+    return one_line(dot_joined(*_what_happened(entry)))
+
+
+def duration(entry: Entry) -> str:
+    took = entry.duration_ms or 0
+    return milliseconds(took) if took >= _LEAST_SHOWN_MS else ""
+
+
+def carry(entry: Entry) -> str:
     has_carry = (entry.carry_usd or 0) >= _LEAST_SHOWN_USD
-    total = None if entry.agent_usd is None else f"{money(entry.agent_usd)} in all"
-    parts = dot_joined(
-        *_what_happened(entry),
-        f"{counted(message.images, 'image')}, not shown" if message.images else None,
-        milliseconds(entry.duration_ms or 0) if is_slow else None,
-        None if entry.cost_usd is None else money(entry.cost_usd),
-        f"carry {approx_money(entry.carry_usd)}" if has_carry else None,
-        f"{entry.agent_type} {total or 'subagent'}" if entry.agent_type else None,
-    )
-    return one_line(parts)
+    return f"carry {approx_money(entry.carry_usd)}" if has_carry else ""
+
+
+def agent_total(entry: Entry) -> str:
+    total = "subagent" if entry.agent_usd is None else f"{money(entry.agent_usd)} in all"
+    return one_line(f"{entry.agent_type} {total}") if entry.agent_type else ""
 
 
 def _what_happened(entry: Entry) -> Iterator[str | None]:

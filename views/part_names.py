@@ -1,6 +1,7 @@
 """The words for the parts of a bill."""
 
 from ..signals.display_names import server_name
+from ..signals.origins import Origin
 from ..signals.report import PartKind
 from .cost_text import UNLOGGED
 from .labels import tool_name
@@ -32,12 +33,35 @@ KIND_NAMES: dict[PartKind, str] = {
     "search_fees": "web search fees",
     "unlogged": UNLOGGED,
 }
+ORIGIN_NAMES = {
+    Origin.START_UP: "start-up",
+    Origin.SUMMARIES: "summaries",
+    Origin.PROMPTS: "prompts",
+    Origin.ADDED: "hooks, skills, notices",
+    Origin.REPLIES: "replies, thinking",
+    Origin.INPUTS: "tool inputs",
+    Origin.RESULTS: "tool results",
+    Origin.OTHER: "not attributed",
+}
+_ITEM_WORDS: dict[PartKind, str] = {
+    "tool": "result",
+    "tool_inputs": "call",
+    "prompts": "prompt",
+    "replies": "reply",
+    "thinking": "thinking",
+}
 _NOTICES = {
     "task": "reports of background tasks",
     "file": "files that the client attached",
     "changed_file": "notices of changed files",
     "tools": "tools loaded on demand",
 }
+
+
+def item_name(kind: PartKind, name: str | None, text: str | None) -> str:
+    """Name one text in the context, given a few of its words."""
+    what = _ITEM_WORDS.get(kind) or part_name(kind, name)
+    return f"{what}: {text}" if text else what
 
 
 def part_name(kind: PartKind, name: str | None) -> str:

@@ -13,20 +13,12 @@ from ..core.formatting import (
 )
 from ..signals.analysis.context.snapshot import HeldItem, Snapshot
 from ..signals.break_advice import BREAK_ADVICE
-from ..signals.report import PartKind
 from .labels import bar, model_name
-from .part_names import KIND_NAMES, ROUGH_SPLIT, part_name
+from .part_names import KIND_NAMES, ROUGH_SPLIT, item_name
 from .terminal import BAR, Column, Screen, numeric
 
 _BAR_WIDTH = 9
 _MAX_ITEMS = 15
-_ITEM_WORDS: dict[PartKind, str] = {
-    "tool": "result",
-    "tool_inputs": "call",
-    "prompts": "prompt",
-    "replies": "reply",
-    "thinking": "thinking",
-}
 
 
 def show_snapshot(screen: Screen, sent: Snapshot, *, every_item: bool, is_rough: bool) -> None:
@@ -44,7 +36,7 @@ def show_snapshot(screen: Screen, sent: Snapshot, *, every_item: bool, is_rough:
     _show_kinds(screen, sent)
     largest = sorted(sent.items, key=lambda item: -item.tokens)[:_MAX_ITEMS]
     shown = sent.items if every_item else largest
-    rows = [(_added(item), _item_name(item), compact(item.tokens)) for item in shown]
+    rows = [(_added(i), item_name(i.kind, i.name, i.text), compact(i.tokens)) for i in shown]
     title = "ITEM" if len(shown) == len(sent.items) else "LARGEST ITEMS"
     screen.table([*numeric("SINCE"), Column(title, min_width=30), *numeric("~TOKENS")], rows)
     screen.line()
@@ -70,8 +62,3 @@ def _show_kinds(screen: Screen, sent: Snapshot) -> None:
 
 def _added(item: HeldItem) -> str:
     return "parent" if item.added_at_request is None else f"{item.added_at_request:,}"
-
-
-def _item_name(item: HeldItem) -> str:
-    kind = _ITEM_WORDS.get(item.kind) or part_name(item.kind, item.name)
-    return f"{kind}: {item.text}" if item.text else kind

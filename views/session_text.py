@@ -18,8 +18,8 @@ from ..core.formatting import (
 from ..core.sanitize import one_line
 from ..signals.display_names import hook_name, server_name
 from ..signals.reading import Basis, Reading, unknown
-from ..signals.report import CompactionRow, CostlyItem, Finding, Report
-from .cost_text import UNLOGGED, format_cost, unlogged_sentence
+from ..signals.report import CompactionRow, CostlyItem, Finding, PartKind, Report
+from .cost_text import format_cost, unlogged_sentence
 from .labels import latency, model_name, project_name, sparkline, tool_name, work_done
 from .part_names import KIND_NAMES
 
@@ -242,11 +242,15 @@ def finding_line(finding: Finding) -> str:
 
 
 def non_input_costs(report: Report) -> Iterator[tuple[str, float]]:
+    return ((KIND_NAMES[kind], usd) for kind, usd in non_input_parts(report))
+
+
+def non_input_parts(report: Report) -> Iterator[tuple[PartKind, float]]:
     """Yield the rest of the bill: the output, and what no logged request holds."""
     session, details = report.session, report.details
     unlogged, fees = session.unlogged_usd or 0, details.search_usd
     yield "output", (session.cost_usd or 0) - (details.input_usd or 0) - unlogged - fees
     if fees:
-        yield KIND_NAMES["search_fees"], fees
+        yield "search_fees", fees
     if unlogged:
-        yield UNLOGGED, unlogged
+        yield "unlogged", unlogged

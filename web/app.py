@@ -16,8 +16,9 @@ from starlette.types import Receive, Scope, Send
 
 from ..core.errors import UserError
 from ..queries.errors import NotFoundError, error_message
+from ..views.html.conversation_page import STYLE
 from ..views.html.render import STYLESHEET
-from . import now, plugins, search, session, sessions, spend, whatif
+from . import now, plugins, search, session, session_entries, session_picks, sessions, spend, whatif
 from .visit import Site, Visit
 
 View = Callable[[Visit], str]
@@ -28,6 +29,7 @@ PAGES: dict[str, View] = {
     "/spend": spend.page,
     "/sessions": sessions.page,
     "/session/{id:path}": session.page,
+    "/details/{id:path}": session.details,
     "/search": search.page,
     "/plugins": plugins.page,
     "/plugin": plugins.one,
@@ -36,12 +38,19 @@ PAGES: dict[str, View] = {
 PARTS: dict[str, View] = {
     "/parts/history": now.history,
     "/parts/hits": search.hits,
+    "/parts/head/{id:path}": session.head,
+    "/parts/entries/{id:path}": session_entries.entries,
+    "/parts/pick/{id:path}": session_picks.pick,
+    "/parts/items/{id:path}": session_picks.items,
     "/parts/levers": whatif.levers,
     "/parts/answer": whatif.answer,
     "/parts/advice": whatif.advice,
 }
 """Pieces of HTML that a script puts into a page."""
-STREAMS: dict[str, Stream] = {"/events/now": now.updates}
+STREAMS: dict[str, Stream] = {
+    "/events/now": now.updates,
+    "/events/session/{id:path}": session.updates,
+}
 """Each yields a piece of HTML at least every few seconds, and it is sent if it has changed."""
 
 MAX_STREAMS = 20  # Each takes one of the 40 threads that views run in.
@@ -54,6 +63,7 @@ def create_app(site: Site) -> Starlette:
         *(Route(path, partial(_respond, site, view, False)) for path, view in PARTS.items()),
         *(Route(path, _Events(site, stream, room)) for path, stream in STREAMS.items()),
         Route("/static/page.css", lambda _: FileResponse(STYLESHEET)),
+        Route("/static/conversation.css", lambda _: FileResponse(STYLE)),
         Mount("/static", StaticFiles(directory=Path(__file__).parent / "static")),
     ]
 

@@ -20,6 +20,7 @@ from ..core.sanitize import one_line, sanitize
 from ..queries import read_transaction
 from ..queries.errors import NotFoundError
 from ..queries.kept_replays import KeptReplays
+from ..queries.kept_sessions import KeptSessions
 from ..queries.projects import list_projects
 from ..queries.scope import resolve_scope
 from ..queries.times import end_of, start_of
@@ -46,6 +47,7 @@ class Site:
     setup: Callable[[], Setup]
     warn: Callable[[str], None]
     replays: KeptReplays = field(default_factory=KeptReplays)
+    sessions: KeptSessions = field(default_factory=KeptSessions)
 
 
 def address(path: str, /, **parameters: object) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from ..declare import Analysis
+from ..declare import Analysis, Evidence
 from ..finding_kinds import FINDING_KINDS
 from ..report import Finding, FindingEvidence
 from ..sections import privacy
@@ -23,6 +23,14 @@ def findings(analysis: Analysis) -> list[Finding]:
             found.append(Finding(kind, summary, action, cost, signal.id, shown))
     found.sort(key=lambda f: (f.kind != "exposed_key", -(f.cost_usd or 0), f.kind, f.summary))
     return found
+
+
+def whole_evidence(analysis: Analysis, finding: Finding) -> list[Evidence]:
+    """Return all of a finding's evidence, of which it keeps only the start."""
+    matches = _RULES[finding.kind](analysis) if finding.kind in _RULES else ()
+    return [
+        each for match in matches if match.summary == finding.summary for each in match.evidence
+    ]
 
 
 def _exposed_key(analysis: Analysis) -> Iterator[Match]:

@@ -28,7 +28,7 @@ def test_now_gives_the_total_and_leads_to_a_session(page):
     expect(page.locator("#history")).to_contain_text("in 8 sessions since Feb 2026")
     link(page, "Work on large").click()
     expect(page.locator("h1")).to_have_text("Work on large")
-    expect(page.locator(".figures")).to_contain_text("$7.00")
+    expect(page.locator(".total")).to_have_text("$7.00")
 
 
 def test_spend_compares_periods_and_each_bar_leads_to_its_sessions(page):
@@ -217,5 +217,5 @@ def test_now_shows_the_real_client_wait_work_and_finish(browser, home):
             (home.project / "go").touch()
             expect(page.locator(".running")).to_contain_text("finished its turn")
             page.keyboard.press("Enter")
-            expect(page.locator(".summary")).to_contain_text("Tool calls")
+            expect(page.locator("#reader")).to_contain_text("It ran")
         assert trouble == []

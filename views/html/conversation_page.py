@@ -36,14 +36,31 @@ def safe_markdown(text: str) -> Markup:
     return Markup(sanitize(html.replace(' style="text-align:', ' class="align-')))
 
 
+def _changes(diff: str) -> list[str]:
+    """Return the lines that a diff adds or removes, but for blank ones."""
+    lines = [each for each in diff.splitlines() if each[1:].strip() and each[0] in "+-"]
+    return [line for line in lines if not line.startswith("--- ")]
+
+
+def _start_of(text: str, lines: int, characters: int) -> str:
+    return "\n".join(text[:characters].split("\n")[:lines])
+
+
 WORDS = SimpleNamespace(
     heading=words.heading,
     facts=words.facts,
+    happened=words.happened,
+    duration=words.duration,
+    carry=words.carry,
+    agent_total=words.agent_total,
     gist=words.gist,
     caveat=words.caveat,
     standing=words.standing,
     went_wrong=words.went_wrong,
     markdown=safe_markdown,
+    moment=words.moment,
+    start_of=_start_of,
+    changes=_changes,
     lines=lambda text: text.replace("\r\n", "\n"),
 )
 

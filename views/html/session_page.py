@@ -38,13 +38,17 @@ _CHARTED = ("CONTEXT", "HEAVIEST", "MCP")
 
 
 def session_page(report: Report, chart_data: ChartData, *, shared: bool) -> str:
+    return render("session.html", **session_content(report, chart_data, shared=shared))
+
+
+def session_content(report: Report, chart_data: ChartData, *, shared: bool) -> dict[str, object]:
+    """Return what the page's head and `session_sections.html` show."""
     text, session = SessionText(report), report.session
     working = [segment for segment in chart_data.time if segment.activity is not Activity.WAITING]
     time = ((_ACTIVITIES.get(s.activity) or tool_name(s.tool or ""), s.seconds) for s in working)
     at_work = sum(segment.seconds for segment in working)
     waiting = (session.last_at or 0) - (session.started_at or 0) - at_work
-    return render(
-        "session.html",
+    return dict(  # noqa: C408 (they are passed on as keywords)
         shared=shared,
         title="A session" if shared else one_line(text.title, 140),
         facts=dot_joined(session.client, text.facts(), None if shared else session.id),

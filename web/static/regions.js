@@ -41,7 +41,7 @@ function patch(old, fresh) {
 }
 
 /** Fill an element from an address. An earlier request for it is dropped, so none can be late. */
-export async function load(region, address) {
+export async function load(region, address, fill = show) {
   requests.get(region)?.abort();
   const request = new AbortController();
   requests.set(region, request);
@@ -51,7 +51,7 @@ export async function load(region, address) {
     const html = await response.text();
     if (request.signal.aborted) return;
     lost.hidden = response.status !== 403;
-    if (lost.hidden) show(region, html);
+    if (lost.hidden) fill(region, html);
   } catch {
     if (!request.signal.aborted) lost.hidden = false;
   }

@@ -12,6 +12,7 @@ from ...records import Call, Request
 from ...report import Cause, PartKind
 from .breaks import cache_breaks
 from .charges import Charges
+from .contents import Stay
 from .history import History, histories
 from .items import Item
 
@@ -51,9 +52,9 @@ def snapshot(analysis: Analysis, which: str) -> Snapshot:
     history, index = _find(analysis.get(histories), which)
     request, charges = history.turns[index].request, analysis.get(Charges)
     copied = sum(not turn.is_own for turn in history.turns)
-    first_sent = {stay.item: stay.first for stay in reversed(history.stays) if stay.is_new}
+    stays, first_sent = _held(history, index)
     items = []
-    for stay in sorted(history.at(index), key=lambda stay: first_sent.get(stay.item, -1)):
+    for stay in stays:
         item = stay.item
         sent = first_sent.get(item, -1 if request.agent else stay.first) - copied
         is_new = stay.is_new and stay.first == index
@@ -61,7 +62,7 @@ def snapshot(analysis: Analysis, which: str) -> Snapshot:
         held = HeldItem(
             kind=item.kind,
             name=item.name or None,
-            text=_words(analysis, item),
+            text=item_words(analysis, item),
             call_id=item.source.id if isinstance(item.source, Call) else None,
             tokens=stay.tokens,
             cost_usd=round(cost / PICO, 9) if request.rates else None,
@@ -84,6 +85,17 @@ def snapshot(analysis: Analysis, which: str) -> Snapshot:
         cache_break_usd=broke.cost_usd if broke else None,
         items=items,
     )
+
+
+def held_items(analysis: Analysis, which: str) -> list[Item]:
+    """Return the items behind those of a `snapshot`, in the same order."""
+    return [stay.item for stay in _held(*_find(analysis.get(histories), which))[0]]
+
+
+def _held(history: History, index: int) -> tuple[list[Stay], dict[Item, int]]:
+    """Return what a turn held, oldest first, and the turn that first sent each item."""
+    first_sent = {stay.item: stay.first for stay in reversed(history.stays) if stay.is_new}
+    return sorted(history.at(index), key=lambda stay: first_sent.get(stay.item, -1)), first_sent
 
 
 def _find(by_agent: dict[str, History], which: str) -> tuple[History, int]:
@@ -113,7 +125,7 @@ def _find(by_agent: dict[str, History], which: str) -> tuple[History, int]:
     )
 
 
-def _words(analysis: Analysis, item: Item) -> str | None:
+def item_words(analysis: Analysis, item: Item) -> str | None:
     source, text = item.source, None
     if isinstance(source, Call):
         return call_label(analysis, source)

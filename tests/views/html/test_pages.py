@@ -53,7 +53,7 @@ def test_a_long_session_is_drawn_with_few_marks_and_keeps_its_peak_and_its_failu
     calls[777].outcome = Outcome.FAILED
     sizes = [200_000 if n == 777 else 50_000 for n in range(10_000)]
     nothing = {name: [] for name in ChartData.__struct_fields__}
-    long = ChartData(**nothing | {"calls": calls, "context": sizes})
+    long = ChartData(**nothing | {"calls": calls, "context": sizes, "origins": {}})
     [lane], points = timeline(long).lanes, context_curve(long).points.split()
     assert (len(lane.marks), lane.marks[-1].css_class) == (401, "failed")
     assert len(points) < 2_000
