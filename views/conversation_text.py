@@ -158,6 +158,8 @@ def caveat(passage: Passage) -> str:
 def gist(message: Message) -> str:
     """Return the one line that a folded entry shows of its text."""
     if message.result and message.result.text:
+        if message.entry.hook_action in ("refused", "redirected"):
+            return one_line(message.result.text[:1_000], 200)
         return one_line(error_line(message.result.text) or "")
     return one_line(message.body.text[:1_000], 200) if message.body else ""
 

@@ -21,6 +21,7 @@ from ..core.formatting import (
 from ..events.types import Outcome
 from ..queries.context_items import PlacedItem, part_items, request_items
 from ..queries.conversation import Entry, Kind
+from ..queries.conversation_texts import Message
 from ..queries.explain import find_signal, signal_evidence
 from ..queries.request_series import BilledRequest, has_items
 from ..signals.analysis.context.breaks import cache_breaks
@@ -97,7 +98,7 @@ LISTS = {
     "failed": Listed("failed call", lambda e: e.outcome == Outcome.FAILED and e.kind is Kind.CALL),
     "subagents": Listed("subagent", lambda e: e.agent_type is not None),
     "hooks": Listed("hook action", lambda e: e.kind is Kind.HOOK or e.hook_action is not None),
-    "compactions": Listed("compaction", lambda e: e.kind is Kind.COMPACTION),
+    "compactions": Listed("compaction", lambda e: e.kind is Kind.COMPACTION and not e.depth),
 }
 
 
@@ -133,10 +134,7 @@ def _listed(
     limit = limit or here.visit.number("rows", _ROWS, _MAX_ROWS)
     shown = ranked[:limit]
     unnamed = list({row.entry: None for row in shown if row.entry and not row.name})
-    names = {
-        each.entry: dot_joined(words.heading(each.entry), each.label or words.gist(each))
-        for each in here.texts(unnamed)
-    }
+    names = {each.entry: _name(each) for each in here.texts(unnamed)}
     shown = [
         row._replace(name=names[row.entry]) if row.entry in names and not row.name else row
         for row in shown
@@ -144,6 +142,12 @@ def _listed(
     if not more and limit < _MAX_ROWS:
         more = here.link(here.visit.get("pick"), rows=min(limit * 10, _MAX_ROWS))
     return Rows(title, shown, len(ranked) - len(shown), more)
+
+
+def _name(message: Message) -> str:
+    if message.entry.kind is Kind.CALL and message.entry.source.input.command and message.label:
+        return message.label
+    return dot_joined(words.heading(message.entry), message.label or words.gist(message))
 
 
 def _overview(here: SessionVisit, _: str) -> Panel:
@@ -204,7 +208,7 @@ def _entries(here: SessionVisit, name: str) -> Panel:
         title = "By cost"
         rows = (Row("", money(e.agent_usd), e.agent_usd or 0, e.agent_type or "", e) for e in own)
     else:
-        title = "In order"
+        title, own = "In order", sorted(own, key=lambda entry: entry.at)
         rows = (Row("", time_of_day(e.at), entry=e, detail=words.outcome(e)) for e in own)
     return Panel(counted(len(own), LISTS[name].noun), lists=[_listed(here, title, rows)])
 

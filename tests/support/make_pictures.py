@@ -7,12 +7,13 @@ import io
 import re
 from pathlib import Path
 
-from browser import chromium, visiting
+from browser import chromium
 from ctxstats.daemon.demo import SESSION, play_sample
 from rich.console import Console
 from rich.text import Text
 from rig import Home
 from watching import screenshot
+from web_app import serving, using
 
 PICTURES = Path(__file__).parents[2] / "docs/pictures"
 MID_SESSION_SECONDS = 381.7
@@ -39,11 +40,11 @@ def save_terminal(browser, svg, name):
     page.locator("svg").screenshot(path=PICTURES / name, omit_background=True)
 
 
-def save_page(browser, home):
-    file = home.path / "page.html"
-    home.run("export", SESSION, "--output", file)
-    with visiting(browser, file, viewport={"width": 1100, "height": 1000}) as (page, _):
-        page.screenshot(path=PICTURES / "page.png")
+def save_session_view(browser, home):
+    size = {"width": 1280, "height": 860}
+    with serving(home) as app, using(browser, app, viewport=size) as (page, _):
+        page.goto(f"session/{SESSION}")
+        page.screenshot(path=PICTURES / "ui.png")
 
 
 def main():
@@ -53,7 +54,7 @@ def main():
     with Home() as ended, chromium() as browser:
         save_terminal(browser, show(recorded(ended)), "show.png")
         save_terminal(browser, watch, "watch.png")
-        save_page(browser, ended)
+        save_session_view(browser, ended)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,8 @@ export const keepOpen = (ids = openIds()) => ids.forEach((id) => opened.add(id))
 
 export async function toggle(article) {
   if (!toggleOf(article)) return;
-  opened[isOpen(article) ? "delete" : "add"](article.id);
+  opened.delete(article.id);
+  if (!isOpen(article)) opened.add(article.id);
   const thread = await askThread({ way: "only", at: article.id });
   if (thread) steadily(() => update(article, rows(thread)[0]));
 }

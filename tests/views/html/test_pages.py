@@ -5,6 +5,8 @@ from pathlib import Path
 
 from busy_story import busy_story
 from ctxstats.events.types import Outcome
+from ctxstats.queries import read_transaction
+from ctxstats.queries.request_series import RequestSeries
 from ctxstats.signals.chart_series import ChartCall, ChartData, chart_data
 from ctxstats.views.html.charts import context_curve
 from ctxstats.views.html.timeline import timeline
@@ -58,3 +60,15 @@ def test_a_long_session_is_drawn_with_few_marks_and_keeps_its_peak_and_its_failu
     assert (len(lane.marks), lane.marks[-1].css_class) == (401, "failed")
     assert len(points) < 2_000
     assert "77.7,0" in points
+
+
+def test_the_context_is_stacked_by_origin_alike_from_the_store_and_when_shared(quick):
+    story = Story("s1").metered().prompt().read("a.py", "x" * 40_000).reply().compact().reply()
+    imported(quick, story)
+    drawn = chart_data(story.analysis())
+    assert [sum(turn) for turn in zip(*drawn.origins.values(), strict=True)] == drawn.context
+    assert [round(tokens, -3) for tokens in drawn.origins["results"]] == [0, 10_000, 0]
+    with read_transaction(quick.paths) as db:
+        assert context_curve(RequestSeries(db, "s1").context) == context_curve(drawn)
+    shared = quick.run("export", "s1", "--format", "html", "--share").stdout
+    assert context_curve(drawn).layers[0].points in shared
