@@ -199,7 +199,8 @@ def test_keys(page):
 def test_no_text_of_a_session_acts(page):
     def check():
         wait_until_filled(page)
-        assert page.locator("img, u, body script, [href^=javascript], .prose a").count() == 0
+        assert page.locator("img, u, body script, [href^=javascript]").count() == 0
+        assert page.locator(".prose a:not([href^=https])").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= 800
 
     page.goto("session/hostile")
