@@ -75,6 +75,12 @@ class LogEntry:
     def add_aside(self, kind: Aside, text: str = "") -> None:
         self.collector.add_aside(kind, self.position, self.at, text)
 
+    def add_thinking(self, text: str) -> None:
+        """Offer the model's thinking, and note the secrets in it."""
+        if text:
+            self.collector.scan(self.session, text)
+        self.add_aside(Aside.THINKING, text)
+
     def scan_text(self, within: str, text: str, path: str = "") -> None:
         """Note the secrets in text that the model saw and that is not stored."""
         if text:

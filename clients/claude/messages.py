@@ -99,7 +99,7 @@ def read_assistant(
     entry.add(reply)
     entry.add_text(TextKind.REPLY, entry.id, text)
     for block in thoughts:
-        entry.add_aside(Aside.THINKING, block.thinking or "")
+        entry.add_thinking(block.thinking or "")
     billing.add_extra_iterations(message, request, entry)
     for block in blocks:
         if block.type == "tool_use" and block.id:

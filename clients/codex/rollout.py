@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from ...events.asides import Aside
 from ...events.collector import READER_VERSION, TextKind, prompt_name
 from ...events.jsonl import ABSENT, UUID, Typed, as_object, parse_time
 from ...events.log_entry import Envelope, LogEntry
@@ -277,7 +276,7 @@ class RolloutReader:
         tokens = estimate_tokens(text)
         entry = self._model_entry()
         self.requests.wrote(entry, Prose(tokens, thinking=tokens))
-        entry.add_aside(Aside.THINKING, text)
+        entry.add_thinking(text)
 
     def _read_call(self, call: wire.Call) -> None:
         # Opening a page and finding text in it have no fee.

@@ -109,6 +109,16 @@ def test_secrets_are_masked_wherever_the_log_repeats_them(quick, history):
         assert (MIDDLE in shown, SECRET in shown, "Zx81kkQp" in shown) == (True, False, False)
 
 
+def test_a_secret_that_only_thinking_names_is_masked_far_from_it(quick, history):
+    history.prompt().bash("make", f"{LONG}\n{SECRET}\n{LONG}").reply(f"Try {SECRET}")
+    for _ in range(20):
+        history.bash("ls")
+    history.wait(1).assistant({"type": "thinking", "thinking": f"So DB_PASSWORD={SECRET}"})
+    imported(quick, history)
+    shown = quick.run("read", "--json", "--around", of_kind(quick, "call")[0]["id"]).stdout
+    assert (MIDDLE in shown, "Try [redacted" in shown, SECRET in shown) == (True, True, False)
+
+
 @pytest.mark.parametrize("source", ["pruned", "not_kept"])
 def test_text_that_the_user_did_not_want_is_not_taken_from_the_log(quick, history, source):
     configure(quick, f"[store]\ntext = {json.dumps(source == 'pruned')}\n")
