@@ -1,4 +1,4 @@
-"""The view Search."""
+"""The view Search. A quick search answers each key, and a full one follows if that is partial."""
 
 from collections.abc import Iterator
 from sqlite3 import Connection
@@ -24,7 +24,8 @@ def hits(visit: Visit) -> str:
 
 def _content(visit: Visit, db: Connection) -> dict[str, object]:
     text, kind, filters = visit.get("q").strip(), visit.choice("kind", _KINDS), visit.filters(db)
-    request = SearchRequest(text, _MAX_HITS, (kind,) if kind else ())
+    is_quick = not visit.get("full")
+    request = SearchRequest(text, _MAX_HITS, (kind,) if kind else (), is_quick=is_quick)
     results = search(db, filters, request, visit.now) if text else None
     by_session: dict[str, list[Hit]] = {}
     # A command that was run again and again is shown once.

@@ -5,8 +5,9 @@ import re
 import pytest
 from live import waits_for
 from playwright.sync_api import expect
-from recording import ask, call_payload, fire
+from recording import ask, call_payload, fire, imported
 from rig import Model, say, step, tool
+from story import START, Story
 from web_app import MARKUP, serving, using, wait_until_filled
 
 MARCH = "spend?since=2026-03&until=2026-03"
@@ -97,6 +98,31 @@ def test_a_late_answer_does_not_replace_a_newer_one(page):
     with page.expect_event("requestfailed"):
         page.get_by_role("searchbox").fill("walrus february")
     expect(page.locator(".hit")).to_have_count(1)
+
+
+def test_a_full_search_follows_a_quick_one_and_waits_while_a_hit_is_picked(browser, home):
+    old = Story("old", live=False).prompt("walrus tusk")
+    new = Story("new", live=False, at=START + 9_000).prompt()
+    for number in range(1_010):
+        new.reply(f"A tusk is what number {number} of the many has, as has each walrus.")
+    imported(home, old)
+    imported(home, new)
+    with serving(home) as app, using(browser, app) as (page, trouble):
+        best = page.locator(".hit").filter(has_text="walrus tusk")
+        page.goto("search?q=walrus+tusk")
+        expect(best).to_be_visible()
+        held = []
+        page.route("**full=1*", lambda route: held.append(route))
+        with page.expect_request("**full=1*"):
+            page.get_by_role("searchbox").fill("tusk walrus")
+        page.keyboard.press("ArrowDown")
+        held[0].continue_()
+        expect(page.get_by_role("button", name="Show the best hits")).to_be_visible()
+        expect(page.locator(".hit").first).to_be_focused()
+        expect(best).to_have_count(0)
+        page.keyboard.press("ArrowUp")
+        expect(best).to_be_visible()
+        assert trouble == []
 
 
 def test_a_bill_leads_to_its_sessions_and_to_life_without_it(page):

@@ -46,14 +46,21 @@ export async function load(region, address) {
   const request = new AbortController();
   requests.set(region, request);
   region.setAttribute("aria-busy", "true");
+  const html = await fetchHtml(address, request.signal);
+  if (html !== null) show(region, html);
+}
+
+/** Return the HTML at an address, or null if the request was dropped or the server is gone. */
+export async function fetchHtml(address, signal) {
   try {
-    const response = await fetch(address, { signal: request.signal });
+    const response = await fetch(address, { signal });
     const html = await response.text();
-    if (request.signal.aborted) return;
+    if (signal.aborted) return null;
     lost.hidden = response.status !== 403;
-    if (lost.hidden) show(region, html);
+    return lost.hidden ? html : null;
   } catch {
-    if (!request.signal.aborted) lost.hidden = false;
+    if (!signal.aborted) lost.hidden = false;
+    return null;
   }
 }
 
