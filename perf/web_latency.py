@@ -1,13 +1,18 @@
 """The web app in Chromium, with 5,000 sessions stored: its views, search, and hook to page.
 
 A view's time is the median of 5, from the start of its navigation until the frame after its load.
-What if is drawn first and fills in afterwards, so both are given. A key's time runs in the page,
-until the frame after its results. The sessions average 100 kB, with ten requests each.
+What if is first opened after the other views, and then for a period that was not prepared. A key's
+time runs in the page, until the frame after its first results. Hook to page is also measured while
+replays and full searches run without a pause. The sessions average 100 kB, with ten requests each.
 """
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
 from statistics import median
+from threading import Event
 
 from browser import chromium
 from harness import Figure, Session, milliseconds, percentile
@@ -26,7 +31,6 @@ VIEWS = {
     "Sessions of a part": "sessions?by=part&key=tool",
     "Search": "search?q=error",
     "Plugins": "plugins",
-    "What if, its frame": "whatif",
 }
 TYPED = ("error in test", "git status", "KeyError", "src/main.py")
 
@@ -36,8 +40,10 @@ TIME_KEYS = """() => {
     let pressed;
     window.times = [];
     addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
-    addEventListener("shown", () =>
-        requestAnimationFrame(() => times.push(performance.now() - pressed)));
+    addEventListener("shown", () => requestAnimationFrame(() => {
+        if (pressed) times.push(performance.now() - pressed);
+        pressed = null;
+    }));
 }"""
 SHOWN = """(text) => new Promise((done) => {
     const look = () => document.body.textContent.includes(text) && requestAnimationFrame(done);
@@ -55,10 +61,13 @@ def measure(wheel):
 
 def figures(home):
     with serving(home) as app, chromium() as browser, using(browser, app) as (page, trouble):
-        yield from _what_if(page)
         yield from _views(page)
+        yield from _what_if(page)
         yield _search(page)
-        yield _hook_to_page(home, page)
+        session = Session(home)
+        yield _hook_to_page(session, page, "hook to page, p95")
+        with _kept_busy(app):
+            yield _hook_to_page(session, page, "the same, beside replays and searches")
         assert not trouble, trouble
 
 
@@ -75,8 +84,8 @@ def _views(page):
 
 
 def _what_if(page):
-    def filled():
-        page.goto("whatif")
+    def filled(address):
+        page.goto(address)
         page.locator("#answer h2").wait_for()
         levers = page.evaluate(DRAWN)
         wait_until_filled(page)
@@ -86,17 +95,17 @@ def _what_if(page):
         page.keyboard.press("ArrowRight")
         wait_until_filled(page)
 
-    first, later = filled(), [filled() for _ in range(ROUNDS)]
-    beside = f"the first time: levers after {first[0]:.0f} ms, advice after {first[1]:.0f} ms"
-    yield Figure(
-        "What if, filled in again", median(whole for _, whole in later), " ms", 500, beside
-    )
+    first = filled("whatif")
+    yield Figure("What if, filled in", first[1], " ms", 500, f"levers after {first[0]:.0f} ms")
     page.get_by_role("slider", name="Compact at").press("Home")
     wait_until_filled(page)
     times = [milliseconds(move) for _ in range(ROUNDS)]
     yield Figure(
         "What if, a lever moved", median(times), " ms", 500, f"slowest {max(times):.0f} ms"
     )
+    levers, whole = filled("whatif?since=2000")
+    beside = f"advice and every lever after {whole:.0f} ms"
+    yield Figure("What if, levers for a new period", levers, " ms", 500, beside)
 
 
 def _search(page):
@@ -113,8 +122,26 @@ def _search(page):
     return Figure("key to results, p95", percentile(times, 0.95), " ms", 100, beside)
 
 
-def _hook_to_page(home, page):
-    session, times = Session(home), []
+@contextmanager
+def _kept_busy(app):
+    def ask(address):
+        for number in count():
+            if done.is_set():
+                return
+            app.get(f"{address}since={2001 + number % 2}")
+
+    done = Event()
+    with ThreadPoolExecutor() as threads:
+        asking = threads.map(ask, ["parts/each-lever?", "parts/hits?q=the&full=1&"])
+        try:
+            yield
+        finally:
+            done.set()
+        list(asking)
+
+
+def _hook_to_page(session, page, name):
+    times = []
     page.goto("./")
     wait_until_filled(page)
     for _ in range(CALLS):
@@ -126,4 +153,4 @@ def _hook_to_page(home, page):
         session.finish_call(post, lines)
         time.sleep(random.uniform(*PAUSE_SECONDS))
     beside = f"p50 {median(times):.0f} ms, max {max(times):.0f} ms"
-    return Figure("hook to page, p95", percentile(times, 0.95), " ms", 300, beside)
+    return Figure(name, percentile(times, 0.95), " ms", 300, beside)

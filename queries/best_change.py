@@ -4,6 +4,7 @@ A replay of a long history is too slow for that screen, so the answer is kept in
 history has grown, a day has passed or a fix was made.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from sqlite3 import Connection
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ from ..store.filters import Filters
 
 if TYPE_CHECKING:
     from ..replay.levers import Setup
+    from .whatif import Replay
 
 _KEPT_SECONDS, _KEPT_GROWTH = 86_400, 0.01
 
@@ -49,8 +51,14 @@ class _Kept(Struct):
 
 
 def history_total(
-    db: Connection, filters: Filters, paths: Paths, setup: "Setup", now: float
+    db: Connection,
+    filters: Filters,
+    paths: Paths,
+    setup: "Setup",
+    now: float,
+    advice: "Callable[[], Replay] | None" = None,
 ) -> HistoryTotal:
+    """Return the total and the best change. `advice` is for a caller that replays elsewhere."""
     where, values = filters.where_sessions()
     sums = "count(*), sum(cost_usd), count(gaps) > 0, min(nullif(started_at, 0))"
     count, usd, has_gaps, since = db.execute(
@@ -63,7 +71,10 @@ def history_total(
     kept = _read(paths)
     is_recent = kept and kept.key == key and 0 <= now - kept.at < _KEPT_SECONDS
     if not (kept and is_recent and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd):
-        kept = _Kept(key, now, usd, _best_change(db, filters, setup, now))
+        from .whatif import Replays
+
+        advised = advice() if advice else Replays(db, filters, now).advice(setup)
+        kept = _Kept(key, now, usd, _best_change(advised))
         with suppress(OSError, UserError):
             write_private(paths.best_change, msgspec.json.encode(kept))
     total.best = kept.best
@@ -77,10 +88,8 @@ def _read(paths: Paths) -> _Kept | None:
         return None
 
 
-def _best_change(db: Connection, filters: Filters, setup: "Setup", now: float) -> BestChange | None:
-    from .whatif import Replays
-
-    for each in Replays(db, filters, now).advice(setup).scenarios[:1]:
+def _best_change(advised: "Replay") -> BestChange | None:
+    for each in advised.scenarios[:1]:
         outcome = each.outcome
         return BestChange(
             each.changes[0], outcome.plan.client, outcome.saving_usd, *outcome.saving_range

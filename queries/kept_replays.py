@@ -1,8 +1,6 @@
 """Keeps the loaded sessions of `whatif` between questions, since loading them is slow."""
 
-import threading
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -11,7 +9,7 @@ from ..replay.scenarios import Fixes
 from ..store.filters import Filters
 from .whatif import Replay, Replays
 
-_KEPT_SECONDS, _KEPT_GROWTH = 600, 0.01
+_KEPT_SECONDS, _MOVED_SECONDS, _KEPT_GROWTH = 86_400, 600, 0.01
 _KEPT_QUESTIONS = 200  # Each one's replays stay in memory.
 
 
@@ -32,23 +30,27 @@ class _Remembering(Replays):
 
 
 class _Kept(NamedTuple):
+    filters: Filters
     key: Hashable
     at: float
     sessions: int
     cost_usd: float
     replays: Replays
 
+    def is_for(self, filters: Filters, key: Hashable, now: float) -> bool:
+        if filters == self.filters:
+            return abs(now - self.at) < _KEPT_SECONDS
+        return key == self.key and abs(now - self.at) < _MOVED_SECONDS
+
 
 class KeptReplays:
-    """Lends the replays of the latest filters to one thread at a time."""
+    """Holds the replays of the latest filters, for one thread."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._kept: _Kept | None = None
         self._questions = 0
 
-    @contextmanager
-    def of(self, db: Connection, filters: Filters, key: Hashable, now: float) -> Iterator[Replays]:
+    def of(self, db: Connection, filters: Filters, key: Hashable, now: float) -> Replays:
         """Load again if the history has shrunk, or grown by more than a little.
 
         `key` names the filters as they were typed, since those of `7d` move with the clock.
@@ -56,17 +58,16 @@ class KeptReplays:
         where, values = filters.where_sessions()
         query = f"SELECT count(*), total(cost_usd) FROM sessions s WHERE {where}"
         sessions, usd = db.execute(query, values).fetchone()
-        with self._lock:
-            kept, self._questions = self._kept, self._questions + 1
-            if not (
-                kept
-                and kept.key == key
-                and self._questions <= _KEPT_QUESTIONS
-                and abs(now - kept.at) < _KEPT_SECONDS
-                and kept.sessions <= sessions
-                and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd
-            ):
-                self._kept = kept = None  # Free the old sessions first.
-                self._kept = kept = _Kept(key, now, sessions, usd, _Remembering(db, filters, now))
-                self._questions = 0
-            yield kept.replays.reading(db)
+        kept, self._questions = self._kept, self._questions + 1
+        if not (
+            kept
+            and kept.is_for(filters, key, now)
+            and self._questions <= _KEPT_QUESTIONS
+            and kept.sessions <= sessions
+            and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd
+        ):
+            self._kept = kept = None  # Free the old sessions first.
+            replays = _Remembering(db, filters, now)
+            self._kept = kept = _Kept(filters, key, now, sessions, usd, replays)
+            self._questions = 0
+        return kept.replays.reading(db)

@@ -10,6 +10,7 @@ With no change in the plan, this must come to the bill. That is the test of thes
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate, repeat
 from math import inf
 from operator import add
@@ -29,6 +30,7 @@ _HOUR = LIFETIMES["1h"]
 _ERROR_OF_TEXT = 0.35  # Start-up text arrives all at once, so its parts are estimates.
 _ERROR_OF_PAUSE = 0.15
 _ERROR_OF_TRIGGER = 0.6
+_in_doubt = lru_cache(maxsize=256)(Plan.in_doubt)  # Thousands of agents share a few plans.
 
 
 class Tally(Struct):
@@ -68,7 +70,7 @@ def narrowed(plan: Plan, agent: Agent) -> Plan:
         overhead=plan.overhead,
         fresh_after=plan.fresh_after * (agent.is_main and agent.longest_pause >= plan.fresh_after),
     )
-    return own.in_doubt(plan.doubt, plan.side) if plan.doubt else own
+    return _in_doubt(own, plan.doubt, plan.side) if plan.doubt else own
 
 
 def _can_switch(agent: Agent, model: str) -> bool:

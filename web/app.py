@@ -19,6 +19,7 @@ from ..queries.errors import NotFoundError, error_message
 from ..views.html.render import STYLESHEET
 from . import now, plugins, search, session, sessions, spend, whatif
 from .visit import Site, Visit
+from .worker import WorkerError
 
 View = Callable[[Visit], str]
 Stream = Callable[[Visit], Iterator[str]]
@@ -39,6 +40,7 @@ PARTS: dict[str, View] = {
     "/parts/levers": whatif.levers,
     "/parts/answer": whatif.answer,
     "/parts/advice": whatif.advice,
+    "/parts/each-lever": whatif.each_lever,
 }
 """Pieces of HTML that a script puts into a page."""
 STREAMS: dict[str, Stream] = {"/events/now": now.updates}
@@ -80,7 +82,7 @@ def _explain(site: Site, error: Exception) -> tuple[str, int]:
     """Return an error's message and status. An unexpected one is told only to the terminal."""
     if isinstance(error, UserError):
         return error_message(error), 404 if isinstance(error, NotFoundError) else 400
-    site.warn(error_message(error))
+    site.warn(str(error) if isinstance(error, WorkerError) else error_message(error))
     return "Something went wrong. The terminal that runs `ctx-stats ui` says what.", 500
 
 

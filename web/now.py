@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..core.errors import UserError
-from ..core.formatting import counted, dot_joined
-from ..queries.best_change import history_total
-from ..queries.board import Board, BoardReader, BoardSession, follow_boards
+from ..queries.board import Board, BoardReader, follow_boards
 from ..queries.sessions import list_sessions
 from ..signals.gaps import reasons_of
-from ..signals.states import State
-from ..store.filters import NO_FILTERS, Filters
+from ..store.filters import Filters
 from ..views.cost_text import lower_bound_note, marked_money
 from ..views.history_text import best_change_words, total_words
 from ..views.limit_text import limit_lines
 from ..views.overview_screen import context_fill
-from ..views.watch.lines import call_text, session_state
+from ..views.watch.lines import call_text, headline_words, session_state
 from .visit import Visit
 
 _RECENT_SESSIONS = 12
@@ -33,9 +30,7 @@ def updates(visit: Visit) -> Iterator[str]:
 
 
 def history(visit: Visit) -> str:
-    site = visit.site
-    with visit.store(for_page=False) as db:
-        total = history_total(db, NO_FILTERS, site.paths, site.setup(), visit.now)
+    total = visit.site.replays.history_total(visit.now)
     words = total_words(total) if total.cost_usd else None
     return visit.render("history.html", total=words, best=best_change_words(total))
 
@@ -51,7 +46,7 @@ def _content(visit: Visit, board: Board) -> dict[str, object]:
     shown = [*(each.report.session for each in running), *recent]
     return {
         "board": board,
-        "headline": _headline(running, board.now),
+        "headline": headline_words(board).plain,
         "rate": sum(each.usd_per_hour or 0 for each in running),
         "running": [(each, session_state(each, board.now)) for each in running],
         "limits": list(zip(board.limits, limit_lines(board.limits, board.now), strict=True)),
@@ -61,13 +56,3 @@ def _content(visit: Visit, board: Board) -> dict[str, object]:
         "context_fill": context_fill,
         "marked_money": marked_money,
     }
-
-
-def _headline(running: list[BoardSession], now: float) -> str:
-    states = [each.report.session.state_at(now)[0] for each in running]
-    waiting, stopped = states.count(State.WAITING), states.count(State.STOPPED)
-    return dot_joined(
-        f"{waiting} waiting for you" if waiting else None,
-        f"{stopped} stopped" if stopped else None,
-        f"{counted(len(running), 'session')} running" if running else "No session is running",
-    )

@@ -25,8 +25,8 @@ def page(visit: Visit) -> str:
         costs = plugin_costs(db, filters)
     unused = [bill for bill in costs.bills if bill.is_unused]
     figures = [
-        (f"All {len(costs.bills):,} cost", cost_words(Cost.total(map(bill_cost, costs.bills)))),
-        (f"The {len(unused):,} never called", cost_words(Cost.total(map(bill_cost, unused)))),
+        (f"Cost of all {len(costs.bills):,}", cost_words(Cost.total(map(bill_cost, costs.bills)))),
+        (f"Of the {len(unused):,} never called", cost_words(Cost.total(map(bill_cost, unused)))),
         ("All that you spent", format_cost(costs.spent)),
     ]
     return visit.render(

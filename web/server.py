@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Callable
 from typing import Self
 
@@ -15,6 +16,7 @@ from ..core.paths import Paths
 from ..replay.levers import Setup
 from .access import Access
 from .app import create_app
+from .replays import ReplayWorkers
 from .visit import Site, fill
 
 _HOST = "127.0.0.1"
@@ -29,8 +31,9 @@ class Server:
         self._socket = _listen(port)
         port, secret = self._socket.getsockname()[1], secrets.token_urlsafe(24)
         self.address = f"http://{_HOST}:{port}/{secret}/"
+        self._replays = ReplayWorkers(paths, setup)
         config = uvicorn.Config(
-            Access(create_app(Site(paths, setup, warn)), port, secret),
+            Access(create_app(Site(paths, warn, self._replays)), port, secret),
             http="h11",
             ws="none",
             lifespan="off",
@@ -53,7 +56,8 @@ class Server:
         self._thread.start()
 
     def wait(self) -> None:
-        """Block until Ctrl-C."""
+        """Prepare What if in the background, and block until Ctrl-C."""
+        threading.Thread(target=self._replays.prepare, args=[time.time()], daemon=True).start()
         self._thread.join()
         raise UserError("The web server stopped.", "Run `ctx-stats ui` again.")
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection as Db
 from typing import TypeVar
@@ -19,16 +19,15 @@ from ..core.protocol import CatchUp, Connection
 from ..core.sanitize import one_line, sanitize
 from ..queries import read_transaction
 from ..queries.errors import NotFoundError
-from ..queries.kept_replays import KeptReplays
 from ..queries.projects import list_projects
 from ..queries.scope import resolve_scope
 from ..queries.times import end_of, start_of
-from ..replay.levers import Setup
 from ..store.filters import Filters
 from ..store.lifecycle import has_stale_sessions
 from ..views.cost_text import format_cost
 from ..views.html.render import environment
 from ..views.labels import model_name, project_name
+from .replays import ReplayWorkers
 
 MAX_PARAMETERS, MAX_PARAMETER_CHARS = 100, 2_000
 ALL_TIME = "all"
@@ -43,9 +42,8 @@ class Site:
     """What all visits share."""
 
     paths: Paths
-    setup: Callable[[], Setup]
     warn: Callable[[str], None]
-    replays: KeptReplays = field(default_factory=KeptReplays)
+    replays: ReplayWorkers
 
 
 def address(path: str, /, **parameters: object) -> str:

@@ -4,16 +4,16 @@ Loading a long history is slow, so the page is drawn first and its parts fill in
 """
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 from ..core.paths import from_home
 from ..events.changes import LIFETIMES, Change, Lever
 from ..queries.times import seconds_in
-from ..queries.whatif import Question, Replays, Scenario
+from ..queries.whatif import Question, Scenario
 from ..replay.plan import REMOVED
 from ..views import scenario_text, whatif_screen
 from .costs import period_words
+from .replays import Selection
 from .visit import ALL_TIME, Visit, address
 
 _SETTINGS = [lever for lever in Lever if not lever.removes]
@@ -28,11 +28,9 @@ def page(visit: Visit) -> str:
 
 
 def levers(visit: Visit) -> str:
-    with _replays(visit) as replays:
-        if not replays.history.sessions:
-            notes = list(whatif_screen.left_out_notes(replays.as_recorded()))
-            return visit.render("no_replay.html", notes=notes)
-        choices = replays.choices
+    recorded, choices = visit.site.replays.choices(_selection(visit))
+    if not recorded.sessions:
+        return visit.render("no_replay.html", notes=list(whatif_screen.left_out_notes(recorded)))
     without = {f"{REMOVED[c.lever]}:{c.value}": from_home(c.value) for c in choices.without}
     without |= {name: name for name in visit.get_all("without") if name not in without}
     chosen = Change.parse(f"compact-at:{size}").tokens if (size := visit.get("compact-at")) else 0
@@ -50,34 +48,24 @@ def levers(visit: Visit) -> str:
 
 
 def answer(visit: Visit) -> str:
-    question = _question(visit)
-    with _replays(visit) as replays:
-        replay = replays.as_recorded() if question == Question() else replays.answer(question)
+    replay = visit.site.replays.answer(_selection(visit), _question(visit))
     given = [f"--{name}={text}" for name, text in visit.given.items() if text not in ("", ALL_TIME)]
-    replay.named_as_in(visit.site.setup())
     return visit.render("answer.html", replay=replay, filter_options=shlex.join(given), **_WORDS)
 
 
 def advice(visit: Visit) -> str:
-    setup = visit.site.setup()
-    with _replays(visit) as replays:
-        if not replays.history.sessions:
-            return ""
-        advised = replays.advice(setup).named_as_in(setup)
-    # Taken again, so that a lever that was moved meanwhile need not wait for both.
-    with _replays(visit) as replays:
-        alone = replays.every_lever()
-    return visit.render(
-        "advice.html", advised=advised, alone=alone, link=lambda s: _address(visit, s), **_WORDS
-    )
+    advised = visit.site.replays.advice(_selection(visit))
+    return visit.render("advice.html", advised=advised, link=partial(_address, visit), **_WORDS)
 
 
-@contextmanager
-def _replays(visit: Visit) -> Iterator[Replays]:
+def each_lever(visit: Visit) -> str:
+    alone = visit.site.replays.every_lever(_selection(visit))
+    return visit.render("each_lever.html", alone=alone, link=partial(_address, visit), **_WORDS)
+
+
+def _selection(visit: Visit) -> Selection:
     with visit.store(for_page=False) as db:
-        filters = visit.filters(db)
-        with visit.site.replays.of(db, filters, tuple(visit.given.values()), visit.now) as replays:
-            yield replays
+        return Selection(visit.filters(db), tuple(visit.given.values()), visit.now)
 
 
 def _question(visit: Visit) -> Question:

@@ -2,7 +2,7 @@
 
 from ctxstats.queries import read_transaction
 from ctxstats.queries.kept_replays import KeptReplays
-from ctxstats.store.filters import NO_FILTERS
+from ctxstats.store.filters import NO_FILTERS, Filters
 from recording import imported
 from replaying import growing, short
 from story import START, Story
@@ -11,15 +11,18 @@ from story import START, Story
 def test_replays_are_kept_until_the_history_grows_shrinks_or_ages(quick):
     kept = KeptReplays()
 
-    def sessions(now=START):
-        with read_transaction(quick.paths) as db, kept.of(db, NO_FILTERS, "all", now) as replays:
-            return replays.every_lever().sessions
+    def sessions(now=START, filters=NO_FILTERS):
+        with read_transaction(quick.paths) as db:
+            return kept.of(db, filters, "all", now).every_lever().sessions
 
     imported(quick, growing(18, session="long"), growing(18, session="longer"))
     assert sessions() == 2
     imported(quick, Story("tiny", live=False).prompt().reply())
-    assert (sessions(), sessions(START + 601)) == (2, 3)
+    assert (sessions(), sessions(START + 86_401)) == (2, 3)
     imported(quick, short(START, session="more"))
-    assert sessions(START + 601) == 4
+    assert sessions(START + 86_401) == 4
     quick.run("store", "forget", "tiny")
-    assert sessions(START + 601) == 3
+    assert sessions(START + 86_401) == 3
+    imported(quick, Story("later", live=False).prompt().reply())
+    moved = Filters(since=1)
+    assert (sessions(START + 86_900, moved), sessions(START + 87_002, moved)) == (3, 4)

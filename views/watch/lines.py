@@ -48,18 +48,22 @@ def _labelled(label: str, text: Text, style: str = "bold cyan") -> Text:
     return Text.assemble((label.ljust(_LABEL_WIDTH), style), text)
 
 
-def headline(board: Board, width: int) -> Text:
-    running = [each for each in board.sessions if each.running]
-    states = [each.report.session.state_at(board.now)[0] for each in running]
-    rates = [each.usd_per_hour for each in running if each.usd_per_hour]
-    left = Text.assemble(("ctx-stats  ", "bold"))
+def headline_words(board: Board) -> Text:
+    """Return how many sessions wait, have stopped and run."""
+    states = [each.report.session.state_at(board.now)[0] for each in board.sessions if each.running]
+    words = Text()
     if waiting := states.count(State.WAITING):
-        left.append(f"{waiting} waiting for you", "bold yellow").append(" · ")
+        words.append(f"{waiting} waiting for you", "bold yellow").append(" · ")
     if stopped := states.count(State.STOPPED):
-        left.append(f"{stopped} stopped", "bold red").append(" · ")
-    left.append(
-        f"{counted(len(running), 'session')} running" if running else "No session is running"
+        words.append(f"{stopped} stopped", "bold red").append(" · ")
+    return words.append(
+        f"{counted(len(states), 'session')} running" if states else "No session is running"
     )
+
+
+def headline(board: Board, width: int) -> Text:
+    rates = [each.usd_per_hour for each in board.sessions if each.running and each.usd_per_hour]
+    left = Text.assemble(("ctx-stats  ", "bold"), headline_words(board))
     left.append(f" · ~{money(sum(rates))}/h" if rates else "")
     link = Text("● live", "green") if board.connected else Text("○ reconnecting", "bold red")
     return _left_and_right(left, link, width)
