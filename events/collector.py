@@ -17,7 +17,7 @@ from .profile import Profiles
 from .redaction import Scanned, scan
 from .types import AnyEvent, SecretHint, Title
 
-READER_VERSION = 7
+READER_VERSION = 8
 """The readers' version. Raise it when they take different facts: logs are then read again."""
 
 MAX_TEXT_LENGTH = 8_000
