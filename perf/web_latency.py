@@ -103,7 +103,7 @@ def _what_if(page):
     yield Figure(
         "What if, a lever moved", median(times), " ms", 500, f"slowest {max(times):.0f} ms"
     )
-    levers, whole = filled("whatif?since=2000")
+    levers, whole = filled("whatif?since=2001-01")
     beside = f"advice and every lever after {whole:.0f} ms"
     yield Figure("What if, levers for a new period", levers, " ms", 500, beside)
 
@@ -128,7 +128,7 @@ def _kept_busy(app):
         for number in count():
             if done.is_set():
                 return
-            app.get(f"{address}since={2001 + number % 2}")
+            assert app.get(f"{address}since={2001 + number % 2}-01")[0] == 200
 
     done = Event()
     with ThreadPoolExecutor() as threads:

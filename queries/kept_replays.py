@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..replay.levers import Setup
 from ..replay.scenarios import Fixes
-from ..store.filters import Filters
+from ..store.filters import NO_FILTERS, Filters
 from .whatif import Replay, Replays
 
 _KEPT_SECONDS, _MOVED_SECONDS, _KEPT_GROWTH = 86_400, 600, 0.01
@@ -36,6 +36,7 @@ class _Kept(NamedTuple):
     sessions: int
     cost_usd: float
     replays: Replays
+    questions: int = 0
 
     def is_for(self, filters: Filters, key: Hashable, now: float) -> bool:
         if filters == self.filters:
@@ -44,11 +45,10 @@ class _Kept(NamedTuple):
 
 
 class KeptReplays:
-    """Holds the replays of the latest filters, for one thread."""
+    """Holds the replays of all sessions and those of the latest filters, for one thread."""
 
     def __init__(self) -> None:
-        self._kept: _Kept | None = None
-        self._questions = 0
+        self._kept: dict[bool, _Kept] = {}
 
     def of(self, db: Connection, filters: Filters, key: Hashable, now: float) -> Replays:
         """Load again if the history has shrunk, or grown by more than a little.
@@ -58,16 +58,16 @@ class KeptReplays:
         where, values = filters.where_sessions()
         query = f"SELECT count(*), total(cost_usd) FROM sessions s WHERE {where}"
         sessions, usd = db.execute(query, values).fetchone()
-        kept, self._questions = self._kept, self._questions + 1
+        is_all = filters == NO_FILTERS
+        kept = self._kept.pop(is_all, None)
         if not (
             kept
             and kept.is_for(filters, key, now)
-            and self._questions <= _KEPT_QUESTIONS
+            and kept.questions < _KEPT_QUESTIONS
             and kept.sessions <= sessions
             and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd
         ):
-            self._kept = kept = None  # Free the old sessions first.
-            replays = _Remembering(db, filters, now)
-            self._kept = kept = _Kept(filters, key, now, sessions, usd, replays)
-            self._questions = 0
+            kept = None  # Free the old sessions first.
+            kept = _Kept(filters, key, now, sessions, usd, _Remembering(db, filters, now))
+        self._kept[is_all] = kept._replace(questions=kept.questions + 1)
         return kept.replays.reading(db)

@@ -79,9 +79,12 @@ def serve(parent: int, niceness: int) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    while sys.stdin.buffer.peek(1):
+    while True:
         try:
             job, args, named = pickle.load(sys.stdin.buffer)
+        except (EOFError, pickle.UnpicklingError):
+            os._exit(0)
+        try:
             answer = pickle.dumps((job(*args, **named), None))
         except Exception as error:  # noqa: BLE001 - the border of one request
             kind = UserError if isinstance(error, UserError) else WorkerError

@@ -23,6 +23,8 @@ def test_replays_are_kept_until_the_history_grows_shrinks_or_ages(quick):
     assert sessions(START + 86_401) == 4
     quick.run("store", "forget", "tiny")
     assert sessions(START + 86_401) == 3
+    assert sessions(START + 86_401, Filters(since=1)) == 3
     imported(quick, Story("later", live=False).prompt().reply())
-    moved = Filters(since=1)
+    moved = Filters(since=2)
     assert (sessions(START + 86_900, moved), sessions(START + 87_002, moved)) == (3, 4)
+    assert sessions(START + 87_002) == 3
