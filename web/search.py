@@ -5,7 +5,9 @@ from sqlite3 import Connection
 from typing import get_args
 
 from ..queries.search import SearchRequest, TextKind, search
+from ..queries.sessions import count_sessions
 from ..signals.report import Hit
+from ..store.filters import NO_FILTERS
 from .visit import Visit
 
 _KINDS: tuple[TextKind, ...] = get_args(TextKind)
@@ -33,7 +35,13 @@ def _content(visit: Visit, db: Connection) -> dict[str, object]:
         {(h.session_id, h.snippet, str(h.fix)): h for h in results.hits}.values() if results else ()
     ):
         by_session.setdefault(hit.session_id, []).append(hit)
-    return {"text": text, "results": results, "groups": by_session.values(), "pieces": _pieces}
+    return {
+        "text": text,
+        "results": results,
+        "groups": by_session.values(),
+        "pieces": _pieces,
+        "has_history": bool(by_session or count_sessions(db, NO_FILTERS)),
+    }
 
 
 def _pieces(hit: Hit) -> Iterator[tuple[str, str]]:

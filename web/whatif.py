@@ -8,9 +8,11 @@ from functools import partial
 
 from ..core.paths import from_home
 from ..events.changes import LIFETIMES, Change, Lever
+from ..queries.sessions import count_sessions
 from ..queries.times import seconds_in
 from ..queries.whatif import Question, Scenario
 from ..replay.plan import REMOVED
+from ..store.filters import NO_FILTERS
 from ..views import scenario_text, whatif_screen
 from .costs import period_words
 from .replays import Selection
@@ -24,7 +26,8 @@ _WORDS = {"text": scenario_text, "screen": whatif_screen}
 
 def page(visit: Visit) -> str:
     with visit.store() as db:
-        return visit.render("whatif.html", period=period_words(visit.filters(db)))
+        period, has_history = period_words(visit.filters(db)), count_sessions(db, NO_FILTERS) > 0
+    return visit.render("whatif.html", period=period, has_history=has_history)
 
 
 def levers(visit: Visit) -> str:

@@ -193,8 +193,9 @@ def test_markup_stays_text_and_every_view_fits_800_pixels(page):
 
 def test_an_empty_app_says_what_to_do_and_outlives_the_daemon(browser, home):
     with serving(home) as app, using(browser, app) as (page, trouble):
-        for address in ("spend", "sessions", "plugins", "whatif", "./"):
+        for address in ("spend", "sessions", "plugins", "whatif", "search?q=x", "./"):
             page.goto(address)
+            expect(page.locator(".empty")).to_contain_text("Nothing is recorded yet")
             expect(page.locator(".empty")).to_contain_text("ctx-stats import")
         home.run("install")
         home.run("daemon", "stop")
