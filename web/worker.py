@@ -12,8 +12,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import ParamSpec, TypeVar
 
 from ..core.errors import UserError
@@ -33,12 +33,12 @@ class Worker:
     def __init__(self, niceness: int) -> None:
         start = f"from {__name__} import serve; serve({os.getpid()}, {niceness})"
         self._command = [sys.executable, "-P", "-c", start]
-        self._lock = threading.Lock()
+        self._lock, self._next = threading.Lock(), threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(self, job: Callable[_P, _T], *args: _P.args, **named: _P.kwargs) -> _T:
         """Return what a module's function returns there. What its module keeps stays there."""
-        with self._lock:
+        with self._turn():
             if not self._process or self._process.poll() is not None:
                 self._end()
                 # In a group of its own, it gets no Ctrl-C.
@@ -59,6 +59,16 @@ class Worker:
         if error:
             raise error
         return result
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Hold the lock. A thread that has just had it can't overtake one that was waiting."""
+        with self._next:
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
 
     def _end(self) -> None:
         if process := self._process:
