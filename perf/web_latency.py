@@ -1,8 +1,9 @@
 """The web app in Chromium, with 5,000 sessions stored: its views, search, and hook to page.
 
 A view's time is the median of 5, from the start of its navigation until the frame after its load.
-What if is drawn first and fills in afterwards, so both are given. A key's time runs in the page,
-until the frame after its results. The sessions average 100 kB, with ten requests each.
+What if is first opened after the other views, and then for a period that was not prepared. A key's
+time runs in the page, until the frame after its first results. Hook to page is also measured while
+replays and full searches run without a pause. The sessions average 100 kB, with ten requests each.
 
 One more has 10,000 calls. Its first screen is the first that a new server draws of it. A jump runs
 in the page, from a click on a link to a call until the frame in which that call is unfolded.
@@ -11,8 +12,11 @@ in the page, from a click on a link to a call until the frame in which that call
 import random
 import sqlite3
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import count
 from statistics import median
+from threading import Event
 
 from browser import chromium
 from harness import Figure, Session, milliseconds, percentile
@@ -33,7 +37,6 @@ VIEWS = {
     "Sessions of a part": "sessions?by=part&key=tool",
     "Search": "search?q=error",
     "Plugins": "plugins",
-    "What if, its frame": "whatif",
 }
 TYPED = ("error in test", "git status", "KeyError", "src/main.py")
 
@@ -43,8 +46,10 @@ TIME_KEYS = """() => {
     let pressed;
     window.times = [];
     addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
-    addEventListener("shown", () =>
-        requestAnimationFrame(() => times.push(performance.now() - pressed)));
+    addEventListener("shown", () => requestAnimationFrame(() => {
+        if (pressed) times.push(performance.now() - pressed);
+        pressed = null;
+    }));
 }"""
 SHOWN = """(text) => new Promise((done) => {
     const seen = new AbortController(), options = {capture: true, signal: seen.signal};
@@ -76,10 +81,13 @@ def measure(wheel):
 
 def figures(home):
     with serving(home) as app, chromium() as browser, using(browser, app) as (page, trouble):
-        yield from _what_if(page)
         yield from _views(page)
+        yield from _what_if(page)
         yield _search(page)
-        yield _hook_to_page(Session(home), page, "./", "hook to page")
+        session = Session(home)
+        yield _hook_to_page(session, page, "./", "hook to page")
+        with _kept_busy(app):
+            yield _hook_to_page(session, page, "./", "the same, beside replays and searches")
         assert not trouble, trouble
 
 
@@ -96,8 +104,8 @@ def _views(page):
 
 
 def _what_if(page):
-    def filled():
-        page.goto("whatif")
+    def filled(address):
+        page.goto(address)
         page.locator("#answer h2").wait_for()
         levers = page.evaluate(DRAWN)
         wait_until_filled(page)
@@ -107,17 +115,17 @@ def _what_if(page):
         page.keyboard.press("ArrowRight")
         wait_until_filled(page)
 
-    first, later = filled(), [filled() for _ in range(ROUNDS)]
-    beside = f"the first time: levers after {first[0]:.0f} ms, advice after {first[1]:.0f} ms"
-    yield Figure(
-        "What if, filled in again", median(whole for _, whole in later), " ms", 500, beside
-    )
+    first = filled("whatif")
+    yield Figure("What if, filled in", first[1], " ms", 500, f"levers after {first[0]:.0f} ms")
     page.get_by_role("slider", name="Compact at").press("Home")
     wait_until_filled(page)
     times = [milliseconds(move) for _ in range(ROUNDS)]
     yield Figure(
         "What if, a lever moved", median(times), " ms", 500, f"slowest {max(times):.0f} ms"
     )
+    levers, whole = filled("whatif?since=2001-01")
+    beside = f"advice and every lever after {whole:.0f} ms"
+    yield Figure("What if, levers for a new period", levers, " ms", 500, beside)
 
 
 def _search(page):
@@ -132,6 +140,24 @@ def _search(page):
         times += page.evaluate("times")
     beside = f"p50 {median(times):.0f} ms, max {max(times):.0f} ms, {len(times)} keys"
     return Figure("key to results, p95", percentile(times, 0.95), " ms", 100, beside)
+
+
+@contextmanager
+def _kept_busy(app):
+    def ask(address):
+        for number in count():
+            if done.is_set():
+                return
+            assert app.get(f"{address}since={2001 + number % 2}-01")[0] == 200
+
+    done = Event()
+    with ThreadPoolExecutor() as threads:
+        asking = threads.map(ask, ["parts/each-lever?", "parts/hits?q=the&full=1&"])
+        try:
+            yield
+        finally:
+            done.set()
+        list(asking)
 
 
 def session_figures(home, long):

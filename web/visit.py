@@ -19,17 +19,16 @@ from ..core.protocol import CatchUp, Connection
 from ..core.sanitize import one_line, sanitize
 from ..queries import read_transaction
 from ..queries.errors import NotFoundError
-from ..queries.kept_replays import KeptReplays
 from ..queries.kept_sessions import KeptSessions
 from ..queries.projects import list_projects
 from ..queries.scope import resolve_scope
 from ..queries.times import end_of, start_of
-from ..replay.levers import Setup
 from ..store.filters import Filters
 from ..store.lifecycle import has_stale_sessions
 from ..views.cost_text import format_cost
 from ..views.html.render import environment
 from ..views.labels import model_name, project_name
+from .replays import ReplayWorkers
 
 MAX_PARAMETERS, MAX_PARAMETER_CHARS = 100, 2_000
 ALL_TIME = "all"
@@ -44,9 +43,8 @@ class Site:
     """What all visits share."""
 
     paths: Paths
-    setup: Callable[[], Setup]
     warn: Callable[[str], None]
-    replays: KeptReplays = field(default_factory=KeptReplays)
+    replays: ReplayWorkers
     sessions: KeptSessions = field(default_factory=KeptSessions)
 
 
