@@ -185,7 +185,7 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
     for change in (each for each in scenario.changes if each.lever.removes):
         yield _removal_words(change, scenario)
     if scenario.may_inject:
-        yield "Hooks added text of no known owner. Only the range allows that it is the plugin's."
+        yield "Some hook text has no known owner. If it is this plugin's, more is saved."
     if any(cut.is_of_results for cut in plan.cuts):
         yield "At most this: the agent never has to ask for what was left out."
         yield (
