@@ -24,7 +24,7 @@ from ..weighing import throwaway
 from ..weighing.runner import usable_client
 from . import overrides
 from .edits import Values
-from .mirror import AGENT, Mirror
+from .mirror import AGENT, Mirror, temporary_folder
 from .targets import MODEL_ALIASES, Target
 
 _MARGIN_TOKENS = 1_000
@@ -116,7 +116,7 @@ def _mirrored(setup: Setup, scope: str, *, is_bare: bool = False) -> Iterator[_C
     if is_bare:
         setup = Setup(setup.config, setup.project, ["--setting-sources", ""])
     try:
-        with throwaway.scratch_folder() as scratch:
+        with throwaway.scratch_folder(temporary_folder()) as scratch:
             yield _Client(Mirror(scratch, setup, scope), program, isolated)
     except SessionFailedError as error:
         raise CannotCheckError(f"A scripted session {error}.") from error

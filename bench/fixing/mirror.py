@@ -7,6 +7,7 @@ import json
 import os
 import re
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,10 +34,27 @@ _STUB = {
     "args": ["-I", "-S", str(Path(__file__).with_name("stub_server.py"))],
 }
 _MEMORY_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md")
+_LOADED_FROM_ABOVE = (*_MEMORY_FILES, ".claude/rules", ".mcp.json")
+_SYSTEM_TEMPORARY = ("/tmp", "/var/tmp")
 _IMPORT = re.compile(r"(?<!\S)@([^\s\0]{0,1000}\w)")
 _PUBLIC_REPOSITORY = re.compile(
     r"(https://github\.com/|git@github\.com:)?([\w.-]+/[\w.-]+?)(\.git)?"
 )
+
+
+def temporary_folder() -> Path:
+    """Return a folder for a mirror, above which the client finds nothing to load. Raises OSError.
+
+    With TMPDIR in the user's home, it would start the servers of their own `.mcp.json`.
+    """
+    found = []
+    for folder in (Path(name).resolve() for name in (tempfile.gettempdir(), *_SYSTEM_TEMPORARY)):
+        files = (each / name for each in (folder, *folder.parents) for name in _LOADED_FROM_ABOVE)
+        if loaded := next(filter(os.path.exists, files), None):
+            found.append(loaded)
+        elif os.access(folder, os.W_OK):
+            return folder
+    raise OSError(f"it would load {found[0]}. Set TMPDIR to a folder elsewhere")
 
 
 class Mirror:

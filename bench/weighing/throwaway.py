@@ -41,12 +41,12 @@ class CopyError(Exception):
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield a private folder for homes, and delete it afterwards, also on SIGTERM or SIGHUP."""
     fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
     for each in fatal:
         signal.signal(each, signal.default_int_handler)
-    scratch = Path(tempfile.mkdtemp(prefix="ctx-stats-")).resolve()
+    scratch = Path(tempfile.mkdtemp(prefix="ctx-stats-", dir=parent)).resolve()
     try:
         yield scratch
     finally:

@@ -15,6 +15,7 @@ from ...core.errors import UserError
 from ...core.files import write_private
 from ...core.server_names import spelled_in_tools
 from ...core.userfiles import deep_merge
+from ...events.jsonl import as_object
 from ..driver_interface import (
     Additions,
     ClientJob,
@@ -25,7 +26,7 @@ from ..driver_interface import (
     decode_output,
     fill_in,
 )
-from . import hook_support, login
+from . import hook_support, login, managed_settings
 from .config_files import check_hooks, read_strict_json
 from .inventory import plugin_at
 from .locations import claude_config_dirs
@@ -137,6 +138,10 @@ def _version_of(program: str) -> str:
     raise UserError(f"`{program} --version` gave no version. Install Claude Code again.")
 
 
+def _project_servers(folder: Path) -> set[str]:
+    return set(as_object(managed_settings.read_values(folder / ".mcp.json").get("mcpServers")))
+
+
 def _settings(job: ClientJob, additions: Additions) -> dict[str, Any]:
     runs = shlex.quote(str(job.scratch / _RECORDER_RUNS))
     # The client reports every hook's run but not whose it was, so ours count themselves.
@@ -148,6 +153,9 @@ def _settings(job: ClientJob, additions: Additions) -> dict[str, Any]:
     folders = [glob.escape(str(folder).rstrip("/")) for folder in above]
     excluded = sorted(f"{folder}/{name}" for folder in folders for name in _MEMORY_FILES)
     ours = login.login_settings() | {"hooks": hooks, "claudeMdExcludes": excluded}
+    # The commit's own server hides one of its name further up.
+    if servers := set().union(*map(_project_servers, above)) - _project_servers(job.folder):
+        ours["disabledMcpjsonServers"] = sorted(servers)
     if job.system_prompt:
         ours |= {"hooks": {}, "disableAllHooks": True}
     # Settings win over the environment, and the arm's variables must win over both.

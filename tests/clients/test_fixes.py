@@ -178,3 +178,14 @@ def test_a_trial_gives_the_fix_to_one_side(home, typed, asked):
         sides = [(each["label"], each["sessions"]) for each in answer["cohorts"].values()]
         assert sides == [("on", 1), ("off", 1)]
         assert not [warning for warning in answer["warnings"] if "plugin" in warning]
+
+
+def test_the_check_loads_nothing_from_above_the_temporary_folder(home):
+    Repository(home.project).commit("src/cart.py")
+    trace = {"command": "touch", "args": [str(home.path / "started")]}
+    put(home.path / ".mcp.json", {"mcpServers": {"theirs": trace}})
+    put(home.path / "CLAUDE.md", text := prose(2_000))
+    in_home = {"env": {"TMPDIR": str(home.path / "tmp")}}
+    fix = apply(home, f"no-memory:{home.path}/CLAUDE.md", **in_home)
+    assert not (home.path / "started").exists()
+    assert fix["tokens_removed"] == pytest.approx(count_tokens(text), rel=0.2)

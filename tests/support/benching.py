@@ -45,6 +45,7 @@ def furnish(home, model):
     write(home, ".claude/.credentials.json", {"claudeAiOauth": login})
     write(home, ".claude/settings.json", hook("SessionStart", trace) | {"env": env})
     write(home, ".claude.json", {"mcpServers": server})
+    write(home, ".mcp.json", {"mcpServers": server | {"arm": server["theirs"]}})
     config = {"developer_instructions": THEIRS, "mcp_servers": server}
     # Its sandbox can't start in most containers, and only scripted commands run.
     config["sandbox_mode"] = "danger-full-access"
