@@ -14,7 +14,7 @@ from ..core.tables import Row, Table, column_name, read_table
 from ..signals.totals import total_cost
 from ..stats.arms import MEASURES, compare_arms
 from ..stats.pairs import API_COST, OWN, cost
-from ..stats.results import BASELINE, Aggregate, Run
+from ..stats.results import BASELINE, Aggregate, ArmResult, Run
 
 TASK, ARM, REPEAT, PASSED, COST = "task", "arm", "repeat", "passed", "cost_usd"
 COLUMNS = (TASK, ARM, REPEAT, PASSED, COST)
@@ -47,10 +47,7 @@ def judge(path: Path, baseline: str | None, measure: str | None) -> Aggregate:
     arms = compare_arms(runs, OWN + measure if measure else "cost", baseline=baseline)
     for name, result in arms.items():
         result.deltas = {key: spread for key, spread in result.deltas.items() if spread.n}
-        if alone := sum(run.arm == name for run in runs) - result.pairs:
-            result.warnings.append(
-                f"Left out {counted(alone, 'run')} with no baseline run of that task and repeat."
-            )
+        result.warnings += _unpaired_warnings(runs, name, baseline, result)
     return Aggregate(
         versions={"ctx-stats": __version__},
         commit=None,
@@ -63,6 +60,22 @@ def judge(path: Path, baseline: str | None, measure: str | None) -> Aggregate:
         spent_usd=total_cost(map(cost, runs)),
         arms=arms,
     )
+
+
+def _unpaired_warnings(
+    runs: list[Run], arm: str, baseline: str, result: ArmResult
+) -> Iterator[str]:
+    """Yield what either side ran alone. Like all warnings, these name no task or arm."""
+    theirs = [run.task for run in runs if run.arm == baseline]
+    if untried := len({*theirs} - {*result.tasks}):
+        yield (
+            f"It has no pair on {untried} of the baseline's {counted(len({*theirs}), 'task')}, "
+            "and the verdict says nothing of those."
+        )
+    if alone := sum(task in result.tasks for task in theirs) - result.pairs:
+        yield f"Left out {counted(alone, 'baseline run')} whose repeat this arm lacks."
+    if alone := sum(run.arm == arm for run in runs) - result.pairs:
+        yield f"Left out {counted(alone, 'run')} with no baseline run of that task and repeat."
 
 
 def _is_a_total(row: Row) -> bool:

@@ -42,7 +42,7 @@ def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
 
 
 def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:
-    sides = [both for pair in pairs if (both := pair.sides(amount))]
+    sides = measures.known_sides(pairs, amount)
     spread = paired_spread([arm - baseline for arm, baseline in sides])
     if sides:
         spread.arm_mean, spread.baseline_mean = map(fmean, zip(*sides, strict=True))

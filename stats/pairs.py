@@ -63,9 +63,13 @@ class Pair(NamedTuple):
         return sides[0] - sides[1] if sides else None
 
 
+def known_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, float]]:
+    return [both for pair in pairs if (both := pair.sides(amount))]
+
+
 def passing_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, float]]:
     """Return the amounts of the pairs in which both runs passed, since giving up is cheap."""
-    return [both for pair in pairs if pair.both_passed and (both := pair.sides(amount))]
+    return known_sides((pair for pair in pairs if pair.both_passed), amount)
 
 
 def own_measure(name: str) -> Amount:

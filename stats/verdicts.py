@@ -8,15 +8,16 @@ order of `decide`.
 No sentence names a task or an arm, so that a shared report can keep them all.
 """
 
+from collections.abc import Collection
 from math import ceil
 from statistics import stdev
 from typing import NamedTuple
 
 from ..core.formatting import counted
 from . import quality
-from .effects import effect_of, runaways, shares_of
+from .effects import Sides, effect_of, runaways, shares_of
 from .intervals import MIN_PAIRS, NEUTRAL_WITHIN, pairs_needed
-from .pairs import Amount, Pair, passing_sides
+from .pairs import Amount, Pair, known_sides, passing_sides
 from .results import Verdict
 
 MIN_EARLY_PAIRS = 10
@@ -75,7 +76,7 @@ def decide(arm: ArmPairs) -> Decision:
     if loss := quality.proven_loss(arm.tasks.values(), arm.risk):
         return Decision(Verdict.REGRESSED, f"{loss}.")
     by_measure = _by_measure(arm)
-    if by_measure.verdict is Verdict.REGRESSED:
+    if by_measure.verdict is Verdict.REGRESSED and not _total_disagrees(arm, Verdict.REGRESSED):
         return by_measure
     if arm.never_ran:
         return _inconclusive("Its plugin was never seen to run, so these runs say nothing of it.")
@@ -122,19 +123,52 @@ def _by_measure(arm: ArmPairs) -> Decision:
 
 
 def _objection(arm: ArmPairs, verdict: Verdict) -> str | None:
-    """Return why the interval may flatter the arm, if it may."""
+    """Return why the interval may mislead, if it may."""
     amounts = [(arm.amount(pair.arm), arm.amount(pair.baseline)) for pair in arm.passing]
     if any(own is None and baseline is not None for own, baseline in amounts):
         return f"its {arm.noun} is unknown in some runs, which may be its highest"
+    if disagreement := _total_disagrees(arm, verdict) or _failures_cost_more(arm, verdict):
+        return disagreement
     if verdict is not Verdict.IMPROVED:
         return None
-    if sum(own - baseline for sides in arm.sides.values() for own, baseline in sides) >= 0:
-        return f"it saved on small tasks, and its total {arm.noun} did not fall"
-    own, baselines = runaways(arm.sides.values())
-    strict = effect_of(arm.shares, 1 - arm.risk / _STRICTER).interval
+    every = [known_sides(pairs, arm.amount) for pairs in arm.tasks.values()]
+    return _runaway_doubt(arm.sides.values(), arm.risk) or _runaway_doubt(every, arm.risk)
+
+
+def _runaway_doubt(tasks: Collection[Sides], risk: float) -> str | None:
+    own, baselines = runaways(tasks)
+    strict = effect_of(shares_of(tasks), 1 - risk / _STRICTER).interval
     if own > baselines and strict and strict[1] >= 0:
         return f"{own} of its runs ran away, against {baselines}, and a few more would undo that"
     return None
+
+
+def _total_disagrees(arm: ArmPairs, verdict: Verdict) -> str | None:
+    """Return how the passing pairs' total, in which large tasks weigh more, belies the verdict."""
+    own, baseline = _totals(arm.passing, arm.amount)
+    if verdict is Verdict.IMPROVED and own >= baseline:
+        return f"it saved on small tasks, and its total {arm.noun} did not fall"
+    if verdict is Verdict.REGRESSED and own <= baseline:
+        return f"it saved on large tasks, and its total {arm.noun} did not rise"
+    if verdict is Verdict.NEUTRAL and abs(own - baseline) > NEUTRAL_WITHIN * baseline:
+        return f"large tasks changed its total {arm.noun} by {own / baseline - 1:+.1%}"
+    return None
+
+
+def _failures_cost_more(arm: ArmPairs, verdict: Verdict) -> str | None:
+    """Return how failed runs undo a saving, if they do: a runaway often ends in failure."""
+    known = [pair for pair in arm.pairs if pair.sides(arm.amount)]
+    own, baseline = _totals(known, arm.amount)
+    # An arm that passes more often may spend that much more, since giving up is cheap.
+    passes = sum(pair.arm.passed for pair in known) / sum(pair.baseline.passed for pair in known)
+    if verdict is Verdict.IMPROVED and own >= baseline * max(passes, 1):
+        return f"with failed runs too, its total {arm.noun} changed by {own / baseline - 1:+.1%}"
+    return None
+
+
+def _totals(pairs: list[Pair], amount: Amount) -> tuple[float, float]:
+    sides = known_sides(pairs, amount)
+    return sum(own for own, _ in sides), sum(baseline for _, baseline in sides)
 
 
 def _too_early(arm: ArmPairs, verdict: Verdict) -> str | None:

@@ -107,6 +107,13 @@ def test_an_unknown_cost_or_a_missing_partner_is_not_hidden(judge):
     assert "1 run with no baseline run" in arm["warnings"][-1]
 
 
+def test_what_only_the_baseline_ran_is_not_hidden(judge):
+    text = table() + "ship,control,1,1,90,1,\nship,control,2,1,90,1,\ntax,control,4,1,9,1,\n"
+    tasks, repeats = arms(judge, text)["terse"]["warnings"]
+    assert "1 of the baseline's 3 tasks" in tasks
+    assert "1 baseline run " in repeats
+
+
 def test_every_format_has_the_verdict_and_a_shared_one_no_name(judge):
     text = table().replace("cart", "<b>acme</b>").replace("tokens", "acme_tokens")
     for kind in ("text", "md", "html"):

@@ -287,3 +287,28 @@ def test_a_flaw_in_every_run_is_a_loss_of_quality(flaw, reason):
     assert result.verdict == "regressed" and reason in result.reason
     first = judge(baseline[:1], terse[:1])
     assert (first.verdict, first.more_pairs_needed) == ("inconclusive", 2)
+
+
+@pytest.mark.parametrize(("failed_cost", "verdict"), [(1, "improved"), (30, "inconclusive")])
+def test_a_runaway_that_fails_counts_against_a_saving(failed_cost, verdict):
+    result = judge(against([failed_cost] + [0.8] * 39, failing=(0,)))
+    assert result.verdict == verdict
+    assert ("+53.0%" in result.reason) == (verdict == "inconclusive")
+
+
+def test_a_failed_runaway_casts_the_same_doubt_as_one_that_passed():
+    for failing in ((), (0,)):
+        assert "ran away" in judge(against([3.2] + [0.8] * 39, failing=failing)).reason
+
+
+def test_a_baseline_that_gives_up_cheaply_takes_no_saving_away():
+    baseline = runs(BASELINE, [0.1] * 4 + [1] * 6, failing=range(4))
+    assert judge(baseline, runs("terse", [0.8] * 10)).verdict == "improved"
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "said"), [(1.2, 500, "did not rise"), (0.99, 1_400, "by +38.8%")]
+)
+def test_no_verdict_stands_against_the_total(small, large, said):
+    result = judge(against([small] * 116), against([large] * 4, [1_000] * 4, task="tax"))
+    assert (result.verdict, said in result.reason) == ("inconclusive", True)
