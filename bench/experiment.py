@@ -77,7 +77,8 @@ class Experiment:
         """The manifest of the runs that this continues, or None for a new experiment."""
         self.commit = self.resumed.commit if self.resumed else None
         self.looks = planned_looks(len(suite.tasks), suite.repeats) if stops_early else []
-        self._stopped = dict(self.resumed.stopped) if self.resumed and stops_early else {}
+        self.stopped = dict(self.resumed.stopped) if self.resumed and stops_early else {}
+        """The repeat after which each arm stopped early."""
         self.records = folder.records()
         self.generated_plugin = read_result(folder.generated / "advice.json", GeneratedPlugin)
         self._to_repeat = resuming.runs_to_repeat(self.records)
@@ -104,11 +105,17 @@ class Experiment:
         arms = filter(None, map(self._with_generated_plugin, self.suite.arms))
         running = (
             each._replace(
-                arms=[a for a in each.arms if each.repeat <= self._stopped.get(a.name, inf)]
+                arms=[a for a in each.arms if each.repeat <= self.stopped.get(a.name, inf)]
             )
             for each in rounds(self.suite.tasks, list(arms), self.suite.repeats)
         )
         return [each for each in running if len(each.arms) > 1]
+
+    def looks_ahead(self) -> list[int]:
+        """Return the planned looks that could still spare a run."""
+        reached = max((slot.repeat for slot in self.records), default=0)
+        last = max((slot.repeat for slot in self.pending()), default=0)
+        return [repeat for repeat in self.looks if reached <= repeat < last]
 
     def look(self, repeat: int, manifest: Manifest) -> dict[str, Verdict]:
         """Stop the arms whose verdict is in, if a look is planned after this repeat."""
@@ -121,10 +128,10 @@ class Experiment:
         decided: dict[str, Verdict] = {
             name: result.verdict
             for name, result in results.items()
-            if name not in {*waiting, *self._stopped} and result.verdict is not Verdict.INCONCLUSIVE
+            if name not in {*waiting, *self.stopped} and result.verdict is not Verdict.INCONCLUSIVE
         }
-        self._stopped |= dict.fromkeys(decided, repeat)
-        manifest.stopped = self._stopped
+        self.stopped |= dict.fromkeys(decided, repeat)
+        manifest.stopped = self.stopped
         self.folder.save_manifest(manifest)
         return decided
 
@@ -155,7 +162,7 @@ class Experiment:
         if self.resumed and self.resumed.commit != commit:
             raise resuming.suite_changed_error(self.folder.path, "the files in `repo`")
         manifest = self.resumed or self._start_afresh(commit, client_version)
-        manifest.stopped = self._stopped
+        manifest.stopped = self.stopped
         if self.suite.repeats != manifest.repeats[-1]:
             manifest.repeats.append(self.suite.repeats)
         if self.pending() and client_version != manifest.client_versions[-1]:
@@ -215,10 +222,10 @@ class Experiment:
         missing = {slot.arm for slot in self.planned() if slot not in self.records}
         if BASELINE in missing:
             missing.update(arm.name for arm in self.suite.arms)
-        found = self._results(unfinished={*missing, *self._stopped})
+        found = self._results(unfinished={*missing, *self.stopped})
         arms = {a.name: found.get(a.name) or self._not_run(a.generated) for a in self.suite.arms}
         for name, result in arms.items():
-            result.stopped_after = self._stopped.get(name)
+            result.stopped_after = self.stopped.get(name)
             result.warnings += resuming.resume_warnings(manifest, name)
         aggregate = Aggregate(
             versions={
@@ -226,7 +233,7 @@ class Experiment:
                 self.suite.agent: manifest.client_versions[-1],
                 "prices": price_list.version(),
             },
-            commit=manifest.commit,
+            commit=None if self.suite.has_only_own_starts else manifest.commit,
             agent=self.suite.agent,
             model=self.suite.model,
             measure=MEASURES[self.suite.measure],

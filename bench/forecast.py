@@ -75,7 +75,9 @@ class Plan(Struct, kw_only=True):
     """The share of pairs in which both runs are expected to pass."""
     needed: list[Need]
     looks: list[int]
-    """The repeats after which an arm may stop early."""
+    """The repeats after which an arm may still stop early."""
+    stopped: dict[str, int]
+    """The repeat after which each arm stopped early."""
 
 
 def check_worth_running(suite: Suite, max_cost: float | None) -> None:
@@ -142,7 +144,8 @@ def make_plan(experiment: Experiment, repo: str, commit: str, db: Connection) ->
         noise_basis=noise_basis,
         counted_share=round(counted_share, 4),
         needed=[_need(saving, noise, arms, counted_share, usd_a_pair) for saving in _SAVINGS],
-        looks=experiment.looks,
+        looks=experiment.looks_ahead(),
+        stopped=experiment.stopped,
     )
 
 

@@ -14,6 +14,7 @@ from .experiment import Experiment
 from .forecast import Plan
 from .results_folder import DISCOVERY, RunRecord
 from .runner import RunNotice
+from .suite import Suite
 from .testbed import Rehearsal
 from .worktree import CommandResult
 
@@ -59,13 +60,18 @@ def show_result(screen: Screen, aggregate: Aggregate, experiment: Experiment) ->
 
 
 def show_plan(
-    screen: Screen, plan: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
+    screen: Screen,
+    suite: Suite,
+    plan: Plan,
+    spent: float,
+    is_lower_bound: bool | None,
+    cap: float | None,
 ) -> None:
     screen.line(f"{counted(len(plan.runs_left), 'run')} to go. Nothing was run or spent.", "bold")
-    screen.block("PLAN", _plan_lines(plan), _LABEL_WIDTH)
+    screen.block("PLAN", _plan_lines(suite, plan), _LABEL_WIDTH)
     likely = plan.likely_cost
     amount = "Unknown" if likely.usd is None else f"{approx_money(likely.usd)} at API prices"
-    spend = [f"{amount}. {likely.basis}"]
+    spend = [f"{amount}. {likely.basis}" if plan.runs_left else "Nothing more."]
     if spent:
         spend.append(f"{marked_money(spent, is_lower_bound)} is spent already.")
     if plan.looks:
@@ -78,12 +84,22 @@ def show_plan(
     screen.block("DETECTS", _power(plan), _LABEL_WIDTH)
 
 
-def _plan_lines(plan: Plan) -> Iterator[str]:
-    yield f"{plan.agent} · {plan.model} · {Path(plan.repo).name} at {plan.commit[:10]}"
+def starts(suite: Suite, commit: str) -> str:
+    """Return where the tasks start, given the suite's commit."""
+    if suite.has_only_own_starts:
+        return "at each task's own commit"
+    own = sum(bool(task.commit) for task in suite.tasks)
+    return f"at commit {commit[:10]}" + (f" ({own} starting elsewhere)" if own else "")
+
+
+def _plan_lines(suite: Suite, plan: Plan) -> Iterator[str]:
+    yield f"{plan.agent} · {plan.model} · {Path(plan.repo).name} {starts(suite, plan.commit)}"
     sides = f"the baseline and {counted(len(plan.arms), 'arm')}"
     yield f"{counted(len(plan.tasks), 'task')} × {counted(plan.repeats, 'repeat')} × {sides}"
     yield f"Tasks: {', '.join(plan.tasks)}"
     yield f"Arms: {', '.join(plan.arms)}"
+    for arm, repeat in plan.stopped.items():
+        yield f"The verdict on {arm} was in after repeat {repeat}. --all-repeats runs the rest."
     if plan.discovery_runs:
         yield f"First, {counted(plan.discovery_runs, 'baseline run')} to generate a plugin from"
     if done := plan.runs - len(plan.runs_left):

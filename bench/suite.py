@@ -99,6 +99,11 @@ class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     arms: Annotated[tuple[Arm, ...], Meta(max_length=50)] = field(default=(), name="arm")
     """The arms besides the baseline, which is always run."""
 
+    @property
+    def has_only_own_starts(self) -> bool:
+        """Whether no task starts at `commit`."""
+        return all(task.commit for task in self.tasks)
+
 
 def is_path(plugin: str | None) -> bool:
     """Return whether a plugin is given by its folder, and not by its name."""

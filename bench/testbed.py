@@ -120,7 +120,8 @@ class Testbed:
         except GitError as error:
             problem = f"{self.top} has no commit '{wanted}'. `git log --oneline` lists them."
             raise SuiteError(SuiteKey("commit"), problem) from error
-        if wanted == "HEAD" and repository.has_uncommitted_changes(self.top):
+        is_used = wanted == "HEAD" and not self._suite.has_only_own_starts
+        if is_used and repository.has_uncommitted_changes(self.top):
             self.warnings.append(
                 f"{self.top} has uncommitted changes. Runs start from {commit[:10]}, without them."
             )

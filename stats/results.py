@@ -128,7 +128,10 @@ class Aggregate(Struct, kw_only=True):
     versions: dict[str, str | None]
     """The versions of ctx-stats, the client and the price list."""
     commit: str | None
-    """This, `agent`, `model` and `started_at` are None for runs that were made elsewhere."""
+    """This, `agent`, `model` and `started_at` are None for runs that were made elsewhere.
+
+    This is also None if every task has its own start.
+    """
     agent: str | None
     model: str | None
     measure: str

@@ -78,12 +78,12 @@ def _dry_run(suite: Suite, args: argparse.Namespace) -> int:
         content = asdict(plan) | {"measure": MEASURES[suite.measure]}
         print_json(**content, spent_usd=spent, lower_bound=lower_bound, max_cost_usd=args.max_cost)
     else:
-        show_plan(Screen(), plan, spent, lower_bound, args.max_cost)
+        show_plan(Screen(), suite, plan, spent, lower_bound, args.max_cost)
     return 0
 
 
 def _rehearse(suite: Suite, args: argparse.Namespace) -> int:
-    from ...bench.screens import show_rehearsal
+    from ...bench.screens import show_rehearsal, starts
     from ...bench.suite_checks import SuiteError
     from ...bench.testbed import Testbed
     from ...bench.workspace import workspace
@@ -107,7 +107,7 @@ def _rehearse(suite: Suite, args: argparse.Namespace) -> int:
         print_json(commit=testbed.commit, ready=not problems, tasks=rehearsals, problems=problems)
     else:
         ready = f"{len(rehearsals):,} of {counted(len(suite.tasks), 'task')} ready"
-        screen.line(f"{ready} at {testbed.commit[:10]}. No model was run.", "bold")
+        screen.line(f"{ready}, {starts(suite, testbed.commit)}. No model was run.", "bold")
     if not (args.json or problems):
         screen.next_step("Next", f"ctx-stats bench run {shlex.quote(str(args.suite))} --dry-run")
     return 1 if problems else 0
@@ -164,8 +164,11 @@ class _ProgressPrinter:
 
 
 def _announce(runner: Runner) -> None:
+    from ...bench.screens import starts
+
     experiment, manifest = runner.experiment, runner.manifest
-    runs = f"{counted(len(experiment.pending()), 'run')} to go, at commit {manifest.commit[:10]}"
+    where = starts(experiment.suite, manifest.commit)
+    runs = f"{counted(len(experiment.pending()), 'run')} to go, {where}"
     say(f"Resuming: {runs}, {_spent(runner)} spent." if experiment.resumed else f"{runs}.")
     if unknown := sum(charge.usd is None for charge in manifest.charges):
         warn(f"The spend leaves out {counted(unknown, 'run')} whose logs were lost.")

@@ -371,3 +371,36 @@ def test_an_arm_stops_at_a_planned_look_and_can_still_be_run_to_the_end(bench):
     bench.run("--all-repeats")
     arm = bench.read()["arms"]["terse"]
     assert (arm["pairs"], arm["stopped_after"], arm["effect"]["confidence"]) == (13, None, 0.95)
+
+
+def test_one_arm_stops_and_another_goes_on_through_a_failure_and_an_interruption(bench):
+    write_suite(bench.repo, "repeats = 13", arm=ARM + '[[arm]]\nname = "shaky"\n')
+
+    def work(job):
+        if len(bench.agent.jobs) == 33:
+            raise KeyboardInterrupt
+        if (job.arm.name, bench.agent.arms.count("shaky")) == ("shaky", 2):
+            return {"outside_failure": ExternalFailure.OVERLOAD}
+        return fix(job)
+
+    assert "after repeat 10" in " ".join(bench.run("--dry-run").stdout.split())
+    bench.agent.work = work
+    assert "[31/36]" in bench.run(check=False).stderr
+    plan = json.loads(bench.run("--dry-run", "--json").stdout)
+    assert (plan["stopped"], plan["looks"], len(plan["runs_left"])) == ({"terse": 10}, [], 5)
+
+    assert "[36/36]" in bench.run().stderr
+    ends = [(a["verdict"], a["pairs"], a["stopped_after"]) for a in bench.read()["arms"].values()]
+    assert ends == [("improved", 10, 10), ("improved", 13, None)]
+    said = " ".join(bench.run("--dry-run").stdout.split())
+    assert "terse was in after repeat 10" in said and "Nothing more" in said
+
+
+def test_a_commit_at_which_no_task_starts_is_not_shown(bench):
+    start = bench.repo.git("rev-parse", "HEAD").strip()
+    head = bench.repo.commit("later.py").git("rev-parse", "HEAD")[:10]
+    write_suite(bench.repo, task=f'{TASK}commit = "{start}"\n')
+    for words in (["--rehearse"], ["--dry-run"], []):
+        done = bench.run(*words)
+        said = " ".join((done.stdout + done.stderr).split())
+        assert "each task's own commit" in said and head not in said
