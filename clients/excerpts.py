@@ -6,16 +6,15 @@ Nothing here is redacted yet, and nothing proves that the log is still the one t
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 from typing import BinaryIO
 
 from ..events.asides import Aside, Edit
-from ..events.collector import Collector, Rules, TextKind, text_key
+from ..events.collector import Rules, TextKind, UnredactedCollector
 from ..events.jsonl import read_lines
-from ..events.redaction import Scanned
-from ..events.types import LogRank, SecretHint
+from ..events.types import LogRank
 from .format_detection import recognise
 from .log_format import LogSource
 from .unpacking import MAX_LINE_BYTES, LogContent, opening_lines
@@ -28,7 +27,7 @@ Span = tuple[int, int]
 """Two positions: the line at the first, and all lines that start before the second."""
 
 
-class WholeTexts(Collector):
+class WholeTexts(UnredactedCollector):
     """Collects texts as the log has them, and what an import passes over."""
 
     def __init__(self, rules: Rules) -> None:
@@ -37,22 +36,9 @@ class WholeTexts(Collector):
         self.edits: dict[str, list[Edit]] = {}
         self.asides: dict[tuple[Aside, int], list[tuple[float, str]]] = defaultdict(list)
 
-    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
-        return Scanned("", {}, {})
-
-    def add_text(
-        self,
-        session: str,
-        kind: TextKind,
-        name: str,
-        at: float,
-        text: str,
-        source: SecretHint | None = None,
-        longest: int = 0,
-    ) -> Mapping[str, str]:
+    def keep(self, kind: TextKind, key: str, text: str) -> None:
         if text:
-            self.whole.setdefault(text_key(kind, name), text)
-        return {}
+            self.whole.setdefault(key, text)
 
     def add_aside(self, kind: Aside, position: int, at: float, text: str) -> None:
         self.asides[kind, position].append((at, text))

@@ -1,6 +1,7 @@
 """What a reader is given (`Rules`), and where it puts what it finds (`Collector`)."""
 
 import re
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -143,6 +144,29 @@ class Collector:
         sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
         # The reason is redacted too: a decoder's message can quote the bad value.
         self.problems.append(Problem(line, clip(reason, 200), sample))
+
+
+class UnredactedCollector(Collector, ABC):
+    """Hands each text to `keep` as the log has it. Whoever shows one must redact it first."""
+
+    @abstractmethod
+    def keep(self, kind: TextKind, key: str, text: str) -> None: ...
+
+    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
+        return Scanned("", {}, {})
+
+    def add_text(
+        self,
+        session: str,
+        kind: TextKind,
+        name: str,
+        at: float,
+        text: str,
+        source: SecretHint | None = None,
+        longest: int = 0,
+    ) -> Mapping[str, str]:
+        self.keep(kind, text_key(kind, name), text)
+        return {}
 
 
 def shorten_title(text: str) -> str:

@@ -6,7 +6,7 @@ reads the earlier sessions that are over and unread.
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -23,13 +23,12 @@ from ...core.config import Config, load_config
 from ...core.paths import Paths
 from ...events import types
 from ...events.calls import call_text
-from ...events.collector import Collector, Rules, TextKind, text_key
+from ...events.collector import Rules, TextKind, UnredactedCollector
 from ...events.excerpt import clip, excerpt
 from ...events.hook_messages import HookPoint
 from ...events.jsonl import read_lines
 from ...events.profile import Profiles
-from ...events.redaction import Scanned
-from ...events.types import MAIN, Prompt, SecretHint, TaskUpdate, ToolResult, ToolUse
+from ...events.types import MAIN, Prompt, TaskUpdate, ToolResult, ToolUse
 from ...signals.declare import Analysis
 from ...signals.prices import PriceBook
 from ...signals.session import Session, SignalConfig
@@ -105,30 +104,17 @@ def _read_log(log: Path, reader: TranscriptReader) -> None:
             offset += len(line)
 
 
-class _FullTextCollector(Collector):
+class _FullTextCollector(UnredactedCollector):
     """Keeps prompts and plans whole, and redacts only the few texts that are quoted."""
 
     def __init__(self, profiles: Profiles, config: Config) -> None:
         super().__init__(Rules(profiles, config))
         self._whole: dict[str, tuple[TextKind, str]] = {}
 
-    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
-        return Scanned("", {}, {})
-
-    def add_text(
-        self,
-        session: str,
-        kind: TextKind,
-        name: str,
-        at: float,
-        text: str,
-        source: SecretHint | None = None,
-        longest: int = 0,
-    ) -> Mapping[str, str]:
+    def keep(self, kind: TextKind, key: str, text: str) -> None:
         is_bulk = kind is TextKind.RESULT and len(text) > _MAX_RESULT_CHARS
         if kind is not TextKind.REPLY and not is_bulk:
-            self._whole[text_key(kind, name)] = kind, text
-        return {}
+            self._whole[key] = kind, text
 
     def quote(self, key: str) -> str | None:
         if key not in self._whole:
