@@ -4,11 +4,9 @@ Each `by_` function makes one kind of split. It refuses a name that no session h
 names in use.
 """
 
-import gc
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -16,6 +14,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..core.errors import UserError
+from ..core.garbage import garbage_collector_paused
 from ..events.changes import Lever, as_logged, change_named, with_whole_path
 from ..signals.bill import Bill
 from ..signals.display_names import bill_label
@@ -132,7 +131,7 @@ class SplitRule(NamedTuple):
 
 
 def compare_sessions(db: Connection, filters: Filters, request: SplitRequest) -> CohortReport:
-    with _garbage_collector_paused():
+    with garbage_collector_paused():
         population = load_population(db, filters)
         candidates = population.candidates
         rule = _split_rule(db, candidates, request) if candidates else None
@@ -142,16 +141,6 @@ def compare_sessions(db: Connection, filters: Filters, request: SplitRequest) ->
         report = CohortReport(len(candidates), comparison, fits, project_labels(db))
         del population, candidates, rule  # Free them before the collector can search them.
     return report
-
-
-@contextmanager
-def _garbage_collector_paused() -> Iterator[None]:
-    """Pause the search for cycles: thousands of sessions are a million objects without any."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
 
 
 def _split_rule(

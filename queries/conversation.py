@@ -4,11 +4,9 @@
 and its stored costs: it runs no model of the context, and opens no log.
 """
 
-import gc
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from functools import cached_property
 from operator import add, attrgetter
@@ -19,6 +17,7 @@ from msgspec import Struct
 
 from ..clients.registry import CLIENTS
 from ..core.errors import UserError
+from ..core.garbage import garbage_collector_paused
 from ..events import types as ev
 from ..events.collector import TextKind, prompt_name, text_key
 from ..events.precedence import APP_POSITION, is_full_log, is_provisional
@@ -195,24 +194,12 @@ def outline(db: Connection, session: str, earlier: Outline | None = None) -> Out
         earlier = None
     if earlier and earlier._row == row:
         return earlier
-    with _without_collection():
+    with garbage_collector_paused():
         loaded = _load(db, number, earlier._loaded if earlier else None)
         built = _Builder(db, number, overview, text_since)
         found = Outline(overview, built.entries(loaded), loaded, built)
     found._row = row
     return found
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Pause the garbage collector, which would search a long session's objects many times."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
