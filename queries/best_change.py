@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from ..replay.levers import Setup
     from .whatif import Replay
 
-_KEPT_SECONDS, _KEPT_GROWTH = 86_400, 0.01
+KEPT_SECONDS = 86_400
+_KEPT_GROWTH = 0.01
 
 
 class BestChange(Struct):
@@ -69,8 +70,8 @@ def history_total(
         return total
     key = content_hash(ascii((__version__, filters, sorted(setup.fixes.items(), key=str))))
     kept = _read(paths)
-    is_recent = kept and kept.key == key and 0 <= now - kept.at < _KEPT_SECONDS
-    if not (kept and is_recent and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd):
+    is_recent = kept and kept.key == key and 0 <= now - kept.at < KEPT_SECONDS
+    if not (kept and is_recent and is_nearly_unchanged(kept.cost_usd, usd)):
         from .whatif import Replays
 
         advised = advice() if advice else Replays(db, filters, now).advice(setup)
@@ -79,6 +80,11 @@ def history_total(
             write_private(paths.best_change, msgspec.json.encode(kept))
     total.best = kept.best
     return total
+
+
+def is_nearly_unchanged(kept_usd: float, usd: float) -> bool:
+    """Return whether a history's cost has not shrunk since a replay, and has grown but little."""
+    return -1e-9 <= usd - kept_usd <= _KEPT_GROWTH * usd
 
 
 def _read(paths: Paths) -> _Kept | None:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ..replay.levers import Setup
 from ..replay.scenarios import Fixes
 from ..store.filters import NO_FILTERS, Filters
+from .best_change import KEPT_SECONDS, is_nearly_unchanged
 from .whatif import Replay, Replays
 
-_KEPT_SECONDS, _MOVED_SECONDS, _KEPT_GROWTH = 86_400, 600, 0.01
+_MOVED_SECONDS = 600
 _KEPT_QUESTIONS = 200  # Each one's replays stay in memory.
 
 
@@ -40,7 +41,7 @@ class _Kept(NamedTuple):
 
     def is_for(self, filters: Filters, key: Hashable, now: float) -> bool:
         if filters == self.filters:
-            return abs(now - self.at) < _KEPT_SECONDS
+            return abs(now - self.at) < KEPT_SECONDS
         return key == self.key and abs(now - self.at) < _MOVED_SECONDS
 
 
@@ -65,7 +66,7 @@ class KeptReplays:
             and kept.is_for(filters, key, now)
             and kept.questions < _KEPT_QUESTIONS
             and kept.sessions <= sessions
-            and -1e-9 <= usd - kept.cost_usd <= _KEPT_GROWTH * usd
+            and is_nearly_unchanged(kept.cost_usd, usd)
         ):
             kept = None  # Free the old sessions first.
             kept = _Kept(filters, key, now, sessions, usd, _Remembering(db, filters, now))
