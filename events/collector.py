@@ -186,6 +186,11 @@ def text_key(kind: TextKind, name: str) -> str:
     return f"{TextKind.RESULT if kind is TextKind.ERROR else kind}:{name}"
 
 
+def summary_key(context_id: str) -> str:
+    """Return the key of a compaction's summary, given the id of its `Context` event."""
+    return text_key(TextKind.SUMMARY, context_id.rpartition(":")[0])
+
+
 def prompt_name(text: str) -> str:
     """Return a hash of a prompt's words. It names the text, since a hook lacks the log's id."""
     # The log spells a plugin's command in full, and the hook as it was typed.

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...events.collector import TextKind, text_key
+from ...events.collector import summary_key
 from ...events.reports import RestoreReport, SnapshotReport
 from ...events.types import (
     Context,
@@ -42,7 +42,7 @@ class Recovery(NamedTuple):
 def summary_keys(recovery: Recovery) -> list[str]:
     """Return the keys of a compaction's summary. There is none if the client encrypts it."""
     return [
-        text_key(TextKind.SUMMARY, step.id.removesuffix(f":{ContextKind.SUMMARY}"))
+        summary_key(step.id)
         for step in only(Context, recovery.after.opening)
         if step.material is ContextKind.SUMMARY
     ]
