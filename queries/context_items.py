@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ..events.collector import summary_key
 from ..events.types import Context, ContextKind
 from ..signals.analysis.context.charges import Charges
 from ..signals.analysis.context.history import histories
@@ -10,7 +11,7 @@ from ..signals.analysis.context.snapshot import Snapshot, held_items, item_words
 from ..signals.declare import Analysis
 from ..signals.origins import Origin, origin_of
 from ..signals.report import PartKind
-from .conversation import Entry, Kind
+from .conversation_entries import Entry, Kind
 from .kept_sessions import OpenSession
 
 _ENTRY_KINDS: dict[PartKind, Kind] = {
@@ -67,6 +68,6 @@ def _entry(session: OpenSession, item: Item) -> Entry | None:
         return said or session.near(name, source.at)
     is_brief = isinstance(source, Context) and source.material is ContextKind.BRIEF
     if item.kind == "summaries":
-        return session.near(f"summary:{name.rpartition(':')[0]}", source.at)
+        return session.near(summary_key(name), source.at)
     kind = Kind.BRIEF if is_brief else _ENTRY_KINDS.get(item.kind)
     return session.near(f"{kind}:{name}", source.at)

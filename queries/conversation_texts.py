@@ -35,7 +35,8 @@ from ..store.bookkeeping import name_hash, roots
 from ..store.cjk import from_index
 from ..store.redacting import known_secrets
 from . import read_transaction
-from .conversation import Entry, Kind, Outline
+from .conversation import Outline
+from .conversation_entries import Entry, Kind
 
 MAX_TEXT_CHARS = 200_000
 """Of a longer text from the log, the start and end are given."""

@@ -14,7 +14,8 @@ from ..store.lifecycle import change_marker
 from ..store.replay import load_analysis
 from ..store.sessions import load_text
 from . import live_calls
-from .conversation import Entry, Outline, call_entry, outline
+from .conversation import Outline, outline
+from .conversation_entries import Entry, call_entry
 from .request_series import RequestSeries, costs_version
 from .search import find_hit
 

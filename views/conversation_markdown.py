@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from ..core.formatting import date_and_time, dot_joined
 from ..core.sanitize import sanitize
-from ..queries.conversation import Kind, Outline
+from ..queries.conversation import Outline
+from ..queries.conversation_entries import Kind
 from ..queries.conversation_texts import Message, Passage
 from . import conversation_text as words
 from .markdown import escape

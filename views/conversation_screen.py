@@ -11,7 +11,8 @@ from rich.text import Text
 
 from ..core.formatting import date_and_time, dot_joined
 from ..core.sanitize import sanitize
-from ..queries.conversation import Kind, Outline
+from ..queries.conversation import Outline
+from ..queries.conversation_entries import Kind
 from ..queries.conversation_texts import Message, Passage
 from . import conversation_text as words
 

@@ -16,7 +16,8 @@ from ..core.formatting import (
 from ..core.sanitize import one_line
 from ..events.excerpt import error_line
 from ..events.types import Outcome
-from ..queries.conversation import Entry, Kind, Outline
+from ..queries.conversation import Outline
+from ..queries.conversation_entries import Entry, Kind
 from ..queries.conversation_texts import Message, Passage, Source
 from ..signals.records import UNKNOWN_PLUGIN
 from .labels import project_name, tool_name

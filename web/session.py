@@ -6,7 +6,7 @@ from itertools import chain
 
 from ..core.formatting import compact, counted, dot_joined, percent
 from ..queries.board import follow
-from ..queries.conversation import Entry
+from ..queries.conversation_entries import Entry
 from ..queries.request_series import costs_version
 from ..queries.sessions import find_session, running_sessions
 from ..signals.chart_series import chart_data

@@ -6,7 +6,7 @@ A subagent's entries are a thread of their own, with a window of its own, under 
 from typing import NamedTuple
 
 from ..core.errors import UserError
-from ..queries.conversation import Entry, Kind
+from ..queries.conversation_entries import Entry, Kind
 from ..queries.conversation_texts import Message
 from .session_visit import SessionVisit, opened
 from .visit import Visit

@@ -20,7 +20,7 @@ from ..core.formatting import (
 )
 from ..events.types import Outcome
 from ..queries.context_items import PlacedItem, part_items, request_items
-from ..queries.conversation import Entry, Kind
+from ..queries.conversation_entries import Entry, Kind
 from ..queries.conversation_texts import Message
 from ..queries.explain import find_signal, signal_evidence
 from ..queries.request_series import BilledRequest, has_items

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from sqlite3 import Connection
 
-from ..queries.conversation import Entry, Kind
+from ..queries.conversation_entries import Entry, Kind
 from ..queries.conversation_texts import Message, messages
 from ..queries.kept_sessions import OpenSession
 from ..queries.sessions import find_session
