@@ -58,7 +58,9 @@ class Server:
     def wait(self) -> None:
         """Prepare What if in the background, and block until Ctrl-C."""
         threading.Thread(target=self._replays.prepare, args=[time.time()], daemon=True).start()
-        self._thread.join()
+        # A signal that another thread takes would not end a wait with no timeout.
+        while self._thread.is_alive():
+            self._thread.join(0.2)
         raise UserError("The web server stopped.", "Run `ctx-stats ui` again.")
 
     def forwarding_page(self) -> str:

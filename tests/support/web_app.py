@@ -37,6 +37,10 @@ def serving(home, options=("--no-open",), env=None):
             yield App(address, process)
         finally:
             process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
 
 
 @contextmanager
@@ -51,6 +55,9 @@ def using(browser, app, **options):
     try:
         yield page, trouble
     finally:
+        # Chromium can hang for good if a page is closed while a navigation commits.
+        for each in context.pages:
+            each.goto("about:blank")
         context.close()
 
 

@@ -1,7 +1,9 @@
 """The rules of safety and the limits, against our own server, and the command that runs it."""
 
+import ctypes
 import signal
 import socket
+import sys
 from contextlib import ExitStack
 
 import psutil
@@ -129,6 +131,16 @@ def test_ctrl_c_ends_it_with_a_page_open_and_the_next_secret_is_new(home):
         assert (second.port, second.get(first.root)[0]) == (first.port, 403)
         second.process.stderr.readline()
         assert "found no browser" in second.process.stderr.readline()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can signal one thread")
+def test_a_signal_ends_it_whichever_thread_takes_it(home):
+    with serving(home) as app:
+        assert app.get("spend")[0] == 200
+        pid = app.process.pid
+        [_, server, *_] = sorted(thread.id for thread in psutil.Process(pid).threads())
+        assert ctypes.CDLL(None).tgkill(pid, server, signal.SIGTERM) == 0
+        assert app.process.wait(PATIENCE) == 130
 
 
 def test_a_busy_or_impossible_port_gets_a_plain_message(home):
