@@ -5,8 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from msgspec.structs import astuple
+
 from ..core.paths import Paths
 from ..core.sanitize import sanitize
+from ..core.stages import Stage
 from ..daemon.client import CurrentStore, migrate_store, open_store
 from ..queries.sessions import short_id
 from ..views.json_output import json_document
@@ -14,27 +17,44 @@ from ..views.json_output import json_document
 if TYPE_CHECKING:
     from ..views.terminal import Screen
 
+_PARTIAL = "partial answer: the recorder has not caught up with everything yet."
+
 
 class CommandStore(CurrentStore):
     """The open store, with shortcuts for printing an answer from it."""
 
     def print_json(self, **content: object) -> None:
-        """Print a JSON answer, which says whether it is partial."""
-        print_json(partial=self.partial, **content)
+        """Print a JSON answer, which says whether it is partial, and what is still to come."""
+        to_come = {"to_come": self.reached.to_come} if self.reached.to_come else {}
+        print_json(partial=self.partial, **to_come, **content)
 
     def short_id(self, session: str) -> str:
         return short_id(self.db, session)
 
+    def complete(self, session: str) -> None:
+        was_partial = self.partial
+        super().complete(session)
+        if self.partial and not was_partial:
+            warn(_PARTIAL)
+
 
 @contextmanager
-def read_store(paths: Paths | None = None) -> Iterator[CommandStore]:
+def read_store(paths: Paths | None = None, needs: Stage = Stage.SIGNALS) -> Iterator[CommandStore]:
     """Open the store after a catch-up, and print the writer's warnings."""
-    with open_store(paths or Paths.from_environment(), _announce_upgrade) as store:
+    with open_store(paths or Paths.from_environment(), _announce_upgrade, needs) as store:
         for warning in store.warnings:
             warn(warning)
         if store.partial:
-            warn("partial answer: the recorder has not caught up with everything yet.")
-        yield CommandStore(store.db, store.partial, store.warnings)
+            warn(_PARTIAL)
+        if store.reached.to_come:
+            warn(still_to_come(store.reached))
+        yield CommandStore(*astuple(store))
+
+
+def still_to_come(reached: Stage) -> str:
+    *others, last = reached.to_come
+    stages = f"{', '.join(others)} and {last}" if others else last
+    return f"Still to come for past sessions: {stages}. `ctx-stats import` finishes the work."
 
 
 def upgrade_store(paths: Paths) -> None:

@@ -3,6 +3,7 @@
 import argparse
 
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..queries.explain import explain_signal, find_signal
 from ..queries.sessions import latest_session
 from ..views.explain_screen import show_explanation, show_next_step
@@ -28,10 +29,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     signal, paths = find_signal(args.signal), Paths.from_environment()
     session = explanation = None
-    with read_store(paths) as store:
+    with read_store(paths, Stage.TOTALS) as store:
         # With nothing recorded, the signal's meaning is still worth showing.
         if args.session or latest_session(store.db):
             session = options.chosen_session(args.session, args, store.db)
+            store.complete(session)
             explanation = explain_signal(store.db, session, signal, paths)
     if args.json:
         store.print_json(**explanation_json(signal, session, explanation, args.limit))

@@ -8,6 +8,7 @@ from functools import partial
 from ..core.errors import UserError
 from ..core.paths import Paths, absolute_path
 from ..core.sanitize import sanitize
+from ..core.stages import Stage
 from ..daemon.client import open_store
 from ..hooks.install.scope import Scope
 from ..installer.install import InstallOptions, install
@@ -65,21 +66,20 @@ def run(args: argparse.Namespace) -> None:
 
 def _print_history(paths: Paths) -> None:
     """Show what past sessions cost and the best change, if they are read soon enough."""
-    for _ in range(_CATCH_UPS):
-        with open_store(paths) as store:
+    for needs in (*[Stage.SIGNALS] * _CATCH_UPS, Stage.TOTALS):
+        with open_store(paths, needs=needs) as store:
             if not store.partial:
                 total = history_total(store.db, NO_FILTERS, paths, ThisMachine(paths), time.time())
-                break
-    else:
-        print(
-            "Once they are read, `ctx-stats` shows what they cost and what would have saved most."
-        )
-        return
-    if total.cost_usd:
-        from ..views.history_text import show_history
+                if total.cost_usd:
+                    from ..views.history_text import show_history
 
-        print()
-        show_history(new_screen(), total)
+                    print()
+                    show_history(new_screen(), total)
+                break
+    if store.partial or store.reached < Stage.SIGNALS:
+        print(
+            "Once they are all read, `ctx-stats` shows their cost and what would have saved most."
+        )
 
 
 def _print_scope(chosen: Scope, *, is_repair: bool) -> None:

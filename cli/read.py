@@ -2,17 +2,17 @@
 
 import argparse
 import sys
-from sqlite3 import Connection
 
 from ..core.errors import UserError
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..queries.conversation import Outline, outline
 from ..queries.conversation_texts import messages, messages_in_steps
 from ..queries.search import find_hit
 from ..settings.loading import Settings
 from ..views.conversation_text import message_entries
 from . import options
-from .console import new_screen, read_store
+from .console import CommandStore, new_screen, read_store
 
 _AROUND = 15  # The entries on each side of a hit, where no pager can open at it.
 
@@ -30,8 +30,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     rules = Settings.load(paths).rules
-    with read_store() as store:
-        found, index = _chosen(args, store.db)
+    with read_store(needs=Stage.TOTALS) as store:
+        found, index = _chosen(args, store)
         entries, hit = found.entries, None if index is None else found.entries[index].id
         near = entries if index is None else entries[max(index - _AROUND, 0) : index + _AROUND + 1]
         if args.json:
@@ -53,12 +53,15 @@ def run(args: argparse.Namespace) -> None:
         screen.next_step("The whole conversation:", f"ctx-stats read {short_id}")
 
 
-def _chosen(args: argparse.Namespace, db: Connection) -> tuple[Outline, int | None]:
+def _chosen(args: argparse.Namespace, store: CommandStore) -> tuple[Outline, int | None]:
     """Return the session's outline, and the index of the entry to open at."""
+    db = store.db
     hit = find_hit(db, args.around) if args.around else None
     if hit and options.named_sessions([args.session or hit.session], args, db) != [hit.session]:
         raise UserError(f"That hit is in the session {hit.session}. Leave out SESSION.")
-    found = outline(db, hit.session if hit else options.chosen_session(args.session, args, db))
+    session = hit.session if hit else options.chosen_session(args.session, args, db)
+    store.complete(session)
+    found = outline(db, session)
     if hit:
         return found, found.index_near(hit.key, hit.at)
     index = found.index_of(args.around) if args.around else None

@@ -5,6 +5,7 @@ import re
 import time
 from typing import get_args
 
+from ..core.stages import Stage
 from ..queries.search import SearchRequest, TextKind, search
 from ..queries.sessions import count_sessions
 from ..views.json_output import search_json
@@ -39,7 +40,7 @@ def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[s
 def run(args: argparse.Namespace) -> None:
     text = " ".join(word.strip() for word in args.text)
     request = SearchRequest(text, args.limit or _DEFAULT_LIMIT, tuple(args.kind or ()), args.file)
-    with read_store() as store:
+    with read_store(needs=Stage.SIGNALS if args.file else Stage.SEARCH) as store:
         results = search(store.db, options.filters_of(args, store.db), request, time.time())
         if args.json:
             store.print_json(**search_json(results))

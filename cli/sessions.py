@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..core.stages import Stage
 from ..queries.sessions import session_page
 from ..views.json_output import session_entry
 from . import options
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with read_store() as store:
+    with read_store(needs=Stage.TOTALS) as store:
         filters = options.filters_of(args, store.db)
         page = session_page(store.db, filters, args.limit or (None if args.json else _ON_SCREEN))
         if args.json:

@@ -3,6 +3,7 @@
 import argparse
 
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..queries.sessions import session_detail
 from ..signals.report import Report
 from ..views.json_output import report_entry, request_json
@@ -30,8 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.all and (args.cost or args.lost):
         args.refuse("--all can't be combined with --cost or --lost")
-    with read_store() as store:
+    with read_store(needs=Stage.TOTALS) as store:
         session = options.chosen_session(args.session, args, store.db)
+        store.complete(session)
         report, short_id = session_detail(store.db, session)
         if args.at is not None:
             _show_request(args, store, report)

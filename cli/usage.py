@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with read_store() as store:
+    with read_store(needs=spending.stage_for(args.by)) as store:
         filters, now = options.filters_of(args, store.db), time.time()
         if args.csv:
             rows = spending.usage_rows(store.db, filters, args.by, now)

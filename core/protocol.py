@@ -16,6 +16,7 @@ from .. import __version__
 from .errors import UserError
 from .install_info import installed_at
 from .paths import Paths
+from .stages import Stage
 
 _MAX_MB = 4
 MAX_MESSAGE_BYTES = _MAX_MB * 1_000_000
@@ -47,6 +48,9 @@ class CatchUp(Message):
 
     timeout: float = field(default=4.0, name="patience")
     """Seconds after which the daemon answers anyway, with `Done.partial` set."""
+    needs: Stage = Stage.SIGNALS
+    session: str = ""
+    """A session that is needed whole, whatever the stage. It goes before all others."""
 
 
 class Import(Message):
@@ -55,6 +59,7 @@ class Import(Message):
     places: list[bytes]
     follow: bool  # Keep reading these folders from now on.
     wait: bool = True
+    until: Stage = Stage.SIGNALS  # How far to wait.
 
 
 class Prune(Message):
@@ -99,6 +104,7 @@ class Progress(Message):
 
 class Done(Message):
     partial: bool = False  # Time ran out, so the store may lack the latest events.
+    reached: Stage = Stage.SIGNALS  # How far the history has been read.
     warning: str | None = None
     count: int = 0  # Of files read, texts pruned or sessions forgotten.
     runtime_sessions: int = 0  # How many sessions lost their saved outputs in a prune.

@@ -16,7 +16,8 @@ from msgspec import Struct
 from ..core.errors import UserError, first_cause
 from ..core.paths import Paths
 from ..core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
-from ..store.bookkeeping import REDACTION_PENDING, read_note
+from ..core.stages import Stage
+from ..store.bookkeeping import REDACTION_PENDING, is_pending, read_note
 from ..store.database import explain_error, needs_migration, open_for_reading
 
 if TYPE_CHECKING:
@@ -29,25 +30,36 @@ class CurrentStore(Struct):
     """A read-only view of the store, as current as the writer could make it."""
 
     db: sqlite3.Connection
+    paths: Paths
     partial: bool  # The catch-up failed, or took too long.
+    reached: Stage  # How far the history has been read, which may be all that was needed.
     warnings: list[str]
+
+    def complete(self, session: str) -> None:
+        """Have this session read and recomputed now, if an import has yet to come to it."""
+        if self.reached < Stage.SIGNALS and is_pending(self.db, session):
+            self.db.rollback()
+            done = try_to_catch_up(self.paths, CatchUp(needs=Stage.TOTALS, session=session))
+            self.db.execute("BEGIN")
+            self.partial, self.reached = done.partial, done.reached
 
 
 @contextmanager
 def open_store(
-    paths: Paths, on_upgrade: Callable[[], None] | None = None
+    paths: Paths, on_upgrade: Callable[[], None] | None = None, needs: Stage = Stage.SIGNALS
 ) -> Iterator[CurrentStore]:
-    """Ask the writer to catch up, then open the store in one read transaction.
+    """Ask the writer to catch up as far as needed, then open the store in one read transaction.
 
     `on_upgrade` is called before the long wait that follows an upgrade of ctx-stats.
     """
-    done, redaction_warning = try_to_catch_up(paths), None
+    done, redaction_warning = try_to_catch_up(paths, CatchUp(needs=needs)), None
     with closing(open_for_reading(paths.database)) as db:
         if read_note(db, REDACTION_PENDING) is not None:
             redaction_warning = _finish_redaction(paths, on_upgrade)
-            done = try_to_catch_up(paths)
+            done = try_to_catch_up(paths, CatchUp(needs=needs))
         db.execute("BEGIN")
-        yield CurrentStore(db, done.partial, list(filter(None, [redaction_warning, done.warning])))
+        warnings = list(filter(None, [redaction_warning, done.warning]))
+        yield CurrentStore(db, paths, done.partial, done.reached, warnings)
 
 
 def migrate_store(paths: Paths, on_upgrade: Callable[[], None] | None = None) -> str | None:
@@ -62,16 +74,18 @@ def _finish_redaction(paths: Paths, on_upgrade: Callable[[], None] | None) -> st
     return perform(paths, Redact()).warning
 
 
-def try_to_catch_up(paths: Paths) -> Done:
+def try_to_catch_up(paths: Paths, operation: CatchUp | None = None) -> Done:
     """Have the writer record whatever is waiting. A failure is only a warning in the result."""
-    operation = CatchUp()
+    operation = operation or CatchUp()
     timeout = operation.timeout + 3
     try:
         if done := _perform_in_daemon(paths, operation, timeout, None):
             return done
-        from .freshness import is_current
+        from .freshness import current_stage
 
-        return Done() if is_current(paths) else perform(paths, operation, timeout)
+        if not operation.session and (reached := current_stage(paths)) >= operation.needs:
+            return Done(reached=reached)
+        return perform(paths, operation, timeout)
     except (OSError, UserError) as error:
         return Done(partial=True, warning=f"Could not catch up: {error}")
 

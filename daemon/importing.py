@@ -10,6 +10,7 @@ from ..clients import registry
 from ..core.errors import UserError
 from ..core.paths import Paths
 from ..core.protocol import Done, Import, Operation
+from ..core.stages import Stage
 from ..hooks.install import scope
 from ..queries import spending
 from ..queries.sessions import count_sessions
@@ -26,6 +27,7 @@ class ImportResult(Struct, kw_only=True):
     new_sessions: int
     sessions: int
     totals: Totals
+    reached: Stage
     skipped: list[bookkeeping.SkippedLine]
     nothing_found: str | None  # A message that says where it looked, if no file was a log.
     followed: bool  # Whether new logs in the same folders are read from now on.
@@ -33,7 +35,10 @@ class ImportResult(Struct, kw_only=True):
 
 
 def import_logs(
-    paths: Paths, named: Sequence[str], perform: Callable[[Paths, Operation], Done]
+    paths: Paths,
+    named: Sequence[str],
+    perform: Callable[[Paths, Operation], Done],
+    until: Stage = Stage.SIGNALS,
 ) -> ImportResult:
     """Import the named files and folders, or with none named, all the usual and known folders."""
     with closing(open_for_reading(paths.database)) as db:
@@ -44,7 +49,7 @@ def import_logs(
 
     recorded = scope.load(paths)
     follow = not named and recorded.follows_folders
-    done = perform(paths, Import([os.fsencode(place) for place in places], follow=follow))
+    done = perform(paths, Import(list(map(os.fsencode, places)), follow=follow, until=until))
     with closing(open_for_reading(paths.database)) as db:
         skipped = bookkeeping.skipped_lines_in(db, files)
         sessions, totals = count_sessions(db), spending.totals(db, Filters())
@@ -56,6 +61,7 @@ def import_logs(
         new_sessions=sessions - known_before,
         sessions=sessions,
         totals=totals,
+        reached=done.reached,
         skipped=skipped,
         nothing_found=None if has_logs else no_logs,
         followed=follow,

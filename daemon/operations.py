@@ -10,6 +10,7 @@ from ..core import protocol, spool_limit
 from ..core.files import sync_to_disk
 from ..core.paths import Paths
 from ..core.protocol import CatchUp, Done, OnProgress, Operation, Progress
+from ..core.stages import Stage
 from ..store import cleanup, connection, derived, measurements, owners
 from .listeners import Listener
 from .periodic import PeriodicTasks
@@ -20,7 +21,8 @@ from .text_cleanup import clear_old_text, redact_again
 SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
-_MAX_AWAITED_BYTES = 40_000_000  # With more history unread, a catch-up answers at once, in part.
+# With more history unread, a catch-up could not reach the stage in time, and answers at once.
+_MAX_AWAITED_BYTES = {Stage.TOTALS: 600e6, Stage.SEARCH: 250e6, Stage.SIGNALS: 200e6}
 
 
 async def run_without_daemon(
@@ -33,8 +35,9 @@ async def run_without_daemon(
             notify(progress)
 
     async with open_recorder(paths, listeners) as recorder, anyio.create_task_group() as tasks:
+        recorder.backlog.goal = goal = _goal_of(operation)
         # During a long operation this process does the daemon's work, so live events go first.
-        is_long = not isinstance(operation, CatchUp)
+        is_long = not isinstance(operation, CatchUp) and goal is Stage.SIGNALS
         background = PeriodicTasks(recorder, prunes=False) if is_long else recorder.backlog
         tasks.start_soon(background.run)
         done = await run_operation(operation, recorder, send_progress, sweep=True)
@@ -50,6 +53,12 @@ async def run_without_daemon(
     return done
 
 
+def _goal_of(operation: Operation) -> Stage:
+    if isinstance(operation, protocol.Import):
+        return operation.until
+    return operation.needs if isinstance(operation, CatchUp) else Stage.SIGNALS
+
+
 async def run_operation(
     operation: Operation, recorder: Recorder, send_progress: SendProgress, *, sweep: bool
 ) -> Done:
@@ -63,13 +72,7 @@ async def run_operation(
             await recorder.recompute_stale(everything=True)
             return Done(warning=" ".join(warnings) or None)
         case protocol.Import():
-            places = [os.fsdecode(place) for place in operation.places]
-            count = await recorder.tailer.read_history(places)
-            if operation.follow:
-                await recorder.tailer.follow(places, since=0)
-            if not operation.wait:
-                return Done(count=count)
-            return await _wait_for_backlog(recorder, send_progress, count)
+            return await _import(operation, recorder, send_progress)
         case protocol.Forget():
             done = await forget(recorder, operation)
             await _sync_removals(recorder)
@@ -90,6 +93,18 @@ async def run_operation(
             return await _wait_for_backlog(recorder, send_progress, 0)
 
 
+async def _import(operation: protocol.Import, recorder: Recorder, progress: SendProgress) -> Done:
+    places = [os.fsdecode(place) for place in operation.places]
+    count = await recorder.tailer.read_history(places)
+    if operation.follow:
+        await recorder.tailer.follow(places, since=0)
+    if operation.until is Stage.TOTALS or not operation.wait:
+        recorder.backlog.count_first()
+    if not operation.wait:
+        return Done(count=count)
+    return await _wait_for_backlog(recorder, progress, count, operation.until)
+
+
 async def _sync_removals(recorder: Recorder) -> None:
     """Keep a power cut from bringing back what was forgotten, in the store or beside it."""
     await recorder.writer.sync()
@@ -100,24 +115,35 @@ async def _sync_removals(recorder: Recorder) -> None:
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
+    backlog, needs = recorder.backlog, operation.needs
     with anyio.move_on_after(operation.timeout) as deadline:
         await recorder.catch_up(sweep=sweep)
-        if recorder.backlog.unread_bytes > _MAX_AWAITED_BYTES:
-            return Done(partial=True, warning=recorder.warning)
-        if recorder.backlog.busy:
-            await recorder.backlog.wait_until_done()
-            recorder.backlog.raise_error()
+        if operation.session:
+            await backlog.finish(operation.session)
+        is_far = backlog.unread_bytes > _MAX_AWAITED_BYTES[needs]
+        if needs is Stage.TOTALS or is_far:
+            backlog.count_first()
+        if is_far and backlog.reached < needs:
+            return Done(partial=True, reached=backlog.reached, warning=recorder.warning)
+        if backlog.reached < needs or operation.session:
+            await backlog.wait_for(needs)
+            backlog.raise_error()
             await recorder.catch_up(sweep=False)
-    return Done(partial=deadline.cancelled_caught, warning=recorder.warning)
+    is_late = deadline.cancelled_caught
+    reached = backlog.reached if is_late else max(backlog.reached, needs)
+    return Done(partial=is_late, reached=reached, warning=recorder.warning)
 
 
-async def _wait_for_backlog(recorder: Recorder, send_progress: SendProgress, count: int) -> Done:
+async def _wait_for_backlog(
+    recorder: Recorder, send_progress: SendProgress, count: int, until: Stage = Stage.SIGNALS
+) -> Done:
+    backlog = recorder.backlog
     while True:
-        while recorder.backlog.busy:
-            await send_progress(recorder.backlog.progress)
+        while backlog.busy and backlog.reached < until:
+            await send_progress(backlog.progress)
             with anyio.move_on_after(_PROGRESS_SECONDS):
-                await recorder.backlog.wait_until_done()
-        recorder.backlog.raise_error()
+                await backlog.wait_for(until)
+        backlog.raise_error()
         await recorder.recompute_stale(everything=True)
-        if not recorder.backlog.busy:
-            return Done(count=count, warning=recorder.warning)
+        if not backlog.busy or backlog.reached >= until:
+            return Done(count=count, reached=backlog.reached, warning=recorder.warning)

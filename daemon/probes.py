@@ -42,17 +42,24 @@ _MAX_MEMORY_CHARS = 100_000
 def probe(session: Session, now: float, text_of: TextLookup) -> list[AnyEvent]:
     """Run the probes, add what is new to the session, and return those events."""
     # Paths are relative to the project, so that comes first.
-    seen: list[AnyEvent] = [*_project(session), *_snapshots(session)]
-    session.apply(seen)
-    if repository := new_repository(session.info):
-        seen.append(repository)
-        session.apply([repository])
+    seen, snapshots = probe_place(session), list(_snapshots(session))
+    session.apply(snapshots)
     analysis = Analysis(session, now, text_of)
     read: list[AnyEvent] = [*_stale_memory(analysis), *new_mentions(analysis)]
     if session.compactions:
         read += new_losses(analysis, _memory_texts(session))
     session.apply(read)
-    return seen + read
+    return [*seen, *snapshots, *read]
+
+
+def probe_place(session: Session) -> list[AnyEvent]:
+    """Run only the probes that find the session's project and repository."""
+    seen: list[AnyEvent] = list(_project(session))
+    session.apply(seen)
+    if repository := new_repository(session.info):
+        seen.append(repository)
+        session.apply([repository])
+    return seen
 
 
 def _memory_texts(session: Session) -> Iterator[str]:

@@ -15,6 +15,7 @@ from anyio import to_thread
 from ..core import spool_limit
 from ..core.errors import UserError
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..events.collector import Collector
 from ..events.types import SessionMetadata
 from ..hooks.install import scope
@@ -64,7 +65,7 @@ class Recorder:
         self.read_db = read_db  # Read-only, so it sees only what has been committed.
         self.listeners = listeners
         self.runtime_data = RuntimeData(paths)
-        self.backlog = Backlog(writer)
+        self.backlog = Backlog(writer, read_db)
         self.processes = ProcessWatcher()
         self.tailer = Tailer(paths, writer, self.backlog, tailer_db)
         self.warning: str | None = None  # What is wrong with the settings, for the next command.
@@ -132,7 +133,8 @@ class Recorder:
         async with self._recompute_lock:
             await self._recompute_due(everything)
             # Scales come from all the sessions, so they wait for the last of an import.
-            if not self.backlog.busy and await share_scales(self.writer, self.read_db):
+            is_whole = not self.backlog.busy and self.backlog.reached is Stage.SIGNALS
+            if is_whole and await share_scales(self.writer, self.read_db):
                 await self._recompute_due(everything)
             # Don't regroup projects after each batch of an import, unless somebody asks.
             may_regroup = everything or not self.backlog.busy
@@ -141,18 +143,25 @@ class Recorder:
             await self._notify_idle_sessions()
 
     async def _recompute_due(self, everything: bool) -> None:
-        running, now = self.writer.running, time.monotonic()
-        stale = await self.writer.stale_sessions()
+        running, now, backlog = self.writer.running, time.monotonic(), self.backlog
+        # What is counted waits for the backlog to come to it.
+        goal = Stage.TOTALS if backlog.busy else backlog.goal
+        stale = await self.writer.stale_sessions(goal)
         for each in stale:  # Without `everything`, a running session is left until it is due.
             if each.id in running and (everything or running[each.id].recompute_at <= now):
                 await self.writer.recompute(each)
         # Ask again, since recomputing a fork can make its parent stale.
-        stale = stale and await self.writer.stale_sessions()
+        stale = stale and await self.writer.stale_sessions(goal)
         others = [each for each in stale if each.id not in running]
-        if len(others) > _MAX_INLINE_SESSIONS and not self.backlog.busy:
-            self.backlog.add()
-        for each in [] if self.backlog.busy else others:
-            await self.writer.recompute(each)
+        counted = bookkeeping.counted_stage(self.read_db)
+        if backlog.busy:
+            if backlog.reached >= Stage.TOTALS and (others or counted < Stage.TOTALS):
+                backlog.add()
+        elif len(others) > _MAX_INLINE_SESSIONS or counted < backlog.goal:
+            backlog.add()
+        else:
+            for each in others:
+                await self.writer.recompute(each)
 
     async def reload_settings(self) -> None:
         """Load the settings again if they have changed. Broken ones leave the last in force."""

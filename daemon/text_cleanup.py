@@ -8,6 +8,7 @@ import sqlite3
 from anyio import to_thread
 
 from ..core.errors import UserError
+from ..core.stages import Stage
 from ..store import cleanup, connection, prune_history, redacting
 from ..store.bookkeeping import REDACTION_PENDING, read_note
 from ..store.log_file import redact_log_files
@@ -41,7 +42,7 @@ async def clear_old_text(recorder: Recorder) -> list[str]:
 async def _recompute(recorder: Recorder) -> None:
     await recorder.recompute_stale(everything=True)
     while recorder.backlog.busy:
-        await recorder.backlog.wait_until_done()
+        await recorder.backlog.wait_for(Stage.SIGNALS)
         recorder.backlog.raise_error()
         await recorder.recompute_stale(everything=True)
     async with recorder.writer.transaction() as db:

@@ -13,19 +13,19 @@ import anyio
 
 from ..core.errors import UserError
 from ..core.files import sync_to_disk
+from ..core.stages import Stage
 from ..events.types import AnyEvent, Compacted, Lifecycle, StatusSeen
 from ..settings.loading import Settings
 from ..signals.analysis.presence import plugins
 from ..signals.compute import compute_overview, compute_streamed
 from ..signals.declare import Analysis
 from ..signals.session import Session
-from ..store import copies, derived, lifecycle, log, owners
+from ..store import copies, counts, derived, lifecycle, log, owners
 from ..store.connection import Db, empty_wal, transaction
 from ..store.database import open_for_reading, wal_of, wal_size
 from ..store.lifecycle import Revision
 from ..store.replay import SESSION_ROWS, build_session
 from ..store.rows import Batch, Rows, events_of
-from .ingest.logfile import is_finished
 from .recompute import RecomputeResult, recompute
 
 logger = logging.getLogger(__name__)
@@ -152,13 +152,22 @@ class Writer:
             self.unload(result.session.id for result in results if result.probed)
             await self._save_results(db, results)
 
-    async def stale_sessions(self) -> list[Revision]:
-        """Decide the owners of copies, which can make sessions stale, and return all stale ones."""
+    async def save_counts(self, made: list[counts.Count]) -> list[counts.Count]:
+        """Commit sessions that workers have counted. Return the counts that were taken."""
+        async with self.transaction() as db:
+            numbers, saved = await counts.save(db, made)
+            rows = Rows()
+            rows.events.update((each.totals.overview.id, each.events) for each in saved)
+            await log.append_events(db, rows, numbers)
+        return saved
+
+    async def stale_sessions(self, goal: Stage) -> list[Revision]:
+        """Decide the owners of copies, which can make sessions stale, and return those due."""
         while not self.reading_history and (session := await self._next_undecided()):
             async with self.transaction() as db:
                 self.unload(await owners.assign_owners(db, session))
         async with self._lock:
-            return await lifecycle.stale_sessions(self.db)
+            return await lifecycle.stale_sessions(self.db, goal)
 
     def unload(self, sessions: Iterable[str]) -> None:
         """Drop these sessions from memory. Their next event loads them from the store."""
@@ -235,7 +244,7 @@ class Writer:
 
 
 def _partly_read_sessions(rows: Rows) -> set[str | None]:
-    return {rows.session_of.get(log.path) for log, _ in rows.sources if not is_finished(log)}
+    return {rows.session_of.get(log.path) for log, _ in rows.sources if not log.is_finished}
 
 
 def _needs_recomputing_now(session: Session, event: AnyEvent) -> bool:

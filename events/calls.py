@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -33,6 +34,8 @@ POWERSHELL = "PowerShell"
 """The one shell tool whose commands are not in Bash's syntax."""
 
 UNKNOWN_CALL = CallInput(tool="", hash="")
+NOT_READ = CallOutput()
+"""The output of a result that a count has passed over."""
 
 _IGNORED_INPUTS = frozenset({"description", "timeout"})
 _SOURCE_INPUTS = ("command", "commands", "cmd", "code", "input", "file_path", "path", "glob")
@@ -96,6 +99,13 @@ def plain_call(tool: str, inputs: Inputs) -> CallInput:
         url=content_hash(url[0]) if url else "",
         holds=secret_hint(" ".join(str(inputs[key]) for key in _SOURCE_INPUTS if key in inputs)),
     )
+
+
+@lru_cache(maxsize=1024)
+def counted_call(tool: str) -> CallInput:
+    """Return what a count needs of a call that can't cost anything by itself: its name."""
+    server, _ = split_mcp_name(tool) or ("", "")
+    return CallInput(tool, "", server=server)
 
 
 def shell_call(call: CallInput, command: str, cwd: str, rules: Rules) -> CallInput:

@@ -78,6 +78,9 @@ class Rules:
 class Collector:
     """Collects what readers find. All text passes through here, and is redacted on the way."""
 
+    counts_only = False
+    """Whether a reader may leave out all that does not bear on a session's totals or title."""
+
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.events: list[tuple[str, AnyEvent]] = []
@@ -167,6 +170,15 @@ class UnredactedCollector(Collector, ABC):
     ) -> Mapping[str, str]:
         self.keep(kind, text_key(kind, name), text)
         return {}
+
+
+class CountingCollector(UnredactedCollector):
+    """Takes what totals need, and no text but titles."""
+
+    counts_only = True
+
+    def keep(self, kind: TextKind, key: str, text: str) -> None:
+        pass
 
 
 def shorten_title(text: str) -> str:

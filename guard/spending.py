@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..clients.claude.guard_protocol import SCHEDULING_TOOLS
 from ..daemon.ingest.discovery import LogFile, session_logs
-from ..daemon.ingest.logfile import is_finished, read_chunk
+from ..daemon.ingest.logfile import read_chunk
 from ..events.guard_messages import ColdCache
 from ..events.types import MAIN, Outcome, Purpose, Usage
 from ..settings.loading import Settings
@@ -64,7 +64,7 @@ class Spending:
             row, _ = read_chunk(log, row and row.cursor, rules, batch, _CHUNK_BYTES, lambda _: "")
             self._sources[log.path] = row
             self._session.apply(event for events in batch.events.values() for event in events)
-            if is_finished(row):
+            if row.is_finished:
                 return
 
     def note_model(self, model: str, context_window: int | None) -> None:

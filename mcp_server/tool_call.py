@@ -12,6 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from ..core.errors import UserError
 from ..core.paths import Paths
 from ..core.sanitize import sanitize
+from ..core.stages import Stage
 from ..daemon.client import CurrentStore, open_store
 from ..queries.errors import Listing, NotFoundError, error_message
 from ..queries.projects import as_path
@@ -25,6 +26,7 @@ from .results import quote_name, quote_text
 _log = logging.getLogger(__name__)
 
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
+_PARTIAL = "Partial: the recorder has not caught up yet."
 _TOOL_THAT_LISTS: dict[Listing, str] = {
     "sessions": "list_sessions",
     "projects": 'usage_totals with by="project"',
@@ -40,8 +42,12 @@ class ToolCall:
     def __init__(self, store: CurrentStore, paths: Paths, call_id: str | None) -> None:
         self.db = store.db
         self.paths = paths
-        self.notes = ["Partial: the recorder has not caught up yet."] if store.partial else []
-        self._id = call_id
+        self.notes = [_PARTIAL] if store.partial else []
+        if store.partial and store.reached.to_come:
+            self.notes.append(
+                f"Still to come for past sessions: {', '.join(store.reached.to_come)}."
+            )
+        self._store, self._id = store, call_id
 
     def filters(self, project: str = "", since: str = "") -> Filters:
         """Return the filters for a tool's arguments. By default they cover the client's project."""
@@ -59,6 +65,12 @@ class ToolCall:
 
     def session(self, prefix: str) -> str:
         """Return the session whose id starts with `prefix`, or else the one that is asking."""
+        self._store.complete(session := self._find_session(prefix))
+        if self._store.partial and _PARTIAL not in self.notes:
+            self.notes.append(_PARTIAL)
+        return session
+
+    def _find_session(self, prefix: str) -> str:
         if prefix:
             return find_session(self.db, prefix)
         # The server outlives /clear and /resume with its first session's id in its environment,
@@ -84,28 +96,28 @@ class ToolCall:
 
 
 @contextmanager
-def tool_call(call_id: str | None = None) -> Iterator[ToolCall]:
+def tool_call(needs: Stage, call_id: str | None = None) -> Iterator[ToolCall]:
     """Open the store for one call, and turn any failure into an error that the client sees.
 
     `call_id` is the client's id of the call, if the tool needs to know which session is asking.
     """
     try:
         paths = Paths.from_environment()
-        with _ONE_AT_A_TIME, _store_with_call(paths, call_id) as store:
+        with _ONE_AT_A_TIME, _store_with_call(paths, needs, call_id) as store:
             yield ToolCall(store, paths, call_id)
     except Exception as error:
         raise ToolError(_message_for_a_model(error)) from error
 
 
 @contextmanager
-def _store_with_call(paths: Paths, call_id: str | None) -> Iterator[CurrentStore]:
+def _store_with_call(paths: Paths, needs: Stage, call_id: str | None) -> Iterator[CurrentStore]:
     """Open the store once it holds the call's transcript line, or after a short wait.
 
     A call reaches us before that line is written, and the line has the latest token counts.
     """
     deadline = time.monotonic() + _SECONDS_FOR_A_CALL_TO_SHOW
     while True:
-        with open_store(paths) as store:
+        with open_store(paths, needs=needs) as store:
             is_late = time.monotonic() > deadline
             if not call_id or is_late or session_of_call(store.db, call_id, by_hook=False):
                 for warning in store.warnings:

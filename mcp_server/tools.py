@@ -8,11 +8,12 @@ from pydantic import Field
 
 from ..core.errors import UserError
 from ..core.server_names import RECORDER
+from ..core.stages import Stage
 from ..queries.explain import explain_signal, find_signal
 from ..queries.limit_report import LimitQuestion, limit_report
 from ..queries.search import SearchRequest, TextKind, search
 from ..queries.sessions import session_detail, session_page
-from ..queries.spending import PERIODS, Grouping, totals, usage_rows
+from ..queries.spending import PERIODS, Grouping, stage_for, totals, usage_rows
 from ..signals.catalogue import SIGNALS
 from ..signals.gaps import reasons_of
 from ..views.cost_text import lower_bound_note
@@ -34,7 +35,7 @@ def session_report(
     context: Call, session: Session = "", all_signals: bool = False
 ) -> results.SessionReport:
     """A session's cost, context size, findings and signals. ~ marks an estimate."""
-    with tool_call(None if session else _call_id(context)) as call:
+    with tool_call(Stage.TOTALS, None if session else _call_id(context)) as call:
         report, _ = session_detail(call.db, call.session(session))
     findings = report.details.findings
     call.note_left_out(len(findings), _MAX_FINDINGS, "findings")
@@ -57,7 +58,7 @@ def signal_evidence(
     context: Call, signal: str, session: Session = "", limit: Limit = 10
 ) -> results.SignalEvidence:
     """A signal's meaning and value, and the latest calls behind it."""
-    with tool_call(None if session else _call_id(context)) as call:
+    with tool_call(Stage.TOTALS, None if session else _call_id(context)) as call:
         found, session_id = find_signal(signal), call.session(session)
         explanation = explain_signal(call.db, session_id, found, call.paths)
     reading, items = explanation.reading, explanation.items
@@ -80,7 +81,7 @@ def signal_evidence(
 
 def list_sessions(project: Project = "", since: Since = "", limit: Limit = 10) -> results.Sessions:
     """Recorded sessions, the latest first."""
-    with tool_call() as call:
+    with tool_call(Stage.TOTALS) as call:
         page = session_page(call.db, call.filters(project, since), limit)
     rows = page.sessions
     call.note_left_out(page.total, limit, "sessions")
@@ -92,7 +93,7 @@ def usage_totals(
     by: Grouping = "day", project: Project = "", since: Since = "", limit: Limit = 10
 ) -> results.Usage:
     """Tokens and dollars at API prices: the latest periods or the costliest rows."""
-    with tool_call() as call:
+    with tool_call(stage_for(by)) as call:
         filters = call.filters(project, since)
         total, groups = totals(call.db, filters), usage_rows(call.db, filters, by, time.time())
     call.note_left_out(len(groups), limit, "rows")
@@ -106,7 +107,7 @@ def usage_totals(
 
 def usage_limits(context: Call) -> results.Limits:
     """Points of the plan's limits used, by what, and how many more requests fit. Estimates."""
-    with tool_call(_call_id(context)) as call:
+    with tool_call(Stage.SIGNALS, _call_id(context)) as call:
         try:
             session = call.session("")
         except UserError:
@@ -128,7 +129,7 @@ def search_history(
     kinds = () if kind == "any" else (kind,)
     # Our own tools' calls are recorded too, so a search would find itself.
     request = SearchRequest(text, limit, kinds, skip_server=RECORDER)
-    with tool_call() as call:
+    with tool_call(Stage.SEARCH) as call:
         found = search(call.db, call.filters(project, since), request, time.time())
     if found.pruned:
         call.notes.append(found.pruned.notice())

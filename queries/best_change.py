@@ -16,8 +16,10 @@ from .. import __version__
 from ..core.errors import UserError
 from ..core.files import write_private
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..events.changes import Change
 from ..events.measures import content_hash
+from ..store.bookkeeping import counted_stage
 from ..store.filters import Filters
 
 if TYPE_CHECKING:
@@ -66,7 +68,7 @@ def history_total(
         f"SELECT {sums} FROM sessions s WHERE {where}", values
     ).fetchone()
     total = HistoryTotal(count, usd, bool(has_gaps), since)
-    if not usd:
+    if not usd or counted_stage(db) < Stage.SIGNALS:
         return total
     key = content_hash(ascii((__version__, filters, sorted(setup.fixes.items(), key=str))))
     kept = _read(paths)

@@ -57,7 +57,7 @@ class KeptReplays:
         `key` names the filters as they were typed, since those of `7d` move with the clock.
         """
         where, values = filters.where_sessions()
-        query = f"SELECT count(*), total(cost_usd) FROM sessions s WHERE {where}"
+        query = f"SELECT count(*), total(cost_usd) FROM sessions s WHERE {where} AND NOT counted"
         sessions, usd = db.execute(query, values).fetchone()
         is_all = filters == NO_FILTERS
         kept = self._kept.pop(is_all, None)

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct, json
 
 from ..core.server_names import split_mcp_name
+from ..core.stages import Stage
 from ..signals.gaps import counted_reasons
 from ..signals.totals import ToolUsage, Totals, Unpriced, UsageRow
 from ..signals.usage_limits import Limit
@@ -79,6 +80,11 @@ class UsageReport(Struct, kw_only=True):
 
     def leading(self, limit: int | None) -> list[Any]:
         return leading_rows(self.rows, self.by, limit)
+
+
+def stage_for(by: Grouping) -> Stage:
+    """Return how far the history must have been read for this grouping."""
+    return Stage.SIGNALS if by in ("tool", "part") else Stage.TOTALS
 
 
 def usage_report(db: Connection, filters: Filters, by: Grouping, now: float) -> UsageReport:

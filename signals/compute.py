@@ -28,6 +28,7 @@ from .reading import Reading
 from .records import Call, Request
 from .report import (
     CallRow,
+    CompactedRow,
     CompactionRow,
     Details,
     Effort,
@@ -37,6 +38,7 @@ from .report import (
     Report,
     RequestRow,
     SessionResults,
+    SessionTotals,
 )
 from .sections import compaction, token_usage
 
@@ -114,28 +116,39 @@ def compute_details(analysis: Analysis) -> Details:
 def compute_report(analysis: Analysis) -> Report:
     details = compute_details(analysis)
     signals = {signal.id: analysis.read(signal) for signal in SIGNALS.values()}
-    return Report(session=compute_overview(analysis), signals=signals, details=details)
+    return Report(session=analysis.get(compute_overview), signals=signals, details=details)
 
 
-def compute_results(analysis: Analysis) -> SessionResults:
-    files = {read.path for call in analysis.calls for read in call.input.reads}
-    files.update(path for call in analysis.calls for path in call.input.edits)
+def compute_totals(analysis: Analysis) -> SessionTotals:
+    """Return the rows that need no model of the context. Its calls get no size and no cost."""
     missed = [_gap_row(analysis, gap, at) for gap, find in FINDERS.items() for at in find(analysis)]
-    branches = analysis.get(Branches)
-    return SessionResults(
-        report=compute_report(analysis),
+    compacted = analysis.get(recoveries) if analysis.session.compactions else ()
+    return SessionTotals(
+        overview=analysis.get(compute_overview),
         requests=[_request_row(analysis, request) for request in analysis.get(billed_requests)],
         gaps=sorted(
             missed, key=lambda row: (row.at, row.reason, row.model or "", row.agent_type or "")
         ),
         calls=[_call_row(analysis, call) for call in analysis.calls],
+        compactions=[_compacted_row(analysis, recovery) for recovery in compacted],
+        place=analysis.session.info.place,
+    )
+
+
+def compute_results(analysis: Analysis) -> SessionResults:
+    files = {read.path for call in analysis.calls for read in call.input.reads}
+    files.update(path for call in analysis.calls for path in call.input.edits)
+    totals, charges = compute_totals(analysis), analysis.get(Charges)
+    for row, call in zip(totals.calls, analysis.calls, strict=True):
+        row.result_tokens, row.carry_usd = charges.tokens(call), charges.carry(call)
+    return SessionResults(
+        report=compute_report(analysis),
+        totals=totals,
         parts=analysis.get(attribution.part_rows),
         fits=fit_rows(analysis),
-        compaction_branches=[branches.of(each.compaction) for each in analysis.get(recoveries)],
         files=sorted(files),
         fixes=fixes(analysis),
         bills=bills(analysis),
-        place=analysis.session.info.place,
         trace=trace(analysis, analysis.get(agent_types)),
     )
 
@@ -197,10 +210,13 @@ def _call_row(analysis: Analysis, call: Call) -> CallRow:
         request.model if request else None,
         call.input.tool,
         call.input.server or None,
-        analysis.get(Charges).tokens(call),
-        analysis.get(Charges).carry(call),
-        analysis.get(Branches).of(call),
+        branch=analysis.get(Branches).of(call),
     )
+
+
+def _compacted_row(analysis: Analysis, recovery: Recovery) -> CompactedRow:
+    row = _compaction_row(analysis, recovery)
+    return CompactedRow(row.at, None, row.model, analysis.get(Branches).of(recovery.compaction))
 
 
 def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:

@@ -309,8 +309,8 @@ class CallRow(Struct, array_like=True):
     model: str | None
     tool: str
     server: str | None
-    result_tokens: int
-    carry_usd: float | None
+    result_tokens: int = 0
+    carry_usd: float | None = None
     branch: str | None = None
 
 
@@ -343,20 +343,34 @@ class FixRow(Struct, array_like=True):
     edited: list[str]
 
 
+class CompactedRow(Struct, array_like=True):
+    at: float
+    agent_type: str | None
+    model: str | None
+    branch: str | None
+
+
+class SessionTotals(Struct, kw_only=True):
+    """The rows that lists of sessions and sums of usage are made of."""
+
+    overview: Overview
+    requests: list[RequestRow]
+    gaps: list[GapRow]
+    calls: list[CallRow]
+    compactions: list[CompactedRow]
+    place: Place | None
+
+
 class SessionResults(Struct, kw_only=True):
     """Every row that the store derives from a session's events."""
 
     report: Report
-    requests: list[RequestRow]
-    gaps: list[GapRow]
-    calls: list[CallRow]
+    totals: SessionTotals
     parts: list[PartRow]
     fits: list[FitRow]
-    compaction_branches: list[str | None]
     files: list[str]
     fixes: list[FixRow]
     bills: "list[Bill]"
-    place: Place | None
     trace: "Trace | None"
 
 

@@ -2,13 +2,17 @@
 
 import json
 import os
+from collections.abc import Iterable
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from ..core.stages import Stage
 
 # What `sources` holds in place of a reader's version, for a log that must not be read again.
 FORGOTTEN = "forgotten"
 # The note that exists while old text is redacted again. It holds the last session done.
 REDACTION_PENDING = "redaction_owed"
+HAS_FORGOTTEN = "SELECT 1 FROM forgotten LIMIT 1"
 
 
 def name_hash(name: str | bytes) -> bytes:
@@ -51,6 +55,50 @@ def source_states(db: Connection, paths: list[str]) -> dict[str, tuple[int, int,
     query = "SELECT size, mtime_ns, reader FROM sources WHERE path_hash = ?"
     found = ((path, db.execute(query, (name_hash(path),)).fetchone()) for path in paths)
     return {path: state for path, state in found if state}
+
+
+def can_count(db: Connection) -> bool:
+    """Return False once anything was forgotten: only a full reading knows what to keep out."""
+    return db.execute(HAS_FORGOTTEN).fetchone() is None
+
+
+def counted_stage(db: Connection) -> Stage:
+    """Return how far the import of the counted sessions has got. See `counts.py`."""
+    query = """
+    SELECT min(counted), min(is_read) FROM counted_logs CROSS JOIN sessions ON number = session
+    """
+    all_hold, all_read = db.execute(query).fetchone()
+    if all_hold is None:
+        return Stage.SIGNALS
+    return (Stage.SEARCH if all_read else Stage.TOTALS) if all_hold else Stage.NOTHING
+
+
+def is_pending(db: Connection, session: str) -> bool:
+    """Return whether the session has events or logs that are in no reading yet."""
+    query = "SELECT 1 FROM sessions WHERE id = ? AND stale AND (counted OR NOT live)"
+    return db.execute(query, (session,)).fetchone() is not None
+
+
+class CountedLog(NamedTuple):
+    """A log that has been counted, and not yet read in full."""
+
+    size: int
+    mtime_ns: int
+    session: str
+    holds: bool  # Whether its session's count is still exact.
+
+
+def counted_logs(db: Connection, among: Iterable[str] | None = None) -> dict[str, CountedLog]:
+    """Return the counted logs by path: all, or those among the given paths."""
+    query = (
+        "SELECT path, size, mtime_ns, id, counted FROM counted_logs "
+        "CROSS JOIN sessions ON number = session WHERE NOT is_read"
+    )
+    rows: Iterable[Any] = db.execute(query)
+    if among is not None and db.execute(query).fetchone():
+        paths = zip(map(os.fsencode, among))
+        rows = (row for path in paths for row in db.execute(f"{query} AND path = ?", path))
+    return {os.fsdecode(path): CountedLog(*rest) for path, *rest in rows}
 
 
 def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:

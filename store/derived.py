@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from ..signals.bill_sums import figures_of
-from ..signals.report import Overview, SessionResults
+from ..signals.report import Overview, SessionResults, SessionTotals
 from . import lifecycle
 from .connection import Db
 from .filters import is_session
@@ -24,92 +24,114 @@ SELECT place, project, project_label FROM sessions WHERE number IN (
 )
 """
 # The derived tables with several rows per session.
-TABLES: tuple[str, ...] = (
-    "requests",
-    "gaps",
-    "calls",
-    "compactions",
-    "files",
-    "fixes",
-    "bills",
-    "awaited",
-)
-TABLES += ("parts", "fits", "traces")
+TABLES: tuple[str, ...] = ("requests", "gaps", "calls", "compactions", "files", "fixes", "bills")
+TABLES += ("awaited", "parts", "fits", "traces")
+
+_Tables = dict[str, list[Row]]  # Each table's rows, without the session's number.
+
+
+class TotalsRows(NamedTuple):
+    """A session's totals as rows, ready to be sent from a worker to the writer."""
+
+    overview: Overview
+    place: str | None  # Where it ran, as JSON.
+    tables: _Tables
 
 
 class DerivedRows(NamedTuple):
-    """A recomputed session as rows, ready to be sent from a worker to the writer."""
+    """A recomputed session, likewise."""
 
     session: Revision
-    overview: Overview
-    place: str | None  # Where it ran, as JSON.
+    totals: TotalsRows
     packed: bytes  # Its readings, as compressed JSON.
-    tables: dict[str, list[Row]]
+    tables: _Tables
     final: bool  # False if time alone can still change the readings.
+
+
+def totals_rows(totals: SessionTotals) -> TotalsRows:
+    tables: _Tables = {
+        "requests": list(map(astuple, totals.requests)),
+        "gaps": list(map(astuple, totals.gaps)),
+        "calls": list(map(astuple, totals.calls)),
+        "compactions": list(map(astuple, totals.compactions)),
+    }
+    has_place = totals.place and is_session(totals.overview)
+    place = msgspec.json.encode(totals.place).decode() if has_place else None
+    return TotalsRows(totals.overview, place, tables)
 
 
 def derived_rows(
     session: Revision, results: SessionResults, final: bool, awaited: Iterable[Row]
 ) -> DerivedRows:
     """Turn a session's results into rows. `awaited` has the files to watch for a commit."""
-    number, report = session.number, results.report
-    readings = {"signals": report.signals, "details": report.details}
-    compactions = zip(report.details.compactions, results.compaction_branches, strict=True)
-    tables: dict[str, list[Row]] = {
-        "requests": [(number, *astuple(row)) for row in results.requests],
-        "gaps": [(number, *astuple(row)) for row in results.gaps],
-        "calls": [(number, *astuple(row)) for row in results.calls],
-        "compactions": [(number, row.at, None, row.model, branch) for row, branch in compactions],
-        "parts": [part_row(number, row) for row in results.parts],
-        "fits": [(number, *astuple(row)) for row in results.fits],
-        "traces": [(number, pack(results.trace))] if results.trace else [],
-        "files": [(number, path) for path in results.files],
+    readings = {"signals": results.report.signals, "details": results.report.details}
+    tables: _Tables = {
+        "parts": list(map(part_row, results.parts)),
+        "fits": list(map(astuple, results.fits)),
+        "traces": [(pack(results.trace),)] if results.trace else [],
+        "files": list(zip(results.files)),
         "bills": [
-            (number, b.kind, b.name, msgspec.json.encode(figures_of(b)).decode())
-            for b in results.bills
+            (b.kind, b.name, msgspec.json.encode(figures_of(b)).decode()) for b in results.bills
         ],
-        "fixes": [(number, f.failed, f.passed, f.at, "\n".join(f.edited)) for f in results.fixes],
-        "awaited": [(number, *row) for row in awaited],
+        "fixes": [(f.failed, f.passed, f.at, "\n".join(f.edited)) for f in results.fixes],
+        "awaited": list(awaited),
     }
     packed = zlib.compress(msgspec.json.encode(readings), 3)
-    has_place = results.place and is_session(report.session)
-    place = msgspec.json.encode(results.place).decode() if has_place else None
-    return DerivedRows(session, report.session, place, packed, tables, final)
+    return DerivedRows(session, totals_rows(results.totals), packed, tables, final)
 
 
 async def write_recomputed(db: Db, batch: list[DerivedRows]) -> dict[str, int]:
     """Write the sessions that have not changed meanwhile, and return their numbers by id."""
-    saved = await lifecycle.save_recomputed(db, [(e.session, e.overview, e.final) for e in batch])
+    overviews = [(each.session, each.totals.overview, each.final) for each in batch]
+    saved = await lifecycle.save_recomputed(db, overviews)
     batch = [each for each in batch if each.session in saved]
     numbers = {each.session.id: each.session.number for each in batch}
-    await _save_places(db, batch)
-    readings = [(each.session.number, each.packed) for each in batch]
-    await db.executemany("INSERT OR REPLACE INTO readings VALUES (?, ?)", readings)
     for table in TABLES:
         await db.executemany(f"DELETE FROM {table} WHERE session = ?", zip(numbers.values()))
-        if rows := [row for each in batch for row in each.tables[table]]:
-            marks = ", ".join("?" * len(rows[0]))
-            await db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+    await write_totals(db, {each.session.number: each.totals for each in batch})
+    await _insert(db, {each.session.number: each.tables for each in batch})
+    readings = [(each.session.number, each.packed) for each in batch]
+    await db.executemany("INSERT OR REPLACE INTO readings VALUES (?, ?)", readings)
     await db.executemany("DELETE FROM problems WHERE source = ?", zip(map(_as_source, numbers)))
+    await _drop_counts(db, numbers.values())
     return numbers
 
 
-async def _save_places(db: Db, batch: list[DerivedRows]) -> None:
+async def write_totals(db: Db, batch: dict[int, TotalsRows]) -> None:
+    """Write the totals and places of sessions, given by number, that have no derived rows."""
+    await _save_places(db, {number: each.place for number, each in batch.items()})
+    await _insert(db, {number: each.tables for number, each in batch.items()})
+
+
+async def _insert(db: Db, batch: dict[int, _Tables]) -> None:
+    for table in TABLES:
+        if rows := [(number, *row) for number, own in batch.items() for row in own.get(table, ())]:
+            marks = ", ".join("?" * len(rows[0]))
+            await db.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
+
+
+async def _drop_counts(db: Db, numbers: Iterable[int]) -> None:
+    """Drop what is left of these sessions' counts. See `counts.py`."""
+    await db.executemany("DELETE FROM counted_logs WHERE session = ? AND is_read", zip(numbers))
+    if not await db.run("SELECT 1 FROM counted_logs LIMIT 1"):
+        await db.run("DELETE FROM counted_messages")
+
+
+async def _save_places(db: Db, batch: dict[int, str | None]) -> None:
     """Save the places that have changed. A session at a known place gets that place's project."""
-    numbers = [each.session.number for each in batch]
     query = f"SELECT number, place FROM sessions WHERE number IN ({', '.join('?' * len(batch))})"
-    before = dict(await db.run(query, *numbers))
-    if not (moved := [each for each in batch if each.place != before[each.session.number]]):
+    before = dict(await db.run(query, *batch))
+    if not (moved := {n: place for n, place in batch.items() if place != before[n]}):
         return
-    wanted = {each.place for each in moved}
+    wanted = set(moved.values())
     rows = await db.run(_PROJECTS_AT, msgspec.json.encode(wanted).decode())
     known = {place: (project, label) for place, project, label in rows}
     await db.executemany(
         "UPDATE sessions SET place = ?1, project = coalesce(?2, json_extract(?1, '$.folder')), "
         "project_label = ?3 WHERE number = ?4",
-        [(e.place, *known.get(e.place, (None, None)), e.session.number) for e in moved],
+        [(place, *known.get(place, (None, None)), number) for number, place in moved.items()],
     )
-    if wanted - known.keys() or any(before[each.session.number] for each in moved):
+    if wanted - known.keys() or any(before[number] for number in moved):
         await db.drop_note(PROJECTS_GROUPED)
 
 
@@ -136,6 +158,7 @@ async def record_failure(db: Db, session: Revision, now: float) -> None:
         insert = "INSERT OR REPLACE INTO problems VALUES (?, 0, ?, ?, '')"
         reason = "a fault in ctx-stats: see the daemon's log"
         await db.run(insert, _as_source(session.id), now, reason)
+        await _drop_counts(db, [session.number])
 
 
 async def invalidate_all(db: Db) -> None:

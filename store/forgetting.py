@@ -10,7 +10,7 @@ from ..core.checkout import nearest_checkout, worktrees_of
 from ..events.collector import TextKind, text_key
 from ..signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
 from ..signals.session_info import SessionInfo
-from .bookkeeping import FORGOTTEN, name_hash
+from .bookkeeping import FORGOTTEN, HAS_FORGOTTEN, name_hash
 from .connection import Db
 from .copies import holders_of_copies
 from .derived import TABLES, places
@@ -21,6 +21,7 @@ from .pruning import delete_texts
 from .rows import Rows, SourceRow, events_of
 
 _MAX_LEVELS = 100
+_TABLES = ("events", "readings", "fingerprints", "standings", "counted_logs", "counted_messages")
 _PLACE_EVENTS = ("whereabouts", "folder_noted")
 
 # Prefixes of the other names that are remembered as hashes, besides sessions and folders.
@@ -64,7 +65,7 @@ async def _forget_session(db: Db, session: str, now: float) -> None:
         for other, judgement in await db.run(_JUDGEMENTS_THAT_READ, session):
             await delete_texts(db, other, under=text_key(TextKind.REPORT, judgement))
         await _forget_sources(db, number, session)
-        for table in ("events", "readings", "fingerprints", "standings", *TABLES):
+        for table in (*_TABLES, *TABLES):
             await db.run(f"DELETE FROM {table} WHERE session = ?", number)
         await db.run("DELETE FROM sessions WHERE number = ?", number)
 
@@ -116,7 +117,7 @@ async def remember_forgotten(db: Db, name: str, now: float) -> None:
 
 async def keep_out_forgotten(db: Db, rows: Rows) -> None:
     """Take out of `rows` the forgotten sessions, and the past sessions of forgotten projects."""
-    if not await db.run("SELECT 1 FROM forgotten LIMIT 1"):
+    if not await db.run(HAS_FORGOTTEN):
         return
     gone = {session for session in list(rows.events) if await _is_forgotten(db, session, rows)}
     for session in gone:

@@ -6,23 +6,26 @@ Theory of operation
 A session's events are the truth, and all its readings are derived from them in two ways.
 *Streaming* updates a few cheap readings in the transaction that appends a live event.
 *Recomputing* derives everything from all its events, later and often in another process.
-Four columns of `sessions` say how far each has got:
+Five columns of `sessions` say how far each has got:
 
     revision   rises with every change that could alter the derived rows
     stale      the derived rows lag behind the events, so the session must be recomputed
     streamed   readings that are newer than the recomputed ones (JSON), or NULL
     unrested   it has run since listeners were last told that it is idle
+    counted    though it is stale, its totals are exact: see counts.py
 
-    transition              revision  stale  streamed    unrested
-    mark_appended           +1        1
+    transition              revision  stale  streamed    unrested                      counted
+    save_counted            0         1                                                1
+    mark_appended           +1        1                                                0 [+]
     save_streamed                            readings    1, or 0 if it is old history
     mark_history_appended                    not NULL    1 (only if our hook saw it)
-    mark_stale              +1        1
-    save_recomputed                   0 [*]  NULL
-    mark_failed                       0
+    mark_stale              +1        1                                                0
+    save_recomputed                   0 [*]  NULL                                      0
+    mark_failed                       0                                                0
     mark_idle                                            0
 
     [*] It stays 1 while time alone can still change the readings.
+    [+] It stays 1 if the events are the very ones that were counted.
 
 A live session thus goes: appended and streamed, many times; recomputed, now and then; idle, once
 it has ended or gone quiet with nothing left in `streamed`. A new event starts the cycle again.
@@ -42,6 +45,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from ..core.stages import Stage
 from ..signals.report import Overview
 
 if TYPE_CHECKING:  # Questions import this module, and the writer's connection is slow to import.
@@ -55,11 +59,19 @@ FINAL_VERSION = """
 CASE WHEN NOT s.stale THEN printf('%d %d %f %f %s', number, revision, last_at, cost_usd, gaps) END
 """
 
-_MARK_STALE = "UPDATE sessions SET stale = 1, revision = revision + 1"
+_MARK_STALE = "UPDATE sessions SET stale = 1, counted = 0, revision = revision + 1"
 _MARK_APPENDED = """
 INSERT INTO sessions (id) VALUES (?)
-ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1
+ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1, counted = counted AND ?
 RETURNING number, text_since, shares
+"""
+
+# A counted session waits for all its logs, or its totals would fall.
+_STALE_SESSIONS = """
+SELECT number, id, revision FROM sessions s INDEXED BY stale_sessions
+WHERE stale AND (? OR NOT counted)
+  AND NOT EXISTS (SELECT 1 FROM counted_logs WHERE session = s.number AND NOT is_read)
+ORDER BY last_at DESC, number
 """
 
 _OVERVIEW_FIELDS = [name for name in Overview.__struct_fields__ if name != "project_label"]
@@ -85,9 +97,18 @@ class ChangeMarker(NamedTuple):
     is_recomputed: int
 
 
-async def mark_appended(db: Db, session: str) -> tuple[int, float, bool]:
+async def save_counted(db: Db, overview: Overview) -> int | None:
+    """Create a session from its count, and return its number. Return None if it exists already."""
+    create = "INSERT INTO sessions (id, counted) VALUES (?, 1) ON CONFLICT DO NOTHING"
+    for number in await db.column(f"{create} RETURNING number", overview.id):
+        await db.run(f"{_SAVE_OVERVIEW} WHERE number = ?", *_values(overview), number)
+        return int(number)
+    return None
+
+
+async def mark_appended(db: Db, session: str, *, as_counted: bool) -> tuple[int, float, bool]:
     """Create or update a session that gets events. Return its number, text_since and shares."""
-    [(number, text_since, shares)] = await db.run(_MARK_APPENDED, session)
+    [(number, text_since, shares)] = await db.run(_MARK_APPENDED, session, as_counted)
     return number, text_since, bool(shares)
 
 
@@ -116,18 +137,18 @@ async def mark_all_stale(db: Db) -> None:
     await db.run(_MARK_STALE)
 
 
-def has_stale_sessions(db: Connection) -> bool:
+def has_stale_sessions(db: Connection, *, counted: bool = True) -> bool:
     """Return whether any session is stale, or may become so once its copies have owners."""
-    query = "SELECT 1 FROM sessions WHERE stale UNION ALL SELECT 1 FROM sessions WHERE undecided"
-    return db.execute(query).fetchone() is not None
+    query = """
+    SELECT 1 FROM sessions WHERE stale AND (? OR NOT counted)
+    UNION ALL SELECT 1 FROM sessions WHERE undecided
+    """
+    return db.execute(query, (counted,)).fetchone() is not None
 
 
-async def stale_sessions(db: Db) -> list[Revision]:
-    rows = await db.run(
-        "SELECT number, id, revision FROM sessions INDEXED BY stale_sessions "
-        "WHERE stale ORDER BY last_at DESC, number"
-    )
-    return [Revision(*row) for row in rows]
+async def stale_sessions(db: Db, goal: Stage) -> list[Revision]:
+    """Return the sessions that must be recomputed to reach this stage, the latest first."""
+    return [Revision(*row) for row in await db.run(_STALE_SESSIONS, goal is Stage.SIGNALS)]
 
 
 async def current_revisions(db: Db, sessions: Collection[str]) -> list[Revision]:
@@ -141,7 +162,7 @@ async def save_recomputed(db: Db, results: list[tuple[Revision, Overview, bool]]
     """Save each (revision, overview, is final) that is still current. Return those revisions."""
     current = set(await current_revisions(db, [session.id for session, _, _ in results]))
     await db.executemany(
-        f"{_SAVE_OVERVIEW}, streamed = NULL, stale = ? WHERE number = ?",
+        f"{_SAVE_OVERVIEW}, streamed = NULL, counted = 0, stale = ? WHERE number = ?",
         [(*_values(row), not final, s.number) for s, row, final in results if s in current],
     )
     return current.intersection(session for session, _, _ in results)
@@ -149,7 +170,7 @@ async def save_recomputed(db: Db, results: list[tuple[Revision, Overview, bool]]
 
 async def mark_failed(db: Db, session: Revision) -> bool:
     """Stop recomputing a session until it changes. Return False if it already has, or is gone."""
-    query = "UPDATE sessions SET stale = 0 WHERE id = ? AND revision = ? RETURNING 1"
+    query = "UPDATE sessions SET stale = 0, counted = 0 WHERE id = ? AND revision = ? RETURNING 1"
     return bool(await db.run(query, session.id, session.revision))
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from . import lifecycle
+from . import counts, lifecycle
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_forks_of_new_totals, mark_sharers
@@ -62,8 +62,11 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     """Append events and texts, with known secrets masked, and advance their logs' cursors."""
     await keep_out_forgotten(db, rows)
     numbers, text_since, shared_before = {}, {}, set()
+    as_counted = await counts.mark_read(db, rows)
     for session in rows.events:
-        numbers[session], text_since[session], shares = await lifecycle.mark_appended(db, session)
+        numbers[session], text_since[session], shares = await lifecycle.mark_appended(
+            db, session, as_counted=session in (as_counted or ())
+        )
         if shares:
             shared_before.add(session)
     outdated = await drop_replaced(db, rows, numbers)
@@ -72,6 +75,8 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
     pairs = await mark_sharers(db, last_event) if rows.sources else []
+    if as_counted is not None and rows.sources and numbers.keys() - as_counted:
+        await counts.void_copied(db, last_event)
     sharers = {new for new, _ in pairs}
     if shared_before:
         await mark_changed_ranks(db, last_event)

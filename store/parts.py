@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from ..signals.report import PartRow
 
 
-def part_row(session: int, part: PartRow) -> tuple[object, ...]:
+def part_row(part: PartRow) -> tuple[object, ...]:
     series = zlib.compress(array("f", [*part.tokens, *part.dollars]).tobytes(), 1)
-    return session, part.kind, part.name, float(sum(part.tokens)), sum(part.dollars), series
+    return part.kind, part.name, float(sum(part.tokens)), sum(part.dollars), series
 
 
 def by_request(series: bytes) -> tuple[Sequence[float], Sequence[float]]:

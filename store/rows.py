@@ -20,6 +20,10 @@ _decode = msgspec.json.Decoder(AnyEvent).decode
 _SHORTEST_RANDOM_ID = 20
 _SAME_AS_ID = "="  # What is stored as an event's `line` when that equals its id.
 
+# In place of a log's mtime, so that it counts as changed when it is next seen.
+UNFINISHED = -1
+MISSING = -2
+
 SESSION_EVENTS = "SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?"
 
 Row = tuple[Any, ...]
@@ -33,6 +37,10 @@ class SourceRow(NamedTuple):
     mtime_ns: int
     reader: str
     cursor: bytes
+
+    @property
+    def is_finished(self) -> bool:
+        return self.mtime_ns != UNFINISHED
 
 
 class Reread(NamedTuple):
@@ -91,7 +99,7 @@ class Rows:
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
         kind = event.kind
         facts, stamp = _facts(kind, event), short_reader_version(reader)
-        line, identity = _message_key(kind, event) if isinstance(event, LogEvent) else (None, None)
+        line, identity = message_key(kind, event) if isinstance(event, LogEvent) else (None, None)
         row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
 
@@ -153,7 +161,7 @@ def _event(kind: str, facts: str) -> AnyEvent:
     return event
 
 
-def _message_key(kind: str, event: LogEvent) -> tuple[int | None, int | None]:
+def message_key(kind: str, event: LogEvent) -> tuple[int | None, int | None]:
     """Return the two hashes that a copy of the event in another session would share with it."""
     # A gateway may reuse message and tool ids, so only those that the provider made count.
     if isinstance(event, ToolUse | ToolResult) and len(event.id) >= _SHORTEST_RANDOM_ID:

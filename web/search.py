@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import get_args
 
+from ..core.stages import Stage
 from ..queries.search import SearchRequest, TextKind, search
 from ..queries.sessions import count_sessions
 from ..signals.report import Hit
@@ -15,7 +16,7 @@ _MAX_HITS = 30
 
 
 def page(visit: Visit) -> str:
-    with visit.store() as db:
+    with visit.store(Stage.SEARCH) as db:
         return visit.render("search.html", kinds=_KINDS, **_content(visit, db))
 
 

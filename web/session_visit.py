@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from sqlite3 import Connection
 
+from ..core.stages import Stage
 from ..queries.conversation_entries import Entry, Kind
 from ..queries.conversation_texts import Message, messages
 from ..queries.kept_sessions import OpenSession
@@ -59,7 +60,8 @@ def opened(
 ) -> Iterator[SessionVisit]:
     """Open the session that the address names."""
     kept = visit.site.sessions
-    with visit.store(for_page=for_page) as db:
+    with visit.store(Stage.TOTALS, for_page=for_page) as db:
         session = find_session(db, visit.request.path_params["id"])
+        visit.complete(db, session)
         read = kept.as_last_read if as_last_read else kept.open
         yield SessionVisit(visit, db, read(db, session))

@@ -1,5 +1,6 @@
 """The list of sessions, with what each spent in a period or on one row of Spend."""
 
+from ..core.stages import Stage
 from ..queries.breakdown import DIMENSIONS, Subject, ranked_sessions
 from ..signals.gaps import reasons_of
 from ..views.cost_text import lower_bound_note
@@ -14,7 +15,7 @@ def page(visit: Visit) -> str:
     subject = Subject(by, visit.get("key") or None) if by else None
     order = visit.choice("sort", ("cost", "recent")) or ("cost" if subject else "recent")
     rows = slice((number - 1) * _PAGE_ROWS, number * _PAGE_ROWS)
-    with visit.store() as db:
+    with visit.store(Stage.SIGNALS if subject else Stage.TOTALS) as db:
         filters = visit.filters(db)
         ranked = ranked_sessions(db, filters, subject, rows, by_cost=order == "cost")
     return visit.render(

@@ -17,12 +17,14 @@ from ..core.formatting import money, percent
 from ..core.paths import Paths
 from ..core.protocol import CatchUp, Connection
 from ..core.sanitize import one_line, sanitize
+from ..core.stages import Stage
 from ..queries import read_transaction
 from ..queries.errors import NotFoundError
 from ..queries.kept_sessions import KeptSessions
 from ..queries.projects import list_projects
 from ..queries.scope import resolve_scope
 from ..queries.times import end_of, start_of
+from ..store.bookkeeping import is_pending
 from ..store.filters import Filters
 from ..store.lifecycle import has_stale_sessions
 from ..views.cost_text import format_cost
@@ -80,6 +82,7 @@ class Visit:
         """The filters as they were typed, to pass on in links."""
         self.projects: list[tuple[str, str]] = []
         self.is_behind = False
+        self.to_come: list[str] = []  # The stages that an import has yet to reach.
 
     def check(self) -> None:
         """Raise UserError if the parameters are past their limits."""
@@ -128,19 +131,29 @@ class Visit:
         return filters
 
     @contextmanager
-    def store(self, *, for_page: bool = True) -> Iterator[Db]:
+    def store(self, needs: Stage = Stage.SIGNALS, *, for_page: bool = True) -> Iterator[Db]:
         """Open the store read-only. For a whole page, first let the daemon catch up briefly."""
         if for_page:
             with read_transaction(self.site.paths) as db:
                 self.is_behind = has_stale_sessions(db)
         if self.is_behind:
-            with suppress(OSError, UserError), Connection(self.site.paths, 1) as daemon:
-                operation = CatchUp(timeout=_CATCH_UP_SECONDS)
-                self.is_behind = daemon.perform(operation, 2 * _CATCH_UP_SECONDS, None).partial
+            self._catch_up(CatchUp(timeout=_CATCH_UP_SECONDS, needs=needs))
         with read_transaction(self.site.paths) as db:
             if for_page:
                 self.projects = [(p.project.folder, p.project.label) for p in list_projects(db)]
             yield db
+
+    def complete(self, db: Db, session: str) -> None:
+        """Have this session read and recomputed now, if an import has yet to come to it."""
+        if self.to_come and is_pending(db, session):
+            db.rollback()
+            self._catch_up(CatchUp(needs=Stage.TOTALS, session=session))
+            db.execute("BEGIN")
+
+    def _catch_up(self, operation: CatchUp) -> None:
+        with suppress(OSError, UserError), Connection(self.site.paths, 1) as daemon:
+            done = daemon.perform(operation, 2 * operation.timeout, None)
+            self.is_behind, self.to_come = done.partial, done.reached.to_come
 
     def render(self, template: str, **content: object) -> str:
         return fill(template, visit=self, **content)

@@ -14,6 +14,7 @@ from ...core.paths import absolute_path, xdg_folder
 from ...events.traits import Sandbox
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
+SUBAGENTS = "subagents"
 
 MAX_STATE_BYTES = 256_000_000  # Some versions of the client keep every pasted image in that file.
 
@@ -81,7 +82,7 @@ def config_folder_of(transcript: str) -> Path | None:
 
 
 def subagent_folder(transcript: str) -> str:
-    return os.path.join(transcript.removesuffix(".jsonl"), "subagents")
+    return os.path.join(transcript.removesuffix(".jsonl"), SUBAGENTS)
 
 
 def thread_logs(transcript: str, agent: str) -> list[str]:

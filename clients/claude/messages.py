@@ -4,9 +4,10 @@ import re
 
 from msgspec import Struct, field
 from msgspec.json import decode
+from msgspec.structs import replace
 
 from ...events.asides import Aside
-from ...events.calls import UNKNOWN_CALL, call_text, result_kind
+from ...events.calls import NOT_READ, UNKNOWN_CALL, call_text, counted_call, result_kind
 from ...events.collector import TextKind
 from ...events.jsonl import as_object
 from ...events.log_entry import LogEntry
@@ -32,11 +33,12 @@ from .attachments import add_injection, add_skill
 from .background import may_go_to_background, polled_status
 from .prompts import INTERRUPT, loaded_command, typed_text
 from .queue import Queue, read_notifications
-from .tools import ECHOING_TOOLS, call_input, call_output, edits
+from .tools import AGENT_TOOLS, ECHOING_TOOLS, call_input, call_output, edits
 
 _COMPACTION_AGENT = "acompact"
 _THINKING = ("thinking", "redacted_thinking")
 _SKILL_TOOLS = ("Skill", "SlashCommand")
+_BILLED_APART = (*AGENT_TOOLS, "WebSearch", "WebFetch")  # They make requests of their own.
 _SKILL_FOLDER = re.compile(r"Base directory for this skill: .{0,4096}[/\\](.{1,255})")
 
 
@@ -72,18 +74,37 @@ def read_assistant(
         state.due_skills.clear()
     request = billing.request_of(recent, name, entry.id, bool(line.request_id), usage)
     blocks = message.content if isinstance(message.content, list) else []
-    text = wire.text_of(message.content)
-    thoughts = [block for block in blocks if block.type in _THINKING]
-    thinking = sum(estimate_tokens(block.thinking or "") for block in thoughts)
     is_compaction = entry.agent.startswith(_COMPACTION_AGENT)
     is_unfinished = message.stop_reason is None
-    hedges, words = count_hedges(text)
     reply = Reply(
         id=entry.id,
         request=request.id,
         request_is_unique=request.unique,
         model=billing.answering_model(message),
         usage=usage,
+        purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
+        output_is_floor=is_unfinished or billing.is_lower_bound(message.usage, line.version),
+        **entry.envelope,
+    )
+    if entry.collector.counts_only:
+        entry.add(reply)
+    else:
+        _add_with_words(reply, message, blocks, entry)
+    billing.add_extra_iterations(message, request, entry)
+    for block in blocks:
+        if block.type == "tool_use" and block.id:
+            _add_tool_use(block, request.id, entry, state)
+
+
+def _add_with_words(
+    reply: Reply, message: wire.Message, blocks: list[wire.Block], entry: LogEntry
+) -> None:
+    text = wire.text_of(message.content)
+    thoughts = [block for block in blocks if block.type in _THINKING]
+    thinking = sum(estimate_tokens(block.thinking or "") for block in thoughts)
+    hedges, words = count_hedges(text)
+    measured = replace(
+        reply,
         prose_tokens=estimate_tokens(text) + thinking,
         texture=texture_of(text),
         thinking_tokens=thinking if thoughts else None,
@@ -92,25 +113,23 @@ def read_assistant(
         cleared_results=billing.cleared_results(message),
         words=words,
         hedges=hedges,
-        purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
-        output_is_floor=is_unfinished or billing.is_lower_bound(message.usage, line.version),
-        **entry.envelope,
     )
-    entry.add(reply)
+    entry.add(measured)
     entry.add_text(TextKind.REPLY, entry.id, text)
     for block in thoughts:
         entry.add_thinking(block.thinking or "")
-    billing.add_extra_iterations(message, request, entry)
-    for block in blocks:
-        if block.type == "tool_use" and block.id:
-            inputs = as_object(block.input)
-            call = call_input(block.name, inputs, entry.cwd, entry.rules)
-            entry.add(ToolUse(id=block.id, request=request.id, input=call, **entry.envelope))
-            words_of_call = call_text(block.name, inputs)._replace(edits=edits(block.name, inputs))
-            entry.add_call_text(block.id, words_of_call)
-            state.open_calls[block.id] = call
-            if block.name in _SKILL_TOOLS:
-                state.due_skills[block.id] = str(inputs.get("skill") or inputs.get("command") or "")
+
+
+def _add_tool_use(block: wire.Block, request: str, entry: LogEntry, state: Conversation) -> None:
+    name, inputs = block.name, as_object(block.input)
+    if entry.collector.counts_only and name not in _BILLED_APART:
+        entry.add(ToolUse(id=block.id, request=request, input=counted_call(name), **entry.envelope))
+    else:
+        call = state.open_calls[block.id] = call_input(name, inputs, entry.cwd, entry.rules)
+        entry.add(ToolUse(id=block.id, request=request, input=call, **entry.envelope))
+        entry.add_call_text(block.id, call_text(name, inputs)._replace(edits=edits(name, inputs)))
+    if name in _SKILL_TOOLS:
+        state.due_skills[block.id] = str(inputs.get("skill") or inputs.get("command") or "")
 
 
 def read_user(line: wire.Line, message: wire.Message, entry: LogEntry, state: Conversation) -> None:
@@ -207,7 +226,11 @@ def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
 def _add_tool_result(
     block: wire.Block, line: wire.Line, entry: LogEntry, state: Conversation
 ) -> None:
-    call_id, text = block.tool_use_id, wire.text_of(block.content)
+    call_id = block.tool_use_id
+    if entry.collector.counts_only and call_id not in state.open_calls:
+        entry.add(ToolResult(id=call_id, output=NOT_READ, **entry.envelope))
+        return
+    text = wire.text_of(block.content)
     call = state.open_calls.pop(call_id, UNKNOWN_CALL)
     decision, failed = line.permission_decision, bool(block.is_error)
     details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)

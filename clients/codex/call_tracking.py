@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.json import decode
 from msgspec.structs import replace
 
-from ...events.calls import UNKNOWN_CALL, Inputs, result_kind
+from ...events.calls import NOT_READ, UNKNOWN_CALL, CallText, Inputs, counted_call, result_kind
 from ...events.collector import TextKind
 from ...events.jsonl import repair_json
 from ...events.log_entry import LogEntry
@@ -20,7 +20,7 @@ from . import endings, wire
 from .messages import add_images
 from .outcomes import STATUSES, CallResult, call_output, parse_result
 from .scripts import Scripts
-from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
+from .tools import POLL, PROPOSED_PLAN, SCRIPT, SPAWN, call_input, tool_name
 
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""
@@ -55,7 +55,10 @@ class Calls(Struct):
     def add_call(self, item: wire.Call, request: str, entry: LogEntry) -> None:
         tool = tool_name(item.name or item.type.removesuffix("_call"), item.namespace)
         inputs = _inputs(item)
-        call, words = call_input(tool, inputs, entry.cwd, entry.rules)
+        if entry.collector.counts_only and tool != SPAWN:
+            call, words = counted_call(tool), CallText("")
+        else:
+            call, words = call_input(tool, inputs, entry.cwd, entry.rules)
         use = ToolUse(id=item.call_id or entry.id, request=request, input=call, **entry.envelope)
         if item.type in _FIRE_NO_HOOK or tool in _FIRE_NO_HOOK:
             use = replace(use, fires_hooks=False)
@@ -83,6 +86,11 @@ class Calls(Struct):
 
     def add_result(self, item: wire.Output, entry: LogEntry) -> None:
         call_id = item.call_id or entry.id
+        known = self.open.get(call_id)
+        if entry.collector.counts_only and known and not (known.input.spawns or known.polls):
+            del self.open[call_id]
+            entry.add(ToolResult(id=call_id, output=NOT_READ, **entry.envelope))
+            return
         content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
         text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
         answer, tokens = parse_result(text), estimate_tokens(text) + wire.tokens_of_images(content)

@@ -26,6 +26,7 @@ SHELL = "exec_command"
 SCRIPT = "exec"
 """The tool that runs JavaScript, which calls the other tools."""
 POLL = "write_stdin"
+SPAWN = "spawn_agent"
 WEB_SEARCH = "web_search"
 
 _SHELLS = (SHELL, "shell", "shell_command", "local_shell", "container.exec")
@@ -110,6 +111,6 @@ def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
         return replace(call, plan=plan_from_markdown(str(inputs.get("plan", ""))))
     if call.tool == PLAN:
         return replace(call, plan=plan_from_list(inputs.get("plan"), "step"))
-    if call.tool == "spawn_agent":
+    if call.tool == SPAWN:
         return replace(call, spawns=str(inputs.get("agent_type") or "default"))
     return call

@@ -7,9 +7,16 @@ from pkgutil import resolve_name
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ...clients.claude.locations import subagent_folder
+from ...clients.claude.locations import SUBAGENTS, subagent_folder
 from ...clients.registry import CLIENTS, TitleIndex, host_app_at, log_suffixes
-from ...store.bookkeeping import FORGOTTEN, last_session_number, name_hash, read_note, source_states
+from ...store.bookkeeping import (
+    FORGOTTEN,
+    counted_logs,
+    last_session_number,
+    name_hash,
+    read_note,
+    source_states,
+)
 
 
 class LogFile(NamedTuple):
@@ -87,6 +94,15 @@ def session_logs(transcript: str) -> Iterator[LogFile]:
                     yield from find_logs(place)
 
 
+def by_session(logs: Iterable[LogFile]) -> list[list[LogFile]]:
+    """Group each transcript with its subagents' logs, as far as their paths show."""
+    groups: dict[str, list[LogFile]] = {}
+    for log in logs:
+        folder = log.path.partition(f"{os.sep}{SUBAGENTS}{os.sep}")[0].removesuffix(".jsonl")
+        groups.setdefault(folder, []).append(log)
+    return list(groups.values())
+
+
 def log_root(transcript: str) -> str:
     """Return the client's log folder above a transcript, or the transcript if there is none."""
     roots = (client.log_root(transcript) for client in CLIENTS.values())
@@ -109,8 +125,14 @@ def related_folders(logs: Iterable[str]) -> set[str]:
 def changed_logs(
     db: Connection, logs: Iterable[LogFile], reader: str, since: float = 0
 ) -> list[LogFile]:
-    """Return the logs with something new. One never read counts if it was written after `since`."""
+    """Return the logs with something new. One never read counts if it was written after `since`.
+
+    One that is as it was when it was counted is left to the backlog, which keeps a list of those.
+    """
     by_path = {log.path: log for log in logs}
+    for path, counted in counted_logs(db, by_path).items():
+        if (by_path[path].size, by_path[path].mtime_ns) == (counted.size, counted.mtime_ns):
+            del by_path[path]
     states = source_states(db, list(by_path))
     result = []
     for path, log in by_path.items():

@@ -21,17 +21,14 @@ from ...events.jsonl import RecordReader, is_complete_json, parse_time, read_lin
 from ...events.measures import content_hash
 from ...events.types import MAIN
 from ...store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
-from ...store.rows import Batch, Reread, SourceRow
+from ...store.rows import MISSING, UNFINISHED, Batch, Reread, SourceRow
 from .discovery import LogFile
 
 _FINGERPRINT_BYTES = 2048
 _BLOCK_BYTES = 65_536
+_WHOLE_STEP_BYTES = 1_000_000
 _MAX_PACKED_CHUNK = 8_000_000
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([\dT:.+Z-]{10,40})"')
-
-# In place of the mtime, so that the file counts as changed when it is next seen.
-_UNFINISHED = -1
-_MISSING = -2
 
 
 class Cursor(Struct):
@@ -65,7 +62,7 @@ def read_next(
         collector.add_problem(0, f"can't be read: {type(error).__name__}: {error}", b"")
         batch.add(collector, log.path)
         batch.rows.sources.append((row, 0))
-    return is_finished(row), size
+    return row.is_finished, size
 
 
 def read_chunk(
@@ -90,8 +87,7 @@ def read_chunk(
             if not _continues(file, found, cursor):
                 cursor, state, start, lines_before = Cursor(), None, 0, 0
             offset = cursor.offset
-            printable = PurePath(log.path.encode(errors="replace").decode())
-            source = LogSource(printable, found.st_mtime, collector)
+            source = _source(log, found, collector)
             data = _read_from_cursor(file, found, source, cursor, state, budget)
         if not offset:
             cursor.replaces = outdated(collector.events[0][0] if collector.events else "")
@@ -100,10 +96,10 @@ def read_chunk(
         if cursor.at_end:
             cursor.replaces = ""
         finished = cursor.at_end is not None
-        mark = (found.st_size, found.st_mtime_ns) if finished else (cursor.consumed, _UNFINISHED)
+        mark = (found.st_size, found.st_mtime_ns) if finished else (cursor.consumed, UNFINISHED)
     except FileNotFoundError:
         # It may be moved back, as old and as long as it was, with its rest still unread.
-        mark = (cursor.consumed, _MISSING)
+        mark = (cursor.consumed, MISSING)
     except OSError as error:
         collector.add_problem(0, f"can't be read: {error.strerror or error}", b"")
 
@@ -119,8 +115,21 @@ def _reread(session: str, offset: int, data: bytes, collector: Collector) -> Rer
     return Reread(session, collector.rules.version, offset, offset + len(data), times, agents)
 
 
-def is_finished(row: SourceRow) -> bool:
-    return row.mtime_ns != _UNFINISHED
+def read_whole(log: LogFile, collector: Collector) -> LogFile:
+    """Read all of a log and keep no cursor. Return the log as it was when it was opened."""
+    with open(log.path, "rb") as file:
+        found = os.fstat(file.fileno())
+        if state := _detect_format(LogContent(file, 0), collector):
+            content, cursor = LogContent(file, 0), Cursor()
+            reader = state.reader(_source(log, found, collector))
+            while not _advance(content, reader, cursor, collector, _WHOLE_STEP_BYTES)[0]:
+                pass
+    return log._replace(size=found.st_size, mtime_ns=found.st_mtime_ns)
+
+
+def _source(log: LogFile, found: os.stat_result, collector: Collector) -> LogSource:
+    printable = PurePath(log.path.encode(errors="replace").decode())
+    return LogSource(printable, found.st_mtime, collector)
 
 
 def _restore(saved: bytes | None) -> tuple[Cursor, ReaderState | None]:

@@ -138,3 +138,19 @@ CREATE TABLE traces (
     session INTEGER PRIMARY KEY,
     packed  BLOB NOT NULL
 );
+
+-- Sessions whose totals were counted ahead of their events. See store/counts.py.
+ALTER TABLE sessions ADD COLUMN counted INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE counted_logs (
+    path     BLOB PRIMARY KEY,
+    session  INTEGER NOT NULL,
+    size     INTEGER NOT NULL,
+    mtime_ns INTEGER NOT NULL,
+    is_read  INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX counted_logs_by_session ON counted_logs (session);
+CREATE TABLE counted_messages (
+    hash    INTEGER NOT NULL,  -- a message's `line` or `identity`, as `events` would have it
+    session INTEGER NOT NULL,
+    PRIMARY KEY (hash, session)
+) WITHOUT ROWID;

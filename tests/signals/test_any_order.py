@@ -76,7 +76,7 @@ STEPS = [
 
 def everything(session, now):
     results = compute.compute_results(Analysis(session, now))
-    tables = (results.requests, results.calls)
+    tables = (results.totals.requests, results.totals.calls)
     return (
         results.report,
         results.fixes,

@@ -9,7 +9,7 @@ import pytest
 import zstandard
 from ctxstats.daemon.ingest import logfile
 from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.ingest.logfile import is_finished, read_chunk
+from ctxstats.daemon.ingest.logfile import read_chunk
 from ctxstats.store.rows import Batch
 from rollout import SETUP, Rollout, as_bytes
 from story import Story, as_jsonl
@@ -59,7 +59,7 @@ class Followed:
         return self
 
     def read(self, budget=1_000_000):
-        while not is_finished(self.chunk(budget).row):
+        while not self.chunk(budget).row.is_finished:
             pass
         return self
 
