@@ -12,7 +12,7 @@ that is asked about, interrupt a step, and the most urgent one is then chosen af
 
 import logging
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sized
 from contextlib import closing
 from sqlite3 import Connection
 
@@ -171,7 +171,7 @@ class Backlog:
 
     async def _step_toward_totals(self, pool: Pool) -> bool:
         """Count what can be, and read one wave of the rest. Return whether totals are exact."""
-        if self._counts_first:
+        if self._counts_first or self.goal is Stage.TOTALS:
             await self._count(pool)
         if not self._must_stop(pool):
             await self._read(pool, self._next_wave() + self._counted_logs(_is_void))
@@ -221,7 +221,7 @@ class Backlog:
                 for path, _, _ in (log for count in saved for log in count.logs):
                     self._bytes_read += self._logs.pop(path).unread
 
-        await _in_parallel(pool, work)
+        await _in_parallel(pool, queue, work)
 
     async def _read(self, pool: Pool, logs: list[LogFile]) -> None:
         queue = deque(logs)
@@ -236,7 +236,7 @@ class Backlog:
 
         self._writer.reading_history = True
         try:
-            await _in_parallel(pool, work)
+            await _in_parallel(pool, queue, work)
         finally:
             self._writer.reading_history = False
 
@@ -268,7 +268,7 @@ class Backlog:
                     await self._keep_wal_bounded()
                     await self._writer.save_results(results)
 
-        await _in_parallel(pool, work)
+        await _in_parallel(pool, queue, work)
         self._sessions_left = 0
 
     async def _keep_wal_bounded(self) -> None:
@@ -298,8 +298,10 @@ def _has_room(job: list[LogFile], more: list[LogFile], size: int) -> bool:
     return len(job) < _JOB_FILES and sum(log.unread for log in (*job, *more)) <= size
 
 
-async def _in_parallel(pool: Pool, work: Callable[[], Coroutine[None, None, None]]) -> None:
+async def _in_parallel(
+    pool: Pool, queue: Sized, work: Callable[[], Coroutine[None, None, None]]
+) -> None:
     """Run `work` once per worker, and once more so that no worker waits for a commit."""
     async with anyio.create_task_group() as tasks:
-        for _ in range(pool.size + 1):
+        for _ in range(pool.size + 1 if queue else 0):
             tasks.start_soon(work)

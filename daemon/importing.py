@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from msgspec import Struct
 
@@ -18,7 +18,8 @@ from ..signals.totals import Totals
 from ..store import bookkeeping
 from ..store.database import open_for_reading
 from ..store.filters import Filters
-from .ingest.discovery import find_logs
+from .ingest.discovery import MAX_INLINE_BYTES, find_logs
+from .pool import starting_early
 
 
 class ImportResult(Struct, kw_only=True):
@@ -45,15 +46,17 @@ def import_logs(
         known_before = count_sessions(db)
         usual = [*map(str, registry.log_folders()), *bookkeeping.roots(db)]
     places = [_check_path(path) for path in named] or list(dict.fromkeys(usual))
-    files = {log.path for place in places for log in find_logs(place)}
+    files = {log.path: log for place in places for log in find_logs(place)}
+    is_large = not known_before and sum(log.size for log in files.values()) > MAX_INLINE_BYTES
 
     recorded = scope.load(paths)
     follow = not named and recorded.follows_folders
-    done = perform(paths, Import(list(map(os.fsencode, places)), follow=follow, until=until))
+    with starting_early() if is_large and not paths.socket.exists() else nullcontext():
+        done = perform(paths, Import(list(map(os.fsencode, places)), follow=follow, until=until))
     with closing(open_for_reading(paths.database)) as db:
         skipped = bookkeeping.skipped_lines_in(db, files)
         sessions, totals = count_sessions(db), spending.totals(db, Filters())
-    has_logs = files - {each.source for each in skipped if not each.line}
+    has_logs = files.keys() - {each.source for each in skipped if not each.line}
     no_logs = f"No logs in {', '.join(named or places)}. {_looked_for()}"
     return ImportResult(
         files=len(files),

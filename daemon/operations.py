@@ -96,10 +96,10 @@ async def run_operation(
 async def _import(operation: protocol.Import, recorder: Recorder, progress: SendProgress) -> Done:
     places = [os.fsdecode(place) for place in operation.places]
     count = await recorder.tailer.read_history(places)
-    if operation.follow:
-        await recorder.tailer.follow(places, since=0)
     if operation.until is Stage.TOTALS or not operation.wait:
         recorder.backlog.count_first()
+    if operation.follow:
+        await recorder.tailer.follow(places, since=0)
     if not operation.wait:
         return Done(count=count)
     return await _wait_for_backlog(recorder, progress, count, operation.until)

@@ -1,38 +1,126 @@
-"""Running the backlog's jobs in worker processes. In a thread they would starve live commits."""
+"""Running the backlog's jobs in worker processes. In a thread they would starve live commits.
 
-import asyncio
-import multiprocessing
+One process starts, loads the code and the prices, and then forks a worker for each core. Each has
+a socket, on which it gets one job at a time.
+"""
+
 import os
+import pickle
 import signal
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from ..settings.loading import Settings
-from .workers import start_worker
+from ..core.errors import UserError
+
+if TYPE_CHECKING:  # A command starts the workers first, and imports the writer while they load.
+    from ..settings.loading import Settings
 
 T = TypeVar("T")
 
+SIZE_BYTES = 4  # A message's length comes before it.
 
-class Pool:
-    """Worker processes that all use the settings that they were started with."""
 
-    def __init__(self, settings: Settings, database: Path) -> None:
-        self.settings = settings
-        self.size = os.cpu_count() or 1
-        context = multiprocessing.get_context("spawn")
-        arguments = (settings.config, settings.profiles, settings.price_sources, database)
-        self._executor = ProcessPoolExecutor(self.size, context, start_worker, arguments)
+class _Processes:
+    def __init__(self) -> None:
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+        self.sockets, theirs = zip(*(socket.socketpair() for _ in range(cores or 1)), strict=True)
+        numbers = [each.fileno() for each in theirs]
+        command = [sys.executable, "-P", "-m", f"{__package__}.worker_main", *map(str, numbers)]
+        # In a group of their own, they get no Ctrl-C, and can be ended together.
+        self._first = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            pass_fds=numbers,
+            process_group=0,
+        )
+        for each in theirs:
+            each.close()
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False, cancel_futures=True)
+        with suppress(OSError):
+            os.killpg(self._first.pid, signal.SIGKILL)
+        self._first.wait()
+        for each in self.sockets:
+            each.close()
+
+
+_started_early: list[_Processes] = []
+
+
+@contextmanager
+def starting_early() -> Iterator[None]:
+    """Start the processes of the next pool now."""
+    _started_early.append(_Processes())
+    try:
+        yield
+    finally:
+        while _started_early:
+            _started_early.pop().close()
+
+
+class Pool:
+    """Worker processes, which start with the first job. All use the same settings."""
+
+    def __init__(self, settings: "Settings", database: Path) -> None:
+        import asyncio
+
+        self.settings = settings
+        setup = (settings.config, settings.profiles, settings.price_sources, database)
+        self._setup = pickle.dumps(setup)
+        self._processes: _Processes | None = None
+        self._idle: asyncio.Queue[socket.socket] = asyncio.Queue()
+        self._loop = asyncio.get_running_loop()
+
+    @property
+    def size(self) -> int:
+        return len(self._started().sockets)
+
+    def close(self) -> None:
+        if self._processes:
+            self._processes.close()
 
     async def run(self, job: Callable[..., T], argument: object) -> T:
-        # A worker that starts here inherits the mask, and so prints no traceback on a Ctrl-C.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        """Return what a function of `workers.py` returns there, or raise what it raises."""
+        self._started()
+        worker = await self._idle.get()
         try:
-            future = self._executor.submit(job, argument)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
-        return await asyncio.wrap_future(future)
+            await self._loop.sock_sendall(worker, framed((self._setup, job, argument)))
+            size = int.from_bytes(await self._receive(worker, SIZE_BYTES))
+            answer = await self._receive(worker, size)
+        except ConnectionError as error:
+            problem = "A process that reads history was ended, perhaps for lack of memory."
+            raise UserError(problem, "Try again: nothing read so far is lost.") from error
+        self._idle.put_nowait(worker)
+        result: T
+        result, failure = pickle.loads(answer)
+        if failure:
+            raise failure
+        return result
+
+    def _started(self) -> _Processes:
+        if not self._processes:
+            self._processes = _started_early.pop() if _started_early else _Processes()
+            for each in self._processes.sockets:
+                each.setblocking(False)
+                self._idle.put_nowait(each)
+        return self._processes
+
+    async def _receive(self, worker: socket.socket, size: int) -> bytearray:
+        data = bytearray(size)
+        rest = memoryview(data)
+        while rest:
+            if not (received := await self._loop.sock_recv_into(worker, rest)):
+                raise ConnectionResetError
+            rest = rest[received:]
+        return data
+
+
+def framed(message: object) -> bytes:
+    data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return len(data).to_bytes(SIZE_BYTES) + data

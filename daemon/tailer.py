@@ -23,7 +23,6 @@ from .ingest.sweep import REREAD_BY, followed_roots, outdated_imports, sweep_log
 from .ingest.title_index import read_titles
 from .writer import Writer
 
-_MAX_INLINE_BYTES = 4_000_000
 _MAX_INLINE_FILES = 100
 _MAX_CHEAP_SWEEP_FILES = 500
 _CHUNK_BYTES = 500_000
@@ -203,7 +202,7 @@ def _split(logs: list[LogFile]) -> tuple[list[LogFile], list[LogFile]]:
     kept: list[LogFile] = []
     rest, size = [], 0
     for each in sorted(logs, key=lambda each: -each.mtime_ns):
-        if size + each.unread <= _MAX_INLINE_BYTES and len(kept) < _MAX_INLINE_FILES:
+        if size + each.unread <= discovery.MAX_INLINE_BYTES and len(kept) < _MAX_INLINE_FILES:
             kept.append(each)
             size += each.unread
         else:

@@ -90,6 +90,7 @@ class Collector:
         """For each session, the secrets to mask wherever it repeats them, each with its kind."""
         self.pending_prompts: dict[str, str] = {}
         """Prompts, by name, that are stored only if a later line shows that they were sent."""
+        self._offered: dict[tuple[str, str], tuple[int, float]] = {}
 
     def add(self, session: str, event: AnyEvent) -> None:
         self.events.append((session, event))
@@ -140,7 +141,9 @@ class Collector:
         """Offer a prompt as the title. The first offer wins, so vague prompts compete apart."""
         if is_vague(title.text):
             title = replace(title, id=f"{title.id}:vague")
-        self.add_title(session, title)
+        key, place = (session, title.id), (title.position, title.at)
+        if title.text.strip() and place <= self._offered.setdefault(key, place):
+            self.add_title(session, title)
 
     def add_problem(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
         """Note a line that could not be read, with a redacted sample. Line 0 is the whole file."""

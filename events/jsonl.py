@@ -1,9 +1,10 @@
 """Splitting a JSON Lines log into records, repairing damaged ones, and decoding their values."""
 
+import io
 import json
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -43,19 +44,28 @@ class RecordReader(Protocol):
         """Read one JSON object. If it does not decode, raise before changing any state."""
 
 
+class Taken(NamedTuple):
+    size: int
+    line_ends: int
+
+
 def read_lines(
     reader: RecordReader, collector: Collector, data: bytes, offset: int = 0, lines_before: int = 0
-) -> int:
-    """Read `data`'s lines, but leave a last one that is cut off. Return the bytes taken."""
-    *lines, last = data.split(b"\n")
+) -> Taken:
+    """Read `data`'s lines, but leave a last one that is cut off."""
+    lines = io.BytesIO(data).readlines()  # Several times quicker than `split`.
+    last = lines.pop() if lines and not data.endswith(b"\n") else b""
+    taken = Taken(len(data) - len(last), len(lines))
     if last and is_complete_json(last):
         lines.append(last)
-    taken = 0
+        taken = taken._replace(size=len(data))
     for number, line in enumerate(lines, start=lines_before + 1):
-        if line and not line.isspace() and (problem := _read_line(reader, line, offset + taken)):
-            collector.add_problem(number, problem, line)
-        taken += len(line) + 1
-    return min(taken, len(data))
+        if not line.isspace() and (error := _try(reader, line, offset)):
+            record = line.removesuffix(b"\n")
+            if problem := _read_again(reader, record, offset, error):
+                collector.add_problem(number, problem, record)
+        offset += len(line)
+    return taken
 
 
 def is_complete_json(data: bytes) -> bool:
@@ -107,11 +117,12 @@ def plausible_ms(duration: float | None) -> float | None:
     return duration if duration is not None and 0 <= duration <= _YEAR_MS else None
 
 
-def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:
-    """Read a line, or what can be recovered of it. Return what was wrong, if any part was lost."""
-    error = _try(reader, line, offset)
+def _read_again(
+    reader: RecordReader, line: bytes, offset: int, error: Exception | None
+) -> str | None:
+    """Read what can be recovered of a bad line. Return what was wrong, if any part was lost."""
     # A pattern that ran out of time is ignored from then on, so a second try would hide it.
-    if error and not isinstance(error, TimeoutError):
+    if not isinstance(error, TimeoutError):
         records, lost = _salvage(line)
         errors = [_try(reader, record, offset + n) for n, record in enumerate(records)]
         if lost:

@@ -34,4 +34,4 @@ def is_provisional(event: AnyEvent) -> bool:
 
 def is_full_log(event: AnyEvent) -> bool:
     """Return whether this event shows that the session's provisional events no longer count."""
-    return isinstance(event, SessionMetadata) and event.id == FULL_LOG_ID
+    return event.id == FULL_LOG_ID and isinstance(event, SessionMetadata)

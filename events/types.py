@@ -859,6 +859,7 @@ def _kinds(*bases: type[Event]) -> tuple[str, ...]:
     return tuple(str(k.__struct_config__.tag) for k in get_args(AnyEvent) if issubclass(k, bases))
 
 
+LOG_TYPES = frozenset(each for each in get_args(AnyEvent) if issubclass(each, LogEvent))
 HOOK_KINDS = _kinds(HookEvent)
 LOG_KINDS = _kinds(LogEvent, Marker, Title, ClientCost, HooksEnded)
 """The kinds of event that stand for one line of a log."""

@@ -11,6 +11,7 @@ from ..events.precedence import APP_POSITION, is_full_log, is_provisional
 from ..events.profile import Profiles
 from ..events.traits import ClientTraits
 from ..events.types import (
+    LOG_TYPES,
     MAIN,
     AnyEvent,
     ApiError,
@@ -96,8 +97,8 @@ class Session:
                 kept = {k: e for k, e in self._events.items() if not is_provisional(e)}
                 superseded = superseded or len(kept) < len(self._events)
                 self._events = kept
-            if isinstance(event, LogEvent):
-                superseded = superseded or self.lacks_results
+            if type(event) in LOG_TYPES:
+                superseded = superseded or (not self._has_log and self.lacks_results)
                 self._has_log = True
                 self._has_app_log |= event.position >= APP_POSITION
             key = (type(event), event.id)
@@ -200,11 +201,11 @@ class Session:
         if isinstance(event, Reply):
             self.stops.add_reply(event)
             self._add_to_request(event)
+        elif isinstance(event, CallEvent):
+            self._add_to_call(event.id, event)
         elif isinstance(event, TurnEnded):
             # A Codex reply has the time of its first line, which may be minutes before the stop.
             self.stops.add_reply(event)
-        elif isinstance(event, CallEvent):
-            self._add_to_call(event.id, event)
         elif isinstance(event, HookRun) and event.call:
             self._add_to_call(event.call, event)
         elif isinstance(event, TaskUpdate):
@@ -287,8 +288,9 @@ class Session:
             insort(self._calls_by_input[each], (finished.at, call.id, call))
 
     def _count(self, record: object, sign: int) -> None:
-        for aggregate, state in self._aggregates[type(record)].items():
-            aggregate.count(state, record, sign)
+        if running := self._aggregates.get(type(record)):
+            for aggregate, state in running.items():
+                aggregate.count(state, record, sign)
 
 
 class UnansweredStops:

@@ -10,6 +10,7 @@ from ..events.precedence import APP_POSITION
 from ..events.profile import EXPERIMENT
 from ..events.traits import ClientTraits, Sandbox
 from ..events.types import (
+    LOG_TYPES,
     MAIN,
     POSSIBLE_WINDOW_SIZES,
     AnyEvent,
@@ -19,7 +20,6 @@ from ..events.types import (
     FolderNoted,
     HookEvent,
     Lifecycle,
-    LogEvent,
     ProjectFound,
     Prompt,
     Purpose,
@@ -37,7 +37,6 @@ from .records import by_position
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _AUTHORS = ("prompt", "client", "user")
-_ACTIVITY = (LogEvent, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
 _NO_SIGN_OF_A_SESSION = (Step.ENDED, Step.NOTIFIED)
 DETACHED = "HEAD"  # The branch that clients also name outside a repository.
@@ -68,9 +67,16 @@ class SessionInfo:
         self._tops: list[str] | None = None
 
     def add(self, event: AnyEvent) -> None:
-        if isinstance(event, _ACTIVITY):
-            self._add_activity(event)
-        elif isinstance(event, Title):
+        # On this path `type` is asked, which is several times quicker than `isinstance`.
+        if type(event) in LOG_TYPES:
+            self._add_log_event(event)
+        elif isinstance(event, HookEvent):
+            self._add_hook_event(event)
+        else:
+            self._add_fact(event)
+
+    def _add_fact(self, event: AnyEvent) -> None:
+        if isinstance(event, Title):
             self._title = max(self._title or event, event, key=_title_rank)
         elif isinstance(event, WindowSized) and event.tokens in POSSIBLE_WINDOW_SIZES:
             logged = (event.at, event.tokens)
@@ -245,29 +251,37 @@ class SessionInfo:
                 return path.removeprefix(top)
         return path
 
-    def _add_activity(self, event: LogEvent | HookEvent) -> None:
+    def _add_hook_event(self, event: HookEvent) -> None:
         step = event.step if isinstance(event, Lifecycle) else None
         # Before it resumes a session, the client loads its instructions under a throw-away id.
-        if step is Step.INSTRUCTIONS_LOADED:
-            return
-        self.live = self.live or isinstance(event, HookEvent)
-        if step not in _NO_SIGN_OF_A_SESSION:
-            self._has_begun = True
-        if at := event.at:
-            first, last = self._span or (at, at)
-            self._span = min(first, at), max(last, at)
-        if isinstance(event, Reply):
+        if step is not Step.INSTRUCTIONS_LOADED:
+            self.live = True
+            self._has_begun = self._has_begun or step not in _NO_SIGN_OF_A_SESSION
+            self._extend_span(event.at)
+
+    def _add_log_event(self, event: AnyEvent) -> None:
+        self._has_begun = True
+        self._extend_span(event.at)
+        if type(event) is Reply:
             if event.agent == MAIN and event.purpose is Purpose.TURN and event.usage.context:
-                self.latest_turn = max(self.latest_turn or event, event, key=by_position)
-                self._first_turn = min(self._first_turn or event, event, key=by_position)
-        elif isinstance(event, Prompt):
+                place = by_position(event)
+                if not self.latest_turn or place > by_position(self.latest_turn):
+                    self.latest_turn = event
+                if not self._first_turn or place < by_position(self._first_turn):
+                    self._first_turn = event
+        elif type(event) is Prompt:
             self._first_prompt = min(self._first_prompt or event, event, key=by_position)
         elif event.agent != MAIN:
             return
-        elif isinstance(event, Compacted):
+        elif type(event) is Compacted:
             self._compacted = max(self._compacted or event, event, key=by_position)
-        elif isinstance(event, Context) and event.material is ContextKind.SUMMARY:
+        elif type(event) is Context and event.material is ContextKind.SUMMARY:
             self._summary = max(self._summary or event, event, key=by_position)
+
+    def _extend_span(self, at: float) -> None:
+        if at:
+            first, last = self._span or (at, at)
+            self._span = (at if at < first else first, at if at > last else last)
 
 
 def _place_rank(place: SessionMetadata) -> tuple[bool, bool, float, str]:

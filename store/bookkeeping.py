@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
@@ -169,7 +169,7 @@ def latest_skipped_lines(db: Connection, limit: int) -> list[SkippedLine]:
     return [SkippedLine(os.fsdecode(source), *rest) for source, *rest in rows]
 
 
-def skipped_lines_in(db: Connection, files: set[str]) -> list[SkippedLine]:
+def skipped_lines_in(db: Connection, files: Container[str]) -> list[SkippedLine]:
     rows = db.execute("SELECT source, line, at, reason, '' FROM problems ORDER BY source, line")
     found = (SkippedLine(os.fsdecode(source), *rest) for source, *rest in rows)
     return [each for each in found if each.source in files]

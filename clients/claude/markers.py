@@ -2,7 +2,7 @@
 
 import re
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET, Raw, Struct
 
 from ...events.log_entry import LogEntry
 from ...events.measures import content_hash, short_id
@@ -26,6 +26,10 @@ class Markers(Struct):
     def read(self, line: wire.Line, message: wire.Message | None, entry: LogEntry) -> None:
         if not line.uuid:
             return
+        if line.git_branch != self.settings.get(Setting.BRANCH):
+            entry.add_setting(self.settings, Setting.BRANCH, line.git_branch)
+        if entry.collector.counts_only:
+            return
         if line.parent_uuid is not UNSET and self._may_branch(line, message):
             parent = short_id(line.parent_uuid) if line.parent_uuid else ""
             entry.add(
@@ -46,8 +50,8 @@ class Markers(Struct):
 
     def _read_settings(self, line: wire.Line, content: wire.Content, entry: LogEntry) -> None:
         known = self.settings
-        entry.add_setting(known, Setting.BRANCH, line.git_branch)
-        entry.add_setting(known, Setting.MODE, line.permission_mode)
+        if line.permission_mode:
+            entry.add_setting(known, Setting.MODE, line.permission_mode)
         thinking = line.thinking_metadata and content_hash(repr(line.thinking_metadata))
         if effort := line.effort or thinking:
             # The first value that a log states is no change.
@@ -62,5 +66,9 @@ class Markers(Struct):
             for start, setting in _COMMANDS.items():
                 if content.startswith(start):
                     entry.add_setting({}, setting, entry.id)
-        elif _RESUME_HOOK.search(line.data if line.type == "progress" else line.attachment, 0, 200):
+        elif content is None and _RESUME_HOOK.search(_details(line), 0, 200):
             entry.add_setting({}, Setting.RUN, entry.id)
+
+
+def _details(line: wire.Line) -> Raw:
+    return line.data if line.type == "progress" else line.attachment

@@ -138,7 +138,13 @@ def read_user(line: wire.Line, message: wire.Message, entry: LogEntry, state: Co
     for block in results:
         _add_tool_result(block, line, entry, state)
     _add_images(blocks, entry)
+    if len(results) < len(blocks) or not results or line.is_compact_summary:
+        _read_words(line, message, entry, state, has_results=bool(results))
 
+
+def _read_words(
+    line: wire.Line, message: wire.Message, entry: LogEntry, state: Conversation, has_results: bool
+) -> None:
     text = wire.text_of(message.content)
     tokens = wire.tokens_of(message.content, text)
     if line.is_compact_summary:
@@ -146,7 +152,7 @@ def read_user(line: wire.Line, message: wire.Message, entry: LogEntry, state: Co
         entry.add_text(TextKind.SUMMARY, entry.id, text)
     elif text.startswith(INTERRUPT):
         entry.add_context(ContextKind.INTERRUPT, tokens)
-    elif results:
+    elif has_results:
         _add_notice(text, tokens, entry)
     elif line.is_meta and (skill := _skill_of(line, text, state)) is not None:
         add_skill(skill, text, entry)

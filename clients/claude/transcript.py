@@ -42,6 +42,7 @@ _MEMORY_FOLDER = re.compile(rb"projects[/\\]{1,2}([\w-]{1,255})[/\\]{1,2}memory[
 
 _decode_line = Decoder(wire.Line).decode
 _decode_type = Decoder(Typed).decode
+_decode_progress = Decoder(wire.Progress | None).decode
 _decode_message = Decoder(wire.Message | None).decode
 
 
@@ -65,6 +66,7 @@ class TranscriptReader:
         self.collector = collector
         self.state = state
         self.is_agent_log = path.name.startswith("agent-") or path.name.endswith(".record")
+        self._start = (LogRank.AGENT_LOG if self.is_agent_log else LogRank.MAIN_LOG).position(0)
         self.name = path.name.partition(".")[0]
         # The client resumes a session by its file's name, whatever copied lines say.
         self.named_session = self.name if UUID.fullmatch(self.name) else ""
@@ -77,9 +79,8 @@ class TranscriptReader:
                 raise
             return
         if line.type in _TYPES:
-            rank = LogRank.AGENT_LOG if self.is_agent_log else LogRank.MAIN_LOG
             before = self.state.cwd
-            entry = self._entry(line, record, rank.position(offset))
+            entry = self._entry(line, record, self._start + offset)
             self._read_line(line, record, entry)
             if before and entry.cwd != before:
                 add_folder(self.collector, entry.session, entry.cwd)
@@ -172,10 +173,10 @@ class TranscriptReader:
             entry.add(reply)
 
     def _read_progress(self, line: wire.Line, entry: LogEntry) -> None:
-        progress = decode(line.data, type=wire.Progress | None)
+        progress = _decode_progress(line.data)
         if progress and progress.type == "hook_progress":
             add_running_hook(line, progress, entry)
-        elif progress and bytes(progress.message).startswith(b"{"):
+        elif progress and memoryview(progress.message)[0] == ord("{"):
             self._read_relayed(_decode_line(progress.message), progress, line, entry)
 
     def _read_relayed(
@@ -213,13 +214,13 @@ class TranscriptReader:
         state.cwd = line.cwd or state.cwd
         state.last_time = parse_time(line.timestamp) or state.last_time
         origin = line.request_session_id or line.session_id or state.session
-        envelope = Envelope(
-            at=state.last_time,
-            position=position,
-            agent=self._agent(line),
-            line=short_id(line.uuid) if line.uuid else "",
-            origin="" if origin == state.session else origin,
-        )
+        envelope: Envelope = {
+            "at": state.last_time,
+            "position": position,
+            "agent": self._agent(line),
+            "line": short_id(line.uuid) if line.uuid else "",
+            "origin": "" if origin == state.session else origin,
+        }
         line_id = envelope["line"] or content_hash(record.strip())
         return LogEntry(self.collector, state.session, line_id, state.cwd, envelope)
 

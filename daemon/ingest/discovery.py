@@ -18,6 +18,8 @@ from ...store.bookkeeping import (
     source_states,
 )
 
+MAX_INLINE_BYTES = 4_000_000  # More than this is worth starting worker processes for.
+
 
 class LogFile(NamedTuple):
     path: str

@@ -208,9 +208,9 @@ def _advance(
 ) -> tuple[bool, bytes]:
     """Feed whole lines to the reader. Return whether the file ended, and the lines read."""
     data, overlong, at_end = _whole_lines(content.text, budget)
-    taken = read_lines(reader, collector, data, cursor.offset, cursor.lines)
+    taken, line_ends = read_lines(reader, collector, data, cursor.offset, cursor.lines)
     cursor.offset += taken
-    cursor.lines += data.count(b"\n", 0, taken)
+    cursor.lines += line_ends
     line = cursor.lines + 1  # Its problem is deleted if the rest of that line arrives.
     if overlong:
         collector.add_problem(line, f"longer than {MAX_LINE_BYTES // 1_000_000} MB", b"")

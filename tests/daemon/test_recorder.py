@@ -66,7 +66,7 @@ def test_an_idle_session_is_summarised_in_the_configured_folder(quick):
 
 
 def test_a_summary_is_written_again_once_the_workers_have_read_its_log(quick, story, monkeypatch):
-    monkeypatch.setattr(tailer, "_MAX_INLINE_BYTES", 0)
+    monkeypatch.setattr("ctxstats.daemon.ingest.discovery.MAX_INLINE_BYTES", 0)
     story.prompt().reply().end().spool(quick)
     quick.run("import")
     assert totals(quick, "requests") == 1

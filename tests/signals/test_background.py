@@ -259,7 +259,7 @@ def test_a_reader_resumed_at_every_line_gives_the_same_events():
     collector, state, offset = Collector(story.setup.rules), TranscriptState(), 0
     for line in as_jsonl(story.logs[""]).splitlines(keepends=True):
         reader = TranscriptReader(PurePath(story.transcript), collector, state)
-        offset += read_lines(reader, collector, line, offset)
+        offset += read_lines(reader, collector, line, offset).size
         state = msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=TranscriptState)
     assert [event for _, event in collector.events] == story.events()
 

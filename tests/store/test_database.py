@@ -112,7 +112,7 @@ def test_the_wal_stays_bounded_beside_a_reader(quick, monkeypatch):
     imported(quick, Story(live=False).reply())
     words = " ".join(f"word{number}" for number in range(700))
     write(quick, *(Story(live=False).prompt(words).reply(words) for _ in range(120)))
-    monkeypatch.setattr(tailer, "_MAX_INLINE_BYTES", 0)
+    monkeypatch.setattr("ctxstats.daemon.ingest.discovery.MAX_INLINE_BYTES", 0)
     monkeypatch.setattr(workers, "_MAX_WORKERS", 1)
     monkeypatch.setattr(backlog, "_JOB_FILES", 2)
     monkeypatch.setattr(backlog, "_MAX_WAL_BYTES", 300_000)

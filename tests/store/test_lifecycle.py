@@ -3,6 +3,7 @@
 import anyio
 import pytest
 from ctxstats.signals.compute import compute_overview
+from ctxstats.core.stages import Stage
 from ctxstats.store import lifecycle
 from ctxstats.store.connection import connect
 from story import Story
@@ -14,7 +15,7 @@ def run(tmp_path):
 
     async def in_store(steps):
         async with connect(tmp_path / "store.db") as db:
-            await lifecycle.mark_appended(db, "s1")
+            await lifecycle.mark_appended(db, "s1", as_counted=False)
             await steps(db, compute_overview(Story("s1").prompt().reply().end().analysis()))
 
     return lambda steps: anyio.run(in_store, steps)
@@ -22,13 +23,13 @@ def run(tmp_path):
 
 def test_a_result_from_an_older_revision_is_not_saved(run):
     async def steps(db, overview):
-        [old] = await lifecycle.stale_sessions(db)
-        await lifecycle.mark_appended(db, "s1")
+        [old] = await lifecycle.stale_sessions(db, Stage.SIGNALS)
+        await lifecycle.mark_appended(db, "s1", as_counted=False)
         assert await lifecycle.save_recomputed(db, [(old, overview, True)]) == set()
         assert not await lifecycle.mark_failed(db, old)
-        [new] = await lifecycle.stale_sessions(db)
+        [new] = await lifecycle.stale_sessions(db, Stage.SIGNALS)
         assert await lifecycle.save_recomputed(db, [(new, overview, True)]) == {new}
-        assert await lifecycle.stale_sessions(db) == []
+        assert await lifecycle.stale_sessions(db, Stage.SIGNALS) == []
 
     run(steps)
 
@@ -36,7 +37,7 @@ def test_a_result_from_an_older_revision_is_not_saved(run):
 @pytest.mark.parametrize(("is_recent", "idle"), [(True, ["s1"]), (False, [])])
 def test_a_recent_session_goes_idle_once_and_only_when_recomputed(run, is_recent, idle):
     async def steps(db, overview):
-        [session] = await lifecycle.stale_sessions(db)
+        [session] = await lifecycle.stale_sessions(db, Stage.SIGNALS)
         await lifecycle.save_streamed(db, session.number, overview, {}, is_recent=is_recent)
         assert await lifecycle.newly_idle_sessions(db, 0) == []
         await lifecycle.save_recomputed(db, [(session, overview, True)])

@@ -19,7 +19,7 @@ TEXT = {"type": "text", "text": "Hello"}
 
 def read(data, path=MAIN):
     collector = Collector(Story().setup.rules)
-    taken = read_lines(
+    taken, _ = read_lines(
         TranscriptReader(PurePath(path), collector, TranscriptState()), collector, data
     )
     return collector, taken
@@ -292,6 +292,6 @@ def test_a_reader_gives_the_same_events_whole_or_resumed_at_every_line(history):
         state = msgspec.json.decode(saved, type=TranscriptState)
         offset += read_lines(
             TranscriptReader(PurePath(MAIN), resumed, state), resumed, line, offset
-        )
+        ).size
         saved = msgspec.json.encode(state)
     assert resumed.events == read(data)[0].events

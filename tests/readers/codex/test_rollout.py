@@ -359,7 +359,7 @@ def test_it_reads_the_same_resumed_after_every_line():
     for line in log.data.splitlines(keepends=True):
         state = msgspec.json.decode(saved, type=RolloutState)
         reader = RolloutReader(LogSource(PurePath("/logs/a.jsonl"), 0, collector), state)
-        offset += read_lines(reader, collector, line, offset)
+        offset += read_lines(reader, collector, line, offset).size
         saved = msgspec.json.encode(state)
     whole = collect(log)
     assert (collector.events, collector.texts, collector.problems) == (

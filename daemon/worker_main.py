@@ -1,0 +1,44 @@
+"""The main loop of the backlog's worker processes. Its arguments are their sockets' numbers."""
+
+import gc
+import os
+import pickle
+import socket
+import sys
+import traceback
+from contextlib import suppress
+
+from .pool import SIZE_BYTES, framed
+
+
+def main(numbers: list[int]) -> None:
+    """Load what all workers share, then fork one for each socket but the last, and be that one."""
+    gc.disable()
+    from ..signals import price_list
+    from . import workers
+
+    price_list.bundled()
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+    os.nice(10)
+    own = next((number for number in numbers[:-1] if not os.fork()), numbers[-1])
+    for number in set(numbers) - {own}:
+        os.close(number)
+    # The socket closes when the writer ends, however it does.
+    with suppress(OSError, EOFError, pickle.UnpicklingError):
+        stream = socket.socket(fileno=own).makefile("rwb")
+        while size := int.from_bytes(stream.read(SIZE_BYTES)):
+            setup, job, argument = pickle.loads(stream.read(size))
+            try:
+                answer = framed((job(workers.set_up(setup), argument), None))
+            except Exception as error:  # noqa: BLE001 (the writer raises it, and logs the note)
+                error.add_note(traceback.format_exc())
+                answer = framed((None, error))
+            stream.write(answer)
+            stream.flush()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(list(map(int, sys.argv[1:])))
