@@ -88,7 +88,8 @@ async def run_operation(
             async with recorder.writer.transaction() as db:
                 await derived.invalidate_all(db)
                 await owners.clear_owners(db)
-                await db.run(connection.REBUILD_INDEX)
+                for statement in connection.REBUILD_INDEX:
+                    await db.run(statement)
                 recorder.writer.running.clear()
             return await _wait_for_backlog(recorder, send_progress, 0)
 

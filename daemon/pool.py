@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # A command starts the workers first, and imports the writer 
 
 T = TypeVar("T")
 
+_EXIT_SECONDS = 0.2
 SIZE_BYTES = 4  # A message's length comes before it.
 
 
@@ -43,11 +44,14 @@ class _Processes:
             each.close()
 
     def close(self) -> None:
-        with suppress(OSError):
-            os.killpg(self._first.pid, signal.SIGKILL)
-        self._first.wait()
         for each in self.sockets:
             each.close()
+        # The first process reaps the others. If it is stuck, it must not hold up the writer.
+        for request in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(OSError, subprocess.TimeoutExpired):
+                os.killpg(self._first.pid, request)
+                self._first.wait(_EXIT_SECONDS)
+                return
 
 
 _started_early: list[_Processes] = []

@@ -22,7 +22,7 @@ from ..hooks.install import scope
 from ..settings.loading import PriceLookup, Settings
 from ..settings.stamp import settings_stamp
 from ..signals import price_list
-from ..store import bookkeeping, derived, lifecycle
+from ..store import bookkeeping, derived, lifecycle, packing
 from ..store.connection import connect
 from ..store.database import open_for_reading
 from ..store.lock import is_in_place
@@ -210,6 +210,7 @@ class Recorder:
                         # Shorten the id, which `store forget` can't remove from a log.
                         cause = f"{type(error).__name__}: {error}".replace(session, session[:8])
                         logger.warning("After session %.8s: %s", session, cause)
+                await packing.pack_session(db, session)
                 await lifecycle.mark_idle(db, session)
 
 

@@ -3,6 +3,7 @@
 import gc
 import os
 import pickle
+import signal
 import socket
 import sys
 import traceback
@@ -23,6 +24,7 @@ def main(numbers: list[int]) -> None:
     gc.enable()
     os.nice(10)
     own = next((number for number in numbers[:-1] if not os.fork()), numbers[-1])
+    signal.signal(signal.SIGTERM, _exit if own == numbers[-1] else signal.SIG_DFL)
     for number in set(numbers) - {own}:
         os.close(number)
     # The socket closes when the writer ends, however it does.
@@ -37,6 +39,14 @@ def main(numbers: list[int]) -> None:
                 answer = framed((None, error))
             stream.write(answer)
             stream.flush()
+    _exit()
+
+
+def _exit(*_: object) -> None:
+    """Exit at once, or in the first process after the others, which nobody else may reap."""
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
     os._exit(0)
 
 

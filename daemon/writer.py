@@ -20,7 +20,7 @@ from ..signals.analysis.presence import plugins
 from ..signals.compute import compute_overview, compute_streamed
 from ..signals.declare import Analysis
 from ..signals.session import Session
-from ..store import copies, counts, derived, lifecycle, log, owners
+from ..store import copies, counts, derived, lifecycle, log, owners, packing
 from ..store.connection import Db, empty_wal, transaction
 from ..store.database import open_for_reading, wal_of, wal_size
 from ..store.lifecycle import Revision
@@ -68,6 +68,7 @@ class Writer:
             try:
                 async with transaction(self.db):
                     yield self.db
+                    await packing.clear_dropped(self.db)
             except Exception:
                 # Memory may now be ahead of the log.
                 self.running.clear()

@@ -16,6 +16,7 @@ from ..events import types as ev
 from ..events.collector import TextKind, text_key
 from ..signals.records import Call
 from ..signals.report import Overview
+from ..store.blocks import FACTS
 from ..store.rows import decode_events
 from ..store.sessions import OVERVIEW_COLUMNS, overview_of_row
 from .conversation_builder import EntryBuilder
@@ -31,7 +32,10 @@ _OF_SESSION = f"""
 FROM events WHERE session = ? AND kind IN {_KINDS}
 AND (kind != 'hook_run' OR instr(facts, '"failed"') OR instr(facts, '"rewrote_to"'))
 """
-_EVENTS = f"SELECT 0, kind, id, at, position, facts {_OF_SESSION} AND +number > ? AND copied = ?"
+_EVENTS = f"""
+SELECT 0, kind, id, at, position, {FACTS}, length(facts) FROM events
+WHERE number IN (SELECT number {_OF_SESSION} AND +number > ? AND copied = ?)
+"""
 _LOW_BITS = 0xFFFFFF
 # An event that is replaced, deleted, masked or found to be a copy changes one of these.
 _CHECKSUM = f"""
@@ -137,7 +141,7 @@ def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
     own = db.execute(_EVENTS, (number, known.last, 0)).fetchall()
     copied = db.execute(_EVENTS, (number, known.last, 1)).fetchall() if shares else []
     rows = own + copied
-    places, sizes = sum(row[4] & _LOW_BITS for row in rows), sum(len(row[5]) for row in rows)
+    places, sizes = sum(row[4] & _LOW_BITS for row in rows), sum(row[6] for row in rows)
     checksum = tuple(map(add, known.checksum, (len(rows), places, len(copied), sizes)))
-    own, copied = decode_events(own)[0], decode_events(copied)[0]
+    own, copied = (decode_events(row[:6] for row in each)[0] for each in (own, copied))
     return _Loaded(last, checksum, known.own + own, known.copied + copied)

@@ -31,6 +31,7 @@ from ..events.precedence import APP_POSITION
 from ..events.redaction import scan, secret_hint
 from ..events.redaction.fingerprints import mask
 from ..signals.records import Call
+from ..store.blocks import BODY
 from ..store.bookkeeping import name_hash, roots
 from ..store.cjk import from_index
 from ..store.redacting import known_secrets
@@ -46,8 +47,8 @@ _MAX_THINKING_BYTES = 1_000_000
 _LABEL_CHARS = 200
 _BATCH = 500
 _HEAD_CHARS = 200
-_STORED = """
-SELECT t.key, t.body FROM json_each(?) j CROSS JOIN texts t
+_STORED = f"""
+SELECT t.key, {BODY} FROM json_each(?) j CROSS JOIN texts t
 ON t.session = (SELECT number FROM sessions WHERE id = ?) AND t.key = j.value
 """
 # In a stored input, each value follows its name. The longest is what a subagent was asked.

@@ -12,6 +12,7 @@ from msgspec import Struct
 from ..clients.registry import resume_command
 from ..core.errors import UserError
 from ..signals.report import Fix, Hit
+from ..store.blocks import BODY
 from ..store.cjk import for_index, from_index
 from ..store.filters import Filters
 from .storage import PrunedText, pruned_text
@@ -31,8 +32,8 @@ _SNIPPET_CHARS = 200
 _SAME_MOMENT_SECONDS = 1
 _TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
-_COLUMNS = """
-s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.project_label, s.client, s.cwd,
+_COLUMNS = f"""
+s.id, t.at, t.kind, t.key, {BODY}, s.title, s.project, s.project_label, s.client, s.cwd,
 s.log, s.started_at, s.shares
 """
 _JOIN = "JOIN sessions s ON s.number = t.session"
@@ -210,7 +211,7 @@ class _Finder:
     def by_scan(self, terms: list[str]) -> list[_Match]:
         """Scan all text, for what the index lacks: punctuation, and the middle of an identifier."""
         patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", for_index(term)) + "%" for term in terms]
-        holds_all = " AND ".join(["t.body LIKE ? ESCAPE '\\'"] * len(patterns))
+        holds_all = " AND ".join([f"{BODY} LIKE ? ESCAPE '\\'"] * len(patterns))
         if self._is_quick:
             [(last,)] = self._db.execute("SELECT coalesce(max(number), 0) FROM texts")
             self.is_partial = last > _QUICK_SCANNED
@@ -279,7 +280,7 @@ def _hit(db: Connection, row: _Match, text: str, terms: list[str], resume: str |
 
 def _load_fix(db: Connection, row: _Match) -> Fix | None:
     found = db.execute(
-        "SELECT f.edited, t.body, f.at FROM sessions s JOIN fixes f ON f.session = s.number "
+        f"SELECT f.edited, {BODY}, f.at FROM sessions s JOIN fixes f ON f.session = s.number "
         "JOIN texts t ON t.session = s.number AND t.key = 'command:' || f.passed "
         "WHERE s.id = ? AND f.failed = ?",
         (row.session, row.key.removeprefix("result:")),

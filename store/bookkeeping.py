@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from ..core.stages import Stage
+from .blocks import FACTS, unpacked
 
 # What `sources` holds in place of a reader's version, for a log that must not be read again.
 FORGOTTEN = "forgotten"
@@ -183,7 +184,8 @@ def integrity_problem(db: Connection) -> str | None:
 # The client runs no hook for an invalid or cancelled call, and no second one unless the call ran.
 # A log may mark more calls that run none, and Codex leaves out the second for many that ran.
 # A call from before both the install and its session's first hook event does not count.
-_MISSED_CALLS = """
+_OUTCOME = f"json_extract({unpacked('r.facts')}, '$.output.outcome')"
+_MISSED_CALLS = f"""
 WITH hooked AS MATERIALIZED (
     SELECT number, min(?, (
         SELECT min(at) FROM events
@@ -194,16 +196,16 @@ WITH hooked AS MATERIALIZED (
 SELECT count(*), count(DISTINCT r.session), max(r.at)
 FROM hooked CROSS JOIN events r ON r.session = hooked.number AND r.kind = 'tool_result'
 WHERE NOT r.copied AND r.at >= hooked.since
-  AND coalesce(json_extract(r.facts, '$.output.outcome'), 'ok') NOT IN ('invalid', 'cancelled')
+  AND coalesce({_OUTCOME}, 'ok') NOT IN ('invalid', 'cancelled')
   AND NOT EXISTS (
     SELECT 1 FROM events
     WHERE session = r.session AND kind IN ('tool_use', 'call_started') AND id = r.id
-      AND (json_extract(facts, '$.needs_log') OR NOT json_extract(facts, '$.fires_hooks'))
+      AND (json_extract({FACTS}, '$.needs_log') OR NOT json_extract({FACTS}, '$.fires_hooks'))
   )
   AND (
     NOT EXISTS (
         SELECT 1 FROM events WHERE session = r.session AND kind = 'call_started' AND id = r.id
-    ) OR json_extract(r.facts, '$.output.outcome') IS NULL AND NOT EXISTS (
+    ) OR {_OUTCOME} IS NULL AND NOT EXISTS (
         SELECT 1 FROM events WHERE session = r.session AND kind = 'call_finished' AND id = r.id
     )
   )

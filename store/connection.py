@@ -3,16 +3,20 @@
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import aiosqlite
 import anyio
 
+from .blocks import BODY, Pieces
 from .database import prepare
 
-REBUILD_INDEX = "INSERT INTO text_index (text_index) VALUES ('rebuild')"
+# FTS5's own `rebuild` would index the places of packed texts, and not their words.
+REBUILD_INDEX = (
+    "INSERT INTO text_index (text_index) VALUES ('delete-all')",
+    f"INSERT INTO text_index (rowid, body) SELECT number, {BODY} FROM texts",
+)
 _BUSY_MS = 2_000  # Short, since only another program can hold a lock, and questions wait too.
 _PAGES_PER_STEP = 400
 _PRAGMAS = """
@@ -23,6 +27,8 @@ PRAGMA journal_size_limit = 16000000;
 
 class Db(aiosqlite.Connection):
     """The writer's connection. A function that takes one expects to have it to itself."""
+
+    pieces: Pieces
 
     async def run(self, sql: str, *values: object) -> list[Any]:
         return list(await self.execute_fetchall(sql, values))
@@ -42,7 +48,12 @@ class Db(aiosqlite.Connection):
 async def connect(file: Path) -> AsyncIterator[Db]:
     """Open the store for writing, creating or migrating it first."""
     prepare(file)
-    open_file = partial(sqlite3.connect, file, isolation_level=None, timeout=_BUSY_MS / 1000)
+
+    def open_file() -> sqlite3.Connection:
+        opened = sqlite3.connect(file, isolation_level=None, timeout=_BUSY_MS / 1000)
+        db.pieces = Pieces(opened)
+        return opened
+
     db = Db(open_file, iter_chunk_size=64)
     await db
     try:
@@ -78,6 +89,8 @@ async def transaction(db: Db) -> AsyncIterator[None]:
         except BaseException:
             await db.rollback()
             raise
+        finally:
+            db.pieces.forget()
 
 
 async def empty_wal(db: Db, timeout_ms: int) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.errors import UserError
 from ..core.migrations import migrate, read_format, refuse_newer_format
+from .blocks import Pieces
 from .bookkeeping import integrity_problem
 
 FORMAT = 2  # How many migrations a store of this version has had.
@@ -45,11 +46,13 @@ def open_for_reading(file: Path) -> sqlite3.Connection:
     if not file.exists():
         db = sqlite3.connect(":memory:", check_same_thread=False)
         migrate(db, file, migrations())
+        Pieces(db)
         return db
     db, version = _open_checked(file)
     if version < FORMAT:
         db.close()
         raise UserError(f"{file} needs an upgrade.", "Run `ctx-stats daemon start` to make it.")
+    Pieces(db)
     return db
 
 

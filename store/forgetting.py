@@ -10,6 +10,7 @@ from ..core.checkout import nearest_checkout, worktrees_of
 from ..events.collector import TextKind, text_key
 from ..signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
 from ..signals.session_info import SessionInfo
+from .blocks import FACTS
 from .bookkeeping import FORGOTTEN, HAS_FORGOTTEN, name_hash
 from .connection import Db
 from .copies import holders_of_copies
@@ -27,10 +28,10 @@ _PLACE_EVENTS = ("whereabouts", "folder_noted")
 # Prefixes of the other names that are remembered as hashes, besides sessions and folders.
 _REMOTE, _REPOSITORY, _SLUG = "remote ", "repository ", "slug "
 
-_DROP_ORIGIN = """
-UPDATE events SET facts = json_remove(facts, '$.origin')
+_DROP_ORIGIN = f"""
+UPDATE events SET facts = json_remove({FACTS}, '$.origin')
 WHERE session IN (SELECT s.number FROM json_each(?1) j CROSS JOIN sessions s ON s.id = j.value)
-  AND json_extract(facts, '$.origin') IN (SELECT value FROM json_each(?2))
+  AND json_extract({FACTS}, '$.origin') IN (SELECT value FROM json_each(?2))
 """
 
 _FORGET_SOURCES = f"""

@@ -1,20 +1,22 @@
 """Appending to the event log."""
 
+import json
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from . import counts, lifecycle
+from . import counts, lifecycle, packing
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_forks_of_new_totals, mark_sharers
 from .forgetting import keep_out_forgotten
 from .owners import mark_changed_ranks
+from .packing import PACKED_KINDS
 from .pruning import keep_out_pruned_copies, lost_its_samples
 from .redacting import mask_repeats, share_with_forks
 from .rereading import drop_replaced
 from .rewriting import replace_shortened
-from .rows import Rows
+from .rows import Row, Rows
 
 # The same rule as `Event.supersedes`.
 _APPEND_EVENT = """
@@ -28,11 +30,16 @@ WHERE (excluded.position, excluded.at) <= (position, at)
       != (position, at, reader, facts)
 """
 
-# A text that several logs repeat has its earliest time, whichever of them is read first.
-_APPEND_TEXT = """
-INSERT INTO texts VALUES (NULL, ?, ?, ?, ?, ?)
-ON CONFLICT (session, key) DO UPDATE SET at = excluded.at WHERE excluded.at < at
+_FACTS_OF = """
+SELECT facts FROM json_each(?) j CROSS JOIN events e ON e.session = json_extract(j.value, '$[0]')
+AND e.kind = json_extract(j.value, '$[1]') AND e.id = json_extract(j.value, '$[2]')
 """
+
+_KNOWN_KEYS = """
+SELECT t.key FROM json_each(?) j CROSS JOIN texts t ON t.session = ? AND t.key = j.value
+"""
+# A text that several logs repeat has its earliest time, whichever of them is read first.
+_KEEP_EARLIEST_TIME = "UPDATE texts SET at = ?1 WHERE session = ?2 AND key = ?3 AND at > ?1"
 
 _ADVANCE_SOURCE = f"""
 INSERT INTO sources VALUES (?1, ?2, ?3, ?4, ?5, ?6)
@@ -47,9 +54,8 @@ UPDATE problems SET sample = ''
 WHERE rowid <= (SELECT max(rowid) FROM problems) - 100 AND rowid > ? - 100 AND sample != ''
 """
 
-_LAST_NUMBERS = """
-SELECT (SELECT coalesce(max(number), 0) FROM events), (SELECT coalesce(max(number), 0) FROM texts)
-"""
+_LAST_EVENT = "SELECT coalesce(max(number), 0) FROM events"
+_LAST_TEXT = "SELECT coalesce(max(number), 0) FROM texts"
 
 
 class Appended(NamedTuple):
@@ -70,7 +76,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         if shares:
             shared_before.add(session)
     outdated = await drop_replaced(db, rows, numbers)
-    [(last_event, last_text)] = await db.run(_LAST_NUMBERS)
+    [(last_event,)] = await db.run(_LAST_EVENT)
     outdated |= await mask_repeats(db, rows)
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
@@ -83,17 +89,14 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         outdated |= await mark_forks_of_new_totals(db, last_event)
     await keep_out_pruned_copies(db, rows, (sharers | shared_before) & numbers.keys())
 
-    texts = []
+    texts = {}
     for session, number in numbers.items():
-        new = [row for row in rows.texts.get(session, ()) if row[2] >= text_since[session]]
-        texts += [(number, *row) for row in new]
-        if await replace_shortened(db, session, number, new):
+        texts[number] = [
+            row for row in rows.texts.get(session, ()) if row[2] >= text_since[session]
+        ]
+        if await replace_shortened(db, session, number, texts[number]):
             outdated.add(session)
-    if texts:
-        await db.executemany(_APPEND_TEXT, texts)
-        # In one statement: a trigger would make the index write a segment for each row.
-        add = "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?"
-        await db.run(add, last_text)
+    await _append_texts(db, texts)
     outdated |= await share_with_forks(db, pairs)
     await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
@@ -103,8 +106,48 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
 
 async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
     """Insert the events alone. One that is stored already is replaced only by a better version."""
-    if events := [(numbers[session], *row) for session, own in rows.events.items() for row in own]:
-        await db.executemany(_APPEND_EVENT, events)
+    events: list[Row] = []
+    for session, own in rows.events.items():
+        bulky = [row[-1] for row in own if row[0] in PACKED_KINDS]
+        facts = iter(await packing.pack(db, bulky, packing.FACTS_BLOCK_BYTES))
+        events += [
+            (numbers[session], *row[:-1], next(facts) if row[0] in PACKED_KINDS else row[-1])
+            for row in own
+        ]
+    if not events:
+        return
+    packed = {row[-1]: row for row in events if type(row[-1]) is bytes}
+    [(last,)] = await db.run(_LAST_EVENT) if packed else [(0,)]
+    cursor = await db.executemany(_APPEND_EVENT, events)
+    if packed and cursor.rowcount < len(events):
+        added = set(await db.column("SELECT facts FROM events WHERE number > ?", last))
+        others = json.dumps([row[:3] for place, row in packed.items() if place not in added])
+        await packing.drop(db, packed.keys() - added - set(await db.column(_FACTS_OF, others)))
+
+
+async def _append_texts(db: Db, texts: dict[int, list[Row]]) -> None:
+    """Insert and index the texts of sessions, given by number. The first with a key is kept."""
+    [(number,)] = await db.run(_LAST_TEXT) if any(texts.values()) else [(0,)]
+    added, indexed, repeats = [], [], []
+    for session, own in texts.items():
+        keys = json.dumps([row[0] for row in own])
+        known, new = set(await db.column(_KNOWN_KEYS, keys, session) if own else ()), []
+        for key, kind, at, body in own:
+            if key in known:
+                repeats.append((at, session, key))
+            else:
+                known.add(key)
+                new.append((key, kind, at, body))
+        bodies = await packing.pack(db, [row[-1] for row in new], packing.TEXT_BLOCK_BYTES)
+        for row, stored in zip(new, bodies, strict=True):
+            number += 1
+            added.append((number, session, *row[:-1], stored))
+            indexed.append((number, row[-1]))
+    if added:
+        await db.executemany("INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?)", added)
+        await db.executemany("INSERT INTO text_index (rowid, body) VALUES (?, ?)", indexed)
+    if repeats:
+        await db.executemany(_KEEP_EARLIEST_TIME, repeats)
 
 
 async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: float) -> None:

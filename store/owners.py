@@ -21,6 +21,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..events.types import HOOK_KINDS
+from .blocks import FACTS
 from .connection import Db
 from .copies import FIRST_COPY, MATCHES, MessageKey, match_parameters
 from .lifecycle import mark_stale
@@ -28,11 +29,12 @@ from .lifecycle import mark_stale
 _MESSAGES_AT_ONCE = 200
 
 _IS_LINE = f"(line NOTNULL OR identity NOTNULL OR kind IN {HOOK_KINDS!r})"
-_ORIGIN = "json_extract(facts, '$.origin')"
+_ORIGIN = f"json_extract({FACTS}, '$.origin')"
 _COLUMNS = "number, session, at, line, identity, owned, copied"
 
 _LINES = f"""
-SELECT {_COLUMNS}, {FIRST_COPY} NOTNULL, {_ORIGIN} FROM events e WHERE session = ? AND {_IS_LINE}
+SELECT {_COLUMNS}, {FIRST_COPY} NOTNULL, {_ORIGIN} FROM events e
+WHERE number IN (SELECT number FROM events WHERE session = ?) AND {_IS_LINE}
 """
 _COPIES = f"SELECT {_COLUMNS} FROM events WHERE {MATCHES}"
 _OWNED_COPIES = f"""

@@ -4,6 +4,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..core.config import StoreSettings
+from .blocks import BODY
 from .lifecycle import IS_STALE
 
 DAY = 86_400
@@ -14,15 +15,16 @@ _USED_BYTES = """
 SELECT (page_count - freelist_count) * page_size
 FROM pragma_page_count, pragma_freelist_count, pragma_page_size
 """
-_INDEX_BYTES_PER_BYTE = """
-SELECT (SELECT total(length(block)) FROM text_index_data)
-     / (SELECT total(length(CAST(body AS BLOB))) + 1 FROM texts)
+_BYTES = f"length(CAST({BODY} AS BLOB))"
+_INDEX_BYTES_PER_BYTE = f"""
+SELECT (SELECT total(length(block)) FROM text_index_data) / (SELECT total({_BYTES}) + 1 FROM texts)
 """
+_STORED_BYTES = f"iif(typeof(body) = 'blob', piece_bytes(body), {_BYTES})"
 # A text takes its body, its share of the index, its key twice, and about 50 bytes in three trees.
-_NEWEST_TO_GO = """
+_NEWEST_TO_GO = f"""
 SELECT min(at) FROM (
     SELECT at, sum(size) OVER (ORDER BY at) AS freed FROM (
-        SELECT at, length(CAST(body AS BLOB)) * (1 + ?) + 2 * length(key) + 50 AS size
+        SELECT at, {_STORED_BYTES} + {_BYTES} * ? + 2 * length(key) + 50 AS size
         FROM texts WHERE at < ?
     )
 ) WHERE freed >= ?

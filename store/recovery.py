@@ -1,6 +1,7 @@
 """Finding out whether the store is damaged, and copying its readable rows into a new one."""
 
 import sqlite3
+import struct
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -11,6 +12,7 @@ import msgspec
 
 from ..core.salvage import UNREADABLE, count_rows, open_damaged, readable_rows
 from . import prune_history
+from .blocks import Pieces
 from .bookkeeping import REDACTION_PENDING
 from .connection import REBUILD_INDEX
 from .copies import MARK_ALL_SHARERS
@@ -70,6 +72,7 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
     create(new)
     old = open_damaged(file, new.with_name("working-copy.db"), new, _KEPT)
     with closing(old), closing(sqlite3.connect(new)) as db:
+        Pieces(db)
         with db:
             for table, columns in _KEPT.items():
                 marks = ", ".join("?" * len(columns.split(",")))
@@ -82,7 +85,8 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
             prune_history.copy_records(old, db)
             copy_measurements(old, db)
             db.execute(MARK_ALL_SHARERS)
-            db.execute(REBUILD_INDEX)
+            for statement in REBUILD_INDEX:
+                db.execute(statement)
             # The damaged store may be from a release with weaker redaction.
             db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_PENDING,))
         kept = {table: count_rows(db, table) or 0 for table in _KEPT}
@@ -96,7 +100,14 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
 
 
 def _valid_rows(db: sqlite3.Connection, table: str) -> Iterator[Row]:
-    return (row for row in readable_rows(db, table, _KEPT[table]) if _is_valid(table, row))
+    """Yield a table's sound rows, with any text that is packed taken from its block."""
+    pieces = Pieces(db)
+    for row in readable_rows(db, table, _KEPT[table]):
+        with suppress(*UNREADABLE, ValueError, TypeError, struct.error):
+            is_packed = table in ("events", "texts") and isinstance(row[-1], bytes)
+            whole = (*row[:-1], pieces.text(row[-1])) if is_packed else row
+            if _is_valid(table, whole):
+                yield whole
 
 
 def _rows_from_index(db: sqlite3.Connection, table: str) -> Iterator[Row]:

@@ -10,13 +10,14 @@ from ..events.types import ClientCost, LogRank
 from ..signals.declare import Analysis
 from ..signals.reconciliation import Parent
 from ..signals.session import Session, SignalConfig
+from .blocks import FACTS
 from .rows import decode_events
 from .sessions import load_text
 
 _OF_PARENT = 2  # What SESSION_ROWS has in place of `copied`, for an event of the parent.
 
 # A session's events, and the client's totals that a fork may have inherited. Its parent is the
-# owner of the last line that it copied.
+# owner of the last line that it copied. Reading by number unpacks each block once.
 SESSION_ROWS = f"""
 WITH last AS (
     SELECT e.line, e.identity FROM sessions s CROSS JOIN events e ON e.session = s.number
@@ -28,7 +29,8 @@ WITH last AS (
     ON e.line = last.line OR e.identity = last.identity
     WHERE NOT e.copied ORDER BY e.position DESC LIMIT 1
 )
-SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?1
+SELECT copied, kind, id, at, position, {FACTS} FROM events
+WHERE number IN (SELECT number FROM events WHERE session = ?1)
 UNION ALL
 SELECT {_OF_PARENT}, e.kind, e.id, e.at, e.position, e.facts FROM original CROSS JOIN events e
 ON e.session = original.session AND e.kind = 'client_cost' AND e.position > original.position

@@ -10,6 +10,7 @@ from collections.abc import Collection
 
 from ..events.collector import TextKind, text_key
 from ..events.types import LOG_KINDS, LogRank
+from .blocks import BODY, FACTS
 from .connection import Db
 from .pruning import delete_numbered_texts
 from .rows import Reread, Row, Rows, short_reader_version
@@ -17,13 +18,16 @@ from .rows import Reread, Row, Rows, short_reader_version
 _SAME_START = 200  # Texts are compared by this many characters, since one may be shortened.
 
 _IN_RANGE = f"""
-SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
-WHERE session = ? AND position & {LogRank.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
-  AND kind IN {LOG_KINDS!r} AND reader != ?
+SELECT number, kind, id, at, position, coalesce(json_extract({FACTS}, '$.agent'), '') FROM events
+WHERE number IN (
+    SELECT number FROM events
+    WHERE session = ? AND position & {LogRank.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
+      AND kind IN {LOG_KINDS!r} AND reader != ?
+)
 """
 _DELETE = """
 DELETE FROM events WHERE number IN (SELECT value FROM json_each(?))
-RETURNING kind, id, json_extract(facts, '$.text')
+RETURNING kind, id, iif(kind = 'prompt', json_extract(facts, '$.text'), NULL)
 """
 _TEXT_KINDS = {
     "prompt": TextKind.PROMPT,
@@ -39,8 +43,11 @@ SELECT 1 FROM events
 WHERE session = ?1 AND kind = 'prompt' AND ?3 = 'prompt' AND json_extract(facts, '$.text') = ?2
 """
 _TEXTS = f"""
-SELECT number, key, kind, at, substr(body, 1, {_SAME_START}) FROM texts
-WHERE session = ? AND (at BETWEEN ? AND ? OR key IN (SELECT value FROM json_each(?)))
+SELECT number, key, kind, at, substr({BODY}, 1, {_SAME_START}) FROM texts
+WHERE number IN (
+    SELECT number FROM texts
+    WHERE session = ? AND (at BETWEEN ? AND ? OR key IN (SELECT value FROM json_each(?)))
+)
 """
 
 

@@ -9,6 +9,7 @@ from anyio import to_thread
 from ..events.collector import MAX_TEXT_LENGTH, TextKind, shorten_title
 from ..events.plain_text import word_set
 from ..events.report_reader import Change, map_report_strings
+from .blocks import BODY, FACTS
 from .cjk import for_index, from_index
 from .cleanup import mark_text_changed
 from .connection import Db
@@ -24,10 +25,16 @@ _FIELDS = word_set(
     " item first_file label problem"
 )
 
-_TEXTS = "SELECT number, key, body FROM texts WHERE session = ?"
-_EVENTS = f"""
-SELECT number, kind, facts FROM events WHERE session = ? AND kind IN {tuple(sorted(KINDS))!r}
+# Reading by number unpacks each block once.
+_TEXTS = f"""
+SELECT number, key, {BODY} FROM texts WHERE number IN (SELECT number FROM texts WHERE session = ?)
 """
+_EVENTS = f"""
+SELECT number, kind, {FACTS} FROM events WHERE number IN (
+    SELECT number FROM events WHERE session = ? AND kind IN {tuple(sorted(KINDS))!r}
+)
+"""
+_TITLE = "SELECT title FROM sessions WHERE number = ? AND title NOTNULL"
 _ROWS_AT_ONCE = 500
 
 
@@ -52,6 +59,7 @@ async def text_in_chunks(db: Db, number: int) -> AsyncIterator[list[str]]:
         async with db.execute(query, (number,)) as cursor:
             while rows := await cursor.fetchmany(_ROWS_AT_ONCE):
                 yield [from_index(words) for _, _, words in rows]
+    yield await db.column(_TITLE, number)
 
 
 async def rewrite(db: Db, stored: StoredText, bodies: dict[str, str], change: Change) -> bool:
@@ -66,12 +74,14 @@ async def rewrite(db: Db, stored: StoredText, bodies: dict[str, str], change: Ch
     versions = {key: (from_index(old), bodies[key]) for _, key, old in changed}
     facts = await to_thread.run_sync(_changed_events, stored.events, versions, change)
     await db.executemany("UPDATE events SET facts = ? WHERE number = ?", facts)
-    if changed or facts:
+    # A counted session has its title before any event.
+    titles = await db.column(_TITLE, stored.number)
+    if is_changed := bool(changed or facts or titles != list(map(change, titles))):
         # Its readings and title quote the old text, so drop them until it is recomputed.
         await db.run("DELETE FROM readings WHERE session = ?", stored.number)
         await db.run("UPDATE sessions SET title = NULL WHERE number = ?", stored.number)
         await mark_text_changed(db, [stored.session])
-    return bool(changed or facts)
+    return is_changed
 
 
 async def replace_shortened(db: Db, session: str, number: int, texts: list[Row]) -> bool:
@@ -79,7 +89,8 @@ async def replace_shortened(db: Db, session: str, number: int, texts: list[Row])
     whole = {key: from_index(body) for key, _, _, body in texts if len(body) > MAX_TEXT_LENGTH}
     if not whole:
         return False
-    query = f"{_TEXTS} AND key IN (SELECT value FROM json_each(?))"
+    keys = "key IN (SELECT value FROM json_each(?))"
+    query = f"SELECT number, key, {BODY} FROM texts WHERE session = ? AND {keys}"
     shortened = [
         (n, key, old)
         for n, key, old in await db.run(query, number, msgspec.json.encode([*whole]).decode())

@@ -12,6 +12,7 @@ from msgspec.structs import force_setattr, replace
 from ..events.collector import Collector, Problem
 from ..events.redaction.fingerprints import Fingerprint, fingerprint
 from ..events.types import AnyEvent, LogEvent, Reply, SessionMetadata, ToolResult, ToolUse
+from .blocks import FACTS
 from .cjk import for_index
 
 _encode = msgspec.json.Encoder().encode
@@ -24,7 +25,7 @@ _SAME_AS_ID = "="  # What is stored as an event's `line` when that equals its id
 UNFINISHED = -1
 MISSING = -2
 
-SESSION_EVENTS = "SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?"
+SESSION_EVENTS = f"SELECT copied, kind, id, at, position, {FACTS} FROM events WHERE session = ?"
 
 Row = tuple[Any, ...]
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ..signals.reading import Reading
 from ..signals.report import Details, Finding, Overview, Report
+from .blocks import BODY
 from .cjk import from_index
 
 OVERVIEW_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
@@ -60,7 +61,7 @@ def load_report(db: Connection, session: str) -> Report:
 
 
 def load_text(db: Connection, session: str, key: str) -> str | None:
-    query = f"SELECT body FROM texts WHERE key = ? AND {_OF_SESSION}"
+    query = f"SELECT {BODY} FROM texts WHERE key = ? AND {_OF_SESSION}"
     row = db.execute(query, (key, session)).fetchone()
     return from_index(row[0]) if row else None
 

@@ -154,3 +154,24 @@ CREATE TABLE counted_messages (
     session INTEGER NOT NULL,
     PRIMARY KEY (hash, session)
 ) WITHOUT ROWID;
+
+-- Compressed texts and facts. See store/blocks.py. What format 1 stored stays plain, and valid.
+CREATE TABLE blocks (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,  -- never used again, since readers cache by it
+    packed BLOB NOT NULL
+);
+CREATE TABLE dropped_pieces (place BLOB NOT NULL);
+CREATE TRIGGER packed_text_deleted AFTER DELETE ON texts WHEN typeof(old.body) = 'blob' BEGIN
+    INSERT INTO dropped_pieces VALUES (old.body);
+END;
+CREATE TRIGGER packed_text_changed AFTER UPDATE OF body ON texts
+WHEN typeof(old.body) = 'blob' AND old.body IS NOT new.body BEGIN
+    INSERT INTO dropped_pieces VALUES (old.body);
+END;
+CREATE TRIGGER packed_event_deleted AFTER DELETE ON events WHEN typeof(old.facts) = 'blob' BEGIN
+    INSERT INTO dropped_pieces VALUES (old.facts);
+END;
+CREATE TRIGGER packed_event_changed AFTER UPDATE OF facts ON events
+WHEN typeof(old.facts) = 'blob' AND old.facts IS NOT new.facts BEGIN
+    INSERT INTO dropped_pieces VALUES (old.facts);
+END;

@@ -9,7 +9,6 @@ import time
 from contextlib import closing
 
 import anyio
-from ctxstats.daemon import tailer
 from ctxstats.daemon.ingest import logfile
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.recorder import open_recorder

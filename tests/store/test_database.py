@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from ctxstats.daemon import backlog, tailer, workers, writer
+from ctxstats.daemon import backlog, workers, writer
 from ctxstats.queries.sessions import count_sessions
 from ctxstats.store import connection, database
 from ctxstats.store.filters import Filters

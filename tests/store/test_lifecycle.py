@@ -2,8 +2,8 @@
 
 import anyio
 import pytest
-from ctxstats.signals.compute import compute_overview
 from ctxstats.core.stages import Stage
+from ctxstats.signals.compute import compute_overview
 from ctxstats.store import lifecycle
 from ctxstats.store.connection import connect
 from story import Story

@@ -7,10 +7,11 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from unittest import mock
 
 from ctxstats.cli.main import main
+from ctxstats.store.blocks import Pieces, decompress
 from rig import Home, wait_until
 
 PATIENCE = 60
@@ -135,6 +136,7 @@ def call_payload(number, session="s1"):
 def stored(home, query, *values):
     """The first column, straight from the store: a question would ask for a catch-up."""
     with closing(sqlite3.connect(f"{home.paths.database.as_uri()}?mode=ro", uri=True)) as db:
+        Pieces(db)
         return [row[0] for row in db.execute(query, values)]
 
 
@@ -145,7 +147,15 @@ def files_holding(home, text):
 
 
 def _content(file):
+    """The file's bytes and, for a store, all that its blocks hold."""
     try:
-        return file.read_bytes()
+        content = file.read_bytes()
     except FileNotFoundError:
         return b""
+    if file.name == "store.db":
+        with (
+            closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as db,
+            suppress(sqlite3.DatabaseError),
+        ):
+            content += b"".join(decompress(b) for (b,) in db.execute("SELECT packed FROM blocks"))
+    return content

@@ -1,0 +1,71 @@
+"""Compressed blocks, which hold most of the store's texts and the facts of its commonest events.
+
+A value of `texts.body` or `events.facts` is either the text itself, or a BLOB that names a piece
+of a block: see `_PLACE`. So SQL must read those columns through `BODY`, `FACTS` or `unpacked`.
+
+A block holds one session's pieces, which never move. When a row lets go of its piece, a trigger
+lists it in `dropped_pieces`, and `packing.py` overwrites it before the transaction ends.
+"""
+
+import struct
+from functools import lru_cache
+from sqlite3 import Connection, DatabaseError
+
+_PLACE = struct.Struct(">IHH")  # The block's number, and the piece's start and size in bytes.
+_TO_THE_END = 0xFFFF  # The size of a piece that is too long to state. It is its block's last.
+_CACHED_BLOCKS = 32
+
+
+def unpacked(column: str) -> str:
+    """Return SQL for the text of a column that may be packed."""
+    return f"iif(typeof({column}) = 'blob', piece({column}), {column})"
+
+
+BODY, FACTS = unpacked("body"), unpacked("facts")
+
+
+def place_of(block: int, start: int, size: int) -> bytes:
+    return _PLACE.pack(block, start, min(size, _TO_THE_END))
+
+
+def span_at(place: bytes) -> tuple[int, slice]:
+    """Return a piece's block, and where in it the piece is."""
+    block, start, size = _PLACE.unpack(place)
+    return block, slice(start, None if size == _TO_THE_END else start + size)
+
+
+def decompress(packed: bytes) -> bytes:
+    from zstandard import ZstdError, decompress  # Many questions read no block.
+
+    try:
+        return decompress(packed)
+    except ZstdError as error:
+        raise DatabaseError("a block of text can't be unpacked") from error
+
+
+class Pieces:
+    """Reads pieces, and gives a connection's SQL the functions `piece` and `piece_bytes`."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._block = lru_cache(_CACHED_BLOCKS)(self._read_block)
+        db.create_function("piece", 1, self.text)
+        db.create_function("piece_bytes", 1, self._stored_bytes)
+
+    def text(self, place: bytes) -> str:
+        block, span = span_at(place)
+        return self._block(block)[0][span].decode()
+
+    def forget(self) -> None:
+        """Empty the cache. After a rollback, a block's number is used again."""
+        self._block.cache_clear()
+
+    def _stored_bytes(self, place: bytes) -> float:
+        """Return the piece's share of its block's compressed size."""
+        block, span = span_at(place)
+        data, size = self._block(block)
+        return size * len(data[span]) / len(data)
+
+    def _read_block(self, number: int) -> tuple[bytes, int]:
+        [(packed,)] = self._db.execute("SELECT packed FROM blocks WHERE number = ?", (number,))
+        return decompress(packed), len(packed)
