@@ -27,11 +27,9 @@ def run(args: argparse.Namespace) -> None:
         if args.json:
             store.print_json(history=history_json(total), **overview_json(overview))
         elif overview.latest:
-            from ..views.history_text import show_history
             from ..views.overview_screen import show_overview
 
             screen = new_screen()
-            show_history(screen, total)
-            show_overview(screen, overview, overview.latest, store.short_id, is_recording())
+            show_overview(screen, total, overview, overview.latest, store.short_id, is_recording())
         else:
             show_nothing(filters.is_narrowed)

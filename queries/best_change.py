@@ -18,6 +18,7 @@ from ..core.files import write_private
 from ..core.paths import Paths
 from ..events.changes import Change
 from ..events.measures import content_hash
+from ..signals.gaps import Reason, reasons_of
 from ..store.filters import Filters
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class HistoryTotal(Struct):
     lower_bound: bool
     since: float | None
     best: BestChange | None = None
+    lower_bound_reasons: list[Reason] = []
 
 
 class _Kept(Struct):
@@ -66,6 +68,9 @@ def history_total(
         f"SELECT {sums} FROM sessions s WHERE {where}", values
     ).fetchone()
     total = HistoryTotal(count, usd, bool(has_gaps), since)
+    if has_gaps:
+        rows = db.execute(f"SELECT gaps FROM sessions s WHERE {where} AND gaps NOT NULL", values)
+        total.lower_bound_reasons = reasons_of(gaps for (gaps,) in rows)
     if not usd:
         return total
     key = content_hash(ascii((__version__, filters, sorted(setup.fixes.items(), key=str))))

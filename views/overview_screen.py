@@ -15,12 +15,12 @@ from ..core.formatting import (
     percent,
 )
 from ..core.sanitize import one_line
+from ..queries.best_change import HistoryTotal
 from ..queries.overview import CurrentOverview, RunningSession, Week
-from ..signals.gaps import reasons_of
 from ..signals.report import Overview
 from ..signals.usage_limits import Limit
 from .cost_text import format_cost, lower_bound_note, unlogged_sentence
-from .history_text import LABEL_WIDTH
+from .history_text import LABEL_WIDTH, show_history
 from .labels import project_name, sparkline
 from .limit_text import limit_lines, top_spenders
 from .listings import ShortId
@@ -31,9 +31,15 @@ _NEARLY_FULL = 0.9
 
 
 def show_overview(
-    screen: Screen, overview: CurrentOverview, latest: Overview, short: ShortId, recording: bool
+    screen: Screen,
+    total: HistoryTotal,
+    overview: CurrentOverview,
+    latest: Overview,
+    short: ShortId,
+    recording: bool,
 ) -> None:
     """Show the overview. The `latest` session takes the place of running ones if there are none."""
+    show_history(screen, total)
     running, week, now = overview.running, overview.week, overview.now
     width, block = screen.width - LABEL_WIDTH, partial(screen.block, label_width=LABEL_WIDTH)
     if running:
@@ -56,10 +62,9 @@ def show_overview(
         if command:
             screen.next_step(" " * (LABEL_WIDTH - 2), command)
     screen.line()
-    shown = [each.session for each in running] or [latest]
-    reasons = week.totals.lower_bound_reasons or reasons_of(each.gaps for each in shown)
-    screen.note(*lower_bound_note(reasons))
-    screen.next_step("See one session:", f"ctx-stats show {short(shown[0].id)}")
+    screen.note(*lower_bound_note(total.lower_bound_reasons))
+    first = running[0].session if running else latest
+    screen.next_step("See one session:", f"ctx-stats show {short(first.id)}")
     if not recording:
         screen.next_step("No hooks are installed. To record live:", "ctx-stats install")
 

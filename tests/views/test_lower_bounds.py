@@ -96,6 +96,15 @@ def test_a_complete_total_has_no_mark_and_no_note(mixed, command):
     assert "lower bound" not in shown
 
 
+def test_the_overview_explains_a_mark_that_only_its_total_has(quick):
+    old = placeholders("old", time.time() - 30 * DAY).reply(input=100_000, output=0)
+    new = Story("new", live=False, at=time.time() - DAY).prompt().reply(input=100_000, output=0)
+    imported(quick, old, new)
+    shown = words(quick)
+    assert "TOTAL $0.60+" in shown
+    assert f"{NOT_FINAL} (1 session)" in shown
+
+
 def test_an_import_marks_its_closing_total(mixed):
     assert "$3.90+" in words(mixed, "import")
 
