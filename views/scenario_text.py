@@ -51,7 +51,8 @@ def as_title(words: str) -> str:
 
 
 def scenario_name(scenario: "Scenario") -> str:
-    return ", ".join(words for words, _ in scenario_parts(scenario))
+    # A server of the user's and one of a plugin can have the same words.
+    return ", ".join(dict.fromkeys(words for words, _ in scenario_parts(scenario)))
 
 
 def short_name(scenario: "Scenario") -> str:
@@ -209,8 +210,10 @@ def _sizes_words(sizes: "CompactionSizes", client: str) -> str:
 def _removal_words(change: Change, scenario: "Scenario") -> str:
     uses = scenario.uses.get(change)
     name = f"{change.value}: " if sum(c.lever.removes for c in scenario.changes) > 1 else ""
+    if uses == 0 and len(scenario.changes) > 1:  # The count of sessions is that of all changes.
+        return f"{name}It was never used."
     if uses == 0:
-        return f"{name}It was on offer in {counted(scenario.sessions, 'session')}, and never used."
+        return f"It was on offer in {counted(scenario.sessions, 'session')}, and never used."
     if uses:
         return f"{name}Its text goes, and the work of its {counted(uses, 'use')} costs the same."
     return f"{name}Its text goes, and the agent does the same without it."

@@ -123,6 +123,16 @@ def test_what_is_taken_out_saves_its_write_and_its_reads(quick):
         assert found["id"] == "no-server:tracker"
 
 
+def test_two_servers_of_one_name_go_together_and_are_named_once(quick):
+    of_plugin = short(START + 86_400, "plugin_tracker_tracker", session="second")
+    imported(quick, short(START, "tracker"), of_plugin)
+    found = scenario(quick, "--without", "server:tracker")
+    assert found["name"].count("tracker") == 1
+    named = [each.partition(":")[0] for each in found["assumptions"]]
+    assert named == ["plugin_tracker_tracker", "tracker"]
+    assert "2 sessions" not in " ".join(found["assumptions"])
+
+
 def test_one_skill_of_a_list_goes_alone_and_a_plugin_takes_all_of_its_own(quick, history):
     listing = f"- ship: {'word ' * 300}\n- kit:a: {'word ' * 100}\n- kit:b: {'word ' * 100}"
     imported(quick, history.metered().attach("skill_listing", content=listing).prompt().reply())
