@@ -31,6 +31,7 @@ _CALLS = Column("CALLS", right=True, is_optional=True)
 def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> None:
     if filtered:
         screen.line("Nothing matches these filters.")
+        screen.next_step("See what is recorded:", "ctx-stats sessions")
         return
     screen.line("Nothing is recorded yet.")
     if recording:

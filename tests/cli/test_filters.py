@@ -98,6 +98,10 @@ def shop(tmp_path_factory):
     return home
 
 
+def test_an_answer_that_the_filters_emptied_names_a_next_step(shop):
+    assert "ctx-stats sessions" in shop.run("usage", "--since", "2049-01-01").stdout
+
+
 def test_every_command_that_takes_a_filter_is_listed_here():
     filtered = {name for name, options in OPTIONS.items() if options.intersection(FILTERS)}
     assert filtered == APPLIES.keys() | TESTED_ELSEWHERE | NAMES_A_TARGET
