@@ -19,7 +19,7 @@ from typing import NamedTuple
 import shapes
 from ctxstats.store.bookkeeping import name_hash
 from harness import Daemon, Figure
-from history_import import CCUSAGE
+from history.peers import CCUSAGE
 from recording import ask, stored
 from rig import wait_until
 from rig.packages import NODE

@@ -1,95 +1,124 @@
-"""The first import of 500 MB and the questions after it, beside a report of ccusage.
+"""The first import of a history, later questions and the store, beside ccusage and agentsview.
 
-`import` fills an empty store with the daemon running, in turn with `ccusage claude daily --offline
---json`: the median of 3, with the logs in the page cache. Questions are the median of 7, and the
-slowest form of `usage` counts. Searches are for an error, an identifier, two common words, and
-words that are nowhere. The run fails unless our token totals, ccusage's and the generator's are
-equal.
+The logs are those in CTX_PERF_LOGS, or else 500 MB of generated ones, and are in the page cache.
+Each import fills a new store, with no daemon of either tool: the median of 5, in turn. Questions
+are the median of 11, with both daemons running. For each search, the quicker of agentsview's two
+kinds counts. The run fails unless our tokens equal ccusage's, after `--totals` and in the end.
+
+agentsview has a server that looks for prices, so all runs in a network namespace.
 """
 
 import json
 import subprocess
-from contextlib import contextmanager
+import sys
+from dataclasses import astuple
 from functools import partial
+from pathlib import Path
 from statistics import median
 
-from ctxstats.queries.spending import GROUPINGS
-from harness import TOKENS, Figure, check_totals, interleaved, run_ms
-from history import generated
-from rig.packages import NODE, Package
+if __name__ == "__main__":
+    sys.path.insert(1, str(Path(__file__).resolve().parents[1] / "tests/support"))
 
-MEGABYTES = 500
-IMPORT_ROUNDS, QUESTION_ROUNDS = 3, 7
-CCUSAGE = Package("ccusage", "20.0.24")
-REPORT = (CCUSAGE.bin / "ccusage", "claude", "daily", "--offline", "--json")
+from harness import TOKENS, Figure, Wheel, interleaved, run_ms
+from history import peers
+from history.peers import AGENTSVIEW, REPORT, home_with
+from rig import network
+
+IMPORT_ROUNDS, QUESTION_ROUNDS = 5, 11
 THEIR_TOKENS = ("inputTokens", "outputTokens", "cacheCreationTokens", "cacheReadTokens")
+THEIR_USAGE = (AGENTSVIEW, "usage", "daily", "--all", "--offline")
 SEARCHES = {
-    "an error": "KeyError",
-    "an identifier": "session_state",
+    "a rare word": "timeout",
     "common words": "test failed",
     "words that are nowhere": "quixotic zebra",
 }
 
 
 def measure(wheel):
-    NODE.install()
-    CCUSAGE.install()
-    with generated(MEGABYTES) as (logs, totals), home_with(wheel, logs) as home:
-        check_ccusage(home, totals)
-        yield first_import(wheel, home, logs, totals)
-        home.run("import", timeout=900)
-        check_totals(home, totals)
-        yield from usage(home)
-        yield from search(home)
-        home.run("daemon", "stop")
-        stored = sum(file.stat().st_size for file in home.paths.state.rglob("*") if file.is_file())
-    beside = f"{stored / 1e6:.0f} MB for {totals['bytes'] / 1e6:.0f} MB"
-    yield Figure("store over logs", 100 * stored / totals["bytes"], "%", 40, beside)
+    peers.install()
+    if not network.can_isolate():
+        print("  skipped: no network namespace can be made here")
+        return
+    with peers.chosen_logs(500) as logs:
+        command = [
+            sys.executable,
+            network.__file__,
+            sys.executable,
+            __file__,
+            *astuple(wheel),
+            logs,
+        ]
+        for line in subprocess.check_output(command).splitlines():
+            yield Figure(*json.loads(line))
 
 
-@contextmanager
-def home_with(wheel, logs):
-    with wheel.home() as home:
-        home.env["CLAUDE_CONFIG_DIR"] = str(logs)
+def figures(wheel, logs):
+    size = size_of(logs / "projects")
+    with home_with(wheel, logs, daemon=False) as home:
+        theirs = json.loads(subprocess.check_output(REPORT, env=home.env))["totals"]
+        for stage in (["--totals"], []):
+            home.run("import", *stage, timeout=900)
+            ours = home.json("usage")["totals"]
+            assert [ours[n] for n in TOKENS] == [theirs[n] for n in THEIR_TOKENS], (ours, theirs)
+        yield from imports(wheel, logs, f"for {size / 1e6:.0f} MB")
         home.run("daemon", "start")
-        yield home
+        with peers.agentsview_serving(home):
+            yield from questions(home)
+        home.run("daemon", "stop")
+        stored, their_size = size_of(home.paths.state), size_of(home.path / ".agentsview")
+    megabytes = f"{stored / 1e6:.1f} MB"
+    yield Figure("the store over the logs", 100 * stored / size, "%", 20, megabytes)
+    beside = f"{megabytes} against {their_size / 1e6:.1f} MB"
+    yield Figure("the store over agentsview's", stored / their_size, "×", 0.5, beside)
 
 
-def check_ccusage(home, expected):
-    theirs = json.loads(subprocess.check_output(REPORT, env=home.env))["totals"]
-    counted = [theirs[name] for name in THEIR_TOKENS]
-    assert counted == [expected[name] for name in TOKENS], f"ccusage counts {counted}"
+def imports(wheel, logs, amount):
+    def from_empty(*commands):
+        with home_with(wheel, logs, daemon=False) as home:
+            home.env["AGENTSVIEW_NO_DAEMON"] = "1"
+            return sum(run_ms(home, *command) for command in commands)
 
-
-def first_import(wheel, home, logs, totals):
-    def import_ms():
-        with home_with(wheel, logs) as new:
-            return run_ms(new, wheel.command, "import")
-
-    ours, theirs = map(median, interleaved(IMPORT_ROUNDS, import_ms, lambda: run_ms(home, *REPORT)))
-    beside = (
-        f"{ours / 1000:.1f} s against {theirs / 1000:.2f} s, for {totals['bytes'] / 1e6:.0f} MB, "
-        f"{totals['sessions']:,} sessions and {totals['tool_calls']:,} calls"
+    ours = wheel.command
+    arms = (
+        partial(from_empty, (ours, "import", "--totals"), (ours, "usage", "--json")),
+        partial(from_empty, REPORT),
+        partial(from_empty, (ours, "import")),
+        partial(from_empty, (AGENTSVIEW, "sync")),
     )
-    return Figure("first import over a ccusage report", ours / theirs, "×", 12, beside)
+    totals, report, whole, sync = map(median, interleaved(IMPORT_ROUNDS, *arms))
+    yield ratio("exact totals over a ccusage report", totals, report, 3, amount)
+    yield ratio("the whole import over agentsview's sync", whole, sync, 0.5, amount)
 
 
-def usage(home):
-    arms = [partial(run_ms, home, home.command, "usage", "--by", by, "--json") for by in GROUPINGS]
-    arms += [partial(run_ms, home, home.command, "usage"), partial(run_ms, home, *REPORT)]
-    *in_json, on_screen, theirs = map(median, interleaved(QUESTION_ROUNDS, *arms))
-    slowest, by = max(zip(in_json, GROUPINGS, strict=True))
-    for what, ms in ((f"usage --by {by} --json, the slowest", slowest), ("usage", on_screen)):
-        yield Figure(what, ms / theirs, "×", 0.25, f"{ms:.0f} ms against ccusage's {theirs:.0f} ms")
+def questions(home):
+    for form in (["--json"], []):
+        suffix = " as JSON" if form else " as a screen"
+        arms = ((home.command, "usage"), THEIR_USAGE, (*THEIR_USAGE, "--no-sync"))
+        yield beside_the_quickest(home, f"a later usage{suffix}", arms, form)
+        for what, words in SEARCHES.items():
+            theirs = (AGENTSVIEW, "session", "search", words)
+            arms = ((home.command, "search", words), theirs, (*theirs, "--fts"))
+            yield beside_the_quickest(home, f"a search for {what}{suffix}", arms, form)
 
 
-def search(home):
-    show = partial(run_ms, home, home.command, "show", latest(home), "--json")
-    arms = [partial(run_ms, home, home.command, "search", q, "--json") for q in SEARCHES.values()]
-    shown, *searched = map(median, interleaved(QUESTION_ROUNDS, show, *arms))
-    for what, ms in zip(SEARCHES, searched, strict=True):
-        yield Figure(f"search for {what}", ms / shown, "×", 2, f"{ms:.0f} ms; show {shown:.0f} ms")
+def beside_the_quickest(home, what, commands, options):
+    arms = (partial(run_ms, home, *command, *options) for command in commands)
+    ours, *theirs = map(median, interleaved(QUESTION_ROUNDS, *arms))
+    slowest = f"its slower way takes {max(theirs):,.0f} ms"
+    return ratio(f"{what}, over agentsview's", ours, min(theirs), 0.333, slowest)
 
 
-def latest(home):
-    return home.json("sessions")["sessions"][0]["id"]
+def ratio(what, ours, theirs, at_most, more):
+    return Figure(
+        what, ours / theirs, "×", at_most, f"{ours:,.0f} ms against {theirs:,.0f}; {more}"
+    )
+
+
+def size_of(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+if __name__ == "__main__":
+    *installed, folder = map(Path, sys.argv[1:])
+    for figure in figures(Wheel(*installed), folder):
+        print(json.dumps(astuple(figure)))

@@ -13,7 +13,7 @@ from statistics import median
 
 from harness import Figure, Session, interleaved, milliseconds
 from history import generated
-from history_import import CCUSAGE
+from history.peers import CCUSAGE
 from rig.packages import NODE
 
 MEGABYTES, CALLS, ROUNDS = 100, 200, 40

@@ -9,7 +9,7 @@ from statistics import median
 
 from harness import Figure, interleaved, run_ms
 from history import generated
-from history_import import CCUSAGE, REPORT, home_with
+from history.peers import CCUSAGE, REPORT, home_with
 from rig.packages import NODE
 
 MEGABYTES = 540

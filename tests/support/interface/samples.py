@@ -13,6 +13,7 @@ from ctxstats.bench.forecast import Plan
 from ctxstats.bench.history.search import Candidate
 from ctxstats.cli.guard.status import session_entry
 from ctxstats.core.protocol import Hello
+from ctxstats.core.stages import Stage
 from ctxstats.daemon import demo
 from ctxstats.doctor.runtime_checks import Fault
 from ctxstats.evals.collection import Failure
@@ -79,6 +80,7 @@ def history(recorder):
     (home.path / ".claude/projects/broken.jsonl").write_text("{\n")
     recorder.json("import")
     recorder.fill("import", ".skipped[].line", 1)
+    recorder.fill("import", ".to_come", Stage.NOTHING.to_come)
     recorder.json("annotate", SESSION, "--task", "cart", "--tag", "arm=a")
 
 
