@@ -52,10 +52,14 @@ def measure(wheel):
             yield Figure(what, now / then, "×", 1.05, f"{now:.0f} ms against {then:.0f} at {base}")
 
 
+def check_out(commit, folder):
+    subprocess.run(["git", "clone", "--quiet", CHECKOUT, folder], check=True)
+    subprocess.run(["git", "-C", folder, "checkout", "--quiet", commit], check=True)
+    return folder
+
+
 def install_commit(commit, folder):
-    source = folder / "source"
-    subprocess.run(["git", "clone", "--quiet", CHECKOUT, source], check=True)
-    subprocess.run(["git", "-C", source, "checkout", "--quiet", commit], check=True)
+    source = check_out(commit, folder / "source")
     environment = Environment(folder / "environment")
     environment.install("--compile-bytecode", source)
     return Wheel(environment.command, environment.python)
