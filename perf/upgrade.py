@@ -1,8 +1,8 @@
 """An upgrade from the last release by install.sh, with a large store and a session running.
 
 Half of the old logs are deleted first, so only the store holds their sessions. The questions are
-asked together, as from other terminals, once install.sh has registered the new version: its own
-first screen would otherwise do their waiting. MEGABYTES in the environment sets the logs' size.
+asked together, as from other terminals, as soon as the command is the new one: the rest of
+install.sh would otherwise do their waiting. MEGABYTES in the environment sets the logs' size.
 """
 
 import json
@@ -105,7 +105,7 @@ def measure(_wheel):
 
     beside = (
         f"{len(before['sessions'])} sessions from {MEGABYTES} MB of logs, {len(deleted)} of them "
-        f"without their logs, in a store of {size:.0f} MB; {session.calls} live calls; "
+        f"without their logs, in {size:.0f} MB of store and WAL; {session.calls} live calls; "
         f"answers were complete {settled:.1f} s after the build"
     )
     yield Figure("losses", len(faults), "", 0, "; ".join([beside, *faults[:10]]))
@@ -121,7 +121,7 @@ def measure(_wheel):
         yield Figure(f"the first {words[0]}", seconds, " s", MOST_SECONDS, beside)
 
 
-def install_sh(home, checkout, on_registered=lambda: None):
+def install_sh(home, checkout, on_switched=lambda: None):
     """Run a checkout's install.sh. Return when each of `STEPS` began, and when it ended."""
     env = home.env | index_env() | {"PYTHON": sys.executable}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
@@ -130,8 +130,8 @@ def install_sh(home, checkout, on_registered=lambda: None):
         for line in script.stdout:
             lines.append(line)
             began[step := line.strip("+ \n")] = time.monotonic()
-            if step == STEPS[-1]:
-                on_registered()
+            if step == "register":
+                on_switched()
     assert script.returncode == 0, "".join(lines[-30:])
     return [*(began[step] for step in STEPS), time.monotonic()]
 
