@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .errors import UserError
 from .userfiles import read_user_text
 
-MAX_ROWS, MAX_COLUMNS = 200_000, 100
+MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 200_000, 100, 2_000_000
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER, _MAX_DIGITS = 30, 40
@@ -51,6 +51,11 @@ def read_table(path: Path, required: Sequence[str], numeric: str) -> Table:
     The column `numeric` shows how the file writes its numbers.
     """
     text = read_user_text(path)
+    if max(map(text.count, _DELIMITERS)) + text.count("\n") > MAX_CELLS:
+        raise UserError(
+            f"{path} has more than the limit of {MAX_CELLS:,} cells, empty ones included.",
+            "Remove the columns and blank lines that you don't need.",
+        )
     try:
         delimiter, header = _find_header(text, required)
         if missing := [name for name in required if name not in header.cells]:
@@ -59,6 +64,8 @@ def read_table(path: Path, required: Sequence[str], numeric: str) -> Table:
                 f"Its header needs {', '.join(required)}.",
             )
         named = [name for name in header.cells if name]
+        if len(named) > MAX_COLUMNS:
+            raise UserError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
         if doubled := next((name for name in named if named.count(name) > 1), None):
             raise UserError(f"{path} has two columns called {doubled!r}. Rename or remove one.")
         rows = list(_rows(path, text, delimiter, header))
@@ -97,8 +104,7 @@ def _find_header(text: str, required: Sequence[str]) -> tuple[str, _Line]:
 
 def _rows(path: Path, text: str, delimiter: str, header: _Line) -> Iterator[Row]:
     width, count = len(header.cells), 0
-    if sum(map(bool, header.cells)) > MAX_COLUMNS:
-        raise UserError(f"{path} has more than the limit of {MAX_COLUMNS} columns.")
+    places = {name: place for place, name in enumerate(header.cells) if name}
     for number, cells in _lines(text, delimiter):
         # Files that were joined repeat their header.
         if (
@@ -114,7 +120,7 @@ def _rows(path: Path, text: str, delimiter: str, header: _Line) -> Iterator[Row]
             )
         if (count := count + 1) > MAX_ROWS:
             raise UserError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
-        yield Row(number, dict(zip(header.cells, cells + [""] * width, strict=False)))
+        yield Row(number, {name: cells[n] if n < len(cells) else "" for name, n in places.items()})
 
 
 def _decimal_mark(cells: Iterable[str]) -> str | None:

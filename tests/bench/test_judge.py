@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from ctxstats.core.tables import read_table
 
 HEADER = "task,arm,repeat,passed,cost_usd,tokens,note"
 
@@ -90,6 +91,9 @@ def test_a_file_as_a_spreadsheet_saves_it_reads_the_same(judge, saved, encoding)
         (table().replace("tokens", "cost_usd"), "two columns"),
         (table().replace("control", "plain"), "--baseline one of: plain, terse"),
         (HEADER, "0 arms"),
+        pytest.param(HEADER + ",more" * 100, "100 columns", id="columns"),
+        pytest.param(table() + "\n" * 2_000_000, "2,000,000 cells", id="blank lines"),
+        pytest.param(table() + "," * 2_000_000, "2,000,000 cells", id="empty cells"),
         ("", "no column"),
     ],
 )
@@ -97,6 +101,12 @@ def test_a_fault_is_named(judge, text, named):
     done = judge(text, check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert named in done.stderr
+
+
+def test_unnamed_columns_are_not_kept_for_each_row(tmp_path):
+    (file := tmp_path / "runs.csv").write_text("task,,cost,note" + "," * 1_000 + "\ncart,x,1\n")
+    [row] = read_table(file, ["task"], "cost").rows
+    assert row.cells == {"task": "cart", "cost": "1", "note": ""}
 
 
 def test_an_unknown_cost_or_a_missing_partner_is_not_hidden(judge):
