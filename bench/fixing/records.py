@@ -6,10 +6,10 @@ It holds the values that a fix replaced, and never a copy of the settings, which
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ...core.errors import UserError
 from ...core.files import remove_with_drafts, sync_to_disk, write_private
@@ -23,6 +23,9 @@ FORMAT = 1
 MAX_UNDONE = 1_000
 """Of the fixes that were undone, only this many of the latest are kept."""
 
+_Time = Annotated[float, Meta(ge=0, le=1e11)]
+_PREDICTED = {"share", "low", "high"}
+
 
 class AppliedFix(Struct, kw_only=True):
     id: str
@@ -30,8 +33,8 @@ class AppliedFix(Struct, kw_only=True):
     project: str | None
     """The main work tree, or None for all of the user's projects."""
     file: str
-    applied_at: float
-    undone_at: float | None = None
+    applied_at: _Time
+    undone_at: _Time | None = None
     """When it was undone, or replaced by another value of its setting."""
     tokens_removed: int | None = None
     """How much smaller the check found each request. None if it measured no size."""
@@ -46,6 +49,12 @@ class AppliedFix(Struct, kw_only=True):
     """The user's own value as it was written, by its keys joined with "/"."""
     original: OriginalState = OriginalState()
     """How the file was before the first of our changes that it had then."""
+
+    def __post_init__(self) -> None:
+        if "\0" in self.file:
+            raise ValueError("`file` is not a path")
+        if self.predicted and not self.predicted.keys() >= _PREDICTED:
+            raise ValueError("`predicted` lacks `share`, `low` or `high`")
 
     @property
     def logged_project(self) -> str | None:

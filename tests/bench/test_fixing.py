@@ -376,6 +376,19 @@ def test_a_record_that_cannot_be_read_is_named_and_kept(user, content, reason):
     assert (user.paths.fixes.read_text(), local(user).exists()) == (content, False)
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("applied_at", float("nan")), ("undone_at", 1e18), ("predicted", {"low": 0}), ("file", "\0")],
+)
+def test_an_impossible_value_in_the_record_is_named(user, key, value):
+    apply(user, "cache:1h")
+    record = values(user.paths.fixes)
+    record["fixes"][0][key] = value
+    put(user.paths.fixes, record)
+    said = user.run("fix", check=False).stderr
+    assert "fixes.json is damaged" in said and key in said
+
+
 def test_a_folder_whose_name_is_not_unicode_can_have_a_fix(user):
     folder = Path(os.fsdecode(os.fsencode(user.path) + b"/caf\xe9"))
     try:
