@@ -9,6 +9,7 @@ from pathlib import Path
 from ..clients.claude import guard_protocol, hook_support
 from ..core.config import load_config
 from ..core.errors import UserError
+from ..core.files import draft_file
 from ..core.paths import Paths
 from ..guard import caps, installation
 from ..hooks.install import health
@@ -39,6 +40,9 @@ def _faults(paths: Paths, folder: Path, project: str, chosen: caps.Caps) -> Iter
         yield Check("guard", "failed", reason, "Install or update it.")
     if not installation.script_is_current(paths):
         yield Check("guard", "failed", f"{paths.guard_script} is missing or out of date.", repair)
+    elif cause := _why_unwritable(paths):
+        problem = f"It can't write in {paths.guard} ({cause}), so its caps are not enforced."
+        yield Check("guard", "failed", problem, "Make room on that disk, or make it writable.")
     elif not _answers(paths):
         yield Check("guard", "failed", "Its server does not answer.", f"See {paths.log}.")
     if not installation.hooks_are_current(paths, project, version):
@@ -54,9 +58,18 @@ def _faults(paths: Paths, folder: Path, project: str, chosen: caps.Caps) -> Iter
         yield Check("guard", "warning", detail)
 
 
+def _why_unwritable(paths: Paths) -> str | None:
+    """Return why the guard can't write its files, or None. Also clear its last failure."""
+    try:
+        with draft_file(paths.guard_failed, b"\n", sync=False):
+            paths.guard_failed.unlink(missing_ok=True)
+    except OSError as error:
+        return error.strerror
+    return None
+
+
 def _answers(paths: Paths) -> bool:
     """Run the hook as the client would, for no session. It prints something only if it fails."""
-    paths.guard_failed.unlink(missing_ok=True)
     command = ["/bin/sh", "-c", event_hook_command(paths.guard_script, "UserPromptSubmit")]
     payload = json.dumps({"hook_event_name": "UserPromptSubmit"}).encode()
     try:

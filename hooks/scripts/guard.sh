@@ -103,6 +103,7 @@ ask && exit 0
 
 # These run in the background, where nobody would see a message.
 case $e in SessionStart | PostModelSwitch) exit 0 ;; esac
-date +%s >"$failed" || exit 0
+# A failure that can't be noted would be told at every call, so it is told only at prompts.
+date +%s >"$failed" || [ "$e" = UserPromptSubmit ] || exit 0
 echo '{"systemMessage":"ctx-stats guard did not answer, so its caps are not enforced for now. Run `ctx-stats doctor`."}'
 exit 0

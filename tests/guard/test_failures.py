@@ -60,6 +60,17 @@ def test_broken_state_or_a_dead_interpreter_is_told_once(home, guarded, damage, 
     assert "✗ guard" in home.run("doctor", check=False).stdout
 
 
+def test_a_failure_that_cannot_be_noted_is_told_at_prompts_and_by_status(home, guarded):
+    session = guarded("--max-cost", "3")
+    home.paths.guard_failed.mkdir()  # Unlike a file's mode, this also stops root.
+    [fault] = home.json("guard", "status")["faults"]
+    assert f"can't write in {home.paths.guard}" in fault["problem"]
+
+    edit_script(home, "/python", "/gone")
+    assert session.request(6) == {}
+    assert "did not answer" in session.prompt()["systemMessage"]
+
+
 def test_a_server_that_never_answers_holds_up_one_call(home, guarded):
     session = guarded("--max-cost", "3")
     edit_script(home, " 15000", " 50")
