@@ -67,6 +67,7 @@ def disable(paths: Paths, project: Path | None) -> list[str]:
         remove_files(paths)
     files = [settings.local_settings(project)] if project else registration.known_files(paths)
     for file in dict.fromkeys([*files, *map(settings_file, removed)]):
+        settings.remove_stale_drafts(file)
         if registration.has_entry(file, is_guard_hook):
             registration.set_hooks(paths, file, {}, is_guard_hook)
     return removed

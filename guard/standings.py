@@ -44,7 +44,7 @@ def save_standing(paths: Paths, standing: Standing) -> None:
 
 
 def load_standing(file: Path) -> Standing | None:
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RecursionError):
         return msgspec.json.decode(file.read_bytes(), type=Standing)
     return None
 
@@ -70,7 +70,7 @@ def save_allowance(paths: Paths, session: str, allowance: Allowance) -> None:
 
 def load_allowance(paths: Paths, session: str) -> Allowance:
     """Return what a session was granted. If the file is damaged, `guard allow` writes it again."""
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RecursionError):
         return msgspec.json.decode(_allowance_file(paths, session).read_bytes(), type=Allowance)
     return Allowance()
 

@@ -90,7 +90,7 @@ def is_nearly_unchanged(kept_usd: float, usd: float) -> bool:
 def _read(paths: Paths) -> _Kept | None:
     try:
         return msgspec.json.decode(paths.best_change.read_bytes(), type=_Kept)
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return None
 
 

@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
     project = None if args.user else settings.settings_project(folder)
     target = targets.find(args.change, setup, partial(check.built_in, setup))
     plan = applying.plan_apply(settings.file_for(project), target.setting)
+    if not args.dry_run:
+        settings.remove_stale_drafts(plan.file)
     if not plan.diff or (project and overrides.is_set(target, setup)):
         if args.json:
             _print_json(plan._replace(diff=[]), None, [], None)

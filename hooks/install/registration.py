@@ -60,6 +60,7 @@ def register(
     """Add or repair our entries, and return whether the file changed."""
     before, after = preview(file, wanted, extra_edit, is_ours)
     if before == after:
+        settings.remove_stale_drafts(file)
         if file not in _all_registered(paths):
             _remember(paths, file, OriginalState())
         return False
@@ -222,9 +223,9 @@ def _all_registered(paths: Paths) -> dict[Path, OriginalState]:
     try:
         # Through json, since a file's name need not be valid Unicode.
         found = msgspec.convert(json.loads(paths.registered.read_bytes()), dict[str, OriginalState])
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
-    return {Path(name): original for name, original in found.items()}
+    return {Path(name): original for name, original in found.items() if "\0" not in name}
 
 
 def _remember(paths: Paths, file: Path, original: OriginalState | None) -> None:

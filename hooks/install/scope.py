@@ -169,7 +169,7 @@ def _folder_hash(folder: Path) -> str:
 
 
 def _read_saved(paths: Paths) -> Scope | None:
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, RecursionError):
         # Through json, since a folder's name need not be valid Unicode.
         return msgspec.convert(json.loads(paths.scope.read_bytes()), Scope)
     return None
