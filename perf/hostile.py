@@ -12,18 +12,27 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from asking import QUESTIONS, ask
 from ctxstats.daemon import control
 from ctxstats.hooks.install.script_files import hook_command
 from ctxstats.store.database import wal_of
 from ctxstats.store.lock import LEASE_SECONDS, locking_daemon
+from guarding import GuardedSession, pretend_client
 from harness import Figure, Session, milliseconds
 from rig import Home, wait_until
 
 PATIENCE = 60
 DAY = 86_400
+CHANGES = (
+    "fix apply model:haiku --user --yes --no-check",
+    "guard enable --max-cost 9",
+    "projects rename . shop",
+    "install --codex",
+)
 # The daemon as a hook launches it, with a clock that is off by what a file says.
 SHIFTED_DAEMON = """
 import sys, time, pathlib
@@ -87,6 +96,22 @@ def small_disk(home, megabytes):
     mount("-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "tmpfs", home.paths.state)
 
 
+@contextmanager
+def full(home):
+    filler = home.paths.state / "filler"
+    with suppress(OSError):
+        filler.write_bytes(bytes(shutil.disk_usage(home.paths.state).total))
+    yield
+    filler.unlink()
+
+
+@contextmanager
+def read_only(home):
+    mount("--bind", "-o", "ro", home.paths.state, home.paths.state)
+    yield
+    subprocess.run(["umount", "--lazy", home.paths.state], check=True)
+
+
 def payload_of(megabytes):
     head = b'{"hook_event_name":"SomethingNew","session_id":"s","text":"'
     return head + b"x" * int(megabytes * 1e6) + b'"}'
@@ -94,18 +119,47 @@ def payload_of(megabytes):
 
 def full_disk(home):
     small_disk(home, 16)
-    session, filler = recording(home), home.paths.state / "filler"
-    pid = locking_daemon(home.paths)
-    with suppress(OSError):
-        filler.write_bytes(bytes(16 * 2**20))
-    session.work()
-    session.fire(payload_of(1))
-    expect_doctor(home, "is full", "found no room")
-    filler.unlink()
+    session, pid = recording(home), locking_daemon(home.paths)
+    with full(home):
+        session.work()
+        session.fire(payload_of(1))
+        expect_doctor(home, "is full", "found no room")
     session.work()
     session.await_store()
     assert locking_daemon(home.paths) == pid
     expect_doctor(home, "Recording works", "found no room", "missing for 3 calls")
+
+
+def commands_on_a_full_disk(home):
+    small_disk(home, 16)
+    commands_without_writes(home, full(home), "No space left")
+
+
+def commands_on_a_read_only_disk(home):
+    commands_without_writes(home, read_only(home), "Read-only file system")
+
+
+def commands_without_writes(home, fault, cause):
+    """Questions are answered, a change is refused whole, and the way back from a fix is kept."""
+    pretend_client(home)
+    session, settings = recording(home), home.path / ".claude/settings.json"
+    home.run("fix", "apply", "cache:1h", "--yes", "--no-check")
+    home.run("guard", "enable", "--max-cost", 5)
+    guarded, before = GuardedSession(home), settings.read_text()
+    with fault, ThreadPoolExecutor(len(QUESTIONS)) as pool:
+        session.work()
+        list(pool.map(partial(ask, home), QUESTIONS))
+        for change in CHANGES:
+            done = home.run(*change.split(), check=False)
+            assert done.returncode == 1 and cause in done.stderr, done
+            assert "unexpected" not in done.stderr and settings.read_text() == before, done
+        assert "not enforced" in guarded.prompt()["systemMessage"]
+        assert cause in home.json("guard", "status")["faults"][0]["problem"]
+        home.run("fix", "undo", "cache:1h", "--yes", check=False)
+    home.run("fix", "undo", "cache:1h", "--yes")
+    assert not (home.project / ".claude").exists()
+    assert home.json("guard", "status")["caps"]["max_cost_usd"] == 5
+    assert guarded.request(dollars=6)["continue"] is False
 
 
 def daemon_that_cannot_write(home):
@@ -134,11 +188,10 @@ def huge_payload(home):
 
 
 def read_only_state(home):
-    session, state = recording(home), home.paths.state
-    mount("--bind", "-o", "ro", state, state)
-    session.work()
-    expect_doctor(home, "is read-only")
-    subprocess.run(["umount", "--lazy", state], check=True)
+    session = recording(home)
+    with read_only(home):
+        session.work()
+        expect_doctor(home, "is read-only")
     session.work()
     session.await_store()
     expect_doctor(home, "Recording works", "missing for 3 calls")
@@ -270,9 +323,10 @@ def _content(file):
 
 
 FAULTS = (
-    *(full_disk, daemon_that_cannot_write, huge_payload, read_only_state, deleted_state),
-    *(deleted_spool, clock_jumps, sleep_and_wake, no_inotify_watches, moved_install),
-    *(twenty_sessions_at_once, damaged_wal),
+    *(clock_jumps, sleep_and_wake, daemon_that_cannot_write),  # The longest start first.
+    *(full_disk, huge_payload, read_only_state, deleted_state, deleted_spool, no_inotify_watches),
+    *(moved_install, twenty_sessions_at_once, damaged_wal),
+    *(commands_on_a_full_disk, commands_on_a_read_only_disk),
 )
 
 
@@ -285,8 +339,8 @@ def measure(wheel):
                 ["unshare", "-Urm", *inside], env=env, capture_output=True, text=True
             )
 
-    # Two at a time, since most of each is waiting.
-    with ThreadPoolExecutor(2) as pool:
+    # Three at a time, since most of each is waiting.
+    with ThreadPoolExecutor(3) as pool:
         for fault, done in zip(FAULTS, pool.map(suffer, FAULTS), strict=True):
             beside = done.stderr[-1500:] if done.returncode else done.stdout.strip()
             what = fault.__name__.replace("_", " ")

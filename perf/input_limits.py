@@ -1,9 +1,11 @@
 """The commands' inputs past their limits, under a cap on memory and time."""
 
 import json
-import resource
+import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -35,6 +37,12 @@ def suite(task="", gate="false", top=""):
 
 def tasks(count):
     return "".join(map(TASK.format, range(1, count)))
+
+
+def runs(count, arms=2, more=0):
+    header = "task,arm,repeat,passed,cost_usd" + "".join(f",c{n}" for n in range(more))
+    rows = (f"t,{n % arms or 'baseline'},{n // arms},1,{n % 7 + 1}\n" for n in range(count))
+    return f"{header}\n{''.join(rows)}"
 
 
 def rubric(pattern):
@@ -81,6 +89,38 @@ def everyday_trials():
     nested = f'{log}{{"type": "user", "message": {DEEP}}}\n'
     yield "a nested line of a log", {"log.jsonl": nested}, "import log.jsonl", "skipped 1 line"
     yield "a search of 100,000 characters", recorded, f"search {'a' * 100_000}", "2,000"
+
+
+def saving_trials():
+    """List the trials of the commands that cut or cap the bill, and of the files that they keep."""
+    state, apply = "../.local/share/ctx-stats", "fix apply cache:1h --yes --no-check"
+    for file, command, limit in (
+        (f"{state}/fixes.json", apply, "64 MB"),
+        (f"{state}/guard.json", "guard status", "4 MB"),
+        (f"{state}/projects.json", "projects", "4 MB"),
+        (".claude/settings.local.json", apply, "4 MB"),
+        ("../.codex/hooks.json", "install --codex --dry-run", "4 MB"),
+        ("list.json", "prices update --from list.json", "20 MB"),
+    ):
+        name = Path(file).name
+        yield f"a {name} of 1 GB", {file: LARGE}, command, f"limit of {limit}"
+        yield f"a nested {name}", {file: f'{{"a": {DEEP}}}'}, command, name
+    yield "a fix's id of 100,000 characters", {}, f"fix apply model:{'a' * 100_000}", "1,000"
+    yield "a size of 400 digits", {}, f"whatif --compact-at {'9' * 400}", "100,000,000"
+    yield "a pause of 400 digits", {}, f"whatif --fresh-after {'9' * 400}h", "year"
+    yield "a cap of 400 digits", {}, f"guard enable --max-cost {'9' * 400}", "--max-cost"
+    plugin = {"p/.claude-plugin/plugin.json": '{"name": "p"}', "p/a": LARGE, "p/b": LARGE}
+    yield "a plugin of 2 GB to weigh", plugin, "plugins measure --plugin-dir p", "1,000 MB"
+    for what, text, words in (
+        ("a table of 1 GB", LARGE, "limit of 64 MB"),
+        ("200,001 runs", runs(200_001), "200,000 rows"),
+        ("a table of 52 arms", runs(52, arms=52), "1 to 50 more"),
+        ("15,000 columns", runs(0, more=15_000), "100 columns"),
+        ("a cell of 60 MB", runs(2) + "a" * 60_000_000, "not a CSV file"),
+        ("60 million blank lines", runs(2) + "\n" * 60_000_000, "2,000,000 cells"),
+        ("100,000 unnamed columns", runs(20_000).replace("\n", "," * 100_000 + "\n", 1), "On cost"),
+    ):
+        yield what, {"runs.csv": text}, "bench judge runs.csv", words
 
 
 def experiment_trials():
@@ -133,12 +173,18 @@ def experiment_trials():
 
 
 def measure(wheel):
-    for what, files, command, words in chain(everyday_trials(), experiment_trials()):
-        with wheel.home() as home:
-            _lay_out(home.project, files)
-            seconds, said = _capped(home, command)
-        assert words in said and "unexpected" not in said, f"{what}: {said[:500]}"
-        yield Figure(what, seconds, " s of CPU", MOST_SECONDS, f"it said: {words}")
+    trials = chain(everyday_trials(), saving_trials(), experiment_trials())
+    with ThreadPoolExecutor(2) as pool:
+        yield from pool.map(partial(_try, wheel), trials)
+
+
+def _try(wheel, trial):
+    what, files, command, words = trial
+    with wheel.home() as home:
+        _lay_out(home.project, files)
+        seconds, said = _capped(home, command)
+    assert words in said and "unexpected" not in said, f"{what}: {said[:500]}"
+    return Figure(what, seconds, " s of CPU", MOST_SECONDS, f"it said: {words}")
 
 
 def _lay_out(folder, files):
@@ -150,15 +196,11 @@ def _lay_out(folder, files):
 
 
 def _capped(home, command):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-        resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
-
-    def busy():
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before, words = busy(), [home.command, *command.split()]
-    done = subprocess.run(
-        words, cwd=home.project, env=home.env, capture_output=True, text=True, preexec_fn=cap
-    )
-    return busy() - before, " ".join((done.stdout + done.stderr).split())
+    """Run a command under the caps. Return its seconds of CPU, and all that it printed."""
+    caps = f'ulimit -v {MOST_MEMORY // 1024} && ulimit -t {MOST_SECONDS} && exec "$@"'
+    words = ["/bin/sh", "-c", caps, "sh", home.command, *command.split()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(words, cwd=home.project, env=home.env, **pipes) as process:
+        said = process.stdout.read()
+        *_, usage = os.wait4(process.pid, 0)
+    return usage.ru_utime + usage.ru_stime, " ".join(said.split())

@@ -1,5 +1,8 @@
 """SIGKILL at seeded random moments: of the daemon under load, and of each long operation.
 
+Random moments would seldom fall between the writes of a command that changes a setting, so those
+are killed at each write in turn.
+
 KILLS in the environment sets how many of the daemon; the operations get a share of that.
 """
 
@@ -9,9 +12,12 @@ import shutil
 import sqlite3
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from itertools import count
 
 from forking import SLOW_MIGRATION, forker
+from guarding import pretend_client
 from harness import Figure, Session, check_totals, expected_totals, faults_in_store, milliseconds
 from history import generated
 from recording import files_holding, stored
@@ -33,16 +39,34 @@ CONTENTS = (
     "PRAGMA user_version",
     "SELECT freelist_count > 100 FROM pragma_freelist_count",
 )
+USERS_FILES = {
+    ".claude/settings.json": '{\n  "env": {"KEY": "dummy"},\n  "model": "opus"\n}\n',
+    ".codex/hooks.json": '{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": ":"}]}]}}',
+}
+# A command, the one that takes it back, and the question and key that tell what is in force.
+CHANGES = (
+    ("fix apply model:haiku --user --yes --no-check", "fix undo model:haiku --yes", "fix", "fixes"),
+    ("fix apply cache:1h --yes --no-check", "fix undo cache:1h --yes", "fix", "fixes"),
+    ("guard enable --max-cost 5", "guard disable", "guard status", "caps"),
+    ("install --codex", "uninstall --codex", None, None),
+    ("projects rename . shop", "projects rename . --reset", "projects", "projects"),
+)
 
 
 def measure(wheel):
-    with wheel.home() as home, forker(home, wheel.python) as commands:
+    with (
+        ThreadPoolExecutor(1) as pool,
+        wheel.home() as home,
+        forker(home, wheel.python) as commands,
+    ):
+        changes = pool.submit(list, kill_changes(wheel))
         faults, tally = kill_daemons(home, commands, KILLS)
     beside = (
         f"{tally['calls']:,} calls in {tally['sessions']:,} sessions; {tally['at work']:,} kills "
         f"came with events waiting, and {tally['committed']:,} after the daemon had committed some"
     )
     yield Figure(f"faults after {KILLS:,} kills", len(faults), "", 0, "; ".join([beside, *faults]))
+    yield from changes.result()
     yield from kill_operations(wheel, trials=max(KILLS // 100, 2))
 
 
@@ -107,9 +131,70 @@ def miscounts(home, calls, lifecycle):
     wanted["text_index WHERE text_index MATCH 'cat'"] = calls
     wanted["text_index WHERE text_index MATCH 'def'"] = calls
     wanted["problems"] = 0
-    for rows, count in wanted.items():
-        if (found := stored(home, f"SELECT count(*) FROM {rows}")[0]) != count:
-            yield f"{found:,} {rows}, not {count:,}"
+    for rows, right in wanted.items():
+        if (found := stored(home, f"SELECT count(*) FROM {rows}")[0]) != right:
+            yield f"{found:,} {rows}, not {right:,}"
+
+
+def kill_changes(wheel):
+    with wheel.home() as home:
+        pretend_client(home)
+        home.env["PATH"] = f"{home.path}/.local/bin:/usr/bin:/bin"  # No real client is needed.
+        for name, text in USERS_FILES.items():
+            (home.path / name).parent.mkdir()
+            (home.path / name).write_text(text)
+        home.run("install")
+        Session(home).fast_forward(1)
+        for change, back, *question in CHANGES:
+            with forker(home, wheel.python) as commands:
+                faults, kills = kill_change(home, commands, change, back, question)
+            beside = "; ".join([f"{kills} kills, one at each of their writes", *faults])
+            what = f"faults after kills of `{change.partition(' --yes')[0]}` and its undoing"
+            yield Figure(what, len(faults), "", 0, beside)
+
+
+def kill_change(home, commands, change, back, question):
+    """Kill a change and its undoing at each write. Either command must then lead to its end."""
+
+    def run(command, steps=None):
+        commands.start(*command.split(), steps=steps)
+        return commands.finish()
+
+    def state():
+        return users_files(home), in_force(home, *question)
+
+    ends, faults, kills = {back: state()}, [], 0
+    assert run(change) == 0, f"`{change}` failed"
+    ends[change] = state()
+    assert ends[change] != ends[back], f"`{change}` changed nothing"
+    for killed, other in ((back, change), (change, back)):
+        for steps in count():
+            for then in (killed, other):
+                run(other)
+                if has_ended := run(killed, steps) >= 0:
+                    break
+                kills += 1
+                if users_files(home, "*.json") not in [files for files, _ in ends.values()]:
+                    faults.append(f"`{killed}` left a file half changed at write {steps}")
+                run(then)  # It may refuse, if there is nothing left to do.
+                if state() != ends[then]:
+                    faults.append(f"`{then}` does not mend `{killed}` at write {steps}")
+            if has_ended:
+                break
+    run(back)
+    assert kills, f"`{change}` wrote nothing"
+    return faults, kills
+
+
+def users_files(home, pattern="*"):
+    """Return the clients' settings, with any draft of them, which may hold the user's keys."""
+    folders = (home.path / ".claude", home.path / ".codex", home.project / ".claude")
+    return {f: f.read_text() for each in folders for f in each.glob(pattern) if f.is_file()}
+
+
+def in_force(home, question, key):
+    found = question and home.json(*question.split())[key]
+    return [fix["id"] for fix in found if fix["in_force"]] if key == "fixes" else found
 
 
 def kill_operations(wheel, trials):

@@ -1,12 +1,16 @@
 """Fifty sessions at once, which end and give way to new ones, until a million events are stored.
 
+Halfway through, the questions that read most are asked, while the sessions go on.
 EVENTS in the environment sets another number.
 """
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import mean
 
+from asking import QUESTIONS, ask
 from ctxstats.store.database import wal_size
 from harness import Daemon, Figure, Session, check_totals, expected_totals, faults_in_store
 from recording import stored
@@ -20,13 +24,17 @@ MOST_WAITING = 500
 
 
 def measure(wheel):
-    with wheel.recording_home() as home:
+    with wheel.recording_home() as home, ThreadPoolExecutor(1) as pool:
         daemon, began = Daemon(home), time.monotonic()
         everyone, memory, peak, wal = [], [], 0, 0
-        for _ in turns(home, everyone):
+        answers = None
+        for share_done in turns(home, everyone):
+            if share_done >= 0.5 and not answers:
+                answers = pool.map(partial(ask, home), QUESTIONS)
             memory.append(daemon.own_resident_mb())
             peak = max(peak, daemon.resident_mb())
             wal = max(wal, wal_size(home.paths.database) / 1e6)
+        waits = dict(zip(QUESTIONS, answers, strict=True))
         assert wait_until(lambda: not home.json("sessions")["partial"], 300), "it did not catch up"
         seconds, cpu = time.monotonic() - began, daemon.cpu_seconds()
         check_totals(home, expected_totals(everyone))
@@ -48,12 +56,18 @@ def measure(wheel):
     yield Figure("memory in the last fifth over the second", late / early, "×", 1.15, beside)
     yield Figure("memory at its highest", peak, " MB", 300, "with the workers that come and go")
     yield Figure("the WAL at its largest", wal, " MB", 48, f"in {len(memory):,} samples")
+    beside = ", ".join(f"{name or 'the overview'} {wait:.1f} s" for name, wait in waits.items())
+    yield Figure("the slowest question meanwhile", max(waits.values()), " s", 30, beside)
 
 
 def turns(home, everyone):
-    """Let each session in turn make a few calls. The first are shorter, to end one by one."""
+    """Let each session in turn make a few calls. The first are shorter, to end one by one.
+
+    Now and then, yield the share of the turns that is done.
+    """
     spool, running = home.paths.spool, [None] * AT_ONCE
-    for turn in range(EVENTS // EVENTS_A_CALL // CALLS_A_TURN):
+    total = EVENTS // EVENTS_A_CALL // CALLS_A_TURN
+    for turn in range(total):
         rounds, place = divmod(turn, AT_ONCE)
         if running[place] and (rounds + place) % (CALLS_A_SESSION // CALLS_A_TURN) == 0:
             running[place].end()
@@ -66,4 +80,4 @@ def turns(home, everyone):
         while len(os.listdir(spool)) > MOST_WAITING:
             time.sleep(0.02)
         if turn % 5 == 0:
-            yield
+            yield turn / total

@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
+from itertools import count
 
+_CHANGES = ("os.rename", "os.remove", "os.rmdir")
 # Long enough to be killed in, and wrong for good if a part of it were to stay.
 SLOW_MIGRATION = """
 ALTER TABLE events ADD COLUMN times_migrated INTEGER NOT NULL DEFAULT 0;
@@ -24,9 +26,12 @@ class Forker:
     def __init__(self, process):
         self._process = process
 
-    def start(self, *words, migration=None):
-        """Returns its pid. With `migration`, it is a later ctx-stats that has that one too."""
-        self._tell([[str(word) for word in words], migration])
+    def start(self, *words, migration=None, steps=None):
+        """Returns its pid. With `migration`, it is a later ctx-stats that has that one too.
+
+        With `steps`, it is killed when it has made so many changes to files, and is at the next.
+        """
+        self._tell([[str(word) for word in words], migration, steps])
         return int(self._process.stdout.readline())
 
     def finish(self, kill=False):
@@ -63,7 +68,17 @@ def _serve():
         print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
 
 
-def _run(words, migration):
+def _die_after(steps):
+    changes = count()
+
+    def watch(event, _):
+        if event in _CHANGES and next(changes) == steps:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+
+
+def _run(words, migration, steps):
     from ctxstats.cli.main import main
     from ctxstats.store import database
 
@@ -72,6 +87,8 @@ def _run(words, migration):
     if migration:
         scripts = [*database.migrations(), migration]
         database.migrations, database.FORMAT = lambda: scripts, len(scripts)
+    if steps is not None:
+        _die_after(steps)
     code = 70
     try:
         code = main(words)
