@@ -66,20 +66,20 @@ def run(args: argparse.Namespace) -> None:
 
 def _print_history(paths: Paths) -> None:
     """Show what past sessions cost and the best change, if they are read soon enough."""
-    for needs in (*[Stage.SIGNALS] * _CATCH_UPS, Stage.TOTALS):
+    total = None
+    for needs in (Stage.TOTALS, *[Stage.SIGNALS] * _CATCH_UPS):
         with open_store(paths, needs=needs) as store:
             if not store.partial:
                 total = history_total(store.db, NO_FILTERS, paths, ThisMachine(paths), time.time())
-                if total.cost_usd:
-                    from ..views.history_text import show_history
+        if total is None or store.reached is Stage.SIGNALS:
+            break
+    if total and total.cost_usd:
+        from ..views.history_text import show_history
 
-                    print()
-                    show_history(new_screen(), total)
-                break
-    if store.partial or store.reached < Stage.SIGNALS:
-        print(
-            "Once they are all read, `ctx-stats` shows their cost and what would have saved most."
-        )
+        print()
+        show_history(new_screen(), total)
+    if total is None or store.reached < Stage.SIGNALS:
+        print("Once all is read, `ctx-stats` shows what they cost and what would have saved most.")
 
 
 def _print_scope(chosen: Scope, *, is_repair: bool) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ..core.errors import UserError
 from ..core.paths import Paths
-from ..core.stages import Stage
 from ..daemon import control
 from .console import read_store, say, warn
 from .savings import ThisMachine
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
             control.start(paths)
         except UserError as error:
             warn(str(error))
-        with read_store(paths, Stage.TOTALS):
+        with read_store(paths):
             server.start()
         print(server.address, flush=True)
         if not args.no_open:

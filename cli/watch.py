@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from ..core.errors import UserError
 from ..core.paths import Paths
-from ..core.stages import Stage
 from ..daemon import control
 from ..queries.board import Board, follow_boards
 from ..queries.projects import find_project
@@ -31,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         )
     paths = Paths.from_environment()
     control.start(paths)
-    with read_store(paths, Stage.TOTALS) as store:
+    with read_store(paths) as store:
         if args.project is not None and not find_project(store.db, args.project):
             warn(f"No session is in '{args.project}' yet. Waiting for one.")
     boards = follow_boards(paths, args.project)

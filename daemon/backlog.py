@@ -25,7 +25,7 @@ from ..store import bookkeeping
 from ..store.connection import empty_wal, in_bulk
 from ..store.database import wal_size
 from ..store.lifecycle import Revision
-from .ingest.discovery import LogFile, by_session
+from .ingest.discovery import LogFile, by_session, files_of
 from .pool import Pool
 from .workers import JOB_BYTES, count_some, read_logs, recompute_some
 from .writer import Writer
@@ -38,6 +38,9 @@ _READER_TIMEOUT_SECONDS = 30
 _COUNT_JOB_BYTES = 6_000_000
 _JOB_FILES = 200
 _JOB_SESSIONS = 40
+# About what two cores manage.
+_COUNTED_BYTES_A_SECOND, _READ_BYTES_A_SECOND = 150e6, 40e6
+_RECOMPUTED_REQUESTS_A_SECOND = 8_000
 
 
 class Backlog:
@@ -48,7 +51,6 @@ class Backlog:
         self._writer, self._db = writer, db
         self._logs: dict[str, LogFile] = {}  # Those that totals wait for.
         self._in_progress: set[str] = set()
-        self._not_countable: set[str] = set()
         self._asked: set[str] = set()
         self._reached = Stage.NOTHING
         self._counts_first = self._is_interrupted = False
@@ -71,12 +73,19 @@ class Backlog:
         return bookkeeping.counted_stage(self._db)
 
     @property
-    def unread_bytes(self) -> int:
-        return self._bytes_added - self._bytes_read
-
-    @property
     def progress(self) -> Progress:
         return Progress(self._bytes_read, self._bytes_added, self._sessions_left)
+
+    def seconds_to(self, stage: Stage) -> float:
+        """Estimate how long it takes to reach this stage, if new logs are counted first."""
+        if self._reached >= stage:
+            return 0
+        to_count = sum(log.unread for log in self._logs.values() if log.is_new)
+        to_read = sum(log.unread for log in self._logs.values() if not log.is_new)
+        seconds = bookkeeping.stale_requests(self._db, stage) / _RECOMPUTED_REQUESTS_A_SECOND
+        if stage > Stage.TOTALS:
+            to_read += to_count + sum(log.size for log in self._counted_logs(lambda _: True))
+        return seconds + to_count / _COUNTED_BYTES_A_SECOND + to_read / _READ_BYTES_A_SECOND
 
     def holds(self, path: str) -> bool:
         return path in self._logs or path in self._in_progress
@@ -125,7 +134,7 @@ class Backlog:
             except Exception as error:  # The next sweep finds again whatever was dropped here.
                 logger.exception("The backlog could not be cleared")
                 self._error = first_cause(error)
-            for pending in (self._logs, self._in_progress, self._not_countable, self._asked):
+            for pending in (self._logs, self._in_progress, self._asked):
                 pending.clear()
             self._bytes_read = self._bytes_added = 0
             self._counts_first, self._requested = False, anyio.Event()
@@ -153,7 +162,7 @@ class Backlog:
     async def _take_step(self, pool: Pool) -> None:
         stage, asked = self._reached, set(self._asked)
         if asked:
-            await self._read(pool, self._counted_logs(lambda log: log.session in asked))
+            await self._read(pool, self._logs_of(asked))
             stale = await self._stale(Stage.SIGNALS)
             await self._recompute(pool, [each for each in stale if each.id in asked])
         elif stage is Stage.NOTHING:
@@ -188,6 +197,14 @@ class Backlog:
         logs = (LogFile(p, c.size, c.mtime_ns, c.size) for p, c in counted if wanted(c))
         return _newest_first(log for log in logs if log.path not in self._logs)
 
+    def _logs_of(self, sessions: set[str]) -> list[LogFile]:
+        known = (bookkeeping.log_of(self._db, session) for session in sessions)
+        paths = {each.path for log in known for each in files_of(log)} & self._logs.keys()
+        return [
+            *map(self._logs.__getitem__, paths),
+            *self._counted_logs(lambda log: log.session in sessions),
+        ]
+
     async def _stale(self, goal: Stage) -> list[Revision]:
         stale = await self._writer.stale_sessions(goal)
         return [each for each in stale if each.id not in self._writer.running]
@@ -202,9 +219,7 @@ class Backlog:
         return wave
 
     async def _count(self, pool: Pool) -> None:
-        untried = [path for path in self._logs if path not in self._not_countable]
-        begun = bookkeeping.source_states(self._db, untried)
-        new = _newest_first(self._logs[path] for path in untried if path not in begun)
+        new = _newest_first(log for log in self._logs.values() if log.is_new)
         queue = deque(by_session(new) if bookkeeping.can_count(self._db) else ())
 
         async def work() -> None:
@@ -217,7 +232,8 @@ class Backlog:
                     await self._keep_wal_bounded()
                     is_current = pool.settings is self._writer.settings
                     saved = await self._writer.save_counts(counts) if is_current else []
-                self._not_countable.update(log.path for log in job)
+                for log in job:  # What could not be counted is read in full.
+                    self._logs[log.path] = log._replace(is_new=False)
                 for path, _, _ in (log for count in saved for log in count.logs):
                     self._bytes_read += self._logs.pop(path).unread
 

@@ -17,7 +17,7 @@ from ..core.errors import UserError, first_cause
 from ..core.paths import Paths
 from ..core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
 from ..core.stages import Stage
-from ..store.bookkeeping import REDACTION_PENDING, is_pending, read_note
+from ..store.bookkeeping import REDACTION_PENDING, is_pending, is_unredacted, read_note
 from ..store.database import explain_error, needs_migration, open_for_reading
 
 if TYPE_CHECKING:
@@ -36,12 +36,14 @@ class CurrentStore(Struct):
     warnings: list[str]
 
     def complete(self, session: str) -> None:
-        """Have this session read and recomputed now, if an import has yet to come to it."""
-        if self.reached < Stage.SIGNALS and is_pending(self.db, session):
+        """Have this session made ready now, if an import or an upgrade has yet to come to it."""
+        if (self.partial or self.reached < Stage.SIGNALS) and is_pending(self.db, session):
             self.db.rollback()
             done = try_to_catch_up(self.paths, CatchUp(needs=Stage.TOTALS, session=session))
+            if is_unredacted(self.db, session):
+                _finish_redaction(self.paths, None)
             self.db.execute("BEGIN")
-            self.partial, self.reached = done.partial, done.reached
+            self.partial |= done.partial
 
 
 @contextmanager
@@ -50,13 +52,20 @@ def open_store(
 ) -> Iterator[CurrentStore]:
     """Ask the writer to catch up as far as needed, then open the store in one read transaction.
 
-    `on_upgrade` is called before the long wait that follows an upgrade of ctx-stats.
+    After an upgrade, stored text is redacted again. A question that needs less than signals does
+    not wait for a daemon to finish that, so it must `complete` a session before it quotes one.
+    Any other does wait, after `on_upgrade` is called.
     """
     done, redaction_warning = try_to_catch_up(paths, CatchUp(needs=needs)), None
     with closing(open_for_reading(paths.database)) as db:
         if read_note(db, REDACTION_PENDING) is not None:
-            redaction_warning = _finish_redaction(paths, on_upgrade)
-            done = try_to_catch_up(paths, CatchUp(needs=needs))
+            from .control import status
+
+            if needs < Stage.SIGNALS and status(paths):
+                done = Done(partial=True, reached=Stage.NOTHING, warning=done.warning)
+            else:
+                redaction_warning = _finish_redaction(paths, on_upgrade)
+                done = try_to_catch_up(paths, CatchUp(needs=needs))
         db.execute("BEGIN")
         warnings = list(filter(None, [redaction_warning, done.warning]))
         yield CurrentStore(db, paths, done.partial, done.reached, warnings)

@@ -16,13 +16,12 @@ from .listeners import Listener
 from .periodic import PeriodicTasks
 from .recorder import Recorder, open_recorder
 from .retention import forget, prune
-from .text_cleanup import clear_old_text, redact_again
+from .text_cleanup import clear_old_text, redact_again, redact_next_session
 
 SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
-# With more history unread, a catch-up could not reach the stage in time, and answers at once.
-_MAX_AWAITED_BYTES = {Stage.TOTALS: 600e6, Stage.SEARCH: 250e6, Stage.SIGNALS: 200e6}
+_HOPE = 1.5  # A catch-up answers at once if it expects to need this many times its timeout.
 
 
 async def run_without_daemon(
@@ -35,6 +34,7 @@ async def run_without_daemon(
             notify(progress)
 
     async with open_recorder(paths, listeners) as recorder, anyio.create_task_group() as tasks:
+        recorder.is_daemon = False
         recorder.backlog.goal = goal = _goal_of(operation)
         # During a long operation this process does the daemon's work, so live events go first.
         is_long = not isinstance(operation, CatchUp) and goal is Stage.SIGNALS
@@ -66,7 +66,8 @@ async def run_operation(
     if isinstance(operation, CatchUp):
         return await _catch_up(operation, recorder, sweep)
     await recorder.reload_settings()
-    warnings = await redact_again(recorder)
+    is_for_later = isinstance(operation, protocol.Import) and not operation.wait
+    warnings = [] if is_for_later and recorder.is_daemon else await redact_again(recorder)
     match operation:
         case protocol.Redact():
             await recorder.recompute_stale(everything=True)
@@ -116,23 +117,43 @@ async def _sync_removals(recorder: Recorder) -> None:
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
-    backlog, needs = recorder.backlog, operation.needs
-    with anyio.move_on_after(operation.timeout) as deadline:
+    backlog, needs, warnings = recorder.backlog, operation.needs, []
+    is_met = False
+    with anyio.move_on_after(operation.timeout):
         await recorder.catch_up(sweep=sweep)
         if operation.session:
-            await backlog.finish(operation.session)
-        is_far = backlog.unread_bytes > _MAX_AWAITED_BYTES[needs]
-        if needs is Stage.TOTALS or is_far:
-            backlog.count_first()
-        if is_far and backlog.reached < needs:
-            return Done(partial=True, reached=backlog.reached, warning=recorder.warning)
-        if backlog.reached < needs or operation.session:
-            await backlog.wait_for(needs)
-            backlog.raise_error()
-            await recorder.catch_up(sweep=False)
-    is_late = deadline.cancelled_caught
-    reached = backlog.reached if is_late else max(backlog.reached, needs)
-    return Done(partial=is_late, reached=reached, warning=recorder.warning)
+            await _complete(operation.session, recorder)
+            is_met = True
+        elif _is_worth_waiting(operation, recorder):
+            if recorder.is_daemon:  # Otherwise the command does this, with no time limit.
+                warnings = await redact_again(recorder)
+            if backlog.busy and backlog.reached < needs:
+                await backlog.wait_for(needs)
+                backlog.raise_error()
+                await recorder.catch_up(sweep=False)
+            is_met = True
+    reached = max(backlog.reached, needs) if is_met else backlog.reached
+    warning = " ".join(filter(None, [recorder.warning, *warnings])) or None
+    return Done(partial=not is_met, reached=reached, warning=warning)
+
+
+def _is_worth_waiting(operation: CatchUp, recorder: Recorder) -> bool:
+    """Have totals come first if they are all there is time for. Return whether to wait for more."""
+    backlog = recorder.backlog
+    if not backlog.busy:
+        return True
+    is_far = backlog.seconds_to(operation.needs) > _HOPE * operation.timeout
+    if is_far or operation.needs is Stage.TOTALS:
+        backlog.count_first()
+    # With no daemon, only a question's own waiting gets the work done.
+    return not (is_far and recorder.is_daemon)
+
+
+async def _complete(session: str, recorder: Recorder) -> None:
+    await redact_next_session(recorder, only=session)
+    await recorder.backlog.finish(session)
+    recorder.backlog.raise_error()
+    await recorder.recompute_stale(everything=True)
 
 
 async def _wait_for_backlog(

@@ -69,6 +69,7 @@ class Recorder:
         self.processes = ProcessWatcher()
         self.tailer = Tailer(paths, writer, self.backlog, tailer_db)
         self.warning: str | None = None  # What is wrong with the settings, for the next command.
+        self.is_daemon = True  # False in a command, whose background work ends with it.
         self.pruning_lock = anyio.Lock()
         self.redaction_lock = anyio.Lock()
         self._store_file = paths.database.stat()

@@ -78,7 +78,7 @@ async def redact_again(recorder: Recorder) -> list[str]:
     async with recorder.redaction_lock:
         if read_note(recorder.read_db, REDACTION_PENDING) is None:
             return []
-        while await _redact_next_session(recorder):
+        while await redact_next_session(recorder):
             pass
         copies = damaged_stores(recorder.paths)
         warnings = [f"{file} is damaged, and can't be redacted: delete it." for file in copies]
@@ -92,13 +92,11 @@ async def redact_again(recorder: Recorder) -> list[str]:
         return warnings
 
 
-async def _redact_next_session(recorder: Recorder) -> bool:
-    """Redact one session and note it as the last one done. Return False if none is left."""
+async def redact_next_session(recorder: Recorder, only: str = "") -> bool:
+    """Redact the latest session that needs it, or only the one named. Return False if none does."""
     async with recorder.writer.transaction() as db:
-        done = int(read_note(recorder.read_db, REDACTION_PENDING) or 0)
-        if not (found := await redacting.session_after(db, done)):
+        if not (found := await redacting.next_unredacted(db, only)):
             return False
         number, session = found
         recorder.writer.unload(await redacting.redact_again(db, session, number))
-        await db.set_note(REDACTION_PENDING, str(number))
     return True

@@ -15,6 +15,7 @@ from ..signals.usage_limits import (
     limits_from_samples,
     open_windows,
 )
+from ..store.filters import TITLE
 from .sessions import short_id
 
 _MAX_SPENDERS = 3
@@ -27,8 +28,8 @@ FROM events WHERE kind = 'limit_seen'
 AND json_extract(facts, '$.resets_at') > ? AND json_extract(facts, '$.resets_at') <= ?
 """
 
-_SPENDERS = """
-SELECT s.number, s.id, s.title,
+_SPENDERS = f"""
+SELECT s.number, s.id, {TITLE},
        sum(r.input + r.output + r.cache_read + r.cache_write), sum(r.cost_usd),
        EXISTS (SELECT 1 FROM gaps g WHERE g.session = s.number AND g.at BETWEEN ?1 AND ?2)
 FROM sessions s INDEXED BY sessions_by_time CROSS JOIN requests r ON r.session = s.number

@@ -168,6 +168,7 @@ def _condition(
 ) -> tuple[str, list[object]]:
     """Return the SQL condition on texts `t` and sessions `s`, and its values."""
     where, values = filters.where("t.at")
+    where += " AND NOT s.unredacted"
     if kinds:
         where += f" AND t.kind IN ({', '.join('?' * len(kinds))})"
         values += kinds

@@ -11,7 +11,7 @@ from ..core.checkout import branch_of, find_checkout, worktrees_of
 from ..core.errors import UserError
 from ..signals.report import Overview, Report
 from ..signals.states import QUIET_SECONDS, Reason, State
-from ..store.filters import IS_SESSION, NO_FILTERS, Filters
+from ..store.filters import IS_SESSION, NO_FILTERS, TITLE, Filters
 from ..store.lifecycle import AWAITS_READINGS
 from ..store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
 from .errors import NotFoundError
@@ -89,7 +89,7 @@ def judged_sessions(db: Connection) -> list[str]:
 def find_session(db: Connection, prefix: str) -> str:
     """Return the id that equals `prefix`, or the only one that starts with it."""
     rows = db.execute(
-        "SELECT id, title FROM sessions s WHERE id >= ?1 AND substr(id, 1, length(?1)) = ?1 "
+        f"SELECT id, {TITLE} FROM sessions s WHERE id >= ?1 AND substr(id, 1, length(?1)) = ?1 "
         f"AND {_CAN_BE_NAMED} ORDER BY id LIMIT ?2",
         (prefix, _MAX_CANDIDATES + 1),
     ).fetchall()

@@ -12,7 +12,7 @@ from ..core.stages import Stage
 from ..signals.gaps import counted_reasons
 from ..signals.totals import ToolUsage, Totals, Unpriced, UsageRow
 from ..signals.usage_limits import Limit
-from ..store.filters import NO_FILTERS, Filters
+from ..store.filters import NO_FILTERS, TITLE, Filters
 from ..store.projects import project_labels
 from . import parts
 from .limits import current_limits
@@ -141,7 +141,7 @@ def cost_between(db: Connection, since: float, until: float) -> tuple[float, boo
 def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
     rows = _grouped(db, filters, _KEYS[grouping])
     if grouping == "session":
-        titles = dict(db.execute("SELECT id, title FROM sessions"))
+        titles = dict(db.execute(f"SELECT id, {TITLE} FROM sessions s"))
         for row in rows:
             row.title = titles[row.key]
     elif grouping == "project":

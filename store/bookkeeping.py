@@ -11,7 +11,7 @@ from .blocks import FACTS, unpacked
 
 # What `sources` holds in place of a reader's version, for a log that must not be read again.
 FORGOTTEN = "forgotten"
-# The note that exists while old text is redacted again. It holds the last session done.
+# The note that exists while old text is redacted again: see `sessions.unredacted`.
 REDACTION_PENDING = "redaction_owed"
 HAS_FORGOTTEN = "SELECT 1 FROM forgotten LIMIT 1"
 
@@ -75,9 +75,27 @@ def counted_stage(db: Connection) -> Stage:
 
 
 def is_pending(db: Connection, session: str) -> bool:
-    """Return whether the session has events or logs that are in no reading yet."""
-    query = "SELECT 1 FROM sessions WHERE id = ? AND stale AND (counted OR NOT live)"
+    """Return whether an import or an upgrade has yet to come to this session."""
+    query = (
+        "SELECT 1 FROM sessions WHERE id = ? AND (unredacted OR stale AND (counted OR NOT live))"
+    )
     return db.execute(query, (session,)).fetchone() is not None
+
+
+def is_unredacted(db: Connection, session: str) -> bool:
+    query = "SELECT 1 FROM sessions WHERE id = ? AND unredacted"
+    return db.execute(query, (session,)).fetchone() is not None
+
+
+def stale_requests(db: Connection, goal: Stage) -> int:
+    """Return how many requests the sessions have that must be recomputed to reach this stage."""
+    query = "SELECT total(requests) FROM sessions WHERE stale AND (? OR NOT counted)"
+    return int(db.execute(query, (goal is Stage.SIGNALS,)).fetchone()[0])
+
+
+def log_of(db: Connection, session: str) -> str:
+    row = db.execute("SELECT log FROM sessions WHERE id = ?", (session,)).fetchone()
+    return str(row[0] or "") if row else ""
 
 
 class CountedLog(NamedTuple):

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
 
 # SQL for real sessions. It leaves out an id that has only a title, a report or an end event.
 IS_SESSION = "s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"
+# SQL for a title. It is held back after an upgrade, until the session has been redacted again.
+TITLE = "iif(s.unredacted, NULL, s.title)"
 
 
 def is_session(row: "Overview") -> bool:

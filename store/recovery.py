@@ -88,7 +88,8 @@ def recover_rows(file: Path, new: Path) -> RecoveredRows:
             for statement in REBUILD_INDEX:
                 db.execute(statement)
             # The damaged store may be from a release with weaker redaction.
-            db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_PENDING,))
+            db.execute("UPDATE sessions SET unredacted = 1")
+            db.execute("INSERT INTO notes VALUES (?, '')", (REDACTION_PENDING,))
         kept = {table: count_rows(db, table) or 0 for table in _KEPT}
         had = {table: count_rows(old, table) for table in _KEPT}
         lost = {table: n if n is None else max(n - kept[table], 0) for table, n in had.items()}

@@ -94,13 +94,18 @@ def _connected(pairs: list[tuple[str, str]]) -> list[set[str]]:
     return list({id(group): group for group in group_of.values()}.values())
 
 
-async def session_after(db: Db, number: int) -> tuple[int, str] | None:
-    query = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
-    return next(iter(await db.run(query, number)), None)
+async def next_unredacted(db: Db, only: str) -> tuple[int, str] | None:
+    """Return the latest session whose text is yet to be redacted again, or only the one named."""
+    query = """
+    SELECT number, id FROM sessions INDEXED BY unredacted_sessions
+    WHERE unredacted AND ? IN ('', id) ORDER BY last_at DESC LIMIT 1
+    """
+    return next(iter(await db.run(query, only)), None)
 
 
 async def redact_again(db: Db, session: str, number: int) -> set[str]:
     """Apply the current rules to a session's stored text."""
+    await db.run("UPDATE sessions SET unredacted = 0 WHERE number = ?", number)
     stored = await load_stored_text(db, session, number)
     bodies, values = await to_thread.run_sync(_scanned, stored.bodies)
     changed = {session} if await rewrite(db, stored, bodies, cache(redact)) else set()

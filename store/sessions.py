@@ -12,8 +12,11 @@ from ..signals.reading import Reading
 from ..signals.report import Details, Finding, Overview, Report
 from .blocks import BODY
 from .cjk import from_index
+from .filters import TITLE
 
-OVERVIEW_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
+OVERVIEW_COLUMNS = ", ".join(
+    TITLE if name == "title" else f"s.{name}" for name in Overview.__struct_fields__
+)
 _OF_SESSION = "session = (SELECT number FROM sessions WHERE id = ?)"
 
 

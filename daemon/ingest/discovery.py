@@ -26,6 +26,7 @@ class LogFile(NamedTuple):
     size: int
     mtime_ns: int
     unread: int = 0  # In bytes.
+    is_new: bool = False  # Whether none of it was ever read.
 
 
 def find_logs(place: str) -> Iterator[LogFile]:
@@ -140,7 +141,7 @@ def changed_logs(
     for path, log in by_path.items():
         if path not in states:
             if not since or log.mtime_ns >= since * 1e9:
-                result.append(log._replace(unread=log.size))
+                result.append(log._replace(unread=log.size, is_new=True))
         elif states[path] != (log.size, log.mtime_ns, reader) and states[path][2] != FORGOTTEN:
             size, _, read_by = states[path]
             grew = read_by == reader and log.size > size

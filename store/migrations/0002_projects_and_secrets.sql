@@ -50,7 +50,10 @@ CREATE TABLE fingerprints (
 ) WITHOUT ROWID;
 
 -- What a store already holds was redacted by weaker rules. See daemon/text_cleanup.py.
-INSERT INTO notes SELECT 'redaction_owed', '0'
+ALTER TABLE sessions ADD COLUMN unredacted INTEGER NOT NULL DEFAULT 0;
+UPDATE sessions SET unredacted = 1;
+CREATE INDEX unredacted_sessions ON sessions (last_at) WHERE unredacted;
+INSERT INTO notes SELECT 'redaction_owed', ''
 WHERE EXISTS (SELECT 1 FROM sessions) OR EXISTS (SELECT 1 FROM notes);
 
 -- Who owns the messages that several sessions hold. See store/owners.py.

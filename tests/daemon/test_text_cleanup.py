@@ -102,7 +102,7 @@ def test_a_store_that_was_pruned_with_no_record_says_so_and_loses_its_old_quotat
     with closing(sqlite3.connect(quick.paths.database)) as db, db:
         db.execute("UPDATE sessions SET text_since = unixepoch()")
         db.execute("DELETE FROM texts")
-        db.execute("INSERT INTO notes VALUES ('redaction_owed', '0')")  # As the migration does.
+        db.execute("INSERT INTO notes VALUES ('redaction_owed', '')")  # As the migration does.
         db.execute("INSERT INTO text_index (text_index) VALUES ('delete-all')")
     today = time.strftime("%Y-%m-%d", time.gmtime())
     for _ in ("before the first prune", "after it"):

@@ -8,7 +8,7 @@ from ctxstats.core.config import Config
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from leaky_home import SECRETS, SESSION, runtime_database
-from recording import ask, eventually, files_holding, snippets, stored
+from recording import ask, eventually, files_holding, run_patched, snippets, stored
 
 KEPT = Path(__file__).with_name("leaky-store")
 
@@ -85,3 +85,29 @@ def test_a_damaged_one_is_redacted_as_it_is_recovered(quick):
     [damaged] = quick.paths.state.glob("damaged-*.db")
     damaged.unlink()
     assert leaks(quick) == {}
+
+
+def test_while_a_daemon_is_at_it_no_quick_question_waits_or_quotes_old_text(home):
+    restore(home)
+    never = (
+        "import anyio, ctxstats.daemon.periodic as p, ctxstats.daemon.operations as o; "
+        "p.redact_again = o.redact_again = lambda _: anyio.sleep_forever(); "
+        "o._is_worth_waiting = lambda *_: False"
+    )
+    with run_patched(home, never) as daemon:
+        try:
+            eventually(home.paths.socket.exists)
+            listed, found = home.json("sessions"), home.json("search", "deploy")
+            assert [(each["title"], each["requests"]) for each in listed["sessions"]] == [(None, 7)]
+            assert (listed["partial"], found["partial"], found["hits"]) == (True, True, [])
+            assert "q7Zx" not in home.run("usage", "--by", "session").stdout
+
+            shown = home.run("read", SESSION, "--full").stdout
+            assert ("Deploy the shop." in shown, "q7Zx" in shown) == (True, False)
+            assert snippets_now(home) == ["I used [redacted:password]. API key: [redacted:key]"]
+        finally:
+            daemon.terminate()
+
+
+def snippets_now(home):
+    return [hit["snippet"] for hit in home.json("search", "used")["hits"]]
