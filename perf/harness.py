@@ -13,12 +13,25 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ctxstats.hooks.install.script_files import hook_command
+from ctxstats.store.blocks import BODY, Pieces
 from installing import Environment
 from rig import Home, wait_until
 
 TOKENS = ("input", "output", "cache_write", "cache_read")
 _USAGE = {"input": 4, "output": 90, "cache_read": 40_000}
 _WIRE_USAGE = {"input_tokens": 4, "output_tokens": 90, "cache_read_input_tokens": 40_000}
+_INDEX_AGAIN = f"""
+CREATE VIRTUAL TABLE temp.again USING fts5 (
+    body, content = '', tokenize = 'unicode61 remove_diacritics 2'
+);
+INSERT INTO again (rowid, body) SELECT number, {BODY} FROM texts;
+CREATE VIRTUAL TABLE temp.right_words USING fts5vocab (temp, again, row);
+CREATE VIRTUAL TABLE temp.words USING fts5vocab (main, text_index, row);
+"""
+_DIFFERENT = """
+SELECT * FROM (SELECT * FROM words EXCEPT SELECT * FROM right_words)
+UNION ALL SELECT * FROM (SELECT * FROM right_words EXCEPT SELECT * FROM words) LIMIT 3
+"""
 
 
 @dataclass
@@ -104,11 +117,16 @@ def expected_totals(sessions):
 
 
 def faults_in_store(home):
-    """List what SQLite's own checks find wrong with the file and the search index."""
+    """List what SQLite's own checks find wrong, and where the search index and the texts differ."""
     with closing(sqlite3.connect(home.paths.database, timeout=60, isolation_level=None)) as db:
         faults = [found for (found,) in db.execute("PRAGMA integrity_check") if found != "ok"]
         try:
-            db.execute("INSERT INTO text_index (text_index, rank) VALUES ('integrity-check', 1)")
+            db.execute("INSERT INTO text_index (text_index) VALUES ('integrity-check')")
+            Pieces(db)
+            db.executescript(_INDEX_AGAIN)
+            faults += [
+                f"the search index is wrong on {word}" for word, *_ in db.execute(_DIFFERENT)
+            ]
         except sqlite3.DatabaseError as error:
             faults.append(f"the search index: {error}")
     return faults

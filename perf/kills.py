@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
 
+from ctxstats.store.blocks import BODY
 from forking import SLOW_MIGRATION, forker
 from guarding import pretend_client
 from harness import Figure, Session, check_totals, expected_totals, faults_in_store, milliseconds
@@ -32,7 +33,7 @@ HISTORY_MEGABYTES = 8
 EVENTS_OF_A_CALL = ("call_started", "call_finished", "reply", "tool_use", "tool_result")
 CONTENTS = (
     "SELECT s.id, e.kind, e.id, e.copied FROM events e JOIN sessions s ON s.number = e.session",
-    "SELECT s.id, t.key, t.body FROM texts t JOIN sessions s ON s.number = t.session",
+    f"SELECT s.id, t.key, {BODY} FROM texts t JOIN sessions s ON s.number = t.session",
     "SELECT s.id, r.id, r.output FROM requests r JOIN sessions s ON s.number = r.session",
     "SELECT id, requests, tool_calls, compactions, stale FROM sessions",
     "SELECT hash FROM forgotten",

@@ -4,7 +4,6 @@ The outline and texts are those of a generated session of 10,000 calls. The sear
 generated sessions of 80 KB. Each figure is a median of five, and opens the store anew.
 """
 
-import sqlite3
 import time
 from contextlib import closing
 from statistics import median
@@ -13,6 +12,7 @@ from ctxstats.queries.conversation import outline
 from ctxstats.queries.conversation_texts import messages
 from ctxstats.queries.search import SearchRequest, search
 from ctxstats.settings.loading import Settings
+from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import NO_FILTERS
 from harness import Figure
 from history.text import Writer
@@ -53,7 +53,7 @@ def figures(paths, session):
     def ms(ask):
         times = []
         for _ in range(5):
-            with closing(sqlite3.connect(paths.database)) as db:
+            with closing(open_for_reading(paths.database)) as db:
                 start = time.perf_counter()
                 ask(db)
                 times.append(1000 * (time.perf_counter() - start))
@@ -62,7 +62,7 @@ def figures(paths, session):
     def texts(db, known, start, unfolded=()):
         return list(messages(db, known, known.entries[start : start + SLICE], rules, unfolded))
 
-    with closing(sqlite3.connect(paths.database)) as db:
+    with closing(open_for_reading(paths.database)) as db:
         known = outline(db, session)
     size = f"{len(known.entries):,} entries"
     starts = range(0, len(known.entries), len(known.entries) // 10)

@@ -75,7 +75,9 @@ def test_in_a_terminal_the_user_is_told_goes_on_and_is_stopped_again(home):
 
         terminal.press("!")
         terminal.submit("ctx-stats guard allow")
-        cap = re.search(r"up to \$(\d\.\d\d)", terminal.sees("may go on, up to"))[1]
+        allowed = re.compile(r"may go on, up to\s+\$(\d\.\d\d)")
+        assert wait_until(lambda: allowed.search(terminal.text), 60), terminal.text
+        cap = allowed.search(terminal.text)[1]
         terminal.sees(f"its cap is ${cap}")
 
         [session] = home.json("guard", "status")["sessions"]

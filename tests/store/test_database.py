@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from ctxstats.daemon import backlog, workers, writer
+from ctxstats.daemon import backlog, writer
 from ctxstats.queries.sessions import count_sessions
 from ctxstats.store import connection, database
 from ctxstats.store.filters import Filters
@@ -85,7 +85,7 @@ def test_a_disk_that_fills_in_a_commit_loses_nothing(quick, story, monkeypatch):
     story.spool(quick)
     [pages] = stored(quick, "PRAGMA page_count")
     with monkeypatch.context() as patch:
-        patch.setattr(connection, "_PRAGMAS", f"PRAGMA max_page_count = {pages + 12}")
+        patch.setattr(connection, "_PRAGMAS", f"PRAGMA max_page_count = {pages + 3}")
         assert "Make room" in quick.run("sessions").stderr
         assert "Make room" in quick.run("import", check=False).stderr
     assert totals(quick, "requests", "tool_calls") == (41, 40)
@@ -113,7 +113,7 @@ def test_the_wal_stays_bounded_beside_a_reader(quick, monkeypatch):
     words = " ".join(f"word{number}" for number in range(700))
     write(quick, *(Story(live=False).prompt(words).reply(words) for _ in range(120)))
     monkeypatch.setattr("ctxstats.daemon.ingest.discovery.MAX_INLINE_BYTES", 0)
-    monkeypatch.setattr(workers, "_MAX_WORKERS", 1)
+    monkeypatch.setattr("ctxstats.daemon.pool.Pool.size", 1)
     monkeypatch.setattr(backlog, "_JOB_FILES", 2)
     monkeypatch.setattr(backlog, "_MAX_WAL_BYTES", 300_000)
     with closing(sqlite3.connect(quick.paths.database)) as reader, monkeypatch.context() as patch:

@@ -1,5 +1,6 @@
 """`store rebuild` on a damaged store."""
 
+import random
 import shutil
 import sqlite3
 from contextlib import closing
@@ -24,7 +25,10 @@ def sound(tmp_path_factory):
         log.unlink()
         long = Story("long", live=False)
         for number in range(CALLS):
-            long.bash(f"cat part{number}", f"zebra{number} " * 60)
+            long.bash(
+                f"cat part{number}",
+                f"zebra{number} {random.Random(number).randbytes(300).hex(' ')}",
+            )
         imported(home, long, Story("secret", live=False).prompt("quagga").reply())
         home.run("store", "forget", "secret")
         shutil.copytree(home.paths.state, home.path / "sound")
@@ -42,10 +46,6 @@ def overwrite(file, offset, size):
     with file.open("r+b") as opened:
         opened.seek(offset)
         opened.write(b"\xa5" * size)
-
-
-def page_holding(text):
-    return lambda file: overwrite(file, file.read_bytes().index(text) // PAGE * PAGE, PAGE)
 
 
 def root_of(name):
@@ -76,7 +76,7 @@ def sessions(home):
 DAMAGE = {
     "first page": (lambda file: overwrite(file, 0, PAGE), NO_LOSS),
     "cut": (cut, "2 sessions"),
-    "text": (page_holding(b"zebra30 zebra30"), "Could not read"),
+    "text": (root_of("blocks"), "Could not read"),
     "event": (running("UPDATE events SET facts = '{x' WHERE number = 99"), "not read 1 event."),
     "sessions": (root_of("sessions"), NO_LOSS),
     "forgotten": (root_of("forgotten"), NO_LOSS),
