@@ -27,6 +27,7 @@ from ..store.database import wal_size
 from ..store.lifecycle import Revision
 from .ingest.discovery import LogFile, by_session, files_of
 from .pool import Pool
+from .scale_sharing import share_scales
 from .workers import JOB_BYTES, count_some, read_logs, recompute_some
 from .writer import Writer
 
@@ -174,6 +175,9 @@ class Backlog:
             await self._recompute(pool, await self._stale(Stage.SEARCH))
         else:
             await self._recompute(pool, await self._stale(Stage.SIGNALS))
+            # Scales come from all the sessions, so they wait for the last.
+            if not self._must_stop(pool) and await share_scales(self._writer, self._db):
+                await self._recompute(pool, await self._stale(Stage.SIGNALS))
         if not self._must_stop(pool):
             self._asked -= asked
             self._reached = stage if asked else Stage(stage + 1)

@@ -133,7 +133,7 @@ class Recorder:
         await self.tailer.read_titles()
         async with self._recompute_lock:
             await self._recompute_due(everything)
-            # Scales come from all the sessions, so they wait for the last of an import.
+            # During an import, the backlog shares the scales as its last step.
             is_whole = not self.backlog.busy and self.backlog.reached is Stage.SIGNALS
             if is_whole and await share_scales(self.writer, self.read_db):
                 await self._recompute_due(everything)

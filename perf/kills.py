@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import count
 
-from ctxstats.store.blocks import BODY
+from ctxstats.store.blocks import BODY, Pieces
 from forking import SLOW_MIGRATION, forker
 from guarding import pretend_client
 from harness import Figure, Session, check_totals, expected_totals, faults_in_store, milliseconds
@@ -212,6 +212,9 @@ def kill_operations(wheel, trials):
             return Figure(f"faults after kills of {name}", len(faults), "", 0, beside)
 
         yield figure("import", "import", logs)
+        shutil.rmtree(home.paths.state)
+        home.paths.create()
+        yield figure("import --totals", "import", logs, killed=("import", "--totals", logs))
         check_totals(home, totals)
         yield figure("rebuild", "store", "rebuild")
         megabytes = home.paths.database.stat().st_size / 1e6
@@ -223,8 +226,11 @@ def kill_operations(wheel, trials):
         assert stored(home, "SELECT DISTINCT times_migrated FROM events") == [1]
 
 
-def kill_operation(home, commands, trials, words, migration=None, gone=None):
-    """Kill an operation twice and let it finish. It must leave what an unkilled one leaves."""
+def kill_operation(home, commands, trials, words, migration=None, gone=None, killed=None):
+    """Kill an operation twice and let it finish. It must leave what an unkilled one leaves.
+
+    `killed` is a shorter command to kill in its place.
+    """
     chance, state, before = random.Random(2), home.paths.state, home.path / "before"
     shutil.rmtree(before, ignore_errors=True)
     shutil.copytree(state, before)
@@ -244,8 +250,8 @@ def kill_operation(home, commands, trials, words, migration=None, gone=None):
         shutil.rmtree(state)
         shutil.copytree(before, state)
         for _ in range(2):
-            commands.start(*words, migration=migration)
-            time.sleep(chance.uniform(0, seconds))
+            commands.start(*killed or words, migration=migration)
+            time.sleep(chance.uniform(0, seconds / 3 if killed else seconds))
             landed += commands.finish(kill=True) < 0
         finish()
         found = contents(home)
@@ -260,4 +266,5 @@ def kill_operation(home, commands, trials, words, migration=None, gone=None):
 
 def contents(home):
     with closing(sqlite3.connect(home.paths.database)) as db:
+        Pieces(db)
         return {query: sorted(db.execute(query)) for query in CONTENTS}

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ..clients.registry import resume_command
 from ..core.errors import UserError
 from ..signals.report import Fix, Hit
-from ..store.blocks import BODY
+from ..store.blocks import BODY, may_hold
 from ..store.cjk import for_index, from_index
 from ..store.filters import Filters
 from .storage import PrunedText, pruned_text
@@ -212,13 +212,15 @@ class _Finder:
     def by_scan(self, terms: list[str]) -> list[_Match]:
         """Scan all text, for what the index lacks: punctuation, and the middle of an identifier."""
         patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", for_index(term)) + "%" for term in terms]
-        holds_all = " AND ".join([f"{BODY} LIKE ? ESCAPE '\\'"] * len(patterns))
+        texts = f"texts t CROSS {_JOIN} WHERE {self._where}"
         if self._is_quick:
             [(last,)] = self._db.execute("SELECT coalesce(max(number), 0) FROM texts")
             self.is_partial = last > _QUICK_SCANNED
-            holds_all += f" AND t.number > {last - _QUICK_SCANNED}"
-        source = f"texts t CROSS {_JOIN} WHERE {holds_all} AND {self._where}"
-        return self._best("1.0", source, [*patterns, *self._values])
+            texts += f" AND t.number > {last - _QUICK_SCANNED}"
+        holds_all = " AND ".join([f"{BODY} LIKE ? ESCAPE '\\'"] * len(patterns))
+        source = f"{texts} AND CASE WHEN {may_hold(texts)} THEN {holds_all} END"
+        longest = for_index(max(terms, key=len))
+        return self._best("1.0", source, [*self._values, *self._values, longest, *patterns])
 
     def _best(self, score: str, source: str, values: list[object]) -> list[_Match]:
         matches = f"SELECT t.number, t.session, t.at, {score} AS score FROM {source}"

@@ -24,6 +24,17 @@ def unpacked(column: str) -> str:
 BODY, FACTS = unpacked("body"), unpacked("facts")
 
 
+def may_hold(texts: str) -> str:
+    """Return SQL that rules out, a block at a time, the bodies that lack the text in a parameter.
+
+    `texts` is the FROM and WHERE of the rows to test. The LIMIT keeps SQLite from testing each.
+    """
+    block = "substr(body, 1, 4)"
+    blocks = f"SELECT DISTINCT {block} AS block FROM {texts} AND typeof(body) = 'blob' LIMIT -1"
+    holding = f"SELECT block FROM ({blocks}) WHERE block_holds(block, ?)"
+    return f"(typeof(body) = 'text' OR {block} IN ({holding}))"
+
+
 def place_of(block: int, start: int, size: int) -> bytes:
     return _PLACE.pack(block, start, min(size, _TO_THE_END))
 
@@ -44,13 +55,14 @@ def decompress(packed: bytes) -> bytes:
 
 
 class Pieces:
-    """Reads pieces, and gives a connection's SQL the functions `piece` and `piece_bytes`."""
+    """Reads pieces, and gives a connection's SQL the functions that do."""
 
     def __init__(self, db: Connection) -> None:
         self._db = db
         self._block = lru_cache(_CACHED_BLOCKS)(self._read_block)
         db.create_function("piece", 1, self.text)
         db.create_function("piece_bytes", 1, self._stored_bytes)
+        db.create_function("block_holds", 2, self._holds)
 
     def text(self, place: bytes) -> str:
         block, span = span_at(place)
@@ -65,6 +77,10 @@ class Pieces:
         block, span = span_at(place)
         data, size = self._block(block)
         return size * len(data[span]) / len(data)
+
+    def _holds(self, block: bytes, text: str) -> bool:
+        """Return whether the block holds the text, with ASCII letters in any case, as LIKE does."""
+        return text.encode().lower() in self._block(int.from_bytes(block))[0].lower()
 
     def _read_block(self, number: int) -> tuple[bytes, int]:
         [(packed,)] = self._db.execute("SELECT packed FROM blocks WHERE number = ?", (number,))

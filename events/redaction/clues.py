@@ -238,6 +238,7 @@ _KEYWORDS = frozenset(_BY_KEYWORD)
 
 # Splitting a text into words takes many times its size, so it is done in pieces that overlap.
 _CHUNK_SIZE, _OVERLAP = 1_000_000, 100
+_DOT_TO_SPACE = bytes.maketrans(b".", b" ")
 
 # These have no keyword: the address of a database in Go, and a line of .pgpass.
 _SOCKET = re.compile(r"@(?:tcp|unix)\(")
@@ -264,12 +265,14 @@ def _keywords_in(text: str, words: bytes) -> Iterator[tuple[bytes, list[int]]]:
     """Yield each keyword that the text holds, with the places where it ends."""
     if "://" in text:
         yield b"://", [match.end() for match in re.finditer("://", text)]
-    words = b" " + words.replace(b".", b" ")
+    words = b" " + words.translate(_DOT_TO_SPACE)
     present: set[bytes] = set()
     for start in range(0, len(words), _CHUNK_SIZE):
         present |= _KEYWORDS.intersection(words[start : start + _CHUNK_SIZE + _OVERLAP].split())
     for keyword in sorted(present):
-        yield keyword, [match.end() - 1 for match in re.finditer(b" %s(?= )" % keyword, words)]
+        # With the keyword first, and not the space, the engine skips ahead to it.
+        whole_word = b"%s(?<= %s)(?= )" % (keyword, keyword)
+        yield keyword, [match.end() - 1 for match in re.finditer(whole_word, words)]
 
 
 def _values_after(clue: Clue, text: str, places: list[int]) -> Iterator[Span]:
