@@ -36,9 +36,10 @@ def watching(home, *options):
 
 
 def read_until(terminal, text):
-    written = b""
+    written, deadline = b"", time.monotonic() + 30
     while text.encode() not in written:
-        assert select.select([terminal], [], [], 30)[0], f"watch never showed {text}"
+        left = deadline - time.monotonic()
+        assert left > 0 and select.select([terminal], [], [], left)[0], f"watch never showed {text}"
         written += os.read(terminal, 1 << 16)
 
 

@@ -92,8 +92,12 @@ def milliseconds(action):
 
 
 def run_ms(home, *command):
-    options = {"env": home.env, "cwd": home.project, "stdout": subprocess.DEVNULL}
-    return milliseconds(lambda: subprocess.run(command, check=True, **options))
+    def run():
+        streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        done = subprocess.run(command, env=home.env, cwd=home.project, **streams)
+        assert done.returncode == 0, done
+
+    return milliseconds(run)
 
 
 @contextmanager
