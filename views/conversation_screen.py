@@ -65,7 +65,7 @@ class ConversationLines:
                 yield Text(HIT_MARK, "bold reverse yellow")
             bars = "│ " * min(entry.depth, 4) + ("┊ " if standing else "")
             for line in self._message(message, max(self._width - len(bars), _LEAST_ROOM)):
-                yield Text.assemble((bars, "dim"), line)
+                yield Text.assemble((bars, "dim"), line) if bars else line
         yield Text()
         for note in words.footnotes(outline):
             yield from self._wrapped(note, self._width, "dim")
