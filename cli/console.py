@@ -11,7 +11,8 @@ from ..core.paths import Paths
 from ..core.sanitize import sanitize
 from ..core.stages import Stage
 from ..daemon.client import CurrentStore, migrate_store, open_store
-from ..queries.sessions import short_id
+from ..queries import read_transaction
+from ..queries.sessions import count_sessions, short_id
 from ..views.json_output import json_document
 
 if TYPE_CHECKING:
@@ -97,6 +98,8 @@ def new_screen() -> "Screen":
 def show_nothing(filtered: bool = False) -> None:
     from ..views import listings
 
+    with read_transaction(Paths.from_environment()) as db:
+        filtered = filtered and count_sessions(db) > 0
     listings.show_nothing(new_screen(), recording=is_recording(), filtered=filtered)
 
 

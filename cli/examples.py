@@ -158,7 +158,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--shrink all=50%": "the most that an output saver could give",
     },
     "advise": {"--since 30d": "", "--plugin ~/recipes": "a plugin against your habits"},
-    "import": {"": "all that this machine has", "~/backup/projects": "one folder, once"},
+    "import": {
+        "": "all that this machine has",
+        "--totals": "only sums, for now",
+        "~/backup/projects": "one folder, once",
+    },
     "emit": {"reports.jsonl": "", "--session 258c7280 < report.json": ""},
     "annotate": {
         "258c --relevant src/cart.py tests/": "",

@@ -65,7 +65,7 @@ GROUPS = {
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 
-OVERVIEW = "what runs now, and what the week cost"
+OVERVIEW = "your total, the best change, and what runs now"
 INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 

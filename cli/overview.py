@@ -4,6 +4,7 @@ import argparse
 import time
 
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..queries.best_change import history_total
 from ..queries.overview import current_overview
 from ..views.json_output import history_json, overview_json
@@ -20,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
-    with read_store(paths) as store:
+    with read_store(paths, Stage.TOTALS) as store:
         filters = options.filters_of(args, store.db)
         overview = current_overview(store.db, filters, paths, time.time())
         total = history_total(store.db, filters, paths, ThisMachine(paths), overview.now)

@@ -5,7 +5,8 @@ this path:
 
 1. A hook leaves it in the spool, or a client writes it to a log.
 2. `periodic.py` wakes up and calls `recorder.py`, which has `ingest/` read the new files into a
-   `Batch`. `tailer.py` chooses the logs, and passes large amounts to `backlog.py`.
+   `Batch`. `tailer.py` chooses the logs, and passes large amounts to `backlog.py`, whose
+   `pool.py` runs `workers.py`. For quick totals, those first count the logs (`counting.py`).
 3. `writer.py` commits the batch together with the session's streamed readings.
 4. Later, `recompute.py` derives all other readings, and `writer.py` commits those.
    `store/lifecycle.py` says when.

@@ -24,7 +24,7 @@ from ..core.stages import Stage
 from ..store import bookkeeping
 from ..store.connection import empty_wal, in_bulk
 from ..store.database import wal_size
-from ..store.lifecycle import Revision
+from ..store.lifecycle import Revision, event_counts
 from .ingest.discovery import LogFile, by_session, files_of
 from .pool import Pool
 from .scale_sharing import share_scales
@@ -38,9 +38,10 @@ _MAX_WAL_BYTES = 48_000_000
 _READER_TIMEOUT_SECONDS = 30
 _COUNT_JOB_BYTES = 6_000_000
 _JOB_FILES = 200
-_JOB_SESSIONS = 40
+_JOB_SESSIONS, _JOB_EVENTS = 40, 3_000
+_LARGE_SESSION_EVENTS = 5_000
 # About what two cores manage.
-_COUNTED_BYTES_A_SECOND, _READ_BYTES_A_SECOND = 150e6, 40e6
+_COUNTED_BYTES_A_SECOND, _READ_BYTES_A_SECOND = 150e6, 35e6
 _RECOMPUTED_REQUESTS_A_SECOND = 8_000
 
 
@@ -86,6 +87,7 @@ class Backlog:
         seconds = bookkeeping.stale_requests(self._db, stage) / _RECOMPUTED_REQUESTS_A_SECOND
         if stage > Stage.TOTALS:
             to_read += to_count + sum(log.size for log in self._counted_logs(lambda _: True))
+            to_count = 0
         return seconds + to_count / _COUNTED_BYTES_A_SECOND + to_read / _READ_BYTES_A_SECOND
 
     def holds(self, path: str) -> bool:
@@ -275,20 +277,29 @@ class Backlog:
         self._in_progress -= paths
 
     async def _recompute(self, pool: Pool, sessions: list[Revision]) -> None:
-        queue = deque(sessions)
+        async with self._writer.exclusively() as db:
+            events = await event_counts(db, sessions)
+        # A process keeps most of the memory that it has once needed, so one takes all the largest.
+        large = deque(each for each in sessions if events[each.number] > _LARGE_SESSION_EVENTS)
+        queue = deque(each for each in sessions if events[each.number] <= _LARGE_SESSION_EVENTS)
 
-        async def work() -> None:
-            while queue and not self._must_stop(pool):
-                self._sessions_left = len(queue)
-                share = min(_JOB_SESSIONS, len(queue) // (2 * pool.size) + 1)
-                job = [queue.popleft() for _ in range(share)]
-                results = await pool.run(recompute_some, job)
-                queue.extendleft(reversed(job[len(results) :]))
+        async def work(own: deque[Revision] = queue) -> None:
+            while own and not self._must_stop(pool):
+                self._sessions_left = len(queue) + len(large)
+                share = min(_JOB_SESSIONS, len(own) // (2 * pool.size) + 1)
+                job: list[Revision] = []
+                size = 0
+                while len(job) < share and size < _JOB_EVENTS:
+                    job.append(own.popleft())
+                    size += events[job[-1].number]
+                results = await pool.run(recompute_some, job, on_first=own is large)
                 async with self._commit_lock:
                     await self._keep_wal_bounded()
                     await self._writer.save_results(results)
 
-        await _in_parallel(pool, queue, work)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(work, large)
+            await _in_parallel(pool, queue, work)
         self._sessions_left = 0
 
     async def _keep_wal_bounded(self) -> None:

@@ -21,7 +21,6 @@ from .text_cleanup import clear_old_text, redact_again, redact_next_session
 SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
-_HOPE = 1.5  # A catch-up answers at once if it expects to need this many times its timeout.
 
 
 async def run_without_daemon(
@@ -142,7 +141,7 @@ def _is_worth_waiting(operation: CatchUp, recorder: Recorder) -> bool:
     backlog = recorder.backlog
     if not backlog.busy:
         return True
-    is_far = backlog.seconds_to(operation.needs) > _HOPE * operation.timeout
+    is_far = backlog.seconds_to(operation.needs) > operation.timeout
     if is_far or operation.needs is Stage.TOTALS:
         backlog.count_first()
     # With no daemon, only a question's own waiting gets the work done.

@@ -78,7 +78,8 @@ class Pool:
         setup = (settings.config, settings.profiles, settings.price_sources, database)
         self._setup = pickle.dumps(setup)
         self._processes: _Processes | None = None
-        self._idle: asyncio.Queue[socket.socket] = asyncio.Queue()
+        self._idle: list[socket.socket] = []
+        self._one_is_idle = asyncio.Condition()
         self._loop = asyncio.get_running_loop()
 
     @property
@@ -89,10 +90,14 @@ class Pool:
         if self._processes:
             self._processes.close()
 
-    async def run(self, job: Callable[..., T], argument: object) -> T:
+    async def run(self, job: Callable[..., T], argument: object, *, on_first: bool = False) -> T:
         """Return what a function of `workers.py` returns there, or raise what it raises."""
-        self._started()
-        worker = await self._idle.get()
+        first = self._started().sockets[0]
+        async with self._one_is_idle:
+            await self._one_is_idle.wait_for(
+                lambda: first in self._idle if on_first else self._idle
+            )
+            self._idle.remove(worker := first if on_first else self._idle[-1])
         try:
             await self._loop.sock_sendall(worker, framed((self._setup, job, argument)))
             size = int.from_bytes(await self._receive(worker, SIZE_BYTES))
@@ -100,7 +105,9 @@ class Pool:
         except ConnectionError as error:
             problem = "A process that reads history was ended, perhaps for lack of memory."
             raise UserError(problem, "Try again: nothing read so far is lost.") from error
-        self._idle.put_nowait(worker)
+        async with self._one_is_idle:
+            self._idle.append(worker)
+            self._one_is_idle.notify_all()
         result: T
         result, failure = pickle.loads(answer)
         if failure:
@@ -112,7 +119,7 @@ class Pool:
             self._processes = _started_early.pop() if _started_early else _Processes()
             for each in self._processes.sockets:
                 each.setblocking(False)
-                self._idle.put_nowait(each)
+                self._idle.append(each)
         return self._processes
 
     async def _receive(self, worker: socket.socket, size: int) -> bytearray:

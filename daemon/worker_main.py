@@ -20,8 +20,6 @@ def main(numbers: list[int]) -> None:
 
     price_list.bundled()
     gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
     os.nice(10)
     own = next((number for number in numbers[:-1] if not os.fork()), numbers[-1])
     signal.signal(signal.SIGTERM, _exit if own == numbers[-1] else signal.SIG_DFL)
@@ -39,6 +37,8 @@ def main(numbers: list[int]) -> None:
                 answer = framed((None, error))
             stream.write(answer)
             stream.flush()
+            del answer
+            gc.collect()  # Between jobs nearly nothing is alive, so this is the cheapest time.
     _exit()
 
 

@@ -18,7 +18,6 @@ from .ingest.logfile import read_next
 from .recompute import RecomputeResult, recompute
 
 JOB_BYTES = 3_000_000  # The rows from this much of the logs commit in under a tenth of a second.
-_JOB_EVENTS = 6_000
 
 
 class Setup(NamedTuple):
@@ -49,14 +48,10 @@ def read_logs(setup: Setup, logs: list[LogFile]) -> tuple[Rows, list[LogFile], i
 
 
 def recompute_some(setup: Setup, sessions: list[Revision]) -> list[RecomputeResult]:
-    """Recompute the first few of these sessions, as many as suit one transaction."""
-    results, seen = [], 0
+    results = []
     with closing(open_for_reading(setup.database)) as db:
         for stale in sessions:
-            rows = db.execute(SESSION_ROWS, (stale.number,)).fetchall()
+            rows = db.execute(SESSION_ROWS, (stale.number,))
             load = partial(build_session, stale.id, rows, setup.settings.signal_config)
             results.append(recompute(stale, load, db))
-            seen += len(rows)
-            if seen > _JOB_EVENTS:
-                break
     return results

@@ -110,7 +110,7 @@ def _costliest_finding(db: Connection, filters: Filters) -> Suggestion | None:
     best, best_usd = None, 0.0
     for session, cost in db.execute(
         f"SELECT id, cost_usd FROM sessions s WHERE {where} AND helper_of IS NULL "
-        "AND cost_usd > 0 ORDER BY cost_usd DESC, id",
+        "AND cost_usd > 0 AND NOT unredacted ORDER BY cost_usd DESC, id",
         values,
     ).fetchall():
         # No finding costs more than its session, so the cheaper ones need not be opened.

@@ -11,6 +11,7 @@ from ..core.checkout import branch_of, find_checkout, worktrees_of
 from ..core.errors import UserError
 from ..signals.report import Overview, Report
 from ..signals.states import QUIET_SECONDS, Reason, State
+from ..store.bookkeeping import is_unredacted
 from ..store.filters import IS_SESSION, NO_FILTERS, TITLE, Filters
 from ..store.lifecycle import AWAITS_READINGS
 from ..store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
@@ -164,8 +165,9 @@ def hooked_sessions(db: Connection, since: float, *, ended: bool = False) -> lis
 
 def call_in_flight(db: Connection, session: Overview) -> str | None:
     """Return the text of the call that a session is running, or is waiting for the user about."""
-    call = session.call_in_flight
-    return load_text(db, session.id, f"command:{call}") if call else None
+    if not (call := session.call_in_flight) or is_unredacted(db, session.id):
+        return None
+    return load_text(db, session.id, f"command:{call}")
 
 
 def current_branch(session: Overview) -> str | None:

@@ -8,7 +8,7 @@ lists it in `dropped_pieces`, and `packing.py` overwrites it before the transact
 """
 
 import struct
-from functools import lru_cache
+from functools import lru_cache, partial
 from sqlite3 import Connection, DatabaseError
 
 _PLACE = struct.Struct(">IHH")  # The block's number, and the piece's start and size in bytes.
@@ -58,8 +58,7 @@ class Pieces:
     """Reads pieces, and gives a connection's SQL the functions that do."""
 
     def __init__(self, db: Connection) -> None:
-        self._db = db
-        self._block = lru_cache(_CACHED_BLOCKS)(self._read_block)
+        self._block = lru_cache(_CACHED_BLOCKS)(partial(_read_block, db))
         db.create_function("piece", 1, self.text)
         db.create_function("piece_bytes", 1, self._stored_bytes)
         db.create_function("block_holds", 2, self._holds)
@@ -82,6 +81,8 @@ class Pieces:
         """Return whether the block holds the text, with ASCII letters in any case, as LIKE does."""
         return text.encode().lower() in self._block(int.from_bytes(block))[0].lower()
 
-    def _read_block(self, number: int) -> tuple[bytes, int]:
-        [(packed,)] = self._db.execute("SELECT packed FROM blocks WHERE number = ?", (number,))
-        return decompress(packed), len(packed)
+
+def _read_block(db: Connection, number: int) -> tuple[bytes, int]:
+    """Return a block's content and its compressed size."""
+    [(packed,)] = db.execute("SELECT packed FROM blocks WHERE number = ?", (number,))
+    return decompress(packed), len(packed)

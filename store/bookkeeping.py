@@ -88,8 +88,10 @@ def is_unredacted(db: Connection, session: str) -> bool:
 
 
 def stale_requests(db: Connection, goal: Stage) -> int:
-    """Return how many requests the sessions have that must be recomputed to reach this stage."""
-    query = "SELECT total(requests) FROM sessions WHERE stale AND (? OR NOT counted)"
+    """Return how many requests must be recomputed to reach this stage. Redacting counts as two."""
+    query = """
+    SELECT total(requests * (1 + 2 * unredacted)) FROM sessions WHERE stale AND (? OR NOT counted)
+    """
     return int(db.execute(query, (goal is Stage.SIGNALS,)).fetchone()[0])
 
 

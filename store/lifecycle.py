@@ -151,6 +151,12 @@ async def stale_sessions(db: Db, goal: Stage) -> list[Revision]:
     return [Revision(*row) for row in await db.run(_STALE_SESSIONS, goal is Stage.SIGNALS)]
 
 
+async def event_counts(db: Db, sessions: Iterable[Revision]) -> dict[int, int]:
+    """Return how many events each of these sessions has, by its number."""
+    query = "SELECT value, (SELECT count(*) FROM events WHERE session = value) FROM json_each(?)"
+    return dict(await db.run(query, str([each.number for each in sessions])))
+
+
 async def current_revisions(db: Db, sessions: Collection[str]) -> list[Revision]:
     """Return the revisions of these sessions now. A forgotten session has none."""
     marks = ", ".join("?" * len(sessions))

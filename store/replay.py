@@ -1,7 +1,7 @@
 """Rebuilding a `Session`, as the signals see it, by replaying its stored events."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from sqlite3 import Connection
 from typing import Any
@@ -37,10 +37,19 @@ ON e.session = original.session AND e.kind = 'client_cost' AND e.position > orig
 """
 
 
-def build_session(session_id: str, rows: Sequence[Any], signal_config: SignalConfig) -> Session:
-    """Make a session from the rows of SESSION_ROWS."""
-    events, forked = decode_events(rows)
-    session = Session(session_id, signal_config, _parent(rows) if forked else None)
+def build_session(session_id: str, rows: Iterable[Any], signal_config: SignalConfig) -> Session:
+    """Make a session from the rows of SESSION_ROWS. Only those of a fork's parent are kept."""
+    others: list[Any] = []
+
+    def own() -> Iterator[Any]:
+        for row in rows:
+            if row[0]:
+                others.append(row)
+            else:
+                yield row
+
+    events, _ = decode_events(own())
+    session = Session(session_id, signal_config, _parent(others) if others else None)
     session.apply(events)
     return session
 
@@ -55,7 +64,7 @@ def _parent(rows: Sequence[Any]) -> Parent:
 
 def load_session(db: Connection, session_id: str, signal_config: SignalConfig) -> Session:
     (number,) = db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    return build_session(session_id, db.execute(SESSION_ROWS, (number,)).fetchall(), signal_config)
+    return build_session(session_id, db.execute(SESSION_ROWS, (number,)), signal_config)
 
 
 def load_analysis(db: Connection, session_id: str, signal_config: SignalConfig) -> Analysis:

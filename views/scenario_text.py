@@ -125,17 +125,26 @@ def setting_of(change: Change, client: str) -> dict[str, Any] | None:
 
 def setting_lines(scenario: "Scenario") -> Iterator[str]:
     for client in scenario.clients:
+        merged: dict[str, Any] = {}
         for change in scenario.changes:
-            setting = setting_of(scenario.exact.get(change, change), client)
-            if setting and client == CLAUDE_CODE:
-                short = f" (it compacts {compact(COMPACTION_RESERVE)} short of that)"
-                note = short * (change.lever is Lever.COMPACT_AT)
-                yield f"Setting: {json.dumps(setting, ensure_ascii=False)[1:-1]}{note}"
-            elif setting:
-                [(key, value)] = setting.items()
-                yield f"Setting, at the top of Codex's config.toml: {key} = {value}"
+            if setting := setting_of(scenario.exact.get(change, change), client):
+                merged = _merged(merged, setting)
             elif client == CLAUDE_CODE:
                 yield f"Claude Code has no setting to {change_words(change)}."
+        for key, value in merged.items():
+            if client == CLAUDE_CODE:
+                short = f" (it compacts {compact(COMPACTION_RESERVE)} short of that)"
+                note = short * (key == "autoCompactWindow")
+                yield f"Setting: {json.dumps({key: value}, ensure_ascii=False)[1:-1]}{note}"
+            else:
+                yield f"Setting, at the top of Codex's config.toml: {key} = {value}"
+
+
+def _merged(first: Any, second: Any) -> Any:  # noqa: ANN401 (any JSON)
+    """Join two values of a setting, since a file can hold its key only once."""
+    if isinstance(first, dict):
+        return first | {key: _merged(first.get(key), value) for key, value in second.items()}
+    return first + second if isinstance(first, list) else second
 
 
 def _fix_ids(scenario: "Scenario") -> list[str]:
@@ -222,6 +231,8 @@ def _removal_words(change: Change, scenario: "Scenario") -> str:
 def limit_words(scenario: "Scenario") -> Iterator[str]:
     for client, minutes, saved, sessions in scenario.limits:
         verb = "Adds" if saved.points < 0 else "Saves"
+        if abs(saved.points) <= saved.error:
+            verb = f"May {verb.lower().removesuffix('s')}"
         yield (
             f"{verb} ~{abs(saved.points):,.1f} ± {saved.error:,.1f} points of "
             f"{client_label(client)}'s limit of {window_name(minutes)}, in the "

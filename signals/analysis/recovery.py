@@ -44,7 +44,7 @@ def summary_keys(recovery: Recovery) -> list[str]:
     return [
         summary_key(step.id)
         for step in only(Context, recovery.after.opening)
-        if step.material is ContextKind.SUMMARY
+        if step.material is ContextKind.SUMMARY and step.tokens
     ]
 
 

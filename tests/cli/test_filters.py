@@ -162,3 +162,7 @@ def test_a_filter_that_would_be_dropped_is_refused(shop, line, option):
     done = shop.run(*shlex.split(line), check=False)
     assert (done.returncode != 0, done.stdout) == (True, "")
     assert option in done.stderr
+
+
+def test_with_an_empty_store_the_filters_are_not_blamed(quick):
+    assert "Nothing is recorded yet" in quick.run("usage", "--since", "7d").stdout

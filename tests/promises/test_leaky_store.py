@@ -100,7 +100,8 @@ def test_while_a_daemon_is_at_it_no_quick_question_waits_or_quotes_old_text(home
             listed, found = home.json("sessions"), home.json("search", "deploy")
             assert [(each["title"], each["requests"]) for each in listed["sessions"]] == [(None, 7)]
             assert (listed["partial"], found["partial"], found["hits"]) == (True, True, [])
-            assert "q7Zx" not in home.run("usage", "--by", "session").stdout
+            for question in (["usage", "--by", "session"], [], ["--json"]):
+                assert "q7Zx" not in home.run(*question).stdout
 
             shown = home.run("read", SESSION, "--full").stdout
             assert ("Deploy the shop." in shown, "q7Zx" in shown) == (True, False)

@@ -1,6 +1,9 @@
 """`whatif` bills recorded sessions again by the cache's rules."""
 
+from types import SimpleNamespace
+
 import pytest
+from ctxstats.views.scenario_text import limit_words
 from recording import ask, imported
 from replaying import OUTPUT, READ, WRITE, WRITE_1H, growing, short, turn
 from story import START, Story
@@ -131,6 +134,20 @@ def test_two_servers_of_one_name_go_together_and_are_named_once(quick):
     named = [each.partition(":")[0] for each in found["assumptions"]]
     assert named == ["plugin_tracker_tracker", "tracker"]
     assert "2 sessions" not in " ".join(found["assumptions"])
+
+
+def test_two_servers_share_one_setting_that_can_be_pasted(quick):
+    imported(quick, short(START, "tracker"), short(START + 86_400, "wiki", session="second"))
+    screen = quick.run("whatif", "--without", "tracker", "--without", "wiki").stdout
+    setting = '"deniedMcpServers": [{"serverName": "tracker"}, {"serverName": "wiki"}]'
+    assert (screen.count("deniedMcpServers"), setting in " ".join(screen.split())) == (1, True)
+
+
+@pytest.mark.parametrize(("points", "verb"), [(6, "Saves"), (3, "May save"), (-6, "Adds")])
+def test_points_within_their_error_are_not_claimed(points, verb):
+    saved = SimpleNamespace(points=points, error=5)
+    [words] = limit_words(SimpleNamespace(limits=[("claude-code", 300, saved, 2)]))
+    assert words.startswith(f"{verb} ~")
 
 
 def test_one_skill_of_a_list_goes_alone_and_a_plugin_takes_all_of_its_own(quick, history):

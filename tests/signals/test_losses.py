@@ -3,10 +3,12 @@
 import pytest
 from ctxstats.daemon.probes import probe
 from ctxstats.events.types import Loss, LossesFound
+from ctxstats.queries.explain import find_signal
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
-from story import RESTORE, Story
+from rollout import Rollout, session_of
+from story import RESTORE, START, Story
 
 LOSSES = "runtime.compaction_losses"
 FAILED = "FAILED tests/test_tax.py::test_reduced_rate - assert 7 == 19"
@@ -59,6 +61,13 @@ def test_an_instruction_is_lost_once_by_whichever_summary_drops_it(story):
 
 def test_without_the_summarys_text_the_losses_are_unknown(story):
     assert "no readable summary" in work(story).compact(summary="").reason(LOSSES)
+
+
+def test_a_summary_that_codex_encrypts_is_not_said_to_be_pruned():
+    log = Rollout().prompt("Never touch the ledger.").say("Fine").bill()
+    log.line("compacted", message="").prompt("Go on").say("Done").bill()
+    analysis = Analysis(session_of(log), START)
+    assert "Codex encrypts" in analysis.read(find_signal(LOSSES)).reason
 
 
 def test_losses_are_a_lower_bound_where_one_summary_is_not_stored(story):
