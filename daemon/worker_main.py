@@ -39,6 +39,7 @@ def main(numbers: list[int]) -> None:
             stream.flush()
             del answer
             gc.collect()  # Between jobs nearly nothing is alive, so this is the cheapest time.
+    os.close(own)  # Or the writer would wait for an answer, and the others for the writer.
     _exit()
 
 
