@@ -9,7 +9,8 @@ from ..core.config import load_config
 from ..core.errors import UserError
 from ..core.formatting import counted
 from ..core.paths import Paths
-from ..core.protocol import Prune, Rebuild
+from ..core.protocol import Import, Prune, Rebuild
+from ..core.stages import Stage
 from ..queries.times import cutoff
 from ..store.database import DamagedStoreError
 from . import deleting, options
@@ -61,7 +62,7 @@ def _prune(args: argparse.Namespace, paths: Paths) -> None:
         limits = PruneLimits.configured(settings, time.time())
         if notice := short_age_notice(settings):
             print(notice)
-    _finish_earlier_prune(args, paths)
+    _finish_earlier_work(args, paths)
     with read_store() as store:
         preview = preview_prune(store.db, paths, limits)
     if not preview.deletes_anything:
@@ -83,13 +84,19 @@ def _prune(args: argparse.Namespace, paths: Paths) -> None:
     print(store_text.size_after_prune(preview.size, limits.megabytes, limits.size_name))
 
 
-def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
-    """Finish a deletion that was cut short, or the space it has yet to free would cost text."""
+def _finish_earlier_work(args: argparse.Namespace, paths: Paths) -> None:
+    """Finish any import, whose old text would come after the prune, and any deletion cut short.
+
+    The space that such a deletion has yet to free would cost text.
+    """
     from ..queries.deletion import has_unfinished_deletion
 
     with read_store(paths) as store:
-        if not has_unfinished_deletion(store.db):
-            return
+        is_cut_short = has_unfinished_deletion(store.db)
+    if store.reached < Stage.SEARCH:
+        perform_with_progress(paths, Import([], follow=False))
+    if not is_cut_short:
+        return
     if args.dry_run:
         print("An earlier prune or forget was cut short, and would be finished first.")
     elif count := perform_with_progress(paths, Prune()).count:

@@ -200,7 +200,9 @@ class Backlog:
 
     def _counted_logs(self, wanted: Callable[[bookkeeping.CountedLog], bool]) -> list[LogFile]:
         counted = bookkeeping.counted_logs(self._db).items()
-        logs = (LogFile(p, c.size, c.mtime_ns, c.size) for p, c in counted if wanted(c))
+        logs = (
+            LogFile(p, c.size, c.mtime_ns, c.size, is_counted=True) for p, c in counted if wanted(c)
+        )
         return _newest_first(log for log in logs if log.path not in self._logs)
 
     def _logs_of(self, sessions: set[str]) -> list[LogFile]:

@@ -17,8 +17,10 @@ from ..core.errors import UserError, first_cause
 from ..core.paths import Paths
 from ..core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
 from ..core.stages import Stage
+from ..queries.sessions import count_sessions
 from ..store.bookkeeping import REDACTION_PENDING, is_pending, is_unredacted, read_note
 from ..store.database import explain_error, needs_migration, open_for_reading
+from ..store.filters import Filters
 
 if TYPE_CHECKING:
     from .listeners import Listener
@@ -38,12 +40,15 @@ class CurrentStore(Struct):
     def complete(self, session: str) -> None:
         """Have this session made ready now, if an import or an upgrade has yet to come to it."""
         if (self.partial or self.reached < Stage.SIGNALS) and is_pending(self.db, session):
+            was_listed = count_sessions(self.db, only := Filters(sessions=(session,)))
             self.db.rollback()
             done = try_to_catch_up(self.paths, CatchUp(needs=Stage.TOTALS, session=session))
             if is_unredacted(self.db, session):
                 _finish_redaction(self.paths, None)
             self.db.execute("BEGIN")
             self.partial |= done.partial
+            if was_listed and not count_sessions(self.db, only):
+                raise UserError(f"The log of {session} was deleted before it was read in full.")
 
 
 @contextmanager

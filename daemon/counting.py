@@ -9,6 +9,7 @@ import msgspec
 
 from ..events.calls import NOT_READ
 from ..events.collector import CountingCollector
+from ..events.redaction import may_hold_secret
 from ..events.types import AnyEvent, Context, LimitSeen, Prompt, Reply, ToolResult
 from ..settings.loading import Settings
 from ..signals.compute import compute_totals
@@ -42,9 +43,12 @@ def count_logs(logs: list[LogFile], settings: Settings) -> list[Count]:
     counts = []
     for session, own in sources.items():
         try:
-            counts.append(_count(session, events.pop(session), own, settings))
+            count = _count(session, events.pop(session), own, settings)
         except Exception:  # noqa: BLE001 (likewise)
             continue
+        # Only the full reading masks a secret that a later line names.
+        if not may_hold_secret(count.totals.overview.title or ""):
+            counts.append(count)
     return counts
 
 

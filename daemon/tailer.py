@@ -12,6 +12,7 @@ from anyio import to_thread
 
 from ..clients.registry import host_app_at, log_suffixes
 from ..core.paths import Paths
+from ..core.stages import Stage
 from ..hooks.install import scope
 from ..store import bookkeeping, lifecycle, log
 from ..store.rows import Batch
@@ -122,7 +123,7 @@ class Tailer:
 
     async def read_titles(self) -> None:
         """Read the clients' title indexes, once no log that may add a session is waiting."""
-        if self._backlog.busy:
+        if self._backlog.busy and self._backlog.reached < Stage.TOTALS:
             return
         async with self._lock:
             if indexes := self._imported_indexes | indexes_beside(self.followed):

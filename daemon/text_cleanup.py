@@ -97,6 +97,5 @@ async def redact_next_session(recorder: Recorder, only: str = "") -> bool:
     async with recorder.writer.transaction() as db:
         if not (found := await redacting.next_unredacted(db, only)):
             return False
-        number, session = found
-        recorder.writer.unload(await redacting.redact_again(db, session, number))
+        recorder.writer.unload(await redacting.redact_with_forks(db, found))
     return True

@@ -32,14 +32,16 @@ _OF_SESSION = f"""
 FROM events WHERE session = ? AND kind IN {_KINDS}
 AND (kind != 'hook_run' OR instr(facts, '"failed"') OR instr(facts, '"rewrote_to"'))
 """
+_PLACE = "iif(typeof(facts) = 'blob', facts, x'')"  # One that is packed anew is the highest.
 _EVENTS = f"""
-SELECT 0, kind, id, at, position, {FACTS}, length(facts) FROM events
+SELECT 0, kind, id, at, position, {FACTS}, length(facts), {_PLACE} FROM events
 WHERE number IN (SELECT number {_OF_SESSION} AND +number > ? AND copied = ?)
 """
 _LOW_BITS = 0xFFFFFF
 # An event that is replaced, deleted, masked or found to be a copy changes one of these.
 _CHECKSUM = f"""
-SELECT count(*), total(position & {_LOW_BITS}), total(copied), total(length(facts))
+SELECT count(*), total(position & {_LOW_BITS}), total(copied), total(length(facts)),
+       coalesce(max({_PLACE}), x'')
 {_OF_SESSION} AND +number <= ?
 """
 
@@ -48,7 +50,8 @@ class _Loaded(NamedTuple):
     """The events up to the number `last`."""
 
     last: int
-    checksum: tuple[float, ...]
+    sums: tuple[float, ...]
+    last_place: bytes
     own: list[ev.AnyEvent]
     copied: list[ev.AnyEvent]
 
@@ -131,8 +134,9 @@ def outline(db: Connection, session: str, earlier: Outline | None = None) -> Out
 
 
 def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
-    if not known or db.execute(_CHECKSUM, (number, known.last)).fetchone() != known.checksum:
-        known = _Loaded(0, (0, 0, 0, 0), [], [])
+    checksum = known and db.execute(_CHECKSUM, (number, known.last)).fetchone()
+    if not known or checksum != (*known.sums, known.last_place):
+        known = _Loaded(0, (0, 0, 0, 0), b"", [], [])
     [(last, shares)] = db.execute(
         "SELECT (SELECT coalesce(max(number), 0) FROM events), shares FROM sessions "
         "WHERE number = ?",
@@ -142,6 +146,7 @@ def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
     copied = db.execute(_EVENTS, (number, known.last, 1)).fetchall() if shares else []
     rows = own + copied
     places, sizes = sum(row[4] & _LOW_BITS for row in rows), sum(row[6] for row in rows)
-    checksum = tuple(map(add, known.checksum, (len(rows), places, len(copied), sizes)))
+    sums = tuple(map(add, known.sums, (len(rows), places, len(copied), sizes)))
+    last_place = max([known.last_place, *(row[7] for row in rows)])
     own, copied = (decode_events(row[:6] for row in each)[0] for each in (own, copied))
-    return _Loaded(last, checksum, known.own + own, known.copied + copied)
+    return _Loaded(last, sums, last_place, known.own + own, known.copied + copied)

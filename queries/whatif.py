@@ -43,7 +43,7 @@ _DAY = 86_400
 _MOST_CHOICES = 12
 _FAMILIES = ("fable", "opus", "sonnet", "haiku")
 _SESSIONS = """
-SELECT s.id, s.client, s.project, s.helper_of, s.gaps, s.unpriced_models, t.packed,
+SELECT s.id, s.client, s.project, s.helper_of, s.gaps, s.unpriced_models, s.stale, t.packed,
        (SELECT total(cost_usd) FROM requests WHERE session = s.number AND at >= ? AND at < ?)
 FROM sessions s LEFT JOIN traces t ON t.session = s.number
 WHERE {where} AND s.requests ORDER BY s.started_at, s.id
@@ -197,11 +197,11 @@ class Replays:
     def _load(self, filters: Filters, period: tuple[float, float]) -> Iterator[Session]:
         where, values = filters.where_sessions()
         rows = self._db.execute(_SESSIONS.format(where=where), [*period, *values])
-        for session, client, project, helper_of, gaps, unpriced, packed, billed in rows:
+        for session, client, project, helper_of, gaps, unpriced, stale, packed, billed in rows:
             if helper_of == EXPERIMENT:
                 self._left_out["benchmark"] += 1
             elif packed is None:
-                self._left_out["no_price" if unpriced else "no_sizes"] += 1
+                self._left_out["no_price" if unpriced else "not_read" if stale else "no_sizes"] += 1
             else:
                 self._gaps.append(gaps)
                 yield Session(session, client or "", project, helper_of, billed, unpack(packed))

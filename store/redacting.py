@@ -94,18 +94,27 @@ def _connected(pairs: list[tuple[str, str]]) -> list[set[str]]:
     return list({id(group): group for group in group_of.values()}.values())
 
 
-async def next_unredacted(db: Db, only: str) -> tuple[int, str] | None:
+async def next_unredacted(db: Db, only: str) -> str | None:
     """Return the latest session whose text is yet to be redacted again, or only the one named."""
     query = """
-    SELECT number, id FROM sessions INDEXED BY unredacted_sessions
+    SELECT id FROM sessions INDEXED BY unredacted_sessions
     WHERE unredacted AND ? IN ('', id) ORDER BY last_at DESC LIMIT 1
     """
-    return next(iter(await db.run(query, only)), None)
+    return next(iter(await db.column(query, only)), None)
 
 
-async def redact_again(db: Db, session: str, number: int) -> set[str]:
+async def redact_with_forks(db: Db, session: str) -> set[str]:
+    """Redact a session again, with those that share its messages and so may name its secrets."""
+    mark_done = "UPDATE sessions SET unredacted = 0 WHERE id = ? AND unredacted RETURNING number"
+    changed: set[str] = set()
+    for member in (session, *await holders_of_copies(db, [session])):
+        for number in await db.column(mark_done, member):
+            changed |= await _redact_again(db, member, number)
+    return changed
+
+
+async def _redact_again(db: Db, session: str, number: int) -> set[str]:
     """Apply the current rules to a session's stored text."""
-    await db.run("UPDATE sessions SET unredacted = 0 WHERE number = ?", number)
     stored = await load_stored_text(db, session, number)
     bodies, values = await to_thread.run_sync(_scanned, stored.bodies)
     changed = {session} if await rewrite(db, stored, bodies, cache(redact)) else set()

@@ -22,7 +22,7 @@ KINDS = word_set(
 )
 _FIELDS = word_set(
     "text reads edits undoes searched program names command detail source name changed_file"
-    " item first_file label problem"
+    " item first_file label problem prints"
 )
 
 # Reading by number unpacks each block once.

@@ -14,6 +14,7 @@ from .terminal import Column, Screen
 _LEFT_OUT = {
     "benchmark": "of benchmarks",
     "no_price": "with a model that has no price",
+    "not_read": "whose logs are still being read",
     "no_sizes": "whose logs give no sizes",
 }
 BASES = {"replayed": "replayed", "modelled": "modelled", "upper_bound": "upper bound"}

@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
+        store.complete(chosen)
         handoff = recorded_handoff(store.db, chosen, Paths.from_environment())
         if args.json:
             step = " ".join(handoff.next) if handoff.next else None

@@ -23,6 +23,7 @@ def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
+        store.complete(name)
         plan, short = plan_timeline(store.db, name, paths), store.short_id(name)
         shown = plan.version(args.version, short)
         if args.json:

@@ -27,6 +27,7 @@ class LogFile(NamedTuple):
     mtime_ns: int
     unread: int = 0  # In bytes.
     is_new: bool = False  # Whether none of it was ever read.
+    is_counted: bool = False  # If so, what it has gained since is not read: it may be out of scope.
 
 
 def find_logs(place: str) -> Iterator[LogFile]:

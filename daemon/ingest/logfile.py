@@ -1,13 +1,14 @@
 """Reading a log file onward from its cursor, a chunk at a time. Logs are never written to."""
 
+import io
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import PurePath
 from sqlite3 import Connection
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -82,8 +83,7 @@ def read_chunk(
     start, lines_before = cursor.consumed, cursor.lines
     mark = (log.size, log.mtime_ns)
     try:
-        with open(log.path, "rb") as file:
-            found = os.fstat(file.fileno())
+        with _open(log) as (file, found):
             if not _continues(file, found, cursor):
                 cursor, state, start, lines_before = Cursor(), None, 0, 0
             offset = cursor.offset
@@ -96,7 +96,7 @@ def read_chunk(
         if cursor.at_end:
             cursor.replaces = ""
         finished = cursor.at_end is not None
-        mark = (found.st_size, found.st_mtime_ns) if finished else (cursor.consumed, UNFINISHED)
+        mark = (found.size, found.mtime_ns) if finished else (cursor.consumed, UNFINISHED)
     except FileNotFoundError:
         # It may be moved back, as old and as long as it was, with its rest still unread.
         mark = (cursor.consumed, MISSING)
@@ -117,19 +117,44 @@ def _reread(session: str, offset: int, data: bytes, collector: Collector) -> Rer
 
 def read_whole(log: LogFile, collector: Collector) -> LogFile:
     """Read all of a log and keep no cursor. Return the log as it was when it was opened."""
-    with open(log.path, "rb") as file:
-        found = os.fstat(file.fileno())
+    with _open(log) as (file, found):
         if state := _detect_format(LogContent(file, 0), collector):
             content, cursor = LogContent(file, 0), Cursor()
             reader = state.reader(_source(log, found, collector))
             while not _advance(content, reader, cursor, collector, _WHOLE_STEP_BYTES)[0]:
                 pass
-    return log._replace(size=found.st_size, mtime_ns=found.st_mtime_ns)
+    return log._replace(size=found.size, mtime_ns=found.mtime_ns)
 
 
-def _source(log: LogFile, found: os.stat_result, collector: Collector) -> LogSource:
+class _Stat(NamedTuple):
+    size: int
+    mtime_ns: int
+    inode: int
+
+
+class _FileStart(io.FileIO):
+    """A file that ends at `size`, if that is set."""
+
+    size: int | None = None
+
+    def readinto(self, buffer: memoryview) -> int | None:  # type: ignore[override]
+        return super().readinto(buffer[: self.size and max(self.size - self.tell(), 0)])
+
+
+@contextmanager
+def _open(log: LogFile) -> Iterator[tuple[BinaryIO, _Stat]]:
+    """Open a log as it is or, if it has grown since it was counted, as it was then."""
+    with io.BufferedReader(raw := _FileStart(log.path)) as file:
+        now = os.fstat(file.fileno())
+        found = _Stat(now.st_size, now.st_mtime_ns, now.st_ino)
+        if log.is_counted and found.size > log.size:
+            raw.size, found = log.size, _Stat(log.size, log.mtime_ns, found.inode)
+        yield file, found
+
+
+def _source(log: LogFile, found: _Stat, collector: Collector) -> LogSource:
     printable = PurePath(log.path.encode(errors="replace").decode())
-    return LogSource(printable, found.st_mtime, collector)
+    return LogSource(printable, found.mtime_ns / 1e9, collector)
 
 
 def _restore(saved: bytes | None) -> tuple[Cursor, ReaderState | None]:
@@ -141,19 +166,19 @@ def _restore(saved: bytes | None) -> tuple[Cursor, ReaderState | None]:
     return Cursor(), None
 
 
-def _continues(file: BinaryIO, found: os.stat_result, cursor: Cursor) -> bool:
+def _continues(file: BinaryIO, found: _Stat, cursor: Cursor) -> bool:
     """Return whether the file is still the one that the cursor was in."""
     if cursor.at_end:
         size, inode = cursor.at_end
         # A file that changed without growing was rewritten.
-        if found.st_size <= size or found.st_ino != inode:
+        if found.size <= size or found.inode != inode:
             return False
     return _fingerprint(file, cursor.consumed) == cursor.fingerprint
 
 
 def _read_from_cursor(
     file: BinaryIO,
-    found: os.stat_result,
+    found: _Stat,
     source: LogSource,
     cursor: Cursor,
     state: ReaderState | None,
@@ -171,7 +196,7 @@ def _read_from_cursor(
         finished, data = _advance(content, state.reader(source), cursor, source.collector, budget)
         cursor.reader_state = state.saved()
         cursor.consumed = file.tell() if content.packed else cursor.offset
-    cursor.at_end = (found.st_size, found.st_ino) if finished else None
+    cursor.at_end = (found.size, found.inode) if finished else None
     cursor.fingerprint = _fingerprint(file, cursor.consumed)
     if os.pread(file.fileno(), len(head), 0) != head:
         cursor.fingerprint = "rewritten while it was read"

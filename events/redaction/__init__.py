@@ -23,9 +23,9 @@ from .fingerprints import distinctive_forms, mask
 from .named_values import find_named_secrets
 from .secret_files import find_secrets_in_files, secret_hint
 from .tokens import find_private_keys, find_tokens
-from .values import MARK, Span
+from .values import MARK, Span, has_random_run
 
-__all__ = ["MAX_VALUES", "Scanned", "redact", "scan", "secret_hint"]
+__all__ = ["MAX_VALUES", "Scanned", "may_hold_secret", "redact", "scan", "secret_hint"]
 
 MAX_VALUES = 1_000
 """How many different secrets are looked for again, in one text and in one session."""
@@ -33,6 +33,9 @@ MAX_VALUES = 1_000
 _SHORT = 300
 _COLOUR = re.compile(r"\x1b\[[0-9;:]{0,40}[mK]")
 _EXAMPLE = re.compile(r"(?i)example|placeholder|redacted|dummy|[_-](?:fake|your)|x{8}|\.\.\.")
+_LIKE_A_PASSWORD = re.compile(
+    r"(?=[^\W_]{0,99}\d)(?=[^\W_]{0,99}[A-Za-z])[^\W_]{6}|\d{8}|\w[!#$%^&*+=~]{1,9}\w"
+)
 _IN_NAMES = (string.ascii_letters + string.digits + "_.-").encode()
 _TO_WORDS = bytes(byte if byte in _IN_NAMES else ord(" ") for byte in range(256)).lower()
 
@@ -50,6 +53,11 @@ def redact(text: str, source: SecretHint | None = None) -> str:
     """Return `text` with its secrets replaced. Redacting it again changes nothing."""
     is_short = len(text) < _SHORT and source is None
     return _redact_short(text) if is_short else scan(text, source).text
+
+
+def may_hold_secret(title: str) -> bool:
+    """Return whether a short text has a word that another text may yet show to be a secret."""
+    return bool(_LIKE_A_PASSWORD.search(title)) or has_random_run(title)
 
 
 @lru_cache(maxsize=2048)

@@ -9,7 +9,7 @@ from ctxstats.core.stages import Stage
 from ctxstats.daemon.ingest import discovery
 from ctxstats.store.bookkeeping import counted_stage
 from recorders import with_recorder
-from recording import ask, configure, eventually, files_holding, stored, totals, write
+from recording import ask, configure, eventually, files_holding, snippets, stored, totals, write
 from rollout import Rollout, as_bytes
 from story import START, Story
 from varied import varied_story
@@ -134,6 +134,7 @@ def test_a_log_that_is_deleted_before_it_is_read_drops_out(quick):
     gone, _ = write(quick, past("gone"), past("kept"))
     quick.run("import", "--totals")
     gone.unlink()
+    assert "was deleted before it was read" in quick.run("show", "gone", check=False).stderr
     quick.run("import")
     assert [session["id"] for session in ask(quick, "sessions")["sessions"]] == ["kept"]
 
@@ -146,12 +147,55 @@ def test_a_forgotten_session_is_neither_read_nor_counted_again(quick):
     assert (totals(quick, "requests"), files_holding(quick, "quokka")) == (2, [])
 
 
-def test_a_secret_in_a_counted_title_goes_once_a_later_line_shows_it(quick):
-    story = past("a", "Log in with q7Zx41pLmW").bash("cat .env", "DB_PASSWORD=q7Zx41pLmW")
-    write(quick, story)
+@pytest.mark.parametrize("secret", ["q7Zx41pLmW", "hunter22", "Big$ecret"])
+def test_a_title_never_has_a_password_that_a_later_line_names(quick, secret):
+    write(quick, past("a", f"Log in with {secret}").bash("env", f"DB_PASSWORD='{secret}'"))
     quick.run("import", "--totals")
+    assert files_holding(quick, secret) == []
+
+
+def test_a_phrase_in_a_counted_title_goes_once_a_later_line_names_it(quick):
+    phrase = "correct-horse-battery"
+    write(quick, past("a", f"Log in with {phrase}").bash("env", f"DB_PASSWORD={phrase}"))
+    quick.run("import", "--totals")
+    assert counted(quick) == ["a"]
     quick.run("import")
-    assert files_holding(quick, "q7Zx41pLmW") == []
+    assert files_holding(quick, phrase) == []
+
+
+def test_a_prune_covers_the_text_that_is_yet_to_be_read(quick, monkeypatch):
+    write(quick, past("a", "Feed the quokka"))
+    quick.run("import", "--totals")
+    with monkeypatch.context() as patch:
+        patch.setattr("ctxstats.daemon.operations._is_worth_waiting", lambda *_: False)
+        quick.run("store", "prune", "--older-than", "1d", "--yes")
+    assert snippets(quick, "walrus") == []
+
+
+def test_what_a_log_gains_out_of_scope_after_its_count_is_not_read(quick):
+    story = past("a")
+    story.write(quick.path / "elsewhere")
+    quick.run("import", "--totals", quick.path / "elsewhere")
+    story.prompt("Feed the quokka").reply().write(quick.path / "elsewhere")
+    assert (snippets(quick, "walrus"), snippets(quick, "quokka")) == (["make walrus"], [])
+    quick.run("import", quick.path / "elsewhere")
+    assert (snippets(quick, "quokka"), totals(quick, "requests")) == (["Feed the quokka"], 3)
+
+
+def test_a_thread_that_was_read_in_full_has_its_name_before_the_rest_is_read(quick):
+    every_kind_of_history(quick)
+    [rollout] = quick.path.glob(".codex/sessions/**/*.jsonl")
+    rollout.write_bytes(rollout.read_bytes() + b"{cut\n")
+
+    async def titles_at_totals(recorder):
+        await recorder.tailer.read_history([str(quick.path / ".claude"), str(rollout)])
+        recorder.backlog.count_first()
+        await recorder.backlog.wait_for(Stage.TOTALS)
+        await recorder.tailer.read_titles()
+        return stored(quick, "SELECT count(*) FROM events WHERE instr(facts, 'The cart')")
+
+    quick.paths.create()
+    assert with_recorder(quick, titles_at_totals) == [1]
 
 
 def test_the_daemon_reads_the_rest_of_a_folder_that_it_does_not_follow(quick):

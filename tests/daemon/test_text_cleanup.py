@@ -9,12 +9,12 @@ from ctxstats.core.config import Config
 from ctxstats.daemon import recompute, text_cleanup
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.retention import apply_limits
-from ctxstats.daemon.text_cleanup import clear_old_text
+from ctxstats.daemon.text_cleanup import clear_old_text, redact_next_session
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import cleanup, pruning
 from recorders import with_recorder
-from recording import ask, configure, eventually, files_holding, stored
+from recording import ask, configure, eventually, files_holding, imported, stored
 from story import Story
 
 
@@ -155,3 +155,14 @@ def test_files_that_were_not_rewritten_are_so_by_the_next_call(quick, monkeypatc
     assert with_recorder(quick, clear_old_text) == []
     assert files_holding(quick, "zebra") == []
     assert stored(quick, "SELECT name FROM notes WHERE name LIKE '%owed%'") == []
+
+
+def test_a_fork_is_redacted_again_together_with_the_parent_that_names_its_secret(quick):
+    parent = Story("parent", live=False).prompt().reply()
+    imported(
+        quick, parent, parent.fork("fork").prompt().reply(), Story("other", live=False).reply()
+    )
+    with closing(sqlite3.connect(quick.paths.database)) as db, db:
+        db.execute("UPDATE sessions SET unredacted = 1")
+    with_recorder(quick, lambda recorder: redact_next_session(recorder, only="fork"))
+    assert stored(quick, "SELECT id FROM sessions WHERE unredacted") == ["other"]

@@ -4,7 +4,11 @@ import sqlite3
 import time
 from contextlib import closing
 
+from ctxstats.queries import read_transaction
+from ctxstats.queries.conversation import outline
 from ctxstats.store.blocks import BODY, FACTS, decompress
+from ctxstats.store.packing import pack_session
+from recorders import with_recorder
 from recording import ask, files_holding, imported, snippets, stored, totals
 from story import Story
 
@@ -71,12 +75,32 @@ def test_a_prune_takes_old_text_out_of_a_block_that_keeps_newer(quick):
 
 
 def test_a_secret_that_is_named_later_is_masked_in_texts_and_facts(quick):
-    story = long().read("/code/shop/q7Zx41pLmW.txt")
+    story = long().edit("/code/shop/q7Zx41pLmW.txt")
     imported(quick, story)
-    assert blocks(quick).count(b"q7Zx41pLmW") == 2
+    assert blocks(quick).count(b"q7Zx41pLmW") == 3
     imported(quick, story.bash("cat .env", "DB_PASSWORD=q7Zx41pLmW"))
     assert files_holding(quick, "q7Zx41pLmW") == []
     assert_blocks_hold_only_what_rows_name(quick)
+
+
+def test_a_kept_outline_notices_facts_that_were_masked_and_packed_again(quick):
+    def outline_now(known=None):
+        with read_transaction(quick.paths) as db:
+            return outline(db, "a", known)
+
+    async def pack(recorder):
+        async with recorder.writer.transaction() as db:
+            await pack_session(db, "a")
+
+    story = long()
+    for number in range(60):
+        story.read(f"/code/shop/q7Zx41pLmW/{number}.txt")
+    imported(quick, story)
+    before = outline_now()
+    imported(quick, story.bash("env", "DB_PASSWORD=q7Zx41pLmW"))
+    with_recorder(quick, pack)
+    after = outline_now(before)
+    assert ("q7Zx" in repr(before.entries), "q7Zx" in repr(after.entries)) == (True, False)
 
 
 def test_forgetting_a_session_deletes_its_blocks(quick):
