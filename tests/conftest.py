@@ -1,6 +1,7 @@
 """Keeps every test away from the user's own files, and holds CI to skipping nothing."""
 
 import gc
+import itertools
 import os
 import signal
 
@@ -26,23 +27,35 @@ def _guard_wider_fixtures(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def _new_folder(tmp_path_factory):
+    """Makes an empty folder. `mktemp` would list the thousands before it each time."""
+    parent, numbers = tmp_path_factory.mktemp("h"), itertools.count()
+
+    def make():
+        (folder := parent / str(next(numbers))).mkdir(0o700)
+        return folder
+
+    return make
+
+
 @pytest.fixture(autouse=True)
-def _guard(tmp_path_factory):
+def _guard(_new_folder):
     with pytest.MonkeyPatch.context() as patch:
-        _leave_home(patch, tmp_path_factory.mktemp("guard"))
+        _leave_home(patch, _new_folder())
         yield
 
 
 @pytest.fixture
-def home(tmp_path_factory):
+def home(_new_folder):
     # Not in tmp_path, whose long name would move the daemon's socket out of the home.
-    with Home(tmp_path_factory.mktemp("home")) as made:
+    with Home(_new_folder()) as made:
         yield made
 
 
 @pytest.fixture
-def quick(tmp_path_factory):
-    with QuickHome(tmp_path_factory.mktemp("home")) as made:
+def quick(_new_folder):
+    with QuickHome(_new_folder()) as made:
         yield made
 
 

@@ -1,6 +1,7 @@
 """Each job of the session view, done by clicking and typing in Chromium."""
 
 import re
+import time
 
 import pytest
 from busy_story import busy_story
@@ -223,6 +224,19 @@ def test_a_wrong_address_is_explained(app):
         assert app.get(f"session/long?{query}")[0] in (400, 404)
     assert "No such request" in app.get("session/long?pick=request:9999")[1]
     assert "no longer" in app.get("parts/entries/long?way=from&at=x")[1]
+
+
+def test_a_page_opened_on_a_hook_alone_gets_what_the_log_puts_before_it(browser, home):
+    story = Story("early", at=time.time() - 20).prompt("Feed it").reply("On it").bash("feed")
+    logs, story.logs = story.logs, {"": []}
+    story.spool(home)
+    with serving(home) as app, using(browser, app) as (page, trouble):
+        page.goto("session/early")
+        expect(page.locator("article")).to_have_count(1)
+        story.logs = logs
+        write(home, story)
+        expect(page.locator(".entry-reply")).to_contain_text("On it")
+        assert trouble == []
 
 
 @pytest.mark.clients

@@ -164,7 +164,9 @@ export async function refresh(whole) {
       if (hasMoved || (last !== rows(thread).at(-1) && !edge(thread, "later").hidden)) break;
       if (!fresh) continue;
       steadily(() => {
-        if (!first) edge(thread, "earlier").hidden = edge(fresh, "earlier").hidden;
+        // A hook tells of a call before the log tells of what led to it.
+        const isAtStart = !first || first === rows(thread)[0];
+        if (isAtStart) edge(thread, "earlier").hidden = edge(fresh, "earlier").hidden;
         merge(thread, first, fresh);
       }, true);
       break;
