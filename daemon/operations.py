@@ -12,6 +12,7 @@ from ..core.paths import Paths
 from ..core.protocol import CatchUp, Done, OnProgress, Operation, Progress
 from ..core.stages import Stage
 from ..store import cleanup, connection, derived, measurements, owners
+from ..store.bookkeeping import REDACTION_PENDING, read_note
 from .listeners import Listener
 from .periodic import PeriodicTasks
 from .recorder import Recorder, open_recorder
@@ -21,6 +22,7 @@ from .text_cleanup import clear_old_text, redact_again, redact_next_session
 SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
+_UPGRADE_SECONDS = 1  # An upgrade keeps the writer busy, so a longer wait would gain little.
 
 
 async def run_without_daemon(
@@ -116,14 +118,16 @@ async def _sync_removals(recorder: Recorder) -> None:
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
+    if operation.session:
+        return await _complete(operation, recorder, sweep)
     backlog, needs, warnings = recorder.backlog, operation.needs, []
-    is_met = False
-    with anyio.move_on_after(operation.timeout):
+    is_met, timeout = False, operation.timeout
+    is_upgrading = read_note(recorder.read_db, REDACTION_PENDING) is not None
+    if is_upgrading and recorder.is_daemon:
+        timeout = min(timeout, _UPGRADE_SECONDS)
+    with anyio.move_on_after(timeout):
         await recorder.catch_up(sweep=sweep)
-        if operation.session:
-            await _complete(operation.session, recorder)
-            is_met = True
-        elif _is_worth_waiting(operation, recorder):
+        if _is_worth_waiting(operation, recorder):
             if recorder.is_daemon:  # Otherwise the command does this, with no time limit.
                 warnings = await redact_again(recorder)
             if backlog.busy and backlog.reached < needs:
@@ -148,11 +152,15 @@ def _is_worth_waiting(operation: CatchUp, recorder: Recorder) -> bool:
     return not (is_far and recorder.is_daemon)
 
 
-async def _complete(session: str, recorder: Recorder) -> None:
-    await redact_next_session(recorder, only=session)
-    await recorder.backlog.finish(session)
-    recorder.backlog.raise_error()
-    await recorder.recompute_stale(everything=True)
+async def _complete(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
+    """Make one session ready, for a question that has just had its catch-up."""
+    with anyio.move_on_after(operation.timeout) as deadline:
+        await redact_next_session(recorder, only=operation.session)
+        if not recorder.is_daemon:
+            await recorder.catch_up(sweep=sweep)
+        await recorder.backlog.finish(operation.session)
+        recorder.backlog.raise_error()
+    return Done(partial=deadline.cancelled_caught, reached=recorder.backlog.reached)
 
 
 async def _wait_for_backlog(

@@ -16,12 +16,11 @@ from .. import __version__
 from ..core.errors import UserError
 from ..core.files import write_private
 from ..core.paths import Paths
-from ..core.stages import Stage
 from ..events.changes import Change
 from ..events.measures import content_hash
 from ..signals.gaps import Reason, reasons_of
-from ..store.bookkeeping import counted_stage
 from ..store.filters import Filters
+from ..store.lifecycle import AWAITS_TRACE
 
 if TYPE_CHECKING:
     from ..replay.levers import Setup
@@ -73,7 +72,8 @@ def history_total(
     if has_gaps:
         rows = db.execute(f"SELECT gaps FROM sessions s WHERE {where} AND gaps NOT NULL", values)
         total.lower_bound_reasons = reasons_of(gaps for (gaps,) in rows)
-    if not usd or counted_stage(db) < Stage.SIGNALS:
+    awaited = f"SELECT 1 FROM sessions s INDEXED BY stale_sessions WHERE stale AND {AWAITS_TRACE}"
+    if not usd or db.execute(awaited).fetchone():
         return total
     key = content_hash(ascii((__version__, filters, sorted(setup.fixes.items(), key=str))))
     kept = _read(paths)

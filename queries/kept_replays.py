@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..replay.levers import Setup
 from ..replay.scenarios import Fixes
 from ..store.filters import NO_FILTERS, Filters
+from ..store.lifecycle import AWAITS_TRACE
 from .best_change import KEPT_SECONDS, is_nearly_unchanged
 from .whatif import Replay, Replays
 
@@ -57,7 +58,8 @@ class KeptReplays:
         `key` names the filters as they were typed, since those of `7d` move with the clock.
         """
         where, values = filters.where_sessions()
-        query = f"SELECT count(*), total(cost_usd) FROM sessions s WHERE {where} AND NOT counted"
+        query = "SELECT count(*), total(cost_usd) FROM sessions s "
+        query += f"WHERE {where} AND NOT {AWAITS_TRACE}"
         sessions, usd = db.execute(query, values).fetchone()
         is_all = filters == NO_FILTERS
         kept = self._kept.pop(is_all, None)

@@ -54,6 +54,10 @@ if TYPE_CHECKING:  # Questions import this module, and the writer's connection i
 
 IS_STALE = "s.stale"  # SQL for a session `s` whose derived rows may change at any time.
 AWAITS_READINGS = "(s.stale AND s.streamed IS NULL)"  # Its latest events are in no reading yet.
+# SQL for a past session that an import or an upgrade has yet to make replayable.
+AWAITS_TRACE = """
+(s.stale AND s.requests AND NOT s.live AND NOT EXISTS (SELECT 1 FROM traces WHERE session = number))
+"""
 # SQL for a value that changes with a session's derived rows, and is NULL while it is stale.
 FINAL_VERSION = """
 CASE WHEN NOT s.stale THEN printf('%d %d %f %f %s', number, revision, last_at, cost_usd, gaps) END

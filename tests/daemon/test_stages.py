@@ -10,6 +10,7 @@ from ctxstats.daemon.ingest import discovery
 from ctxstats.store.bookkeeping import counted_stage
 from recorders import with_recorder
 from recording import ask, configure, eventually, files_holding, snippets, stored, totals, write
+from replaying import growing
 from rollout import Rollout, as_bytes
 from story import START, Story
 from varied import varied_story
@@ -95,6 +96,16 @@ def test_read_and_the_agents_tools_put_their_session_first(quick):
     assert mcp_client.call(quick, "session_report", session="b")["signals"]
     assert mcp_client.call(quick, "usage_totals", project="all")["totals"]["requests"] == 6
     assert counted(quick) == ["c"]
+
+
+def test_the_overview_gives_the_total_at_once_and_the_best_change_once_all_is_read(quick):
+    write(quick, growing(18, 30_000))
+    quick.run("import", "--totals")
+    early = quick.json()["history"]
+    quick.run("import")
+    late = quick.json()["history"]
+    assert (early["cost_usd"], early["best_change"]) == (late["cost_usd"], None)
+    assert late["best_change"]["id"].startswith("compact-at")
 
 
 def test_a_fork_and_its_parent_are_read_in_full_and_counted_once(quick):
