@@ -148,5 +148,5 @@ def _load(db: Connection, number: int, known: _Loaded | None) -> _Loaded:
     places, sizes = sum(row[4] & _LOW_BITS for row in rows), sum(row[6] for row in rows)
     sums = tuple(map(add, known.sums, (len(rows), places, len(copied), sizes)))
     last_place = max([known.last_place, *(row[7] for row in rows)])
-    own, copied = (decode_events(row[:6] for row in each)[0] for each in (own, copied))
+    own, copied = (decode_events(row[:6] for row in each) for each in (own, copied))
     return _Loaded(last, sums, last_place, known.own + own, known.copied + copied)

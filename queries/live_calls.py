@@ -35,7 +35,7 @@ def has_full_log(db: Connection, session: int) -> bool:
     rows = db.execute(
         f"{SESSION_EVENTS} AND kind = 'whereabouts' AND id = ?", (session, FULL_LOG_ID)
     )
-    return any(map(is_full_log, decode_events(rows)[0]))
+    return any(map(is_full_log, decode_events(rows)))
 
 
 def latest_call_ids(db: Connection, session: int, count: int) -> set[str]:
@@ -64,7 +64,7 @@ def load_rewrites(db: Connection, session: int, after: int | None) -> list[HookR
     else:
         by_number = SESSION_EVENTS.replace("FROM events", "FROM events NOT INDEXED")
         rows = db.execute(f"{by_number} AND number > ? AND {_IS_REWRITE}", (session, after))
-    return [event for event in decode_events(rows)[0] if isinstance(event, HookRun)]
+    return [event for event in decode_events(rows) if isinstance(event, HookRun)]
 
 
 def load_calls(
@@ -82,12 +82,12 @@ def load_calls(
     calls, is_full = [], has_full_log(db, session)
     for call in map(Call, ids):
         rows = db.execute(f"{SESSION_EVENTS} AND {_IS_CALL_EVENT} AND id = ?", (session, call.id))
-        for event in decode_events(rows)[0]:
+        for event in decode_events(rows):
             if not (is_full and is_provisional(event)):
                 setattr(call, _FIELD_OF_EVENT[type(event)], event)
         if call.task:
             rows = db.execute(f"{SESSION_EVENTS} AND {_IS_TASK_EVENT}", (session, call.task))
-            call.updates = [e for e in decode_events(rows)[0] if isinstance(e, TaskUpdate)]
+            call.updates = [e for e in decode_events(rows) if isinstance(e, TaskUpdate)]
         call.hook_runs = rewrites.get(call.id, ())
         # Some clients log a call only once it has ended.
         call.session_has_log = bool(row.requests) and call.id != row.call_in_flight

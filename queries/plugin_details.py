@@ -117,6 +117,6 @@ def _contents(db: Connection, session: str, bill: Bill) -> Extension | None:
         "WHERE s.id = ? AND e.kind = 'inventory' ORDER BY e.at DESC",
         (session,),
     )
-    taken = (event for event in decode_events(rows)[0] if isinstance(event, InventoryTaken))
+    taken = (event for event in decode_events(rows) if isinstance(event, InventoryTaken))
     listed = (each for event in taken for each in event.extensions)
     return next((each for each in listed if (each.kind, each.name) == (bill.kind, bill.name)), None)

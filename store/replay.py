@@ -48,18 +48,18 @@ def build_session(session_id: str, rows: Iterable[Any], signal_config: SignalCon
             else:
                 yield row
 
-    events, _ = decode_events(own())
+    events = decode_events(own())
     session = Session(session_id, signal_config, _parent(others) if others else None)
     session.apply(events)
     return session
 
 
 def _parent(rows: Sequence[Any]) -> Parent:
-    costs, _ = decode_events((False, *row[1:]) for row in rows if row[0] == _OF_PARENT)
+    costs = decode_events((False, *row[1:]) for row in rows if row[0] == _OF_PARENT)
     copied_until = max(at for copied, _, _, at, _, _ in rows if copied == 1)
     copies = [(False, *row[1:]) for row in rows if row[0] == 1]
     totals = [cost for cost in costs if isinstance(cost, ClientCost)]
-    return Parent(copied_until, totals, lambda: decode_events(copies)[0])
+    return Parent(copied_until, totals, lambda: decode_events(copies))
 
 
 def load_session(db: Connection, session_id: str, signal_config: SignalConfig) -> Session:

@@ -124,12 +124,11 @@ def short_reader_version(reader: str) -> int:
     return int(reader[:7], 16)
 
 
-def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
-    """Decode rows of SESSION_EVENTS. Return the session's own events, and if it has copies too."""
-    events, forked = [], False
+def decode_events(rows: Iterable[Any]) -> list[AnyEvent]:
+    """Decode rows of SESSION_EVENTS, and return the session's own events."""
+    events = []
     for copied, kind, identity, at, position, facts in rows:
         if copied:
-            forked = True
             continue
         event = _event(kind, facts)
         force_setattr(event, "id", identity)
@@ -138,12 +137,12 @@ def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
         if isinstance(event, LogEvent) and event.line == _SAME_AS_ID:
             force_setattr(event, "line", identity)
         events.append(event)
-    return events, forked
+    return events
 
 
 def events_of(rows: Iterable[Row]) -> list[AnyEvent]:
     """Decode rows of `Rows.events`."""
-    return decode_events((False, *row[:4], row[-1]) for row in rows)[0]
+    return decode_events((False, *row[:4], row[-1]) for row in rows)
 
 
 def _facts(kind: str, event: AnyEvent) -> str:
