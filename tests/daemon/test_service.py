@@ -2,7 +2,6 @@
 
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -164,7 +163,7 @@ def test_a_daemon_makes_way_when_its_files_are_taken(quick, taken):
     first = started(quick)
     path = getattr(quick.paths, taken)
     if taken == "state":
-        shutil.rmtree(path, ignore_errors=True)
+        quick.remove(path)
     else:
         path.rename(path.with_name("aside"))
     drop(quick, call_payload(1))

@@ -1,7 +1,6 @@
 """A guard that fails lets the call through, and says so once."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -22,7 +21,7 @@ def edit_script(home, old, new):
     "damage",
     [
         lambda home: home.paths.guard_script.unlink(),
-        lambda home: shutil.rmtree(home.paths.state),
+        lambda home: home.remove(home.paths.state),
         lambda home: home.paths.guard_caps.unlink(),
         lambda home: edit_script(home, "\ncase $e in", "\ncase ) in"),
     ],
@@ -36,7 +35,7 @@ def test_with_a_file_missing_or_cut_the_call_goes_through(home, guarded, damage)
 def test_a_deleted_folder_is_made_again(home, guarded):
     session = guarded("--max-cost", "3")
     assert session.request(1.5) == {}
-    shutil.rmtree(home.paths.guard)
+    home.remove(home.paths.guard)
     assert "cost $6.00" in session.request(4.5)["stopReason"]
 
 

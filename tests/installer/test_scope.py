@@ -386,6 +386,7 @@ def test_the_real_client_is_recorded_in_the_chosen_project_alone(home):
     [missed] = [c for c in home.json("doctor", cwd=other)["checks"] if c["name"] == "missed"]
     assert "1 session" in missed["detail"]
 
-    shutil.rmtree(home.paths.state)
+    home.end_daemon()
+    home.remove(home.paths.state)
     home.run("install", cwd=other)
     assert (user(home).exists(), found(home, "outside")) == (False, [])

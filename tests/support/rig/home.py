@@ -125,13 +125,23 @@ class Home:
         """Run a program that starts clients itself. The home's settings must name the model."""
         return self._client(command, model, env, **options)
 
-    def close(self):
+    def end_daemon(self):
         """End this home's daemon, if it has one."""
         paths = self.paths
         # A session's last hook may have launched a daemon that has no lease yet.
         wait_until(lambda: not _is_launching(paths), _SECONDS_TO_LAUNCH)
         with suppress(OSError, ValueError):
             end_process_of(self.path, int(paths.lease.read_text().partition("\n")[0]))
+
+    def remove(self, folder):
+        """Delete a folder at once, though a daemon or a server may be writing in it."""
+        aside = Path(tempfile.mkdtemp(dir=self.path.parent))
+        folder.rename(aside / "removed")
+        shutil.rmtree(aside, ignore_errors=True)
+
+    def close(self):
+        self.end_daemon()
+        paths = self.paths
         with suppress(OSError):
             paths.guard_script.unlink()  # The guard's server then exits.
         if paths.socket.parent != paths.state:
