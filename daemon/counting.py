@@ -23,22 +23,27 @@ from .ingest.logfile import read_whole
 from .ingest.title_index import titles_in
 from .probes import probe_place
 
+_MAX_HELD_CHARACTERS = 30_000_000
 _titles_in = cache(titles_in)  # A worker lives for one import.
 
 
 def count_logs(logs: list[LogFile], settings: Settings) -> list[Count]:
     """Count the sessions of these logs. A log with anything odd is left for the full reading."""
     events: dict[str, list[AnyEvent]] = defaultdict(list)
+    texts: dict[str, list[str]] = defaultdict(list)
     sources: dict[str, list[LogFile]] = defaultdict(list)
+    room = _MAX_HELD_CHARACTERS
     for log in logs:
-        collector = CountingCollector(settings.rules)
+        collector = CountingCollector(settings.rules, room)
         try:
             as_read = read_whole(log, collector)
         except Exception:  # noqa: BLE001 (the full reading meets the error again, and reports it)
             continue
         sessions = {session for session, _ in collector.events}
-        if len(sessions) == 1 and not collector.problems:
+        if len(sessions) == 1 and not collector.problems and collector.room >= 0:
             events[session := sessions.pop()] += (event for _, event in collector.events)
+            texts[session] += collector.unscanned
+            room = collector.room
             sources[session].append(as_read)
     counts = []
     for session, own in sources.items():
@@ -46,8 +51,8 @@ def count_logs(logs: list[LogFile], settings: Settings) -> list[Count]:
             count = _count(session, events.pop(session), own, settings)
         except Exception:  # noqa: BLE001 (likewise)
             continue
-        # Only the full reading masks a secret that a later line names.
-        if not may_hold_secret(count.totals.overview.title or ""):
+        # Only the full reading masks a secret that another line names.
+        if not may_hold_secret(count.totals.overview.title or "", texts.pop(session)):
             counts.append(count)
     return counts
 

@@ -176,12 +176,25 @@ class UnredactedCollector(Collector, ABC):
 
 
 class CountingCollector(UnredactedCollector):
-    """Takes what totals need, and no text but titles."""
+    """Takes what totals need, and stores no text but titles."""
 
     counts_only = True
 
+    def __init__(self, rules: Rules, room: int = 0) -> None:
+        super().__init__(rules)
+        self.unscanned: list[str] = []
+        """The texts, which may name a secret that the title holds."""
+        self.room = room
+        """For how many more characters of them. Below 0, some were left out."""
+
     def keep(self, kind: TextKind, key: str, text: str) -> None:
-        pass
+        self.scan("", text)
+
+    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
+        self.room -= len(text)
+        if text and self.room >= 0:
+            self.unscanned.append(text)
+        return super().scan(session, text)
 
 
 def shorten_title(text: str) -> str:

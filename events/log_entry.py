@@ -77,9 +77,13 @@ class LogEntry:
 
     def add_thinking(self, text: str) -> None:
         """Offer the model's thinking, and note the secrets in it."""
+        self.scan_only(text)
+        self.add_aside(Aside.THINKING, text)
+
+    def scan_only(self, text: str) -> None:
+        """Note the secrets in a text, and add no event for them."""
         if text:
             self.collector.scan(self.session, text)
-        self.add_aside(Aside.THINKING, text)
 
     def scan_text(self, within: str, text: str, path: str = "") -> None:
         """Note the secrets in text that the model saw and that is not stored."""

@@ -88,6 +88,8 @@ def read_assistant(
     )
     if entry.collector.counts_only:
         entry.add(reply)
+        for block in blocks:
+            entry.scan_only(block.text or block.thinking or "")
     else:
         _add_with_words(reply, message, blocks, entry)
     billing.add_extra_iterations(message, request, entry)
@@ -124,6 +126,7 @@ def _add_tool_use(block: wire.Block, request: str, entry: LogEntry, state: Conve
     name, inputs = block.name, as_object(block.input)
     if entry.collector.counts_only and name not in _BILLED_APART:
         entry.add(ToolUse(id=block.id, request=request, input=counted_call(name), **entry.envelope))
+        entry.scan_only(call_text(name, inputs).text)
     else:
         call = state.open_calls[block.id] = call_input(name, inputs, entry.cwd, entry.rules)
         entry.add(ToolUse(id=block.id, request=request, input=call, **entry.envelope))
@@ -232,11 +235,11 @@ def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
 def _add_tool_result(
     block: wire.Block, line: wire.Line, entry: LogEntry, state: Conversation
 ) -> None:
-    call_id = block.tool_use_id
+    call_id, text = block.tool_use_id, wire.text_of(block.content)
     if entry.collector.counts_only and call_id not in state.open_calls:
         entry.add(ToolResult(id=call_id, output=NOT_READ, **entry.envelope))
+        entry.scan_only(text)
         return
-    text = wire.text_of(block.content)
     call = state.open_calls.pop(call_id, UNKNOWN_CALL)
     decision, failed = line.permission_decision, bool(block.is_error)
     details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)

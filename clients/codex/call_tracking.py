@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.json import decode
 from msgspec.structs import replace
 
-from ...events.calls import NOT_READ, UNKNOWN_CALL, CallText, Inputs, counted_call, result_kind
+from ...events.calls import NOT_READ, UNKNOWN_CALL, Inputs, call_text, counted_call, result_kind
 from ...events.collector import TextKind
 from ...events.jsonl import repair_json
 from ...events.log_entry import LogEntry
@@ -56,7 +56,7 @@ class Calls(Struct):
         tool = tool_name(item.name or item.type.removesuffix("_call"), item.namespace)
         inputs = _inputs(item)
         if entry.collector.counts_only and tool != SPAWN:
-            call, words = counted_call(tool), CallText("")
+            call, words = counted_call(tool), call_text(tool, inputs)
         else:
             call, words = call_input(tool, inputs, entry.cwd, entry.rules)
         use = ToolUse(id=item.call_id or entry.id, request=request, input=call, **entry.envelope)
@@ -87,12 +87,13 @@ class Calls(Struct):
     def add_result(self, item: wire.Output, entry: LogEntry) -> None:
         call_id = item.call_id or entry.id
         known = self.open.get(call_id)
+        content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
+        text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
         if entry.collector.counts_only and known and not (known.input.spawns or known.polls):
             del self.open[call_id]
             entry.add(ToolResult(id=call_id, output=NOT_READ, **entry.envelope))
+            entry.scan_only(parse_result(text).body)
             return
-        content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
-        text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
         answer, tokens = parse_result(text), estimate_tokens(text) + wire.tokens_of_images(content)
         add_images(content, entry)
         if call_id in self.scripts.open:

@@ -14,16 +14,17 @@ either has an upper bound or is followed by nothing that can fail.
 
 import re
 import string
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from ..types import SecretHint
 from .clues import find_secrets_by_clue
-from .fingerprints import distinctive_forms, mask
+from .fingerprints import distinctive_forms, mask, possible_starts
 from .named_values import find_named_secrets
 from .secret_files import find_secrets_in_files, secret_hint
 from .tokens import find_private_keys, find_tokens
-from .values import MARK, Span, has_random_run
+from .values import MARK, Span, has_random_run, is_key_like
 
 __all__ = ["MAX_VALUES", "Scanned", "may_hold_secret", "redact", "scan", "secret_hint"]
 
@@ -33,9 +34,6 @@ MAX_VALUES = 1_000
 _SHORT = 300
 _COLOUR = re.compile(r"\x1b\[[0-9;:]{0,40}[mK]")
 _EXAMPLE = re.compile(r"(?i)example|placeholder|redacted|dummy|[_-](?:fake|your)|x{8}|\.\.\.")
-_LIKE_A_PASSWORD = re.compile(
-    r"(?=[^\W_]{0,99}\d)(?=[^\W_]{0,99}[A-Za-z])[^\W_]{6}|\d{8}|\w[!#$%^&*+=~]{1,9}\w"
-)
 _IN_NAMES = (string.ascii_letters + string.digits + "_.-").encode()
 _TO_WORDS = bytes(byte if byte in _IN_NAMES else ord(" ") for byte in range(256)).lower()
 
@@ -55,9 +53,17 @@ def redact(text: str, source: SecretHint | None = None) -> str:
     return _redact_short(text) if is_short else scan(text, source).text
 
 
-def may_hold_secret(title: str) -> bool:
-    """Return whether a short text has a word that another text may yet show to be a secret."""
-    return bool(_LIKE_A_PASSWORD.search(title)) or has_random_run(title)
+def may_hold_secret(title: str, texts: Sequence[str]) -> bool:
+    """Return whether a session's texts may show a part of its title to be a secret.
+
+    Only those that repeat a part are scanned. Whether a random word is a secret can depend on the
+    call that printed it, which is not known here.
+    """
+    if has_random_run(title) or any(map(is_key_like, re.split(r"[\s\"'`]", title))):
+        return True
+    starts = possible_starts(title)
+    repeating = {text for start in starts for text in texts if start in text}
+    return any(value in title for text in repeating for value in scan(text).values)
 
 
 @lru_cache(maxsize=2048)

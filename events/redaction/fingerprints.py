@@ -17,7 +17,12 @@ _MAX_PLAIN_SEARCHES = 30
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
 _MIN_LENGTH, _MAX_LENGTH = 6, 2_000  # Secrets of other lengths are not looked for again.
 _MIN_PHRASE, _MIN_NUMBER = 16, 8
-_PLAIN = re.compile(r"[A-Za-z ._/-]+|[\d.]+")
+_IN_PHRASE = "[A-Za-z ._/-]"
+_PLAIN = re.compile(rf"{_IN_PHRASE}+|[\d.]+")
+_START = re.compile(
+    rf"(?<![A-Za-z0-9])(?! )(?=({_IN_PHRASE}{{{_MIN_PHRASE}}}"
+    rf"|{_IN_PHRASE}{{{_MIN_LENGTH},}}+.|(?!{_IN_PHRASE}{{{_MIN_LENGTH}}}).{{{_MIN_LENGTH}}}))"
+)
 
 Values = Mapping[str, str]
 """Secrets in clear, each with its kind. They are only ever in memory."""
@@ -52,6 +57,11 @@ def distinctive_forms(text: str, span: Span) -> list[str]:
         is_phrase = span.kind == "password" and len(value) >= enough
         is_distinct = is_phrase or has_random_run(value) or not _PLAIN.fullmatch(value)
     return [value, *parts] if is_distinct and MARK not in value and _RUN.search(value) else parts
+
+
+def possible_starts(text: str) -> set[str]:
+    """Return how each distinctive form that starts a word of `text` would begin, unless random."""
+    return set(_START.findall(text))
 
 
 def mask(text: str, values: Values) -> str:

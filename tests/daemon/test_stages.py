@@ -158,20 +158,46 @@ def test_a_forgotten_session_is_neither_read_nor_counted_again(quick):
     assert (totals(quick, "requests"), files_holding(quick, "quokka")) == (2, [])
 
 
-@pytest.mark.parametrize("secret", ["q7Zx41pLmW", "hunter22", "Big$ecret"])
-def test_a_title_never_has_a_password_that_a_later_line_names(quick, secret):
-    write(quick, past("a", f"Log in with {secret}").bash("env", f"DB_PASSWORD='{secret}'"))
+SECRETS = ["q7Zx41pLmW", "hunter22", "Big$ecret", "hi!there", "correct-horse-battery"]
+SECRETS += ["correct horse battery staple", "grünes Pferd", "48151623"]
+NAMINGS = {
+    "result": lambda story, line: story.bash("env", line),
+    "command": lambda story, line: story.bash(f"{line} make"),
+    "reply": lambda story, line: story.reply(line),
+    "prompt": lambda story, line: story.prompt(line),
+}
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+@pytest.mark.parametrize("secret", SECRETS)
+def test_a_title_never_has_a_password_that_a_later_line_names(quick, secret, naming):
+    story = past("a", f"Log in with {secret}, and look")
+    write(quick, NAMINGS[naming](story, f"DB_PASSWORD='{secret}'"))
     quick.run("import", "--totals")
     assert files_holding(quick, secret) == []
 
 
-def test_a_phrase_in_a_counted_title_goes_once_a_later_line_names_it(quick):
-    phrase = "correct-horse-battery"
-    write(quick, past("a", f"Log in with {phrase}").bash("env", f"DB_PASSWORD={phrase}"))
+@pytest.mark.parametrize("field", ["command", "output"])
+def test_nor_has_the_title_of_a_codex_thread(quick, field):
+    phrase = "correct horse battery staple"
+    call = {"command": "env", "output": ""} | {field: f"DB_PASSWORD='{phrase}'"}
+    thread = Rollout().prompt(f"Log in with {phrase}").shell(call["command"], 0, call["output"])
+    thread.bill().place(quick.path / ".codex")
+    quick.run("import", "--totals")
+    assert (files_holding(quick, phrase), totals(quick, "tool_calls")) == ([], 1)
+
+
+def test_a_title_that_is_only_repeated_is_counted(quick):
+    title = "Speed up sha256sum in the checkpoint's code"
+    write(quick, past("a", title).bash("git log", f"{title}\nDB_PASSWORD=hunter22"))
     quick.run("import", "--totals")
     assert counted(quick) == ["a"]
-    quick.run("import")
-    assert files_holding(quick, phrase) == []
+
+
+def test_a_log_with_too_much_text_to_hold_is_read_in_full(quick):
+    write(quick, past("a").bash("cat", "word " * 1_600_000).bash("cat", "more " * 4_500_000))
+    quick.run("import", "--totals")
+    assert (counted(quick), totals(quick, "tool_calls")) == ([], 3)
 
 
 def test_a_prune_covers_the_text_that_is_yet_to_be_read(quick, monkeypatch):
