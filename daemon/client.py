@@ -40,15 +40,21 @@ class CurrentStore(Struct):
     def complete(self, session: str) -> None:
         """Have this session made ready now, if an import or an upgrade has yet to come to it."""
         if (self.partial or self.reached < Stage.SIGNALS) and is_pending(self.db, session):
-            was_listed = count_sessions(self.db, only := Filters(sessions=(session,)))
-            self.db.rollback()
-            done = try_to_catch_up(self.paths, CatchUp(needs=Stage.TOTALS, session=session))
-            if is_unredacted(self.db, session):
-                _finish_redaction(self.paths, None)
-            self.db.execute("BEGIN")
-            self.partial |= done.partial
-            if was_listed and not count_sessions(self.db, only):
-                raise UserError(f"The log of {session} was deleted before it was read in full.")
+            with completing(self.db, session) as operation:
+                self.partial |= try_to_catch_up(self.paths, operation).partial
+                if is_unredacted(self.db, session):
+                    _finish_redaction(self.paths, None)
+
+
+@contextmanager
+def completing(db: sqlite3.Connection, session: str) -> Iterator[CatchUp]:
+    """Yield the operation that makes a session ready, and then read the store as that left it."""
+    was_listed = count_sessions(db, only := Filters(sessions=(session,)))
+    db.rollback()
+    yield CatchUp(needs=Stage.TOTALS, session=session)
+    db.execute("BEGIN")
+    if was_listed and not count_sessions(db, only):
+        raise UserError(f"The log of {session} was deleted before it was read in full.")
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ..core.cores import usable_cores
 from ..core.errors import UserError
 
 if TYPE_CHECKING:  # A command starts the workers first, and imports the writer while they load.
@@ -28,8 +29,8 @@ SIZE_BYTES = 4  # A message's length comes before it.
 
 class _Processes:
     def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        self.sockets, theirs = zip(*(socket.socketpair() for _ in range(cores or 1)), strict=True)
+        pairs = [socket.socketpair() for _ in range(usable_cores())]
+        self.sockets, theirs = zip(*pairs, strict=True)
         numbers = [each.fileno() for each in theirs]
         command = [sys.executable, "-P", "-m", f"{__package__}.worker_main", *map(str, numbers)]
         # In a group of their own, they get no Ctrl-C, and can be ended together.

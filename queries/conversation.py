@@ -16,7 +16,7 @@ from ..events import types as ev
 from ..events.collector import TextKind, text_key
 from ..signals.records import Call
 from ..signals.report import Overview
-from ..store.blocks import FACTS
+from ..store.blocks import FACTS, in_stored_order
 from ..store.rows import decode_events
 from ..store.sessions import OVERVIEW_COLUMNS, overview_of_row
 from .conversation_builder import EntryBuilder
@@ -29,20 +29,20 @@ _KINDS = """(
 )"""
 # Most runs of other hooks change nothing that a reader would see.
 _OF_SESSION = f"""
-FROM events WHERE session = ? AND kind IN {_KINDS}
+session = ? AND kind IN {_KINDS}
 AND (kind != 'hook_run' OR instr(facts, '"failed"') OR instr(facts, '"rewrote_to"'))
 """
 _PLACE = "iif(typeof(facts) = 'blob', facts, x'')"  # One that is packed anew is the highest.
 _EVENTS = f"""
 SELECT 0, kind, id, at, position, {FACTS}, length(facts), {_PLACE} FROM events
-WHERE number IN (SELECT number {_OF_SESSION} AND +number > ? AND copied = ?)
+WHERE {in_stored_order("events", f"{_OF_SESSION} AND +number > ? AND copied = ?")}
 """
 _LOW_BITS = 0xFFFFFF
 # An event that is replaced, deleted, masked or found to be a copy changes one of these.
 _CHECKSUM = f"""
 SELECT count(*), total(position & {_LOW_BITS}), total(copied), total(length(facts)),
        coalesce(max({_PLACE}), x'')
-{_OF_SESSION} AND +number <= ?
+FROM events WHERE {_OF_SESSION} AND +number <= ?
 """
 
 

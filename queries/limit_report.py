@@ -12,7 +12,7 @@ from ..signals.bill import BillKind
 from ..signals.usage_limits import Limit, Window, limit_of
 from ..stats.limit_division import MIN_POINTS, MIN_READINGS, Division, group_by_session, use_of
 from ..stats.limit_rate import Estimate, Request, Use, add_uses
-from ..store.filters import NO_FILTERS, Filters
+from ..store.filters import NO_FILTERS, TITLE, Filters
 from .limit_history import REQUEST_COLUMNS, Batch, load_batches
 from .limit_parts import cold_resumes, plugin_use
 from .sessions import short_id
@@ -41,8 +41,8 @@ _LATEST = f"""
 SELECT {REQUEST_COLUMNS} FROM sessions s CROSS JOIN requests r ON r.session = s.number
 WHERE s.id = ? AND s.client = ? AND NOT r.unlogged ORDER BY r.at DESC LIMIT ?
 """
-_SESSIONS = """
-SELECT number, id, title, project, project_label FROM sessions
+_SESSIONS = f"""
+SELECT number, id, {TITLE}, project, project_label FROM sessions s
 WHERE number IN (SELECT value FROM json_each(?))
 """
 

@@ -13,7 +13,7 @@ from ..events.measures import content_hash
 from ..signals.bill import Bill
 from ..signals.bill_sums import Figures, Measurements, sum_bills
 from ..signals.totals import Totals
-from ..store.filters import Filters
+from ..store.filters import TITLE, Filters
 from .measurements import measurements
 from .sessions import count_sessions
 from .spending import totals
@@ -101,7 +101,7 @@ def _rows(db: Connection, filters: Filters) -> Iterator[BillRow]:
     """Yield each stored bill, those of the oldest session first."""
     where, values = filters.where_sessions()
     rows = db.execute(
-        "SELECT s.id, s.title, s.started_at, b.kind, b.name, b.figures FROM sessions s "
+        f"SELECT s.id, {TITLE}, s.started_at, b.kind, b.name, b.figures FROM sessions s "
         f"JOIN bills b ON b.session = s.number WHERE {where} ORDER BY s.started_at, s.id",
         values,
     )

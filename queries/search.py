@@ -1,5 +1,6 @@
 """Full-text search over stored text. What the user types is text, never query syntax."""
 
+import json
 import math
 import re
 from collections import Counter, defaultdict
@@ -206,7 +207,7 @@ class _Finder:
             if len(found) == _QUICK_MATCHES:
                 self.is_partial = True
                 listed = f"texts t {_JOIN} WHERE t.number IN (SELECT value FROM json_each(?))"
-                return self._best("1.0", listed, [str([number for (number,) in found])])
+                return self._best("1.0", listed, [json.dumps([number for (number,) in found])])
         return self._best("-bm25(text_index)", source, [query, *self._values])
 
     def by_scan(self, terms: list[str]) -> list[_Match]:

@@ -24,6 +24,11 @@ def unpacked(column: str) -> str:
 BODY, FACTS = unpacked("body"), unpacked("facts")
 
 
+def in_stored_order(table: str, condition: str) -> str:
+    """Return the condition so that rows are read by number, which unpacks each block once."""
+    return f"number IN (SELECT number FROM {table} WHERE {condition})"
+
+
 def may_hold(texts: str) -> str:
     """Return SQL that rules out, a block at a time, the bodies that lack the text in a parameter.
 

@@ -37,6 +37,7 @@ say what is left to do.
 
 from __future__ import annotations
 
+import json
 import os
 import time
 from collections.abc import Collection, Iterable
@@ -158,7 +159,7 @@ async def stale_sessions(db: Db, goal: Stage) -> list[Revision]:
 async def event_counts(db: Db, sessions: Iterable[Revision]) -> dict[int, int]:
     """Return how many events each of these sessions has, by its number."""
     query = "SELECT value, (SELECT count(*) FROM events WHERE session = value) FROM json_each(?)"
-    return dict(await db.run(query, str([each.number for each in sessions])))
+    return dict(await db.run(query, json.dumps([each.number for each in sessions])))
 
 
 async def current_revisions(db: Db, sessions: Collection[str]) -> list[Revision]:

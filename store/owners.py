@@ -21,7 +21,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..events.types import HOOK_KINDS
-from .blocks import FACTS
+from .blocks import FACTS, in_stored_order
 from .connection import Db
 from .copies import FIRST_COPY, MATCHES, MessageKey, match_parameters
 from .lifecycle import mark_stale
@@ -34,7 +34,7 @@ _COLUMNS = "number, session, at, line, identity, owned, copied"
 
 _LINES = f"""
 SELECT {_COLUMNS}, {FIRST_COPY} NOTNULL, {_ORIGIN} FROM events e
-WHERE number IN (SELECT number FROM events WHERE session = ?) AND {_IS_LINE}
+WHERE {in_stored_order("events", "session = ?")} AND {_IS_LINE}
 """
 _COPIES = f"SELECT {_COLUMNS} FROM events WHERE {MATCHES}"
 _OWNED_COPIES = f"""

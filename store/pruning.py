@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from .blocks import BODY
+from .blocks import BODY, in_stored_order
 from .bookkeeping import name_hash
 from .connection import Db
 from .copies import MATCHES, match_parameters
@@ -97,7 +97,7 @@ async def delete_numbered_texts(db: Db, numbers: list[int]) -> None:
 
 async def _delete_where(db: Db, where: str, *values: object) -> int:
     unindex = f"INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, {BODY}"
-    chosen = f"number IN (SELECT number FROM texts WHERE {where})"
+    chosen = in_stored_order("texts", where)
     await db.run(f"{unindex} FROM texts WHERE {chosen} ORDER BY number", *values)
     async with db.execute(f"DELETE FROM texts WHERE {where}", values) as cursor:
         return cursor.rowcount

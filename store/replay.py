@@ -10,7 +10,7 @@ from ..events.types import ClientCost, LogRank
 from ..signals.declare import Analysis
 from ..signals.reconciliation import Parent
 from ..signals.session import Session, SignalConfig
-from .blocks import FACTS
+from .blocks import FACTS, in_stored_order
 from .rows import decode_events
 from .sessions import load_text
 
@@ -30,7 +30,7 @@ WITH last AS (
     WHERE NOT e.copied ORDER BY e.position DESC LIMIT 1
 )
 SELECT copied, kind, id, at, position, {FACTS} FROM events
-WHERE number IN (SELECT number FROM events WHERE session = ?1)
+WHERE {in_stored_order("events", "session = ?1")}
 UNION ALL
 SELECT {_OF_PARENT}, e.kind, e.id, e.at, e.position, e.facts FROM original CROSS JOIN events e
 ON e.session = original.session AND e.kind = 'client_cost' AND e.position > original.position

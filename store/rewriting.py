@@ -9,7 +9,7 @@ from anyio import to_thread
 from ..events.collector import MAX_TEXT_LENGTH, TextKind, shorten_title
 from ..events.plain_text import word_set
 from ..events.report_reader import Change, map_report_strings
-from .blocks import BODY, FACTS
+from .blocks import BODY, FACTS, in_stored_order
 from .cjk import for_index, from_index
 from .cleanup import mark_text_changed
 from .connection import Db
@@ -25,15 +25,9 @@ _FIELDS = word_set(
     " item first_file label problem prints"
 )
 
-# Reading by number unpacks each block once.
-_TEXTS = f"""
-SELECT number, key, {BODY} FROM texts WHERE number IN (SELECT number FROM texts WHERE session = ?)
-"""
-_EVENTS = f"""
-SELECT number, kind, {FACTS} FROM events WHERE number IN (
-    SELECT number FROM events WHERE session = ? AND kind IN {tuple(sorted(KINDS))!r}
-)
-"""
+_TEXTS = f"SELECT number, key, {BODY} FROM texts WHERE {in_stored_order('texts', 'session = ?')}"
+_QUOTING = f"session = ? AND kind IN {tuple(sorted(KINDS))!r}"
+_EVENTS = f"SELECT number, kind, {FACTS} FROM events WHERE {in_stored_order('events', _QUOTING)}"
 _TITLE = "SELECT title FROM sessions WHERE number = ? AND title NOTNULL"
 _ROWS_AT_ONCE = 500
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..clients.claude import CLIENT_ID as CLAUDE_CODE
-from ..clients.claude.switches import COMPACTION_RESERVE, settings_for
+from ..clients.claude.switches import COMPACTION_RESERVE, WINDOW_SETTING, settings_for
 from ..clients.registry import CLIENTS
 from ..core.formatting import approx_money, compact, counted, money
 from ..core.paths import from_home
@@ -134,7 +134,7 @@ def setting_lines(scenario: "Scenario") -> Iterator[str]:
         for key, value in merged.items():
             if client == CLAUDE_CODE:
                 short = f" (it compacts {compact(COMPACTION_RESERVE)} short of that)"
-                note = short * (key == "autoCompactWindow")
+                note = short * (key == WINDOW_SETTING)
                 yield f"Setting: {json.dumps({key: value}, ensure_ascii=False)[1:-1]}{note}"
             else:
                 yield f"Setting, at the top of Codex's config.toml: {key} = {value}"

@@ -18,6 +18,7 @@ from ..core.paths import Paths
 from ..core.protocol import CatchUp, Connection
 from ..core.sanitize import one_line, sanitize
 from ..core.stages import Stage
+from ..daemon.client import completing
 from ..queries import read_transaction
 from ..queries.errors import NotFoundError
 from ..queries.kept_sessions import KeptSessions
@@ -146,9 +147,8 @@ class Visit:
     def complete(self, db: Db, session: str) -> None:
         """Have this session read and recomputed now, if an import has yet to come to it."""
         if self.to_come and is_pending(db, session):
-            db.rollback()
-            self._catch_up(CatchUp(needs=Stage.TOTALS, session=session))
-            db.execute("BEGIN")
+            with completing(db, session) as operation:
+                self._catch_up(operation)
 
     def _catch_up(self, operation: CatchUp) -> None:
         with suppress(OSError, UserError), Connection(self.site.paths, 1) as daemon:

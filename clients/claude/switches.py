@@ -5,8 +5,9 @@ from typing import Any
 
 from ...events.changes import Change, Lever
 
+WINDOW_SETTING = "autoCompactWindow"
 COMPACTION_RESERVE = 33_000
-"""How far short of `autoCompactWindow` the client compacts, or of the model's smaller window."""
+"""How far short of that window the client compacts, or of the model's smaller window."""
 SMALLEST_WINDOW, LARGEST_WINDOW = 100_000, 1_000_000
 
 OVERRIDES = {
@@ -40,7 +41,7 @@ def settings_for(change: Change) -> dict[str, Any] | None:
     if lever is Lever.COMPACT_AT:
         window = change.tokens + COMPACTION_RESERVE
         is_taken = SMALLEST_WINDOW <= window <= LARGEST_WINDOW
-        return {"autoCompactWindow": window} if is_taken else None
+        return {WINDOW_SETTING: window} if is_taken else None
     refused = {Lever.NO_AGENT: _NO_AGENT, Lever.NO_MEMORY: _NO_MEMORY}.get(lever)
     if refused and refused.search(value):
         return None

@@ -12,6 +12,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from ...core.config import Config
+from ...core.cores import usable_cores
 from ...core.paths import Paths
 from ..storage.database import open_database
 from ..workspace import Workspace
@@ -58,7 +59,7 @@ def _prepare_batches(jobs: list[FileJob]) -> Iterator[list[PreparedFile]]:
     if sum(job.entry.size for job in jobs) < _MIN_PARALLEL_BYTES:
         yield from map(file_updates.prepare_files, work)
         return
-    count = min(os.cpu_count() or 1, _MAX_PARSERS)
+    count = min(usable_cores(), _MAX_PARSERS)
     parsers = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _init_parser_process)
     try:
         yield from parsers.map(file_updates.prepare_files, work)

@@ -169,12 +169,13 @@ NAMINGS = {
 
 
 @pytest.mark.parametrize("naming", NAMINGS)
-@pytest.mark.parametrize("secret", SECRETS)
-def test_a_title_never_has_a_password_that_a_later_line_names(quick, secret, naming):
-    story = past("a", f"Log in with {secret}, and look")
-    write(quick, NAMINGS[naming](story, f"DB_PASSWORD='{secret}'"))
+def test_a_title_never_has_a_password_that_a_later_line_names(quick, naming):
+    for number, secret in enumerate(SECRETS):
+        story = past(f"s{number}", f"Log in with {secret}, and look", day=number)
+        write(quick, NAMINGS[naming](story, f"DB_PASSWORD='{secret}'"))
     quick.run("import", "--totals")
-    assert files_holding(quick, secret) == []
+    assert [secret for secret in SECRETS if files_holding(quick, secret)] == []
+    assert len(stored(quick, "SELECT id FROM sessions WHERE title LIKE 'Log in with [%'")) == 8
 
 
 @pytest.mark.parametrize("field", ["command", "output"])
