@@ -37,6 +37,8 @@ def current_stage(paths: Paths) -> Stage:
 def _is_current(db: Connection, paths: Paths) -> bool:
     if bookkeeping.read_note(db, "settings_stamp") != settings_stamp(paths):
         return False
+    if bookkeeping.is_reading_due(db):
+        return False
     if due_for_commit_check(db) or not is_grouping_current(db, paths):
         return False
     if has_stale_sessions(db, counted=False) or is_cleanup_pending(db) or watched_sessions(db):

@@ -1,6 +1,7 @@
 """Running an operation, whether it came over the socket or from a command with no daemon."""
 
 import os
+import time
 from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
@@ -12,7 +13,7 @@ from ..core.paths import Paths
 from ..core.protocol import CatchUp, Done, OnProgress, Operation, Progress
 from ..core.stages import Stage
 from ..store import cleanup, connection, derived, measurements, owners
-from ..store.bookkeeping import REDACTION_PENDING, read_note
+from ..store.bookkeeping import READING_PUT_OFF, REDACTION_PENDING, is_reading_due, read_note
 from .listeners import Listener
 from .periodic import PeriodicTasks
 from .recorder import Recorder, open_recorder
@@ -101,6 +102,9 @@ async def _import(operation: protocol.Import, recorder: Recorder, progress: Send
     count = await recorder.tailer.read_history(places)
     if operation.until is Stage.TOTALS or not operation.wait:
         recorder.backlog.count_first()
+    if operation.until is Stage.TOTALS:
+        async with recorder.writer.transaction() as db:
+            await db.set_note(READING_PUT_OFF, str(time.time()))
     if operation.follow:
         await recorder.tailer.follow(places, since=0)
     if not operation.wait:
@@ -135,6 +139,11 @@ async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done
                 backlog.raise_error()
                 await recorder.catch_up(sweep=False)
             is_met = True
+            # No daemon will read what was only counted, and the client deletes its old logs.
+            if not recorder.is_daemon and is_reading_due(recorder.read_db):
+                backlog.goal = max(backlog.goal, Stage.SEARCH)
+                backlog.add()
+                await backlog.wait_for(Stage.SEARCH)
     reached = max(backlog.reached, needs) if is_met else backlog.reached
     warning = " ".join(filter(None, [recorder.warning, *warnings])) or None
     return Done(partial=not is_met, reached=reached, warning=warning)

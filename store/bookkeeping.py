@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Container, Iterable
 from sqlite3 import Connection
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from .blocks import FACTS, unpacked
 FORGOTTEN = "forgotten"
 # The note that exists while old text is redacted again: see `sessions.unredacted`.
 REDACTION_PENDING = "redaction_owed"
+READING_PUT_OFF = "reading_put_off"  # The note of when `import --totals` last ran.
 HAS_FORGOTTEN = "SELECT 1 FROM forgotten LIMIT 1"
 
 
@@ -72,6 +74,12 @@ def counted_stage(db: Connection) -> Stage:
     if all_hold is None:
         return Stage.SIGNALS
     return (Stage.SEARCH if all_read else Stage.TOTALS) if all_hold else Stage.NOTHING
+
+
+def is_reading_due(db: Connection) -> bool:
+    """Return whether counted logs wait to be read, past the hour after `import --totals`."""
+    put_off_at = float(read_note(db, READING_PUT_OFF) or 0)
+    return counted_stage(db) is Stage.TOTALS and not 0 <= time.time() - put_off_at < 3600
 
 
 def is_pending(db: Connection, session: str) -> bool:

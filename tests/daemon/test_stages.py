@@ -1,6 +1,7 @@
 """An import gives totals first, then search, then signals, and a question waits for its own."""
 
 import random
+import time
 
 import mcp_client
 import pytest
@@ -139,6 +140,25 @@ def test_a_bad_line_is_reported_by_the_first_stage(quick):
     damaged.write_bytes(damaged.read_bytes() + b"{cut\n")
     [skipped] = quick.json("import", "--totals")["skipped"]
     assert (skipped["path"], totals(quick, "requests")) == (str(damaged), 4)
+
+
+def test_with_no_daemon_a_question_keeps_the_new_logs_that_it_counts(quick):
+    write(quick, past("first"))
+    quick.run("import")
+    [log] = write(quick, past("later", "Feed the quokka", day=1))
+    assert quick.json("usage")["totals"]["requests"] == 4
+    log.unlink()
+    quick.run("import")
+    assert (totals(quick, "requests"), snippets(quick, "quokka")) == (4, ["Feed the quokka"])
+
+
+def test_an_hour_after_totals_were_imported_any_question_reads_on(quick, monkeypatch):
+    write(quick, past("a"))
+    quick.run("import", "--totals")
+    assert quick.json("usage")["to_come"] == LATER
+    later = time.time() + 3601
+    monkeypatch.setattr("time.time", lambda: later)
+    assert quick.json("usage")["to_come"] == ["signals"]
 
 
 def test_a_log_that_is_deleted_before_it_is_read_drops_out(quick):
