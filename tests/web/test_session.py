@@ -165,15 +165,19 @@ def test_back_returns_to_the_place_and_the_pick(page):
     page.locator("#scroller").evaluate("(each) => each.scrollTop += 47")
     place = top_entry(page)
     pick(page, "1 failed call")
+    between = page.evaluate("location.href")
     pick(page, "step-420")
     expect(marked(page)).to_contain_text("result 420")
     page.go_back()
+    # The page notes its place in the history, which can end `go_back` early.
+    expect(page).to_have_url(between)
     page.go_back()
     expect(page.locator("#panel h2")).to_contain_text("Request 130 ")
     expect(marked(page)).to_contain_text("step-129")
     expect(page.get_by_text("result 131")).to_be_visible()
     assert top_entry(page) == place
     page.go_forward()
+    expect(page).to_have_url(between)
     page.go_forward()
     expect(marked(page)).to_contain_text("result 420")
 
@@ -231,6 +235,7 @@ def test_a_page_opened_on_a_hook_alone_gets_what_the_log_puts_before_it(browser,
     logs, story.logs = story.logs, {"": []}
     story.spool(home)
     with serving(home) as app, using(browser, app) as (page, trouble):
+        ask(home, "show", "early")  # The app opens even if the daemon has not caught up.
         page.goto("session/early")
         expect(page.locator("article")).to_have_count(1)
         story.logs = logs

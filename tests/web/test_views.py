@@ -11,6 +11,10 @@ from story import START, Story
 from web_app import MARKUP, serving, using, wait_until_filled
 
 MARCH = "spend?since=2026-03&until=2026-03"
+# A label that shows only for a moment may be gone before a busy machine looks.
+KEEP_NEXT_LABEL = """(button) => new MutationObserver(
+    () => (button.dataset.nextLabel ??= button.textContent),
+).observe(button, { childList: true })"""
 
 
 def link(page, name):
@@ -38,6 +42,7 @@ def test_spend_compares_periods_and_each_bar_leads_to_its_sessions(page):
     page.get_by_label("to", exact=True).fill("2026-03")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_contain_text("1 Mar 2026 to 31 Mar 2026")
+    page.wait_for_load_state()
     assert page.locator(".figures dd").all_inner_texts()[:3] == ["$10.00", "▲ $8.50", "2"]
     shop = page.get_by_role("listitem").filter(has=link(page, "shop"))
     expect(shop).to_contain_text("▲ $5.50 70% $7.00")
@@ -82,6 +87,8 @@ def test_search_follows_the_keys_opens_at_the_hit_and_back_returns(page):
     page.keyboard.press("Enter")
     page.wait_for_url("**/session/small?at=*")
     page.go_back()
+    # The session's page notes its place in the history, which can end `go_back` early.
+    page.wait_for_url("**/search?*")
     expect(page.get_by_role("searchbox")).to_have_value("walrus small")
     page.get_by_label("Kind of text").select_option("command")
     expect(page.locator("#hits")).to_contain_text("Nothing found")
@@ -145,8 +152,10 @@ def test_levers_redraw_the_cost_that_the_command_gives_and_back_undoes_them(page
     expect(answer).to_contain_text("Compact at 70k tokens")
     [told] = ask(app.home, "whatif", "--project", "long", "--compact-at", "70k")["scenarios"]
     expect(answer.locator(".outcome")).to_contain_text(f"~${told['cost_usd']:.2f}")
-    answer.get_by_role("button", name="Copy").first.click()
-    expect(answer.get_by_role("button", name="Copied")).to_be_visible()
+    copy = answer.get_by_role("button", name="Copy").first
+    copy.evaluate(KEEP_NEXT_LABEL)
+    copy.click()
+    expect(answer.locator("[data-next-label]")).to_have_attribute("data-next-label", "Copied")
     copied = page.evaluate("navigator.clipboard.readText()")
     assert copied.startswith("ctx-stats fix apply compact-at:70k")
     page.get_by_role("radiogroup", name="Cache", exact=True).get_by_label("1h").check()
