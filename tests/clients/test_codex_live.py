@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from recording import QuickHome, ask, eventually, stored
-from rig import DOWN, ENTER, CodexModel, Tokens, apply_patch, say, shell, step, tool, update_plan
+from rig import CodexModel, Tokens, apply_patch, say, shell, step, tool, update_plan
 from rig.codex import in_namespace, poll, script, spawn_agent, wait_for_agent
 
 pytestmark = pytest.mark.clients
@@ -154,9 +154,7 @@ def test_hooks_run_once_they_are_trusted_in_codex_and_show_nothing(home):
     home.run("install", "--codex")
     model = CodexModel([step(shell("ls")), step(say("All listed."))])
     with home.codex_in_terminal(model, ready="Review hooks") as terminal:
-        # It discards the keys of its first moments.
-        assert eventually(lambda: "› 2. Trust all" in terminal.text or terminal.press(DOWN))
-        terminal.press(ENTER)
+        terminal.choose("› 2. Trust all")
         terminal.sees("Ask Codex to do")
         terminal.submit("List them")
         assert "hook" not in terminal.sees("All listed.").lower()

@@ -44,7 +44,7 @@ def test_its_hooks_have_one_bill(home):
     def names():
         return [each["name"] for each in home.json("plugins")["plugins"]]
 
-    assert wait_until(lambda: names() == ["ctx-stats-guard"], 20), names()
+    assert wait_until(lambda: names() == ["ctx-stats-guard"]), names()
 
 
 def test_one_costly_request_stops_a_script_and_a_fork_starts_from_nothing(home):
@@ -76,9 +76,9 @@ def test_in_a_terminal_the_user_is_told_goes_on_and_is_stopped_again(home):
         terminal.press("!")
         terminal.submit("ctx-stats guard allow")
         allowed = re.compile(r"may go on, up to\s+\$(\d\.\d\d)")
-        assert wait_until(lambda: allowed.search(terminal.text), 60), terminal.text
-        cap = allowed.search(terminal.text)[1]
-        terminal.sees(f"its cap is ${cap}")
+        cap = wait_until(lambda: allowed.search(terminal.text), 60)
+        assert cap, terminal.text
+        terminal.sees(f"its cap is ${cap[1]}")
 
         [session] = home.json("guard", "status")["sessions"]
         assert 1 <= requests_past(model, session["max_cost_usd"]) <= 2
@@ -133,6 +133,8 @@ def test_a_cold_resume_is_held_once_in_a_terminal_and_never_in_a_script(home):
     move_back(home, hours=2)
     model = Model([step(say("Here again."))], usage=large)
     with home.claude_in_terminal(model, "--resume", session) as terminal:
+        # Until the guard has read the log, later hooks queue up, and in no certain order.
+        assert wait_until(lambda: home.json("guard", "status")["sessions"])
         terminal.submit("/model claude-haiku-4-5")
         terminal.sees("Set model to")
         terminal.submit("Go on")

@@ -23,12 +23,11 @@ from .packages import index_env, install_all
 from .pages import Pages
 from .processes import wait_until
 from .script import Tokens, say, step, think, tool
-from .terminal import DOWN, ENTER, ESCAPE
+from .terminal import ENTER, ESCAPE
 from .tokenizer import count_tokens
 from .true_costs import true_costs
 
 __all__ = [
-    "DOWN",
     "ENTER",
     "ESCAPE",
     "FULL_CONTEXT",
