@@ -4,7 +4,7 @@ import json
 import math
 
 import pytest
-from real_sessions import USAGE, bash, settled, subagent
+from real_sessions import USAGE, WAIT_FOR_SERVERS, bash, settled, subagent
 from rig import FULL_CONTEXT, Model, Pages, ctx, say, step, tool
 from rig.tokenizer import count_tokens
 
@@ -100,7 +100,13 @@ def test_every_signal_in_mid_session_and_afterwards(quick):
     model = Model(script, subagents={"Count the sheep": counting}, usage=USAGE)
 
     result = quick.claude(
-        model, "Fix it", "--disallowedTools", "Bash(git push:*)", context_mode=True, pages=pages
+        model,
+        "Fix it",
+        "--disallowedTools",
+        "Bash(git push:*)",
+        context_mode=True,
+        pages=pages,
+        env=WAIT_FOR_SERVERS,
     )
 
     assert midway == MIDWAY

@@ -6,7 +6,7 @@ import pytest
 from ctxstats.clients.claude import switches
 from ctxstats.events.changes import Lever
 from known_plugins import Plugin, install
-from real_sessions import with_loaded_coin
+from real_sessions import WAIT_FOR_SERVERS, with_loaded_coin
 from repository import Repository
 from rig import Model, Tokens, claude, count_tokens, say, step, tool
 from rig.texts import prose
@@ -24,7 +24,8 @@ def put(file, content):
 def session(home, model=None, command=("claude",), **options):
     """Run the client with no flag that would override a setting, and return its model."""
     model = model or Model()
-    home.with_model(model, *command, *CLIENT, env=claude.environment(model), **options)
+    env = claude.environment(model) | WAIT_FOR_SERVERS
+    home.with_model(model, *command, *CLIENT, env=env, **options)
     return model
 
 

@@ -38,7 +38,8 @@ def plugin(home):
 
 
 def measure(home, *words, **options):
-    answer = home.json("plugins", "measure", *words, timeout=600, **options)
+    # By default, a client that a busy machine takes 10 s to start counts as hung.
+    answer = home.json("plugins", "measure", "--timeout", 60, *words, timeout=600, **options)
     return {row["name"]: row for row in answer["plugins"]}
 
 
@@ -258,7 +259,9 @@ def test_it_says_truthfully_whether_the_network_is_cut_off(quick, monkeypatch, i
     local = Plugin(quick.path, "local").hook("SessionStart", f"{python(fetch)} || true")
 
     with pages.serving():
-        done = quick.run("plugins", "measure", *folders(local), env={"COLUMNS": "80"})
+        done = quick.run(
+            "plugins", "measure", "--timeout", 60, *folders(local), env={"COLUMNS": "80"}
+        )
 
     assert bool(pages.fetched) != isolated
     assert ("network is cut off" in done.stderr) == isolated

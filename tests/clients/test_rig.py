@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from real_sessions import WAIT_FOR_SERVERS
 from rig import (
     FULL_CONTEXT,
     CodexModel,
@@ -75,7 +76,7 @@ def test_context_mode_redirects_fetches_and_searches(home):
     fetch = step(ctx("fetch_and_index", url=url, source="guide"))
     search = step(ctx("search", queries=["cents"]))
     model = Model([step(tool("Bash", command=f"curl {url}")), fetch, fetch, search])
-    home.claude(model, "Read the guide", context_mode=True, pages=pages)
+    home.claude(model, "Read the guide", context_mode=True, pages=pages, env=WAIT_FOR_SERVERS)
     redirected, fresh, cached, found = model.results()
     assert "context-mode: curl/wget redirected" in redirected
     assert "Fetched and indexed **" in fresh
