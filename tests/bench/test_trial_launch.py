@@ -10,6 +10,7 @@ import pytest
 from ctxstats.bench import trial
 from ctxstats.bench.trial import Switch, read_arguments
 from ctxstats.queries.trials import Assignment
+from recording import ask
 
 SESSION = "0b0e7d2c-1111-4222-8333-444455556666"
 PLUGINS = '[{"id": "terse@local"}, {"id": "twin@a"}, {"id": "twin@b"}, {"id": "verbs@builtin"}]'
@@ -87,7 +88,7 @@ def test_the_hook_tags_a_session_that_the_client_begins_by_itself(quick):
     done = subprocess.run(["/bin/sh", "-c", command], input=payload, capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     tags = {"trial": "it's", "trial_side": "on", "trial_toss": "1", "trial_step": "started"}
-    assert quick.json("show", SESSION)["tags"] == tags
+    assert ask(quick, "show", SESSION)["tags"] == tags
 
 
 def test_the_picker_gets_no_side_and_the_client_s_end_is_passed_on(home):

@@ -6,7 +6,7 @@ import signal
 import pytest
 from live import Gate, State, escalated, waits_for
 from real_sessions import bash
-from recording import configure
+from recording import ask, configure
 from rig import ESCAPE, CodexModel, Meter, Model, say, shell, step, tool, wait_until
 from rig.claude import api_error
 from rig.codex import ASKING, http_error, spawn_agent
@@ -60,8 +60,8 @@ def test_approval_escape_compaction_and_a_kill(home, state):
 def test_a_question_a_plan_an_error_and_the_end(home, state):
     alerts = home.path / "alerts"
     configure(home, "[alerts]\ncommand = 'echo $CTX_ALERT_KIND >> ~/alerts'\nwaiting_seconds = 1\n")
-    ask = tool("AskUserQuestion", questions=[QUESTION | {"options": OPTIONS}])
-    script = [step(ask), step(tool("EnterPlanMode")), step(tool("ExitPlanMode")), api_error(429)]
+    asking = tool("AskUserQuestion", questions=[QUESTION | {"options": OPTIONS}])
+    script = [step(asking), step(tool("EnterPlanMode")), step(tool("ExitPlanMode")), api_error(429)]
     with home.claude_in_terminal(Model(script), env={"CLAUDE_CODE_MAX_RETRIES": 0}) as terminal:
         terminal.submit("Paint it")
         state.becomes("waiting", "question")
@@ -106,7 +106,7 @@ def test_a_client_that_is_killed_while_no_daemon_runs_has_ended(home, state):
         state.becomes("waiting", "permission")
         terminal.sees("Do you want to proceed")
         home.run("daemon", "stop")
-    [session] = home.json("sessions")["sessions"]
+    [session] = ask(home, "sessions")["sessions"]
     assert (session["state"], session["state_reason"]) == ("ended", "killed")
 
 

@@ -63,7 +63,7 @@ def test_what_is_spooled_while_the_daemon_is_dead_is_recorded_later_once(quick):
         "runtime.call_wait_ms": {"n": 3},
     }
     assert settled(quick, expected) == expected
-    assert wait_until(lambda: not any(quick.paths.spool.iterdir()), seconds=20)
+    assert wait_until(lambda: not any(quick.paths.spool.iterdir()))
 
 
 def test_with_the_script_deleted_the_session_goes_on_and_its_transcript_is_still_read(quick):

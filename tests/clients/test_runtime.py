@@ -9,7 +9,7 @@ import pytest
 from benching import furnish, hook, job, run_jobs, write
 from ctxstats.runtime.terse import INSTRUCTION
 from real_sessions import USAGE, WAIT_FOR_SERVERS, bash, settled, with_loaded_coin
-from recording import configure, eventually, files_holding
+from recording import ask, configure, eventually, files_holding
 from rig import FULL_CONTEXT, Model, Pages, claude, say, step, tool
 
 pytestmark = pytest.mark.clients
@@ -172,7 +172,7 @@ def test_beside_context_mode_and_rtk_nothing_is_handled_twice(quick):
     assert model.results()[0] == log
     assert "session_knowledge" in sent(model.bodies()[-1])
     assert not [body for body in model.bodies() if re.search("ctx-stats(-re| tip)", sent(body))]
-    parts = quick.json("show")["signals"]["runtime.hook_availability"]["parts"]
+    parts = ask(quick, "show")["signals"]["runtime.hook_availability"]["parts"]
     assert parts["context-mode"]["value"] is parts["ctx-stats-runtime"]["value"] is True
 
 
@@ -211,7 +211,7 @@ def test_a_trial_turns_it_on_and_off(quick):
         seen[side] = (model.results() == [log], "mcp__ctx__" in json.dumps(model.bodies()))
 
     assert seen == {"on": (False, True), "off": (True, False)}
-    cohorts = quick.json("compare", "--trial", "runtime")["cohorts"].values()
+    cohorts = ask(quick, "compare", "--trial", "runtime")["cohorts"].values()
     assert [(each["label"], each["sessions"]) for each in cohorts] == [("on", 1), ("off", 1)]
 
 

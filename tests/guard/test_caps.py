@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from guarding import GuardedSession, replace_server
+from recording import ask
 from rig import wait_until
 from status import told_of_limit
 
@@ -142,7 +143,7 @@ def test_the_limit_cap_follows_the_status_lines_readings(home, guarded):
 
     def at(percent):
         told_of_limit(home, session.id, percent, resets_at)
-        home.run("sessions")
+        ask(home, "sessions")
         return session.prompt().get("reason", "")
 
     assert at(79) == ""
@@ -158,7 +159,7 @@ def test_a_session_with_a_key_is_held_only_to_its_own_readings(home, guarded, va
     home.run("install", "--statusline")
     session, resets_at = guarded("--max-limit", "80"), int(time.time()) + 7200
     told_of_limit(home, session.id, 81, resets_at, age=5)
-    home.run("sessions")
+    ask(home, "sessions")
     session.env[variable] = "0"
     assert "81%" in session.prompt()["reason"]
 
@@ -168,7 +169,7 @@ def test_a_session_with_a_key_is_held_only_to_its_own_readings(home, guarded, va
 
     # A reading shows that the client ignores the key.
     told_of_limit(home, session.id, 82, resets_at, age=-1)
-    home.run("sessions")
+    ask(home, "sessions")
     session.hook("SessionStart", source="compact")
     replace_server(home)
     assert "82%" in session.prompt()["reason"]

@@ -40,7 +40,7 @@ def test_the_first_command_leaves_no_secret_in_any_file(quick, command):
 def test_the_daemon_does_it_unasked(home):
     restore(home)
     home.run("daemon", "start")
-    eventually(lambda: not leaks(home))
+    assert eventually(lambda: not leaks(home))
 
 
 def test_all_else_is_as_it_was(quick):
@@ -96,7 +96,7 @@ def test_while_a_daemon_is_at_it_no_quick_question_waits_or_quotes_old_text(home
     )
     with run_patched(home, never) as daemon:
         try:
-            eventually(home.paths.socket.exists)
+            assert eventually(home.paths.socket.exists)
             listed, found = home.json("sessions"), home.json("search", "deploy")
             assert [(each["title"], each["requests"]) for each in listed["sessions"]] == [(None, 7)]
             assert (listed["partial"], found["partial"], found["hits"]) == (True, True, [])

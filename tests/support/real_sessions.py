@@ -12,7 +12,6 @@ USAGE = Tokens(input=100, output=50, cache_read=10_000, cache_write=1_000)
 # On a busy machine the client would send its first request before a server has started.
 WAIT_FOR_SERVERS = {"CLAUDE_CODE_MCP_STARTUP_WAIT_MS": 60_000, "MCP_TIMEOUT": 60_000}
 
-_PATIENCE_SECONDS = 20
 _SESSION = "11111111-2222-4333-8444-555555555555"
 _NEW_EACH_RUN = re.compile(r"toolu_\w+|\ba[0-9a-f]{16}\b|duration_ms: \d+")
 
@@ -64,7 +63,7 @@ def settled(home, expected, *session):
         latest.update({name: found.get(name, "absent") for name in expected})
         return latest == expected
 
-    wait_until(as_expected, _PATIENCE_SECONDS)
+    wait_until(as_expected)
     return latest
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
 from unittest import mock
 
 from ctxstats.cli.main import main
@@ -62,8 +63,12 @@ def eventually(condition):
 
 def ask(home, *question, **options):
     """The answer in full: on a busy machine, the first may be partial."""
-    answers = (home.json(*question, **options) for _ in range(15))
-    return next(answer for answer in answers if not answer["partial"])
+    # By the clock, since a daemon that is far behind says so at once.
+    deadline = time.monotonic() + PATIENCE
+    while (answer := home.json(*question, **options))["partial"]:
+        assert time.monotonic() < deadline, f"the answer to {question} stayed partial"
+        time.sleep(0.05)
+    return answer
 
 
 def totals(home, *names):
@@ -141,7 +146,9 @@ def stored(home, query, *values):
 
 
 def files_holding(home, text):
-    files = [file for file in home.paths.state.rglob("*") if file.is_file()]
+    # Unlike rglob, os.walk passes over a folder that a daemon deletes meanwhile.
+    found = [Path(folder, name) for folder, _, names in os.walk(home.paths.state) for name in names]
+    files = filter(Path.is_file, found)
     needle = text.lower().encode()
     return [f.name for f in files if text in f.name or needle in _content(f).lower()]
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from recording import ask
 from rig import wait_until
 from rollout import Rollout, as_bytes, session_of
 from story import START
@@ -24,7 +25,7 @@ def rename(home, thread, *names, at=START + 100):
 
 
 def titles(home):
-    return sorted(each["title"] for each in home.json("sessions")["sessions"])
+    return sorted(each["title"] for each in ask(home, "sessions")["sessions"])
 
 
 def is_stored(home, text):

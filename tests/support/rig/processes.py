@@ -65,7 +65,7 @@ def _runs_in(home, pid):
         return False
 
 
-def wait_until(condition, seconds=10):
+def wait_until(condition, seconds=60):
     """The first true value of `condition()`, or its last false one when the time is up."""
     deadline = time.monotonic() + seconds
     while not (value := condition()) and time.monotonic() < deadline:
