@@ -18,8 +18,10 @@ def sleeper(name="claude"):
     with subprocess.Popen(
         [sys.executable, "-c", f"input({name!r})"], stdin=subprocess.PIPE
     ) as process:
-        yield process
-        process.kill()
+        try:
+            yield process
+        finally:
+            process.kill()  # One that is suspended would never exit.
 
 
 def run_by(home, story, pid, **entry):

@@ -1,6 +1,7 @@
 """`harness.output_applied`, against real repositories."""
 
 import math
+import os
 import shutil
 import time
 
@@ -9,6 +10,7 @@ from ctxstats.daemon import commit_probe
 from ctxstats.daemon.probes import probe
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.sections.product import output_applied
+from recording import ask
 from repository import Repository
 from rollout import Rollout, session_of
 from story import START, Story
@@ -139,9 +141,10 @@ def test_a_worktree_that_was_removed_is_checked_in_its_project(shop):
 
 
 def test_within_one_second_the_order_decides(shop):
-    time.sleep(1.05 - time.time() % 1)
     second = math.floor(time.time())
-    shop.commit("cart.py", at=second)
+    commit = shop.commit("cart.py", at=second).git("rev-parse", "HEAD").strip()
+    # The finer time is that of the commit's file, which git may have written in a later second.
+    os.utime(shop.path / ".git/objects" / commit[:2] / commit[2:], (second + 0.5,) * 2)
     # A story's first step comes a second after its start.
     before, after = edited(shop, at=second - 0.999), edited(shop, at=second - 0.001)
     assert applied(before, second + 5).value is True
@@ -208,7 +211,7 @@ def test_the_repositorys_settings_and_a_callers_git_dir_change_nothing(shop, mon
 
 
 def shown(home, story):
-    return home.json("show", story.id)["signals"]["harness.output_applied"]["value"]
+    return ask(home, "show", story.id)["signals"]["harness.output_applied"]["value"]
 
 
 @pytest.mark.parametrize("daemon", [False, True])

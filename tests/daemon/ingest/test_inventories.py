@@ -6,11 +6,17 @@ import subprocess
 import time
 
 import pytest
-from ctxstats.daemon.ingest import inventories
+from ctxstats.daemon.ingest import inventories, spool
 from known_plugins import Plugin
-from recording import ask, drop, files_holding, fire
+from recording import PATIENCE, ask, drop, files_holding, fire
 
 SESSION = "11111111-2222-4333-8444-555555555555"
+
+
+@pytest.fixture(autouse=True)
+def _no_session_is_watched():
+    """The writer runs in this process, and would remember another test's session of this id."""
+    inventories._watched.clear()
 
 
 def write(file, value):
@@ -192,7 +198,8 @@ def test_a_secret_that_the_session_names_later_leaves_the_inventory(quick):
     assert secret not in json.dumps(ask(quick, "show", SESSION))
 
 
-def test_a_launch_that_is_still_being_written_is_waited_for(quick):
+def test_a_launch_that_is_still_being_written_is_waited_for(quick, monkeypatch):
+    monkeypatch.setattr(spool, "_GRACE_SECONDS", PATIENCE)
     file = drop(quick, b"ctx-stats-launch\0/code\0claude --settings opensesame")
     ask(quick, "sessions")
     assert files_holding(quick, "opensesame") == [file.name]
