@@ -132,7 +132,8 @@ def test_each_command_succeeds(furnished):
     for words in commands:
         type_in(home, words)
         if words[:1] in (("store",), ("bench",), ("advise",)):
-            shutil.rmtree(home.path)
+            home.end_daemon()
+            home.remove(home.path)
             shutil.copytree(saved, home.path)
 
 

@@ -21,7 +21,10 @@ def settings(home):
 
 @pytest.mark.parametrize("undo", [("guard", "disable"), ("uninstall", "--yes")])
 def test_it_needs_no_recorder_and_leaves_nothing_behind(home, settings, guarded, undo):
-    assert guarded("--max-cost", "3").request(6)["continue"] is False
+    session = guarded("--max-cost", "3")
+    assert session.request(6)["continue"] is False
+    # After a prompt the server issues no lease, which it could write while the files are deleted.
+    assert session.prompt()["decision"] == "block"
     assert "record.sh" not in settings.read_text()
     assert scope.load(home.paths).never_installed
 
