@@ -17,8 +17,8 @@ from ..bench.advice.recipes import (
 from ..bench.advice.screens import show_plugin, show_ranking
 from ..core.errors import UserError
 from ..core.formatting import counted
-from ..core.paths import Paths
-from ..events.changes import Lever
+from ..events.changes import Change, Lever
+from ..queries.sessions import unread_sessions
 from ..queries.waste import everyday_reports, rank_waste
 from ..queries.whatif import Replay, Replays
 from ..sharing.summary import SharedEntry, shared_entry
@@ -31,8 +31,6 @@ from .console import print_json, read_store, show_nothing, warn
 from .savings import ThisMachine
 
 _DEFAULT_HABITS = 3
-_COVERS = {Lever.COMPACT_AT: "long_context", Lever.CACHE: "cache_breaks"}
-"""The habits that need no words of their own once a change deals with them."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -69,8 +67,13 @@ def run(args: argparse.Namespace) -> None:
         filters = options.filters_of(args, store.db)
         reports, left_out = everyday_reports(store.db, filters)
         screen = Screen()
-        if not (reports or left_out or args.json):
+        unread = len(unread_sessions(store.db, filters)) if store.partial else 0
+        if not (reports or left_out or args.json or unread):
             show_nothing(filters.is_narrowed)
+        elif unread and not args.json:
+            # The latest few sessions would give other advice than all of them.
+            screen.line(f"No advice yet: {counted(unread, 'session')} must be read first.")
+            screen.next_step("Wait for that:", "ctx-stats import")
         elif args.plugin:
             shared = [shared_entry(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
             _generate(args, shared, left_out, partial=store.partial)
@@ -90,15 +93,22 @@ def run(args: argparse.Namespace) -> None:
                 show_changes(screen, advice, args.limit)
                 screen.line()
             ranking = rank_waste(reports)
-            covered = {_COVERS.get(each.changes[0].lever) for each in advice.scenarios}
+            covered = {_covered_by(each.changes[0]) for each in advice.scenarios}
             ranking.advice = [each for each in ranking.advice if each.kind not in covered]
             show_ranking(screen, ranking, args.limit or _DEFAULT_HABITS, store.short_id)
         if left_out and not args.json:
             screen.note(f"Left out: {counted(left_out, 'session')} of benchmarks or plugins.")
 
 
+def _covered_by(change: Change) -> str | None:
+    """Return the habit that needs no words of its own, since this change deals with it."""
+    if change.lever is Lever.COMPACT_AT:
+        return "long_context"
+    return "cache_breaks" if change == Change(Lever.CACHE, "1h") else None
+
+
 def _advice(db: Connection, filters: Filters) -> Replay:
-    setup = ThisMachine(Paths.from_environment())
+    setup = ThisMachine()
     return Replays(db, filters, time.time()).advice(setup).named_as_in(setup)
 
 

@@ -70,7 +70,7 @@ def _print_history(paths: Paths) -> None:
     for needs in (Stage.TOTALS, *[Stage.SIGNALS] * _CATCH_UPS):
         with open_store(paths, needs=needs) as store:
             if not store.partial:
-                total = history_total(store.db, NO_FILTERS, paths, ThisMachine(paths), time.time())
+                total = history_total(store.db, NO_FILTERS, paths, ThisMachine(), time.time())
         if total is None or store.reached is Stage.SIGNALS:
             break
     if total and total.cost_usd:

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     with read_store(paths, Stage.TOTALS) as store:
         filters = options.filters_of(args, store.db)
         overview = current_overview(store.db, filters, paths, time.time())
-        total = history_total(store.db, filters, paths, ThisMachine(paths), overview.now)
+        total = history_total(store.db, filters, paths, ThisMachine(), overview.now)
         if args.json:
             store.print_json(history=history_json(total), **overview_json(overview))
         elif overview.latest:

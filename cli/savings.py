@@ -1,20 +1,23 @@
-"""The user's set-up as advice needs it: the fixes in force, and the names that switches take."""
+"""The user's set-up as advice needs it: the changes in force, and the names that switches take."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from ..clients.claude import CLIENT_ID as CLAUDE_CODE
+from ..clients.claude import settings
+from ..clients.claude.switches import changes_in
+from ..clients.codex import CLIENT_ID as CODEX
+from ..clients.codex.locations import CONFIG_FILE, codex_home
 from ..core.errors import UserError
-from ..core.paths import Paths
-from ..events.changes import Change, Lever
-from .console import warn
+from ..core.userfiles import deep_merge, read_toml
+from ..events.changes import CODEX_SETTING, Change, Lever, count_of_tokens
 
 if TYPE_CHECKING:
     from ..bench.fixing.targets import Target
+    from ..replay.scenarios import InForce
 
 _MOST_PROJECTS = 5
 _NAMED_BY_SETTINGS = (Lever.NO_PLUGIN, Lever.NO_SERVER)
@@ -23,30 +26,22 @@ _NAMED_BY_SETTINGS = (Lever.NO_PLUGIN, Lever.NO_SERVER)
 class ThisMachine:
     """See `replay.levers.Setup`. The client's files are read only when they are asked about."""
 
-    def __init__(self, paths: Paths) -> None:
-        self._paths = paths
+    def in_force(self, projects: Collection[str]) -> "InForce":
+        user = _values(settings.user_settings())
+        shared = list(changes_in(user))
+        found: dict[tuple[str, str | None], list[Change]] = {(CLAUDE_CODE, None): shared}
+        for project in projects:
+            files = settings.shared_settings(Path(project)), settings.local_settings(Path(project))
+            found[CLAUDE_CODE, project] = list(changes_in(_values(*files)))
+        if len(projects) == 1:  # Advice for it goes into its own settings, so can replace those.
+            shared += found.pop((CLAUDE_CODE, next(iter(projects))))
+        found[CODEX, None] = list(_codex_changes())
+        return {place: changes for place, changes in found.items() if changes}
 
-    @cached_property
-    def fixes(self) -> dict[str | None, list[Change]]:
-        found: dict[str | None, list[Change]] = defaultdict(list)
-        if self._paths.fixes.exists():
-            from ..bench.fixing import applying, records
-
-            try:
-                for fix in records.load(self._paths):
-                    if fix.is_applied and applying.is_in_force(fix):
-                        found[fix.logged_project].append(Change.parse(fix.id))
-            except UserError as error:
-                warn(str(error))
-        return dict(found)
-
-    def exact(self, change: Change, projects: Sequence[str]) -> Change:
+    def exact(self, change: Change, projects: Sequence[str]) -> Change | None:
         if change.lever not in _NAMED_BY_SETTINGS:
             return change
-        if target := next(_targets(change, projects), None):
-            return target.change
-        is_plugin = change.lever is Lever.NO_PLUGIN
-        return change._replace(value=f"{change.value}@MARKETPLACE") if is_plugin else change
+        return next((target.change for target in _targets(change, projects)), None)
 
     def can_do_without(self, change: Change, projects: Sequence[str]) -> bool:
         # Of another machine's sessions, only the logs can tell.
@@ -54,6 +49,22 @@ class ThisMachine:
             return True
         target = next(_targets(change, projects), None)
         return target is not None and not (target.plugin and target.plugin.extension.hooks)
+
+
+def _values(*files: Path) -> dict[str, Any]:
+    """Return what these settings files say together. The client ignores one that is broken."""
+    merged: dict[str, Any] = {}
+    for file in files:
+        with suppress(ValueError):
+            merged = deep_merge(merged, settings.parse(settings.read(file)), join_lists=True)
+    return merged
+
+
+def _codex_changes() -> Iterator[Change]:
+    with suppress(UserError):
+        limit = read_toml(codex_home() / CONFIG_FILE, dict).get(CODEX_SETTING)
+        if tokens := count_of_tokens(str(limit)):
+            yield Change.compacting_at(tokens)
 
 
 def _targets(change: Change, projects: Sequence[str]) -> Iterator["Target"]:

@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     paths = Paths.from_environment()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        Server(paths, args.port, lambda: ThisMachine(paths), warn) as server,
+        Server(paths, args.port, ThisMachine(), warn) as server,
         tempfile.TemporaryDirectory(prefix="ctx-stats-ui-") as private,
     ):
         try:

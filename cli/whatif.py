@@ -5,7 +5,6 @@ import re
 import time
 from functools import partial
 
-from ..core.paths import Paths
 from ..events.changes import LIFETIMES, MAX_TOKENS, Change, Lever, count_of_tokens
 from ..queries.times import seconds_in
 from ..queries.whatif import Question, Replays
@@ -62,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
         replays = Replays(store.db, filters, time.time())
         replay = replays.every_lever() if is_open else replays.answer(question)
         if args.json or not is_open:
-            replay.named_as_in(ThisMachine(Paths.from_environment()))
+            replay.named_as_in(ThisMachine())
         if args.json:
             replay.scenarios = replay.scenarios[: args.limit]
             store.print_json(**whatif_json(replay))

@@ -205,10 +205,11 @@ class GuardedSession:
     def _publish(self, spending: Spending) -> None:
         """Write the leases and the standing."""
         is_stopped, spare = bool(self._reached()), self._spare_for_each(spending)
+        is_on = self._paths.guard_caps.exists()  # If not, its files are being deleted.
         for agent, lease in self._leases.items():
             if lease.is_active:
                 lease.unlogged(spending.replies[agent])
-            if lease.is_active and lease.may_be_issued and not is_stopped:
+            if lease.is_active and lease.may_be_issued and is_on and not is_stopped:
                 lease.issue(spending.replies[agent], spare)
             else:
                 lease.revoke()

@@ -1,7 +1,7 @@
 """The history's total and the change that would have saved most, for the overview.
 
 A replay of a long history is too slow for that screen, so the answer is kept in a file until the
-history has grown, a day has passed or a fix was made.
+history has grown, a day has passed or a setting has changed.
 """
 
 from collections.abc import Callable
@@ -75,7 +75,9 @@ def history_total(
     awaited = f"SELECT 1 FROM sessions s INDEXED BY stale_sessions WHERE stale AND {AWAITS_TRACE}"
     if not usd or db.execute(awaited).fetchone():
         return total
-    key = content_hash(ascii((__version__, filters, sorted(setup.fixes.items(), key=str))))
+    rows = db.execute(f"SELECT DISTINCT project FROM sessions s WHERE {where}", values)
+    in_force = setup.in_force(sorted(project for (project,) in rows if project))
+    key = content_hash(ascii((__version__, filters, in_force)))
     kept = _read(paths)
     is_recent = kept and kept.key == key and 0 <= now - kept.at < KEPT_SECONDS
     if not (kept and is_recent and is_nearly_unchanged(kept.cost_usd, usd)):

@@ -10,6 +10,7 @@ from ..clients.claude import CLIENT_ID as CLAUDE_CODE
 from ..core.errors import UserError
 from ..events.changes import Change
 from ..replay.history import Agent, History
+from ..replay.levers import Setup
 from ..replay.plan import Plan
 from ..replay.proof import Proof, prove
 from ..store.filters import Filters
@@ -49,9 +50,12 @@ class FixPeriod(NamedTuple):
 
 
 def predict(
-    db: Connection, change: Change, project: str | None, now: float
+    db: Connection, change: Change, project: str | None, setup: Setup, now: float
 ) -> dict[str, float] | None:
-    """Return the share of the bill that a change would have saved, or None if no session tells."""
+    """Return the share of the bill that a change would have saved, or None if no session tells.
+
+    As in advice, that is beyond the changes in force.
+    """
     replays = Replays(db, _sessions(db, project, -inf, inf), now)
     if not replays.history.billed_usd:
         return None
@@ -59,7 +63,7 @@ def predict(
         plan = Plan().with_change(replays.checked(change))
     except UserError:
         return None
-    outcome = replays.replayer.outcome(plan)
+    outcome = replays.starting_from(replays.in_force(setup)).outcome(plan)
     if not outcome.saving_usd:
         return None
     costs = {"share": outcome.cost_usd, "low": outcome.high_usd, "high": outcome.low_usd}

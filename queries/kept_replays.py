@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..replay.levers import Setup
-from ..replay.scenarios import Fixes
+from ..replay.scenarios import InForce
 from ..store.filters import NO_FILTERS, Filters
 from ..store.lifecycle import AWAITS_TRACE
 from .best_change import KEPT_SECONDS, is_nearly_unchanged
@@ -19,15 +19,16 @@ class _Remembering(Replays):
     """Also keeps the answers that take no question, which are the slowest."""
 
     _levers: Replay | None = None
-    _advice: tuple[Fixes, Replay] | None = None
+    _advice: tuple[InForce, Replay] | None = None
 
     def every_lever(self) -> Replay:
         self._levers = self._levers or super().every_lever()
         return self._levers
 
     def advice(self, setup: Setup) -> Replay:
-        if not self._advice or self._advice[0] != setup.fixes:
-            self._advice = setup.fixes, super().advice(setup)
+        in_force = self.in_force(setup)
+        if not self._advice or self._advice[0] != in_force:
+            self._advice = in_force, super().advice(setup)
         return self._advice[1]
 
 

@@ -15,7 +15,7 @@ from ..signals.bill_sums import Figures, Measurements, sum_bills
 from ..signals.totals import Totals
 from ..store.filters import TITLE, Filters
 from .measurements import measurements
-from .sessions import count_sessions
+from .sessions import count_sessions, unread_sessions
 from .spending import totals
 
 _OF_A_WHOLE_ROW = ("sessions", "unpriced_sessions", "waits", "moments", "source")
@@ -28,6 +28,8 @@ class PluginCosts(Struct):
     """All that the sessions spent, of which each bill is a share."""
     sessions: int
     measured: Measurements
+    unread: int
+    """How many of the sessions have no bills yet."""
 
 
 class BillRow(NamedTuple):
@@ -41,8 +43,8 @@ class BillRow(NamedTuple):
 
 def plugin_costs(db: Connection, filters: Filters) -> PluginCosts:
     spent, sessions = totals(db, filters), count_sessions(db, filters)
-    measured = measurements(db)
-    return PluginCosts(pooled(bill_rows(db, filters), measured), spent, sessions, measured)
+    measured, unread = measurements(db), len(unread_sessions(db, filters))
+    return PluginCosts(pooled(bill_rows(db, filters), measured), spent, sessions, measured, unread)
 
 
 def pooled_bills(db: Connection, filters: Filters) -> list[Bill]:

@@ -13,7 +13,7 @@ from ..signals.report import Overview, Report
 from ..signals.states import QUIET_SECONDS, Reason, State
 from ..store.bookkeeping import is_unredacted
 from ..store.filters import IS_SESSION, NO_FILTERS, TITLE, Filters
-from ..store.lifecycle import AWAITS_READINGS
+from ..store.lifecycle import AWAITS_READINGS, IS_UNREAD
 from ..store.sessions import OVERVIEW_COLUMNS, load_report, load_text, overview_of_row
 from .errors import NotFoundError
 
@@ -70,6 +70,13 @@ def count_sessions(db: Connection, filters: Filters = NO_FILTERS) -> int:
     where, values = filters.where_sessions()
     count: int = db.execute(f"SELECT count(*) FROM sessions s WHERE {where}", values).fetchone()[0]
     return count
+
+
+def unread_sessions(db: Connection, filters: Filters) -> set[str]:
+    """Return the sessions of which only totals are known so far."""
+    where, values = filters.where_sessions()
+    query = f"SELECT id FROM sessions s INDEXED BY stale_sessions WHERE {IS_UNREAD} AND {where}"
+    return {session for (session,) in db.execute(query, values)}
 
 
 def latest_session(db: Connection, filters: Filters = NO_FILTERS) -> str | None:

@@ -13,9 +13,11 @@ from ..signals.gaps import counted_reasons
 from ..signals.totals import ToolUsage, Totals, Unpriced, UsageRow
 from ..signals.usage_limits import Limit
 from ..store.filters import NO_FILTERS, TITLE, Filters
+from ..store.lifecycle import IS_UNREAD
 from ..store.projects import project_labels
 from . import parts
 from .limits import current_limits
+from .sessions import unread_sessions
 
 Grouping = Literal[
     "day", "week", "month", "project", "model", "session", "agent", "tool", "part", "branch"
@@ -69,6 +71,8 @@ class UsageReport(Struct, kw_only=True):
     previous: Previous | None = None
     rough_sessions: int = 0
     """How many of the sessions have only a rough split."""
+    unread: int = 0
+    """How many of the sessions are in the totals, and not yet in the groups."""
 
     @property
     def is_empty(self) -> bool:
@@ -94,6 +98,8 @@ def usage_report(db: Connection, filters: Filters, by: Grouping, now: float) -> 
     report = UsageReport(
         by=by, totals=total, rows=rows, unpriced=models, limits=current_limits(db, now)
     )
+    if stage_for(by) is Stage.SIGNALS:
+        report.unread = len(unread_sessions(db, filters))
     if by == "part":
         report.rough_sessions = parts.rough_sessions(db, filters)
         if period := parts.previous_period(filters, now):
@@ -186,7 +192,8 @@ def _usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
         "x.server, count(*), sum(x.result_tokens), max(x.result_tokens), sum(x.carry_usd), "
         "count(*) - count(x.carry_usd)"
     )
-    rows = {row[0]: ToolUsage(*row) for row in _select(db, filters, "calls", "x.tool", sums)}
+    sized = _select(db, filters, "calls", "x.tool", sums, (f"NOT {IS_UNREAD}",))
+    rows = {row[0]: ToolUsage(*row) for row in sized}
     # Carry is what the period's requests paid, also for earlier or inherited results.
     for row in rows.values():
         row.carry_usd = None if row.carry_usd is None else 0

@@ -19,7 +19,7 @@ from ..signals.report import BreakTotal, Finding, Habit, Report
 from ..signals.totals import breaks_by_cause, known_total, total_cost
 from ..store.filters import Filters
 from .period_reports import reports_within
-from .sessions import list_sessions
+from .sessions import list_sessions, unread_sessions
 
 _MIN_DOLLARS = 0.05
 _MIN_SHARE = 0.002
@@ -86,8 +86,9 @@ def habit_advice() -> dict[Habit, HabitAdvice]:
 
 
 def everyday_reports(db: Connection, filters: Filters) -> tuple[list[Report], int]:
-    """Return the user's own matching sessions, and how many of benchmarks or plugins matched."""
-    sessions = list_sessions(db, filters)
+    """Return the user's own sessions that are read, and how many of benchmarks or plugins are."""
+    unread = unread_sessions(db, filters)
+    sessions = [each for each in list_sessions(db, filters) if each.id not in unread]
     reports = reports_within(db, (each.id for each in sessions if not each.helper_of), filters)
     # Advice needs none of the readings, which are most of a report's memory.
     everyday = [replace(each, signals={}) for each in reports]

@@ -1,8 +1,10 @@
 """What the sessions would have cost under other settings, and which changes are worth making."""
 
+import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, reduce
 from math import inf
 from sqlite3 import Connection
@@ -23,7 +25,7 @@ from ..replay.engine import Tally
 from ..replay.history import History, Session
 from ..replay.plan import AS_RECORDED, Cut, Overhead, Plan
 from ..replay.removable import Removables
-from ..replay.scenarios import Outcome, Replayer
+from ..replay.scenarios import InForce, Outcome, Replayer
 from ..signals.gaps import Reason, reasons_of
 from ..signals.model_names import canonical_name, is_claude
 from ..signals.prices import RateCard
@@ -72,8 +74,10 @@ class Scenario(Struct, kw_only=True):
     outcome: Outcome
     changes: list[Change]
     """Those of its parts that are a setting."""
-    exact: dict[Change, Change] = {}
-    """Each change with its plugin or server named as the settings do, where that is known."""
+    exact: dict[Change, Change | None] = {}
+    """Each change with its plugin or server named as the settings do. See `Setup.exact`."""
+    only_folder: str | None = None
+    """Its one project, if that is on this machine."""
     own_plan: Plan
     """What it does itself. The outcome's plan may include earlier advice."""
     sessions: int
@@ -87,6 +91,13 @@ class Scenario(Struct, kw_only=True):
     """The plugins that it takes out whose hooks may have added text that is not counted."""
     projects: list[str]
     """This, `sessions` and `clients` are those in which it would have changed anything."""
+
+    def as_in_settings(self, change: Change) -> Change:
+        """Return a change as its setting names it, with a blank for an unknown marketplace."""
+        if exact := self.exact.get(change, change):
+            return exact
+        is_plugin = change.lever is Lever.NO_PLUGIN
+        return change._replace(value=f"{change.value}@MARKETPLACE") if is_plugin else change
 
     @property
     def is_only_settings(self) -> bool:
@@ -115,6 +126,8 @@ class Replay(Struct, kw_only=True):
         """Return it with each plugin and server named as its setting must name it."""
         for each in self.scenarios:
             each.exact = {change: setup.exact(change, each.projects) for change in each.changes}
+            if len(each.projects) == 1 and os.path.isdir(each.projects[0]):
+                each.only_folder = each.projects[0]
         return self
 
 
@@ -253,11 +266,25 @@ class Replays:
         return replace(self.as_recorded(), scenarios=[scenario])
 
     def advice(self, setup: levers.Setup) -> Replay:
-        """Return the changes to make beyond the fixes in force, each net of those before it."""
-        replayer = Replayer(self.history, setup.fixes) if setup.fixes else self.replayer
-        advised = levers.advise(replayer, setup, lambda: self._cheaper_models(CLAUDE_CODE)[:1])
+        """Return the changes to make beyond those in force, each net of those before it."""
+        replayer = self.starting_from(self.in_force(setup))
+        advised = levers.advise(
+            self.replayer, replayer, setup, lambda: self._cheaper_models(CLAUDE_CODE)[:1]
+        )
         scenarios = [self._scenario(each.outcome, [each.change], replayer) for each in advised]
         return replace(self.as_recorded(), scenarios=scenarios)
+
+    def in_force(self, setup: levers.Setup) -> InForce:
+        return setup.in_force({each.project for each in self.history.sessions if each.project})
+
+    def starting_from(self, in_force: InForce) -> Replayer:
+        """Return a replayer with these changes made, less those that can't be replayed."""
+        usable = defaultdict(list)
+        for place, changes in in_force.items():
+            for change in changes if place[0] in self.history.clients else ():
+                with suppress(UserError):
+                    usable[place].append(self.checked(change))
+        return Replayer(self.history, usable) if usable else self.replayer
 
     def checked(self, change: Change) -> Change:
         """Return a change with its model's full name. Raises UserError if it can't be replayed."""

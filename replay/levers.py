@@ -1,7 +1,7 @@
 """Finds the changes that are worth trying on a history, and chooses those worth making."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple, Protocol
 
@@ -15,7 +15,7 @@ from .engine import narrowed
 from .history import Agent, History
 from .plan import AS_RECORDED, EVERY_TOOL, Cut, Overhead, Plan
 from .removable import Removables
-from .scenarios import Fixes, Outcome, Replayer
+from .scenarios import InForce, Outcome, Replayer
 
 RUNTIME = Overhead("runtime", at_start=280)
 DIGESTS = Cut("digest", EVERY_TOOL, 0.96)
@@ -39,11 +39,11 @@ _LIFETIME_LEVERS = (Lever.CACHE, Lever.SUBAGENT_CACHE)
 class Setup(Protocol):
     """What the user's client is set to now, which the recorded sessions may not show."""
 
-    @property
-    def fixes(self) -> Fixes: ...
+    def in_force(self, projects: Collection[str]) -> InForce:
+        """Return the changes that the settings make, whether by a fix or by hand."""
 
-    def exact(self, change: Change, projects: Sequence[str]) -> Change:
-        """Return the change with its plugin or server named as the settings name it."""
+    def exact(self, change: Change, projects: Sequence[str]) -> Change | None:
+        """Return it with its plugin or server named as the settings do, or None if it is absent."""
 
     def can_do_without(self, change: Change, projects: Sequence[str]) -> bool:
         """Return whether an unused thing is still there, and does no work through hooks."""
@@ -100,39 +100,49 @@ def costliest_tools(history: History, client: str, count: int) -> list[str]:
 
 
 def advise(
-    replayer: Replayer, setup: Setup, subagent_models: Callable[[], list[str]]
+    recorded: Replayer, replayer: Replayer, setup: Setup, subagent_models: Callable[[], list[str]]
 ) -> list[Advised]:
     """Return the changes to make, the best first.
 
     Each is chosen by what it saves beyond those before it, and must save at both ends of its range.
+    `replayer` starts from the settings in force. The size to compact at comes from `recorded`, or
+    each size that was taken would be followed by a smaller one.
     """
     found = [
         each
         for client in replayer.history.clients
-        for each in _advise_client(replayer, setup, client, subagent_models)
+        for each in _advise_client(
+            replayer, setup, client, _candidates(recorded, client, subagent_models)
+        )
     ]
     return sorted(found, key=lambda each: -each.outcome.saving_usd)[:_MOST_CHANGES]
 
 
-def _advise_client(
-    replayer: Replayer, setup: Setup, client: str, subagent_models: Callable[[], list[str]]
-) -> Iterator[Advised]:
-    history, plan = replayer.history, Plan(client=client)
-    agents = history.agents_of(client)
-    spent = replayer.of_agents(agents, AS_RECORDED).usd
-    changes = list(_gentlest_size(replayer, client))
+def _candidates(
+    recorded: Replayer, client: str, subagent_models: Callable[[], list[str]]
+) -> list[Change]:
+    agents = recorded.history.agents_of(client)
+    changes = list(_gentlest_size(recorded, client))
     if client == CLAUDE_CODE:
         changes += [Change(lever, name) for lever in _LIFETIME_LEVERS for name in LIFETIMES]
-        changes += _unused(history)
+        changes += _unused(recorded.history)
         if any(not each.is_main for each in agents):
             changes += [Change(Lever.SUBAGENT_MODEL, model) for model in subagent_models()]
-    changes = [change for change in changes if _still_applies(change, agents)]
+    return [change for change in changes if _still_applies(change, agents)]
+
+
+def _advise_client(
+    replayer: Replayer, setup: Setup, client: str, changes: list[Change]
+) -> Iterator[Advised]:
+    plan, agents = Plan(client=client), replayer.history.agents_of(client)
+    spent = replayer.of_agents(agents, AS_RECORDED).usd
     while changes:
         savings = {c: replayer.saving(plan.with_change(c), plan) for c in changes}
-        changes = [c for c in changes if savings[c] >= _least_saving(c, spent)]
-        if not changes:
+        if not (paying := [c for c in changes if savings[c] >= _least_saving(c, spent)]):
             return
-        best = max(changes, key=savings.__getitem__)
+        best = max(paying, key=savings.__getitem__)
+        # Another lifetime may pay only once the context is smaller.
+        changes = [c for c in changes if c in paying or c.lever in _LIFETIME_LEVERS]
         outcome = replayer.outcome(plan.with_change(best), plan)
         changes = [c for c in changes if c != best and (c.lever.removes or c.lever != best.lever)]
         if outcome.high_usd < outcome.before_usd and _can_be_made(best, agents, setup):

@@ -119,6 +119,9 @@ class Plan(Struct, frozen=True, kw_only=True, cache_hash=True):
         """Return the plan with one assumption wrong, if it makes that assumption."""
         return replace(self, doubt=doubt, side=side) if doubt in self.doubts() else self
 
+    def sets(self, lever: Lever) -> bool:
+        return not lever.removes and bool(getattr(self, lever.replace("-", "_")))
+
     def with_change(self, change: Change) -> "Plan":
         lever, value = as_logged(change)
         if lever in REMOVED:

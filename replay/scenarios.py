@@ -1,22 +1,21 @@
 """Replays a whole history under a plan, and gives the saving its range and its basis."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import cache, partial, reduce
 from math import hypot
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..clients.claude import CLIENT_ID as CLAUDE_CODE
 from ..events.changes import Change
 from .engine import Tally, narrowed, replay
 from .history import Agent, History
 from .plan import AS_RECORDED, Doubt, Plan
 
 Basis = Literal["replayed", "modelled", "upper_bound"]
-Fixes = Mapping[str | None, Sequence[Change]]
-"""The changes that are already made in Claude Code, by project. None is for all projects."""
+InForce = Mapping[tuple[str, str | None], Sequence[Change]]
+"""The changes that are already made, by client and project. None is for all projects."""
 
 ERROR_OF_RULES = 0.05  # As a share of the saving: what no single assumption accounts for.
 _ERROR_OF_COST = 0.003  # About how far a replay of what happened is from the bill.
@@ -56,10 +55,10 @@ class Replayer:
     """Replays each agent at most once for each plan that affects it differently."""
 
     def __init__(
-        self, history: History, fixes: Fixes | None = None, only: Sequence[Agent] | None = None
+        self, history: History, in_force: InForce | None = None, only: Sequence[Agent] | None = None
     ) -> None:
-        """Every plan starts from the `fixes`, and can't change them. `only` narrows its totals."""
-        self.history, self._fixes = history, fixes or {}
+        """Every plan starts from what is `in_force`. `only` narrows its totals."""
+        self.history, self._in_force = history, in_force or {}
         self._agents = history.agents if only is None else only
         self._replays: dict[tuple[Agent, Plan], Tally] = {}
         self._by_plan: dict[Plan, dict[Agent, Tally]] = {}
@@ -101,7 +100,8 @@ class Replayer:
         less = more = 0 if Doubt.SHRINKING in plan.doubts() else margin
         for doubt in plan.doubts() if has_range else ():
             moves = [
-                self.saving(plan.in_doubt(doubt, side), before.in_doubt(doubt, side)) - saving
+                self.saving(*(self._in_doubt(each, doubt, side) for each in (plan, before)))
+                - saving
                 for side in doubt.sides
             ]
             less, more = hypot(less, min(0, *moves)), hypot(more, max(0, *moves))
@@ -117,15 +117,18 @@ class Replayer:
             fresh_starts=after.fresh_starts,
         )
 
+    def _in_doubt(self, plan: Plan, doubt: Doubt, side: int) -> Plan:
+        """Return the plan with one assumption wrong, if it or a setting in force may make it."""
+        may_assume = self._in_force or doubt in plan.doubts()
+        return replace(plan, doubt=doubt, side=side) if may_assume else plan
+
     def _tallies(self, plan: Plan) -> dict[Agent, Tally]:
         if plan not in self._by_plan:
-            plans = {project: self._with_fixes(plan, project) for project in self._fixes}
+            whole = cache(partial(self._with_settings, plan))
             dropped, found = self._dropped(plan), self._by_plan.setdefault(plan, {})
             for agent in self._agents:
-                session, whole = agent.session, plan
-                if plans and session.client == CLAUDE_CODE:
-                    whole = plans.get(session.project) or plans.get(None) or plan
-                key = agent, narrowed(whole, agent)
+                session = agent.session
+                key = agent, narrowed(whole(session.client, session.project), agent)
                 if (tally := self._replays.get(key)) is None:
                     tally = self._replays[key] = replay(self.history, *key)
                 found[agent] = Tally() if session.id in dropped else tally
@@ -136,7 +139,11 @@ class Replayer:
         plugins = {cut.name for cut in plan.cuts if cut.kind == "plugin"}
         return {each.id for each in self.history.sessions if each.helper_of in plugins}
 
-    def _with_fixes(self, plan: Plan, project: str | None) -> Plan:
-        own = plan if plan.client in ("", CLAUDE_CODE) else AS_RECORDED
-        changes = (*self._fixes.get(None, ()), *(self._fixes[project] if project else ()))
-        return reduce(Plan.with_change, changes, own)
+    def _with_settings(self, plan: Plan, client: str, project: str | None) -> Plan:
+        """Return the plan for one project. It wins over the user's settings, not the project's."""
+        own = plan if plan.client in ("", client) else AS_RECORDED
+        below = (
+            each for each in self._in_force.get((client, None), ()) if not own.sets(each.lever)
+        )
+        above = self._in_force.get((client, project), ()) if project else ()
+        return reduce(Plan.with_change, (*below, *above), own)

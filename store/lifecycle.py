@@ -55,6 +55,8 @@ if TYPE_CHECKING:  # Questions import this module, and the writer's connection i
 
 IS_STALE = "s.stale"  # SQL for a session `s` whose derived rows may change at any time.
 AWAITS_READINGS = "(s.stale AND s.streamed IS NULL)"  # Its latest events are in no reading yet.
+# SQL for a past session that has totals at most, since an import has yet to come to it.
+IS_UNREAD = f"({AWAITS_READINGS} AND s.number NOT IN (SELECT session FROM readings))"
 # SQL for a past session that an import or an upgrade has yet to make replayable.
 AWAITS_TRACE = """
 (s.stale AND s.requests AND NOT s.live AND NOT EXISTS (SELECT 1 FROM traces WHERE session = number))

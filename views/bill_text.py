@@ -75,7 +75,8 @@ def bill_sentence(bill: Bill, spent: Totals) -> str:
     elif not clauses and bill.untimed_events:
         clauses.append("has hooks that can't be timed")
     elif not clauses:
-        clauses.append("has an unpriced cost" if bill.unpriced_sessions else "shows no cost")
+        none = "shows no cost" + " beyond its agents' work" * bool(bill.agent_runs)
+        clauses.append("has an unpriced cost" if bill.unpriced_sessions else none)
     seen = f" over {counted(bill.sessions, 'session')}" if bill.sessions else ""
     unused = ", and was never called" if bill.is_unused else ""
     return f"{' and '.join(clauses)}{seen}{unused}."
@@ -158,6 +159,7 @@ def evidence(bill: Bill) -> dict[str, Sequence[str | None]]:
     helpers = counted(bill.helper_sessions, "session"), money(bill.helper_usd)
     own_model = f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)
     hits = f"{'~' if bill.estimated_searches else ''}{bill.search_hits:,}/{bill.searches:,}"
+    runs = f"{counted(bill.agent_runs, 'agent run')}, costed in `usage --by agent`"
     alike = f"{bill.shared_errors:,} of a command that another plugin spells alike"
     return {
         "broken": [bill.problem],
@@ -168,7 +170,7 @@ def evidence(bill: Bill) -> dict[str, Sequence[str | None]]:
         "use": [
             counted(bill.calls, "call") if bill.calls else None,
             f"{milliseconds(bill.call_ms / bill.timed_calls)} each" if bill.timed_calls else None,
-            counted(bill.agent_runs, "agent run") if bill.agent_runs else None,
+            runs if bill.agent_runs else None,
             f"{counted(bill.refusals, 'call')} refused"
             if bill.refusals and not bill.redirects
             else None,

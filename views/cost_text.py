@@ -62,3 +62,9 @@ def lower_bound_note(reasons: Sequence[Reason], *, count: bool = True) -> Iterat
 
 def unlogged_sentence(of: Overview | Totals) -> str:
     return f"{money(of.unlogged_usd)} of it was {UNLOGGED}." if of.unlogged_usd else ""
+
+
+def unread_note(sessions: int) -> Iterator[str]:
+    """Yield the warning for an answer that is given in the middle of an import."""
+    if sessions:
+        yield f"Left out: {counted(sessions, 'session')} that the import has yet to come to."

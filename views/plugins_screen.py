@@ -22,7 +22,7 @@ from ..signals.bill import Bill
 from ..signals.display_names import bill_label, hook_name, server_name
 from ..signals.totals import Totals
 from .bill_text import bill_sentence, delay_text, evidence, kind_and_version, needs_measuring
-from .cost_text import lower_bound_note
+from .cost_text import lower_bound_note, unread_note
 from .labels import bar
 from .terminal import BAR, Column, Screen, numeric
 
@@ -37,8 +37,9 @@ NOT_SAVINGS = "These are costs, at API prices. They say nothing of what a plugin
 
 def show_bills(screen: Screen, costs: PluginCosts, limit: int) -> None:
     bills, spent = costs.bills, costs.spent
+    screen.note(*unread_note(costs.unread))
     if not bills:
-        screen.line("No plugin, hook or MCP server shows in these sessions.")
+        screen.line(f"{no_bills_words(costs)}.")
         screen.note("A hook that prints nothing shows only in a recorded Claude Code session.")
         screen.next_step("Weigh what is installed:", "ctx-stats plugins measure")
         return
@@ -53,6 +54,12 @@ def show_bills(screen: Screen, costs: PluginCosts, limit: int) -> None:
     if any(needs_measuring(bill, costs.measured) for bill in bills):
         screen.next_step("Settle what is open:", "ctx-stats plugins measure")
     screen.next_step("Test a saving:      ", "ctx-stats bench trial PLUGIN")
+
+
+def no_bills_words(costs: PluginCosts) -> str:
+    return (
+        f"No plugin, hook or MCP server shows {'so far' if costs.unread else 'in these sessions'}"
+    )
 
 
 def _foremost(bills: list[Bill], limit: int) -> list[Bill]:

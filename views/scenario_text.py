@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 BLIND_SPOT = "A replay can't see lost quality or extra turns."
 
+_NOT_HERE = " It is not set up on this machine, so make the change where the sessions ran."
 _WORDS = {
     Lever.COMPACT_AT: "compact at {} tokens",
     Lever.CACHE: "a {} cache",
@@ -127,7 +128,7 @@ def setting_lines(scenario: "Scenario") -> Iterator[str]:
     for client in scenario.clients:
         merged: dict[str, Any] = {}
         for change in scenario.changes:
-            if setting := setting_of(scenario.exact.get(change, change), client):
+            if setting := setting_of(scenario.as_in_settings(change), client):
                 merged = _merged(merged, setting)
             elif client == CLAUDE_CODE:
                 yield f"Claude Code has no setting to {change_words(change)}."
@@ -154,7 +155,7 @@ def _fix_ids(scenario: "Scenario") -> list[str]:
 
 def apply_commands(scenario: "Scenario") -> list[str]:
     """Return the commands that make its changes, for its one project or else for all."""
-    scope = ["--project", *scenario.projects] if len(scenario.projects) == 1 else ["--user"]
+    scope = ["--project", scenario.only_folder] if scenario.only_folder else ["--user"]
     return [shlex.join(["ctx-stats", "fix", "apply", each, *scope]) for each in _fix_ids(scenario)]
 
 
@@ -177,7 +178,7 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
     if plan.compact_at:
         yield (
             f"{counted(outcome.compactions, 'compaction')} in place of "
-            f"{outcome.compactions_before:,}."
+            f"{outcome.compactions_before:,}, counting subagents."
         )
         if outcome.compactions < outcome.compactions_before:
             yield "The model's window is taken to hold that much."
@@ -193,7 +194,8 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
     if plan.model or plan.subagent_model:
         yield "The same tokens at that model's price. The range allows for its tokenizer."
     for change in (each for each in scenario.changes if each.lever.removes):
-        yield _removal_words(change, scenario)
+        is_absent = not scenario.exact.get(change, change)
+        yield _removal_words(change, scenario) + _NOT_HERE * is_absent
     if scenario.may_inject:
         yield "Some hook text has no known owner. If it is this plugin's, more is saved."
     if any(cut.is_of_results for cut in plan.cuts):

@@ -29,6 +29,7 @@ def show_usage(
 ) -> None:
     _show_totals(screen, usage.totals)
     show_limits(screen, usage.limits, now)
+    screen.note(*cost_text.unread_note(usage.unread))
     if usage.by == "tool":
         _show_tools(screen, "TOOL", usage.rows, limit)
         if servers := usage.servers:

@@ -43,7 +43,7 @@ def scenario_entry(scenario: Scenario) -> Entry:
         "saving_high_usd": _usd(high),
         "compactions": outcome.compactions,
         "assumptions": list(text.assumptions(scenario)),
-        "setting": change and text.setting_of(scenario.exact.get(change, change), clients[0]),
+        "setting": change and text.setting_of(scenario.as_in_settings(change), clients[0]),
         "commands": text.apply_commands(scenario),
         "trial": text.trial_command(scenario),
         "limits": [

@@ -32,6 +32,7 @@ def page(visit: Visit) -> str:
     return visit.render(
         "plugins.html",
         costs=costs,
+        no_bills=plugins_screen.no_bills_words(costs),
         figures=figures if unused else figures[::2],
         bills=costs.bills[:_MAX_BILLS],
         period=period_words(filters),

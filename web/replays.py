@@ -31,7 +31,7 @@ class Selection(NamedTuple):
 class ReplayWorkers:
     """Has two workers, so that a lever never waits for the advice, which tries them all."""
 
-    def __init__(self, paths: Paths, setup: Callable[[], Setup]) -> None:
+    def __init__(self, paths: Paths, setup: Setup) -> None:
         self._paths, self._setup = paths, setup
         self._levers, self._advice = Worker(niceness=5), Worker(niceness=10)
 
@@ -40,10 +40,10 @@ class ReplayWorkers:
 
     def answer(self, selection: Selection, question: Question) -> Replay:
         replay = self._levers.run(_ask, self._paths, selection, _answer, question)
-        return replay.named_as_in(self._setup())
+        return replay.named_as_in(self._setup)
 
     def advice(self, selection: Selection) -> Replay:
-        return self._advice.run(_ask, self._paths, selection, _advice, self._setup())
+        return self._advice.run(_ask, self._paths, selection, _advice, self._setup)
 
     def every_lever(self, selection: Selection) -> Replay:
         return self._advice.run(_ask, self._paths, selection, _every_lever)
@@ -51,7 +51,7 @@ class ReplayWorkers:
     def history_total(self, now: float) -> HistoryTotal:
         advice = partial(self.advice, Selection(NO_FILTERS, None, now))
         with read_transaction(self._paths) as db:
-            return history_total(db, NO_FILTERS, self._paths, self._setup(), now, advice)
+            return history_total(db, NO_FILTERS, self._paths, self._setup, now, advice)
 
     def prepare(self, now: float) -> None:
         """Replay all sessions before they are asked for. A view that asks later meets any error."""

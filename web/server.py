@@ -25,9 +25,7 @@ _HOST = "127.0.0.1"
 class Server:
     """Holds its port from the start. Its threads never delay the exit, even with pages open."""
 
-    def __init__(
-        self, paths: Paths, port: int, setup: Callable[[], Setup], warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, paths: Paths, port: int, setup: Setup, warn: Callable[[str], None]) -> None:
         self._socket = _listen(port)
         port, secret = self._socket.getsockname()[1], secrets.token_urlsafe(24)
         self.address = f"http://{_HOST}:{port}/{secret}/"

@@ -15,6 +15,7 @@ from ...core.sanitize import sanitize
 from ...events.changes import Lever
 from ...queries.fix_proof import predict
 from ..console import new_screen, print_json, read_store, say
+from ..savings import ThisMachine
 from . import arguments
 
 EPILOG = """\
@@ -78,7 +79,7 @@ def _predict(paths: Paths, target: targets.Target, project: Path | None) -> dict
         return None
     folder = sanitize(str(project)) if project else None
     with read_store(paths) as store:
-        return predict(store.db, target.change, folder, time.time())
+        return predict(store.db, target.change, folder, ThisMachine(), time.time())
 
 
 def _print_json(

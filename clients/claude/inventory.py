@@ -164,7 +164,7 @@ class Setup:
         folders = dict.fromkeys((self.project, settings.settings_project(self.project)))
         own = [
             ("user", self.config / "settings.json"),
-            ("project", self.project / ".claude/settings.json"),
+            ("project", settings.shared_settings(self.project)),
             *(("local", settings.local_settings(folder)) for folder in folders),
         ]
         for scope, file in own:

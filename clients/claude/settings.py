@@ -34,6 +34,10 @@ def user_settings() -> Path:
     return claude_config_dirs()[0] / "settings.json"
 
 
+def shared_settings(project: Path) -> Path:
+    return project / ".claude/settings.json"
+
+
 def local_settings(project: Path) -> Path:
     """Return the project's settings file that git ignores. Our commands hold local paths."""
     return project / ".claude/settings.local.json"

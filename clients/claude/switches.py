@@ -1,18 +1,23 @@
 """The settings by which Claude Code makes each change. Only ones that really work are here."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from ...events.changes import Change, Lever
+from ...events.changes import LIFETIMES, Change, Lever, count_of_tokens
 
 WINDOW_SETTING = "autoCompactWindow"
 COMPACTION_RESERVE = 33_000
 """How far short of that window the client compacts, or of the model's smaller window."""
 SMALLEST_WINDOW, LARGEST_WINDOW = 100_000, 1_000_000
+_WINDOW_VARIABLE, _SUBAGENT_VARIABLE = (
+    "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+)
 
 OVERRIDES = {
     Lever.COMPACT_AT: (
-        *("--autocompact", "CLAUDE_CODE_AUTO_COMPACT_WINDOW"),
+        *("--autocompact", _WINDOW_VARIABLE),
         *("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"),
     ),
     Lever.CACHE: (
@@ -28,6 +33,7 @@ OVERRIDES = {
 
 # A rule or an exclusion with these signs would match more than the one thing that is named.
 _NO_AGENT = re.compile(r"[*(),\\]")
+_DENIED_AGENT = re.compile(r"Agent\((.+)\)")
 # The exclusions don't reach the memory that the client writes by itself.
 _NO_MEMORY = re.compile(r"^[^/]|[*?{}]|/memory/MEMORY\.md$")
 
@@ -51,7 +57,7 @@ def settings_for(change: Change) -> dict[str, Any] | None:
         Lever.MODEL: {"model": value},
         # Alone, the first moves neither Explore nor an agent for which a model is named.
         Lever.SUBAGENT_MODEL: {
-            "env": {"CLAUDE_CODE_SUBAGENT_MODEL": value, "CLAUDE_CODE_SUBAGENT_MODEL_FORCE": "1"}
+            "env": {_SUBAGENT_VARIABLE: value, f"{_SUBAGENT_VARIABLE}_FORCE": "1"}
         },
         Lever.NO_PLUGIN: {"enabledPlugins": {value: False}},
         Lever.NO_SERVER: {"deniedMcpServers": [{"serverName": value}]},
@@ -60,3 +66,35 @@ def settings_for(change: Change) -> dict[str, Any] | None:
         Lever.NO_MEMORY: {"claudeMdExcludes": [value]},
     }
     return settings[lever]
+
+
+def changes_in(values: dict[str, Any]) -> Iterator[Change]:
+    """Yield the changes that these settings make, but for the main model: a session picks that."""
+
+    def under(kind: type, key: str, within: object = values) -> Any:  # noqa: ANN401 (any JSON)
+        found = within.get(key) if isinstance(within, dict) else None
+        return found if isinstance(found, kind) else kind()
+
+    env = under(dict, "env")
+    window = count_of_tokens(under(str, _WINDOW_VARIABLE, env)) or under(float, WINDOW_SETTING)
+    if SMALLEST_WINDOW <= window <= LARGEST_WINDOW:
+        yield Change.compacting_at(int(window) - COMPACTION_RESERVE)
+    rules = map(str, under(list, "deny", values.get("permissions")))
+    named = {
+        Lever.CACHE: LIFETIMES.keys() & {under(str, "promptCacheTtl")},
+        Lever.SUBAGENT_CACHE: LIFETIMES.keys() & {under(str, "subagentPromptCacheTtl")},
+        Lever.SUBAGENT_MODEL: [
+            env.get(f"{_SUBAGENT_VARIABLE}_FORCE") and env.get(_SUBAGENT_VARIABLE)
+        ],
+        Lever.NO_PLUGIN: [
+            name for name, on in under(dict, "enabledPlugins").items() if on is False
+        ],
+        Lever.NO_SERVER: [
+            under(str, "serverName", each) for each in under(list, "deniedMcpServers")
+        ],
+        Lever.NO_SKILL: [name for name, to in under(dict, "skillOverrides").items() if to == "off"],
+        Lever.NO_AGENT: [found[1] for found in map(_DENIED_AGENT.fullmatch, rules) if found],
+        Lever.NO_MEMORY: under(list, "claudeMdExcludes"),
+    }
+    for lever, names in named.items():
+        yield from (Change(lever, name) for name in names if name and isinstance(name, str))

@@ -3,6 +3,7 @@
 import random
 import time
 
+import anyio
 import mcp_client
 import pytest
 from busy_story import busy_story
@@ -133,6 +134,20 @@ def test_a_count_gives_way_to_a_log_that_grew_and_to_new_prices(quick):
 
     configure(quick, '[prices."claude-sonnet-4-5"]\ninput = 1000\noutput = 0\n')
     assert totals(quick, "cost_usd") == pytest.approx(totals(quick, "input") / 1000)
+
+
+def test_screens_in_the_middle_of_an_import_state_nothing_of_unread_sessions(quick, monkeypatch):
+    write(quick, past("a"), past("b"), past("c"))
+    quick.run("import", "--totals")
+    quick.run("show", "a")
+    monkeypatch.setattr("ctxstats.daemon.operations._is_worth_waiting", lambda *_: False)
+    monkeypatch.setattr("ctxstats.daemon.backlog.Backlog.run", lambda _: anyio.sleep_forever())
+
+    assert quick.run("advise").stdout.startswith("No advice yet: 2 sessions")
+    assert quick.json("advise")["sessions"] == 1
+    for question in (["plugins"], ["usage", "--by", "tool"], ["usage", "--by", "part"]):
+        assert "Left out: 2 sessions" in quick.run(*question).stdout
+    assert [row["tool_calls"] for row in quick.json("usage", "--by", "tool")["rows"]] == [1]
 
 
 def test_a_bad_line_is_reported_by_the_first_stage(quick):

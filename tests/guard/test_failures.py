@@ -32,6 +32,13 @@ def test_with_a_file_missing_or_cut_the_call_goes_through(home, guarded, damage)
     assert session.request(6) == {}
 
 
+def test_once_the_caps_are_gone_no_lease_is_written(home, guarded):
+    session = guarded("--max-cost", "3")
+    assert session.request(6)["continue"] is False
+    home.paths.guard_caps.unlink()
+    assert not wait_until(lambda: list(home.paths.guard.glob("*.lease")), seconds=1)
+
+
 def test_a_deleted_folder_is_made_again(home, guarded):
     session = guarded("--max-cost", "3")
     assert session.request(1.5) == {}

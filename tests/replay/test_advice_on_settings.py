@@ -1,6 +1,13 @@
 """`advise` gives the few changes that pay, and the overview leads with the best."""
 
+import json
+
 import pytest
+from ctxstats.events.changes import Change
+from ctxstats.queries.whatif import Replays
+from ctxstats.replay.plan import Plan
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import NO_FILTERS
 from recording import ask, imported
 from replaying import growing, short, turn, with_server
 from rollout import Rollout
@@ -29,7 +36,7 @@ def test_savings_are_net_of_each_other_and_add_up_to_their_joint_replay(quick):
     [joint] = ask(quick, "whatif", *options)["scenarios"]
     assert sum(each["saving_usd"] for each in found.values()) == pytest.approx(joint["saving_usd"])
     assert found[server]["setting"] == {"deniedMcpServers": [{"serverName": "tracker"}]}
-    assert f"ctx-stats fix apply {compaction} --project /code/shop" in quick.run("advise").stdout
+    assert f"ctx-stats fix apply {compaction} --user" in quick.run("advise").stdout
 
 
 def test_a_server_that_is_used_or_gone_or_seldom_seen_is_left_alone(quick):
@@ -69,6 +76,29 @@ def test_a_cache_is_not_advised_once_the_latest_sessions_have_it(quick):
     assert "cache:1h" not in changes(quick)
 
 
+def test_a_shorter_cache_is_advised_if_it_pays_after_compaction_and_hides_no_habit(quick):
+    story = turn(Story(live=False), 0, 10_000, hour=True)
+    for step in range(150):
+        size, is_cold = 10_000 + 2_000 * step, step == 60
+        story.wait(4_000 if is_cold else 1_200 * (step in (100, 140)))
+        turn(story, 0 if is_cold else size, 2_000 + size * is_cold, hour=True)
+    imported(quick, story)
+    assert ask(quick, "whatif", "--cache", "5m")["scenarios"][0]["saving_usd"] < 0
+    compaction, cache = changes(quick)
+    assert (compaction.partition(":")[0], cache) == ("compact-at", "cache:5m")
+    assert "Cache breaks" in quick.run("advise").stdout
+
+
+def test_a_cache_in_force_is_doubted_on_both_sides_of_a_saving(quick):
+    story = turn(Story(live=False), 0, 100_000, hour=True)
+    for _ in range(20):
+        turn(story.wait(299), 100_000, 0, hour=True)
+    imported(quick, story)
+    replays = Replays(open_for_reading(quick.paths.database), NO_FILTERS, START)
+    replayer = replays.starting_from({("claude-code", None): [Change.parse("cache:5m")]})
+    assert replayer.outcome(Plan(subagent_cache=300)).saving_range == (0, 0)
+
+
 def test_a_fix_is_advised_only_for_the_projects_that_lack_it(quick):
     imported(quick, growing(150, 2_000, cwd=quick.project), growing(150, 2_000))
     [(change, before)] = changes(quick).items()
@@ -78,6 +108,50 @@ def test_a_fix_is_advised_only_for_the_projects_that_lack_it(quick):
     quick.run("fix", "apply", change, "--yes", "--no-check", "--user")
     assert changes(quick) == {}
     assert ask(quick)["history"]["best_change"] is None
+
+
+def set_by_hand(folder, settings, name="settings.json"):
+    (folder / ".claude").mkdir(exist_ok=True)
+    (folder / ".claude" / name).write_text(json.dumps(settings), "utf-8-sig")
+
+
+@pytest.mark.parametrize("place", ["path", "project"])
+def test_a_window_set_by_hand_is_the_baseline(quick, place):
+    imported(quick, growing(200, 2_000, cwd=quick.project))
+    [(change, alone)] = changes(quick).items()
+    assert alone["commands"] == [f"ctx-stats fix apply {change} --project {quick.project}"]
+    assert ask(quick)["history"]["best_change"]["id"] == change
+    smallest = {"env": {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "123000"}}
+    for settings in (alone["setting"], smallest):
+        set_by_hand(getattr(quick, place), settings)
+        assert (changes(quick), ask(quick)["history"]["best_change"]) == ({}, None)
+
+    set_by_hand(getattr(quick, place), {"autoCompactWindow": 333_000})
+    [looser] = ask(quick, "whatif", "--compact-at", "300k")["scenarios"]
+    saving = alone["saving_usd"] - looser["saving_usd"]
+    assert changes(quick)[change]["saving_usd"] == pytest.approx(saving)
+    quick.run("fix", "apply", change, "--yes", "--no-check")
+    [fix] = quick.json("fix", "list")["fixes"]
+    assert fix["predicted_share"] == pytest.approx(saving / looser["cost_usd"], abs=1e-3)
+
+
+def test_a_server_of_another_machine_is_said_to_be_so_until_it_is_denied(quick):
+    imported(quick, *(short(START + 4_000 * n, "idle") for n in range(5)))
+    [change] = changes(quick).values()
+    assert "not set up on this machine" in change["assumptions"][-1]
+    set_by_hand(quick.path, change["setting"])
+    assert changes(quick) == {}
+
+
+@pytest.mark.parametrize("odd", [None, True, 1e300, "x", [[], {"serverName": 1}], {"deny": [1]}])
+def test_settings_of_the_wrong_shape_change_no_advice(quick, odd):
+    imported(quick, growing(150, 2_000))
+    keys = "autoCompactWindow promptCacheTtl env permissions enabledPlugins deniedMcpServers"
+    before = changes(quick)
+    set_by_hand(
+        quick.path, dict.fromkeys([*keys.split(), "skillOverrides", "claudeMdExcludes"], odd)
+    )
+    assert changes(quick) == before != {}
 
 
 def test_it_says_when_nothing_is_worth_changing(quick):
@@ -123,3 +197,5 @@ def test_codex_is_replayed_by_its_own_cache_and_gets_its_own_setting(quick):
     assert (key, change["commands"]) == ("model_auto_compact_token_limit", [])
     refusal = quick.run("fix", "apply", change["id"], check=False)
     assert f"{key} = {limit}" in refusal.stderr
+    (quick.path / ".codex/config.toml").write_text(f"{key} = {limit}\n")
+    assert changes(quick) == {}

@@ -44,7 +44,7 @@ def test_an_hours_cache_outlives_a_pause_and_costs_more_to_write(quick):
     assert found["cost_usd"] == near(100_100 * WRITE_1H + 100_000 * READ + 100 * OUTPUT)
     assert (found["basis"], found["id"], found["trial"]) == ("replayed", "cache:1h", None)
     assert found["setting"] == {"promptCacheTtl": "1h"}
-    assert found["commands"] == ["ctx-stats fix apply cache:1h --project /code/shop"]
+    assert found["commands"] == ["ctx-stats fix apply cache:1h --user"]
 
 
 @pytest.mark.parametrize(("seconds", "written"), [(200, 100_100), (1_200, 200_100)])
