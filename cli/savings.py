@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct, field
+
 from ..clients.claude import CLIENT_ID as CLAUDE_CODE
 from ..clients.claude import settings
 from ..clients.claude.switches import changes_in
@@ -17,10 +19,20 @@ from ..events.changes import CODEX_SETTING, Change, Lever, count_of_tokens
 
 if TYPE_CHECKING:
     from ..bench.fixing.targets import Target
+    from ..clients.claude.inventory import Setup
     from ..replay.scenarios import InForce
 
 _MOST_PROJECTS = 5
 _NAMED_BY_SETTINGS = (Lever.NO_PLUGIN, Lever.NO_SERVER)
+
+
+class _CodexProfile(Struct):
+    limit: int = field(default=0, name=CODEX_SETTING)
+
+
+class _CodexConfig(_CodexProfile):
+    profile: str = ""
+    profiles: dict[str, _CodexProfile] = {}
 
 
 class ThisMachine:
@@ -28,11 +40,11 @@ class ThisMachine:
 
     def in_force(self, projects: Collection[str]) -> "InForce":
         user = _values(settings.user_settings())
-        shared = list(changes_in(user))
+        shared = list(changes_in(user, os.environ))
         found: dict[tuple[str, str | None], list[Change]] = {(CLAUDE_CODE, None): shared}
         for project in projects:
             files = settings.shared_settings(Path(project)), settings.local_settings(Path(project))
-            found[CLAUDE_CODE, project] = list(changes_in(_values(*files)))
+            found[CLAUDE_CODE, project] = list(changes_in(_values(*files), {}))
         if len(projects) == 1:  # Advice for it goes into its own settings, so can replace those.
             shared += found.pop((CLAUDE_CODE, next(iter(projects))))
         found[CODEX, None] = list(_codex_changes())
@@ -42,6 +54,13 @@ class ThisMachine:
         if change.lever not in _NAMED_BY_SETTINGS:
             return change
         return next((target.change for target in _targets(change, projects)), None)
+
+    def overriding(self, change: Change, projects: Sequence[str]) -> list[str]:
+        from ..bench.fixing import overrides, targets
+
+        # The home would pass for a project, since it has a .claude folder.
+        setup = next(_setups([*projects, os.sep] if len(projects) == 1 else [os.sep]))
+        return list(overrides.overriding(targets.Target(change), setup, "local"))
 
     def can_do_without(self, change: Change, projects: Sequence[str]) -> bool:
         # Of another machine's sessions, only the logs can tell.
@@ -62,17 +81,24 @@ def _values(*files: Path) -> dict[str, Any]:
 
 def _codex_changes() -> Iterator[Change]:
     with suppress(UserError):
-        limit = read_toml(codex_home() / CONFIG_FILE, dict).get(CODEX_SETTING)
+        config = read_toml(codex_home() / CONFIG_FILE, _CodexConfig)
+        chosen = config.profiles.get(config.profile)
+        limit = (chosen and chosen.limit) or config.limit
         if tokens := count_of_tokens(str(limit)):
             yield Change.compacting_at(tokens)
 
 
-def _targets(change: Change, projects: Sequence[str]) -> Iterator["Target"]:
-    from ..bench.fixing import targets
+def _setups(projects: Sequence[str]) -> Iterator["Setup"]:
     from ..clients.claude.inventory import Setup
     from ..clients.claude.locations import claude_config_dirs
 
     folders = [*filter(os.path.isdir, projects)][:_MOST_PROJECTS] or [os.path.expanduser("~")]
-    for folder in folders:
+    return (Setup(claude_config_dirs()[0], Path(folder)) for folder in folders)
+
+
+def _targets(change: Change, projects: Sequence[str]) -> Iterator["Target"]:
+    from ..bench.fixing import targets
+
+    for setup in _setups(projects):
         with suppress(UserError):
-            yield targets.find(change, Setup(claude_config_dirs()[0], Path(folder)), lambda _: [])
+            yield targets.find(change, setup, lambda _: [])

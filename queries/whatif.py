@@ -25,7 +25,7 @@ from ..replay.engine import Tally
 from ..replay.history import History, Session
 from ..replay.plan import AS_RECORDED, Cut, Overhead, Plan
 from ..replay.removable import Removables
-from ..replay.scenarios import InForce, Outcome, Replayer
+from ..replay.scenarios import InForce, Outcome, Replayer, those_that_save
 from ..signals.gaps import Reason, reasons_of
 from ..signals.model_names import canonical_name, is_claude
 from ..signals.prices import RateCard
@@ -76,6 +76,10 @@ class Scenario(Struct, kw_only=True):
     """Those of its parts that are a setting."""
     exact: dict[Change, Change | None] = {}
     """Each change with its plugin or server named as the settings do. See `Setup.exact`."""
+    overriding: list[str] = []
+    """Sentences on what would win over its settings."""
+    alone_usd: float | None = None
+    """In advice, what it would have saved without the other changes."""
     only_folder: str | None = None
     """Its one project, if that is on this machine."""
     own_plan: Plan
@@ -91,6 +95,10 @@ class Scenario(Struct, kw_only=True):
     """The plugins that it takes out whose hooks may have added text that is not counted."""
     projects: list[str]
     """This, `sessions` and `clients` are those in which it would have changed anything."""
+
+    def is_absent(self, change: Change) -> bool:
+        """Return whether this machine lacks what the change names."""
+        return not self.exact.get(change, change)
 
     def as_in_settings(self, change: Change) -> Change:
         """Return a change as its setting names it, with a blank for an unknown marketplace."""
@@ -126,6 +134,8 @@ class Replay(Struct, kw_only=True):
         """Return it with each plugin and server named as its setting must name it."""
         for each in self.scenarios:
             each.exact = {change: setup.exact(change, each.projects) for change in each.changes}
+            changes = each.changes if CLAUDE_CODE in each.clients else []
+            each.overriding = [line for c in changes for line in setup.overriding(c, each.projects)]
             if len(each.projects) == 1 and os.path.isdir(each.projects[0]):
                 each.only_folder = each.projects[0]
         return self
@@ -272,19 +282,22 @@ class Replays:
             self.replayer, replayer, setup, lambda: self._cheaper_models(CLAUDE_CODE)[:1]
         )
         scenarios = [self._scenario(each.outcome, [each.change], replayer) for each in advised]
+        for each in scenarios:
+            each.alone_usd = replayer.saving(each.own_plan)
         return replace(self.as_recorded(), scenarios=scenarios)
 
     def in_force(self, setup: levers.Setup) -> InForce:
         return setup.in_force({each.project for each in self.history.sessions if each.project})
 
     def starting_from(self, in_force: InForce) -> Replayer:
-        """Return a replayer with these changes made, less those that can't be replayed."""
+        """Return a replayer with those of these changes that can be replayed, and that save."""
         usable = defaultdict(list)
         for place, changes in in_force.items():
             for change in changes if place[0] in self.history.clients else ():
                 with suppress(UserError):
                     usable[place].append(self.checked(change))
-        return Replayer(self.history, usable) if usable else self.replayer
+        saving = those_that_save(self.history, usable)
+        return Replayer(self.history, saving) if saving else self.replayer
 
     def checked(self, change: Change) -> Change:
         """Return a change with its model's full name. Raises UserError if it can't be replayed."""

@@ -45,6 +45,9 @@ class Setup(Protocol):
     def exact(self, change: Change, projects: Sequence[str]) -> Change | None:
         """Return it with its plugin or server named as the settings do, or None if it is absent."""
 
+    def overriding(self, change: Change, projects: Sequence[str]) -> list[str]:
+        """Return a sentence for each variable or managed setting that would win over the change."""
+
     def can_do_without(self, change: Change, projects: Sequence[str]) -> bool:
         """Return whether an unused thing is still there, and does no work through hooks."""
 

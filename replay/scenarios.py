@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial, reduce
-from math import hypot
+from math import hypot, inf
 from typing import Literal
 
 from msgspec import Struct
@@ -128,7 +128,11 @@ class Replayer:
             dropped, found = self._dropped(plan), self._by_plan.setdefault(plan, {})
             for agent in self._agents:
                 session = agent.session
-                key = agent, narrowed(whole(session.client, session.project), agent)
+                own = whole(session.client, session.project)
+                # A limit that is only in force removes no compaction: a window may have caused it.
+                if plan.compact_at != own.compact_at >= min(agent.compacted_at, default=inf):
+                    own = replace(own, compact_at=0)
+                key = agent, narrowed(own, agent)
                 if (tally := self._replays.get(key)) is None:
                     tally = self._replays[key] = replay(self.history, *key)
                 found[agent] = Tally() if session.id in dropped else tally
@@ -147,3 +151,27 @@ class Replayer:
         )
         above = self._in_force.get((client, project), ()) if project else ()
         return reduce(Plan.with_change, (*below, *above), own)
+
+
+def those_that_save(history: History, in_force: InForce) -> InForce:
+    """Return the changes that would have lowered the bill, each beyond those before it.
+
+    Measured from any other, a saving could be larger than what was spent.
+    """
+    kept: dict[tuple[str, str | None], list[Change]] = {}
+    for (client, project), changes in in_force.items():
+        agents = [a for a in history.agents_of(client) if project in (None, a.session.project)]
+        own = kept[client, project] = [each for each in changes if each.lever.removes]
+        least = None
+        for change in (each for each in changes if not each.lever.removes):
+            least = least or _cost(history, kept, agents)
+            own.append(change)
+            if (usd := _cost(history, kept, agents)) <= least:
+                least = usd
+            else:
+                own.pop()
+    return {place: changes for place, changes in kept.items() if changes}
+
+
+def _cost(history: History, in_force: InForce, agents: Sequence[Agent]) -> float:
+    return Replayer(history, in_force, agents).of_agents(agents, AS_RECORDED).usd

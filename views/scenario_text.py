@@ -159,6 +159,10 @@ def apply_commands(scenario: "Scenario") -> list[str]:
     return [shlex.join(["ctx-stats", "fix", "apply", each, *scope]) for each in _fix_ids(scenario)]
 
 
+def apply_label(scenario: "Scenario") -> str:
+    return "Apply there" if any(map(scenario.is_absent, scenario.changes)) else "Apply"
+
+
 def trial_command(scenario: "Scenario") -> str | None:
     """Return the trial that can see what the replay can't, or None if there is nothing to see."""
     plan = scenario.own_plan
@@ -194,8 +198,8 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
     if plan.model or plan.subagent_model:
         yield "The same tokens at that model's price. The range allows for its tokenizer."
     for change in (each for each in scenario.changes if each.lever.removes):
-        is_absent = not scenario.exact.get(change, change)
-        yield _removal_words(change, scenario) + _NOT_HERE * is_absent
+        yield _removal_words(change, scenario) + _NOT_HERE * scenario.is_absent(change)
+    yield from _conditions(scenario)
     if scenario.may_inject:
         yield "Some hook text has no known owner. If it is this plugin's, more is saved."
     if any(cut.is_of_results for cut in plan.cuts):
@@ -205,6 +209,14 @@ def assumptions(scenario: "Scenario") -> Iterator[str]:
             if plan.overhead
             else "A saver's own tokens are not taken off: name one with --saver."
         )
+
+
+def _conditions(scenario: "Scenario") -> Iterator[str]:
+    alone = scenario.alone_usd
+    if alone is not None and alone < scenario.outcome.saving_usd / 2:
+        yield f"Make the other changes first: alone it would have saved {saving_words(alone)}."
+    if scenario.overriding:
+        yield f"The setting alone would do nothing: {' '.join(scenario.overriding)}"
 
 
 def _sizes_words(sizes: "CompactionSizes", client: str) -> str:

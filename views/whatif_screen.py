@@ -135,7 +135,7 @@ def show_changes(screen: Screen, replay: Replay, limit: int | None) -> None:
         if trial := text.trial_command(scenario) if text.apply_commands(scenario) else None:
             screen.next_step("Test it:".rjust(width + 10), trial)
         for command in text.apply_commands(scenario):
-            screen.next_step("Apply:  ".rjust(width + 10), command)
+            screen.next_step(f"{' ' * (width + 2)}{text.apply_label(scenario) + ':':8}", command)
     screen.line()
     screen.left_out(len(replay.scenarios) - len(shown), "change")
     overlap = "Each saving is beyond the others', so they add up. " * (len(replay.scenarios) > 1)

@@ -25,7 +25,6 @@ _LIKELY_CAUSES = {
         (Lever.NO_SKILL, Lever.NO_AGENT, Lever.NO_MEMORY), "It may not be in your requests at all."
     ),
 }
-_UNSET = (None, "", "0", "false", 0)
 
 
 def is_set(target: Target, setup: Setup) -> bool:
@@ -45,7 +44,7 @@ def overriding(target: Target, setup: Setup, scope: str) -> Iterator[str]:
         if setup.options.get(name):
             yield f"{name} wins over it."
         for place, variables in [("your environment", dict(os.environ)), *places]:
-            if variables.get(name) not in _UNSET:
+            if variables.get(name) not in switches.UNSET:
                 yield f"{name}, in {place}, wins over it."
     ranks = list(_SCOPES)
     for name, values in setup.layers:

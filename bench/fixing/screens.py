@@ -100,7 +100,10 @@ def show_proposal(
 ) -> None:
     show_plan(screen, plan)
     screen.line(f"Checked on your Claude Code. {finding}" if finding else "It was not checked.")
-    if predicted:
+    if predicted and predicted["share"] < 0:
+        added = {"share": -predicted["share"], "low": -predicted["high"], "high": -predicted["low"]}
+        screen.line(f"In your past sessions it would have added {_prediction(added)}.")
+    elif predicted:
         screen.line(f"In your past sessions it would have saved {_prediction(predicted)}.")
     for warning in warnings:
         screen.block("!", [warning], 2, "yellow")

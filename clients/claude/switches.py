@@ -1,7 +1,7 @@
 """The settings by which Claude Code makes each change. Only ones that really work are here."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...events.changes import LIFETIMES, Change, Lever, count_of_tokens
@@ -14,18 +14,19 @@ _WINDOW_VARIABLE, _SUBAGENT_VARIABLE = (
     "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
     "CLAUDE_CODE_SUBAGENT_MODEL",
 )
+_FORCE_5M = "FORCE_PROMPT_CACHING_5M"
+UNSET = (None, "", "0", "false", 0)
+"""The values with which a variable does nothing."""
 
 OVERRIDES = {
     Lever.COMPACT_AT: (
         *("--autocompact", _WINDOW_VARIABLE),
         *("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"),
     ),
-    Lever.CACHE: (
-        *("CLAUDE_CODE_PROMPT_CACHE_TTL", "FORCE_PROMPT_CACHING_5M", "DISABLE_PROMPT_CACHING"),
-    ),
+    Lever.CACHE: (*("CLAUDE_CODE_PROMPT_CACHE_TTL", _FORCE_5M, "DISABLE_PROMPT_CACHING"),),
     Lever.SUBAGENT_CACHE: (
         "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL",
-        *("FORCE_PROMPT_CACHING_5M", "DISABLE_PROMPT_CACHING"),
+        *(_FORCE_5M, "DISABLE_PROMPT_CACHING"),
     ),
     Lever.MODEL: ("--model", "ANTHROPIC_MODEL"),
 }
@@ -68,21 +69,22 @@ def settings_for(change: Change) -> dict[str, Any] | None:
     return settings[lever]
 
 
-def changes_in(values: dict[str, Any]) -> Iterator[Change]:
-    """Yield the changes that these settings make, but for the main model: a session picks that."""
+def changes_in(values: dict[str, Any], variables: Mapping[str, str]) -> Iterator[Change]:
+    """Yield the changes that these settings and variables make, but for the main model."""
 
     def under(kind: type, key: str, within: object = values) -> Any:  # noqa: ANN401 (any JSON)
         found = within.get(key) if isinstance(within, dict) else None
         return found if isinstance(found, kind) else kind()
 
-    env = under(dict, "env")
-    window = count_of_tokens(under(str, _WINDOW_VARIABLE, env)) or under(float, WINDOW_SETTING)
+    env = dict(variables) | {name: str(value) for name, value in under(dict, "env").items()}
+    window = count_of_tokens(env.get(_WINDOW_VARIABLE, "")) or under(float, WINDOW_SETTING)
     if SMALLEST_WINDOW <= window <= LARGEST_WINDOW:
         yield Change.compacting_at(int(window) - COMPACTION_RESERVE)
+    forced = "5m" * (env.get(_FORCE_5M) not in UNSET)
     rules = map(str, under(list, "deny", values.get("permissions")))
     named = {
-        Lever.CACHE: LIFETIMES.keys() & {under(str, "promptCacheTtl")},
-        Lever.SUBAGENT_CACHE: LIFETIMES.keys() & {under(str, "subagentPromptCacheTtl")},
+        Lever.CACHE: LIFETIMES.keys() & {forced or under(str, "promptCacheTtl")},
+        Lever.SUBAGENT_CACHE: LIFETIMES.keys() & {forced or under(str, "subagentPromptCacheTtl")},
         Lever.SUBAGENT_MODEL: [
             env.get(f"{_SUBAGENT_VARIABLE}_FORCE") and env.get(_SUBAGENT_VARIABLE)
         ],

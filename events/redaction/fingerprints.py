@@ -16,11 +16,14 @@ _MAX_AFFIX = 4
 _MAX_PLAIN_SEARCHES = 30
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
 _MIN_LENGTH, _MAX_LENGTH = 6, 2_000  # Secrets of other lengths are not looked for again.
+_CLOSING_TAG = re.compile(r"</[a-z][\w-]{2,40}>")
 _MIN_PHRASE, _MIN_NUMBER = 16, 8
 _IN_PHRASE = "[A-Za-z ._/-]"
 _PLAIN = re.compile(rf"{_IN_PHRASE}+|[\d.]+")
 _START = re.compile(
-    rf"(?<![A-Za-z0-9])(?! )(?=({_IN_PHRASE}{{{_MIN_PHRASE}}}"
+    # A word's start, the end of `-p` or `%3D`, or any place in a word before its digit.
+    r"(?:(?<![A-Za-z0-9])|(?<=-[A-Za-z])(?<!\w-.)|(?<=%..)|(?=\S{0,15}\d))"
+    rf"(?! )(?=({_IN_PHRASE}{{{_MIN_PHRASE}}}"
     rf"|{_IN_PHRASE}{{{_MIN_LENGTH},}}+.|(?!{_IN_PHRASE}{{{_MIN_LENGTH}}}).{{{_MIN_LENGTH}}}))"
 )
 
@@ -45,7 +48,8 @@ Plaintexts = Mapping[Fingerprint, str]
 
 def distinctive_forms(text: str, span: Span) -> list[str]:
     """Return the forms of a secret that can't be an ordinary word, as `postgres` can."""
-    value = text[span.start : span.end]
+    # A client wraps a command's output in tags, with no line break before the last.
+    value = _CLOSING_TAG.split(text[span.start : span.end], 1)[0]
     if not _MIN_LENGTH <= len(value) <= _MAX_LENGTH or "\n" in value:
         return []
     # A cookie header or a phrase may be repeated in part.
@@ -60,7 +64,7 @@ def distinctive_forms(text: str, span: Span) -> list[str]:
 
 
 def possible_starts(text: str) -> set[str]:
-    """Return how each distinctive form that starts a word of `text` would begin, unless random."""
+    """Return how each distinctive form that `text` may hold would begin, unless it is random."""
     return set(_START.findall(text))
 
 

@@ -1,6 +1,7 @@
 """An import gives totals first, then search, then signals, and a question waits for its own."""
 
 import random
+import re
 import time
 
 import anyio
@@ -198,6 +199,7 @@ SECRETS += ["correct horse battery staple", "grünes Pferd", "48151623"]
 NAMINGS = {
     "result": lambda story, line: story.bash("env", line),
     "command": lambda story, line: story.bash(f"{line} make"),
+    "shell": lambda story, line: story.prompt(f"<bash-stdout>{line}</bash-stdout>"),
     "reply": lambda story, line: story.reply(line),
     "prompt": lambda story, line: story.prompt(line),
 }
@@ -211,6 +213,15 @@ def test_a_title_never_has_a_password_that_a_later_line_names(quick, naming):
     quick.run("import", "--totals")
     assert [secret for secret in SECRETS if files_holding(quick, secret)] == []
     assert len(stored(quick, "SELECT id FROM sessions WHERE title LIKE 'Log in with [%'")) == 8
+
+
+@pytest.mark.parametrize("stuck", ["-pWinter24", "-psummer_rain!", "a%3Dhi!there", "meWinter24"])
+def test_nor_one_that_is_stuck_to_another_word(quick, stuck):
+    secret = re.sub(r"^(-p|a%3D|me)", "", stuck)
+    named = f"<bash-stdout>DB_PASSWORD={secret}</bash-stdout><bash-stderr></bash-stderr>"
+    write(quick, past("a", f"Why does db {stuck} fail").prompt(named))
+    quick.run("import", "--totals")
+    assert files_holding(quick, secret) == []
 
 
 @pytest.mark.parametrize("field", ["command", "output"])

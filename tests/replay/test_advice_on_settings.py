@@ -86,7 +86,8 @@ def test_a_shorter_cache_is_advised_if_it_pays_after_compaction_and_hides_no_hab
     assert ask(quick, "whatif", "--cache", "5m")["scenarios"][0]["saving_usd"] < 0
     compaction, cache = changes(quick)
     assert (compaction.partition(":")[0], cache) == ("compact-at", "cache:5m")
-    assert "Cache breaks" in quick.run("advise").stdout
+    screen = " ".join(quick.run("advise").stdout.split())
+    assert ("Cache breaks" in screen, screen.count("Make the other changes first")) == (True, 1)
 
 
 def test_a_cache_in_force_is_doubted_on_both_sides_of_a_saving(quick):
@@ -133,6 +134,31 @@ def test_a_window_set_by_hand_is_the_baseline(quick, place):
     quick.run("fix", "apply", change, "--yes", "--no-check")
     [fix] = quick.json("fix", "list")["fixes"]
     assert fix["predicted_share"] == pytest.approx(saving / looser["cost_usd"], abs=1e-3)
+
+
+def test_a_setting_that_would_have_cost_more_is_no_baseline(quick):
+    compacting = growing(75, 2_000).compact(preTokens=160_000)
+    for number in range(70):
+        compacting.read(f"more{number}.py", "word" * 1_950)
+    imported(quick, compacting.reply(), growing(200, 2_000, at=START + DAY))
+    before = changes(quick)
+    set_by_hand(quick.path, {"autoCompactWindow": 1_000_000, "promptCacheTtl": "1h"})
+    assert changes(quick) == before != {}
+
+
+def test_a_fix_that_would_have_cost_more_says_so(quick):
+    imported(quick, growing(20))
+    said = quick.run("fix", "apply", "cache:1h", "--user", "--dry-run", "--no-check").stdout
+    assert "it would have added" in said
+
+
+def test_a_variable_that_wins_is_named_and_one_in_force_counts(quick):
+    imported(quick, growing(200, 2_000))
+    quick.env["DISABLE_AUTO_COMPACT"] = "1"
+    [change] = changes(quick).values()
+    assert "DISABLE_AUTO_COMPACT, in your environment, wins" in change["assumptions"][-1]
+    quick.env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] = str(change["setting"]["autoCompactWindow"])
+    assert changes(quick) == {}
 
 
 def test_a_server_of_another_machine_is_said_to_be_so_until_it_is_denied(quick):
@@ -197,5 +223,6 @@ def test_codex_is_replayed_by_its_own_cache_and_gets_its_own_setting(quick):
     assert (key, change["commands"]) == ("model_auto_compact_token_limit", [])
     refusal = quick.run("fix", "apply", change["id"], check=False)
     assert f"{key} = {limit}" in refusal.stderr
-    (quick.path / ".codex/config.toml").write_text(f"{key} = {limit}\n")
-    assert changes(quick) == {}
+    for above in ("", 'profile = "a"\n[profiles.a]\n'):
+        (quick.path / ".codex/config.toml").write_text(f"{above}{key} = {limit}\n")
+        assert changes(quick) == {}
