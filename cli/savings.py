@@ -6,16 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct, field
-
 from ..clients.claude import CLIENT_ID as CLAUDE_CODE
 from ..clients.claude import settings
 from ..clients.claude.switches import changes_in
 from ..clients.codex import CLIENT_ID as CODEX
-from ..clients.codex.locations import CONFIG_FILE, codex_home
+from ..clients.codex.switches import changes_in_config
 from ..core.errors import UserError
-from ..core.userfiles import deep_merge, read_toml
-from ..events.changes import CODEX_SETTING, Change, Lever, count_of_tokens
+from ..core.userfiles import deep_merge
+from ..events.changes import Change, Lever
 
 if TYPE_CHECKING:
     from ..bench.fixing.targets import Target
@@ -24,15 +22,6 @@ if TYPE_CHECKING:
 
 _MOST_PROJECTS = 5
 _NAMED_BY_SETTINGS = (Lever.NO_PLUGIN, Lever.NO_SERVER)
-
-
-class _CodexProfile(Struct):
-    limit: int = field(default=0, name=CODEX_SETTING)
-
-
-class _CodexConfig(_CodexProfile):
-    profile: str = ""
-    profiles: dict[str, _CodexProfile] = {}
 
 
 class ThisMachine:
@@ -47,7 +36,7 @@ class ThisMachine:
             found[CLAUDE_CODE, project] = list(changes_in(_values(*files), {}))
         if len(projects) == 1:  # Advice for it goes into its own settings, so can replace those.
             shared += found.pop((CLAUDE_CODE, next(iter(projects))))
-        found[CODEX, None] = list(_codex_changes())
+        found[CODEX, None] = list(changes_in_config())
         return {place: changes for place, changes in found.items() if changes}
 
     def exact(self, change: Change, projects: Sequence[str]) -> Change | None:
@@ -77,15 +66,6 @@ def _values(*files: Path) -> dict[str, Any]:
         with suppress(ValueError):
             merged = deep_merge(merged, settings.parse(settings.read(file)), join_lists=True)
     return merged
-
-
-def _codex_changes() -> Iterator[Change]:
-    with suppress(UserError):
-        config = read_toml(codex_home() / CONFIG_FILE, _CodexConfig)
-        chosen = config.profiles.get(config.profile)
-        limit = (chosen and chosen.limit) or config.limit
-        if tokens := count_of_tokens(str(limit)):
-            yield Change.compacting_at(tokens)
 
 
 def _setups(projects: Sequence[str]) -> Iterator["Setup"]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial, reduce
-from math import hypot, inf
+from math import hypot
 from typing import Literal
 
 from msgspec import Struct
@@ -130,7 +130,8 @@ class Replayer:
                 session = agent.session
                 own = whole(session.client, session.project)
                 # A limit that is only in force removes no compaction: a window may have caused it.
-                if plan.compact_at != own.compact_at >= min(agent.compacted_at, default=inf):
+                is_of_settings = own.compact_at != plan.compact_at
+                if is_of_settings and any(size <= own.compact_at for size in agent.compacted_at):
                     own = replace(own, compact_at=0)
                 key = agent, narrowed(own, agent)
                 if (tally := self._replays.get(key)) is None:

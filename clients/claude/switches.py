@@ -10,11 +10,10 @@ WINDOW_SETTING = "autoCompactWindow"
 COMPACTION_RESERVE = 33_000
 """How far short of that window the client compacts, or of the model's smaller window."""
 SMALLEST_WINDOW, LARGEST_WINDOW = 100_000, 1_000_000
-_WINDOW_VARIABLE, _SUBAGENT_VARIABLE = (
-    "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
-    "CLAUDE_CODE_SUBAGENT_MODEL",
-)
-_FORCE_5M = "FORCE_PROMPT_CACHING_5M"
+_WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
+_SUBAGENT_VARIABLE = "CLAUDE_CODE_SUBAGENT_MODEL"
+_FORCE_5M, _FORCE_SUBAGENT = "FORCE_PROMPT_CACHING_5M", "CLAUDE_CODE_SUBAGENT_MODEL_FORCE"
+_LIFETIME_SETTINGS = {Lever.CACHE: "promptCacheTtl", Lever.SUBAGENT_CACHE: "subagentPromptCacheTtl"}
 UNSET = (None, "", "0", "false", 0)
 """The values with which a variable does nothing."""
 
@@ -23,7 +22,7 @@ OVERRIDES = {
         *("--autocompact", _WINDOW_VARIABLE),
         *("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"),
     ),
-    Lever.CACHE: (*("CLAUDE_CODE_PROMPT_CACHE_TTL", _FORCE_5M, "DISABLE_PROMPT_CACHING"),),
+    Lever.CACHE: ("CLAUDE_CODE_PROMPT_CACHE_TTL", _FORCE_5M, "DISABLE_PROMPT_CACHING"),
     Lever.SUBAGENT_CACHE: (
         "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL",
         *(_FORCE_5M, "DISABLE_PROMPT_CACHING"),
@@ -53,13 +52,10 @@ def settings_for(change: Change) -> dict[str, Any] | None:
     if refused and refused.search(value):
         return None
     settings: dict[Lever, dict[str, Any]] = {
-        Lever.CACHE: {"promptCacheTtl": value},
-        Lever.SUBAGENT_CACHE: {"subagentPromptCacheTtl": value},
+        **{each: {key: value} for each, key in _LIFETIME_SETTINGS.items()},
         Lever.MODEL: {"model": value},
         # Alone, the first moves neither Explore nor an agent for which a model is named.
-        Lever.SUBAGENT_MODEL: {
-            "env": {_SUBAGENT_VARIABLE: value, f"{_SUBAGENT_VARIABLE}_FORCE": "1"}
-        },
+        Lever.SUBAGENT_MODEL: {"env": {_SUBAGENT_VARIABLE: value, _FORCE_SUBAGENT: "1"}},
         Lever.NO_PLUGIN: {"enabledPlugins": {value: False}},
         Lever.NO_SERVER: {"deniedMcpServers": [{"serverName": value}]},
         Lever.NO_SKILL: {"skillOverrides": {value: "off"}},
@@ -71,32 +67,35 @@ def settings_for(change: Change) -> dict[str, Any] | None:
 
 def changes_in(values: dict[str, Any], variables: Mapping[str, str]) -> Iterator[Change]:
     """Yield the changes that these settings and variables make, but for the main model."""
-
-    def under(kind: type, key: str, within: object = values) -> Any:  # noqa: ANN401 (any JSON)
-        found = within.get(key) if isinstance(within, dict) else None
-        return found if isinstance(found, kind) else kind()
-
-    env = dict(variables) | {name: str(value) for name, value in under(dict, "env").items()}
-    window = count_of_tokens(env.get(_WINDOW_VARIABLE, "")) or under(float, WINDOW_SETTING)
+    env = dict(variables) | {name: str(value) for name, value in _at(values, "env", dict).items()}
+    window = count_of_tokens(env.get(_WINDOW_VARIABLE, "")) or _at(values, WINDOW_SETTING, float)
     if SMALLEST_WINDOW <= window <= LARGEST_WINDOW:
         yield Change.compacting_at(int(window) - COMPACTION_RESERVE)
-    forced = "5m" * (env.get(_FORCE_5M) not in UNSET)
-    rules = map(str, under(list, "deny", values.get("permissions")))
+    for lever, key in _LIFETIME_SETTINGS.items():
+        lifetime = _at(values, key, str) if env.get(_FORCE_5M) in UNSET else "5m"
+        if lifetime in LIFETIMES:
+            yield Change(lever, lifetime)
+    if (model := env.get(_SUBAGENT_VARIABLE)) and env.get(_FORCE_SUBAGENT) not in UNSET:
+        yield Change(Lever.SUBAGENT_MODEL, model)
+    yield from _removals_in(values)
+
+
+def _removals_in(values: dict[str, Any]) -> Iterator[Change]:
+    plugins, skills = (_at(values, key, dict) for key in ("enabledPlugins", "skillOverrides"))
+    servers = _at(values, "deniedMcpServers", list)
+    rules = map(str, _at(values.get("permissions"), "deny", list))
     named = {
-        Lever.CACHE: LIFETIMES.keys() & {forced or under(str, "promptCacheTtl")},
-        Lever.SUBAGENT_CACHE: LIFETIMES.keys() & {forced or under(str, "subagentPromptCacheTtl")},
-        Lever.SUBAGENT_MODEL: [
-            env.get(f"{_SUBAGENT_VARIABLE}_FORCE") and env.get(_SUBAGENT_VARIABLE)
-        ],
-        Lever.NO_PLUGIN: [
-            name for name, on in under(dict, "enabledPlugins").items() if on is False
-        ],
-        Lever.NO_SERVER: [
-            under(str, "serverName", each) for each in under(list, "deniedMcpServers")
-        ],
-        Lever.NO_SKILL: [name for name, to in under(dict, "skillOverrides").items() if to == "off"],
+        Lever.NO_PLUGIN: [name for name, is_on in plugins.items() if is_on is False],
+        Lever.NO_SERVER: [_at(server, "serverName", str) for server in servers],
+        Lever.NO_SKILL: [name for name, state in skills.items() if state == "off"],
         Lever.NO_AGENT: [found[1] for found in map(_DENIED_AGENT.fullmatch, rules) if found],
-        Lever.NO_MEMORY: under(list, "claudeMdExcludes"),
+        Lever.NO_MEMORY: _at(values, "claudeMdExcludes", list),
     }
     for lever, names in named.items():
         yield from (Change(lever, name) for name in names if name and isinstance(name, str))
+
+
+def _at(values: object, key: str, kind: type) -> Any:  # noqa: ANN401 (any JSON)
+    """Return an object's value for a key, or an empty one if it has none of this kind."""
+    found = values.get(key) if isinstance(values, dict) else None
+    return found if isinstance(found, kind) else kind()

@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from ctxstats.clients.claude.settings import parse
+from ctxstats.clients.claude.switches import changes_in, settings_for
 from ctxstats.events.changes import Change
 from ctxstats.queries.whatif import Replays
 from ctxstats.replay.plan import Plan
@@ -178,6 +180,18 @@ def test_settings_of_the_wrong_shape_change_no_advice(quick, odd):
         quick.path, dict.fromkeys([*keys.split(), "skillOverrides", "claudeMdExcludes"], odd)
     )
     assert changes(quick) == before != {}
+
+
+@pytest.mark.parametrize(
+    "id",
+    [
+        *("compact-at:120k", "cache:1h", "subagent-cache:5m", "subagent-model:haiku"),
+        *("no-plugin:a@b", "no-server:a", "no-skill:a", "no-agent:a", "no-memory:/a/CLAUDE.md"),
+    ],
+)
+def test_each_setting_is_read_back_as_its_change(id):
+    written = json.dumps(settings_for(Change.parse(id)))
+    assert [each.id for each in changes_in(parse(written), {})] == [id]
 
 
 def test_it_says_when_nothing_is_worth_changing(quick):

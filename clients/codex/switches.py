@@ -1,0 +1,29 @@
+"""Reads the one setting of Codex that advice is given on: the size at which it compacts."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from msgspec import Struct, field
+
+from ...core.errors import UserError
+from ...core.userfiles import read_toml
+from ...events.changes import CODEX_SETTING, MAX_TOKENS, Change
+from .locations import CONFIG_FILE, codex_home
+
+
+class _Profile(Struct):
+    limit: int = field(default=0, name=CODEX_SETTING)
+
+
+class _Config(_Profile):
+    profile: str = ""
+    profiles: dict[str, _Profile] = {}
+
+
+def changes_in_config() -> Iterator[Change]:
+    """Yield the change that config.toml makes, if it makes one and is valid."""
+    with suppress(UserError):
+        config = read_toml(codex_home() / CONFIG_FILE, _Config)
+        limit = config.profiles.get(config.profile, config).limit or config.limit
+        if 0 < limit <= MAX_TOKENS:
+            yield Change.compacting_at(limit)
