@@ -34,11 +34,11 @@ from .writer import Writer
 logger = logging.getLogger(__name__)
 
 _WAVE_BYTES = 200_000_000  # Recompute after reading this much, so the newest sessions come soon.
-_MAX_WAL_BYTES = 48_000_000
+_MAX_WAL_BYTES = 24_000_000
 _READER_TIMEOUT_SECONDS = 30
 _COUNT_JOB_BYTES = 6_000_000
 _JOB_FILES = 200
-_JOB_SESSIONS, _JOB_EVENTS = 40, 3_000
+_JOB_SESSIONS, _JOB_EVENTS = 40, 2_000
 _LARGE_SESSION_EVENTS = 5_000
 # About what two cores manage.
 _COUNTED_BYTES_A_SECOND, _READ_BYTES_A_SECOND = 150e6, 35e6

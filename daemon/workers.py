@@ -17,7 +17,7 @@ from .ingest.discovery import LogFile
 from .ingest.logfile import read_next
 from .recompute import RecomputeResult, recompute
 
-JOB_BYTES = 3_000_000  # The rows from this much of the logs commit in under a tenth of a second.
+JOB_BYTES = 2_000_000  # The rows from this much of the logs commit in under a tenth of a second.
 
 
 class Setup(NamedTuple):

@@ -83,6 +83,7 @@ def history_total(
     if not (kept and is_recent and is_nearly_unchanged(kept.cost_usd, usd)):
         from .whatif import Replays
 
+        db.rollback()  # The WAL would grow for as long as the replay takes.
         advised = advice() if advice else Replays(db, filters, now).advice(setup)
         kept = _Kept(key, now, usd, _best_change(advised))
         with suppress(OSError, UserError):

@@ -200,7 +200,8 @@ class Replays:
         self.replayer = Replayer(self.history)
 
     def reading(self, db: Connection) -> "Replays":
-        """Return it with another connection, so that it can outlast the one that loaded it."""
+        """Return it with this connection, and end its transaction: a long one grows the WAL."""
+        db.rollback()
         self._db = db
         return self
 
@@ -219,7 +220,8 @@ class Replays:
 
     def _load(self, filters: Filters, period: tuple[float, float]) -> Iterator[Session]:
         where, values = filters.where_sessions()
-        rows = self._db.execute(_SESSIONS.format(where=where), [*period, *values])
+        rows = self._db.execute(_SESSIONS.format(where=where), [*period, *values]).fetchall()
+        self.reading(self._db)
         for session, client, project, helper_of, gaps, unpriced, stale, packed, billed in rows:
             if helper_of == EXPERIMENT:
                 self._left_out["benchmark"] += 1

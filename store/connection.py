@@ -68,7 +68,7 @@ async def connect(file: Path) -> AsyncIterator[Db]:
 @asynccontextmanager
 async def in_bulk(db: Db) -> AsyncIterator[None]:
     """Use a larger cache and fewer checkpoints: a batch of history touches most index pages."""
-    await db.run("PRAGMA cache_size = -8000")
+    await db.run("PRAGMA cache_size = -4000")
     await db.run("PRAGMA wal_autocheckpoint = 3000")
     try:
         yield

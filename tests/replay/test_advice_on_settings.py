@@ -6,9 +6,9 @@ import pytest
 from ctxstats.clients.claude.settings import parse
 from ctxstats.clients.claude.switches import changes_in, settings_for
 from ctxstats.events.changes import Change
+from ctxstats.queries import read_transaction
 from ctxstats.queries.whatif import Replays
 from ctxstats.replay.plan import Plan
-from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import NO_FILTERS
 from recording import ask, imported
 from replaying import growing, short, turn, with_server
@@ -97,9 +97,20 @@ def test_a_cache_in_force_is_doubted_on_both_sides_of_a_saving(quick):
     for _ in range(20):
         turn(story.wait(299), 100_000, 0, hour=True)
     imported(quick, story)
-    replays = Replays(open_for_reading(quick.paths.database), NO_FILTERS, START)
+    with read_transaction(quick.paths) as db:
+        replays = Replays(db, NO_FILTERS, START)
     replayer = replays.starting_from({("claude-code", None): [Change.parse("cache:5m")]})
     assert replayer.outcome(Plan(subagent_cache=300)).saving_range == (0, 0)
+
+
+def test_a_replay_keeps_no_read_of_the_store_open(quick):
+    imported(quick, growing(20))
+    with read_transaction(quick.paths) as db:
+        assert db.in_transaction
+        assert (len(Replays(db, NO_FILTERS, START).history.sessions), db.in_transaction) == (
+            1,
+            False,
+        )
 
 
 def test_a_fix_is_advised_only_for_the_projects_that_lack_it(quick):
