@@ -165,7 +165,9 @@ def cpu_seconds(pid):
 
 def resident_mb(pid):
     """Return the resident memory of a process and its children."""
-    return sum(map(_megabytes, _tree_files(pid, "statm")))
+    own, *others = _tree_files(pid, "statm") or ["0 0"]
+    # Until it runs its program, a child has the very memory of its parent.
+    return sum(map(_megabytes, [own, *(each for each in others if each != own)]))
 
 
 def _megabytes(statm):

@@ -108,9 +108,11 @@ class _CachedSession(NamedTuple):
     """The hook runs that rewrote a command, by the id of their call."""
 
 
-def follow_boards(paths: Paths, project: str | None = None) -> Iterator[Board]:
+def follow_boards(
+    paths: Paths, project: str | None = None, calls: int = _KEPT_CALLS
+) -> Iterator[Board]:
     """Yield a board after each commit, and at least one a second, with or without a daemon."""
-    reader = BoardReader(paths, project)
+    reader = BoardReader(paths, project, calls)
     return follow(paths, lambda connected: replace(reader.read(time.time()), connected=connected))
 
 
@@ -136,8 +138,9 @@ def follow(paths: Paths, read: Callable[[bool], _Read]) -> Iterator[_Read]:
 class BoardReader:
     """Reads one board after another, and remembers each session so as to load only changes."""
 
-    def __init__(self, paths: Paths, project: str | None = None) -> None:
-        self._paths = paths
+    def __init__(self, paths: Paths, project: str | None = None, calls: int = _KEPT_CALLS) -> None:
+        """`calls` is how many of each session's latest are loaded."""
+        self._paths, self._calls = paths, calls
         self._project = project
         self._filters = Filters(projects=None if project is None else ())
         self._has_own_project = False
@@ -207,10 +210,10 @@ class BoardReader:
             or is_full != cached.has_full_log
             or self._lost_events(db, cached, marker, report)
         ):
-            ids |= live_calls.latest_call_ids(db, number, _KEPT_CALLS)
+            ids |= live_calls.latest_call_ids(db, number, self._calls)
             earlier, rewrites, new_rewrites = [], {}, live_calls.load_rewrites(db, number, None)
         else:
-            earlier, rewrites = cached.calls[-_KEPT_CALLS:], cached.rewrites
+            earlier, rewrites = cached.calls[-self._calls :], cached.rewrites
             new_rewrites = live_calls.load_rewrites(db, number, self._last_event)
             ids |= {call.id for call in earlier if call.outcome in (None, Outcome.RUNNING)}
             ids |= {call.id for call in earlier} & {run.call for run in new_rewrites}

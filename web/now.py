@@ -16,16 +16,16 @@ from ..views.watch.lines import call_text, headline_words, session_state
 from .visit import Visit
 
 _RECENT_SESSIONS = 12
+_LATEST_CALLS = 10  # Enough to find the one in flight or the last, which alone is shown.
 
 
 def page(visit: Visit) -> str:
-    return visit.render(
-        "now.html", **_content(visit, BoardReader(visit.site.paths).read(visit.now))
-    )
+    board = BoardReader(visit.site.paths, calls=_LATEST_CALLS).read(visit.now)
+    return visit.render("now.html", **_content(visit, board))
 
 
 def updates(visit: Visit) -> Iterator[str]:
-    for board in follow_boards(visit.site.paths):
+    for board in follow_boards(visit.site.paths, calls=_LATEST_CALLS):
         yield visit.render("board.html", **_content(visit, board))
 
 
