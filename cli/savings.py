@@ -4,15 +4,11 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from ..clients.claude import CLIENT_ID as CLAUDE_CODE
-from ..clients.claude import settings
-from ..clients.claude.switches import changes_in
-from ..clients.codex import CLIENT_ID as CODEX
-from ..clients.codex.switches import changes_in_config
+from ..clients.registry import CLIENTS
 from ..core.errors import UserError
-from ..core.userfiles import deep_merge
 from ..events.changes import Change, Lever
 
 if TYPE_CHECKING:
@@ -28,16 +24,13 @@ class ThisMachine:
     """See `replay.levers.Setup`. The client's files are read only when they are asked about."""
 
     def in_force(self, projects: Collection[str]) -> "InForce":
-        user = _values(settings.user_settings())
-        shared = list(changes_in(user, os.environ))
-        found: dict[tuple[str, str | None], list[Change]] = {(CLAUDE_CODE, None): shared}
-        for project in projects:
-            files = settings.shared_settings(Path(project)), settings.local_settings(Path(project))
-            found[CLAUDE_CODE, project] = list(changes_in(_values(*files), {}))
-        if len(projects) == 1:  # Advice for it goes into its own settings, so can replace those.
-            shared += found.pop((CLAUDE_CODE, next(iter(projects))))
-        found[CODEX, None] = list(changes_in_config())
-        return {place: changes for place, changes in found.items() if changes}
+        return {
+            (client.id, project): changes
+            for client in CLIENTS.values()
+            if client.changes_in_force
+            for project, changes in resolve_name(client.changes_in_force)(projects).items()
+            if changes
+        }
 
     def exact(self, change: Change, projects: Sequence[str]) -> Change | None:
         if change.lever not in _NAMED_BY_SETTINGS:
@@ -57,15 +50,6 @@ class ThisMachine:
             return True
         target = next(_targets(change, projects), None)
         return target is not None and not (target.plugin and target.plugin.extension.hooks)
-
-
-def _values(*files: Path) -> dict[str, Any]:
-    """Return what these settings files say together. The client ignores one that is broken."""
-    merged: dict[str, Any] = {}
-    for file in files:
-        with suppress(ValueError):
-            merged = deep_merge(merged, settings.parse(settings.read(file)), join_lists=True)
-    return merged
 
 
 def _setups(projects: Sequence[str]) -> Iterator["Setup"]:

@@ -95,6 +95,11 @@ class Client(NamedTuple):
     """Its tools that wait for the user."""
     sizes_whole_context: bool = False
     """Whether its size after a compaction includes its start-up text."""
+    changes_in_force: str = ""
+    """The `module:name` of a function from projects to the changes that its settings make in each.
+
+    Those under None are for all projects.
+    """
     agent: str = ""
     """Its name in a suite's `agent`, if it can run benchmarks."""
     driver: str = ""
@@ -135,6 +140,7 @@ CLAUDE_CODE = Client(
     loads_plugins=True,
     running="ctxstats.clients.claude.running",
     asking_tools=(("AskUserQuestion", Asking.QUESTION), ("ExitPlanMode", Asking.PLAN)),
+    changes_in_force="ctxstats.clients.claude.switches:changes_in_force",
     agent="claude",
     driver="ctxstats.clients.claude.driver",
 )
@@ -166,6 +172,7 @@ CODEX = Client(
     running="ctxstats.clients.codex.running",
     asking_tools=(("request_user_input", Asking.QUESTION), ("proposed_plan", Asking.PROPOSAL)),
     sizes_whole_context=True,
+    changes_in_force="ctxstats.clients.codex.switches:changes_in_force",
     agent="codex",
     driver="ctxstats.clients.codex.driver",
 )

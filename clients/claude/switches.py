@@ -1,10 +1,15 @@
 """The settings by which Claude Code makes each change. Only ones that really work are here."""
 
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from ...core.userfiles import deep_merge
 from ...events.changes import LIFETIMES, Change, Lever, count_of_tokens
+from . import settings
 
 WINDOW_SETTING = "autoCompactWindow"
 COMPACTION_RESERVE = 33_000
@@ -51,7 +56,7 @@ def settings_for(change: Change) -> dict[str, Any] | None:
     refused = {Lever.NO_AGENT: _NO_AGENT, Lever.NO_MEMORY: _NO_MEMORY}.get(lever)
     if refused and refused.search(value):
         return None
-    settings: dict[Lever, dict[str, Any]] = {
+    by_lever: dict[Lever, dict[str, Any]] = {
         **{each: {key: value} for each, key in _LIFETIME_SETTINGS.items()},
         Lever.MODEL: {"model": value},
         # Alone, the first moves neither Explore nor an agent for which a model is named.
@@ -62,7 +67,28 @@ def settings_for(change: Change) -> dict[str, Any] | None:
         Lever.NO_AGENT: {"permissions": {"deny": [f"Agent({value})"]}},
         Lever.NO_MEMORY: {"claudeMdExcludes": [value]},
     }
-    return settings[lever]
+    return by_lever[lever]
+
+
+def changes_in_force(projects: Collection[str]) -> dict[str | None, list[Change]]:
+    """Return the changes that the user's settings make, under None, and those of each project's."""
+    shared = list(changes_in(_values(settings.user_settings()), os.environ))
+    found: dict[str | None, list[Change]] = {None: shared}
+    for project in projects:
+        files = settings.shared_settings(Path(project)), settings.local_settings(Path(project))
+        own = list(changes_in(_values(*files), {}))
+        # Advice for one project goes into its own settings, so can replace those.
+        found.setdefault(project if len(projects) > 1 else None, []).extend(own)
+    return found
+
+
+def _values(*files: Path) -> dict[str, Any]:
+    """Return what these settings files say together. The client ignores one that is broken."""
+    merged: dict[str, Any] = {}
+    for file in files:
+        with suppress(ValueError):
+            merged = deep_merge(merged, settings.parse(settings.read(file)), join_lists=True)
+    return merged
 
 
 def changes_in(values: dict[str, Any], variables: Mapping[str, str]) -> Iterator[Change]:

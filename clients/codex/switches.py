@@ -1,6 +1,6 @@
 """Reads the one setting of Codex that advice is given on: the size at which it compacts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import suppress
 
 from msgspec import Struct, field
@@ -20,10 +20,11 @@ class _Config(_Profile):
     profiles: dict[str, _Profile] = {}
 
 
-def changes_in_config() -> Iterator[Change]:
-    """Yield the change that config.toml makes, if it makes one and is valid."""
+def changes_in_force(_projects: Collection[str]) -> dict[str | None, list[Change]]:
+    """Return the change that config.toml makes for all projects, if it is valid and makes one."""
     with suppress(UserError):
         config = read_toml(codex_home() / CONFIG_FILE, _Config)
         limit = config.profiles.get(config.profile, config).limit or config.limit
         if 0 < limit <= MAX_TOKENS:
-            yield Change.compacting_at(limit)
+            return {None: [Change.compacting_at(limit)]}
+    return {}
