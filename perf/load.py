@@ -7,6 +7,7 @@ EVENTS in the environment sets another number.
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import mean
 
 from asking import QUESTIONS, ask
@@ -25,16 +26,15 @@ MOST_WAITING = 500
 def measure(wheel):
     with wheel.recording_home() as home, ThreadPoolExecutor(1) as pool:
         daemon, began = Daemon(home), time.monotonic()
-        everyone, memory, peak, answers = [], [], 0, []
-        wal = {"asking": 0, "not asking": 0}
+        everyone, memory, peak, wal = [], [], 0, 0
+        answers = None
         for share_done in turns(home, everyone):
             if share_done >= 0.5 and not answers:
-                answers = [pool.submit(ask, home, question) for question in QUESTIONS]
+                answers = pool.map(partial(ask, home), QUESTIONS)
             memory.append(daemon.own_resident_mb())
             peak = max(peak, daemon.resident_mb())
-            when = "not asking" if all(each.done() for each in answers) else "asking"
-            wal[when] = max(wal[when], wal_size(home.paths.database) / 1e6)
-        waits = {name: each.result() for name, each in zip(QUESTIONS, answers, strict=True)}
+            wal = max(wal, wal_size(home.paths.database) / 1e6)
+        waits = dict(zip(QUESTIONS, answers, strict=True))
         assert wait_until(lambda: not home.json("sessions")["partial"], 300), "it did not catch up"
         seconds, cpu = time.monotonic() - began, daemon.cpu_seconds()
         check_totals(home, expected_totals(everyone))
@@ -55,8 +55,7 @@ def measure(wheel):
     beside = f"{late:.0f} MB against {early:.0f} MB, in the daemon itself"
     yield Figure("memory in the last fifth over the second", late / early, "×", 1.15, beside)
     yield Figure("memory at its highest", peak, " MB", 300, "with the workers that come and go")
-    beside = f"in {len(memory):,} samples; {wal['not asking']:.0f} MB while no question is asked"
-    yield Figure("the WAL at its largest", max(wal.values()), " MB", 48, beside)
+    yield Figure("the WAL at its largest", wal, " MB", 48, f"in {len(memory):,} samples")
     beside = ", ".join(f"{name or 'the overview'} {wait:.1f} s" for name, wait in waits.items())
     yield Figure("the slowest question meanwhile", max(waits.values()), " s", 30, beside)
 

@@ -221,7 +221,7 @@ class Replays:
     def _load(self, filters: Filters, period: tuple[float, float]) -> Iterator[Session]:
         where, values = filters.where_sessions()
         rows = self._db.execute(_SESSIONS.format(where=where), [*period, *values]).fetchall()
-        self.reading(self._db)
+        self._db.rollback()  # The WAL would grow for as long as the replays take.
         for session, client, project, helper_of, gaps, unpriced, stale, packed, billed in rows:
             if helper_of == EXPERIMENT:
                 self._left_out["benchmark"] += 1

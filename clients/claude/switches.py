@@ -1,4 +1,7 @@
-"""The settings by which Claude Code makes each change. Only ones that really work are here."""
+"""The settings by which Claude Code makes each change, and which changes are in force.
+
+Only settings that really work are here.
+"""
 
 import os
 import re
